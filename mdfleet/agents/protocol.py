@@ -32,6 +32,8 @@ class Launch:
     commands: Sequence[str] = ()  # that `workspace` permissions allow, besides git, mdfleet and `allow`
     guard: str = "true"  # shell command for the pre-edit hook: given the call as JSON, it exits with 2 to deny
     dollars: float | None = None  # what is left of the budget
+    writable: Sequence[Path] = ()  # more folders that a sandbox must leave writable, such as for build output
+    check_timeout: float = 1800  # seconds that a check may take, and so one shell command
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,6 @@ _FRESH: dict[str, Any] = {"failures": 0, "unattended": 0, "reminded": False, "re
 _ON_YES: dict[Block | None, dict[str, Any]] = {
     Block.PLAN: {"plan_approved": True},
     Block.REVIEW: {"ready_to_land": True, "reviewed": True},
-    Block.LANDING: {"ready_to_land": True},
 }
 HINTS = {
     Block.QUESTION: "Type your answer below and save.",
@@ -137,13 +136,18 @@ def answer(board: Board, entry: Entry, text: str, by: str, written: bool = False
                 raise BadInput(f"{entry.id} needs a new budget as its answer", error.fix) from None
         else:
             entry = board.rewrite(entry, edit.set_keys(entry.data(), {"budget": text.strip()}))
-    changes = (_FRESH if attended else {}) | _granted(kind, text)
+    changes = (_FRESH if attended else {}) | _granted(entry.record, text)
     section = "" if written else markdown.section("Answer", markdown.verbatim(text))
     return board.move(entry, Move.ANSWER, by, text, section, **changes)
 
 
-def _granted(kind: Block | None, answer: str) -> dict[str, Any]:
-    return _ON_YES.get(kind, {}) if markdown.is_yes(answer) else {}
+def _granted(record: Record, answer: str) -> dict[str, Any]:
+    """What a yes to the task's question changes in its record."""
+    if not markdown.is_yes(answer):
+        return {}
+    if record.block is Block.LANDING:
+        return {"ready_to_land": True, "waived": tuple(sorted({*record.waived, *record.doubted}))}
+    return _ON_YES.get(record.block, {})
 
 
 def retry(board: Board, entry: Entry, by: str, keys: edit.Keys | None = None) -> Entry:
@@ -159,7 +163,7 @@ def retry(board: Board, entry: Entry, by: str, keys: edit.Keys | None = None) ->
         was = record.state or entry.record.state or entry.state
         why = f"back from {was}/ with fresh attempts" if was is not State.TODO else "with fresh attempts"
         # People type their yes and then move the file, without waiting for it to move by itself.
-        granted = _granted(record.block, markdown.exchange(entry.text())[1]) if record.block else {}
+        granted = _granted(record, markdown.exchange(entry.text())[1]) if record.block else {}
         return board.move(entry, Move.RETRY, by, why, record=replace(record, claimed_by=None, **_FRESH | granted))
 
 

@@ -41,6 +41,8 @@ class Request:
     options: list[str] = field(default_factory=list)
     default: str | None = None
     after: float = 0.0
+    subject: str = ""  # of the commit
+    amend: bool = False  # the text replaces the summary of earlier rounds
 
 
 class RunFolder:

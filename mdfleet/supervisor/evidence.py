@@ -9,7 +9,7 @@ from mdfleet import words
 from mdfleet.board.audit import TRAILER
 from mdfleet.board.reader import Entry
 from mdfleet.repo.repository import Repository
-from mdfleet.supervisor.outcome import denials
+from mdfleet.supervisor.denials import denials
 from mdfleet.tasks import markdown
 from mdfleet.tasks.record import Record, totals
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import shlex
+from dataclasses import replace
 from pathlib import Path
 
 from mdfleet.agents.protocol import Agent, Launch
@@ -29,7 +30,7 @@ def build(
     launcher = shlex.quote(str(environment.launcher(layout)))
     common = worktree.repo.common_dir
     return Launch(
-        settings=to.agent,
+        settings=replace(to.agent, allow=(*terms.settings.allow, *to.agent.allow)),
         model=to.model,
         worktree=worktree.path,
         run_folder=folder.path,
@@ -44,6 +45,7 @@ def build(
         commands=list(filter(None, [record.queue_check, *record.checks, terms.settings.setup])),
         # Any status but 2 would let the write through.
         guard=f"MDFLEET_RUN={shlex.quote(str(folder.path))} {launcher} guard {shlex.quote(to.agent.type)} || exit 2",
+        check_timeout=terms.settings.check_timeout,
     )
 
 

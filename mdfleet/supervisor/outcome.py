@@ -13,6 +13,7 @@ from mdfleet.board import actions
 from mdfleet.board.board import Board
 from mdfleet.board.reader import Entry
 from mdfleet.board.run_folder import Request
+from mdfleet.supervisor.denials import denials
 from mdfleet.tasks import markdown
 from mdfleet.tasks.record import LONGEST_BACKOFF, Record, RunRecord, totals
 from mdfleet.tasks.states import Block, Move
@@ -154,15 +155,6 @@ def is_over_budget(record: Record, terms: Terms) -> bool:
 def over_budget(terms: Terms) -> Verdict:
     question = f"It has used up its budget of {terms.budget}. Its work is kept."
     return Verdict(Move.BLOCK, question, block=Block.BUDGET)
-
-
-def denials(record: Record) -> str:
-    if not record.denied:
-        return ""
-    calls = "\n".join(f"- {markdown.inline(call)}" for call in record.denied)
-    table = f"[agents.{record.agent}]"
-    fix = f'To allow them, add to `allow` under `{table}`, or set `permissions = "full"` there.'
-    return f"These tool calls were denied. {fix}\n\n{calls}"
 
 
 def _question(ask: Request, record: Record, now: float) -> Verdict:

@@ -130,6 +130,10 @@ class Record:
     # Landing.
     work: str = ""  # the commit handed in; its first parent is its base
     summary: str = ""
+    subject: str = ""  # of the commit, if whoever did the work chose one
+    ignored: tuple[str, ...] = ()  # new files that git ignores, and so are not in the work
+    doubted: tuple[str, ...] = ()  # what in the work looked like an accident, and was sent back or asked about
+    waived: tuple[str, ...] = ()  # and what of that a person said yes to
     told: str = ""  # fingerprint of the instructions that the work answers
     handed_in: float = 0.0
     ready_to_land: bool = False

@@ -16,10 +16,21 @@ from mdfleet.tasks import agent_types, globs, values
 from mdfleet.tasks.notify_settings import NOTIFY_KEYS, NotifySettings
 from mdfleet.tasks.ray_settings import RAY_KEYS, RaySettings
 from mdfleet.tasks.task import LAND, PLAN
-from mdfleet.tasks.toml_values import Readers, as_argv, as_env, as_list, as_optional, as_table, as_text, read_table
+from mdfleet.tasks.toml_values import (
+    Readers,
+    as_argv,
+    as_env,
+    as_list,
+    as_optional,
+    as_switch,
+    as_table,
+    as_text,
+    read_table,
+)
 from mdfleet.tasks.values import Budget
 
 BUILT_IN_AGENTS = agent_types.BUILT_IN
+COMMIT_FIELDS = ("subject", "title", "summary", "id", "lane")
 
 
 @dataclass(frozen=True)
@@ -84,6 +95,12 @@ class Settings:
     setup: str | None = None
     setup_inputs: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
+    link: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    hooks: bool | None = None  # None if nobody has decided, which is worth a warning where there are hooks
+    commit_message: str | None = None
+    max_file_size: int | None = None
+    max_new_files: int | None = None
     after_land: str | None = None
     land: str = "merge"
     plan: str = "none"
@@ -122,6 +139,22 @@ class Settings:
 
 def _globs(value: object) -> tuple[str, ...]:
     return tuple(map(globs.clean, as_list(value)))
+
+
+def _folders(value: object) -> tuple[str, ...]:
+    folders = tuple(values.inside_path(item).removesuffix("/**") for item in as_list(value))
+    for folder in folders:
+        if not folder or re.search(r"[*?]", folder) or folder.split("/")[0] == ".git":
+            raise BadInput(f"“{folder or '.'}” is not a folder in the project", 'Name each one, like ["data"].')
+    return folders
+
+
+def _commit_template(value: object) -> str | None:
+    template = as_optional(value)
+    for name in re.findall(r"\{(\w*)\}", template or ""):
+        if name not in COMMIT_FIELDS:
+            raise BadInput(f"unknown field {{{name}}}", words.suggest(name, COMMIT_FIELDS))
+    return template
 
 
 def _budget(value: object) -> Budget | None:
@@ -177,6 +210,12 @@ REPO_KEYS: Readers = {
     "setup": as_optional,
     "setup_inputs": _globs,
     "copy": _globs,
+    "link": _folders,
+    "allow": as_list,
+    "hooks": as_switch,
+    "commit_message": _commit_template,
+    "max_file_size": lambda value: values.size(as_text(value)),
+    "max_new_files": lambda value: values.count(as_text(value), least=0),
     "after_land": as_optional,
     "land": lambda value: values.choice(as_text(value), LAND),
     "plan": lambda value: values.choice(as_text(value), PLAN),

@@ -26,6 +26,12 @@ def as_optional(value: object) -> str | None:
     return values.plain(as_text(value)) or None
 
 
+def as_switch(value: object) -> bool:
+    if isinstance(value, bool):
+        return value
+    return values.choice(as_text(value), ("true", "false", "yes", "no", "on", "off")) in ("true", "yes", "on")
+
+
 def as_list(value: object) -> tuple[str, ...]:
     return tuple(map(as_text, value)) if isinstance(value, list) else tuple(values.Raw(as_text(value), []).items())
 
