@@ -6,7 +6,7 @@ import filecmp
 import os
 import shutil
 from collections.abc import Callable, Collection, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from mdfleet.repo import submodules
 from mdfleet.repo.git import Git
@@ -22,6 +22,7 @@ def provision(worktree: Worktree, settings: Settings, run: Callable[[str], Ended
     """Bring `copy` and `setup` up to date. Returns how `setup` ended if it failed.
 
     With `strict`, no ignored file survives from earlier use, except what a `setup` that is still valid made.
+    Nor does the worktree's private folder, unless `setup` is still valid.
     """
     _copy(worktree, settings.copy)
     stamp = _stamp(worktree, settings)
@@ -34,6 +35,8 @@ def provision(worktree: Worktree, settings: Settings, run: Callable[[str], Ended
     if fresh:
         return None
     worktree.note(stamp="", made=made)
+    if strict:
+        files.remove(worktree.private)
     if not settings.setup:
         return None
     # Once there is work, what `setup` rewrites may follow from it, as a lock file does, and so belongs to it.
@@ -97,7 +100,7 @@ def _matching(git: Git, patterns: Sequence[str], *options: str) -> list[str]:
 
 
 def _copy(worktree: Worktree, patterns: Sequence[str]) -> None:
-    wanted = to_copy(worktree.repo, patterns)
+    wanted = _outside_virtualenvs(worktree.repo.root, to_copy(worktree.repo, patterns))
     copied = set(worktree.slot.copied)
     tracked = _tracked(worktree, {*wanted, *copied})
     # A new file of the task's own is its work, whatever the user has at that path.
@@ -114,6 +117,14 @@ def _copy(worktree: Worktree, patterns: Sequence[str]) -> None:
             files.remove(target)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(source, target)
+
+
+def _outside_virtualenvs(root: Path, paths: Sequence[str]) -> list[str]:
+    """A Python virtual environment holds the path of the user's checkout, so a copy would run the user's code."""
+    folders = {os.path.dirname(path) for path in paths}
+    ancestors = {ancestor for folder in folders for ancestor in PurePosixPath(folder, "x").parents}
+    virtualenvs = tuple(f"{folder}/" for folder in ancestors if (root / folder / "pyvenv.cfg").is_file())
+    return [path for path in paths if not path.startswith(virtualenvs)]
 
 
 def _tracked(worktree: Worktree, paths: Collection[str]) -> set[str]:

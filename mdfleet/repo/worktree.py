@@ -77,6 +77,8 @@ class Worktree:
     def __init__(self, repo: Repository, path: Path, lock: Lock) -> None:
         self.repo = repo
         self.path = path
+        # For what belongs to this worktree but must not be in it. Whoever needs the folder creates it.
+        self.private = path.with_name(f"{path.name}.private")
         self._lock = lock
         self._note = path.with_name(f"{path.name}.json")
         self.releasing = threading.Lock()
@@ -230,6 +232,7 @@ class Worktree:
         if rescued and self._registered and (admin / "modules").is_dir():
             shutil.move(admin / "modules", rescued.with_name(f"{rescued.name}-modules"))
         files.remove(self.path)
+        files.remove(self.private)
         with self._lock:  # not `worktree prune`, which would also drop the user's own missing worktrees
             if self._registered:
                 files.remove(admin)

@@ -128,6 +128,30 @@ def test_copies_follow_the_users_files_until_git_tracks_them(bench):
     assert bench.work() == ["adopted.toml"]
 
 
+def test_a_virtual_environment_is_not_copied(bench):
+    for name in ("local/key", "local/env/pyvenv.cfg", "local/env/bin/pytest"):
+        (bench.fleet.repo / name).parent.mkdir(parents=True, exist_ok=True)
+        (bench.fleet.repo / name).touch()
+    bench.prepare(copy=("local/key", "local/env/bin"))
+    assert bench.sh("ls local").tail.split() == ["key"]
+
+
+def test_the_private_folder_lasts_as_long_as_what_setup_made(bench):
+    settings = {"setup": INSTALL, "setup_inputs": ("lock",)}
+    bench.prepare(strict=True, **settings)
+    bench.worktree.private.mkdir()
+    bench.prepare(strict=True, **settings)
+    assert bench.worktree.private.exists()
+
+    bench.sh("echo 2 > lock")
+    bench.prepare(strict=True, **settings)
+    assert not bench.worktree.private.exists()
+
+    bench.worktree.private.mkdir()
+    bench.worktree.discard()
+    assert not bench.worktree.private.exists()
+
+
 def test_copying_never_writes_through_a_link(bench):
     (bench.fleet.repo / "local").mkdir()
     for name in (".env", "local/key"):
