@@ -57,6 +57,12 @@ def amount(count: int) -> str:
     return f"{count / 1000:.1f}k" if count >= 1000 else str(count)
 
 
+def size(count: int) -> str:
+    if count >= 1024**3:
+        return f"{count / 1024**3:,.1f} GB"
+    return f"{count / 1024**2:.0f} MB" if count >= 10 * 1024**2 else f"{count / 1024:,.0f} KB"
+
+
 def dollars(cost: float) -> str:
     return f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:.2f}"
 

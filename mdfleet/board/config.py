@@ -91,6 +91,26 @@ class ConfigLoader:
         return None
 
 
+def broken_file(config: Config, lane_name: str | None) -> str | None:
+    """The settings file or that lane's, if it is there but cannot be understood."""
+    its_lane = config.lane(lane_name) if lane_name else None
+    for name in [SETTINGS, *([f"lanes/{its_lane.name}.md"] if its_lane else [])]:
+        openings = (f"{name}:".lower(), f"{name} cannot be read".lower())
+        if any(problem.lower().startswith(openings) for problem in config.problems):
+            return name
+    return None
+
+
+def keys_set(layout: Layout, repo: str) -> dict[str, object]:
+    """The keys that the settings file gives for a repository, as typed, even if that is their default or empty."""
+    table = tomllib.loads(Document.decode(layout.settings.read_bytes()).text)
+    found = {_spelled(key): value for key, value in table.items()}
+    for path, keys in found.get("repos", {}).items():
+        if settings.real_path(path) == repo:
+            found |= {_spelled(key): value for key, value in keys.items()}
+    return found
+
+
 def with_settings(data: bytes, changes: Mapping[str, str | None]) -> bytes:
     """The settings file with some dotted keys set, or removed for None. Comments and order stay."""
     import tomlkit
@@ -138,7 +158,8 @@ def _set(table: Any, key: str, typed: str | None) -> None:
     if parents[-1:] not in (["env"], ["agents"], ["repos"]):  # names there are the person's own
         name = next((there for there in place if _spelled(there) == _spelled(name)), _spelled(name))
     if typed is not None:
-        place[name] = _value(typed, tomlkit.value)
+        is_switch = name == "hooks" and typed.strip() in ("true", "false")
+        place[name] = typed.strip() == "true" if is_switch else _value(typed, tomlkit.value)
     elif name in place:
         del place[name]
     elif not parents and name not in settings.KEYS and name not in ("agents", "repos"):

@@ -41,7 +41,8 @@ class Created:
     suggested_check: str | None
 
 
-def init(folder: Path | None, central: bool, by: str) -> Created:
+def init(folder: Path | None, central: bool, by: str, with_target: bool = True) -> Created:
+    """`with_target` makes the branch that is checked out the target of a new queue."""
     require_version()
     root, project = (home() / "queue", None) if central else _place(folder)
     layout = Layout(root)
@@ -56,7 +57,7 @@ def init(folder: Path | None, central: bool, by: str) -> Created:
         path.mkdir(exist_ok=True)
     starters = {f"{state}/.gitkeep": "" for state in layout.folders}
     starters |= {".gitignore": _IGNORE, ".gitattributes": "* -text\n"}
-    starters[SETTINGS] = files.read_text(layout.last_good / SETTINGS) or _settings(layout, project, check)
+    starters[SETTINGS] = files.read_text(layout.last_good / SETTINGS) or _settings(layout, project, check, with_target)
     for name, text in starters.items():
         if not (root / name).exists():
             files.publish(root / name, text)
@@ -111,11 +112,11 @@ def _restore(layout: Layout) -> None:
     git.attempt("checkout-index", "--all", "--quiet")
 
 
-def _settings(layout: Layout, project: Path | None, check: str | None) -> str:
+def _settings(layout: Layout, project: Path | None, check: str | None, with_target: bool) -> str:
     def quoted(value: object) -> str:
         return json.dumps(str(value), ensure_ascii=False)
 
-    branch = Repository(project).current_branch() if project else None
+    branch = Repository(project).current_branch() if project and with_target else None
     target = f"target = {quoted(branch)}" if branch else '# target = "main"'
     if project and not layout.root.is_relative_to(project):
         target = f"repo = {quoted(project)}\n{target}"

@@ -29,7 +29,15 @@ class Red:
 
 def conditions(settings: Settings) -> str:
     """Stands for the settings that can decide whether a check passes."""
-    what = settings.check, settings.check_timeout, settings.setup, settings.copy, settings.runner, settings.ray
+    what = (
+        settings.check,
+        settings.check_timeout,
+        settings.setup,
+        settings.copy,
+        settings.link,
+        settings.runner,
+        settings.ray,
+    )
     return files.digest(ascii(what).encode())
 
 

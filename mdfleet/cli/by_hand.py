@@ -48,21 +48,26 @@ def claim(task_id: str | None, as_json: bool) -> None:
 @click.option(
     "--task", "task_id", metavar="ID", shell_complete=common.complete_id, help="A task that you claimed by hand."
 )
+@click.option("--subject", metavar="TEXT", default="", help="The commit's first line, in place of the task's title.")
+@click.option("--amend", is_flag=True, help="Replace the summary of earlier rounds, instead of adding to it.")
 @json_option
-def done(summary: tuple[str, ...], task_id: str | None, as_json: bool) -> None:
+def done(summary: tuple[str, ...], task_id: str | None, subject: str, amend: bool, as_json: bool) -> None:
     """Hand work in, to be checked and landed.
+
+    The summary becomes the commit's body; - reads it from standard input.
 
     \b
       mdfleet done "Added the endpoint"                       # inside a run
+      mdfleet done --subject 'feat: list orders' - < summary.txt
       mdfleet done --task list-orders "Added the endpoint"    # after `claim`
     """
-    text = common.text_argument(summary)
-    if run := common.current_run():
-        from mdfleet.board.run_folder import Request
+    from mdfleet.board.run_folder import Request
 
+    request = Request("done", common.text_argument(summary), subject=common.text_argument(subject), amend=amend)
+    if run := common.current_run():
         if not run.info().task.startswith(task_id or ""):
             raise MdfleetError(f"this run can hand in only {run.task_id}", "Leave out --task.")
-        run.post(Request("done", text))
+        run.post(request)
         common.print_json({"id": run.task_id}) if as_json else say("Handed in. Stop now; mdfleet takes it from here.")
         return
     from mdfleet.board import actions
@@ -70,7 +75,7 @@ def done(summary: tuple[str, ...], task_id: str | None, as_json: bool) -> None:
 
     with acting() as board:
         entry = actions.resolve(board, task_id) if task_id else by_hand.claimed_here(board)
-        by_hand.hand_in(board, entry, text, person())
+        by_hand.hand_in(board, entry, request.text, person())
     common.report(board, entry.id, as_json, f"Handed in {entry.id}. The supervisor checks and lands it.")
     common.remind_to_run(board)
 

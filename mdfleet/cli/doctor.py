@@ -16,6 +16,7 @@ from typing import Any
 import click
 
 from mdfleet import words
+from mdfleet.board.board import Board
 from mdfleet.cli.common import json_option, only_people, print_json, queue_option, say
 from mdfleet.workflows.doctor.finding import OK, PROBLEM, WARNING, Finding, Level
 
@@ -32,7 +33,8 @@ def doctor(quick: bool, as_json: bool) -> None:
     """Find what would stop the fleet or waste tokens, with the fixes.
 
     It looks at the queue, git, each agent and how it pays, lanes, disk, and the instructions that each run loads, and
-    runs the check once in a clean worktree. It starts no model. It exits with 1 only if there is a problem.
+    runs the check in a clean worktree: as it is, and with the sources broken. It starts no model. It exits with 1 only
+    if there is a problem.
 
     \b
       mdfleet doctor
@@ -56,14 +58,24 @@ def doctor(quick: bool, as_json: bool) -> None:
         )
     else:
         levels = _show(examination.findings(), notes={"context": METHOD})
+        counts = [words.plural(levels[level], level) for level in (PROBLEM, WARNING) if levels[level]]
+        say(f"\n{', '.join(counts)}." if counts else "\nAll is well.")
     if levels[PROBLEM]:
         sys.exit(1)
+
+
+def prove(board: Board, project: str) -> bool:
+    """Only the part that runs the check, for `init --auto`. Returns whether it found no problem."""
+    from mdfleet.workflows.doctor.examination import proof_alone
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    return not _show(proof_alone(board, project, _running), notes={})[PROBLEM]
 
 
 def _running(command: str | None) -> None:
     """A line that stays only while the command runs."""
     if sys.stderr.isatty():
-        line = f"Running `{words.one_line(command, 40)}`; --quick skips this. " if command else ""
+        line = f"Running `{words.one_line(command, 40)}`… " if command else ""
         click.echo(f"\r\x1b[K{line}", nl=False, err=True)
 
 
@@ -81,8 +93,6 @@ def _show(findings: Iterable[tuple[str, Finding]], notes: dict[str, str]) -> Cou
                 say(textwrap.indent(words.printable(finding.detail), _INDENT + "  "))
             if finding.fix:
                 say(_fix(finding.fix))
-    counts = [words.plural(levels[level], level) for level in (PROBLEM, WARNING) if levels[level]]
-    say(f"\n{', '.join(counts)}." if counts else "\nAll is well.")
     return levels
 
 

@@ -17,7 +17,7 @@ from mdfleet.errors import MdfleetError
 # Help sections, and the module that defines each command.
 SECTIONS = {
     "Set up": {
-        "init": "setup",
+        "init": "init",
         "demo": "demo",
         "doctor": "doctor",
         "config": "setup",
@@ -90,7 +90,7 @@ def cli(queue: str | None) -> None:
 
     \b
       mdfleet demo                       see it work, with no account
-      mdfleet init && mdfleet run        start on this repository
+      mdfleet init --auto; mdfleet run   start on this repository
       mdfleet add "Fix the login page"   or drop a .md file into queue/todo/
 
     Any unique prefix of a task's id will do.

@@ -1,60 +1,21 @@
-"""`init`, `config` and `completion`."""
+"""`config` and `completion`."""
 
 from __future__ import annotations
 
 import dataclasses
 import json
 import re
-import shlex
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import click
 
 from mdfleet.agents import registry
-from mdfleet.board import create
 from mdfleet.board.board import Board
 from mdfleet.board.config import with_settings
-from mdfleet.cli.common import acting, json_option, only_people, open_board, person, print_json, queue_option, say, warn
+from mdfleet.cli.common import acting, json_option, open_board, person, print_json, queue_option, say, warn
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.system import files
-
-
-@click.command()
-@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
-@click.option("--global", "central", is_flag=True, help="Make the central queue, which serves many repositories.")
-def init(folder: Path | None, central: bool) -> None:
-    """Make a queue in this repository.
-
-    DIR is another repository, or another folder for the queue. Safe to repeat. It adopts a queue that came with a
-    clone, and restores one that was deleted.
-
-    \b
-      mdfleet init
-      mdfleet init fleet-queue
-      mdfleet init --global
-    """
-    only_people()
-    if folder and central:
-        raise click.UsageError("--global takes no DIR; set MDFLEET_HOME to move the central queue.")
-    made = create.init(folder, central, person())
-    layout, config = made.board.layout, made.board.config()
-    say(
-        f"The queue at {layout.root} is ready."
-        if made.how == "kept"
-        else f"{made.how.title()} the queue at {layout.root}"
-    )
-    if made.how == "restored":
-        say(f"To start afresh instead, delete it and its mirror, {layout.away}, and run init again.")
-    settings = config.settings.for_repo(config.project)
-    say(f"Agent: {settings.agent}. Work lands on: {settings.target or 'the branch that is checked out'}.")
-    _warn_of_slips(made.board)
-    if not settings.check:
-        check = shlex.quote(made.suggested_check or "make test")
-        warn(f"Warning: no check is set, so work would land unchecked. Set one:\n  mdfleet config set check={check}")
-    todo = layout.root / "todo"
-    shown = todo.relative_to(Path.cwd()) if todo.is_relative_to(Path.cwd()) else todo
-    say(f"Next: run `mdfleet run`, and drop a .md file into {shown}/")
 
 
 @click.group()
@@ -97,21 +58,21 @@ def _lines(prefix: str, table: dict[str, Any]) -> list[str]:
         elif value is None:
             lines.append(f"# {name} is not set")
         else:
-            lines.append(f"{name} = {_toml(value)}")
+            lines.append(f"{name} = {as_toml(value)}")
     return lines
 
 
 def _key(key: str) -> str:
-    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key)
+    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else as_toml(key)
 
 
-def _toml(value: object) -> str:
+def as_toml(value: object) -> str:
     """A value as it would be typed into the file."""
     if isinstance(value, dict):
-        pairs = [f"{_key(key)} = {_toml(item)}" for key, item in value.items() if item is not None]
+        pairs = [f"{_key(key)} = {as_toml(item)}" for key, item in value.items() if item is not None]
         return f"{{ {', '.join(pairs)} }}" if pairs else "{}"
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_toml, value))}]"
+        return f"[{', '.join(map(as_toml, value))}]"
     whole = int(value) if isinstance(value, float) and value.is_integer() else value
     return json.dumps(whole, ensure_ascii=False, default=str)
 
@@ -136,7 +97,7 @@ def unset(keys: tuple[str, ...]) -> None:
     _change(dict.fromkeys(keys))
 
 
-def _warn_of_slips(board: Board) -> None:
+def warn_of_slips(board: Board) -> None:
     loaded = board.config()
     settings = loaded.settings.for_repo(loaded.project)
     agent = settings.find_agent(settings.agent.partition(":")[0])
@@ -151,8 +112,8 @@ def _warn_of_slips(board: Board) -> None:
             warn(f"Warning: {error}")
 
 
-def _change(changes: dict[str, str | None]) -> None:
-    with acting() as board, board.locked():
+def write_settings(board: Board, changes: Mapping[str, str | None]) -> None:
+    with board.locked():
         path = board.layout.settings
         old = next((place.read_bytes() for place in (path, board.layout.last_good / path.name) if place.exists()), b"")
         try:
@@ -166,8 +127,13 @@ def _change(changes: dict[str, str | None]) -> None:
             for entry in board.scan().entries.values():
                 if entry.record.ready_to_land:
                     board.update(entry.id, queue_check=None)
+
+
+def _change(changes: dict[str, str | None]) -> None:
+    with acting() as board:
+        write_settings(board, changes)
     if changes.keys() & {"agent", "target"}:
-        _warn_of_slips(board)
+        warn_of_slips(board)
     for key, value in changes.items():
         say(f"{key} is unset" if value is None else f"{key} = {value}")
 

@@ -28,7 +28,7 @@ class Objects:
     def __init__(self, repository: Path) -> None:
         self._reader = Batch(repository, "cat-file", "--batch-command")
         write = ("hash-object", "-w", "--no-filters", "--stdin-paths", "-t")
-        self._writers = {kind: Batch(repository, *write, kind) for kind in ("tree", "commit")}
+        self._writers = {kind: Batch(repository, *write, kind) for kind in ("blob", "tree", "commit")}
         self._known_id, self._known_tree = lru_cache(256)(self._id), lru_cache(64)(self.read)
 
     def find(self, name: str) -> Info | None:

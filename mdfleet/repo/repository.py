@@ -6,18 +6,22 @@ import contextlib
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from mdfleet.errors import MdfleetError
+from mdfleet.repo import union
 from mdfleet.repo.batch import Batch, line
 from mdfleet.repo.git import NO_HOOKS, OWN_IDENTITY, Git, GitError
 from mdfleet.repo.objects import Objects
-from mdfleet.repo.trees import GITLINK, Change, Trees
+from mdfleet.repo.trees import Change, Trees
 from mdfleet.system import files
+from mdfleet.tasks import globs
 
+CLAIM_TRAILER = "Mdfleet-Claim"
+_PROSE = ("", ".md", ".rst", ".txt", ".adoc")
 _MARKER = r"^(<{7}|>{7})( |$)"
 _READ_AT_MOST = 1024**2
 
@@ -62,6 +66,12 @@ class Repository:
         ref = self.git.maybe("symbolic-ref", "--quiet", "HEAD")
         return ref.removeprefix("refs/heads/") if ref else None
 
+    def default_branch(self) -> str | None:
+        """The main line: the one that `origin` starts a clone on, or else a branch with a usual name for that."""
+        remote = self.git.maybe("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD") or ""
+        names = [remote.removeprefix("refs/remotes/origin/"), "main", "master", "trunk", "develop"]
+        return next((name for name in names if self.resolve(f"refs/heads/{name}")), None)
+
     def require(self) -> None:
         if not (self.root / ".git").exists():
             raise MdfleetError(f"{self.root} is not the top of a git repository", "Correct `repo`.")
@@ -81,6 +91,18 @@ class Repository:
     def changes(self, old: str, new: str) -> list[Change]:
         return self._trees.changes(old, new)
 
+    def size(self, blob: str) -> int:
+        found = self._objects.find(blob)
+        return found.size if found else 0
+
+    def contents(self, blob: str) -> bytes:
+        """Nothing, for one that is too large to be read in passing."""
+        return self._objects.read(blob)[1] if 0 < self.size(blob) <= _READ_AT_MOST else b""
+
+    def tree_with(self, tree: str, contents: Mapping[str, bytes]) -> str:
+        """A tree, or a commit's, with other contents in some of its files."""
+        return self._trees.replace(tree, contents)
+
     def diff(self, old: str, new: str, *options: str) -> str:
         return self.git("-c", "core.quotePath=false", "diff-tree", "-r", "-M", *(options or ["--patch"]), old, new)
 
@@ -94,7 +116,7 @@ class Repository:
         return [path for path in paths if "leftover conflict marker" in self.git.attempt(*check, path).out]
 
     def _may_hold_marker(self, change: Change) -> bool:
-        if change.mode == GITLINK or not int(change.mode):
+        if not change.is_blob:
             return False
         blob = self._objects.find(change.blob)
         if blob is None or blob.size > _READ_AT_MOST:
@@ -137,8 +159,8 @@ class Repository:
         self._knows_user = self._knows_user or bool(self.git.maybe("var", "GIT_COMMITTER_IDENT"))
         return {} if self._knows_user else OWN_IDENTITY
 
-    def apply(self, work: str, onto: str) -> Merge:
-        """`work` laid on `onto`, without a checkout."""
+    def apply(self, work: str, onto: str, shared: Sequence[str] = ()) -> Merge:
+        """`work` laid on `onto`, without a checkout. In `shared` files, lines added at one place are all kept."""
         base = self._objects.id(f"{work}^")
         if base == onto:
             return Merge(self._objects.id(f"{work}^{{tree}}"), [])
@@ -151,7 +173,27 @@ class Repository:
         if result.code not in (0, 1) or not result.out:
             raise GitError(args, result.err)
         tree, *conflicts = filter(None, result.out.split("\0"))
-        return Merge(tree, conflicts or (["(a renamed folder)"] if result.code else []))
+        if result.code and not conflicts:
+            return Merge(tree, ["(a renamed folder)"])
+        left = []
+        for path in conflicts:
+            merged = self._union(path, base, onto, work) if globs.matches(shared, path) else None
+            if merged is None:
+                left.append(path)
+            else:
+                tree = self.tree_with(tree, {path: merged})
+        return Merge(tree, left)
+
+    def _union(self, path: str, base: str, onto: str, work: str) -> bytes | None:
+        sides = [change for side in (onto, work) for change in self.changes(base, side) if change.path == path]
+        if len(sides) < 2 or not all(side.mode.startswith("100") for side in sides):  # both must be plain files
+            return None
+        ours, theirs = (self._objects.read(side.blob)[1] for side in sides)
+        if sides[0].old_blob:
+            return union.merge(self._objects.read(sides[0].old_blob)[1], ours, theirs)
+        if Path(path).suffix in _PROSE:  # two new programs, one after the other, are seldom one program
+            return union.merge(union.common_start(ours, theirs), ours, theirs)
+        return None
 
     def trailers(self, commits: str, key: str) -> dict[str, str]:
         """The lines that start with `key` in a range of commits' messages, each with the newest commit that has it."""
@@ -164,7 +206,7 @@ class Repository:
         if self.is_ancestor(commit, tip):
             return True
         since = f"{commit}^..{tip}"
-        if trailer in self.trailers(since, trailer):
+        if self.trailers(since, CLAIM_TRAILER).keys() & self.trailers(f"{commit}^!", CLAIM_TRAILER).keys():
             return True
         paths = [change.path for change in self.changes(f"{commit}^", commit)][:100]
         touching = self.git("--literal-pathspecs", "log", "--first-parent", "--format=%H %T", since, "--", *paths)

@@ -23,6 +23,16 @@ class Change:
     path: str
     mode: str  # the new one; all zeros if it was deleted
     blob: str
+    old_blob: str = ""  # empty for a new file, and for what was a submodule
+
+    @property
+    def deleted(self) -> bool:
+        return not int(self.mode)
+
+    @property
+    def is_blob(self) -> bool:
+        """Whether the path now holds a file or a link."""
+        return not self.deleted and self.mode != GITLINK
 
 
 class Trees:
@@ -41,13 +51,31 @@ class Trees:
         except GitError:  # from 2.40, only a merge may write a tree that fsck warns of, as with a linked .gitignore
             return None
 
+    def replace(self, tree: str, contents: Mapping[str, bytes]) -> str:
+        """`tree` with other contents in some of its files."""
+        entries = dict(self._read(tree))
+        folders: dict[bytes, dict[str, bytes]] = {}
+        for path, data in contents.items():
+            first, slash, rest = path.partition("/")
+            name = os.fsencode(first + slash)
+            if rest:
+                folders.setdefault(name, {})[rest] = data
+            else:
+                entries[name] = entries[name][0], bytes.fromhex(self._objects.write("blob", data))
+        for name, inside in folders.items():
+            mode, old = entries[name]
+            entries[name] = mode, bytes.fromhex(self.replace(old.hex(), inside))
+        return self._write(entries)
+
     def _changes(self, old: Tree, new: Tree, folder: bytes) -> Iterator[Change]:
         for name in sorted({name for name, _ in old.items() ^ new.items()}):
             if name.endswith(b"/"):
                 yield from self._changes(self._within(old, name), self._within(new, name), folder + name)
             else:
                 mode, blob = new.get(name) or (b"000000", bytes(len(old[name][1])))
-                yield Change(os.fsdecode(folder + name), mode.decode(), blob.hex())
+                old_mode, old_blob = old.get(name, (b"", b""))
+                was = "" if old_mode.decode() == GITLINK else old_blob.hex()
+                yield Change(os.fsdecode(folder + name), mode.decode(), blob.hex(), was)
 
     def _combine(self, base: Tree, ours: Tree, theirs: Tree) -> str | None:
         merged = dict(ours)
@@ -66,7 +94,10 @@ class Trees:
                 return None
         if not merged or any(name + b"/" in merged for name in merged):
             return None
-        entries = (b"%b %b\0%b" % (mode, name.rstrip(b"/"), id_) for name, (mode, id_) in sorted(merged.items()))
+        return self._write(merged)
+
+    def _write(self, tree: Tree) -> str:
+        entries = (b"%b %b\0%b" % (mode, name.rstrip(b"/"), id_) for name, (mode, id_) in sorted(tree.items()))
         return self._objects.write("tree", b"".join(entries))
 
     def _within(self, tree: Tree, name: bytes) -> Tree:

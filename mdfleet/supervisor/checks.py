@@ -29,7 +29,12 @@ class Check:
     scope: str = ""  # the task's id, if the command depends on it
 
     @classmethod
-    def of(cls, command: str, task_id: str) -> Check:
+    def of_task(cls, command: str, task_id: str) -> Check:
+        """A task's own or its lane's. It is never shared with another task: a script may read `$MDFLEET_TASK`."""
+        return cls(command, (task_id,), task_id)
+
+    @classmethod
+    def of_queue(cls, command: str, task_id: str) -> Check:
         return cls(command, (task_id,), task_id if "MDFLEET_TASK" in command else "")
 
 
@@ -59,6 +64,7 @@ class Checker:
         self.needs: Needs = {}
         self.passed: dict[tuple[str, Check], Ended] = {}
         self.failed: Counter[tuple[str, Check]] = Counter()
+        self.leaks: tuple[str, ...] = ()  # of the checks that ran last; see `Outcome`
 
     def forget(self, keep: str) -> None:
         """Drop all that is known, but for the passes of the commit `keep`."""
@@ -72,6 +78,7 @@ class Checker:
             return None
         later = (self._job(other, rest) for other, its in likely if (rest := self._due(other, its)))
         outcome = self.run(self._job(commit, due), later)
+        self.leaks = outcome.leaks
         for (check, users), ended in zip(due.items(), outcome.ends, strict=False):
             if not ended.ok:
                 self.failed[commit, check] += 1
@@ -91,6 +98,12 @@ class Checker:
     def run(self, job: Job, likely: Iterable[Job] = ()) -> Outcome:
         """With room to spare, those of `likely` are started beside it. Give them only within `looking_ahead`."""
         return self._lookahead.run(self._runner(), job, likely)
+
+    def local_runner(self) -> LocalRunner:
+        board = self._board
+        return LocalRunner(
+            board.layout, board.config().settings.for_repo(self._repo), board.pool(self._repo).named(self._name)
+        )
 
     @contextlib.contextmanager
     def looking_ahead(self) -> Iterator[None]:
@@ -122,7 +135,7 @@ class Checker:
         settings = board.config().settings.for_repo(self._repo)
         if settings.runner == "ray":
             return RayRunner(board, settings, pool.repo)
-        return LocalRunner(board.layout, settings, pool.named(self._name))
+        return self.local_runner()
 
 
 class Checkers:

@@ -1,37 +1,20 @@
-"""What is written about finished work: the commit's message, the review, and `## Evidence`."""
+"""What is written about finished work: the review, and `## Evidence`."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 
 from mdfleet import words
-from mdfleet.board.audit import TRAILER
 from mdfleet.board.reader import Entry
 from mdfleet.repo.repository import Repository
 from mdfleet.supervisor.denials import denials
-from mdfleet.tasks import markdown
+from mdfleet.tasks import globs, markdown
 from mdfleet.tasks.record import Record, totals
+from mdfleet.tasks.settings import Settings
 
 NO_CHECK = "- Check: none was set"
 TOO_LATE = "- Note: this task was edited or sent a note while it was landing, too late for its agent to see"
 _DIFF_LIMIT = 30_000
-
-
-def trailer(task_id: str) -> str:
-    return f"{TRAILER}: {task_id}"
-
-
-def commit_message(entry: Entry, checks: Sequence[str]) -> str:
-    record = entry.record
-    # Indented, a line of the summary can pass neither for a trailer nor for the end of the message.
-    summary = re.sub(r"(?m)^(?=---|# -|[\w-]+\s*:)", "  ", words.printable(record.summary).strip())
-    agent, model = _worker(record)
-    trailers = [trailer(entry.id), f"Mdfleet-Agent: {words.one_line(agent)}"]
-    trailers += [f"Mdfleet-Model: {words.one_line(model)}"] if model else []
-    trailers += [f"Mdfleet-Check: {words.one_line(check, 500)}" for check in checks or ["none"]]
-    subject = re.sub(r"^(?=---|Mdfleet-)", "Task ", words.one_line(entry.task.title, 200))
-    return "\n\n".join(filter(None, [subject, summary, "\n".join(trailers)])) + "\n"
 
 
 def result(command: str, seconds: float | None, flaky: bool) -> str:
@@ -50,6 +33,18 @@ def section(
     )
 
 
+def reminders(record: Record, settings: Settings, paths: Sequence[str]) -> list[str]:
+    """What a person may have to see to, once the work has landed."""
+    lines = []
+    if record.ignored:
+        lines.append(f"- Left out, since git ignores them: {words.listing(map(markdown.inline, record.ignored), 20)}")
+    inputs = [path for path in paths if globs.matches(settings.setup_inputs, path)]
+    if inputs and settings.setup:
+        changed = words.listing(map(markdown.inline, inputs))
+        lines.append(f"- Install: {changed} changed, so install the project's dependencies again in your checkout")
+    return lines
+
+
 def review(repo: Repository, entry: Entry, parent: str, commit: str, results: Sequence[str]) -> tuple[str, ...]:
     diff = repo.diff(parent, commit)
     cut = (
@@ -64,14 +59,14 @@ def review(repo: Repository, entry: Entry, parent: str, commit: str, results: Se
     )
 
 
-def _worker(record: Record) -> tuple[str, str | None]:
+def worker(record: Record) -> tuple[str, str | None]:
     if record.claimed_by:
         return f"{record.claimed_by} (by hand)", None
     return (record.runs[-1].agent, record.runs[-1].model) if record.runs else ("mdfleet", None)
 
 
 def _effort(record: Record) -> list[str]:
-    agent, model = _worker(record)
+    agent, model = worker(record)
     usage = totals(record.runs)
     seconds = record.handed_in - record.claimed if record.claimed_by else sum(run.seconds for run in record.runs)
     cost = (

@@ -23,6 +23,7 @@ def build(
 ) -> Launch:
     record, folder, worktree = entry.record, place.folder, place.worktree
     env = environment.for_agent(layout, to.env, worktree.repo.missing_identity())
+    env = place.isolation.variables(env)
     env |= {"MDFLEET_TASK": entry.id, "MDFLEET_PORT": str(port), "MDFLEET_RUN": str(folder.path)}
     env |= {"MDFLEET_MODEL": to.model or "", "MDFLEET_STAGE": "plan" if folder.info().planning else "work"}
     env |= record.member.env if record.member else {}
@@ -45,6 +46,7 @@ def build(
         commands=list(filter(None, [record.queue_check, *record.checks, terms.settings.setup])),
         # Any status but 2 would let the write through.
         guard=f"MDFLEET_RUN={shlex.quote(str(folder.path))} {launcher} guard {shlex.quote(to.agent.type)} || exit 2",
+        writable=[worktree.private] if worktree.private.is_dir() else [],
         check_timeout=terms.settings.check_timeout,
     )
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from pathlib import Path
 
 from mdfleet.board.layout import Layout
-from mdfleet.repo.provision import provision
 from mdfleet.repo.worktree import Worktree
+from mdfleet.supervisor import hooks
+from mdfleet.supervisor.preparation import Ready, prepare
 from mdfleet.supervisor.runner import Job, Outcome
 from mdfleet.supervisor.shell import Shell, Stopped
 from mdfleet.system import ports, resources
@@ -22,6 +24,7 @@ class LocalRunner:
     layout: Layout
     settings: Settings
     worktree: Worktree
+    registry: Path | None = None  # of its processes, if they are not the supervisor's
 
     def room(self, needs: Needs) -> int:
         return 0  # the agents need this machine too
@@ -32,24 +35,44 @@ class LocalRunner:
         with resources.lend(layout.home / "resources", wanted, should_stop) as lent:
             if lent is None:
                 raise Stopped
-            with ports.lend(layout.ports) as port:
-                env = {**lent, **job.env, "MDFLEET_PORT": str(port)}
-                return self._run(
-                    job, Shell(layout, (), self.worktree.path, env, self.settings.check_timeout, should_stop)
-                )
+            with self._shell({**lent, **job.env}, should_stop) as shell:
+                return self._run(job, shell)
+
+    def run_hooks(
+        self, task_id: str, commit: str, message: str, should_stop: Callable[[], bool]
+    ) -> hooks.Accepted | hooks.Refused:
+        """Show the repository's hooks the difference that `commit` makes to its parent."""
+        with self._shell({}, should_stop) as shell:
+            ready = self._prepare(commit, replace(shell, tasks=[task_id]))
+            if ready.failed_setup:
+                return hooks.Refused("setup", ready.failed_setup)
+            return hooks.run(self.worktree, ready.shell, commit, message)
+
+    @contextlib.contextmanager
+    def _shell(self, env: Mapping[str, str], should_stop: Callable[[], bool]) -> Iterator[Shell]:
+        with ports.lend(self.layout.ports) as port:
+            env = {**env, "MDFLEET_PORT": str(port)}
+            yield Shell(
+                self.layout, (), self.worktree.path, env, self.settings.check_timeout, should_stop, self.registry
+            )
+
+    def _prepare(self, commit: str, shell: Shell) -> Ready:
+        self.worktree.reset(commit)
+        return prepare(self.worktree, self.settings, shell, strict=True)
 
     def _run(self, job: Job, shell: Shell) -> Outcome:
         ends: list[Ended] = []
+        leaks: list[str] = []
         if job.listener:
             job.listener.begin()
         for command in job.commands:
-            shell = replace(shell, tasks=command.tasks)
             if not ends or self.worktree.modified():  # as by a formatter in the last check
-                self.worktree.reset(job.commit)
-                if failed := provision(self.worktree, self.settings, partial(shell.run, "setup"), strict=True):
-                    return Outcome((failed,), in_setup=True)
-            limited = replace(shell, timeout=command.timeout or shell.timeout)
-            ends.append(limited.run(command.label, command.text, job.listener.hear if job.listener else None))
+                ready = self._prepare(job.commit, replace(shell, tasks=command.tasks))
+                if ready.failed_setup:
+                    return Outcome((ready.failed_setup,), in_setup=True)
+            own = replace(ready.shell, tasks=command.tasks, timeout=command.timeout or shell.timeout)
+            ends.append(own.run(command.label, command.text, job.listener.hear if job.listener else None))
+            leaks += ready.isolation.leaks([self.settings.setup or "", command.text])
             if not ends[-1].ok:
                 break
-        return Outcome(tuple(ends))
+        return Outcome(tuple(ends), leaks=tuple(dict.fromkeys(leaks)))

@@ -14,8 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from mdfleet import words
-from mdfleet.board import red_target
-from mdfleet.board.audit import TRAILER
+from mdfleet.board import config, red_target
 from mdfleet.board.board import SUPERVISOR, Board, Stale
 from mdfleet.board.reader import Entry
 from mdfleet.errors import BadInput, Killed, MdfleetError
@@ -23,6 +22,8 @@ from mdfleet.repo.repository import ref_name
 from mdfleet.repo.target import Held, Target
 from mdfleet.supervisor import bisection, evidence, outcome, stack
 from mdfleet.supervisor.checks import Check, Checker, Failure
+from mdfleet.supervisor.hook_gate import HookGate
+from mdfleet.supervisor.landed import Landed
 from mdfleet.supervisor.notices import Notices
 from mdfleet.supervisor.outcome import Verdict
 from mdfleet.supervisor.stack import Candidate, Stack
@@ -34,6 +35,7 @@ from mdfleet.tasks.terms import Terms
 # A red target is checked again after this long even if it has not moved: the cause may have been outside it.
 RED_FOR = 600.0
 _RELEASES_AT_ONCE = 8
+_PROVE = "`mdfleet doctor` puts that to the test."
 TARGET_IS_RED = "the check already fails on the target; it lands once that is mended"
 
 
@@ -43,6 +45,7 @@ class MergeQueue:
         self._pool = board.pool(repo)
         self._target = Target(self._pool, branch)
         self._checker = Checker(board, repo, branch, should_stop)
+        self._hook_gate = HookGate(self._pool.repo, self._checker, should_stop)
         self._place = (repo, branch)
         self.holds: dict[str, str] = {}  # why a task that is handed in has not landed
         self._vetted: set[str] = set()  # work that is known to exist, and not to have landed
@@ -55,7 +58,7 @@ class MergeQueue:
         self._made: dict[tuple[str, str, str], str] = {}
         self._red: dict[Check, Failure] = {}  # how the target itself fails
         self._alone: set[str] = set()
-        self._landed: dict[str, dict[str, str]] = {}  # the trailers since each base, with their commits
+        self._landed = Landed(self._pool.repo, "")
 
     def drain(self) -> None:
         """Land all that can land now."""
@@ -69,18 +72,23 @@ class MergeQueue:
     def _round(self, holds: dict[str, str]) -> bool:
         holders = self.board.holders()
         waiting = self._waiting(holders)
-        self._vetted &= {entry.record.work for entry in waiting}
+        works = {entry.record.work for entry in waiting}
+        self._vetted &= works
+        self._hook_gate.keep_only(works)
         self._resolving = {h.task: self._resolving[h.task] for h in holders if h.task in self._resolving}
         try:
             self._target.recover()
             tip = self._target.tip()
             self._refresh(tip)
-            ready = [(entry, terms) for entry in waiting if (terms := self._admit(entry, tip, holders, holds))]
-            batch = Stack(self.board, self._target, tip, self._made, self._resolving)
+            ready = [(entry, terms) for entry in waiting if (terms := self._admit(entry, holders, holds))]
+            batch = Stack(self.board, self._target, tip, self._made, self._resolving, self._hook_gate)
             batch.build(
                 ready, lambda entry: entry.record.suspect or bool(self._red) or entry.id in self._alone, self._height
             )
             holds |= batch.holds
+            if batch.unprepared:
+                self._blame(*batch.unprepared)
+                return True
             if batch.candidates:
                 self.holds = dict(holds)
                 self._land(batch.candidates)
@@ -95,7 +103,8 @@ class MergeQueue:
     def _refresh(self, tip: str) -> None:
         basis = (tip, self.board.config().settings)
         if basis != self._known_for or (self._red and time.time() >= self._known_until):
-            self._known_for, self._made, self._red, self._alone, self._landed = basis, {}, {}, set(), {}
+            self._known_for, self._made, self._red, self._alone = basis, {}, {}, set()
+            self._landed = Landed(self._pool.repo, tip)
             self._checker.forget(keep=tip)
 
     def _waiting(self, holders: Sequence[Holding]) -> list[Entry]:
@@ -103,7 +112,7 @@ class MergeQueue:
         mine = [e for e in entries if e and e.state is State.DOING and (e.record.repo, e.record.target) == self._place]
         return sorted(mine, key=lambda entry: entry.record.handed_in)
 
-    def _admit(self, entry: Entry, tip: str, holders: Sequence[Holding], holds: dict[str, str]) -> Terms | None:
+    def _admit(self, entry: Entry, holders: Sequence[Holding], holds: dict[str, str]) -> Terms | None:
         """The task's terms, if it may be stacked now."""
         board, record = self.board, entry.record
         if entry.id in self._refused:
@@ -112,37 +121,37 @@ class MergeQueue:
         if entry.writing or entry.empty or len(board.copies(entry.id)) > 1:
             holds[entry.id] = "its file is being edited"
             return None
-        if record.work not in self._vetted and not self._vet(entry, tip):
+        if record.work not in self._vetted and not self._vet(entry):
             return None
-        try:
-            terms = None if entry.error else board.config().terms(entry.task)
-        except BadInput:
-            terms = None
+        if broken := config.broken_file(board.config(), entry.task.lane):  # it may have been meant to add a check
+            holds[entry.id] = f"{broken} cannot be read; it lands once that file is mended"
+            return None
+        terms = self._terms(entry)
         if terms is None or _edited(entry):
             move = Move.RETURN if record.claimed_by else Move.HAND_BACK
             board.move(entry, move, SUPERVISOR, "the task was edited after the work began")
             return None
         return None if landing_blockers(Holding.of(entry.id, record), holders) else terms
 
-    def _vet(self, entry: Entry, tip: str) -> bool:
+    def _terms(self, entry: Entry) -> Terms | None:
+        try:
+            return None if entry.error else self.board.config().terms(entry.task)
+        except BadInput:
+            return None
+
+    def _vet(self, entry: Entry) -> bool:
         """Whether there is work still to land. There is none if it landed just before a crash."""
         record, repo = entry.record, self._pool.repo
         if not repo.resolve(f"{record.work}^{{commit}}"):
             why = "the work that was handed in is gone from the repository"
             self.board.move(entry, Move.RETURN if record.claimed_by else Move.HAND_BACK, SUPERVISOR, why)
-        elif landed := self._landed_since(record.work, tip).get(evidence.trailer(entry.id)):
+        elif landed := self._landed.commit_of(entry):
             paths = [change.path for change in repo.changes(f"{landed}^", landed)]
             results = [evidence.result(check, None, False) for check in [record.queue_check, *record.checks] if check]
             self._finish(entry, landed, None, paths, results)
         else:
             self._vetted.add(record.work)
         return record.work in self._vetted
-
-    def _landed_since(self, work: str, tip: str) -> dict[str, str]:
-        base = self._pool.repo.resolve(f"{work}^") or tip
-        if base not in self._landed:
-            self._landed[base] = {} if base == tip else self._pool.repo.trailers(f"{base}..{tip}", TRAILER)
-        return self._landed[base]
 
     def _land(self, candidates: Sequence[Candidate]) -> None:
         def passes(part: Sequence[Candidate], later: Iterable[Sequence[Candidate]]) -> bool:
@@ -173,6 +182,8 @@ class MergeQueue:
 
     def _advance(self, part: Sequence[Candidate]) -> bool:
         self._unchanged(part)
+        for warning in self._warnings(part[-1]):
+            self._notices.warn(warning)
         self._vetted -= {candidate.entry.record.work for candidate in part}
         try:
             if not self._target.advance(part[0].parent, part[-1].commit):
@@ -196,12 +207,20 @@ class MergeQueue:
         """Checks take time, in which a task may have been edited, paused or cancelled, or lost a file to its owner."""
         with self.board.locked():
             holders = self.board.holders()
-            for entry in (candidate.entry for candidate in part):
+            for candidate in part:
+                entry = candidate.entry
                 found = [(copy.path, copy.digest, copy.record) for copy in self.board.copies(entry.id)]
                 overtaken = landing_blockers(Holding.of(entry.id, entry.record), holders)
-                if overtaken or found != [(entry.path, entry.digest, entry.record)]:
+                if overtaken or self._lacks_a_check(candidate) or found != [(entry.path, entry.digest, entry.record)]:
                     self._height = max(len(part) // 2, 1)
                     raise Stale(entry.id)
+
+    def _lacks_a_check(self, candidate: Candidate) -> bool:
+        """Whether the settings or its lane have asked for one since it was stacked, or can no longer be read."""
+        entry, terms = candidate.entry, self._terms(candidate.entry)
+        if terms is None or config.broken_file(self.board.config(), entry.task.lane):
+            return True
+        return not set(stack.all_checks(entry, terms)) <= set(stack.all_checks(entry, candidate.terms))
 
     def _leave_branch(self, candidate: Candidate) -> None:
         self._unchanged([candidate])
@@ -231,7 +250,7 @@ class MergeQueue:
     def _fails_without(self, candidate: Candidate, failure: Failure) -> Failure | None:
         """The target's own failure, if it excuses this one. A task's own check is expected to fail without it."""
         check = failure.check
-        general = check in candidate.queue_checks and check not in stack.own_checks(candidate.entry) and not check.scope
+        general = check in candidate.queue_checks and not check.scope
         if not (general or failure.in_setup):
             return None
         on_target = self._red.get(check) or self._checker.surely(candidate.parent, [check])
@@ -263,10 +282,22 @@ class MergeQueue:
     def _results(self, candidate: Candidate, checked: str) -> list[str]:
         """How the candidate's checks went on the commit `checked`, which holds it."""
         passed, failed = self._checker.passed, self._checker.failed
-        return [
+        lines = [
             evidence.result(check.command, passed[checked, check].seconds, flaky=failed[checked, check] > 0)
             for check in candidate.checks
         ]
+        if candidate.paths and not lines:
+            lines.append(evidence.NO_CHECK)
+        return [*lines, *candidate.remarks, *(f"- Warning: {warning}" for warning in self._warnings(candidate))]
+
+    def _warnings(self, candidate: Candidate) -> list[str]:
+        """Why its landing may prove less than it seems to."""
+        found = []
+        if candidate.checks:
+            found += [f"the check may not have read the commit: {leak}. {_PROVE}" for leak in self._checker.leaks]
+        if candidate.paths and candidate.terms.settings.hooks is None and self._hook_gate.warning:
+            found.append(f"{self._hook_gate.warning}. Set `hooks` to true or false.")
+        return found
 
     def _finish(
         self, entry: Entry, commit: str | None, branch: str | None, paths: Sequence[str], results: Sequence[str]
@@ -288,14 +319,16 @@ class MergeQueue:
         board, record = self.board, entry.record
         where = branch or record.target
         why = f"landed as {commit[:10]} on {where}" if commit else "it changed no file"
-        hook = commit and board.config().settings.for_repo(record.repo).after_land
+        settings = board.config().settings.for_repo(record.repo)
+        hook = commit and settings.after_land
         changes = {"commit": commit, "branch": branch, "after_land_due": time.time() if hook else None, "taken": ()}
         with board.locked():
             if commit and entry.task.reverts:
                 _mark_undone(board, entry.task.reverts, entry.id)
             if current := board.get(entry.id):
-                unheard = [evidence.TOO_LATE] if _edited(current) else []
-                section = evidence.section(record, commit, where, paths, results, unheard)
+                notes = evidence.reminders(record, settings, paths)
+                notes += [evidence.TOO_LATE] if _edited(current) else []
+                section = evidence.section(record, commit, where, paths, results, notes)
                 board.move(current, Move.FINISH, SUPERVISOR, why, section, **changes)
             else:  # deleted in the instant before the target moved
                 board.note(
@@ -317,5 +350,5 @@ def _mark_undone(board: Board, task_id: str, by: str) -> None:
 
 def _checks(part: Sequence[Candidate]) -> list[Check]:
     """Each task's own first: they are narrower, and fail sooner."""
-    own = [check for candidate in part for check in stack.own_checks(candidate.entry)]
+    own = [check for candidate in part for check in candidate.own_checks]
     return own + [check for candidate in part for check in candidate.queue_checks]

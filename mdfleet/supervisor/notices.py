@@ -9,6 +9,13 @@ class Notices:
     def __init__(self, say: Callable[[str], None]) -> None:
         self._say = say
         self._standing: dict[Hashable, str] = {}
+        self._warned: list[str] = []
+
+    def warn(self, text: str) -> None:
+        """Say something once that holds nothing up, and so is no notice."""
+        if text not in self._warned:
+            self._warned.append(text)
+            self._say(f"Warning: {text}")
 
     def set(self, key: Hashable, text: str, detail: str = "") -> bool:
         """Returns whether it is news."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
@@ -21,6 +21,7 @@ from mdfleet.tasks.terms import Terms
 
 # Runs that cost no attempt (parking, default answers, reminders) must end somewhere too.
 MAX_UNATTENDED = 40
+_LONGEST_SUMMARY = 8000
 _PASSING = (Fault.THROTTLED, Fault.OVERLOADED)
 
 
@@ -167,14 +168,14 @@ def _question(ask: Request, record: Record, now: float) -> Verdict:
 
 def _finished(report: Report, record: Record, terms: Terms, now: float) -> Verdict:
     request = report.ask or report.done
-    summary = words.shorten(words.printable(request.text if request else report.last_words).strip(), 8000)
+    summary = words.shorten(words.printable(request.text if request else report.last_words).strip(), _LONGEST_SUMMARY)
     if report.plan is not None:
         details = (markdown.quote(summary), markdown.quote(report.plan) or "PLAN.md is empty.")
         changes = {"options": ("yes",), "reminded": False}
         return Verdict(Move.BLOCK, "Approve this plan?", details, Block.PLAN, changes)
     if report.stranded:
         return setback(record, terms, stranded(report.stranded), "")
-    return hand_in(record, summary, now)
+    return hand_in_round(record, request or Request("done", summary), now)
 
 
 def stranded(paths: tuple[str, ...]) -> str:
@@ -182,6 +183,17 @@ def stranded(paths: tuple[str, ...]) -> str:
         f"This cannot land: {words.listing(paths)}. "
         "Undo work in a submodule, remove a nested repository's .git, and finish or abort a rebase."
     )
+
+
+def hand_in_round(record: Record, done: Request, now: float) -> Verdict:
+    """One round of work. Its summary is added to that of earlier rounds, which tells what the work is about."""
+    latest = words.shorten(words.printable(done.text).strip(), _LONGEST_SUMMARY)
+    earlier = "" if done.amend or record.summary in latest else record.summary
+    parts = [earlier] if latest in earlier else [earlier, latest]
+    summary = words.shorten("\n\n".join(parts).strip(), 2 * _LONGEST_SUMMARY)
+    verdict = hand_in(record, summary, now)
+    subject = words.one_line(done.subject, 200) or record.subject
+    return replace(verdict, why=latest, changes={**verdict.changes, "subject": subject})
 
 
 def hand_in(record: Record, summary: str, now: float) -> Verdict:

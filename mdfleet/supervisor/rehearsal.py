@@ -58,7 +58,7 @@ class Rehearsals:
 
     def _check(self, output: TextIO, should_stop: Callable[[], bool]) -> Answer:
         board, entry, record = self._board, self._entry, self._entry.record
-        checks = list(dict.fromkeys([*stack.own_checks(entry), *stack.queue_checks(entry, self._terms)]))
+        checks = stack.all_checks(entry, self._terms)
         if not checks:
             return Answer(True, "This task has no checks.")
         commands = tuple(Command("check", check.command, check.tasks) for check in checks)

@@ -41,6 +41,7 @@ class Job:
 class Outcome:
     ends: tuple[Ended, ...]  # of the commands that were run; or, if `in_setup`, of that alone
     in_setup: bool = False
+    leaks: tuple[str, ...] = ()  # how they may have read the user's checkout in place of the commit
 
     @property
     def last(self) -> Ended:

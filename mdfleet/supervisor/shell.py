@@ -9,6 +9,7 @@ from pathlib import Path
 from mdfleet import words
 from mdfleet.board.layout import Layout
 from mdfleet.board.log import Log
+from mdfleet.isolation.isolation import Isolation
 from mdfleet.supervisor import environment
 from mdfleet.system import process
 
@@ -51,6 +52,8 @@ class Shell:
     timeout: float
     should_stop: Callable[[], bool]
     registry: Path | None = None
+    isolation: Isolation | None = None  # of the worktree that `cwd` is
+    runs_hooks: bool = False
 
     def run(self, label: str, command: str, hear: Callable[[str, bool], None] | None = None) -> process.Ended:
         transcript = Transcript(self.layout, self.tasks, label, command)
@@ -60,10 +63,14 @@ class Shell:
             if hear:
                 hear(line, stderr)
 
+        env = environment.for_commands(self.layout)
+        if self.isolation:
+            command = self.isolation.command(command)
+            env = self.isolation.variables(env, self.runs_hooks)
         ended = process.run(
             argv(command),
             cwd=self.cwd,
-            env={**environment.for_commands(self.layout), "MDFLEET_TASK": self.tasks[0], **self.env},
+            env={**env, "MDFLEET_TASK": self.tasks[0], **self.env},
             registry=self.registry or self.layout.processes,
             timeout=self.timeout,
             on_line=on_line,

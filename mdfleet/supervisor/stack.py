@@ -1,4 +1,4 @@
-"""The gate at landing: turning handed-in work into candidate commits, one on top of another."""
+"""Turning handed-in work into candidate commits, one on top of another."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from functools import cached_property
 
 from mdfleet import words
 from mdfleet.board.board import SUPERVISOR, Board
-from mdfleet.board.guard import protected_patterns
 from mdfleet.board.reader import Entry
 from mdfleet.errors import is_disk_full
 from mdfleet.repo.git import GitError
 from mdfleet.repo.repository import Signature
 from mdfleet.repo.target import Held, Target
-from mdfleet.supervisor import evidence, outcome
-from mdfleet.supervisor.checks import Check
+from mdfleet.supervisor import accidents, commit_message, gates, hook_gate, hooks, outcome
+from mdfleet.supervisor.checks import Check, Failure
+from mdfleet.supervisor.hook_gate import HookGate
 from mdfleet.supervisor.outcome import Verdict
 from mdfleet.tasks import globs, markdown, ownership
 from mdfleet.tasks.states import Block, Move
@@ -31,6 +31,11 @@ class Candidate:
     parent: str
     commit: str
     paths: Sequence[str]
+    remarks: Sequence[str] = ()  # lines for its evidence
+
+    @property
+    def own_checks(self) -> list[Check]:
+        return own_checks(self.entry, self.terms)
 
     @property
     def queue_checks(self) -> list[Check]:
@@ -38,21 +43,27 @@ class Candidate:
 
     @property
     def checks(self) -> list[Check]:
-        return list(dict.fromkeys([*own_checks(self.entry), *self.queue_checks]))
+        return [*self.own_checks, *self.queue_checks]
 
     @property
     def needs_review(self) -> bool:
         return self.terms.land == "review" and not self.entry.record.reviewed
 
 
-def own_checks(entry: Entry) -> list[Check]:
-    return [Check.of(command, entry.id) for command in entry.record.checks]
+def own_checks(entry: Entry, terms: Terms) -> list[Check]:
+    """The task's and its lane's: as they stood when it started, and as they stand now."""
+    return [Check.of_task(command, entry.id) for command in dict.fromkeys([*entry.record.checks, *terms.checks])]
 
 
 def queue_checks(entry: Entry, terms: Terms) -> list[Check]:
-    """As it stood when the task started, and as it stands now."""
+    """Likewise the queue's, unless the task has the same as its own."""
     commands = dict.fromkeys(filter(None, [entry.record.queue_check, terms.settings.check]))
-    return [Check.of(command, entry.id) for command in commands]
+    own = {check.command for check in own_checks(entry, terms)}
+    return [Check.of_queue(command, entry.id) for command in commands if command not in own]
+
+
+def all_checks(entry: Entry, terms: Terms) -> list[Check]:
+    return [*own_checks(entry, terms), *queue_checks(entry, terms)]
 
 
 def moves_target(entry: Entry, terms: Terms) -> bool:
@@ -73,12 +84,15 @@ class Stack:
         tip: str,
         made: dict[tuple[str, str, str], str],
         resolving: dict[str, set[str]],
+        hook_gate: HookGate,
     ) -> None:
+        self._hook_gate = hook_gate
         self._board, self._target, self._made, self._resolving = board, target, made, resolving
         self.tip = tip
         self.candidates: list[Candidate] = []
         self.holds: dict[str, str] = {}
         self.refused = False
+        self.unprepared: tuple[Candidate, Failure] | None = None  # work on which `setup` failed before its hooks
 
     def build(self, waiting: Sequence[tuple[Entry, Terms]], alone: Callable[[Entry], bool], height: float) -> None:
         for entry, terms in waiting:
@@ -93,6 +107,8 @@ class Stack:
                 self.candidates.append(added)
                 if solo or not added.paths or len(self.candidates) >= height:
                     return
+            elif self.unprepared:
+                return
 
     @cached_property
     def _is_uncommitted(self) -> Callable[[str], bool]:
@@ -102,10 +118,14 @@ class Stack:
     def _signature(self) -> Signature | None:
         return self._target.repo.signature()
 
+    @cached_property
+    def _hooks(self) -> list[str]:
+        return hooks.installed(self._target.repo)
+
     def _candidate(self, entry: Entry, terms: Terms) -> Candidate | Verdict | None:
         repo, record, branch = self._target.repo, entry.record, self._target.branch
         parent = self.candidates[-1].commit if self.candidates else self.tip
-        merge = repo.apply(record.work, parent)
+        merge = repo.apply(record.work, parent, terms.settings.shared)
         paths = [change.path for change in repo.changes(parent, merge.tree)]
         if self.candidates and (merge.conflicts or not paths):
             return None  # what it conflicts with has not landed yet, and may never
@@ -120,16 +140,46 @@ class Stack:
             return outcome.setback(record, terms, what, how if record.claimed_by else "", rebase=True, suspect=False)
         if not paths:
             return Candidate(entry, terms, parent, parent, [])
-        if verdict := self._trespass(entry, terms, paths):
+        if verdict := gates.objection(self._board, entry, terms, parent, merge.tree):
             return verdict
-        if marked := repo.conflict_markers(parent, merge.tree):
-            return outcome.setback(record, terms, f"Conflict markers are left in {words.listing(marked, 20)}.", "")
         if moves_target(entry, terms) and (why := self._in_the_way(paths)):
             self.holds[entry.id] = why
             self._resolving.pop(entry.id, None)
             return None
-        checks = dict.fromkeys(check.command for check in [*queue_checks(entry, terms), *own_checks(entry)])
-        key = (merge.tree, parent, evidence.commit_message(entry, list(checks)))
+        checks = [check.command for check in [*queue_checks(entry, terms), *own_checks(entry, terms)]]
+        message = commit_message.compose(entry, terms, checks)
+        if terms.settings.hooks and self._hooks:
+            return self._through_hooks(entry, terms, parent, merge.tree, message)
+        return self._commit(entry, terms, parent, merge.tree, message)
+
+    def _through_hooks(
+        self, entry: Entry, terms: Terms, parent: str, tree: str, message: str
+    ) -> Candidate | Verdict | None:
+        result = self._hook_gate.run(entry, parent, tree, message)
+        if isinstance(result, hooks.Refused):
+            if self.candidates:
+                return None  # the fault may be in work below it, so it waits until it is first
+            if result.by != "setup":
+                return hook_gate.setback(entry, terms, result, message)
+            failure = Failure(Check.of_task("true", entry.id), result.ended, in_setup=True)
+            self.unprepared = Candidate(entry, terms, parent, parent, []), failure
+            return None
+        remark = f"- Hooks: {' and '.join(self._hooks)} passed"
+        if result.tree != tree:
+            fixed = [markdown.inline(change.path) for change in self._target.repo.changes(tree, result.tree)]
+            remark += f", with fixes to {words.listing(fixed)}"
+            if verdict := gates.objection(self._board, entry, terms, parent, result.tree):
+                return verdict
+        return self._commit(entry, terms, parent, result.tree, result.message, remark)
+
+    def _commit(
+        self, entry: Entry, terms: Terms, parent: str, tree: str, message: str, *remarks: str
+    ) -> Candidate | Verdict | None:
+        repo = self._target.repo
+        changes = repo.changes(parent, tree)
+        if not changes:  # a formatter has undone it all
+            return None if self.candidates else Candidate(entry, terms, parent, parent, [], remarks)
+        key = (tree, parent, message)
         try:
             self._made[key] = self._made.get(key) or repo.commit(*key, self._signature)
         except GitError as error:
@@ -137,7 +187,8 @@ class Stack:
                 raise
             question = "Git could not make or sign the commit, so the work has not landed."
             return Verdict(Move.BLOCK, question, (markdown.code(error.output),), Block.LANDING)
-        return Candidate(entry, terms, parent, self._made[key], paths)
+        remarks += tuple(accidents.Inspection(repo, parent, changes).remarks(terms.settings))
+        return Candidate(entry, terms, parent, self._made[key], [change.path for change in changes], remarks)
 
     def _resolver(self, entry: Entry, paths: Sequence[str]) -> str | None:
         """Why it is another task's turn. Only a task that waits for none is waited for, so this cannot deadlock."""
@@ -158,15 +209,3 @@ class Stack:
             return words.one_line(str(held), 400)
         why = f"your uncommitted changes to {words.listing(theirs)} are in the way"
         return f"{why}; it lands once they are committed or undone" if theirs else None
-
-    def _trespass(self, entry: Entry, terms: Terms, paths: Sequence[str]) -> Verdict | None:
-        record = entry.record
-        protected = protected_patterns(self._board, record.repo, terms.settings)
-        wrong = ownership.trespasses(paths, record.owns, terms.settings.shared, protected)
-        if not wrong:
-            return None
-        config = self._board.config()
-        lines = [f"- {markdown.inline(path)}: {config.owner_of(path, protected)}" for path in wrong[:30]]
-        what = f"The work changes files that this task may not change: {words.listing(wrong)}."
-        how = "Undo those changes. LANE.md says what you own, and how to ask an owner for a change."
-        return outcome.setback(record, terms, what, "\n".join([*lines, "", how]))

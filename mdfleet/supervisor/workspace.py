@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,22 @@ from mdfleet.board.board import SUPERVISOR, Board
 from mdfleet.board.reader import Entry
 from mdfleet.board.run_folder import RunFolder
 from mdfleet.errors import MdfleetError
-from mdfleet.repo.provision import expire, provision
+from mdfleet.isolation.isolation import Isolation
+from mdfleet.repo.provision import expire
 from mdfleet.repo.worktree import Worktree
-from mdfleet.supervisor import prompt
+from mdfleet.supervisor import preparation, prompt
 from mdfleet.supervisor.shell import Shell
 from mdfleet.system.process import Ended
-from mdfleet.tasks import globs
+from mdfleet.tasks import globs, markdown
 from mdfleet.tasks.record import Record
+from mdfleet.tasks.settings import Settings
 from mdfleet.tasks.terms import Terms
 
 _MAX_TAKEN = 2000
+_RESOLVE_FIRST = (
+    "The project's setup has not run, because of the conflict in {files}. Resolve that first. Do not merge a lock file "
+    "by hand: take either side, and regenerate the lock file with the package manager. Then run {setup}."
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Prepared:
     folder: RunFolder
     aside: str  # news of the worktree, for the agent
     failed_setup: Ended | None
+    isolation: Isolation
 
 
 def prepare(
@@ -56,8 +63,23 @@ def prepare(
     folder.load_notes(layout.notes / entry.id)
     folder.write("LANE.md", prompt.lane_file(board, entry, terms))
     shell = Shell(layout, [entry.id], worktree.path, {"MDFLEET_PORT": str(port)}, terms.timeout, should_stop, registry)
-    failed = provision(worktree, terms.settings, lambda command: shell.run("setup", command), strict=False)
-    return Prepared(worktree, folder, " ".join(news), failed)
+    unresolved = _unresolved_inputs(worktree, terms.settings) if record.work else []
+    if unresolved:  # `setup` could only fail on the markers
+        news.append(
+            _RESOLVE_FIRST.format(files=words.listing(unresolved), setup=markdown.inline(terms.settings.setup or ""))
+        )
+    settings = replace(terms.settings, setup=None) if unresolved else terms.settings
+    ready = preparation.prepare(worktree, settings, shell, strict=False)
+    return Prepared(worktree, folder, " ".join(news), ready.failed_setup, ready.isolation)
+
+
+def _unresolved_inputs(worktree: Worktree, settings: Settings) -> list[str]:
+    """The files with conflict markers that `setup` may read."""
+    if not settings.setup:
+        return []
+    snapshot = worktree.snapshot(None)
+    marked = worktree.repo.conflict_markers(snapshot.base, snapshot.tree)
+    return [path for path in marked if not settings.setup_inputs or globs.matches(settings.setup_inputs, path)]
 
 
 def for_agent(text: str) -> str:

@@ -30,6 +30,8 @@ from mdfleet.tasks.toml_values import (
 from mdfleet.tasks.values import Budget
 
 BUILT_IN_AGENTS = agent_types.BUILT_IN
+# What `init --auto` writes. Each could stop work that lands without it, so none is a default.
+RECOMMENDED: Mapping[str, str | bool | int] = {"hooks": True, "max_file_size": "5MB", "max_new_files": 200}
 COMMIT_FIELDS = ("subject", "title", "summary", "id", "lane")
 
 

@@ -1,5 +1,8 @@
 """Work that meets other work in the same file."""
 
+import pytest
+
+from mdfleet.repo import union
 from support.landing import GATED, all_handed_in
 
 # Adds its line; or, sent back with a conflict, keeps both sides.
@@ -40,26 +43,66 @@ def test_conflict_markers_never_land_but_a_heading_s_underline_does(fleet):
     assert fleet.landed() == ["heading"]
 
 
-def crowd_one_file(fleet, keys):
-    """Eight tasks append to log.txt from the same base, with one attempt to spare."""
+def crowd_one_file(fleet, keys, script=APPEND):
+    """Eight tasks write to log.txt from the same base, with one attempt to spare."""
     tasks = [f"t{number}" for number in range(8)]
     fleet.commit({"log.txt": "start\n"})
     fleet.configure(check=GATED, max_concurrent=8, attempts=2)
     for task in tasks:
-        fleet.drop(task, APPEND, **keys(task))
+        fleet.drop(task, script, **keys(task))
     supervisor = fleet.start("--until-idle")
     all_handed_in(fleet, tasks)
     fleet.open("check")
 
     assert supervisor.process.wait(200) == 0
     assert sorted((fleet.repo / "log.txt").read_text().split()) == ["start", *tasks]
-    assert len(fleet.runs()) == 2 * len(tasks) - 1
 
 
 def test_undeclared_tasks_without_a_hook_that_all_edit_one_file_land_after_one_conflict_each(fleet):
     crowd_one_file(fleet, lambda task: {})
+    assert len(fleet.runs()) == 15
 
 
-def test_tasks_that_all_edit_one_shared_file_land_after_one_conflict_each(fleet):
+def test_tasks_that_all_change_one_line_of_a_shared_file_land_after_one_conflict_each(fleet):
     fleet.configure(shared=["log.txt"])
-    crowd_one_file(fleet, lambda task: {"paths": [task]} if task < "t5" else {})
+    extend_the_line = 'git show HEAD:log.txt | sed "s/$/ $MDFLEET_TASK/" > log.txt'
+    crowd_one_file(fleet, lambda task: {"paths": [task]} if task < "t5" else {}, extend_the_line)
+    assert len(fleet.runs()) == 15
+
+
+def test_lines_added_at_one_place_in_a_shared_file_merge_without_an_agent(fleet):
+    fleet.configure(shared=["log.txt"])
+    crowd_one_file(fleet, lambda task: {}, f'{APPEND}mdfleet done "Summary of $MDFLEET_TASK"')
+    assert len(fleet.runs()) == 8
+    assert fleet.git("log", "--format=%b").count("Summary of t") == 8
+
+
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs", "merged"),
+    [
+        (b"# Log\n\nold\n", b"# Log\n\n- a\n\nold\n", b"# Log\n\n- b\n\nold\n", b"# Log\n\n- a\n\n- b\n\nold\n"),
+        (b"x", b"x\na", b"x\nb", b"x\na\nb\n"),
+        (b"x\r\n", b"x\r\na\r\n", b"x\r\nb\r\n", b"x\r\na\r\nb\r\n"),
+        (b"x\n", b"x\n@d\na\n=======\n", b"x\n@d\nb\n=======\n", b"x\n@d\na\n=======\n@d\nb\n=======\n"),
+        (b"x\n", b"a\n", b"b\n", None),
+        (b"x\ny\n", b"x\n", b"x\ny\nb\n", None),
+        (b"\0\n", b"\0\na\n", b"\0\nb\n", None),
+    ],
+)
+def test_only_added_lines_are_merged_and_each_side_stays_whole(base, ours, theirs, merged):
+    assert union.merge(base, ours, theirs) == merged
+
+
+def test_a_conflict_in_what_setup_reads_is_left_to_the_agent_and_not_to_setup(fleet):
+    fleet.commit({"package.json": "1\n"})
+    fleet.configure(setup="! grep '<<<' package.json", setup_inputs=["package.json"])
+    fleet.drop("work", "await go; echo $((RUN + 2)) > package.json")
+    fleet.start()
+    fleet.reached("go")
+    fleet.commit({"package.json": "2\n"})
+    fleet.open("go")
+    fleet.until("work", "done")
+
+    told = fleet.prompt("work", 2)
+    assert "regenerate the lock file" in told and "Your changes may be the cause" not in told
+    assert "Install: `package.json` changed" in fleet.cli("report").stdout

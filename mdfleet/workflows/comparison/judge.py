@@ -45,7 +45,7 @@ def _gate(crew: Crew, base: str, work: str) -> Finding | None:
 
 def _check(crew: Crew, work: str) -> Finding:
     lead = crew.lead
-    checks = [*stack.own_checks(lead), *stack.queue_checks(lead, crew.terms)]
+    checks = stack.all_checks(lead, crew.terms)
     if not checks:
         return Finding(Result.UNCHECKED)
     checker = Checker(crew.board, lead.record.repo, f"{lead.id} entries", crew.called_off)

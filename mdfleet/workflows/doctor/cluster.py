@@ -46,12 +46,12 @@ def findings(subject: Subject) -> Iterator[Finding]:
     environment.expand(settings.ray.env)  # raises if a variable is not set
 
 
-def check(board: Board, site: Site, command: str) -> Outcome | None:
+def check(board: Board, site: Site, command: str, commit: str) -> Outcome | None:
     """How the check goes on a node. None if none can run it, which `findings` tells."""
     settings = replace(site.settings, ray=replace(site.settings.ray, wait=0))
     if not cluster.link(board.layout, settings.ray.address).sight.capacity(settings.ray.reserved({})):
         return None
-    job = Job(site.tip, (Command("check", command, ("doctor",)),))
+    job = Job(commit, (Command("check", command, ("doctor",)),))
     return RayRunner(board, settings, site.pool.repo).run(job, lambda: False)
 
 

@@ -8,11 +8,12 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from mdfleet.board.board import Board
 from mdfleet.errors import MdfleetError
 from mdfleet.supervisor import cluster as links
 from mdfleet.workflows.doctor import agents, check, cluster, context, git, places, queue
 from mdfleet.workflows.doctor.finding import PROBLEM, Finding
-from mdfleet.workflows.doctor.subject import Subject
+from mdfleet.workflows.doctor.subject import Site, Subject
 
 
 class Examination:
@@ -41,6 +42,14 @@ class Examination:
     def _context(self, subject: Subject) -> Iterator[Finding]:
         self.audits = context.audits(subject)
         yield from context.findings(self.audits, name_repos=len(subject.sites) > 1)
+
+
+def proof_alone(board: Board, project: str, on_slow: Callable[[str | None], None]) -> Iterator[tuple[str, Finding]]:
+    pool, settings = board.pool(project), board.config().settings.for_repo(project)
+    target = settings.target or pool.repo.current_branch() or ""
+    site = Site(pool, settings, target, pool.repo.tip(target))
+    with closing(links):
+        yield from (("check", finding) for finding in _guarded(check.try_out(board, site, target, on_slow)))
 
 
 def _guarded(findings: Iterator[Finding]) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from mdfleet import words
 from mdfleet.board.layout import home
 from mdfleet.workflows.doctor.finding import OK, PROBLEM, WARNING, Finding, shown
 from mdfleet.workflows.doctor.subject import Subject
@@ -77,10 +78,10 @@ def _synced_by(path: Path) -> str | None:
 
 def _room(names: str, path: Path, least: int) -> Finding:
     free = shutil.disk_usage(_existing(path)).free
-    message = f"{_size(free)} free for {names}"
+    message = f"{words.size(free)} free for {names}"
     if free < least:
         return Finding(
-            PROBLEM, f"{message}; no run starts below {_size(least)}", "Free space, or lower `min_free_disk`."
+            PROBLEM, f"{message}; no run starts below {words.size(least)}", "Free space, or lower `min_free_disk`."
         )
     if free < _LOW:
         return Finding(WARNING, message, "Free some space: each task at work needs a checkout and its dependencies.")
@@ -89,7 +90,3 @@ def _room(names: str, path: Path, least: int) -> Finding:
 
 def _existing(path: Path) -> Path:
     return next(folder for folder in [path, *path.parents] if os.path.exists(folder))
-
-
-def _size(count: int) -> str:
-    return f"{count / 1024**3:,.1f} GB" if count >= 1024**3 else f"{count / 1024**2:.0f} MB"

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from mdfleet import words
 from mdfleet.board.board import Stale
 from mdfleet.errors import Unmet
-from mdfleet.supervisor.checks import Check, Checker, Checkers
+from mdfleet.supervisor import stack
+from mdfleet.supervisor.checks import Checker, Checkers
 from mdfleet.supervisor.crew import Crew
 from mdfleet.supervisor.runner import Command, Job
 from mdfleet.tasks.states import Block
@@ -32,8 +33,8 @@ class Bench:
         self.output = ""  # of the last measurement
 
     def check(self, commit: str) -> None:
-        lead = self._crew.lead
-        checks = [Check.of(command, lead.id) for command in (*lead.record.checks, lead.record.queue_check) if command]
+        crew = self._crew
+        checks = stack.all_checks(crew.lead, crew.terms)
         if failure := self._checker.surely(commit, checks):
             subject = failure.subject[0].lower() + failure.subject[1:]
             raise Crash(f"{subject} {failure.ended}", words.tail(failure.ended.tail, _OUTPUT))

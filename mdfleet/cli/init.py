@@ -1,0 +1,105 @@
+"""`init`."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from pathlib import Path
+
+import click
+
+from mdfleet.board import audit, create, locate
+from mdfleet.board.board import Board
+from mdfleet.board.config import keys_set
+from mdfleet.cli import doctor
+from mdfleet.cli.common import only_people, person, say, warn
+from mdfleet.cli.setup import as_toml, warn_of_slips, write_settings
+from mdfleet.errors import MdfleetError
+from mdfleet.repo.repository import Repository
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
+@click.option("--auto", is_flag=True, help="Also work out the project's settings, and prove that its check works.")
+@click.option("--global", "central", is_flag=True, help="Make the central queue, which serves many repositories.")
+def init(folder: Path | None, auto: bool, central: bool) -> None:
+    """Make a queue in this repository.
+
+    DIR is another repository, or another folder for the queue. Safe to repeat. It adopts a queue that came with a
+    clone, and restores one that was deleted. --auto never changes a key that is set, and exits with 1 if the proof
+    fails.
+
+    \b
+      mdfleet init --auto
+      mdfleet init fleet-queue
+      mdfleet init --global
+    """
+    only_people()
+    if folder and central:
+        raise click.UsageError("--global takes no DIR; set MDFLEET_HOME to move the central queue.")
+    made = create.init(folder, central, person(), with_target=not auto)
+    board, layout = made.board, made.board.layout
+    if made.how == "kept":
+        say(f"The queue at {layout.root} is ready.")
+    else:
+        say(f"{made.how.title()} the queue at {layout.root}")
+    if made.how == "restored":
+        say(f"To start afresh instead, delete it and its mirror, {layout.away}, and run init again.")
+    project = _set_up(board) if auto else board.config().project
+
+    settings = board.config().settings.for_repo(project)
+    say(f"Agent: {settings.agent}. Work lands on: {settings.target or 'the branch that is checked out'}.")
+    warn_of_slips(board)
+    if project and settings.target:
+        _tell_of_branches(Repository(project), settings.target, auto)
+    if not settings.check:
+        check = shlex.quote(made.suggested_check or "make test")
+        warn(f"Warning: no check is set, so work would land unchecked. Set one:\n  mdfleet config set check={check}")
+    if not auto and not settings.allow:
+        say("`mdfleet init --auto` works out the check, the setup and what agents may run, and proves them.")
+    if auto and project and not doctor.prove(board, project):
+        warn("The settings are kept. After a change, `mdfleet doctor` runs the proof again.")
+        sys.exit(1)
+    todo = layout.root / "todo"
+    shown = todo.relative_to(Path.cwd()) if todo.is_relative_to(Path.cwd()) else todo
+    say(f"Next: run `mdfleet run`, and drop a .md file into {shown}/")
+
+
+def _set_up(board: Board) -> str:
+    """Write the settings that are missing. Returns the repository that they are for."""
+    from mdfleet.workflows import auto_setup
+
+    config = board.config()
+    if config.problems:
+        raise MdfleetError(config.problems[0], "Then run `mdfleet init --auto` again.")
+    project = config.project or str(locate.project_of(Path.cwd()) or "")
+    if not project:
+        raise MdfleetError("--auto needs a repository to look at", "Run it inside one.")
+    repo = Repository(project)
+    already = keys_set(board.layout, project)
+    target = config.settings.for_repo(project).target or repo.default_branch() or repo.current_branch()
+    if not target:
+        raise MdfleetError("no branch is checked out", "Name the one to land on: mdfleet config set target=BRANCH")
+    proposal = auto_setup.propose(repo, target, already)
+
+    say(f"Found: {', '.join(proposal.toolchains) or 'no toolchain that mdfleet knows'}.")
+    if not proposal.settings:
+        say("No setting is missing.")
+        return project
+    table = "" if config.project else f"repos.{as_toml(project)}."
+    changes = {table + key: as_toml(value) for key, value in proposal.settings.items()}
+    write_settings(board, changes)
+    audit.commit(board)
+    say(f"Wrote to {board.layout.settings.name}:")
+    for key, value in changes.items():
+        say(f"  {key} = {value}")
+    return project
+
+
+def _tell_of_branches(repo: Repository, target: str, auto: bool) -> None:
+    default, current = repo.default_branch(), repo.current_branch()
+    if default and target != default:
+        fix = f"mdfleet config set target={shlex.quote(default)}"
+        warn(f"Warning: {target} is not the repository's main branch. To land on {default} instead: {fix}")
+    elif auto and current and target != current:
+        say(f"You are on {current}. To land there instead: mdfleet config set target={shlex.quote(current)}")

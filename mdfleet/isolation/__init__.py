@@ -1,0 +1,1 @@
+"""Turning what points into the user's checkout, or is shared between checkouts, to one worktree."""

@@ -1,0 +1,196 @@
+"""A thin virtual environment over one of the user's Pythons, for one worktree.
+
+It imports the user's packages from where they are, so it is quick to make. It has its own copies of the few files
+that point into the checkout, turned to the worktree. Whatever is installed with it goes into it, and installers
+refuse to uninstall what lies beneath, so the user's environment stays as it is.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import unquote
+
+from mdfleet.isolation.interpreters import Interpreter, is_venv
+from mdfleet.isolation.redirect import Redirect, substitute
+from mdfleet.system import files
+
+_NOTE = "mdfleet.json"
+_TEXT = (".pth", ".py", ".json", ".egg-link", ".finder")
+_LONGEST_SHEBANG = 127
+# A script's first line, or its second where /bin/sh starts it.
+_SHEBANG = re.compile(
+    r"""\A#!(?:/bin/sh\n'''exec' ["']?)?(/[^\n]*?/(?:python|pypy)[\d.t]*)["']?( -\w+)?(?: "\$0" "\$@"\n' ''')?\n"""
+)
+
+
+class Overlay:
+    def __init__(self, source: Interpreter, path: Path, redirect: Redirect, bytecode: Path) -> None:
+        """`bytecode` is for compiled modules, which Python would otherwise write into the user's packages."""
+        self.source, self.path = source, path
+        self._redirect, self._bytecode = redirect, bytecode
+        self._site = path / "lib" / source.library / "site-packages"
+
+    @property
+    def is_current(self) -> bool:
+        """A virtual environment that `setup` or the agent made at this path counts, and is left alone."""
+        return is_venv(self.path) and self._note.get("stamp", self._stamp) == self._stamp
+
+    def make(self) -> None:
+        files.remove(self.path)
+        (self.path / "bin").mkdir(parents=True)
+        self._site.mkdir(parents=True)
+        (self.path / ".gitignore").write_text("*\n")
+        (self.path / "lib64").symlink_to("lib")
+        for name in {"python", "python3", self.source.library, self.source.library.removesuffix("t")}:
+            (self.path / "bin" / name).symlink_to(self.source.program)
+        self._copy_scripts()
+        self._link_data()
+        unturned = [path for site in self.source.sites for path in self._copy_pointers(site)]
+        self._write_search_path()
+        note = {
+            "stamp": self._stamp,
+            "unturned": sorted(set(map(str, unturned))),
+            "copies": list(self._plain_installs()),
+        }
+        files.publish(self.path / _NOTE, json.dumps(note), durable=False)
+        files.publish(self.path / "pyvenv.cfg", self._configuration(), durable=False)  # last: this makes it count
+
+    def leaks(self) -> Iterator[str]:
+        """How a command in this environment may still get code that is not the worktree's."""
+        for path in self._note.get("unturned", []):
+            yield f"an editable install in {self.source.prefix} uses {path}, which only your checkout has"
+        for name in self._note.get("copies", []):
+            if not any(metadata.distributions(name=name, path=[str(self._site)])):
+                yield f"{self.source.prefix} holds a copy of {name} that is not an editable install"
+
+    @property
+    def _note(self) -> dict[str, str | list[str]]:
+        return files.read_json(self.path / _NOTE)
+
+    @cached_property
+    def _stamp(self) -> str:
+        """Changes when the user installs or removes something."""
+        folders = [*self.source.sites, *self.source.script_folders]
+        names = [sorted(set(files.names_in(folder)) - {"__pycache__"}) for folder in folders]
+        pointers = [files.signature(path) for site in self.source.sites for path in sorted(site.glob("*.pth"))]
+        return files.digest(ascii([self.source, names, pointers]).encode())
+
+    def _configuration(self) -> str:
+        theirs = files.read_text(self.source.prefix / "pyvenv.cfg").splitlines()
+        lines = [line for line in theirs if not line.startswith("include-system-site-packages")]
+        lines = lines or [f"home = {self.source.program.parent}", f"version = {self.source.version}"]
+        return "\n".join([*lines, "include-system-site-packages = false", ""])
+
+    def _copy_scripts(self) -> None:
+        """Commands like `pytest` name their interpreter, which must be this one."""
+        for folder in self.source.script_folders:
+            own = self.source.is_venv and folder.parent.resolve() == self.source.prefix
+            for name in files.names_in(folder):
+                source, target = folder / name, self.path / "bin" / name
+                if os.path.lexists(target) or not source.is_file() or not os.access(source, os.R_OK):
+                    continue
+                is_text = files.read_whole(source, 2)[0] == b"#!" or (own and name.startswith("activate"))
+                if is_text:
+                    self._copy_script(source, target, own)
+                elif own:
+                    target.symlink_to(source)
+
+    def _copy_script(self, source: Path, target: Path, own: bool) -> None:
+        text = os.fsdecode(source.read_bytes())
+        shebang = _SHEBANG.match(text)
+        if shebang and Path(shebang[1]).parent.resolve() == self.source.script_folders[0].resolve():
+            text = self._shebang(shebang[2] or "") + self._redirect.text(text[shebang.end() :])
+        elif own:
+            text = substitute(text, [self.source.prefix], lambda _, rest: f"{self.path}{rest}")
+        else:
+            return
+        target.write_bytes(os.fsencode(text))
+        shutil.copymode(source, target)
+
+    def _shebang(self, flags: str) -> str:
+        python = str(self.path / "bin/python")
+        if len(python) < _LONGEST_SHEBANG and not re.search(r"\s", python):
+            return f"#!{python}{flags}\n"
+        return f"#!/bin/sh\n'''exec' {shlex.quote(python)}{flags} \"$0\" \"$@\"\n' '''\n"
+
+    def _link_data(self) -> None:
+        """Some packages, such as Jupyter, look for their files under `sys.prefix`."""
+        for name in ("share", "etc"):
+            if self.source.is_venv and (self.source.prefix / name).is_dir():
+                shutil.copytree(self.source.prefix / name, self.path / name, symlinks=True, copy_function=os.symlink)
+
+    def _copy_pointers(self, site: Path) -> Iterator[Path]:
+        """Copy what leads from `site` into the checkout. Yields the paths that could not be turned.
+
+        Each build backend has its own way to make an install editable, but all list their files in its record.
+        """
+        pointers = [path for path in site.glob("*.pth") if self._redirect.paths(self._read_pointer(path))]
+        pointers += [path for path in site.iterdir() if path.is_symlink() and self._redirect.paths(str(path.resolve()))]
+        for distribution, editable in self._own_installs(site):
+            if editable:
+                recorded = (
+                    path for path in distribution.files or [] if path.parts[0] != ".." and path.suffix != ".pyc"
+                )
+                pointers += [site / path for path in recorded]
+        for source in pointers:
+            target = self._site / source.relative_to(site)
+            if os.path.lexists(source) and not os.path.lexists(target):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                left = self._redirect.paths(self._copy_pointer(source, target))
+                yield from (path for path in left if not path.is_relative_to(self.source.prefix))
+
+    def _copy_pointer(self, source: Path, target: Path) -> str:
+        """Returns the text or the link that was written."""
+        if source.is_symlink():
+            link = self._redirect.text(str(source.resolve()))
+            target.symlink_to(link)
+            return link
+        if source.suffix not in _TEXT:
+            shutil.copy(source, target)
+            return ""
+        text = self._redirect.text(self._read_pointer(source))
+        for folder in self._redirect.paths(text):
+            if folder.name.startswith("__editable__") and folder.is_dir():  # setuptools' strict mode: a tree of links
+                tree = self.path / folder.name
+                shutil.copytree(folder, tree, copy_function=lambda old, new: self._copy_pointer(Path(old), Path(new)))
+                text = text.replace(str(folder), str(tree))
+        target.write_bytes(os.fsencode(text))
+        return text
+
+    @staticmethod
+    def _read_pointer(path: Path) -> str:
+        """The file's text, with the relative lines of a `.pth` file made absolute."""
+        text = os.fsdecode(path.read_bytes())
+        if path.suffix != ".pth":
+            return text
+        return re.sub(r"(?m)^(?!#|import[ \t]|/).+", lambda line: os.path.normpath(path.parent / line[0]), text)
+
+    def _own_installs(self, site: Path) -> Iterator[tuple[metadata.Distribution, bool]]:
+        """What was installed from the checkout, and whether as editable."""
+        for record in site.glob("*.dist-info/direct_url.json"):
+            origin = files.read_json(record)
+            if "dir_info" in origin and self._redirect.paths(unquote(origin.get("url", ""))):
+                yield metadata.Distribution.at(record.parent), bool(origin["dir_info"].get("editable"))
+
+    def _plain_installs(self) -> Iterator[str]:
+        for site in self.source.sites:
+            yield from (distribution.name for distribution, editable in self._own_installs(site) if not editable)
+
+    def _write_search_path(self) -> None:
+        """Python reads `.pth` files in the order of their names, and runs the lines that start with `import`."""
+        sites = list(map(str, self.source.sites))
+        first = [f"import sys; sys.pycache_prefix = sys.pycache_prefix or {str(self._bytecode)!a}", *sites]
+        for site in self.source.sites:
+            theirs = (path.name for path in sorted(site.glob("*.pth")) if not (self._site / path.name).exists())
+            first += [f"import site; site.addpackage({str(site)!a}, {name!a}, None)" for name in theirs]
+        (self._site / "0-mdfleet.pth").write_bytes(os.fsencode("\n".join([*first, ""])))
+        # The user's packages go last, behind the worktree's sources.
+        (self._site / "~mdfleet.pth").write_text(f"import sys; sys.path.sort(key={sites!a}.__contains__)\n")

@@ -1,0 +1,147 @@
+"""Which of the user's Python environments a worktree gets an overlay of, and where."""
+
+from __future__ import annotations
+
+import os
+import re
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from mdfleet.isolation import interpreters
+from mdfleet.isolation.interpreters import Interpreter
+from mdfleet.isolation.overlay import Overlay
+from mdfleet.isolation.redirect import Redirect, substitute
+from mdfleet.repo.git import Git
+from mdfleet.repo.worktree import Worktree
+from mdfleet.system import files
+from mdfleet.tasks import globs
+from mdfleet.tasks.settings import Settings
+
+_MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt")
+_MAKES_ITS_OWN = re.compile(r"\buv (?:sync|run|venv)\b|\bpoetry (?:install|sync|run)\b")
+_PROGRAM_FOLDER = re.compile(r"""(?<![\w./}-])(?:(~|\$HOME|\$\{HOME\})?(/[^\s:;"']+)|(?<=["'])(/[^"']+))/bin/""")
+
+
+class Pythons:
+    def __init__(self, worktree: Worktree, settings: Settings, redirect: Redirect) -> None:
+        self._worktree, self._settings, self._redirect = worktree, settings, redirect
+        self._root = worktree.repo.root
+        self._bytecode = worktree.path.parent / "bytecode"
+        self._overlays: dict[Path, Overlay] = {}  # by the prefix of the user's environment
+        self._by_entry: dict[str, Overlay] = {}  # by the entry in PATH through which that is found
+        for entry, interpreter in interpreters.on_path(os.environ.get("PATH", ""), self._root, _is_python(self._root)):
+            self._by_entry[entry] = self._add(interpreter)
+        for folder in self._in_checkout.values():
+            inactive = interpreters.of_venv(self._root / folder) if self._is_wanted(folder) else None
+            if inactive:
+                self._add(inactive)
+
+    @property
+    def are_current(self) -> bool:
+        return all(overlay.is_current for overlay in self._overlays.values())
+
+    def make(self, before_setup: bool = False) -> None:
+        """Bring the overlays up to date. uv and Poetry are left to make the project's own from its lock file."""
+        leave_own = before_setup and _MAKES_ITS_OWN.search(self._settings.setup or "")
+        for overlay in self._overlays.values():
+            if not overlay.is_current and not (leave_own and overlay.path == self._worktree.path / ".venv"):
+                overlay.make()
+        if self._overlays:
+            # Python takes a file of the same size and second for unchanged, so nothing is kept of another commit.
+            files.remove(self._bytecode / self._worktree.path.relative_to("/"))
+
+    def text(self, text: str) -> str:
+        """`text` with the paths into a virtual environment, like that of `/home/me/venv/bin/pytest`, turned."""
+        for match in _PROGRAM_FOLDER.finditer(text):
+            folder = f"{Path.home() if match[1] else ''}{match[2] or match[3]}"
+            is_ours = Path(folder).is_relative_to(self._worktree.path.parent)
+            interpreter = not is_ours and interpreters.of_venv(Path(folder))
+            if interpreter:
+                overlay = self._add(interpreter)
+                if not overlay.is_current:
+                    overlay.make()
+                text = text.replace(match[0], f"{overlay.path}/bin/")
+        return text
+
+    def variables(self, env: dict[str, str]) -> dict[str, str]:
+        """`env` with the overlays active in place of the user's environments."""
+        venvs = {prefix: overlay for prefix, overlay in self._overlays.items() if overlay.source.is_venv}
+        if not self._overlays:
+            return env
+
+        def turn(prefix: Path, rest: str) -> str | None:
+            is_program = rest in ("", "/", "/bin") or rest.startswith("/bin/")
+            return f"{venvs[prefix].path}{rest}" if is_program else None
+
+        search_path = []
+        for entry in env.get("PATH", os.defpath).split(os.pathsep):
+            for overlay in self._overlays_before(entry):
+                search_path.append(f"{overlay.path}/bin")
+            search_path.append(entry)
+        env = {**env, "PATH": os.pathsep.join(search_path)}
+        env = {name: substitute(value, venvs, turn) for name, value in env.items()}
+        if "CONDA_PREFIX" in env and self._by_entry:  # or uv and Poetry would install into conda's
+            env.setdefault("VIRTUAL_ENV", str(next(iter(self._by_entry.values())).path))
+        named = [self._worktree.path / folder for folder in self._in_checkout.values() if self._is_linked(folder)]
+        if named:
+            env |= {"VIRTUAL_ENV": str(named[0]), "PATH": f"{named[0]}/bin{os.pathsep}{env['PATH']}"}
+        if not interpreters.is_venv(Path(env.get("VIRTUAL_ENV", "/"))):  # `setup` has yet to make it
+            env.pop("VIRTUAL_ENV", None)
+        env["PATH"] = os.pathsep.join(dict.fromkeys(env["PATH"].split(os.pathsep)))
+        return env | {"UV_VENV_CLEAR": "1"}  # `uv venv` may replace an overlay
+
+    def leaks(self) -> list[str]:
+        return [leak for overlay in self._overlays.values() for leak in overlay.leaks()]
+
+    def _overlays_before(self, entry: str) -> list[Overlay]:
+        """Those whose programs are found through this entry of PATH."""
+        return [
+            overlay
+            for own_entry, overlay in self._by_entry.items()
+            if entry == own_entry or (not overlay.source.is_venv and Path(entry) in overlay.source.script_folders)
+        ]
+
+    def _add(self, interpreter: Interpreter) -> Overlay:
+        """One in the checkout gets the same place in the worktree, so that `.venv/bin/pytest` works there too."""
+        folder = self._in_checkout.get(interpreter.prefix)
+        if folder:
+            path = self._worktree.path / folder
+        else:
+            path = self._worktree.private / f"python-{files.digest(os.fsencode(interpreter.prefix))[:6]}"
+        return self._overlays.setdefault(interpreter.prefix, Overlay(interpreter, path, self._redirect, self._bytecode))
+
+    @cached_property
+    def _in_checkout(self) -> dict[Path, str]:
+        """The virtual environments at the checkout's top, on PATH or in the settings: each one's folder, by prefix."""
+        on_path = (Path(entry).parent for entry in os.environ.get("PATH", "").split(os.pathsep))
+        folders = [*sorted(files.names_in(self._root)), *self._settings.link, *map(globs.root, self._settings.copy)]
+        folders += [str(folder.relative_to(self._root)) for folder in on_path if self._root in folder.parents]
+        venvs = [folder for folder in folders if folder and interpreters.is_venv(self._root / folder)]
+        return {(self._root / folder).resolve(): folder for folder in venvs if self._is_free(folder)}
+
+    def _is_free(self, folder: str) -> bool:
+        """Whether an overlay can go there and replace nothing but itself."""
+        path = self._worktree.path / folder
+        if path.resolve() != path:
+            return False
+        return not files.names_in(path) or interpreters.is_venv(path) or files.read_text(path / ".gitignore") == "*\n"
+
+    def _is_linked(self, folder: str) -> bool:
+        return folder in self._settings.link
+
+    def _is_wanted(self, folder: str) -> bool:
+        """One that is not active is given only if the settings name it, or nothing else would make it."""
+        settings = self._settings
+        if self._is_linked(folder) or globs.matches(settings.copy, f"{folder}/pyvenv.cfg"):
+            return True
+        return not settings.setup and not _MAKES_ITS_OWN.search(settings.check or "")
+
+
+def _is_python(root: Path) -> bool:
+    """Only for a Python project is it worth asking the system's interpreter about itself."""
+    return any((root / name).exists() for name in _MANIFESTS) or _has_python_below(root)
+
+
+@lru_cache(maxsize=64)
+def _has_python_below(root: Path) -> bool:
+    return bool(Git(root).maybe("ls-files", "--", *(f"*/{name}" for name in _MANIFESTS)))

@@ -1,0 +1,59 @@
+"""The hooks' part in the merge queue: running them once for each piece of work, and telling what they said."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from functools import cached_property
+
+from mdfleet import words
+from mdfleet.board.reader import Entry
+from mdfleet.repo.repository import Repository
+from mdfleet.supervisor import commit_message, hooks, outcome
+from mdfleet.supervisor.checks import Checker
+from mdfleet.supervisor.hooks import Accepted, Refused
+from mdfleet.supervisor.outcome import Verdict
+from mdfleet.tasks import markdown
+from mdfleet.tasks.terms import Terms
+
+_REWORD = (
+    "Hand in again with a subject that it accepts: `mdfleet done --subject '...'`. To replace the body as well, add "
+    "`--amend` and give the whole summary. `git log` shows this repository's style."
+)
+
+
+class HookGate:
+    def __init__(self, repo: Repository, checker: Checker, should_stop: Callable[[], bool]) -> None:
+        self._repo, self._checker, self._should_stop = repo, checker, should_stop
+        self._seen: dict[tuple[str, str], tuple[str, Accepted]] = {}  # by work and message: the tree shown, the result
+
+    @cached_property
+    def warning(self) -> str | None:
+        """For a queue in which `hooks` is not set."""
+        return hooks.not_run(self._repo)
+
+    def keep_only(self, works: Collection[str]) -> None:
+        self._seen = {key: seen for key, seen in self._seen.items() if key[0] in works}
+
+    def run(self, entry: Entry, parent: str, tree: str, message: str) -> Accepted | Refused:
+        """Work that they had nothing to fix in is not shown to them again when it is stacked on another parent."""
+        key = entry.record.work, message
+        if key in self._seen:
+            shown, accepted = self._seen[key]
+            if shown == tree:
+                return accepted
+            if shown == accepted.tree:
+                return Accepted(tree, accepted.message)
+        commit = self._repo.scratch_commit(tree, [parent], message)
+        result = self._checker.local_runner().run_hooks(entry.id, commit, message, self._should_stop)
+        if isinstance(result, Accepted):
+            result = Accepted(result.tree, commit_message.with_trailers(result.message, message))
+            self._seen[key] = tree, result
+        return result
+
+
+def setback(entry: Entry, terms: Terms, refused: Refused, message: str) -> Verdict:
+    details = [markdown.code(words.tail(refused.ended.tail))]
+    if refused.by == "commit-msg":
+        details += ["The message was:", markdown.code(message.rpartition("\n\n")[0]), _REWORD]
+    what = f"The repository's {refused.by} hook refused the commit: it {refused.ended}."
+    return outcome.setback(entry.record, terms, what, "\n\n".join(filter(None, details)))

@@ -1,0 +1,113 @@
+"""Showing a task's commit to the repository's `pre-commit` and `commit-msg` hooks, as `git commit` would."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mdfleet.repo.git import Git, nul_separated
+from mdfleet.repo.repository import Repository
+from mdfleet.repo.worktree import Worktree
+from mdfleet.supervisor.shell import Shell
+from mdfleet.system import files
+from mdfleet.system.process import Ended
+
+NAMES = ("pre-commit", "commit-msg")
+_TRIES = 3  # a formatter fails while it still finds something to fix
+
+
+@dataclass(frozen=True)
+class Accepted:
+    """The commit as the hooks left it."""
+
+    tree: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Refused:
+    by: str  # a hook's name, or "setup"
+    ended: Ended
+
+
+def installed(repo: Repository) -> list[str]:
+    """The hooks that a commit in the user's checkout would run."""
+    folder = _folder(repo.root)
+    configured = Git(repo.root).maybe("config", "--get-regexp", r"^hook\..*\.event$") or ""
+    events = configured.split()
+    return [name for name in NAMES if name in events or _is_hook(folder, name)]
+
+
+def not_run(repo: Repository) -> str | None:
+    """A warning, for a queue in which `hooks` is not set."""
+    names = installed(repo)
+    if not names:
+        return None
+    return f"the repository has hooks ({', '.join(names)}), and work lands without them"
+
+
+def run(worktree: Worktree, shell: Shell, commit: str, message: str) -> Accepted | Refused:
+    """`worktree` is prepared, and holds the commit."""
+    git = worktree.git
+    paths = [change.path for change in worktree.repo.changes(f"{commit}^", commit)]
+    git("reset", "--quiet", "--soft", f"{commit}^")
+    _take_fixes(git, [])  # what `setup` rewrote is no hook's fix
+    hook = _runner(worktree, shell)
+
+    tree = git("write-tree")
+    for _ in range(_TRIES):
+        ended = hook("pre-commit")
+        before, tree = tree, _take_fixes(git, paths)
+        if ended.ok or tree == before:
+            break
+    if not ended.ok:
+        return Refused("pre-commit", ended)
+
+    file = Path(worktree.slot.admin, "COMMIT_EDITMSG")
+    files.publish(file, message, durable=False)
+    ended = hook("commit-msg", str(file))
+    if not ended.ok:
+        return Refused("commit-msg", ended)
+    return Accepted(tree, files.read_text(file))
+
+
+def _runner(worktree: Worktree, shell: Shell) -> Callable[..., Ended]:
+    source, folder = _folder(worktree.repo.root), _folder(worktree.path)
+    if source.is_dir() and not folder.exists():  # husky's is generated, and git ignores it
+        ignored = Git(worktree.repo.root).maybe("check-ignore", "--quiet", str(source / "pre-commit")) is not None
+        if ignored:
+            shutil.copytree(source, folder, symlinks=True)
+    options = []
+    if folder == source and shell.isolation:  # an absolute `core.hooksPath` may lead into the user's checkout
+        options = ["-c", f"core.hooksPath={shell.isolation.redirect.text(str(folder))}"]
+    env = {"GIT_INDEX_FILE": f"{worktree.slot.admin}/index", "GIT_EDITOR": ":", **worktree.repo.missing_identity()}
+    shell = replace(shell, env={**shell.env, **env}, runs_hooks=True)
+
+    def hook(name: str, *args: str) -> Ended:
+        return shell.run("hook", shlex.join(["git", *options, "hook", "run", "--ignore-missing", name, "--", *args]))
+
+    return hook
+
+
+def _take_fixes(git: Git, paths: list[str]) -> str:
+    """The tree with what a hook staged, and with what it did to the work's own files. Its other edits are undone."""
+    edited = set(git.fields("diff-files", "-z", "--name-only"))
+    if edited:
+        fixed = nul_separated(edited.intersection(paths))
+        git("update-index", "--remove", "-z", "--stdin", stdin=fixed)
+        git("checkout-index", "--force", "-u", "-z", "--stdin", stdin=nul_separated(edited.difference(paths)))
+    return git("write-tree")
+
+
+def _folder(checkout: Path) -> Path:
+    return Path(Git(checkout)("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
+
+
+def _is_hook(folder: Path, name: str) -> bool:
+    if not shutil.which(folder / name):
+        return False
+    is_husky = folder.name == "_"  # it has a stub for every hook, which runs the one in the folder above
+    return not is_husky or (folder.parent / name).exists()

@@ -1,0 +1,83 @@
+"""`init --auto`: the settings that a project needs, worked out from its files."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdfleet import toolchains
+from mdfleet.board import create
+from mdfleet.repo.repository import Repository
+from mdfleet.system import files
+from mdfleet.tasks.settings import RECOMMENDED
+from mdfleet.toolchains import Project, Toolchain
+from mdfleet.workflows.doctor.finding import shown
+
+Value = str | bool | int | list[str]
+
+_TASK_RUNNERS = {"Makefile": "make", "justfile": "just", "Taskfile.yml": "task"}
+_CONVENTIONAL_SUBJECTS = "chore: {subject}"
+_LINT_SETTINGS = ("package.json", ".pre-commit-config.yaml", ".husky/commit-msg", "lefthook.yml")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    toolchains: Sequence[str]
+    settings: dict[str, Value]  # only those that are not set
+
+
+def propose(repo: Repository, target: str, already: dict[str, object]) -> Proposal:
+    """`already` has the keys that are set."""
+    commit = repo.tip(target)
+    tracked = set(repo.git.fields("ls-tree", "-r", "-z", "--name-only", commit))
+    project = Project(repo.root, commit, tracked)
+    found = toolchains.detect(project)
+    setup = _all_of(toolchain.setup for toolchain in found)
+    wanted: dict[str, Value] = {
+        "target": target,
+        "check": _all_of(toolchain.check for toolchain in found) or _other_check(repo.root),
+        "setup": setup,
+        "setup_inputs": _joined(toolchain.setup_inputs for toolchain in found),
+        "link": _joined(toolchain.link for toolchain in found),
+        "allow": _allow(project, found),
+        "commit_message": _CONVENTIONAL_SUBJECTS if _lints_commits(project) else "",
+        **RECOMMENDED,
+    }
+    if not setup or already.get("setup", setup) != setup:  # nobody knows what another `setup` reads
+        del wanted["setup_inputs"]
+    missing = {key: value for key, value in wanted.items() if value and key not in already}
+    return Proposal([toolchain.name for toolchain in found], missing)
+
+
+def _other_check(root: Path) -> str:
+    """For a project of none of the toolchains. A guess whose program is not even installed is worse than none."""
+    guess = create.suggest_check(root) or ""
+    can_run = guess.startswith("./") or shutil.which(guess.partition(" ")[0])
+    return guess if can_run else ""
+
+
+def _allow(project: Project, found: Sequence[Toolchain]) -> list[str]:
+    commands = _joined(toolchain.commands for toolchain in found)
+    commands += [program for name, program in _TASK_RUNNERS.items() if name in project.tracked]
+    caches = [shown(folder) for folder in _joined(toolchain.caches for toolchain in found) if folder.startswith("/")]
+    return [*commands, *caches]
+
+
+def _lints_commits(project: Project) -> bool:
+    if project.present("commitlint.config.*", ".commitlintrc*"):
+        return True
+    texts = [files.read_text(project.root / name) for name in _LINT_SETTINGS]
+    return any(tool in text for text in texts for tool in ("commitlint", "conventional-pre-commit", "id: commitizen"))
+
+
+def _all_of(commands: Iterable[str | None]) -> str:
+    present = list(filter(None, commands))
+    if len(present) > 1:
+        present = [f"({command})" if "||" in command else command for command in present]
+    return " && ".join(present)
+
+
+def _joined(lists: Iterable[Sequence[str]]) -> list[str]:
+    return list(dict.fromkeys(item for items in lists for item in items))

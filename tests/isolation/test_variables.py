@@ -1,0 +1,54 @@
+"""Variables that point into the user's checkout, or at build output that checkouts share."""
+
+import pytest
+
+from mdfleet.isolation.isolation import Isolation
+from mdfleet.repo.pool import Pool
+from mdfleet.tasks.settings import Settings
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected", "is_told"),
+    [
+        ("PYTHONPATH", "/lib:{repo}/src:{repo}", "/lib:{own}/src:{own}", False),
+        ("NODE_PATH", "{repo}/gone", "{own}/gone", False),
+        ("PERL5LIB", "{root}/alias/src", "{own}/src", False),
+        ("PYTHONPATH", "{root}/feature/src", "{own}/src", False),
+        ("CFLAGS", "-I{repo}/src -L{repo}/src -O2", "-I{own}/src -L{own}/src -O2", False),
+        ("BUILD_DIR", "{repo}/build", "{own}/build", False),
+        ("LD_LIBRARY_PATH", "{repo}/build", "{own}/build:{repo}/build", True),
+        ("DATASET", "{repo}/build", "{repo}/build", True),
+        ("CREDENTIALS", "{repo}/key.json", "{repo}/key.json", False),
+        ("OTHER", "{repo}-2/src:/backup{repo}/src", "{repo}-2/src:/backup{repo}/src", False),
+        ("CLAUDE_CONFIG_DIR", "{repo}/src", "{repo}/src", False),
+        ("CARGO_TARGET_DIR", "/shared/target", "{own}.private/target-dir", False),
+        ("UV_PROJECT_ENVIRONMENT", "/shared/venv", "{own}/.venv", False),
+    ],
+)
+def test_a_variable_in_a_worktree(bare, name, value, expected, is_told):
+    bare.make_repo({"src/a": "", "gone/b": "", ".gitignore": "build/\nkey.json\n"})
+    bare.call("sh", "-ec", "mkdir build; touch key.json; ln -s repo ../alias; git worktree add -q ../feature")
+    worktree = Pool(str(bare.repo), bare.home).named("check")
+    worktree.reset(bare.git("rev-parse", "HEAD"))
+    bare.call("rm", "-r", worktree.path / "gone")
+    places = {"root": bare.root, "repo": bare.repo, "own": worktree.path}
+
+    isolation = Isolation(worktree, Settings())
+    assert isolation.variables({name: value.format(**places)})[name] == expected.format(**places)
+    assert bool(isolation.leaks([])) == is_told
+
+
+def test_agents_setup_and_checks_all_get_them(fleet):
+    fleet.commit({"lib/a": ""})
+    fleet.env["RUBYLIB"] = f"{fleet.repo}/lib"
+    own = 'test "$RUBYLIB" = "$PWD/lib"'
+    fleet.configure(setup=own, check=own, attempts=1)
+    fleet.drop("work", f"{own}; touch x")
+    fleet.run()
+    assert fleet.landed() == ["work"]
+
+
+def test_a_check_that_names_the_checkout_is_told_of_before_work_lands(fleet):
+    fleet.configure(check=f"cd {fleet.repo} && true")
+    fleet.drop("work")
+    assert f"names {fleet.repo}" in fleet.run()
