@@ -77,7 +77,7 @@ def test_without_the_setting_hooks_do_not_run_and_that_is_said_unless_it_was_cho
 
 
 @pytest.mark.parametrize(
-    ("template", "done", "expected"),
+    ("form", "done", "expected"),
     [
         (None, "--subject 'fix: a `b`' Body", "fix: a `b`\n\nBody"),
         ("chore({lane}): {subject}", "Body", "chore: task work\n\nBody"),
@@ -89,8 +89,8 @@ def test_without_the_setting_hooks_do_not_run_and_that_is_said_unless_it_was_cho
         ),
     ],
 )
-def test_the_subject_and_the_template(fleet, template, done, expected):
-    fleet.configure(commit_message=template or "")
+def test_the_subject_and_the_template(fleet, form, done, expected):
+    fleet.configure(commit_message=form or "")
     fleet.drop("work", f"touch x; mdfleet done {done}")
     fleet.run()
     assert message(fleet) == expected
