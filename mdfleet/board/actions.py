@@ -66,7 +66,8 @@ def _is_under(board: Board, task_id: str, lead: str) -> bool:
 
 
 def ids(board: Board) -> list[str]:
-    listed = (name for folder in board.layout.folders.values() for name in files.names_in(folder))
+    folders = board.layout.folders
+    listed = (name for state in folders for name in files.names_in(folders[state]) if board.may_be_task(state, name))
     return sorted({task_id for name in listed if (task_id := names.task_id(name))})
 
 

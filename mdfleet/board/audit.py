@@ -23,6 +23,7 @@ from mdfleet.board.story import Files
 from mdfleet.repo.git import NO_HOOKS, OWN_IDENTITY, Git, nul_separated
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
+from mdfleet.tasks import names
 from mdfleet.tasks.states import State
 
 TRAILER = "Mdfleet-Task"
@@ -154,7 +155,9 @@ def _recorded(path: str) -> bool:
     name = path.rpartition("/")[2]
     if path.startswith(".mdfleet/"):  # even if .gitignore is gone: logs may hold secrets
         return False
-    return bool(name) and (not path.startswith(story.FOLDERS) or name == ".gitkeep" or story.task_of(path) is not None)
+    if not path.startswith(story.FOLDERS):
+        return bool(name)
+    return name == ".gitkeep" or names.is_readme(name) or story.task_of(path) is not None
 
 
 def _stage(git: Git, paths: Iterable[str]) -> None:
@@ -207,6 +210,6 @@ def _recover(layout: Layout, git: Git, unfinished: dict[str, Any]) -> None:
         _drop(layout, unfinished["events"])
 
 
-def _drop(layout: Layout, names: Iterable[str]) -> None:
-    for name in names:
+def _drop(layout: Layout, events: Iterable[str]) -> None:
+    for name in events:
         (layout.journal / name).unlink(missing_ok=True)

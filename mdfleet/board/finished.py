@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from mdfleet.system import files
 from mdfleet.tasks import names
+from mdfleet.tasks.states import State
 
 
 class Finished(Mapping[str, str]):
     """File names by id. A folder that is short beside the number of `questions` to come is listed at once."""
 
-    def __init__(self, folder: Path, questions: int) -> None:
+    def __init__(self, folder: Path, questions: int, may_be_task: Callable[[State, str], bool]) -> None:
         self._folder = folder
+        self._may_be_task = may_be_task
         few = files.few_names_in(folder, 4 * questions)
-        self._listed = None if few is None else _by_id(few)
+        self._listed = None if few is None else self._by_id(few)
 
     def among(self, ids: Iterable[str]) -> set[str]:
         return set(filter(self.get, ids)) if self._listed is None else self._listed.keys() & ids
@@ -25,7 +27,7 @@ class Finished(Mapping[str, str]):
         if self._listed is not None:
             return self._listed[task_id]
         for name in names.spellings(task_id):
-            if os.access(f"{self._folder}/{name}", os.F_OK):
+            if os.access(f"{self._folder}/{name}", os.F_OK) and self._may_be_task(State.DONE, name):
                 return name
         raise KeyError(task_id)
 
@@ -37,9 +39,13 @@ class Finished(Mapping[str, str]):
 
     def _all(self) -> dict[str, str]:
         if self._listed is None:
-            self._listed = _by_id(files.names_in(self._folder))
+            self._listed = self._by_id(files.names_in(self._folder))
         return self._listed
 
-
-def _by_id(listed: list[str]) -> dict[str, str]:
-    return {task_id: name for name in sorted(listed) if (task_id := names.task_id(name))}
+    def _by_id(self, listed: list[str]) -> dict[str, str]:
+        found = {}
+        for name in sorted(listed):
+            task_id = names.task_id(name)
+            if task_id and self._may_be_task(State.DONE, name):
+                found[task_id] = name
+        return found

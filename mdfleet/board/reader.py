@@ -131,7 +131,7 @@ class Reader:
         listed = {state: files.names_in(self.layout.folders[state]) for state in State if state in _LIVE}
         unread, listed[State.TODO] = _sift(listed[State.TODO], stubs)
         count = sum(map(len, listed.values()))
-        scan = Scan(done=Finished(self.layout.folders[State.DONE], count), unread=unread)
+        scan = Scan(done=Finished(self.layout.folders[State.DONE], count, self.may_be_task), unread=unread)
         steady = self._add(scan, ((state, name) for state in _LIVE for name in sorted(listed[state])))
         if max(len(self._files), len(self._records)) > 2 * (count + len(unread)) + 1000:
             self._files = {key: e for key, e in self._files.copy().items() if e.id in scan.entries or e.id in unread}
@@ -147,6 +147,8 @@ class Reader:
         steady = True
         copies: dict[str, list[Entry]] = {}
         for state, name in places:
+            if not self.may_be_task(state, name):
+                continue
             if names.task_id(name) and (entry := self.read(state, name)):
                 copies.setdefault(entry.id, []).append(entry)
             elif (self.layout.folders[state] / name).is_dir() and not name.startswith("."):
@@ -194,7 +196,13 @@ class Reader:
             self._records[task_id] = signature, record
         return record
 
+    def may_be_task(self, state: State, name: str) -> bool:
+        """False for a README, unless an earlier mdfleet ran it as a task and put it in this folder."""
+        return not names.is_readme(name) or self.record(name[:-3]).state is state
+
     def read(self, state: State, name: str) -> Entry | None:
+        if not self.may_be_task(state, name):
+            return None
         try:
             status = os.stat(f"{self.layout.folders[state]}/{name}")
             signature = files.signature_of(status)

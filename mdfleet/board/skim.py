@@ -112,7 +112,8 @@ def _drop_stale(board: Board, stubs: Stubs, ids: Collection[str]) -> None:
     if not ids:
         return
     layout = board.layout
-    done, noted = Finished(layout.folders[State.DONE], len(ids)), files.few_names_in(layout.notes, len(ids))
+    done = Finished(layout.folders[State.DONE], len(ids), board.may_be_task)
+    noted = files.few_names_in(layout.notes, len(ids))
     stale = done.among(ids)
     suspects = ids if noted is None else stubs.keys() & noted
     stale.update(task_id for task_id in suspects if os.access(f"{layout.notes}/{task_id}/record.json", os.F_OK))

@@ -23,7 +23,9 @@ REINDEXED = Event("", "indexed", "", "its notes")
 
 def task_of(path: str) -> str | None:
     folder, _, name = path.rpartition("/")
-    return names.task_id(name) if f"{folder}/" in FOLDERS else None
+    if f"{folder}/" not in FOLDERS or names.is_readme(name):
+        return None
+    return names.task_id(name)
 
 
 def tell(events: list[Event], old: Files, new: Files) -> list[Event]:
@@ -37,7 +39,7 @@ def tell(events: list[Event], old: Files, new: Files) -> list[Event]:
             known[task].pop(event.source, None)
         elif event.verb == "cancelled" and not final[event.task]:  # it says itself that the file was deleted
             known[event.task] = {}
-        if event.target:
+        if task_of(event.target):
             known[event.task][event.target] = event.after
         story.append(event)
     for task in dict.fromkeys([*known, *final]):
@@ -95,7 +97,9 @@ def _by_hand(task: str, before: Files, after: Files) -> Iterator[Event]:
 
 
 def _explained(path: str, events: list[Event]) -> bool:
-    """Whether a command, such as `init` or `config set`, has said that it changed this file."""
+    """Whether a move, or a command such as `init` or `config set`, has said that it changed this file."""
+    if any(path in (event.source, event.target) for event in events):
+        return True
     commands = (event.verb for event in events if not event.task and event.by != SUPERVISOR)
     return any(verb != "configured" or path == SETTINGS for verb in commands)
 

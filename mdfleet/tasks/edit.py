@@ -21,7 +21,7 @@ def compose(title: str, description: str, keys: Keys) -> str:
     text = f"# {title}\n" + (f"\n{body}\n" if body else "")
     try:
         header.locate(text.split("\n"), SCHEMA)
-        plain = markdown.first_heading(text) == title
+        plain = markdown.title(text) == title
     except BadInput:  # the description begins like frontmatter
         plain = False
     return frontmatter(keys if plain else {"title": title or "Untitled", **keys}) + text

@@ -19,6 +19,17 @@ _SECTION = re.compile(rf" {{0,3}}##[ \t]+({'|'.join(SECTIONS)})(?::(.*)|\s*)", r
 _YES = re.compile(
     r"(?:(?:yes|y|yep|yeah|ok|okay|approved?|lgtm|looks good|go ahead|go|ship it) ?)+(?:please|thanks|thank you)?"
 )
+# Headings that name a part of any task, as in issue templates, and so say nothing about this one.
+_PART = (
+    r"(?:the )?(?:(?:current|expected|actual|desired|proposed|suggested|additional|technical|implementation|task|bug"
+    r"|issue|problem|feature) )?(?:context|background|description|summary|overview|introduction|intro|motivation"
+    r"|rationale|purpose|goal|objective|scope|detail|note|requirement|behaviou?r|result|outcome|solution|approach"
+    r"|proposal|plan|step|task|bug|issue|problem|feature|request|situation|symptom|environment|instruction"
+    r"|information|reference|screenshot|attachment|checklist|reproduction|repro|change)s?"
+    r"|what|why|how|to ?do|what to do|tl ?dr|what happened|what needs to be done|(?:steps |how )?to reproduce"
+    r"|(?:acceptance|success) criteria|definition of done|user story|problem statement|bug report|current state"
+    r"|describe the (?:bug|problem|feature)"
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +72,16 @@ def first_heading(body: str) -> str:
             return previous
         previous = (line or "").strip()
     return ""
+
+
+def title(body: str) -> str:
+    """The first heading, unless it only opens a part of the text, as `## Context` does."""
+    heading = first_heading(body)
+    unnumbered = re.sub(r"^\d+[.)]\s", "", heading.lower())
+    spelled = " ".join(re.findall(r"[^\W_]+", re.sub("[&/]", " and ", unnumbered)))
+    if all(re.fullmatch(_PART, part) for part in spelled.split(" and ")):
+        return ""
+    return heading
 
 
 def sections(text: str) -> list[Section]:

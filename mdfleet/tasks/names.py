@@ -17,6 +17,11 @@ def task_id(name: str) -> str | None:
     return unicodedata.normalize("NFC", name[:-3])
 
 
+def is_readme(name: str) -> bool:
+    """Whether a file of this name describes its folder."""
+    return name.lower() in ("readme", "readme.md", "readme.txt")
+
+
 def spellings(task_id: str) -> list[str]:
     """The names that the task's file may have, the usual one first."""
     stems = dict.fromkeys([task_id, unicodedata.normalize("NFD", task_id)])
@@ -25,7 +30,7 @@ def spellings(task_id: str) -> list[str]:
 
 def why_ignored(name: str) -> str | None:
     """What to tell a person about a file that is no task. Editors' own files go unmentioned."""
-    if _SCRATCH.search(name):
+    if _SCRATCH.search(name) or is_readme(name):
         return None
     return _flaw(name) or f"not a .md file; rename it to {name.partition('.')[0]}.md to run it"
 

@@ -130,7 +130,7 @@ def parse(task_id: str, text: str) -> Task:
         keys["experiment"] = made = Experiment(**{k: keys.pop(k) for k in ("metric", *experiment.READERS) if k in keys})
         if not made.goal:
             raise BadInput("an experiment needs a goal", "Add `goal: max` or `goal: min`.").at(lines["metric"])
-    title = keys.pop("title", "") or words.one_line(markdown.first_heading(body), 500) or task_id
+    title = keys.pop("title", "") or words.one_line(markdown.title(body), 500) or task_id
     return Task(
         task_id,
         title,

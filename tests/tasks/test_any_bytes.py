@@ -58,10 +58,22 @@ def test_what_would_be_gibberish_is_refused(data):
         ("<!--\n# a template\n-->\nTitle\n=====", "Title"),
         ("\x1b[1m#\xa0Port to C#\x1b[0m", "Port to C#"),
         ("Text.\n## Answer\n# Yes", "t"),
+        ("## Context\nIt is slow.\n## Cache the list", "t"),
+        ("# Description", "t"),
+        ("### 1. **The problem:**", "t"),
+        ("## 🐛 Steps to Reproduce", "t"),
+        ("## Background & motivation", "t"),
+        ("## Context menu", "Context menu"),
+        ("# Issue 12", "Issue 12"),
+        ("# Change the description", "Change the description"),
     ],
 )
 def test_the_title_is_the_first_real_heading(body, title):
     assert task.parse("t", body).title == title
+
+
+def test_a_title_that_is_given_stays_even_if_it_reads_like_a_section():
+    assert task.parse("t", edit.compose("Overview", "", {})).title == "Overview"
 
 
 @pytest.mark.parametrize("name", [".#a.md", "#a.md#", "~$a.md", "a.md~", ".a.md.swp", "a.md.tmp", "4913"])
