@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from mdfleet import words
-from mdfleet.board.board import Board
+from mdfleet.board.board import SUPERVISOR, Board
 from mdfleet.board.reader import Entry
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.system import files
-from mdfleet.tasks import edit, graph, markdown, names, task, values
+from mdfleet.tasks import edit, graph, lookalikes, markdown, names, task, values
 from mdfleet.tasks.document import Document
 from mdfleet.tasks.record import Record
 from mdfleet.tasks.states import Block, Move, State
@@ -113,6 +113,15 @@ def block(
     return board.move(entry, move, by, question, section, **changes)
 
 
+def ask_about_keys(board: Board, entry: Entry, keys: Sequence[lookalikes.Lookalike]) -> None:
+    """Block a task that has keys such as `draft: true`, until they are changed or a person says yes."""
+    held_by = tuple(map(str, keys))
+    question = f"It has not started, because it says {words.listing(map(markdown.inline, held_by))}. Run it anyway?"
+    advice = " ".join(dict.fromkeys(lookalikes.ADVICE[key.wish] for key in keys))
+    details = f"{advice} It then goes back to todo/ by itself. A yes runs it as it is."
+    block(board, entry, Block.DECISION, SUPERVISOR, question, details, options=("yes",), held_by=held_by)
+
+
 def answer(board: Board, entry: Entry, text: str, by: str, written: bool = False, attended: bool = True) -> Entry:
     """Act on an answer, adding it to the file unless it is `written` there already."""
     kind = entry.record.block
@@ -129,6 +138,8 @@ def answer(board: Board, entry: Entry, text: str, by: str, written: bool = False
         raise BadInput("the answer is empty", "Type something.")
     if kind is Block.ECHO and markdown.is_no(text):
         return board.move(entry, Move.CANCEL, by, "not to be run again")
+    if entry.record.held_by and not markdown.is_yes(text):
+        return _keep_held(board, entry, text, by, written)
     if kind is Block.BUDGET:
         try:
             values.budget(text.strip())
@@ -142,10 +153,25 @@ def answer(board: Board, entry: Entry, text: str, by: str, written: bool = False
     return board.move(entry, Move.ANSWER, by, text, section, **changes)
 
 
+def _keep_held(board: Board, entry: Entry, text: str, by: str, written: bool) -> Entry:
+    """Take an answer that is no yes. The task stays in `blocked/`, with a new place to type in."""
+    typed = "" if written else markdown.section("Answer", text) + "\n"
+    section = typed + markdown.question("It stays here until you type yes below, or change the keys named above.")
+    board.amend(entry, "kept on hold", by, text, section)
+    return board.require(entry.id)
+
+
+def _overruled(record: Record) -> dict[str, Any]:
+    """What changes when a person has a task run despite the keys that held it."""
+    return {"overruled": (*record.overruled, *record.held_by)}
+
+
 def _granted(record: Record, answer: str) -> dict[str, Any]:
     """What a yes to the task's question changes in its record."""
     if not markdown.is_yes(answer):
         return {}
+    if record.held_by:
+        return _overruled(record)
     if record.block is Block.LANDING:
         return {"ready_to_land": True, "waived": tuple(sorted({*record.waived, *record.doubted}))}
     return _ON_YES.get(record.block, {})
@@ -165,6 +191,7 @@ def retry(board: Board, entry: Entry, by: str, keys: edit.Keys | None = None) ->
         why = f"back from {was}/ with fresh attempts" if was is not State.TODO else "with fresh attempts"
         # People type their yes and then move the file, without waiting for it to move by itself.
         granted = _granted(record, markdown.exchange(entry.text())[1]) if record.block else {}
+        granted |= _overruled(entry.record)
         return board.move(entry, Move.RETRY, by, why, record=replace(record, claimed_by=None, **_FRESH | granted))
 
 

@@ -191,7 +191,7 @@ def _remember_cleared(board: Board, old: Files, new: Files) -> None:
                 if path.startswith("done/"):
                     board.update(task, state=State.DONE, phase=None)
                 elif record.state and not record.ref:
-                    board.update(task, state=None, block=None, question=None, filed=None)
+                    board.update(task, state=None, block=None, question=None, filed=None, held_by=(), overruled=())
 
 
 def _recover(layout: Layout, git: Git, unfinished: dict[str, Any]) -> None:

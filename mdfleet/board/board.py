@@ -76,6 +76,7 @@ class Board(Reader):
             left = {**record.left, entry.state: (len(data), entry.digest)}
             if entry.state is move.target:
                 left = dict(record.left)
+            changes.setdefault("held_by", ())
             if move.target is not State.BLOCKED:
                 changes = {"block": None, "question": None, "options": (), "default": None, "default_at": 0.0} | changes
             changes = {"state": move.target, "phase": move.phase, "digest": digest, "left": left} | changes

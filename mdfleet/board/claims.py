@@ -29,6 +29,7 @@ def claim(board: Board, entry: Entry, terms: Terms, move: Move, by: str, why: st
         ref = f"refs/mdfleet/{ref_name(entry.id)}/{os.urandom(3).hex()}"
         record = Record(ref=ref, repo=terms.repo, runs=record.runs, depth=record.depth, left=record.left)
         record = replace(record, member=entry.record.member, sponsor=entry.record.sponsor)
+        record = replace(record, overruled=entry.record.overruled)
     target = terms.target or record.target or board.pool(terms.repo).repo.current_branch()
     if target is None:
         board.pool(terms.repo).repo.require()

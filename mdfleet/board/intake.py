@@ -91,6 +91,8 @@ class Intake:
             self._blocked(entry, survey)
         elif problem and record.phase in (None, Phase.QUEUED):
             actions.block(board, entry, Block.BROKEN, SUPERVISOR, str(problem))
+        elif unclear := survey.unclear_keys(entry):
+            actions.ask_about_keys(board, entry, unclear)
 
     def _moved(self, entry: Entry) -> None:
         if entry.state is State.BLOCKED:
@@ -109,6 +111,9 @@ class Intake:
                 actions.block(board, entry, Block.BROKEN, SUPERVISOR, str(problem))
         elif entry.answer:
             actions.answer(board, entry, entry.answer, PERSON, written=True)
+        elif record.held_by:
+            if problem is None and not survey.unclear_keys(entry):
+                board.move(entry, Move.MEND, PERSON, "no key holds it now", actions.MENDED)
         elif record.block is Block.BUDGET and (terms := survey.terms.get(entry.id)):
             if not (terms.budget and totals(record.runs).exhausts(terms.budget)):
                 board.move(entry, Move.MEND, PERSON, f"its budget is now {terms.budget or 'unlimited'}", actions.MENDED)

@@ -61,9 +61,21 @@ class Entry:
 
     @property
     def stub(self) -> Stub | None:
-        if not self.signature or not self.is_untouched:
+        if not self.signature or not self.is_untouched or self.task.lookalikes:
             return None
         return Stub(hash(self.signature), self.signature[2], self.task.priority, self.task.depends_on)
+
+    @property
+    def follows(self) -> tuple[str, ...]:
+        """The ids in keys such as `after`. Until it has started, it waits for those of them that are tasks."""
+        if self.record.ref or not self.task.lookalikes:
+            return ()
+        return tuple(task_id for key in self.task.lookalikes for task_id in key.tasks)
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """All the ids that it may have to wait for."""
+        return (*self.task.depends_on, *self.record.awaits, *self.follows)
 
     @property
     def filed(self) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,6 +15,7 @@ from mdfleet.board.reader import Entry, Scan
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.system import files
 from mdfleet.tasks import graph, schedule, values
+from mdfleet.tasks.lookalikes import Lookalike, Wish
 from mdfleet.tasks.ownership import Holding
 from mdfleet.tasks.record import LONGEST_BACKOFF, Record
 from mdfleet.tasks.schedule import Line, Wait
@@ -36,7 +38,7 @@ def save_reservations(board: Board, reserved: list[Holding]) -> None:
 def dependencies(scan: Scan) -> tuple[dict[str, int], dict[str, list[str]]]:
     """How many tasks wait on each, and the cycles."""
     edges = [(task_id, tuple(stub.needs)) for task_id, stub in scan.unread.items() if stub.needs]
-    edges += [(e.id, needs) for e in scan.entries.values() if (needs := (*e.task.depends_on, *e.record.awaits))]
+    edges += [(e.id, needs) for e in scan.entries.values() if (needs := e.needs)]
     return _analysed(frozenset(edges))
 
 
@@ -81,6 +83,26 @@ class Survey:
         self.waits |= line.waits
         return line
 
+    def unclear_keys(self, entry: Entry) -> list[Lookalike]:
+        """The keys, such as `draft: true`, that a person must be asked about before the task starts."""
+        if not entry.task.lookalikes or entry.record.ref or entry.id not in self.terms:
+            return []
+        undecided = [key for key in entry.task.lookalikes if str(key) not in entry.record.overruled]
+        return [key for key in undecided if not self._is_honoured(entry, key)]
+
+    def _is_honoured(self, entry: Entry, key: Lookalike) -> bool:
+        terms = self.terms[entry.id]
+        if key.wish is Wish.ORDER:
+            return bool(key.tasks) and all(self._unmet(need) != "no such task" for need in key.tasks)
+        if key.wish is Wish.REVIEW:
+            return terms.land != "merge"
+        if key.wish is Wish.BRANCH:
+            return key.value == terms.target
+        if key.wish is Wish.LATER:
+            with contextlib.suppress(BadInput):
+                return values.moment(key.value, entry.filed) <= self.now
+        return False
+
     def _need(self, entry: Entry, since: float) -> Holding:
         terms, record = self.terms[entry.id], entry.record
         if record.member:
@@ -119,7 +141,10 @@ class Survey:
             return Wait("it has the name of a finished task")
         if record.member and self.board.record(record.member.lead).phase is not Phase.LEADING:
             return Wait(f"it works for {record.member.lead}, which is not under way")
+        if unclear := self.unclear_keys(entry):
+            return Wait(f"held by {words.listing(f'`{key}`' for key in unclear)}")
         unmet = {need: why for need in entry.task.depends_on if (why := self._unmet(need))}
+        unmet |= {need: why for need in entry.follows if (why := self._unmet(need)) not in (None, "no such task")}
         # A task filed from a run is not waited for once it has been cancelled or undone.
         unmet |= {
             need: why for need in record.awaits if (why := self._unmet(need)) not in (None, "no such task", "undone")

@@ -7,7 +7,7 @@ into one entry per key, and only the keys that mdfleet knows have their values r
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import takewhile
@@ -18,6 +18,7 @@ from mdfleet.tasks import markdown, syntax
 from mdfleet.tasks.values import Raw, plain
 
 MAX_BYTES = 64 * 1024
+WATCHED = "watched"  # among the values read: the entries of the schema's watched keys
 
 _RULE = re.compile(r"\s*(?:[-–—]{2,}|[–—])\s*")
 _KEY = re.compile(r"""["'“‘]?([^\s:#"'“‘\-\[{][^:]{0,80}?)["'”’]? *[:：](.*)""")
@@ -43,21 +44,22 @@ class Schema:
 
     readers: Mapping[str, Callable[[Raw], Any]]
     aliases: Mapping[str, str] = field(default_factory=dict)
+    watched: Container[str] = ()  # other keys, squashed, that the caller wants to see
 
     def name(self, key: str) -> str | None:
         """Our name for a key, however it is spelled: `Depends-On`, `dependsOn`, `depends on`."""
-        return self._spellings.get(_squash(key))
+        return self._spellings.get(squash(key))
 
     def near(self, key: str) -> str | None:
         """The key of which `key` looks like a misspelling."""
-        typed = _squash(key)
+        typed = squash(key)
         if typed in _NOT_TYPOS:
             return None
-        return next((name for name in self.readers if _is_slip(typed, _squash(name))), None)
+        return next((name for name in self.readers if _is_slip(typed, squash(name))), None)
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
-        return {**self.aliases, **{_squash(name): name for name in self.readers}}
+        return {**self.aliases, **{squash(name): name for name in self.readers}}
 
 
 def _is_slip(typed: str, meant: str) -> bool:
@@ -117,7 +119,7 @@ class _Handler:
         return "\n".join(self.source[:end]), "\n".join(self.source[end:])
 
     def load(self, fm: str) -> dict[str, Any]:
-        values = {}
+        values: dict[str, Any] = {}
         for entry in self.header.entries if self.header else []:
             line = entry.start + 1
             name = self.schema.name(entry.key)
@@ -125,6 +127,8 @@ class _Handler:
                 if meant := self.schema.near(entry.key):
                     fix = f"Did you mean {meant}? If the key is your own, give it a less similar name."
                     raise BadInput(f"unknown key {entry.key}", fix).at(line)
+                if squash(entry.key) in self.schema.watched:
+                    values.setdefault(WATCHED, []).append(entry)
                 continue
             if name in self.lines:
                 raise BadInput(f"{name} is given twice, also on line {self.lines[name]}", "Keep one of them.").at(line)
@@ -239,5 +243,6 @@ def _indent(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
-def _squash(key: str) -> str:
+def squash(key: str) -> str:
+    """In lower case, without spaces or marks."""
     return re.sub(r"[\W_]", "", key).lower()

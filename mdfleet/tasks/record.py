@@ -78,6 +78,7 @@ class Record:
     digest: str = ""
     left: Mapping[str, tuple[int, str]] = field(default_factory=dict)  # size and digest on leaving each folder
     filed: float | None = None
+    overruled: tuple[str, ...] = ()  # keys such as `draft: true`, despite which a person has said to run it
 
     # Fixed when the task is claimed.
     ref: str = ""  # keeps its work
@@ -125,6 +126,7 @@ class Record:
     options: tuple[str, ...] = ()
     default: str | None = None
     default_at: float = 0.0
+    held_by: tuple[str, ...] = ()  # the keys such as `draft: true` that the question is about
     plan_approved: bool = False
 
     # Landing.

@@ -8,8 +8,9 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.tasks import experiment, globs, header, markdown, syntax, values
+from mdfleet.tasks import experiment, globs, header, lookalikes, markdown, syntax, values
 from mdfleet.tasks.experiment import Experiment
+from mdfleet.tasks.lookalikes import Lookalike
 from mdfleet.tasks.values import Budget, Raw
 
 MAX_BYTES = 1024 * 1024
@@ -48,6 +49,7 @@ class Task:
     auto: bool = False  # a spec that stops for no approval
     rivals: tuple[str, ...] = ()  # the agents to compare
     pick: str | None = None
+    lookalikes: tuple[Lookalike, ...] = ()  # keys such as `draft: true`
     lines: Mapping[str, int] = field(default_factory=dict, compare=False)
 
 
@@ -103,6 +105,7 @@ SCHEMA = header.Schema(
         "maxattempts": "attempts",
         "timelimit": "timeout",
     },
+    watched=lookalikes.KEYS,
 )
 
 
@@ -116,6 +119,7 @@ _MORE_KEYS: Mapping[str, Mapping[str, Callable[[Raw], Any]]] = {
 
 def parse(task_id: str, text: str) -> Task:
     keys, lines, body = header.read(text, SCHEMA)
+    watched = keys.pop(header.WATCHED, [])
     agents = keys.pop("agent", ())
     signs = {"experiment": "metric" in keys, "spec": keys.pop("kind", "") == "spec", "comparison": len(agents) > 1}
     workflows = [name for name, present in signs.items() if present]
@@ -125,11 +129,15 @@ def parse(task_id: str, text: str) -> Task:
     if workflows:
         more = _MORE_KEYS[workflows[0]]
         found, lines, _ = header.read(text, header.Schema({**SCHEMA.readers, **more}, SCHEMA.aliases))
+        watched = [entry for entry in watched if header.squash(entry.key) not in more]
         keys |= {key: found[key] for key in more if key in found} | {"workflow": workflows[0]}
     if signs["experiment"]:
         keys["experiment"] = made = Experiment(**{k: keys.pop(k) for k in ("metric", *experiment.READERS) if k in keys})
         if not made.goal:
             raise BadInput("an experiment needs a goal", "Add `goal: max` or `goal: min`.").at(lines["metric"])
+    keys["lookalikes"] = lookalikes.read(watched)
+    if any(key.plainly_asks_for_review for key in keys["lookalikes"]):
+        keys.setdefault("land", "review")
     title = keys.pop("title", "") or words.one_line(markdown.title(body), 500) or task_id
     return Task(
         task_id,

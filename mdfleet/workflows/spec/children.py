@@ -61,7 +61,7 @@ def outstanding(crew: Crew) -> list[str]:
     beneath = [task_id for task_id in unfinished if _descends(board, task_id, filed)]
     # One that is done may still be on a branch. The scheduler knows, so each is waited for at least once.
     unseen = [t for t in filed[1:] if board.record(t).state is State.DONE and t not in lead.record.awaited]
-    needs = {e.id: (*e.task.depends_on, *e.record.awaits) for e in unfinished.values()}
+    needs = {e.id: e.needs for e in unfinished.values()}
     after = graph.dependents(needs, lead.id)  # waiting for these would never end
     return [task_id for task_id in dict.fromkeys([*unseen, *beneath]) if task_id not in after]
 
