@@ -126,8 +126,13 @@ def history(layout: Layout, task_id: str) -> list[Line]:
 
 
 def _changed(git: Git, unsettled: Collection[str]) -> set[str]:
-    paths = (entry[3:] for entry in git.fields("status", "--porcelain", "-z", "--no-renames", "-uall"))
-    return {path for path in paths if path not in unsettled and _recorded(path)}
+    changed = set()
+    for line in git.fields("status", "--porcelain", "-z", "--no-renames", "-uall"):
+        path = line[3:]
+        is_attachment = path.startswith(story.FOLDERS) and not line.startswith("??")  # a move has committed it
+        if path not in unsettled and (is_attachment or _recorded(path)):
+            changed.add(path)
+    return changed
 
 
 def _gone(layout: Layout, paths: set[str]) -> list[str]:
@@ -142,6 +147,7 @@ def _to_stage(board: Board, paths: set[str], events: Iterable[Event]) -> set[str
     root, paths = board.layout.root, set(paths)
     for event in events:
         paths |= {event.source, event.target, f"notes/{event.task}/record.json" if event.task else ""}
+        paths.update(event.attachments)
         if event.task:  # a reply goes with the move that it led to, even if it came after the look at every file
             paths |= {f"notes/{event.task}/{reply.name}" for reply in replies.of(board.layout, event.task)[-1:]}
     # Half of a move would read as a deletion.

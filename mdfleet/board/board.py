@@ -60,6 +60,8 @@ class Board(Reader):
 
         `changes` may hold `record`, to start from that instead of the present one.
         """
+        from mdfleet.board.attachments import moving
+
         with self.locked():
             current = self.read(entry.state, entry.path.name)
             if current is None or current.digest != entry.digest or self.record(entry.id) != entry.record:
@@ -70,6 +72,9 @@ class Board(Reader):
             if target and target != entry.path and target.exists():
                 raise Stale(entry.id)  # a second file with its name, which intake will merge
             data = entry.data() if entry.digest else b""
+            copied = moving.copy_ahead(self, entry, move.target) if move.target and data else moving.Copied()
+            if section and move.target is State.DONE:
+                section += copied.remarks()
             appendix = edit.appendix(data, section) if section else b""
             digest = files.digest(data + appendix)
             record: Record = changes.pop("record", entry.record)
@@ -83,7 +88,8 @@ class Board(Reader):
             record = replace(record, filed=entry.filed, **changes) if target else Record(runs=record.runs)
             source, destination = (f"{s}/{entry.path.name}" if s else "" for s in (entry.state, move.target))
             event = Event(entry.id, move.verb, by, words.one_line(why, 300), source, destination, entry.digest, digest)
-            self._perform(Intent(event, record.dumps(), appendix.decode("latin-1"), len(data)))
+            event = replace(event, attachments=(*copied.placed, *copied.spent))
+            self._perform(Intent(event, record.dumps(), appendix.decode("latin-1"), len(data), copied.spent))
         return replace(entry, state=move.target or entry.state, path=target or entry.path, digest=digest, record=record)
 
     def file(

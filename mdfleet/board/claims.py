@@ -9,6 +9,7 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.board import actions
+from mdfleet.board.attachments import lookup
 from mdfleet.board.board import SUPERVISOR, Board
 from mdfleet.board.reader import Entry
 from mdfleet.board.run_folder import RunFolder, RunInfo
@@ -24,6 +25,9 @@ def claim(board: Board, entry: Entry, terms: Terms, move: Move, by: str, why: st
     """Move a task into `doing/`. The caller holds the lock, and has seen that its paths are free."""
     if terms.repo is None:
         raise MdfleetError("the queue is not in a git repository", "Set `repo` in mdfleet.toml or in the task.")
+    problem = None if move is Move.HAND_IN else lookup.problem(board, entry)
+    if problem:
+        raise problem
     record = _followed(board, entry.record, terms)
     if not record.ref or record.repo != terms.repo:
         ref = f"refs/mdfleet/{ref_name(entry.id)}/{os.urandom(3).hex()}"

@@ -7,6 +7,7 @@ import math
 from collections.abc import Collection
 
 from mdfleet.board import actions, copies
+from mdfleet.board.attachments import lookup
 from mdfleet.board.board import PERSON, SUPERVISOR, Board, Stale
 from mdfleet.board.reader import Entry
 from mdfleet.board.run_folder import RunFolder
@@ -105,6 +106,7 @@ class Intake:
         board, record = self.board, entry.record
         problem = survey.problems.get(entry.id)
         if record.block is Block.BROKEN:
+            problem = problem or lookup.problem(board, entry)
             if problem is None:
                 board.move(entry, Move.MEND, PERSON, section=actions.MENDED if entry.question else "")
             elif not (record.question or "").startswith(problem.cause):

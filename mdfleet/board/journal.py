@@ -9,7 +9,8 @@ from __future__ import annotations
 import contextlib
 import json
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mdfleet.board.layout import Layout
@@ -29,6 +30,7 @@ class Event:
     before: str = ""  # digests of the file
     after: str = ""
     copy: bool = False  # the source is a second file with a task's name
+    attachments: Sequence[str] = ()  # the paths of those that came or went with the move
 
     def __str__(self) -> str:
         old, new = (path.partition("/")[0] for path in (self.source, self.target))
@@ -43,6 +45,7 @@ class Intent:
     record: str | None = None
     content: str = ""  # bytes, as Latin-1: appended to the source, or all of a new file
     offset: int = 0  # the source's size before
+    spent: Mapping[str, Sequence[int]] = field(default_factory=dict)  # attachments to delete, with their signatures
 
 
 class Journal:
@@ -92,6 +95,9 @@ class Journal:
                 _append_once(target, content, intent.offset)  # a save since the first time would have replaced it
         elif source and not target:
             _delete_unchanged(source, event.before)
+        for path, signature in intent.spent.items():
+            if files.signature(layout.root / path) == tuple(signature):
+                _delete_attachment(layout.root, path)
         self._file_away()
 
     def _file_away(self) -> None:
@@ -133,6 +139,14 @@ def _delete_unchanged(path: Path, digest: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         if not digest or files.digest(files.read_whole(path, READ_LIMIT)[0]) == digest:
             path.unlink()
+
+
+def _delete_attachment(root: Path, path: str) -> None:
+    """With the subfolders that this leaves empty."""
+    with contextlib.suppress(OSError):
+        (root / path).unlink()
+        for folder in Path(path).parents[:-2]:
+            (root / folder).rmdir()
 
 
 def _append_once(path: Path, content: bytes, offset: int) -> None:

@@ -57,6 +57,9 @@ class Layout:
     def record(self, task_id: str) -> Path:
         return self.notes / task_id / "record.json"
 
+    def attachments(self, task_id: str) -> Path:
+        return self.notes / task_id / "attachments"
+
     def log(self, task_id: str) -> Path:
         return self.logs / f"{task_id}.log"
 

@@ -6,7 +6,7 @@ import os
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -115,8 +115,14 @@ class Scan:
     entries: dict[str, Entry] = field(default_factory=dict)
     strays: list[Entry] = field(default_factory=list)  # further files with the id of a task
     done: Mapping[str, str] = field(default_factory=dict)  # file names by id
-    ignored: dict[str, str] = field(default_factory=dict)  # why, by path
+    others: dict[str, str] = field(default_factory=dict)  # by path, why a file or folder is no task
     unread: dict[str, Stub] = field(default_factory=dict)  # by id; these are not among the entries
+    reader: Reader | None = None
+
+    @cached_property
+    def ignored(self) -> dict[str, str]:
+        """Those of the `others` that no task links to either. Only whoever asks pays for reading the tasks' links."""
+        return self.reader.unlinked(self.others) if self.reader and self.others else self.others
 
 
 class Reader:
@@ -143,7 +149,7 @@ class Reader:
         listed = {state: files.names_in(self.layout.folders[state]) for state in State if state in _LIVE}
         unread, listed[State.TODO] = _sift(listed[State.TODO], stubs)
         count = sum(map(len, listed.values()))
-        scan = Scan(done=Finished(self.layout.folders[State.DONE], count, self.may_be_task), unread=unread)
+        scan = Scan(done=Finished(self.layout.folders[State.DONE], count, self.may_be_task), unread=unread, reader=self)
         steady = self._add(scan, ((state, name) for state in _LIVE for name in sorted(listed[state])))
         if max(len(self._files), len(self._records)) > 2 * (count + len(unread)) + 1000:
             self._files = {key: e for key, e in self._files.copy().items() if e.id in scan.entries or e.id in unread}
@@ -164,13 +170,13 @@ class Reader:
             if names.task_id(name) and (entry := self.read(state, name)):
                 copies.setdefault(entry.id, []).append(entry)
             elif (self.layout.folders[state] / name).is_dir() and not name.startswith("."):
-                scan.ignored[f"{state}/{name}"] = "a folder; only the files directly in todo/ run"
+                scan.others[f"{state}/{name}"] = "a folder; only the files directly in todo/ run"
             elif names.task_id(name) and os.path.lexists(self.layout.folders[state] / name):
-                scan.ignored[f"{state}/{name}"] = "not a plain file, or a link that leads nowhere"
+                scan.others[f"{state}/{name}"] = "not a plain file, or a link that leads nowhere"
             elif names.task_id(name):
                 steady = False
             elif why := names.why_ignored(name):
-                scan.ignored[f"{state}/{name}"] = why
+                scan.others[f"{state}/{name}"] = why
         for task_id, found in copies.items():
             if scan.unread.pop(task_id, None) and (namesake := self.read(State.TODO, f"{task_id}.md")):
                 found.append(namesake)
@@ -180,6 +186,32 @@ class Reader:
                 scan.entries[task_id] = found.pop(0)
             scan.strays += found
         return steady
+
+    def unlinked(self, others: Mapping[str, str]) -> dict[str, str]:
+        """Those of these paths that are no attachment of an unfinished task, nor a folder that holds one."""
+        from mdfleet.tasks import links
+
+        linked: set[str] = set()
+        for state in _LIVE:
+            for name in filter(names.task_id, files.names_in(self.layout.folders[state])):
+                linked |= self.linked_names(state, name)
+        unlinked = {}
+        for path, why in others.items():
+            file = self.layout.root / path
+            inside = os.listdir(file) if file.is_dir() and os.access(file, os.R_OK) else []
+            if names.task_id(file.name) or linked.isdisjoint(map(links.plain_name, [file.name, *inside])):
+                unlinked[path] = why
+        return unlinked
+
+    def linked_names(self, state: State, name: str) -> set[str]:
+        """The plain names of the files and folders in a task's links."""
+        from mdfleet.tasks import links
+
+        try:
+            data, _ = files.read_whole(self.layout.folders[state] / name, READ_LIMIT)
+            return links.names_in(Document.decode(data).text)
+        except (OSError, BadInput):
+            return set()
 
     def copies(self, task_id: str) -> list[Entry]:
         """Every file with this id, read afresh; the task itself first."""

@@ -120,6 +120,10 @@ class RunFolder:
     def post(self, request: Request) -> None:
         files.publish(self._outbox / f"{time.time_ns():020}-{os.getpid()}.json", json.dumps(asdict(request)))
 
+    def sent_files(self, task_id: str) -> Path:
+        """Where the attachments of a task that this run files wait for the supervisor."""
+        return self._own / "sent" / task_id
+
     def requests(self) -> list[tuple[Path, Request]]:
         """Those not yet taken, oldest first. Whoever acts on one deletes its file."""
         return list(self._requests())

@@ -98,7 +98,7 @@ def _by_hand(task: str, before: Files, after: Files) -> Iterator[Event]:
 
 def _explained(path: str, events: list[Event]) -> bool:
     """Whether a move, or a command such as `init` or `config set`, has said that it changed this file."""
-    if any(path in (event.source, event.target) for event in events):
+    if any(path in (event.source, event.target, *event.attachments) for event in events):
         return True
     commands = (event.verb for event in events if not event.task and event.by != SUPERVISOR)
     return any(verb != "configured" or path == SETTINGS for verb in commands)

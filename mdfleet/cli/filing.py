@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import textwrap
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
 from mdfleet.board import actions, locate
+from mdfleet.board.attachments import filing as attaching
 from mdfleet.board.board import Board
 from mdfleet.board.run_folder import Request, RunFolder
 from mdfleet.cli import common
 from mdfleet.cli.common import F, json_option, queue_option
 from mdfleet.errors import MdfleetError
+from mdfleet.system import files
 from mdfleet.tasks import experiment, values
 from mdfleet.tasks.settings import real_path
 
@@ -80,6 +82,7 @@ _MORE_FLAGS = (
 @click.argument("words", metavar="TITLE", nargs=-1)
 @click.option("--title", help="The title, in place of TITLE.")
 @click.option("--description", "-d", metavar="TEXT", help="The task's text; - reads standard input.")
+@click.option("--attach", metavar="FILE", multiple=True, help="A picture, log or other file for the agent. Repeatable.")
 @key_flags(*KEY_FLAGS, lists=(*_LISTS, "agent"))
 @click.option("--spec", is_flag=True, help="Make it a spec: plan it in steps, and split it into tasks.")
 @click.option("--auto", is_flag=True, help="With --spec: stop for no approval.")
@@ -94,6 +97,7 @@ def add(
     \b
       mdfleet add "Fix the login page"
       mdfleet add "List orders" --lane api --depends-on orders-table --check 'pytest tests/api'
+      mdfleet add "Fix the broken layout" --attach shot.png --attach console.log
       git diff | mdfleet add "Review this change" -d -
       mdfleet add "Let customers export their orders" --spec
       mdfleet add "Speed up the parser" --agent claude,codex --pick cheapest
@@ -106,14 +110,17 @@ def add(
 
 def file_task(title: str, description: str, flags: dict[str, Any], wait: bool, as_json: bool) -> None:
     keys = _keys(flags)
+    attached = attaching.read(map(Path, flags.get("attach", ())))
     if run := common.current_run():
-        task_id = _from_run(run, title, description, keys, wait)
+        task_id = _from_run(run, title, description, keys, attached, wait)
         common.print_json({"id": task_id, "title": title, "state": "todo"}) if as_json else common.say(task_id)
         return
     if wait:
         raise MdfleetError("--wait parks the task that is running, so it works only inside a run", "Use --depends-on.")
     with common.acting() as board:
         task_id, text = actions.draft(board, title, description, _full_ids(board, keys) | _place(board, keys))
+        text += attaching.listing(board.layout, task_id, attached)
+        attaching.keep(board.layout, task_id, attached)
         board.file(task_id, text.encode(), common.person(), title)
     common.report(board, task_id, as_json, task_id)
 
@@ -170,7 +177,9 @@ def _place(board: Board, keys: dict[str, Any]) -> dict[str, str]:
     return {"repo": str(locate.project_of(here)), "dir": keys.get("dir") or ("" if subfolder == "." else subfolder)}
 
 
-def _from_run(run: RunFolder, title: str, description: str, keys: dict[str, Any], wait: bool) -> str:
+def _from_run(
+    run: RunFolder, title: str, description: str, keys: dict[str, Any], attached: Mapping[str, bytes], wait: bool
+) -> str:
     from mdfleet.supervisor.requests import check_may_file
 
     board = common.open_board()
@@ -186,6 +195,10 @@ def _from_run(run: RunFolder, title: str, description: str, keys: dict[str, Any]
     task_id, text = actions.draft(board, title, description, inherited | keys | {"parent": parent.id})
     if wait and parent.id in keys.get("depends_on", []):
         raise MdfleetError("with --wait, the two tasks would wait for each other", "Leave out one of the flags.")
+    text += attaching.listing(board.layout, task_id, attached)
+    for name, data in attached.items():
+        run.sent_files(task_id).mkdir(parents=True, exist_ok=True)
+        files.publish(run.sent_files(task_id) / name, data)
     run.post(Request("add", text, task_id, wait))
     if wait:
         common.warn(f"Stop now. You are resumed, with your work, once {task_id} has landed.")

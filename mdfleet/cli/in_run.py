@@ -103,12 +103,15 @@ def inbox(as_json: bool) -> None:
     \b
       mdfleet inbox
     """
+    from mdfleet.board.attachments.delivery import Delivered
     from mdfleet.supervisor.workspace import for_agent
 
     run = _run()
-    entry = common.open_board().require(run.task_id)
+    board = common.open_board()
+    entry = board.require(run.task_id)
     text = entry.text()
-    fresh = for_agent(news(run.shown, text))
+    attachments = Delivered(board, entry, text, run)
+    fresh = for_agent(attachments.relink(news(run.shown, text)))
     if as_json:
         common.print_json([fresh] if fresh else [])
     else:

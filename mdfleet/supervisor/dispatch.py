@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from mdfleet.board import actions, claims
+from mdfleet.board.attachments.lookup import BadAttachment
 from mdfleet.board.board import SUPERVISOR, Board, Stale
 from mdfleet.board.reader import Entry
 from mdfleet.board.run_folder import RunFolder
@@ -74,6 +75,10 @@ class Dispatcher:
                 return False
             except Killed:
                 raise
+            except BadAttachment as problem:
+                with contextlib.suppress(Stale):
+                    actions.block(self._board, entry, Block.BROKEN, SUPERVISOR, str(problem))
+                return False
             except MdfleetError as error:
                 with contextlib.suppress(Stale):
                     actions.block(self._board, entry, Block.FAILED, SUPERVISOR, f"It could not be run: {error}")

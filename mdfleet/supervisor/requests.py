@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mdfleet import words
 from mdfleet.board import actions
+from mdfleet.board.attachments import filing
 from mdfleet.board.board import Board
 from mdfleet.board.log import Log
 from mdfleet.board.run_folder import ENDINGS, Request, RunFolder
@@ -19,7 +20,7 @@ def serve(board: Board, folder: RunFolder) -> None:
         if request.kind not in ENDINGS:
             with board.locked():
                 try:
-                    _carry_out(board, folder.task_id, request)
+                    _carry_out(board, folder, request)
                 except MdfleetError as error:
                     Log(board.layout, folder.task_id).write(f"{request.kind} was refused: {error}", "mdfleet")
             path.unlink(missing_ok=True)
@@ -35,10 +36,11 @@ def check_may_file(record: Record, settings: Settings, pending: int = 0) -> None
         raise MdfleetError(f"a task may file at most {settings.max_filed} others (max_filed)", fix)
 
 
-def _carry_out(board: Board, task_id: str, request: Request) -> None:
+def _carry_out(board: Board, folder: RunFolder, request: Request) -> None:
+    task_id = folder.task_id
     by = f"the agent of {task_id}"
     if request.kind == "add":
-        _add(board, task_id, request, by)
+        _add(board, folder, request, by)
     elif request.kind == "note":
         actions.send_note(board, actions.resolve(board, request.task), request.text, by, quoted=True)
     elif request.kind == "remember" and (lane := board.config().lane(request.task)):
@@ -55,19 +57,18 @@ def _remember(board: Board, task_id: str, lane: str, fact: str, by: str) -> None
         board.note(task_id, "remembered", by, f"for lane {lane}: {fact}")
 
 
-def _add(board: Board, task_id: str, request: Request, by: str) -> None:
+def _add(board: Board, folder: RunFolder, request: Request, by: str) -> None:
     """Safe to repeat, should a crash come before the request is deleted."""
+    task_id = folder.task_id
     record, child = board.record(task_id), request.task
     if child in record.children or "/" in child or names.task_id(f"{child}.md") != child:
         return
     if not board.get(child):
         check_may_file(record, board.config().settings)
         data = request.text.encode(errors="replace")
-        board.file(
-            child,
-            data,
-            by,
-            actions.validate(board.config(), child, data).title,
-            Record(depth=record.depth + 1, sponsor=record.sponsor),
-        )
+        title = actions.validate(board.config(), child, data).title
+        sent = [folder.sent_files(child) / name for name in files.names_in(folder.sent_files(child))]
+        # A symlink would have the supervisor read what the run's sandbox may not.
+        filing.keep(board.layout, child, filing.read(file for file in sent if file.resolve() == file))
+        board.file(child, data, by, title, Record(depth=record.depth + 1, sponsor=record.sponsor))
     board.update(task_id, children=(*record.children, child), awaits=(*record.awaits, *[child] * request.wait))

@@ -11,6 +11,7 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.agents import registry
+from mdfleet.board.attachments.delivery import Delivered
 from mdfleet.board.board import Board
 from mdfleet.board.log import Log
 from mdfleet.board.reader import Entry
@@ -80,14 +81,15 @@ class Run:
         begun = launch.build(board.layout, entry, terms, self.to, agent, place, port)
         if entry.record.handing_over and not begun.conversation:
             self.entry = entry = replace(entry, record=board.update(entry.id, handing_over=False))
-        text = (board.get(entry.id) or entry).text()
-        self._show(text)
+        latest = board.get(entry.id) or entry
+        text = latest.text()
+        attachments = self._show(latest, text)
         if not entry.record.handing_over:
             folder.shown = text
         if begun.conversation:
-            told = prompt.continuation(entry, folder, text, asides)
+            told = attachments.relink(prompt.continuation(entry, folder, text, asides))
         else:
-            told = prompt.opening(board, entry, terms, folder, text, asides)
+            told = prompt.opening(board, entry, terms, folder, attachments.relink(text), asides)
 
         run = RunRecord(
             self.to.agent.name,
@@ -159,7 +161,7 @@ class Run:
         self._missed_at = math.inf if entry else min(self._missed_at, time.monotonic())
         if entry and entry.digest != self._digest and not entry.writing and not entry.empty:
             self._digest = entry.digest
-            self._show(entry.text())
+            self._show(entry, entry.text())
         gone = time.monotonic() - self._missed_at > VANISH
         member = self.entry.record.member
         leaderless = member and self.board.record(member.lead).phase is not Phase.LEADING
@@ -172,8 +174,10 @@ class Run:
             self.stop.set()
         return self.stop.is_set()
 
-    def _show(self, text: str) -> None:
-        self.folder.write("TASK.md", workspace.for_agent(text))
+    def _show(self, entry: Entry, text: str) -> Delivered:
+        attachments = Delivered(self.board, entry, text, self.folder)
+        self.folder.write("TASK.md", workspace.for_agent(attachments.relink(text)))
+        return attachments
 
     def _keep_books(self, meter: Meter, limits: Limits) -> None:
         board, to, run = self.board, self.to, meter.run

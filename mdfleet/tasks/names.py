@@ -8,6 +8,7 @@ import unicodedata
 
 _CONFLICT_COPY = re.compile(r"\.sync-conflict-|conflicted copy|\(conflict(?:ed)?\b|[._]conflict[-_ ]?\d", re.I)
 _SCRATCH = re.compile(r"^[.#~]|~$|\.(?:sw[a-p]x?|te?mp|bak|orig|part|crdownload)(?:\.|$)|___jb_|^\d+$|^Thumbs\.db$")
+_TEXT_SUFFIXES = ("", ".txt", ".text", ".markdown", ".mdown", ".mkd", ".mdx", ".rst", ".org", ".rtf", ".doc", ".docx")
 
 
 def task_id(name: str) -> str | None:
@@ -32,7 +33,12 @@ def why_ignored(name: str) -> str | None:
     """What to tell a person about a file that is no task. Editors' own files go unmentioned."""
     if _SCRATCH.search(name) or is_readme(name):
         return None
-    return _flaw(name) or f"not a .md file; rename it to {name.partition('.')[0]}.md to run it"
+    flaw = _flaw(name)
+    if flaw:
+        return flaw
+    if ".md" in name.lower() or os.path.splitext(name)[1].lower() in _TEXT_SUFFIXES:
+        return f"not a .md file; rename it to {name.partition('.')[0]}.md to run it"
+    return "no task links to it; link it from one to attach it, or delete it"
 
 
 def _flaw(name: str) -> str | None:

@@ -182,3 +182,13 @@ def test_one_budget_covers_the_steps_and_the_tasks(fleet):
     fleet.run(code=3)
     assert fleet.runs() == [*PLANNING, "shop-table"] and fleet.landed() == ["shop-table"]
     assert fleet.state("shop-api") == fleet.state("shop") == "todo"
+
+
+def test_a_specs_steps_and_tasks_get_its_attachments(fleet):
+    look = 'grep -qx picture "$MDFLEET_RUN/attachments/shot.png"'
+    script_steps(fleet, tasks=planned("table", look))
+    (fleet.queue / "todo/shot.png").write_text("picture")
+    fleet.drop("shop", look + STEP, "Like ![[shot.png]].", kind="spec", auto=True, attempts=1)
+    fleet.run()
+    assert fleet.landed() == ["shop-table"]
+    assert [path.parent.name for path in fleet.queue.glob("*/shot.png")] == ["done"]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from mdfleet.board import actions
+from mdfleet.board.attachments import lookup
 from mdfleet.board.board import Board
 from mdfleet.supervisor.crew import Crew
-from mdfleet.tasks import edit, graph, names
+from mdfleet.tasks import edit, graph, links, names
 from mdfleet.tasks.record import Record
 from mdfleet.tasks.states import State
 from mdfleet.workflows.spec import papers
@@ -27,6 +29,7 @@ def compose(crew: Crew, tasks: Sequence[Planned]) -> dict[str, str]:
     inherited: dict[str, Any] = {key: getattr(lead.task, key) for key in _INHERITED}
     inherited |= {"target": lead.record.target, "priority": str(lead.task.priority)}
     inherited |= {key: f"{value:.12g}" for key in ("timeout", "attempts") if (value := getattr(lead.task, key))}
+    attached = _attachment_links(crew)
     texts = {}
     for planned in tasks:
         needs = [ids[need] for need in planned.depends_on if need in ids]  # those of earlier lists are over
@@ -34,10 +37,20 @@ def compose(crew: Crew, tasks: Sequence[Planned]) -> dict[str, str]:
         own |= {"check": planned.check}
         parts = [planned.text, f"This is one task of the spec “{lead.task.title}”. These parts of it concern you:"]
         parts += [sections[name] for name in dict.fromkeys([*planned.requirements, *planned.design])]
+        if attached:
+            parts += ["These files came with the spec's request:", *attached]
         text = edit.compose(planned.title, "\n\n".join(parts), {"parent": lead.id, **own, **inherited})
         actions.validate(crew.board.config(), ids[planned.id], text.encode())
         texts[ids[planned.id]] = text
     return texts
+
+
+def _attachment_links(crew: Crew) -> list[str]:
+    written = []
+    for found in lookup.of(crew.board, crew.lead, crew.instructions()):
+        path = found.link.path if found.travels else os.path.relpath(found.file, crew.lead.path.parent)
+        written.append(links.write(path))
+    return written
 
 
 def file(crew: Crew, texts: Mapping[str, str]) -> None:

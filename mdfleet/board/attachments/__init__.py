@@ -1,0 +1,1 @@
+"""The files in the queue that a task links to."""
