@@ -117,8 +117,8 @@ def ask_about_keys(board: Board, entry: Entry, keys: Sequence[lookalikes.Lookali
     """Block a task that has keys such as `draft: true`, until they are changed or a person says yes."""
     held_by = tuple(map(str, keys))
     question = f"It has not started, because it says {words.listing(map(markdown.inline, held_by))}. Run it anyway?"
-    advice = " ".join(dict.fromkeys(lookalikes.ADVICE[key.wish] for key in keys))
-    details = f"{advice} It then goes back to todo/ by itself. A yes runs it as it is."
+    advice = "\n".join(f"- {markdown.inline(key.key)}: {lookalikes.ADVICE[key.wish]}" for key in keys)
+    details = f"{advice}\n\nOnce that is changed, it goes back to todo/ by itself. A yes runs it as it is."
     block(board, entry, Block.DECISION, SUPERVISOR, question, details, options=("yes",), held_by=held_by)
 
 

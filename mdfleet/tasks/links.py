@@ -5,7 +5,6 @@ markdown-it tells which lines are code. It does not tell where in a line a link 
 
 from __future__ import annotations
 
-import html
 import posixpath
 import re
 import unicodedata
@@ -16,9 +15,9 @@ from urllib.parse import quote, unquote
 
 from mdfleet.tasks import markdown
 
+# Not compiled here, as most tasks never need it.
 # Repeats are bounded, so that no text takes long. The first three branches skip what only looks like a link.
-_LINK = re.compile(
-    r"""
+_LINK = r"""
       \\[^\n]
     | <!--.*?(?:-->|\Z)
     | (?P<ticks>`++)(?:(?:(?!\n\n).){1,1000}?(?<!`)(?P=ticks)(?!`))?
@@ -28,9 +27,8 @@ _LINK = re.compile(
     | ^[ >]{0,20}+\[[^\[\]\n^]{1,300}+\]:\s{0,20}+(?P<reference><[^<>\n]{1,500}+>|\S{1,500}+)
     | <(?:img|a|video|audio|source)\b[^<>]{0,500}?\s(?:src|href)\ ?=\ ?
       (?P<html>["“][^\n"”]{1,500}+["”]|'[^\n']{1,500}+'|[^\s<>]{1,500}+)
-    """,
-    re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE,
-)
+"""
+_FLAGS = re.VERBOSE | re.DOTALL | re.MULTILINE | re.IGNORECASE
 _KINDS = ("wiki", "inline", "reference", "html")
 _URL = re.compile(r"[a-z][a-z\d+.-]*:|//", re.I)
 
@@ -61,8 +59,8 @@ def names_in(text: str) -> set[str]:
 
 
 def plain_name(name: str) -> str:
-    """A file's name as Obsidian compares it."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """A file's name for comparing: in one case, and with one form of each accent and space."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def redirect(text: str, places: Mapping[str, str]) -> str:
@@ -98,7 +96,7 @@ def _destination(path: str) -> str:
 def _matches(text: str) -> Iterator[Link]:
     if "](" not in text and "[[" not in text and "]:" not in text and "<" not in text:
         return
-    for found in _LINK.finditer(text):
+    for found in re.finditer(_LINK, text, _FLAGS):
         kind = next((kind for kind in _KINDS if found[kind]), None)
         if kind is None:
             continue
@@ -113,6 +111,8 @@ def _matches(text: str) -> Iterator[Link]:
 
 
 def _decoded(typed: str) -> str:
+    import html
+
     if typed[0] in "<\"'“":
         typed = typed[1:-1]
     typed = html.unescape(re.sub(r"\\([()\[\]<>_*&! ])", r"\1", typed.strip()))

@@ -21,14 +21,14 @@ _YES = re.compile(
 )
 # Headings that name a part of any task, as in issue templates, and so say nothing about this one.
 _PART = (
-    r"(?:the )?(?:(?:current|expected|actual|desired|proposed|suggested|additional|technical|implementation|task|bug"
-    r"|issue|problem|feature) )?(?:context|background|description|summary|overview|introduction|intro|motivation"
-    r"|rationale|purpose|goal|objective|scope|detail|note|requirement|behaviou?r|result|outcome|solution|approach"
-    r"|proposal|plan|step|task|bug|issue|problem|feature|request|situation|symptom|environment|instruction"
-    r"|information|reference|screenshot|attachment|checklist|reproduction|repro|change)s?"
+    r"(?:the )?(?:(?:current|expected|actual|desired|proposed|suggested|additional|technical|implementation) )?"
+    r"(?:context|background|description|summary|overview|introduction|intro|motivation|rationale|purpose|goal"
+    r"|objective|scope|detail|note|requirement|behaviou?r|result|outcome|solution|approach|proposal|plan|step|task"
+    r"|bug|issue|problem|situation|symptom|environment|instruction|information|screenshot|checklist|reproduction)s?"
+    r"|(?:task|bug|issue|problem|feature) (?:description|details|summary|overview|statement)"
     r"|what|why|how|to ?do|what to do|tl ?dr|what happened|what needs to be done|(?:steps |how )?to reproduce"
-    r"|(?:acceptance|success) criteria|definition of done|user story|problem statement|bug report|current state"
-    r"|describe the (?:bug|problem|feature)"
+    r"|(?:acceptance|success) criteria|definition of done|user story|bug report|feature request|current state"
+    r"|proposed changes?|describe the (?:bug|problem|feature)"
 )
 
 

@@ -35,7 +35,7 @@ def test_linked_files_reach_the_run_and_end_up_beside_the_finished_task(fleet):
     put(fleet.queue, "todo/logs/run 1.txt", b"log")
     put(fleet.queue, "assets/2027/Shot.png", b"another")
     put(fleet.queue, "assets/Design notes.md", b"notes")
-    text = "![](shot.png) [log](logs/run%201.txt) ![[2027/shot.png|300]] [[design notes]] [it](README.md)"
+    text = "![](shot.png) [log](logs/run%201.txt) ![[2027/shot.png|300]] [[design\u00a0notes]] [it](README.md)"
     written = fleet.drop("a", f"{KEEP}; touch a.txt", text).read_bytes()
     put(fleet.queue, "todo/unused.png")
     ignored = fleet.json("status")["ignored"]
