@@ -23,6 +23,7 @@ from mdfleet.board.story import Files
 from mdfleet.repo.git import NO_HOOKS, OWN_IDENTITY, Git, nul_separated
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
+from mdfleet.tasks import names
 from mdfleet.tasks.states import State
 
 TRAILER = "Mdfleet-Task"
@@ -125,8 +126,13 @@ def history(layout: Layout, task_id: str) -> list[Line]:
 
 
 def _changed(git: Git, unsettled: Collection[str]) -> set[str]:
-    paths = (entry[3:] for entry in git.fields("status", "--porcelain", "-z", "--no-renames", "-uall"))
-    return {path for path in paths if path not in unsettled and _recorded(path)}
+    changed = set()
+    for line in git.fields("status", "--porcelain", "-z", "--no-renames", "-uall"):
+        path = line[3:]
+        is_attachment = path.startswith(story.FOLDERS) and not line.startswith("??")  # a move has committed it
+        if path not in unsettled and (is_attachment or _recorded(path)):
+            changed.add(path)
+    return changed
 
 
 def _gone(layout: Layout, paths: set[str]) -> list[str]:
@@ -141,6 +147,7 @@ def _to_stage(board: Board, paths: set[str], events: Iterable[Event]) -> set[str
     root, paths = board.layout.root, set(paths)
     for event in events:
         paths |= {event.source, event.target, f"notes/{event.task}/record.json" if event.task else ""}
+        paths.update(event.attachments)
         if event.task:  # a reply goes with the move that it led to, even if it came after the look at every file
             paths |= {f"notes/{event.task}/{reply.name}" for reply in replies.of(board.layout, event.task)[-1:]}
     # Half of a move would read as a deletion.
@@ -154,7 +161,9 @@ def _recorded(path: str) -> bool:
     name = path.rpartition("/")[2]
     if path.startswith(".mdfleet/"):  # even if .gitignore is gone: logs may hold secrets
         return False
-    return bool(name) and (not path.startswith(story.FOLDERS) or name == ".gitkeep" or story.task_of(path) is not None)
+    if not path.startswith(story.FOLDERS):
+        return bool(name)
+    return name == ".gitkeep" or names.is_readme(name) or story.task_of(path) is not None
 
 
 def _stage(git: Git, paths: Iterable[str]) -> None:
@@ -188,7 +197,7 @@ def _remember_cleared(board: Board, old: Files, new: Files) -> None:
                 if path.startswith("done/"):
                     board.update(task, state=State.DONE, phase=None)
                 elif record.state and not record.ref:
-                    board.update(task, state=None, block=None, question=None, filed=None)
+                    board.update(task, state=None, block=None, question=None, filed=None, held_by=(), overruled=())
 
 
 def _recover(layout: Layout, git: Git, unfinished: dict[str, Any]) -> None:
@@ -207,6 +216,6 @@ def _recover(layout: Layout, git: Git, unfinished: dict[str, Any]) -> None:
         _drop(layout, unfinished["events"])
 
 
-def _drop(layout: Layout, names: Iterable[str]) -> None:
-    for name in names:
+def _drop(layout: Layout, events: Iterable[str]) -> None:
+    for name in events:
         (layout.journal / name).unlink(missing_ok=True)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Collection
 
 from mdfleet.board import actions, copies
+from mdfleet.board.attachments import lookup
 from mdfleet.board.board import PERSON, SUPERVISOR, Board, Stale
 from mdfleet.board.reader import Entry
 from mdfleet.board.run_folder import RunFolder
@@ -91,6 +92,8 @@ class Intake:
             self._blocked(entry, survey)
         elif problem and record.phase in (None, Phase.QUEUED):
             actions.block(board, entry, Block.BROKEN, SUPERVISOR, str(problem))
+        elif unclear := survey.unclear_keys(entry):
+            actions.ask_about_keys(board, entry, unclear)
 
     def _moved(self, entry: Entry) -> None:
         if entry.state is State.BLOCKED:
@@ -103,12 +106,16 @@ class Intake:
         board, record = self.board, entry.record
         problem = survey.problems.get(entry.id)
         if record.block is Block.BROKEN:
+            problem = problem or lookup.problem(board, entry)
             if problem is None:
                 board.move(entry, Move.MEND, PERSON, section=actions.MENDED if entry.question else "")
             elif not (record.question or "").startswith(problem.cause):
                 actions.block(board, entry, Block.BROKEN, SUPERVISOR, str(problem))
         elif entry.answer:
             actions.answer(board, entry, entry.answer, PERSON, written=True)
+        elif record.held_by:
+            if problem is None and not survey.unclear_keys(entry):
+                board.move(entry, Move.MEND, PERSON, "no key holds it now", actions.MENDED)
         elif record.block is Block.BUDGET and (terms := survey.terms.get(entry.id)):
             if not (terms.budget and totals(record.runs).exhausts(terms.budget)):
                 board.move(entry, Move.MEND, PERSON, f"its budget is now {terms.budget or 'unlimited'}", actions.MENDED)
