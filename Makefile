@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-all soak lint agents ntfy ray backlog bench digits
+.PHONY: demo test test-all soak lint agents toolchains ntfy ray backlog bench digits
 
 demo: $(VENV)/installed
 	$(BIN)/mdfleet demo
@@ -26,6 +26,12 @@ lint: $(VENV)/installed
 # The real agent programs, in a private folder. Without them, their tests are skipped.
 agents:
 	npm install --prefix .tools/agents --no-save --no-package-lock --no-audit --no-fund $$(cat tests/agent-versions.txt)
+
+# The package managers that `init --auto` knows, likewise. Go and Cargo are taken from PATH.
+toolchains:
+	npm install --prefix .tools/node --no-save --no-package-lock --no-audit --no-fund pnpm@9.15.9 yarn@1.22.22
+	$(PYTHON) -m venv .tools/poetry
+	.tools/poetry/bin/python -m pip install --quiet poetry
 
 # A real ntfy server, likewise.
 ntfy:

@@ -40,15 +40,16 @@ class ConfigLoader:
 
         reliable = all(map(files.is_reliable, filter(None, signatures)))
         problems: list[str] = []
-        found = self._read(SETTINGS, settings.parse, problems)
+        broken: list[str] = []
+        found = self._read(SETTINGS, settings.parse, problems, broken)
         if found is None and problems:
             raise BadInput(problems[0])
         found = found or settings.parse("")
         lanes = {}
         for name in lane_files:
-            if parsed := self._read(f"lanes/{name}", partial(lane.parse, name[:-3]), problems):
+            if parsed := self._read(f"lanes/{name}", partial(lane.parse, name[:-3]), problems, broken):
                 lanes[parsed.name] = parsed
-        config = Config(found, lanes, self._project(found), tuple(problems))
+        config = Config(found, lanes, self._project(found), tuple(problems), tuple(broken))
         self._cached = (key, config) if reliable else None
         return config
 
@@ -58,7 +59,7 @@ class ConfigLoader:
         project = None if self._layout.central else locate.project_of(self._layout.root.parent)
         return str(project) if project else None
 
-    def _read(self, name: str, parse: Callable[[str], T], problems: list[str]) -> T | None:
+    def _read(self, name: str, parse: Callable[[str], T], problems: list[str], broken: list[str]) -> T | None:
         spare = self._layout.last_good / name
         try:
             data, writing = files.read_whole(self._layout.root / name, _MAX_BYTES + 1)
@@ -70,8 +71,10 @@ class ConfigLoader:
             parsed = parse(text)
         except BadInput as error:
             problem = f"{name}: {error}"
+            broken.append(name)
         except (PermissionError, IsADirectoryError) as error:
             problem = f"{name} cannot be read: {error.strerror}. Make it a file that you may read."
+            broken.append(name)
         except OSError:
             if not spare.exists():
                 return None
@@ -85,20 +88,11 @@ class ConfigLoader:
         with contextlib.suppress(BadInput):
             if spare.exists():
                 parsed = parse(files.read_text(spare))
-                problems.append(f"{problem} Its last good contents are in use.")
+                held = ", and finished work waits" if name in broken else ""
+                problems.append(f"{problem} Its last good contents are in use{held}.")
                 return parsed
         problems.append(problem)
         return None
-
-
-def broken_file(config: Config, lane_name: str | None) -> str | None:
-    """The settings file or that lane's, if it is there but cannot be understood."""
-    its_lane = config.lane(lane_name) if lane_name else None
-    for name in [SETTINGS, *([f"lanes/{its_lane.name}.md"] if its_lane else [])]:
-        openings = (f"{name}:".lower(), f"{name} cannot be read".lower())
-        if any(problem.lower().startswith(openings) for problem in config.problems):
-            return name
-    return None
 
 
 def keys_set(layout: Layout, repo: str) -> dict[str, object]:

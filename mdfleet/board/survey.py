@@ -184,7 +184,7 @@ class Survey:
             return "no such task"
         if record.undone_by:
             return "undone"
-        if record.branch and record.commit and not _merged(record.repo, self._tip(record), record.commit, need):
+        if record.branch and record.commit and not _merged(record.repo, self._tip(record), record.commit):
             return f"{record.branch} is not merged into {record.target}; if it was but altered, edit depends_on"
         return None
 
@@ -195,11 +195,10 @@ def _idle(entry: Entry) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _merged(repo: str, tip: str | None, commit: str, task_id: str) -> bool:
-    from mdfleet.board.audit import TRAILER
+def _merged(repo: str, tip: str | None, commit: str) -> bool:
     from mdfleet.repo.repository import Repository
 
     try:
-        return tip is not None and Repository(repo).holds(tip, commit, f"{TRAILER}: {task_id}")
+        return tip is not None and Repository(repo).holds(tip, commit)
     except MdfleetError:
         return False

@@ -75,7 +75,7 @@ def done(summary: tuple[str, ...], task_id: str | None, subject: str, amend: boo
 
     with acting() as board:
         entry = actions.resolve(board, task_id) if task_id else by_hand.claimed_here(board)
-        by_hand.hand_in(board, entry, request.text, person())
+        by_hand.hand_in(board, entry, request, person())
     common.report(board, entry.id, as_json, f"Handed in {entry.id}. The supervisor checks and lands it.")
     common.remind_to_run(board)
 

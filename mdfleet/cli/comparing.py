@@ -52,7 +52,7 @@ def _show_table(lead: Entry, state: State) -> None:
     for rival in state.rivals:
         lines = [rival.ref, words.one_line(rival.summary, 300), words.one_line(rival.note, 500)]
         say("\n  ".join([f"\n{rival.label}", *filter(None, lines)]))
-    if lead.record.block is Block.DECISION:
+    if lead.record.block is Block.DECISION and not lead.record.held_by:
         say(f"\nLand one with: mdfleet pick {lead.id} AGENT")
 
 
@@ -96,7 +96,7 @@ def pick(task_id: str, agent: str, as_json: bool) -> None:
 def _require_undecided(lead: Entry, state: State) -> None:
     if state.winner:
         raise MdfleetError(f"{state.winner} was picked already", f"`mdfleet compare {lead.id}` names the others' refs.")
-    if lead.record.block is Block.DECISION:
+    if lead.record.block is Block.DECISION and not lead.record.held_by:
         return
     if waiting := [rival for rival in state.rivals if not rival.result]:
         hired = [rival for rival in waiting if rival.hired]

@@ -201,7 +201,7 @@ class Repository:
         messages = (entry.split("\n") for entry in self.git.fields(*log, commits))
         return {text: lines[0] for lines in messages for text in lines if text.startswith(key)}
 
-    def holds(self, tip: str, commit: str, trailer: str) -> bool:
+    def holds(self, tip: str, commit: str) -> bool:
         """Whether `tip` has taken in `commit`: merged, rebased or squashed, and perhaps changed again since."""
         if self.is_ancestor(commit, tip):
             return True

@@ -91,7 +91,7 @@ def _give_back(board: Board, task_id: str, folder: RunFolder, terms: Terms, by: 
     if entry is None or entry.state is not State.DOING or entry.record.phase is not Phase.BY_HAND:
         return "was moved meanwhile, and is left as it is"
     if (done := folder.endings().get("done")) and not folder.info().planning:
-        by_hand.hand_in(board, entry, done.text, by)
+        by_hand.hand_in(board, entry, done, by)
         board.update(task_id, claimed_by=None)  # what fails at landing goes to the agent
         return "is handed in"
     saved, _ = workspace.save(board, task_id, entry.record, terms)

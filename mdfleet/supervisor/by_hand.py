@@ -10,6 +10,7 @@ from mdfleet.board import claims, presence, skim
 from mdfleet.board.board import Board
 from mdfleet.board.intake import Intake
 from mdfleet.board.reader import Entry
+from mdfleet.board.run_folder import Request
 from mdfleet.board.settle import BEING_EDITED
 from mdfleet.board.survey import Survey
 from mdfleet.errors import MdfleetError
@@ -62,7 +63,7 @@ def claimed_here(board: Board) -> Entry:
     raise MdfleetError("this is neither a run nor a claimed task's worktree", "Name the task: mdfleet done --task ID")
 
 
-def hand_in(board: Board, entry: Entry, summary: str, by: str) -> None:
+def hand_in(board: Board, entry: Entry, done: Request, by: str) -> None:
     if not _has_worktree(board, _claimed(entry)):
         fix = f"Run `mdfleet release {entry.id}` and claim it again: what was committed there comes back."
         raise MdfleetError(f"the worktree of {entry.id} is gone", fix)
@@ -73,7 +74,7 @@ def hand_in(board: Board, entry: Entry, summary: str, by: str) -> None:
         raise MdfleetError(outcome.stranded(stranded))
     with board.locked():
         entry = _claimed(board.require(entry.id))
-        verdict = outcome.hand_in(entry.record, summary, time.time())
+        verdict = outcome.hand_in_round(entry.record, done, time.time())
         changes = {**verdict.changes, **saved, "told": markdown.fingerprint(entry.text())}
         board.move(entry, verdict.move, by, verdict.why, **changes)
 

@@ -118,6 +118,7 @@ class Crew:
         """Have a member do its work again at no cost: in a clean worktree on `base`, and a new conversation."""
         assert member.record.member
         changes = {"member": replace(member.record.member, base=base), "ref": "", "work": "", "worktree": None}
+        changes |= {"summary": "", "subject": ""}
         outcome.Verdict(Move.HAND_BACK, why, (why, details), changes=changes).apply(self.board, member, self.by)
 
     def dismiss(self, name: str, why: str) -> None:

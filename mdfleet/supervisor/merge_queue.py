@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from mdfleet import words
-from mdfleet.board import config, red_target
+from mdfleet.board import red_target
 from mdfleet.board.board import SUPERVISOR, Board, Stale
 from mdfleet.board.reader import Entry
 from mdfleet.errors import BadInput, Killed, MdfleetError
@@ -123,7 +123,7 @@ class MergeQueue:
             return None
         if record.work not in self._vetted and not self._vet(entry):
             return None
-        if broken := config.broken_file(board.config(), entry.task.lane):  # it may have been meant to add a check
+        if broken := board.config().broken_for(entry.task):
             holds[entry.id] = f"{broken} cannot be read; it lands once that file is mended"
             return None
         terms = self._terms(entry)
@@ -218,7 +218,7 @@ class MergeQueue:
     def _lacks_a_check(self, candidate: Candidate) -> bool:
         """Whether the settings or its lane have asked for one since it was stacked, or can no longer be read."""
         entry, terms = candidate.entry, self._terms(candidate.entry)
-        if terms is None or config.broken_file(self.board.config(), entry.task.lane):
+        if terms is None or self.board.config().broken_for(entry.task):
             return True
         return not set(stack.all_checks(entry, terms)) <= set(stack.all_checks(entry, candidate.terms))
 

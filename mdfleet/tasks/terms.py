@@ -39,6 +39,12 @@ class Config:
     lanes: Mapping[str, Lane]
     project: str | None
     problems: tuple[str, ...] = ()
+    broken: tuple[str, ...] = ()  # those of them that are there, but cannot be understood
+
+    def broken_for(self, task: Task) -> str | None:
+        """The settings file or the task's lane's, if it is broken. It may have been meant to add a check."""
+        lane_file = f"lanes/{task.lane}.md".lower()
+        return next((name for name in self.broken if not name.startswith("lanes/") or name.lower() == lane_file), None)
 
     def lane(self, name: str) -> Lane | None:
         return self.lanes.get(name) or next((v for k, v in self.lanes.items() if k.lower() == name.lower()), None)

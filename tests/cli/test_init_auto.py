@@ -29,12 +29,14 @@ def written(fleet):
         ({"package.json": package(), "package-lock.json": ""}, "npm run test", "npm ci"),
         ({"package.json": package(main="dist/a.js", scripts={"test": "t", "build": "tsc"}), "yarn.lock": ""},
          "yarn run build && yarn run test", "yarn install --frozen-lockfile"),
-        ({"package.json": package(packageManager="yarn@4.1.0"), "yarn.lock": ""}, "yarn run test", "yarn install --immutable"),
+        ({"package.json": package(packageManager="yarn@4.1.0"), "yarn.lock": ""},
+         "yarn run test", "yarn install --immutable"),
         ({"package.json": "{}", "pnpm-workspace.yaml": "", "pnpm-lock.yaml": "", "apps/a/package.json": package()},
          "pnpm -r --if-present run test", "pnpm install --frozen-lockfile"),
         ({"Cargo.toml": "", "Cargo.lock": ""}, "cargo test --workspace --locked", "cargo fetch --locked"),
         ({"api/go.mod": "", "web/package.json": package(), "docs/package.json": package()},
-         "(cd api && go test ./...) && (cd web && npm run test)", "(cd api && go mod download) && (cd web && npm install"),
+         "(cd api && go test ./...) && (cd web && npm run test)",
+         "(cd api && go mod download) && (cd web && npm install"),
     ],
 )  # fmt: skip
 def test_each_toolchain_is_recognised(bare, files, check, setup):

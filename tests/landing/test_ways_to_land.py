@@ -1,5 +1,7 @@
 """`land: review`, `land: branch`, work that changes nothing, `after_land`, and the commit's message."""
 
+import re
+
 import pytest
 
 from support.landing import LOGGED, checked
@@ -91,7 +93,9 @@ def test_neither_a_summary_nor_a_title_can_forge_or_hide_trailers(fleet):
 
     message = fleet.git("log", "-1", "--format=%B")
     assert "Did it" in message
-    assert fleet.git("interpret-trailers", "--parse", stdin=f"{message}\n").splitlines() == [
+    trailers = fleet.git("interpret-trailers", "--parse", stdin=f"{message}\n").splitlines()
+    assert re.fullmatch(r"Mdfleet-Claim: [0-9a-f-]+", trailers.pop(1))
+    assert trailers == [
         "Mdfleet-Task: forger",
         "Mdfleet-Agent: script",
         "Mdfleet-Model: small",

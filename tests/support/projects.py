@@ -2,7 +2,16 @@
 
 import hashlib
 import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
+
+from support.real import unavailable
+
+TOOLS = Path(__file__).parents[2] / ".tools"
+TOOL_FOLDERS = [Path(sys.executable).parent, TOOLS / "node/node_modules/.bin", TOOLS / "poetry/bin"]
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))  # before a test replaces HOME
 
 
 def contents(*folders):
@@ -16,3 +25,33 @@ def contents(*folders):
         elif path.is_file():
             found[path] = hashlib.sha256(path.read_bytes()).hexdigest()
     return found
+
+
+def require(fleet, *programs):
+    """Put real tools on the fleet's PATH."""
+    folder = fleet.root / "tools"
+    folder.mkdir(exist_ok=True)
+    fleet.env["PATH"] = f"{folder}{os.pathsep}{fleet.env['PATH']}"
+    fleet.env["RUSTUP_HOME"] = RUSTUP_HOME
+    for program in programs:
+        found = shutil.which(program, path=os.pathsep.join([*map(str, TOOL_FOLDERS), os.environ["PATH"]]))
+        if not found:
+            unavailable(f"{program} is not installed; see `make toolchains`")
+        (folder / program).symlink_to(found)
+
+
+def install(fleet, script, cwd=None):
+    """Run a shell script as the user, with the network and whatever this machine needs to reach its registries."""
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=cwd or fleet.repo, env=os.environ | fleet.env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, f"{script}\n{done.stdout}{done.stderr}"
+
+
+def unpack_from_pypi(fleet, requirement):
+    download = f"{sys.executable} -m pip download -q --no-deps --no-binary :all: -d sdist {requirement}"
+    install(fleet, f"{download}; tar xf sdist/*.tar.gz --strip-components=1 -C '{fleet.repo}'", cwd=fleet.root)
+
+
+def commit_all(fleet):
+    install(fleet, "git init -q -b main; git add -A; git commit -q -m 'chore: start'")

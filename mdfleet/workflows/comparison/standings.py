@@ -39,6 +39,7 @@ def _so_far(view: View, lead: Entry, state: State, rival: Rival) -> None:
     record, status = member.record, view.describe(member)["status"]
     rival.note = f"{member.id} is blocked: {status}" if member.state is states.State.BLOCKED else status
     rival.runs, rival.summary = tuple(spend.own_runs(board, member.id)), record.summary
+    rival.subject = record.subject
     if record.ref:
         pool = board.pool(record.repo)
         worktree = pool.find(record.ref)

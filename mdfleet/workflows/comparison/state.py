@@ -43,6 +43,7 @@ class Rival:
     note: str = ""  # why it has that result, or what it is at
     output: str = ""  # of the check that failed
     summary: str = ""
+    subject: str = ""
     work: str = ""  # a commit on the base; while it is under way, a tree
     ref: str = ""
     size: Size | None = None

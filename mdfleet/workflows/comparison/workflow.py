@@ -90,6 +90,7 @@ def _untitled(crew: Crew, brief: str) -> str:
 def _close(crew: Crew, state: State, rival: Rival, member: Entry, finding: Finding) -> None:
     """Enter a member's result, and let it go."""
     rival.runs, rival.summary = member.record.runs, member.record.summary
+    rival.subject = member.record.subject
     _keep(crew, state, rival, member.record.work)
     with crew.board.locked():
         current = crew.member(rival.name)
@@ -156,6 +157,7 @@ def _land(crew: Crew, state: State, winner: Rival, text: str, rule: str | None) 
         state.base,
         f"{winner.summary}\n\n{verdict}".strip(),
         picked=winner.label,
+        subject=winner.subject,
         # The merge queue sends work to its agent unless it answers the task as that stands.
         told=markdown.fingerprint(text) if heard_all and winner.finished else "",
         reviewed=rule is None,

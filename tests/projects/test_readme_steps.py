@@ -1,0 +1,135 @@
+"""The README's steps on other people's projects, with the real Claude Code and Codex and no network."""
+
+import json
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from support.fleet import MDFLEET
+from support.projects import commit_all, contents, install, require, unpack_from_pypi
+from support.real import Model, steps
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
+README = (Path(__file__).parents[2] / "README.md").read_text()
+
+
+@dataclass
+class Project:
+    commands: list  # its tests, its linter, and its interpreter, which prints where the project was imported from
+    source: str
+    good_line: str
+    environment: str  # the folder that must stay as it is
+    subject: str = "Add a line, by {}"
+
+
+def editable_venv(fleet):
+    unpack_from_pypi(fleet, "itsdangerous==2.2.0")
+    (fleet.repo / ".gitignore").write_text(".venv/\n__pycache__/\n")
+    commit_all(fleet)
+    install(
+        fleet, f"{sys.executable} -m venv .venv; .venv/bin/pip install -e . pytest==8.3.4 freezegun==1.5.1 ruff==0.8.4"
+    )
+    venv = fleet.repo / ".venv"
+    fleet.env |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{fleet.env['PATH']}"}
+    commands = ["pytest -q", "ruff check --no-fix src", 'python -c "import itsdangerous as m; print(m.__file__)"']
+    return Project(commands, "src/itsdangerous/signer.py", "# good", ".venv")
+
+
+def uv_project(fleet):
+    require(fleet, "uv")
+    unpack_from_pypi(fleet, "blinker==1.9.0")
+    (fleet.repo / ".gitignore").write_text(".venv/\n__pycache__/\n")
+    install(fleet, f"uv add --python {sys.executable} --dev pytest==8.3.4 pytest-asyncio==0.25.0 ruff==0.8.4")
+    commit_all(fleet)
+    fleet.env["UV_OFFLINE"] = "1"
+    commands = ["pytest -q", "ruff check --no-fix src", 'python -c "import blinker as m; print(m.__file__)"']
+    return Project([f"uv run {command}" for command in commands], "src/blinker/base.py", "# good", ".venv")
+
+
+def node_workspace(fleet):
+    """fastq depends on reusify. Only their manifests are changed, to use the workspace's tools."""
+    for name, version, tests in [("fastq", "1.17.1", "test/test.js"), ("reusify", "1.0.4", "test.js")]:
+        folder = fleet.repo / "packages" / name
+        folder.mkdir(parents=True)
+        install(fleet, f"npm pack {name}@{version}; tar xf *.tgz --strip-components=1; rm *.tgz", cwd=folder)
+        manifest = json.loads((folder / "package.json").read_text())
+        manifest |= {"scripts": {"test": f"tape {tests}"}, "devDependencies": {}}
+        (folder / "package.json").write_text(json.dumps(manifest))
+    root = {
+        "name": "queues",
+        "private": True,
+        "workspaces": ["packages/*"],
+        "scripts": {"lint": "standard packages/reusify/reusify.js", "prepare": "husky"},
+        "commitlint": {"extends": ["@commitlint/config-conventional"]},
+    }
+    (fleet.repo / "package.json").write_text(json.dumps(root))
+    (fleet.repo / ".gitignore").write_text("node_modules/\n")
+    (fleet.repo / ".husky").mkdir()
+    (fleet.repo / ".husky/pre-commit").write_text("npm run lint -- --fix\n")
+    (fleet.repo / ".husky/commit-msg").write_text('npx --no -- commitlint --edit "$1"\n')
+    tools = "tape@5.9.0 standard@17.1.2 husky@9.1.7 @commitlint/cli@19.8.1 @commitlint/config-conventional@19.8.1"
+    install(fleet, f"git init -q -b main; npm install --save-dev --no-audit {tools}; npx husky; npm run lint -- --fix")
+    commit_all(fleet)
+    fleet.env["npm_config_offline"] = "true"
+    commands = ["npm test --workspaces", "npm run lint", "node -p \"require.resolve('reusify')\""]
+    return Project(commands, "packages/reusify/reusify.js", "//good", "node_modules", "chore: add a line, by {}")
+
+
+@pytest.fixture
+def models():
+    """Those that a test starts once it has installed its project."""
+    started = []
+    yield started
+    for model in started:
+        model.close()
+
+
+@pytest.mark.parametrize("make", [editable_venv, uv_project, node_workspace])
+def test_good_work_lands_broken_work_does_not_and_nothing_is_denied_or_changed(bare, models, make):
+    fleet, project = bare, make(bare)
+    users = [fleet.repo / project.environment, fleet.repo / ".git/hooks", fleet.repo / ".husky"]
+    before = contents(*users), (fleet.repo / ".git/config").read_text()
+    models.append(model := Model(fleet))
+    agents = {"claude": model.claude(), "codex": model.codex()}
+
+    first_step = re.search(r"(?m)^cd your-repository\n(mdfleet .*?) *(#.*)?$", README)[1]
+    assert "the check reads the commit" in fleet.call(MDFLEET, *first_step.split()[1:]).stdout
+    fleet.configure(agents=agents, attempts=1)
+    for agent in agents:
+        everyday = [
+            f"{command} && echo ran {number} | tr ' ' -" for number, command in enumerate(project.commands, 100)
+        ]
+        done = "mdfleet done - <<'EOF'\nAdds `good`, for $5.\nEOF"
+        good = steps(f"echo '{project.good_line}' >> {project.source}", *everyday, shell_call(agent, done))
+        bad = steps(f"echo 'oops (' >> {project.source}", "mdfleet done Broke")
+        (fleet.queue / f"todo/good-{agent}.md").write_text(
+            f"---\nagent: {agent}\n---\n# Add a line, by {agent}\n\n{good}"
+        )
+        fleet.run(code=None)
+        (fleet.queue / f"todo/bad-{agent}.md").write_text(f"---\nagent: {agent}\n---\n# Break it\n\n{bad}")
+        fleet.run(code=3)
+
+        evidence, heard = fleet.text(f"good-{agent}"), model.heard(f"good-{agent}")
+        assert fleet.state(f"good-{agent}") == "done", evidence
+        assert "denied" not in evidence and "Warning" not in evidence, evidence
+        assert all(f"ran-{number}" in heard for number in (100, 101, 102)), fleet.cli(
+            "task", f"good-{agent}", "log"
+        ).stdout
+        assert re.search(rf"{fleet.home}/worktrees/\S+/{Path(project.source).parent}/", heard)
+        assert fleet.git("log", "-1", "--format=%s%n%b").startswith(
+            f"{project.subject.format(agent)}\nAdds `good`, for $5."
+        )
+        assert fleet.state(f"bad-{agent}") == "blocked"
+
+    assert fleet.landed() == ["good-claude", "good-codex"]
+    assert (fleet.repo / project.source).read_text().endswith(" good\n")  # in the workspace, thanks to the hook
+    assert fleet.git("status", "--porcelain") == ""
+    assert (contents(*users), (fleet.repo / ".git/config").read_text()) == before
+
+
+def shell_call(agent, command):
+    """A step for a command of several lines."""
+    return ("Bash", {"command": command}) if agent == "claude" else ("exec_command", {"cmd": command})
