@@ -11,8 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from mdfleet.repo.copies import files_named_by
 from mdfleet.repo.git import NO_HOOKS, Git
-from mdfleet.repo.provision import to_copy
 from mdfleet.repo.repository import Repository
 from mdfleet.system import files
 from mdfleet.tasks import globs
@@ -28,7 +28,7 @@ class Cargo:
     def copies(self) -> dict[str, tuple[str, int]]:
         """The digest and the mode of each file of `copy`, if those may travel."""
         found = {}
-        for path in to_copy(self._repo, self._settings.copy) if self._settings.ray.copy else ():
+        for path in files_named_by(self._repo, self._settings.copy) if self._settings.ray.copy else ():
             if path not in self._tree:
                 with (self._repo.root / path).open("rb") as file:
                     mode = stat.S_IMODE(os.fstat(file.fileno()).st_mode)

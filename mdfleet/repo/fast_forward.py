@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from mdfleet.errors import Killed
-from mdfleet.repo import batch
+from mdfleet.repo import batch, git_settings, index, phantoms
 from mdfleet.repo.git import NO_HOOKS, Git, nul_separated
 from mdfleet.repo.repository import Repository
 from mdfleet.system import files
@@ -26,17 +26,23 @@ class FastForward:
         self._repo, self._branch, self._note = repo, branch, note
         self._ref_lock = repo.common_dir / f"refs/heads/{branch}.lock"
 
-    def run(self, checkout: Path, old: str, new: str, theirs: set[str]) -> str:
+    def run(self, checkout: Path, old: str, new: str, theirs: set[str], edited: set[str]) -> str:
         """Moving only the ref would make the person's next `commit -a` undo the work. Returns git's complaint.
 
-        `theirs` are the paths at which the person has changes of their own.
+        `theirs` are the paths at which the person has changes of their own. Of those, `edited` may be phantoms.
         """
         # git changes the files before the ref. Left like that, they would pass for the person's own changes.
         if self._ref_lock.exists():
             return f"{self._ref_lock} exists. If no git is running, delete it."
+        # git will not overwrite a file that it takes for modified, so the phantoms that are in the way are deleted.
+        in_the_way = [change.path for change in self._repo.changes(old, new) if change.path in edited]
+        unchanged = phantoms.among(Git(checkout), old, in_the_way)
+        theirs = theirs - unchanged
         noted = {"checkout": str(checkout), "old": old, "new": new, "theirs": sorted(theirs), "at": time.time()}
         files.publish(self._note, json.dumps(noted))
         git = Git(checkout, ("-c", "maintenance.auto=false"))
+        for path in unchanged:
+            (checkout / path).unlink(missing_ok=True)
         try:
             result = git.attempt(
                 *("-c", f"branch.{self._branch}.mergeOptions=", "merge", "--quiet", "--ff-only", "--no-autostash"),
@@ -52,6 +58,9 @@ class FastForward:
         refused = "would be overwritten" in result.err or "index.lock': File exists" in result.err  # untouched
         if result.code and not refused:
             self._roll_back(checkout, old, new, theirs)
+        deleted = [path for path in unchanged if not os.path.lexists(checkout / path)]
+        if result.code and deleted:
+            git("checkout-index", "-z", "--stdin", stdin=nul_separated(deleted))
         self._note.unlink(missing_ok=True)
         return result.err
 
@@ -89,20 +98,19 @@ class FastForward:
         for change in ours:
             if not int(change.mode):
                 (git.folder / change.path).unlink(missing_ok=True)
-        entries = nul_separated(f"{change.mode} {change.blob}\t{change.path}" for change in ours)
-        git("update-index", "-z", "--index-info", stdin=entries)
+        index.enter(git, ours)
         restored = nul_separated(change.path for change in ours if int(change.mode))
         git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=restored)
 
     def _unlike(self, git: Git, commit: str) -> set[str]:
         """The files that are there, but not as `commit` has them."""
-        index = self._note.with_suffix(".index")
-        files.remove(index.with_suffix(".index.lock"))  # an earlier try may have been killed in its turn
-        spare = {"GIT_INDEX_FILE": str(index)}
-        git("read-tree", commit, env=spare)
-        git.attempt("update-index", "-q", "--refresh", env=spare)
-        paths = git.fields("diff-files", "-z", "--name-only", "--diff-filter=MT", env=spare)
-        index.unlink()
+        file = self._note.with_suffix(".index")
+        files.remove(file.with_suffix(".index.lock"))  # an earlier try may have been killed in its turn
+        spare = Git(git.folder, (*git.options, *git_settings.ACCURATE), file)
+        spare("read-tree", commit)
+        spare.attempt("update-index", "-q", "--refresh")
+        paths = spare.fields("diff-files", "-z", "--name-only", "--diff-filter=MT")
+        file.unlink()
         return set(paths)
 
 

@@ -15,6 +15,7 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.errors import Killed, MdfleetError
+from mdfleet.system import files
 
 # These would point git at another repository than the one we name, as when mdfleet is called from a hook.
 REPOSITORY_VARIABLES = (
@@ -38,7 +39,9 @@ OWN_IDENTITY = {
 }
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
 # Git may leave no daemon behind, and what git reports as written must survive a power cut.
-_ALWAYS = ("-c", "core.fsmonitor=false", "-c", "gc.autoDetach=false", "-c", "core.fsync=committed")
+_ALWAYS: tuple[str, ...] = ("-c", "core.fsmonitor=false", "-c", "gc.autoDetach=false", "-c", "core.fsync=committed")
+# With core.splitIndex, an index without its checksum reads as empty. feature.manyFiles leaves the checksum out.
+_ALWAYS += ("-c", "index.skipHash=false")
 _VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "C", "LC_ALL": "C"}
 _MINIMUM = (2, 38)
 _NO_GIT = ("git was not found", "Install git 2.38 or newer.")
@@ -66,6 +69,7 @@ class Git:
 
     folder: Path
     options: tuple[str, ...] = ()
+    index: Path | None = None  # to use in place of the checkout's own
 
     def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         result = self.attempt(*args, stdin=stdin, env=env)
@@ -84,6 +88,8 @@ class Git:
 
     def attempt(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> Result:
         inherited = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+        if self.index:
+            inherited["GIT_INDEX_FILE"] = str(self.index)
         try:
             # In a session of its own, git is not cut short by the Ctrl-C that is meant for us.
             done = subprocess.run(
@@ -117,6 +123,12 @@ class Git:
 
 def nul_separated(items: Iterable[str]) -> str:
     return "".join(f"{item}\0" for item in items)
+
+
+def git_dir_of(checkout: Path) -> Path:
+    """A checkout's `.git` folder, or the one that its `.git` file names."""
+    link = files.read_text(checkout / ".git").removeprefix("gitdir:").strip()
+    return Path(os.path.realpath(checkout / (link.replace("\0", "") or ".git")))
 
 
 def require_version() -> None:

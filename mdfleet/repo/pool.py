@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import re
+import time
 from pathlib import Path
 
 from mdfleet.repo.repository import Repository
@@ -18,12 +20,18 @@ class Pool:
         self.repo = Repository(root)
         self.folder = home / "worktrees" / files.short_key(self.repo.root)
         self.lock = Lock(self.folder / "lock")
+        # Tools such as docker compose name a project after its folder, so each name ends in the repository's key.
+        self._suffix = f"-{self.folder.name.lower()}"
         self._numbered: dict[str, Worktree] = {}
         self._lent: dict[str, Worktree] = {}  # where each ref was last found, to spare looking at every slot
 
     def named(self, name: str) -> Worktree:
-        self.folder.mkdir(parents=True, exist_ok=True)
-        return Worktree(self.repo, self.folder / name, self.lock)
+        """A worktree that is never lent to a task. `name` is of lower-case letters, digits and hyphens."""
+        if (self.folder / f"{name}.json").exists():  # left by a release whose names had no suffix
+            outdated = self._at(name)
+            outdated.discard()
+            outdated.forget()
+        return self._at(name + self._suffix)
 
     def find(self, ref: str) -> Worktree | None:
         if (likely := self._lent.get(ref)) and likely.slot.lease == ref:
@@ -38,10 +46,11 @@ class Pool:
             self._lent = lent = {lease: worktree for worktree, lease in leases.items() if lease}
             if mine := lent.get(ref):
                 return mine
-            idle = (worktree for worktree, lease in leases.items() if not lease)
-            new = (worktree for n in itertools.count(1) if (worktree := self._number(str(n))) not in leases)
+            idle = (worktree for worktree, lease in leases.items() if not lease and not _is_outdated(worktree))
+            numbered = (self._number(f"{number}{self._suffix}") for number in itertools.count(1))
+            new = (worktree for worktree in numbered if worktree not in leases)
             self._lent[ref] = chosen = next(itertools.chain(idle, new))
-            chosen.note(lease=ref, base="")
+            chosen.note(lease=ref, base="", leased_at=time.time_ns(), setup_times=[])
             return chosen
 
     def release(self, ref: str, accounted_for: str = "") -> Path | None:
@@ -71,9 +80,12 @@ class Pool:
     def trim(self, keep: int) -> None:
         """Delete idle worktrees beyond `keep`."""
         with self.lock:
-            for worktree in [worktree for worktree in self._all() if not worktree.slot.lease][keep:]:
-                worktree.discard()
-                worktree.forget()
+            idle = [worktree for worktree in self._all() if not worktree.slot.lease]
+            kept = [worktree for worktree in idle if not _is_outdated(worktree)][:keep]
+            for worktree in idle:
+                if worktree not in kept:
+                    worktree.discard()
+                    worktree.forget()
 
     def _save(self, worktree: Worktree, accounted_for: str) -> Path | None:
         if not worktree.slot.base:
@@ -90,8 +102,18 @@ class Pool:
         return worktree.discard(rescue=True) if snapshot.stranded else None
 
     def _all(self) -> list[Worktree]:
-        numbers = [name[:-5] for name in files.names_in(self.folder) if name.endswith(".json") and name[:-5].isdigit()]
-        return [self._number(name) for name in sorted(numbers, key=int)]
+        notes = (re.fullmatch(rf"((\d+)(?:{self._suffix})?)\.json", name) for name in files.names_in(self.folder))
+        found = sorted((int(note[2]), note[1]) for note in notes if note)
+        return [self._number(name) for _, name in found]
 
     def _number(self, name: str) -> Worktree:
-        return self._numbered.get(name) or self._numbered.setdefault(name, self.named(name))
+        return self._numbered.get(name) or self._numbered.setdefault(name, self._at(name))
+
+    def _at(self, name: str) -> Worktree:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        return Worktree(self.repo, self.folder / name, self.lock)
+
+
+def _is_outdated(worktree: Worktree) -> bool:
+    """An earlier release named worktrees by a bare number. Such a one serves its task to the end, and no other."""
+    return worktree.path.name.isdigit()

@@ -1,30 +1,27 @@
-"""What a worktree needs beyond its commit: the files in `copy`, and whatever `setup` makes."""
+"""What a worktree needs beyond its commit: the files of `copy` and `link`, and whatever `setup` makes."""
 
 from __future__ import annotations
 
-import filecmp
 import os
-import shutil
-from collections.abc import Callable, Collection, Sequence
-from pathlib import Path, PurePosixPath
+import time
+from collections.abc import Callable, Collection
 
-from mdfleet.repo import submodules
+from mdfleet.repo import copies, submodules
 from mdfleet.repo.git import Git
-from mdfleet.repo.repository import Repository
+from mdfleet.repo.paths import folders_of, matching, select
 from mdfleet.repo.worktree import Worktree
 from mdfleet.system import files
 from mdfleet.system.process import Ended
-from mdfleet.tasks import globs
 from mdfleet.tasks.settings import Settings
 
 
 def provision(worktree: Worktree, settings: Settings, run: Callable[[str], Ended], strict: bool) -> Ended | None:
-    """Bring `copy` and `setup` up to date. Returns how `setup` ended if it failed.
+    """Bring `copy`, `link` and `setup` up to date. Returns how `setup` ended if it failed.
 
     With `strict`, no ignored file survives from earlier use, except what a `setup` that is still valid made.
     Nor does the worktree's private folder, unless `setup` is still valid.
     """
-    _copy(worktree, settings.copy)
+    copies.update(worktree, settings)
     stamp = _stamp(worktree, settings)
     slot = worktree.slot
     made = worktree.untouched()
@@ -39,6 +36,11 @@ def provision(worktree: Worktree, settings: Settings, run: Callable[[str], Ended
         files.remove(worktree.private)
     if not settings.setup:
         return None
+    earlier, began = list(slot.setup_times), time.time_ns()
+    if earlier and not earlier[-1][1]:  # the last one was killed along with its supervisor
+        began = earlier.pop()[0]
+    if slot.lease:
+        worktree.note(setup_times=[*earlier, (began, 0)])
     # Once there is work, what `setup` rewrites may follow from it, as a lock file does, and so belongs to it.
     rewritten = ["--modified"] if slot.base and not worktree.snapshot(None).paths else []
     others = set(_others(worktree.git, *rewritten))
@@ -47,11 +49,13 @@ def provision(worktree: Worktree, settings: Settings, run: Callable[[str], Ended
     try:
         ended = run(settings.setup)
     finally:  # what a `setup` that was stopped midway has made is no more the task's work than the rest
+        times = [*earlier, (began, time.time_ns())] if slot.lease else []
         new = set(_others(worktree.git, *rewritten)) - others
         worktree.note(
             made={path: worktree.digest(path) for path in sorted(new.union(made))},
             installed=sorted(_ignored(worktree) - ignored),
             stamp=stamp if ended and ended.ok else "",
+            setup_times=times,
         )
     return None if ended.ok else ended
 
@@ -62,11 +66,6 @@ def expire(worktree: Worktree, settings: Settings) -> None:
         worktree.note(stamp="")
 
 
-def to_copy(repo: Repository, patterns: Sequence[str]) -> list[str]:
-    """The untracked files in the user's checkout that `copy` names."""
-    return [path for path in _matching(repo.git, patterns, "--others") if (repo.root / path).is_file()]
-
-
 def _sweep(worktree: Worktree, keep: Collection[str]) -> None:
     for path in _ignored(worktree).difference(keep):
         files.remove(worktree.path / path)
@@ -75,7 +74,7 @@ def _sweep(worktree: Worktree, keep: Collection[str]) -> None:
 def _ignored(worktree: Worktree) -> set[str]:
     """Ignored files but for the copied ones. A folder stands for all in it, unless it holds a copied file."""
     copied = set(worktree.slot.copied)
-    mixed = {f"{folder}/" for path in copied for folder in PurePosixPath(path).parents}
+    mixed = {f"{folder}/" for folder in folders_of(copied)}
     found = set(_others(worktree.git, "--ignored", "--directory"))
     while opened := found & mixed:
         found -= opened
@@ -92,58 +91,11 @@ def _others(git: Git, *options: str) -> list[str]:
     return git.fields("ls-files", "-z", "--others", "--exclude-standard", *options)
 
 
-def _matching(git: Git, patterns: Sequence[str], *options: str) -> list[str]:
-    """Files that match. Git is asked only about the folders that the patterns lead into."""
-    roots = {globs.root(pattern) or "." for pattern in patterns}
-    listed = git.fields("--literal-pathspecs", "ls-files", "-z", *options, "--", *roots) if roots else []
-    return [path for path in listed if not path.endswith("/") and globs.matches(patterns, path)]
-
-
-def _copy(worktree: Worktree, patterns: Sequence[str]) -> None:
-    wanted = _outside_virtualenvs(worktree.repo.root, to_copy(worktree.repo, patterns))
-    copied = set(worktree.slot.copied)
-    tracked = _tracked(worktree, {*wanted, *copied})
-    # A new file of the task's own is its work, whatever the user has at that path.
-    tracked |= set(_matching(worktree.git, patterns)) - copied if wanted else set()
-    wanted = [path for path in wanted if path not in tracked]
-    for path in copied - tracked - set(wanted):
-        if _inside(worktree, path):
-            files.remove(worktree.path / path)
-    worktree.note(copied=wanted)
-    for path in wanted:
-        source, target = worktree.repo.root / path, worktree.path / path
-        current = not target.is_symlink() and target.is_file() and filecmp.cmp(source, target, shallow=False)
-        if not current and _inside(worktree, path):
-            files.remove(target)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, target)
-
-
-def _outside_virtualenvs(root: Path, paths: Sequence[str]) -> list[str]:
-    """A Python virtual environment holds the path of the user's checkout, so a copy would run the user's code."""
-    folders = {os.path.dirname(path) for path in paths}
-    ancestors = {ancestor for folder in folders for ancestor in PurePosixPath(folder, "x").parents}
-    virtualenvs = tuple(f"{folder}/" for folder in ancestors if (root / folder / "pyvenv.cfg").is_file())
-    return [path for path in paths if not path.startswith(virtualenvs)]
-
-
-def _tracked(worktree: Worktree, paths: Collection[str]) -> set[str]:
-    """Those that are in the commit that the worktree started from, as a file that was once copied may be by now."""
-    tops = sorted({path.partition("/")[0] for path in paths})
-    listing = ("--literal-pathspecs", "ls-tree", "-r", "-z", "--name-only", worktree.slot.base or "HEAD", "--", *tops)
-    return set(worktree.git.fields(*listing)).intersection(paths) if tops else set()
-
-
-def _inside(worktree: Worktree, path: str) -> bool:
-    """False if a link on the way leads out of the worktree."""
-    return (worktree.path / path).parent.resolve().is_relative_to(worktree.path)
-
-
 def _stamp(worktree: Worktree, settings: Settings) -> str:
     """Stands for `setup` and its inputs. Without `setup_inputs` nothing says that it may be skipped."""
     if not (settings.setup and settings.setup_inputs):
         return ""
-    paths = _matching(worktree.git, settings.setup_inputs, "--cached", "--others", "--exclude-standard")
-    paths += [path for path in worktree.slot.copied if globs.matches(settings.setup_inputs, path)]
+    paths = matching(worktree.git, settings.setup_inputs, "--cached", "--others", "--exclude-standard")
+    paths += select(settings.setup_inputs, worktree.slot.copied)
     parts = [settings.setup, *(f"{path} {worktree.digest(path)}" for path in sorted(set(paths)))]
     return files.digest("\0".join(parts).encode(errors="replace"))

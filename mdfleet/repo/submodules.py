@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 
 from mdfleet.repo.git import NO_HOOKS, Git
 
 
-def update(checkout: Path, git_dir: Path) -> None:
-    """Check out each submodule clean at its recorded commit, from the user's own copy if there is one."""
-    git = Git(checkout, NO_HOOKS)
+def update(checkout: Path, git_dir: Path, settings: tuple[str, ...], only: Collection[str] | None = None) -> None:
+    """Check out each submodule clean at its recorded commit, from the user's own copy if there is one.
+
+    `settings` are options for git. `only` has the paths of those to check out, if not all.
+    """
+    git = Git(checkout, (*NO_HOOKS, *settings))
     for name, path in _listed(checkout).items():
+        if only is not None and path not in only:
+            continue
         own_copy = git_dir / "modules" / name
         options = ["--literal-pathspecs", "-c", f"submodule.{name}.active=true"]
         if own_copy.is_dir():
@@ -19,7 +25,7 @@ def update(checkout: Path, git_dir: Path) -> None:
         git.attempt(*options, "submodule", "--quiet", "update", "--checkout", "--force", "--", path)
         if (checkout / path / ".git").exists():
             Git(checkout / path)("clean", "-ffdq")
-            update(checkout / path, own_copy)
+            update(checkout / path, own_copy, settings)
 
 
 def checked_out(checkout: Path) -> list[Path]:

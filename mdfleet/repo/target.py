@@ -9,9 +9,11 @@ from pathlib import Path
 
 from mdfleet import words
 from mdfleet.errors import MdfleetError
+from mdfleet.repo import phantoms
 from mdfleet.repo.fast_forward import FastForward
 from mdfleet.repo.git import Git
 from mdfleet.repo.pool import Pool
+from mdfleet.repo.status import Status
 from mdfleet.repo.worktree import drop_half_made
 from mdfleet.system import files
 
@@ -75,9 +77,15 @@ class Target:
         """Tells whether the person has something of their own at a path."""
         if not (checkout := self.checkout()):
             return lambda _: False
-        theirs = _uncommitted(checkout)
+        theirs, edited = _uncommitted(checkout)
         ignored_folders = tuple(path for path in theirs if path.endswith("/"))
-        return lambda path: path in theirs or (path.startswith(ignored_folders) and os.path.lexists(checkout / path))
+
+        def is_theirs(path: str) -> bool:
+            if path in edited:
+                return not phantoms.among(Git(checkout), "HEAD", [path])
+            return path in theirs or (path.startswith(ignored_folders) and os.path.lexists(checkout / path))
+
+        return is_theirs
 
     def advance(self, old: str, new: str) -> bool:
         """Move from `old` to `new`, its descendant. False if the branch has moved meanwhile."""
@@ -86,7 +94,7 @@ class Target:
             if self.tip() != old:
                 return False
             if checkout:
-                complaint = self._fast_forward.run(checkout, old, new, _uncommitted(checkout))
+                complaint = self._fast_forward.run(checkout, old, new, *_uncommitted(checkout))
             else:
                 complaint = self._update_ref(old, new)
             tip = self.tip()
@@ -103,6 +111,7 @@ class Target:
         return Git(self.repo.root).attempt("update-ref", "-m", "mdfleet: land", self._ref, new, old).err
 
 
-def _uncommitted(checkout: Path) -> set[str]:
-    status = ("status", "--porcelain", "-z", "--no-renames", "-uall", "--ignored=matching", "--ignore-submodules")
-    return {entry[3:] for entry in Git(checkout).fields(*status)}
+def _uncommitted(checkout: Path) -> tuple[set[str], set[str]]:
+    """All paths at which git sees something of the person's, and those of them where only the contents differ."""
+    status = Status.without_submodules(Git(checkout))
+    return {*status.entries, *status.ignored}, set(status.edited)

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
 import json
 import os
-import re
 import shutil
 import threading
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from mdfleet.errors import MdfleetError
-from mdfleet.repo import submodules
-from mdfleet.repo.git import NO_HOOKS, OWN_IDENTITY, Git, nul_separated
+from mdfleet.repo import git_crypt, git_settings, phantoms, replay, restore, submodules
+from mdfleet.repo.git import NO_HOOKS, Git, git_dir_of
+from mdfleet.repo.index import SPARE, SPARSE_PATTERNS, Health, Index
 from mdfleet.repo.repository import Repository
+from mdfleet.repo.snapshot import Snapshot, Snapshots, digest
 from mdfleet.repo.status import Status
-from mdfleet.repo.trees import GITLINK
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
 
@@ -42,11 +39,8 @@ _LEFTOVERS = (
     "refs/worktree",
     "ORIG_HEAD",
     "REBASE_HEAD",
+    SPARSE_PATTERNS,
 )
-_SPARE = "index.mdfleet-"  # begins the name of each copy of the index
-# What merely running or looking at the code leaves behind. It is no work, even where git does not ignore it.
-_LITTER = re.compile(r"(?:^|/)(?:__pycache__/[^/]*\.pyc|\.DS_Store)$")
-_FEW_FILES = 50
 
 
 @dataclass(frozen=True)
@@ -56,21 +50,13 @@ class Slot:
     lease: str = ""  # the ref of the task that has it
     base: str = ""  # the commit that the task started from; empty while the files are not the task's
     admin: str = ""
-    copied: list[str] = field(default_factory=list)
+    copied: list[str] = field(default_factory=list)  # the files and links that `copy` and `link` put there
     made: dict[str, str] = field(default_factory=dict)  # what `setup` wrote that git does not ignore, with digests
     installed: list[str] = field(default_factory=list)  # and what it does ignore
     stamp: str = ""  # of the `setup` that last succeeded
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """A worktree's contents. `stranded` is what git cannot hold: nested repositories and work in submodules."""
-
-    tree: str
-    head: str
-    base: str
-    paths: list[str]
-    stranded: list[str]
+    # In nanoseconds. With a file's change time, they tell whether this task's agent wrote it.
+    leased_at: int = 0
+    setup_times: list[tuple[int, int]] = field(default_factory=list)  # each start and end; 0 if it never ended
 
 
 class Worktree:
@@ -83,8 +69,8 @@ class Worktree:
         self._note = path.with_name(f"{path.name}.json")
         self.releasing = threading.Lock()
         self._slot: tuple[object, Slot] = None, Slot()
-        self._sound_index: object = None  # its signature after our own checkout
-        self._last_tree: tuple[object, str] = None, ""  # and what it was made from
+        self._known_index = Index(Path())
+        self._snapshots = Snapshots(repo)
 
     @property
     def slot(self) -> Slot:
@@ -120,7 +106,31 @@ class Worktree:
         if not self.intact:
             raise MdfleetError(f"the worktree {self.path} is gone", "It is rebuilt from the saved work.")
         self._mend_link()
-        return Git(self.path, (*NO_HOOKS, f"--git-dir={self.slot.admin}", f"--work-tree={self.path}"))
+        return self._git
+
+    @property
+    def head(self) -> str | None:
+        """The commit that is checked out, which git knows even if the folder is gone."""
+        return self.repo.resolve(f"worktrees/{Path(self.slot.admin).name}/HEAD")
+
+    @property
+    def _git(self) -> Git:
+        admin = Path(self.slot.admin)
+        encryption = git_crypt.options(self.repo.root, admin)
+        return Git(
+            self.path, (*NO_HOOKS, *self._settings, *encryption, f"--git-dir={admin}", f"--work-tree={self.path}")
+        )
+
+    @property
+    def _settings(self) -> tuple[str, ...]:
+        return git_settings.for_worktrees_in(self.path.parent)
+
+    @property
+    def _index(self) -> Index:
+        admin = Path(self.slot.admin)
+        if self._known_index.admin != admin:
+            self._known_index = Index(admin)
+        return self._known_index
 
     def open(self, tip: str) -> Path | None:
         """Make the files the leaseholder's: as it left them, else from its saved work, else from `tip`.
@@ -129,7 +139,7 @@ class Worktree:
         """
         if self.slot.base and self.intact:
             self._clear("index.lock", "HEAD.lock")
-            self._mend_link()
+            self._index.repair(self.git)
             return None
         self.save_last_commit()
         rescued = self.discard(rescue=True) if self.slot.base else None
@@ -144,15 +154,22 @@ class Worktree:
     def reset(self, commit: str) -> None:
         """Leave exactly `commit`, and ignored files. The caller has saved whatever was here."""
         self.note(base="")
-        if not self.intact or self._bent():
+        health = self._index.health(self.git) if self.intact else Health.LOST
+        if health is Health.LOST:
             self._create(commit)
-        self._clear(*_LEFTOVERS, *(name for name in files.names_in(Path(self.slot.admin)) if name.startswith(_SPARE)))
+        admin = Path(self.slot.admin)
+        self._clear(*_LEFTOVERS, *(name for name in files.names_in(admin) if name.startswith(SPARE)))
+        new_keys = git_crypt.share_keys(self.repo.root, admin)
+        changed = {os.path.basename(change.path) for change in self.repo.changes(self.head or commit, commit)}
+        # A checkout leaves alone the files that the index has as they are, or is told to overlook.
+        if health is Health.OVERLOOKS_FILES or new_keys or ".gitattributes" in changed:
+            self._clear("index")
         self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
-        self._sound_index = files.signature(f"{self.slot.admin}/index")
+        self._index.vouch()
         for _ in range(10):  # removing a stray .gitignore uncovers what it hid
             if ".gitignore" not in self.git("clean", "-ffd"):
                 break
-        submodules.update(self.path, self.repo.common_dir)
+        submodules.update(self.path, self.repo.common_dir, self._settings)
 
     def detach(self, only_from: str = "") -> None:
         """Let go of the branch that is checked out here, which nobody else can check out or delete meanwhile."""
@@ -162,16 +179,16 @@ class Worktree:
 
     def untouched(self) -> dict[str, str]:
         """What `setup` made and nobody has changed since. A file that was changed is work like any other."""
-        return {path: digest for path, digest in self.slot.made.items() if self.digest(path) == digest}
+        return {path: known for path, known in self.slot.made.items() if self.digest(path) == known}
 
     def digest(self, path: str) -> str:
-        if not (self.path / path).is_file():
-            return ""
-        with (self.path / path).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        return digest(self.path / path)
 
     def modified(self) -> bool:
-        return bool(self.git("status", "--porcelain", "--untracked-files=no"))
+        """Whether a tracked file has changed since it was checked out."""
+        with self._index.trusted(self.git) as git:
+            status = Status.of_tracked(git)
+            return bool(status.entries.keys() - phantoms.among(git, "HEAD", status.edited))
 
     def rebase(self, tip: str, title: str) -> list[str]:
         """Put the work so far on top of `tip`. Returns the files that are left with conflicts."""
@@ -181,12 +198,7 @@ class Worktree:
         self.reset(tip)
         conflicts = []
         if snapshot.paths:
-            picked = self.git.attempt(
-                "-c", "rerere.enabled=false", "cherry-pick", "-n", "-m", "1", work, env=OWN_IDENTITY
-            )
-            conflicts = self.git.fields("diff", "-z", "--name-only", "--diff-filter=U")
-            if picked.code and not conflicts:
-                raise MdfleetError(f"the work could not be moved onto the target:\n{picked.err}")
+            conflicts = replay.pick(self.git, work)
             if not conflicts:
                 self.git("reset", "--quiet", "--soft", self.repo.scratch_commit(self.git("write-tree"), [tip], title))
         self.note(base=tip)
@@ -205,24 +217,9 @@ class Worktree:
 
     def snapshot(self, tip: str | None) -> Snapshot:
         """Reads the worktree without changing it, so an agent may be at work meanwhile."""
-        git, private = self.git, {*self.slot.copied, *self.untouched()}
-        status = Status.of(git)
-        head, untracked = status.head or self.slot.base, status.untracked
-        base = self._base(head, tip)
-        stranded = status.dirty_submodules + [path for path in untracked if path.endswith("/") and path not in private]
-        left_out = {*stranded, *private.intersection(untracked), *filter(_LITTER.search, untracked)}
-        marks = self._marks(status)
-        made_from, tree = self._last_tree
-        # No ref may hold the last tree, and then a `git gc` can have pruned it.
-        if marks is None or made_from != (status, marks, base, private) or not self.repo.resolve(tree):
-            tree = self._write_tree(git, base, left_out if status.entries else None, private)
-            taken_in = {change.path for change in self.repo.changes(head, tree)}
-            if taken_in - private == status.entries.keys() - left_out - private:  # or files changed after `status`
-                self._last_tree = (status, marks, base, private), tree
-        changes = self.repo.changes(base, tree)
-        links = [change for change in changes if change.mode == GITLINK]
-        stranded += [link.path for link in links if not submodules.published(self.path, link.path, link.blob)]
-        return Snapshot(tree, head, base, [change.path for change in changes], stranded)
+        git = self.git  # first, since it may restore files
+        private = {*self.slot.copied, *self.untouched()}
+        return self._snapshots.take(git, self._index, self.slot.base, tip, private)
 
     def discard(self, rescue: bool = False) -> Path | None:
         """Take the folder away; with `rescue`, to where a person can still get at it. The lease stays."""
@@ -245,86 +242,53 @@ class Worktree:
     def _create(self, commit: str) -> None:
         self.discard(rescue=not self.intact)
         add = ("worktree", "add", "--quiet", "-f", "-f", "--detach", "--no-checkout", str(self.path), commit)
-        with self._lock:  # the user's sparse checkout is not inherited: a check must see the whole commit
+        with self._lock:
             drop_half_made(self.repo, self.path.parent)
             try:
-                self.repo.git("-c", "core.sparseCheckout=false", *add)
+                self.repo.git(*git_settings.ACCURATE, *add)
             except MdfleetError:
                 drop_half_made(self.repo, self.path.parent)
                 raise
-        self.note(admin=self._linked_to())
-
-    def _linked_to(self) -> str:
-        link = files.read_text(self.path / ".git").removeprefix("gitdir:").strip()
-        return os.path.realpath(self.path / link.replace("\0", ""))
+        self.note(admin=str(git_dir_of(self.path)))
 
     def _mend_link(self) -> None:
         """Without its own `.git`, an agent's git would act on whatever repository it finds instead."""
         link = self.path / ".git"
-        if link.is_symlink() or self._linked_to() != self.slot.admin:
-            if link.is_dir() and not link.is_symlink():
-                self._rescue(link)
-            files.publish(link, os.fsencode(f"gitdir: {self.slot.admin}\n"))
+        if not link.is_symlink() and git_dir_of(self.path) == Path(self.slot.admin):
+            return
+        if link.is_dir() and not link.is_symlink():
+            self._rescue(link)
+        restored = self._restore_files()  # before the link, whose absence says that this is still to do
+        files.publish(link, os.fsencode(f"gitdir: {self.slot.admin}\n"))
+        submodules.update(self.path, self.repo.common_dir, self._settings, only=restored)
 
-    def _bent(self) -> bool:
-        """Whether the index is damaged, or makes git overlook some files. A checkout would undo neither."""
-        if self._sound_index and self._sound_index == files.signature(f"{self.slot.admin}/index"):
-            return False
-        listed = self.git.maybe("ls-files", "-z", "-v")
-        return listed is None or any(not entry.startswith(("H", "M")) for entry in listed.split("\0")[:-1])
+    def _restore_files(self) -> list[str]:
+        """If the task's files were deleted along with `.git`, put them back as they were last saved or committed."""
+        if not self.slot.base:
+            return []
+        latest = self._unsaved_commit() or self.repo.resolve(self.slot.lease) or self.slot.base
+        with self._index.empty(self._git) as git:
+            restored = restore.missing_files(git, latest)
+        if restored:
+            self.save_last_commit()
+        return restored
 
-    def _marks(self, status: Status) -> list[object] | None:
-        """Stands for the contents of what differs from HEAD. None if git would be quicker to read them again."""
-        paths = (self.path / path for path in status.entries)
-        if len(status.entries) > _FEW_FILES or any(path.is_symlink() or path.is_dir() for path in paths):
-            return None
-        with contextlib.suppress(OSError):
-            return [(files.signature(self.path / path), self.digest(path)) for path in status.entries]
+    def _unsaved_commit(self) -> str | None:
+        head = self.head
+        if head and not self.repo.is_ancestor(head, self.repo.resolve(self.slot.lease) or self.slot.base):
+            return head
         return None
-
-    def _write_tree(self, git: Git, base: str, left_out: set[str] | None, private: set[str]) -> str:
-        """The files as a tree. `left_out` is None if the index has it all. What is `private` stays as in `base`."""
-        with self._spare_index() as env:
-            if left_out is not None:
-                pathspec = nul_separated([".", *(f":(exclude,literal){path}" for path in left_out)])
-                git("add", "--all", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=pathspec, env=env)
-            tree = git("write-tree", env=env)
-            if leaked := private and private.intersection(change.path for change in self.repo.changes(base, tree)):
-                unstage = ("reset", "--quiet", base, "--pathspec-from-file=-", "--pathspec-file-nul")
-                git("--literal-pathspecs", *unstage, stdin=nul_separated(leaked), env=env)
-                tree = git("write-tree", env=env)
-        return tree
-
-    def _base(self, head: str, tip: str | None) -> str:
-        """Where the work begins, which moves if the agent merged or rebased by itself."""
-        start = self.slot.base
-        heads = [head, *files.read_text(Path(self.slot.admin, "MERGE_HEAD")).split()]
-        common = tip and heads != [start] and self.repo.git.maybe("merge-base", tip, *heads)
-        if not common or common == start:
-            return start
-        rewritten = self.repo.is_ancestor(start, head) and not self.repo.is_ancestor(start, common)
-        return start if rewritten else common
 
     def save_last_commit(self) -> None:
         """The folder has vanished, but git may still know what was last committed in it."""
         if not (self.slot.base and self._registered):
             return
-        head = self.repo.resolve(f"worktrees/{Path(self.slot.admin).name}/HEAD")
+        head = self._unsaved_commit()
         saved = self.repo.resolve(self.slot.lease)
-        if head and not self.repo.is_ancestor(head, saved or self.slot.base):
+        if head:
             if saved:
                 self.repo.set_ref(f"{self.slot.lease}-{saved[:8]}", saved)
             self.keep(Snapshot(f"{head}^{{tree}}", head, self.slot.base, [], []))
-
-    @contextlib.contextmanager
-    def _spare_index(self) -> Iterator[dict[str, str]]:
-        spare = Path(self.slot.admin, f"{_SPARE}{os.urandom(4).hex()}")
-        try:
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copy2(Path(self.slot.admin, "index"), spare)
-            yield {"GIT_INDEX_FILE": str(spare)}
-        finally:
-            spare.unlink(missing_ok=True)
 
     def _clear(self, *names: str) -> None:
         admin = self.slot.admin

@@ -9,7 +9,7 @@ from support.fleet import MDFLEET, wait_for
 
 
 def pooled(fleet):
-    return sorted(path.name for path in fleet.home.glob("worktrees/*/[0-9]"))
+    return sorted(path.name.partition("-")[0] for path in fleet.home.glob("worktrees/*/[0-9]*/") if path.is_dir())
 
 
 @pytest.mark.slow

@@ -2,51 +2,9 @@
 
 import pytest
 
-from mdfleet.repo.pool import Pool
-from mdfleet.repo.provision import expire, provision
-from mdfleet.system import process
-from mdfleet.tasks.settings import Settings
+from support.bench import Bench
 
-REF = "refs/mdfleet/task/1"
 INSTALL = 'echo ran >> "$OUT/setups"; mkdir -p deps; cp lock deps/version'
-
-
-class Bench:
-    """One pooled worktree, prepared as for a run or for a check."""
-
-    def __init__(self, fleet):
-        self.fleet = fleet
-        self.pool = Pool(str(fleet.repo), fleet.home)
-
-    def prepare(self, strict=False, **settings):
-        self.settings = Settings(**settings)
-        self.worktree = self.pool.lease(REF)
-        self.worktree.open(self.pool.repo.tip("main"))
-        return provision(self.worktree, self.settings, self.sh, strict)
-
-    def sh(self, script):
-        return process.run(
-            ["sh", "-ec", script],
-            cwd=self.worktree.path,
-            env=self.fleet.env,
-            registry=self.fleet.root / "processes",
-            timeout=60,
-            on_line=lambda *_: None,
-            should_stop=lambda: False,
-        )
-
-    def finish(self):
-        expire(self.worktree, self.settings)
-        self.pool.release(REF)
-
-    def work(self):
-        return self.worktree.snapshot(None).paths
-
-    def read(self, name):
-        return (self.worktree.path / name).read_text()
-
-    def setups(self):
-        return (self.fleet.out / "setups").read_text().count("ran")
 
 
 @pytest.fixture

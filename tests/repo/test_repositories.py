@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from mdfleet.repo.git import OWN_IDENTITY
+from support.bench import Bench
 from support.fleet import Fleet
 
 
@@ -107,7 +108,7 @@ def test_submodules_are_there_for_runs_and_checks_and_do_not_break_removal(with_
     fleet.run()
 
     assert fleet.git("show", "HEAD:first", "HEAD:second").split() == ["v1", "v2"]
-    assert not list(fleet.home.glob("worktrees/*/[0-9]"))
+    assert not list(fleet.home.glob("worktrees/*/[0-9]*/"))
     assert (fleet.repo / ".git/config").read_text() == config
     assert fleet.git("status", "--porcelain") == ""
 
@@ -135,3 +136,42 @@ def test_lfs_files_are_whole_in_worktrees_and_land_as_pointers(fleet):
     assert fleet.git("show", "HEAD:new.bin").startswith("version https://git-lfs")
     assert (fleet.repo / "new.bin").read_text() == "payload\npayload\n"
     assert fleet.git("status", "--porcelain") == ""
+
+
+@needs("git-crypt")
+def test_git_crypt_files_are_readable_in_worktrees_and_land_encrypted(fleet):
+    fleet.call("git-crypt", "init")
+    fleet.commit({".gitattributes": "*.key filter=git-crypt diff=git-crypt\n", "old.key": "one\n", "same.key": "1\n"})
+    fleet.configure(check="grep -qx one old.key")
+    fleet.drop("secrets", "cp old.key new.key; echo two >> old.key")
+    fleet.cli("doctor")
+    fleet.run()
+
+    assert fleet.git("show", "--format=", "--name-only").split() == ["new.key", "old.key"]
+    assert (fleet.repo / "old.key").read_text() == "one\ntwo\n"
+    fleet.call("sh", "-ec", "for name in old new; do git cat-file blob HEAD:$name.key | grep -qa GITCRYPT; done")
+
+
+@needs("git-crypt")
+def test_locking_git_crypt_during_a_task_lets_no_plain_text_through(bare):
+    bare.make_repo().call("git-crypt", "init")
+    bare.commit({".gitattributes": "*.key filter=git-crypt\n", "old.key": "one\n"})
+    bench = Bench(bare)
+    bench.prepare()
+    bench.do("echo two >> old.key")
+    bare.call("git-crypt", "lock")
+
+    work, _ = bench.worktree.save(None)
+    bare.call("sh", "-ec", f"git cat-file blob {work}:old.key | grep -qa GITCRYPT")
+
+    bench.finish()
+    bench.prepare()
+    bench.do("grep -qa GITCRYPT old.key")
+
+
+def test_doctor_says_what_to_do_about_a_filter_that_fails(fleet):
+    fleet.commit({".gitattributes": "README.md filter=absent\n"})
+    fleet.git("config", "filter.absent.required", "true")
+    fleet.git("config", "filter.absent.smudge", "no-such-program")
+    fleet.configure(check="true")
+    assert "install or unlock that program" in " ".join(fleet.cli("doctor", code=1).stdout.split())

@@ -1,5 +1,7 @@
 """Whatever happens to a worktree, what was done in it is kept, and nothing outside it is touched."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import pytest
 
 from mdfleet.errors import MdfleetError
 from mdfleet.repo.pool import Pool
+from support.fleet import Fleet
 
 REF, NEXT = "refs/mdfleet/first/1", "refs/mdfleet/second/1"
 
@@ -161,6 +164,91 @@ def test_a_task_whose_worktree_vanishes_mid_run_goes_on_and_lands(fleet):
     fleet.run()
     assert fleet.git("ls-files").split() == ["README.md", "run1", "run2", "unlinked"]
     assert fleet.git("for-each-ref", "refs/mdfleet") == ""
+
+
+WIPE = 'd=$PWD; cd /; rm -r "$d"; mkdir -p "$d/docs"; echo x > "$d/docs/n.md"; cd "$d"'
+
+
+def test_a_folder_that_was_deleted_and_made_anew_is_filled_again(fleet):
+    fleet.commit({"src/main": "code\n"})
+    fleet.drop("wipes", WIPE)
+    fleet.run()
+    assert fleet.git("show", "--format=", "--name-status") == "A\tdocs/n.md"
+
+
+@pytest.mark.parametrize(
+    ("script", "work"),
+    [
+        (WIPE, ["docs/n.md", "earlier"]),
+        (f"{WIPE}; git init -q; echo new > README.md", ["README.md", "docs/n.md", "earlier"]),
+        (f"touch later; git add .; git commit -qm Mine; {WIPE}", ["docs/n.md", "earlier", "later"]),
+        (f"{WIPE}; touch src", ["docs/n.md", "earlier", "src", "src/main"]),
+        ("find . -mindepth 1 -delete; touch new", ["earlier", "new"]),
+        ("rm .git README.md", ["README.md", "earlier"]),
+    ],
+    ids=["anew", "new repository", "committed", "file for folder", "emptied", "one honest deletion"],
+)
+def test_a_wiped_worktree_keeps_earlier_work_and_what_was_written_since(bare, pool, sh, script, work):
+    bare.commit({"src/main": "code\n"})
+    worktree = lend(pool)
+    sh(worktree, "touch earlier")
+    worktree.save(None)
+    sh(worktree, script)
+    assert worktree.save(None)[1].paths == work
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        'rm "$index"',
+        'echo DIRC > "$index"',
+        ': > "$index"',
+        'rm "$index"; git add work; git commit -qm Mine',
+        "git read-tree --empty",
+        'git update-index --split-index; rm "${index%index}"sharedindex.*',
+    ],
+    ids=["lost", "damaged", "empty", "lost and committed", "emptied", "half lost"],
+)
+def test_a_lost_index_deletes_nothing(bare, pool, sh, damage):
+    bare.call("sh", "-ec", "mkdir cache; touch cache/tracked; git add -f cache; git commit -qm Forced")
+    worktree = lend(pool)
+    sh(worktree, f"touch work; index=$(git rev-parse --git-path index); {damage}")
+
+    assert worktree.save(None)[1].paths == ["work"]
+    assert "work" in sh(lend(pool), "git status --porcelain; git show --name-only")
+
+
+def test_a_file_that_the_agent_stops_tracking_is_deleted(pool, sh):
+    worktree = lend(pool)
+    sh(worktree, "git rm -q --cached README.md; echo README.md >> .gitignore")
+    assert worktree.save(None)[1].paths == [".gitignore", "README.md"]
+
+
+def test_names_differ_between_repositories_and_suit_docker_compose(bare, pool):
+    other = Fleet(bare.root / "elsewhere", "Repo").make_repo()
+    pools = [pool, Pool(str(other.repo), bare.home)]
+    names = [worktree.path.name for each in pools for worktree in (lend(each), each.named("check-1"))]
+    assert len(set(names)) == 4
+    assert all(re.fullmatch("[a-z0-9][a-z0-9_-]*", name) for name in names)
+
+
+def test_a_worktree_with_a_bare_number_serves_its_task_and_then_goes(bare, pool, sh):
+    pool.folder.mkdir(parents=True)
+    for name in ("1", "check-1"):
+        bare.git("worktree", "add", "-q", "--detach", pool.folder / name)
+        note = {"admin": str(bare.repo / ".git/worktrees" / name)}
+        if name == "1":
+            note |= {"lease": REF, "base": pool.repo.tip("main")}
+        (pool.folder / f"{name}.json").write_text(json.dumps(note))
+    (pool.folder / "1/unsaved").touch()
+
+    assert lend(pool).path == pool.folder / "1"
+    pool.release(REF)
+    assert bare.git("ls-tree", "--name-only", REF, "unsaved") == "unsaved"
+    successor = lend(pool, NEXT)
+    pool.trim(5)
+    pool.named("check-1")
+    assert [path for path in pool.folder.iterdir() if path.is_dir()] == [successor.path]
 
 
 @pytest.mark.parametrize(

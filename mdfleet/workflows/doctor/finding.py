@@ -8,6 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from mdfleet.errors import MdfleetError
+from mdfleet.repo.git import GitError
 
 
 class Level(StrEnum):
@@ -29,7 +30,17 @@ class Finding:
     @classmethod
     def of(cls, error: MdfleetError, level: Level = PROBLEM, about: str = "") -> Finding:
         cause, _, output = error.cause.partition("\n")
-        return cls(level, f"{about}: {cause}" if about else cause, error.fix or "Mend that.", output or None)
+        return cls(level, f"{about}: {cause}" if about else cause, error.fix or _advice(error), output or None)
+
+
+def _advice(error: MdfleetError) -> str:
+    """For an error that brings no fix of its own."""
+    if isinstance(error, GitError):
+        return (
+            "Git's own message gives the cause. If it names a filter, install or unlock that program, "
+            "until `git worktree add --detach FOLDER` works in the repository."
+        )
+    return "Correct the file or setting that is named, and run `mdfleet doctor` again."
 
 
 def shown(path: Path | str) -> str:

@@ -11,6 +11,7 @@ from mdfleet import words
 from mdfleet.board import locate
 from mdfleet.board.layout import Layout
 from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.repo import copies
 from mdfleet.repo.git import Git
 from mdfleet.tasks import globs
 from mdfleet.workflows.doctor.finding import OK, PROBLEM, WARNING, Finding, shown
@@ -33,6 +34,7 @@ def findings(subject: Subject) -> Iterator[Finding]:
         yield from _tracked(layout)
     for site in subject.sites:
         yield from _copies(site)
+        yield from _links(site)
 
 
 def lanes(subject: Subject) -> Iterator[Finding]:
@@ -104,9 +106,20 @@ def _tracked(layout: Layout) -> Iterator[Finding]:
 
 def _copies(site: Site) -> Iterator[Finding]:
     for pattern in site.settings.copy:
-        if not any(globs.matches([pattern], path) for path in site.copied) and not _on_target(site, pattern):
+        if not copies.named_by(site.pool.repo, [pattern]) and not _on_target(site, pattern):
             message = f"`copy` names {pattern}, but {shown(site.pool.repo.root)} has no such file"
             yield Finding(WARNING, message, "Create it, or take it out of `copy`.")
+
+
+def _links(site: Site) -> Iterator[Finding]:
+    root, folders = site.pool.repo.root, site.settings.link
+    for folder in folders:
+        if not (root / folder).is_dir():
+            message = f"`link` names {folder}, but {shown(root)} has no such folder"
+            yield Finding(WARNING, message, "Create it, or take it out of `link`. A single file belongs in `copy`.")
+    if folders and site.settings.runner == "ray":
+        message = f"`link` does not reach Ray nodes, so checks and measurements there lack {words.listing(folders)}"
+        yield Finding(WARNING, message, "Keep a copy on each node, and have `setup` link to it.")
 
 
 def _on_target(site: Site, pattern: str) -> bool:

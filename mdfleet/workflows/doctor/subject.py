@@ -14,10 +14,11 @@ from mdfleet.board.board import Board
 from mdfleet.board.layout import Layout, home
 from mdfleet.board.reader import Scan
 from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.repo import copies
 from mdfleet.repo.pool import Pool
 from mdfleet.supervisor import environment
 from mdfleet.supervisor.rations import Assignment, choices
-from mdfleet.tasks import agent_types, globs, settings
+from mdfleet.tasks import agent_types, settings
 from mdfleet.tasks.settings import AgentSettings, Settings
 from mdfleet.tasks.task import Task
 from mdfleet.tasks.terms import Config, Terms
@@ -40,12 +41,9 @@ class Site:
 
     @cached_property
     def copied(self) -> list[str]:
-        """The files that `copy` brings into a worktree."""
-        repo, patterns = self.pool.repo, self.settings.copy
-        roots = {globs.root(pattern) or "." for pattern in patterns}
-        others = repo.git.fields("--literal-pathspecs", "ls-files", "-z", "--others", "--", *roots) if roots else []
-        wanted = (path for path in others if path not in self.tree and globs.matches(patterns, path))
-        return [path for path in wanted if (repo.root / path).is_file()]
+        """The files that `copy` names."""
+        named = copies.files_named_by(self.pool.repo, self.settings.copy)
+        return [path for path in named if path not in self.tree]
 
 
 class Subject:

@@ -1,0 +1,56 @@
+"""A worktree of the pool, driven in this process, which is far quicker than through a supervisor."""
+
+from mdfleet.repo.pool import Pool
+from mdfleet.repo.provision import expire, provision
+from mdfleet.system import process
+from mdfleet.tasks.settings import Settings
+
+
+class Bench:
+    """One pooled worktree, prepared as for a run or for a check."""
+
+    def __init__(self, fleet):
+        self.fleet = fleet
+        self.pool = Pool(str(fleet.repo), fleet.home)
+        self.finished = 0
+
+    @property
+    def ref(self):
+        return f"refs/mdfleet/task/{self.finished}"
+
+    def prepare(self, strict=False, **settings):
+        self.settings = Settings(**settings)
+        self.worktree = self.pool.lease(self.ref)
+        self.worktree.open(self.pool.repo.tip("main"))
+        return provision(self.worktree, self.settings, self.sh, strict)
+
+    def sh(self, script):
+        return process.run(
+            ["sh", "-ec", script],
+            cwd=self.worktree.path,
+            env=self.fleet.env,
+            registry=self.fleet.root / "processes",
+            timeout=60,
+            on_line=lambda *_: None,
+            should_stop=lambda: False,
+        )
+
+    def do(self, script):
+        """Like `sh`, but it must succeed. Returns its output."""
+        ended = self.sh(script)
+        assert ended.ok, ended.tail
+        return ended.tail.strip()
+
+    def finish(self):
+        expire(self.worktree, self.settings)
+        self.pool.release(self.ref)
+        self.finished += 1
+
+    def work(self):
+        return self.worktree.snapshot(None).paths
+
+    def read(self, name):
+        return (self.worktree.path / name).read_text()
+
+    def setups(self):
+        return (self.fleet.out / "setups").read_text().count("ran")
