@@ -13,7 +13,11 @@ from .channel import Inbox
 from .family import Family
 
 _REFS = 50
-_OPTIONS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "gc.autoDetach=false")
+_OPTIONS = (
+    *("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", "-c", "gc.autoDetach=false"),
+    # With either of these on in the node's own config, a checkout could leave in place what a check has changed.
+    *("-c", "core.ignoreStat=false", "-c", "core.splitIndex=false"),
+)
 
 
 class GitFailed(Exception):
