@@ -7,6 +7,7 @@ refuse to uninstall what lies beneath, so the user's environment stays as it is.
 
 from __future__ import annotations
 
+import csv
 import json
 import os
 import re
@@ -134,18 +135,19 @@ class Overlay:
         """
         pointers = [path for path in site.glob("*.pth") if self._redirect.paths(self._read_pointer(path))]
         pointers += [path for path in site.iterdir() if path.is_symlink() and self._redirect.paths(str(path.resolve()))]
-        for distribution, editable in self._own_installs(site):
-            if editable:
-                recorded = (
-                    path for path in distribution.files or [] if path.parts[0] != ".." and path.suffix != ".pyc"
-                )
-                pointers += [site / path for path in recorded]
+        editables = [_recorded(install, site) for install, editable in self._own_installs(site) if editable]
+        pointers += [site / path for recorded in editables for path in recorded]
         for source in pointers:
             target = self._site / source.relative_to(site)
             if os.path.lexists(source) and not os.path.lexists(target):
                 target.parent.mkdir(parents=True, exist_ok=True)
                 left = self._redirect.paths(self._copy_pointer(source, target))
                 yield from (path for path in left if not path.is_relative_to(self.source.prefix))
+        # Poetry records absolute paths, so uninstalling the copy by its original record would delete the user's files.
+        for recorded in editables:
+            for record in (path for path in recorded if path.name == "RECORD"):
+                with (self._site / record).open("w", encoding="utf-8", newline="") as file:
+                    csv.writer(file).writerows([path, "", ""] for path in recorded)
 
     def _copy_pointer(self, source: Path, target: Path) -> str:
         """Returns the text or the link that was written."""
@@ -194,3 +196,11 @@ class Overlay:
         (self._site / "0-mdfleet.pth").write_bytes(os.fsencode("\n".join([*first, ""])))
         # The user's packages go last, behind the worktree's sources.
         (self._site / "~mdfleet.pth").write_text(f"import sys; sys.path.sort(key={sites!a}.__contains__)\n")
+
+
+def _recorded(install: metadata.Distribution, site: Path) -> list[Path]:
+    """An install's files in `site`, as paths from there."""
+    paths = (Path(os.path.normpath(site / path)) for path in install.files or [] if path.suffix != ".pyc")
+    real_site = site.resolve()
+    located = (path.parent.resolve() / path.name for path in paths)
+    return [path.relative_to(real_site) for path in located if path.is_relative_to(real_site)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from mdfleet.errors import MdfleetError
 from mdfleet.repo.git import OWN_IDENTITY, Git, nul_separated
+from mdfleet.repo.repository import Merge
 
 _PICK = ("-c", "rerere.enabled=false", "cherry-pick", "--no-commit", "--mainline=1")
 
@@ -19,8 +20,20 @@ def pick(git: Git, work: str) -> list[str]:
     if phantoms:
         missing = git.fields("ls-files", "-z", "--deleted")
         git.attempt("checkout-index", "--quiet", "-z", "--stdin", stdin=nul_separated(missing))
-    unmerged = git.fields("ls-files", "-z", "--unmerged")
-    conflicts = list(dict.fromkeys(entry.partition("\t")[2] for entry in unmerged))
+    conflicts = _unmerged(git)
     if picked.code and not conflicts:
         raise MdfleetError(f"the work could not be moved onto the target:\n{picked.err}")
     return conflicts
+
+
+def settle(git: Git, conflicts: list[str], merge: Merge) -> list[str]:
+    """Take from `merge` the files that it has no conflict in. Returns the others."""
+    settled = [path for path in conflicts if path not in merge.conflicts]
+    if settled:
+        git.attempt("--literal-pathspecs", "checkout", merge.tree, "--", *settled)
+    return _unmerged(git)
+
+
+def _unmerged(git: Git) -> list[str]:
+    entries = git.fields("ls-files", "-z", "--unmerged")
+    return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))

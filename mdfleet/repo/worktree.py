@@ -7,6 +7,7 @@ import os
 import shutil
 import threading
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -190,7 +191,7 @@ class Worktree:
             status = Status.of_tracked(git)
             return bool(status.entries.keys() - phantoms.among(git, "HEAD", status.edited))
 
-    def rebase(self, tip: str, title: str) -> list[str]:
+    def rebase(self, tip: str, title: str, shared: Sequence[str] = ()) -> list[str]:
         """Put the work so far on top of `tip`. Returns the files that are left with conflicts."""
         work, snapshot = self.save(tip)
         if snapshot.base == tip or snapshot.stranded or self.interrupted_rebase:
@@ -199,6 +200,8 @@ class Worktree:
         conflicts = []
         if snapshot.paths:
             conflicts = replay.pick(self.git, work)
+            if conflicts and shared:
+                conflicts = replay.settle(self.git, conflicts, self.repo.apply(work, tip, shared))
             if not conflicts:
                 self.git("reset", "--quiet", "--soft", self.repo.scratch_commit(self.git("write-tree"), [tip], title))
         self.note(base=tip)

@@ -36,6 +36,8 @@ _OFF_IN_GIT = (
     "commit.gpgsign",
     # Killed with its agent, this would leave a lock that silently ends all upkeep of the person's repository.
     "maintenance.auto",
+    # Together with a split index, this makes recent versions of git write an index that reads as empty.
+    "index.skipHash",
 )
 _OURS = re.compile(r"MDFLEET_(QUEUE|RUN|TASK|PORT|MODEL|STAGE|BRANCH|COMMIT|TOKEN|SUPERVISOR|TRIAL|SEED|STEP)|OLDPWD")
 

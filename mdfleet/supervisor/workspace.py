@@ -14,6 +14,7 @@ from mdfleet.board.reader import Entry
 from mdfleet.board.run_folder import RunFolder
 from mdfleet.errors import MdfleetError
 from mdfleet.isolation.isolation import Isolation
+from mdfleet.repo import ignored
 from mdfleet.repo.provision import expire
 from mdfleet.repo.worktree import Worktree
 from mdfleet.supervisor import preparation, prompt
@@ -52,7 +53,7 @@ def prepare(
         board.note(entry.id, "rescued", SUPERVISOR, f"git had forgotten its worktree; see {rescued}")
         news.append(f"The worktree was rebuilt from the work last saved. Its earlier files are in {rescued}.")
     if record.rebase and worktree.slot.base != tip:
-        conflicts = worktree.rebase(tip, entry.task.title)
+        conflicts = worktree.rebase(tip, entry.task.title, terms.settings.shared)
         if worktree.slot.base == tip:
             news.append(f"Your work so far now sits on the latest {record.target}.")
         if conflicts:
@@ -108,6 +109,7 @@ def save(board: Board, task_id: str, record: Record, terms: Terms) -> tuple[dict
         expire(worktree, terms.settings)
         taken = [path for path in snapshot.paths if not record.owns and not globs.matches(terms.settings.shared, path)]
         changes, stranded = {"work": work, "taken": tuple(taken[:_MAX_TAKEN])}, tuple(snapshot.stranded)
+        changes["ignored"] = tuple(ignored.written(worktree, snapshot))
         stranded += ("an unfinished rebase",) if worktree.interrupted_rebase else ()
     if board.layout.present:
         RunFolder.of(board.layout, task_id, record.ref).save_notes(board.layout)

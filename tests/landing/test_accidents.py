@@ -65,3 +65,10 @@ def test_without_limits_a_large_file_lands_and_the_evidence_says_so(fleet):
     fleet.drop("work", "head -c 11000000 /dev/zero > model.bin")
     fleet.run()
     assert "- Large files: `model.bin`" in fleet.file("work", "done").read_text()
+
+
+def test_the_evidence_names_new_files_that_git_ignores(fleet):
+    fleet.commit({".gitignore": "lib/\ndist/\n"})
+    fleet.drop("work", "mkdir -p app/lib dist; touch app/main.js app/lib/util.js dist/bundle.js")
+    fleet.run()
+    assert "- Left out, since git ignores them: `app/lib/util.js`\n" in fleet.text("work")

@@ -106,3 +106,15 @@ def test_a_conflict_in_what_setup_reads_is_left_to_the_agent_and_not_to_setup(fl
     told = fleet.prompt("work", 2)
     assert "regenerate the lock file" in told and "Your changes may be the cause" not in told
     assert "Install: `package.json` changed" in fleet.cli("report").stdout
+
+
+def test_work_that_goes_back_for_a_failed_check_meets_no_conflict_in_a_shared_file(fleet):
+    fleet.commit({"log.txt": "start\n"})
+    fleet.configure(shared=["log.txt"], check="test ! -e bad")
+    fleet.drop("work", "if [ $RUN = 1 ]; then await go; echo work >> log.txt; touch bad; else rm bad; fi")
+    fleet.start()
+    fleet.reached("go")
+    fleet.commit({"log.txt": "start\nperson\n"})
+    fleet.open("go")
+    fleet.until("work", "done")
+    assert (fleet.repo / "log.txt").read_text() == "start\nperson\nwork\n"

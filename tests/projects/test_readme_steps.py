@@ -103,7 +103,7 @@ def test_good_work_lands_broken_work_does_not_and_nothing_is_denied_or_changed(b
             f"{command} && echo ran {number} | tr ' ' -" for number, command in enumerate(project.commands, 100)
         ]
         done = "mdfleet done - <<'EOF'\nAdds `good`, for $5.\nEOF"
-        good = steps(f"echo '{project.good_line}' >> {project.source}", *everyday, shell_call(agent, done))
+        good = steps(*everyday, f"echo '{project.good_line}' >> {project.source}", shell_call(agent, done))
         bad = steps(f"echo 'oops (' >> {project.source}", "mdfleet done Broke")
         (fleet.queue / f"todo/good-{agent}.md").write_text(
             f"---\nagent: {agent}\n---\n# Add a line, by {agent}\n\n{good}"
