@@ -40,6 +40,7 @@ _REFUSAL = re.compile("permission check failed|user denied permission")
 
 class Antigravity(Agent):
     program = "agy"
+    confinement = "allow-list"
     instructions = ("AGENTS.md", "GEMINI.md")
 
     def __init__(self) -> None:
@@ -132,7 +133,7 @@ class Antigravity(Agent):
 
 
 def _open(launch: Launch) -> list[str]:
-    folders = [launch.worktree, launch.run_folder, *permissions.folders(launch.settings.allow)]
+    folders = permissions.folders(launch)
     resume = ["--conversation", launch.conversation] if launch.conversation else []
     return [*(word for folder in folders for word in ("--add-dir", str(folder))), *resume]
 
@@ -140,7 +141,7 @@ def _open(launch: Launch) -> list[str]:
 def _permissions(launch: Launch) -> dict[str, Any]:
     """The user's own rules are repeated, in case a session's replace them."""
     rules = dict(files.read_json(_folder(launch.env) / "settings.json").get("permissions") or {})
-    allowed = permissions.allowed([*permissions.LOOKING, *launch.commands, *launch.settings.allow])
+    allowed = permissions.allowed(launch)
     for decision, prefixes in (("allow", allowed), ("deny", permissions.NEVER)):
         rules[decision] = [*rules.get(decision, []), *(f"command({prefix})" for prefix in prefixes)]
     return rules

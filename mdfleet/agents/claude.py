@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import shutil
 import sys
@@ -11,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mdfleet.agents import permissions
+from mdfleet.agents import claude_options, permissions
 from mdfleet.agents.protocol import (
     Acted,
     Agent,
@@ -42,8 +41,6 @@ _COUNTS = (
     ("cache_read", "cache_read_input_tokens", "cacheReadInputTokens"),
     ("cache_write", "cache_creation_input_tokens", "cacheCreationInputTokens"),
 )
-# These would take the run out of its worktree, or outlive it.
-_UNWANTED_TOOLS = ("EnterWorktree", "ExitWorktree", "CronCreate", "ScheduleWakeup", "AskUserQuestion")
 _QUIET = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_DISABLE_AUTO_MEMORY")
 _FAULTS = {
     "authentication_failed": Fault.BAD_LOGIN,
@@ -60,6 +57,7 @@ _FAULTS = {
 class Claude(Agent):
     program = "claude"
     reports_cost = True
+    confinement = "allow-list"
     instructions = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 
     def __init__(self) -> None:
@@ -77,20 +75,21 @@ class Claude(Agent):
 
     def command(self, launch: Launch) -> Command:
         settings = launch.settings
-        hook = {"matcher": "Write|Edit|MultiEdit|NotebookEdit", "hooks": [{"type": "command", "command": launch.guard}]}
         argv = [*self.base(launch), "-p", "--output-format", "stream-json", "--verbose"]
         argv += ["--include-partial-messages"]  # the only source of true output counts before the end
-        argv += ["--settings", json.dumps({"disableAllHooks": False, "hooks": {"PreToolUse": [hook]}})]
-        argv += ["--add-dir", str(launch.run_folder), str(launch.worktree)]
-        argv += _permissions(launch)
+        argv += ["--settings", json.dumps({"disableAllHooks": False, "hooks": claude_options.hooks(launch)})]
+        argv += ["--add-dir", *permissions.folders(launch)]
+        argv += claude_options.permission_flags(launch)
         argv += ["--model", launch.model] if launch.model else []
         argv += ["--resume", launch.conversation] if launch.conversation else []
         argv += ["--allow-account-switch"] if launch.moved else []
         argv += ["--max-budget-usd", f"{launch.dollars:.6f}"] if launch.dollars else []
-        return Command([*argv, *settings.args], {name: launch.env.get(name, "1") for name in _QUIET})
+        env = {name: launch.env.get(name, "1") for name in _QUIET}
+        return Command([*argv, *settings.args], env | claude_options.shell_limit(launch))
 
     def interactive(self, launch: Launch) -> Command:
-        return Command([*self.base(launch), "--resume", launch.conversation or "", "--add-dir", str(launch.run_folder)])
+        folders = permissions.folders(launch)
+        return Command([*self.base(launch), "--resume", launch.conversation or "", "--add-dir", *folders])
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
         old, new = (config_folder(env, "CLAUDE_CONFIG_DIR", ".claude") / "projects" for env in (source, target))
@@ -211,25 +210,6 @@ class Claude(Agent):
 def _likely_window(model: str) -> int:
     """The program tells the window only in its result. Up to the fourth generation it was the smaller."""
     return 200_000 if re.search(r"claude-(?:[a-z]+-)?[34]\b", model) and "[1m]" not in model else 1_000_000
-
-
-def _permissions(launch: Launch) -> list[str]:
-    def rules(prefixes: list[str] | tuple[str, ...]) -> list[str]:
-        return [rule for prefix in prefixes for rule in (f"Bash({prefix})", f"Bash({prefix} *)")]
-
-    unwanted = ["--disallowedTools", *_UNWANTED_TOOLS]
-    if launch.settings.permissions == "full":
-        if os.geteuid() != 0:
-            return [*unwanted, "--dangerously-skip-permissions"]
-        allow = ["Bash", "WebFetch", "WebSearch"]  # that flag is refused for root
-    else:
-        own_rules = [
-            entry for entry in launch.settings.allow if re.fullmatch(r"(?:[A-Z]|mcp__)[\w-]+(?:\(.*\))?", entry)
-        ]
-        commands = [entry for entry in launch.settings.allow if entry not in own_rules]
-        allow = rules(permissions.allowed([*launch.commands, *commands])) + own_rules
-        unwanted += rules(permissions.NEVER)
-    return ["--allowedTools", *allow, *unwanted, "--permission-mode", "acceptEdits"]
 
 
 def _text(content: object) -> str:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mdfleet.agents import faults, permissions, transcript
+from mdfleet.agents import codex_network, faults, permissions, transcript
 from mdfleet.agents.protocol import (
     Acted,
     Agent,
@@ -40,11 +41,18 @@ _ROLLOUT = "sessions/*/*/*/rollout-*-{}.jsonl"
 _HOOK_SECONDS = 600
 # A command that the sandbox refused has no event. All there is to go by is what the model was told.
 _FAILED = re.compile(r'"exit_code": ?[1-9]|exited with code [1-9]')
-_REFUSAL = re.compile(r"Read-only file system|Operation not permitted")
+_REFUSAL = re.compile(r"Read-only file system|Operation not permitted|Network is unreachable|Could not resolve host")
+# Variables that mdfleet sets, and that hold no secret.
+_OUR_VARIABLES = re.compile(
+    r"PATH|PYTHONPATH|NODE_PATH|VIRTUAL_ENV|CARGO_TARGET_DIR|UV_VENV_CLEAR|POETRY_VIRTUALENVS_IN_PROJECT"
+    r"|HUSKY|LEFTHOOK|SKIP_INSTALL_SIMPLE_GIT_HOOKS"
+    r"|MDFLEET_(HOME|RUN|TASK|PORT|MODEL|STAGE|STEP|TRIAL)|GIT_CONFIG_KEY_\d+"
+)
 
 
 class Codex(Agent):
     program = "codex"
+    confinement = "sandbox"
     instructions = ("AGENTS.md", "AGENTS.override.md")
 
     def __init__(self) -> None:
@@ -65,7 +73,7 @@ class Codex(Agent):
             self._skip_earlier_runs(_home(launch.env), launch.conversation)
         else:
             self._folder = _home(launch.env)
-        argv = [*self.base(launch), "exec", "--json", *_sandbox(launch), *_variables(launch.env)]
+        argv = [*self.base(launch), "exec", "--json", *_sandbox(launch), *_variables(launch)]
         argv += ["-c", _hook(launch.guard)]
         argv += ["-c", 'approval_policy="never"', "-c", "features.hooks=true"]
         argv += ["-c", "features.unbounded_connection_retries=false"]  # or it waits for a network for ever
@@ -74,7 +82,7 @@ class Codex(Agent):
         return Command([*argv, *launch.settings.args, *resume, "-"])
 
     def interactive(self, launch: Launch) -> Command:
-        options = [*_sandbox(launch), *_variables(launch.env)]
+        options = [*_sandbox(launch), *_variables(launch)]
         return Command([*self.base(launch), "resume", *options, launch.conversation or ""])
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
@@ -194,17 +202,32 @@ def _sandbox(launch: Launch) -> list[str]:
     """Any command may run in the sandbox, so `allow` opens what it closes: folders, and the network."""
     if launch.settings.permissions == "full":
         return ["--sandbox", "danger-full-access"]
-    writable = [launch.worktree, launch.run_folder, *launch.git_dirs, *permissions.folders(launch.settings.allow)]
-    argv = ["--sandbox", "workspace-write", *(word for folder in writable for word in ("--add-dir", str(folder)))]
-    return argv + (["-c", "sandbox_workspace_write.network_access=true"] if "network" in launch.settings.allow else [])
+    argv = ["--sandbox", "workspace-write"]
+    for folder in [*permissions.folders(launch), *launch.git_dirs]:
+        argv += ["--add-dir", str(folder)]
+    return argv + _overrides(codex_network.settings(launch, _home(launch.env)))
 
 
-def _variables(env: Env) -> list[str]:
-    """Commands run in a login shell, which may reset PATH, and the user's settings may filter the other variables."""
-    names = filter(
-        re.compile(r"PATH|MDFLEET_(HOME|RUN|TASK|PORT|MODEL|STAGE|STEP|TRIAL)|GIT_CONFIG_KEY_\d+").fullmatch, env
-    )
-    settings = (f"shell_environment_policy.set.{name}={json.dumps(env[name], ensure_ascii=False)}" for name in names)
+def _variables(launch: Launch) -> list[str]:
+    """Commands run in a login shell, which may reset PATH, and the user's settings may filter the other variables.
+
+    The values go on the command line, so only ours are passed, and those that are paths into the run's own folders.
+    """
+    settings = []
+    for name, value in launch.env.items():
+        if _OUR_VARIABLES.fullmatch(name) or (name.isidentifier() and _points_into_run(value, launch)):
+            settings.append(codex_network.variable(name, value))
+    return _overrides(settings)
+
+
+def _points_into_run(value: str, launch: Launch) -> bool:
+    paths = [Path(part) for part in value.split(os.pathsep) if part]
+    if not all(path.is_absolute() for path in paths):
+        return False
+    return any(path.is_relative_to(folder) for path in paths for folder in (launch.worktree, *launch.writable))
+
+
+def _overrides(settings: list[str]) -> list[str]:
     return [word for setting in settings for word in ("-c", setting)]
 
 

@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import tomlkit
+
 from mdfleet.agents import faults, gemini_home, permissions
 from mdfleet.agents.protocol import (
     Acted,
@@ -36,10 +38,14 @@ from mdfleet.tasks.record import Usage
 
 _WINDOW = 1_048_576  # of every Gemini model; the program does not tell it
 _NO_LOGIN, _BAD_INPUT = 41, 42  # exit codes
+_SHELL_SECONDS = 300  # the program's own limit on a command that prints nothing
+# Up to three variables in front of a command. The program refuses a pattern that repeats a repetition.
+_ASSIGNMENTS = r'(?:\w+=[^ "]* |\w+=\\"[^"]*" |)' * 3
 
 
 class Gemini(Agent):
     program = "gemini"
+    confinement = "allow-list"
     instructions = ("GEMINI.md",)
 
     def __init__(self) -> None:
@@ -59,6 +65,7 @@ class Gemini(Agent):
     def command(self, launch: Launch) -> Command:
         self._folder = gemini_home.of(launch.env)
         home = gemini_home.with_hook(self._folder, launch.scratch / "gemini", launch.guard)
+        gemini_home.set_shell_limit(home, permissions.shell_seconds(launch, _SHELL_SECONDS))
         argv = [*self.base(launch), "--output-format", "stream-json", *_workspace(launch)]
         if launch.settings.permissions == "full":
             argv += ["--approval-mode", "yolo"]
@@ -189,14 +196,30 @@ def _chat(folder: Path, session: str) -> Path | None:
 
 
 def _workspace(launch: Launch) -> list[str]:
-    folders = [launch.worktree, launch.run_folder, *permissions.folders(launch.settings.allow)]
-    return ["--skip-trust", *(f"--include-directories={folder}" for folder in folders)]
+    return ["--skip-trust", *(f"--include-directories={folder}" for folder in permissions.folders(launch))]
 
 
 def _policy(launch: Launch) -> str:
-    allowed = permissions.allowed([*permissions.LOOKING, *launch.commands, *launch.settings.allow])
-    return "".join(
-        f'[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = {json.dumps(prefixes, ensure_ascii=False)}\n'
-        f'decision = "{decision}"\npriority = {priority}\n'
-        for prefixes, decision, priority in ((allowed, "allow", 1), (permissions.NEVER, "deny", 999))
-    )
+    rules = []
+    for prefixes, decision, priority in ((permissions.allowed(launch), "allow", 1), (permissions.NEVER, "deny", 999)):
+        for prefix in prefixes:
+            rule = {
+                "toolName": "run_shell_command",
+                "commandRegex": _pattern(prefix),
+                "decision": decision,
+                "priority": priority,
+                "allowRedirection": True,
+                "allowCommandSubstitution": True,  # the commands in it are judged too
+            }
+            rules.append(rule)
+    return tomlkit.dumps({"rule": rules})
+
+
+def _pattern(prefix: str) -> str:
+    """The program matches it against the command as a JSON string, which ends with a quote."""
+    encoded = json.dumps(prefix, ensure_ascii=False)[1:-1]
+    if encoded.endswith("/*"):
+        program = re.escape(encoded[:-1]) + r'[^/ "]+'
+    else:
+        program = re.escape(encoded)
+    return rf'{_ASSIGNMENTS}{program}[ "]'

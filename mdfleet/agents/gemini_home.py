@@ -8,13 +8,16 @@ from __future__ import annotations
 
 import itertools
 import json
+import re
 import shutil
 from pathlib import Path
 
-from mdfleet.agents.protocol import Env
+from mdfleet.agents.protocol import Env, json_object
 from mdfleet.system import files
 
 _OWNER = ".project_root"
+# The settings are JSON with comments. A string is matched too, and kept, since it may hold `//`.
+_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
 
 
 def of(env: Env) -> Path:
@@ -36,6 +39,18 @@ def with_hook(real: Path, home: Path, guard: str) -> Path:
         if path.exists() and not link.exists():
             link.symlink_to(path)
     return home
+
+
+def set_shell_limit(home: Path, seconds: int) -> None:
+    """Put a copy of the user's settings in place of the link, with a limit on silent commands unless they have one."""
+    path = home / ".gemini/settings.json"
+    text = _COMMENT.sub(r"\1", files.read_text(path))
+    settings = json_object(text.strip() or "{}")
+    if settings is None or "inactivityTimeout" in text:
+        return
+    settings.setdefault("tools", {}).setdefault("shell", {})["inactivityTimeout"] = seconds
+    path.unlink(missing_ok=True)
+    files.publish(path, json.dumps(settings), mode=0o600, durable=False)
 
 
 def project_like(project: Path, other: Path) -> Path:

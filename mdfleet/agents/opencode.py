@@ -38,11 +38,16 @@ _PLUGIN = Path(__file__).with_suffix(".js")
 _LONGEST_THROTTLE = 300  # seconds. The program sleeps, in silence, for as long as the provider says
 _ERRORS = {"ContextOverflowError": Fault.CONTEXT_FULL, "ProviderAuthError": Fault.BAD_LOGIN}
 _REFUSAL = re.compile("The user (rejected permission|has specified a rule)")
+_SHELL_SECONDS = 120  # the program's own limit on a command
+_SHELL_LIMIT = "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS"
+# Variables that may be set in front of a command. Rules are globs, and `*=* node *` would allow `docker run -e A=1 node`.
+_VARIABLES = ("PYTHON*", "NODE_*", "RUST*", "CI")
 
 
 class Opencode(Agent):
     program = "opencode"
     reports_cost = True
+    confinement = "allow-list"
     instructions = ("AGENTS.md",)
 
     def __init__(self) -> None:
@@ -61,6 +66,7 @@ class Opencode(Agent):
         config["experimental"] = {**config.get("experimental", {}), "continue_loop_on_deny": True}
         env = {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "MDFLEET_GUARD": launch.guard}
         env["OPENCODE_DISABLE_AUTOUPDATE"] = "1"
+        env[_SHELL_LIMIT] = launch.env.get(_SHELL_LIMIT, str(permissions.shell_seconds(launch, _SHELL_SECONDS) * 1000))
         argv = [*self.base(launch), "run", "--format", "json"]
         if launch.settings.permissions == "full":
             argv += ["--auto"]
@@ -178,9 +184,10 @@ def _inline(env: Env, variable: str) -> dict[str, Any]:
 
 def _permissions(launch: Launch) -> dict[str, dict[str, str]]:
     """The last rule that matches counts."""
-    allowed = permissions.allowed([*permissions.LOOKING, *launch.commands, *launch.settings.allow])
+    allowed = permissions.allowed(launch)
+    allowed += [f"{name}=* {prefix}" for name in _VARIABLES for prefix in permissions.commands(launch)]
     commands = {f"{prefix} *": "allow" for prefix in allowed} | {f"{prefix} *": "deny" for prefix in permissions.NEVER}
-    folders = [str(launch.run_folder), *permissions.folders(launch.settings.allow)]
+    folders = permissions.folders(launch)
     return {
         "bash": {"*": "deny", **commands},
         "external_directory": {"*": "deny", **{f"{Path(folder)}/*": "allow" for folder in folders}},

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from mdfleet.tasks.record import Usage
 from mdfleet.tasks.settings import AgentSettings
@@ -140,6 +140,8 @@ class Agent:
     converses: ClassVar[bool] = True  # a model, which must end with `done` or `ask`
     reports_cost: ClassVar[bool] = False  # else a dollar budget needs prices
     instructions: ClassVar[Sequence[str]] = ()  # files that the program loads from a repository, like CLAUDE.md
+    # What `workspace` permissions are in this program, so that the prompt can say which commands are allowed.
+    confinement: ClassVar[Literal["allow-list", "sandbox"] | None] = None
 
     def command(self, launch: Launch) -> Command:
         raise NotImplementedError

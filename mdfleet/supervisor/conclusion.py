@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import replace
 
+from mdfleet.agents import claude_sandbox
 from mdfleet.board.board import SUPERVISOR, Board, Stale
 from mdfleet.board.log import Live, Log
 from mdfleet.board.notes import replies
@@ -35,6 +36,9 @@ def conclude(board: Board, claimed: Entry, terms: Terms, report: Report, agent: 
     if folder.info().planning:
         report = replace(report, plan=folder.read("PLAN.md"))
     try:
+        worktree = board.pool(claimed.record.repo).find(claimed.record.ref)
+        if worktree:
+            claude_sandbox.remove_placeholders(worktree)
         saved, stranded = workspace.save(board, task_id, claimed.record, terms)
         report = replace(report, stranded=stranded)
     except MdfleetError as error:

@@ -1,15 +1,56 @@
-"""What a person is told about the tool calls that an agent was denied."""
+"""What a person is told about the tool calls that an agent was denied, and what would allow each."""
 
 from __future__ import annotations
 
+import re
+
+from mdfleet.agents import permissions
 from mdfleet.tasks import markdown
 from mdfleet.tasks.record import Record
 
+_SHELLS = ("Bash", "bash", "run_shell_command", "run_command")
+_CLAUDE_EDITS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+_GEMINI_EDITS = ("write_file", "replace")
+_READS = ("Read", "Glob", "Grep", "read", "glob", "grep", "read_file", "list_directory", "grep_search")
+_NEVER = re.compile(rf"(?:^|[;&|(]|\w=\S*)\s*(?:{'|'.join(permissions.NEVER)})(?:[\s;&|)]|$)")
+
 
 def denials(record: Record) -> str:
+    """The calls, grouped under the advice that fits them."""
     if not record.denied:
         return ""
-    calls = "\n".join(f"- {markdown.inline(call)}" for call in record.denied)
-    table = f"[agents.{record.agent}]"
-    fix = f'To allow them, add to `allow` under `{table}`, or set `permissions = "full"` there.'
-    return f"These tool calls were denied. {fix}\n\n{calls}"
+    groups: dict[str, list[str]] = {}
+    for call in record.denied:
+        advice = _advice(call, f"`[agents.{record.agent}]`")
+        groups.setdefault(advice, []).append(f"- {markdown.inline(call)}")
+    paragraphs = [f"{advice}\n\n" + "\n".join(calls) for advice, calls in groups.items()]
+    return "These tool calls were denied. " + "\n\n".join(paragraphs)
+
+
+def _advice(call: str, table: str) -> str:
+    tool, _, detail = call.partition(": ")
+    allow = f"`allow` under {table}"
+    full = f'`permissions = "full"` under {table}'
+    if tool in _SHELLS and _NEVER.search(detail):
+        return f"These git commands reach beyond the worktree, so `allow` does not open them. Only {full} does."
+    if tool in _SHELLS:
+        return (
+            f"Add each program, and any folder outside the worktree, to {allow}. "
+            f"If they are there, a loop or a `$(...)` may be the cause; {full} allows those."
+        )
+    if tool == "sandbox" and "Read-only" in detail:
+        return f"To let it write there, add the folder to {allow}."
+    if tool == "sandbox":
+        return f'For the network, add `"network"` to {allow}. For anything else, set {full}.'
+    if tool in _CLAUDE_EDITS:
+        return f"Claude Code may edit its own settings, in `.claude/` and `.mcp.json`, only with {full}."
+    if tool in _GEMINI_EDITS:
+        return (
+            "Unattended, Gemini CLI's file tools refuse build files such as `package.json`, whatever the permissions. "
+            "Tell the agent to edit those with a shell command."
+        )
+    if tool in _READS:
+        return f"To let it read there, add the folder to {allow}."
+    if tool in ("WebFetch", "WebSearch") or tool.startswith("mcp__"):
+        return f"Add the tool's name to {allow}."
+    return f"Allow them in the program's own settings, or set {full}."

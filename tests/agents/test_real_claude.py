@@ -1,12 +1,13 @@
 """The real Claude Code program, against the scripted model."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 from support.fleet import replace, wait_for
-from support.real import TOKENS_PER_REPLY, steps
+from support.real import TOKENS_PER_REPLY, steps, unavailable
 
 CHECKOUT = Path(__file__).parents[2]
 COST_PER_REPLY = 0.00519  # what the program reports for its default model
@@ -114,3 +115,73 @@ def test_an_agent_that_never_hands_in_is_reminded_once_and_then_blocked(claude, 
     assert "sonnet" in first["request"]["model"]
     assert "You stopped without" in json.dumps(second["request"]["messages"][-2:])
     assert "I have some thoughts." in claude.task("vague")["question"]
+
+
+def write(path):
+    return "Write", {"file_path": path, "content": "text\n"}
+
+
+def user_settings(fleet, settings):
+    (fleet.root / "home/.claude").mkdir()
+    (fleet.root / "home/.claude/settings.json").write_text(json.dumps(settings))
+
+
+@pytest.mark.slow
+def test_it_edits_the_projects_tool_settings_and_its_own_only_with_full_permissions(claude, model):
+    names = [".npmrc", ".pre-commit-config.yaml", ".vscode/settings.json"]
+    own = write(".claude/commands/review.md")
+    claude.configure(protected=[".husky/**"])
+    claude.drop("tools", text=steps(*map(write, names), own, write(".husky/pre-commit"), 'mdfleet done "Set up"'))
+    claude.run()
+
+    assert claude.git("show", "--name-only", "--format=").split() == names
+    assert 'only with `permissions = "full"`' in claude.text("tools")
+
+    claude.configure(agents={"claude": model.claude(permissions="full")})
+    loop = 'for name in a; do echo "$(git stash list)" > $name.txt; done'
+    claude.drop("own", text=steps(own, write(".husky/pre-commit"), loop, 'mdfleet done "Set up"'))
+    claude.run()
+    assert claude.git("show", "--name-only", "--format=").split() == [".claude/commands/review.md", "a.txt"]
+
+
+@pytest.mark.slow
+def test_the_users_own_ask_and_deny_rules_hold_and_the_shell_limit_follows_the_checks(claude, model):
+    rules = {"ask": ["Bash(git tag *)", "Edit(./prod/**)"], "deny": ["Read(./secret.txt)"]}
+    user_settings(claude, {"permissions": rules})
+    claude.commit({"secret.txt": "swordfish\n"})
+    claude.configure(check_timeout="45m")
+    tags = ["git tag v1", "echo $MDFLEET_PORT; git tag v2", "A=1 git tag v3"]
+    peek = 'cat "$MDFLEET_RUN/PLAN.md" secret.txt'
+    claude.drop("rules", text=steps(*tags, peek, write("prod/a"), write("b"), 'mdfleet done "Tried"'))
+    claude.run()
+
+    assert claude.git("tag") == ""
+    assert claude.git("show", "--name-only", "--format=") == "b"
+    heard = model.heard("Your task: rules")
+    assert "swordfish" not in heard
+    assert "default 2700000, max 2700000" in heard
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("supervisor_too", [False, True])
+def test_killed_in_its_own_sandbox_it_leaves_only_its_work(claude, supervisor_too):
+    if not (shutil.which("bwrap") and shutil.which("socat")):
+        unavailable("Claude Code's sandbox needs bubblewrap and socat")
+    user_settings(claude, {"sandbox": {"enabled": True}})
+    work = [".gitkeep", "__init__.py", "py.typed"]
+    claude.drop("killed", text=steps(f"touch {' '.join(work)}; tail -f /dev/null"))
+    supervisor = claude.start()
+
+    worktree = wait_for(lambda: next(claude.home.rglob("py.typed"), None), "the command").parent
+    assert (worktree / ".bashrc").exists()
+    claude.cli("pause")
+    if supervisor_too:
+        supervisor.kill()
+    for process in claude.processes():
+        if process.name() == "claude":
+            process.kill()
+    if supervisor_too:
+        claude.start()
+
+    ref = wait_for(lambda: claude.git("for-each-ref", "--format=%(refname)", "refs/mdfleet/killed"), "the saved work")
+    assert claude.git("diff", "--name-only", f"{ref}^", ref).split() == work

@@ -1,11 +1,27 @@
 """The real Codex, in its sandbox, against the scripted model."""
 
+import sys
+
 import pytest
 
 from support.fleet import wait_for
 from support.real import TOKENS_WITHOUT_CACHE_WRITE, steps
 
 pytestmark = pytest.mark.slow
+
+# Connects to a server of its own, and then to the one that it is given.
+PROBE = """
+import os, socket, sys, urllib.parse, urllib.request
+server = socket.create_server(("127.0.0.1", int(os.environ["MDFLEET_PORT"])))
+socket.create_connection(server.getsockname())
+print("served")
+try:
+    socket.create_connection(("127.0.0.1", urllib.parse.urlsplit(sys.argv[1]).port))
+    print("reached")
+except OSError:
+    print("cut off")
+print("proxies:", [url for url in urllib.request.getproxies().values() if "://" in url])
+"""
 
 
 @pytest.fixture
@@ -88,10 +104,13 @@ def test_mdfleet_is_found_in_a_login_shell_that_the_user_keeps_bare(codex):
     (codex.root / "home/.codex").mkdir()
     (codex.root / "home/.codex/config.toml").write_text('shell_environment_policy.inherit = "core"\n')
     (codex.root / "home/.profile").write_text("PATH=/usr/bin:/bin\n")
-    codex.drop("bare", text=steps(("exec_command", {"cmd": 'touch bare.txt; mdfleet done "Found"', "login": True})))
+    codex.env["PYTHONPATH"] = "/libraries"
+    command = 'echo "$PYTHONPATH" > bare.txt; mdfleet done "Found"'
+    codex.drop("bare", text=steps(("exec_command", {"cmd": command, "login": True})))
     codex.run()
 
     assert codex.landed() == ["bare"]
+    assert (codex.repo / "bare.txt").read_text() == "/libraries\n"
 
 
 def test_a_limited_accounts_conversation_goes_on_in_another_config_folder(codex, model):
@@ -107,3 +126,22 @@ def test_a_limited_accounts_conversation_goes_on_in_another_config_folder(codex,
     wait_for(lambda: [entry["status"] for entry in model.requests()] == [200, 429, 429], "the second account")
     assert "23456" in model.heard("Your task: moved")
     assert codex.task("moved")["tokens"] == TOKENS_WITHOUT_CACHE_WRITE
+
+
+def test_a_command_can_serve_on_loopback_and_reaches_nothing_outside_its_sandbox(codex, model):
+    codex.commit({"probe.py": PROBE})
+    probe = f"{sys.executable} probe.py {model.url}"
+    calls = [("exec_command", {"cmd": f"{probe} >> seen.txt", "login": login}) for login in (False, True)]
+    codex.drop("serve", text=steps(*calls, 'mdfleet done "Probed"'))
+    codex.run()
+
+    assert (codex.repo / "seen.txt").read_text().splitlines() == ["served", "cut off", "proxies: []"] * 2
+
+
+def test_network_in_allow_reaches_a_server_outside_the_sandbox(codex, model):
+    codex.configure(allow=["network"])
+    codex.commit({"probe.py": PROBE})
+    codex.drop("serve", text=steps(f"{sys.executable} probe.py {model.url} > seen.txt", 'mdfleet done "Probed"'))
+    codex.run()
+
+    assert (codex.repo / "seen.txt").read_text().splitlines() == ["served", "reached", "proxies: []"]

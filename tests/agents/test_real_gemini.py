@@ -89,3 +89,11 @@ def test_a_limited_accounts_conversation_goes_on_in_another_config_folder(gemini
     wait_for(lambda: [entry["status"] for entry in model.requests()] == [200, 429, 429], "the second account")
     assert "23456" in model.heard("Your task: moved")
     assert list(other.glob("tmp/*/chats/*"))
+
+
+def test_a_build_file_is_refused_to_its_file_tools_and_the_advice_works(gemini):
+    gemini.drop("build", text=steps(write("package.json"), "echo {} > package.json", 'mdfleet done "Wrote it"'))
+    gemini.run()
+
+    assert "with a shell command.\n\n- `write_file: package.json`" in gemini.text("build")
+    assert (gemini.repo / "package.json").read_text() == "{}\n"

@@ -86,7 +86,12 @@ class Model:
             # Test repositories are in the temp folder, which the sandbox would leave writable.
             "sandbox_workspace_write.exclude_slash_tmp=true",
         ]
-        env = {} if "accounts" in keys else {"OPENAI_API_KEY": "dummy"}
+        # Codex makes no helper programs if its home is in the temp folder, and an older system bwrap needs them.
+        temp = self.fleet.root / "codex-temp"
+        temp.mkdir(exist_ok=True)
+        env = {"TMPDIR": str(temp)}
+        if "accounts" not in keys:
+            env["OPENAI_API_KEY"] = "dummy"
         return {"env": env, "args": [word for setting in config for word in ("-c", setting)], **keys}
 
     def gemini(self, **keys):
@@ -96,6 +101,7 @@ class Model:
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
+            "model": {"disableLoopDetection": True},  # from the 30th turn, it asks the model questions of its own
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 1},
         }
         folder.mkdir(exist_ok=True)
@@ -129,7 +135,13 @@ class Model:
 
 def steps(*lines):
     """Directives for the model: a string is a shell command, a pair is a tool and its arguments."""
-    return "".join(
-        f"MODEL-RUN: {line}\n" if isinstance(line, str) else f"MODEL-CALL: {line[0]} {json.dumps(line[1])}\n"
-        for line in lines
-    )
+    return "".join(map(_directive, lines))
+
+
+def _directive(step):
+    if not isinstance(step, str):
+        tool, arguments = step
+        return f"MODEL-CALL: {tool} {json.dumps(arguments)}\n"
+    if "\n" in step:
+        return f"MODEL-LINES: {json.dumps(step)}\n"
+    return f"MODEL-RUN: {step}\n"
