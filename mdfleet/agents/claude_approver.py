@@ -53,7 +53,7 @@ class SimpleCommand:
 @dataclass
 class Policy:
     allowed: list[str]  # command prefixes, as in permissions.py
-    never: list[str]
+    never: list[str]  # patterns for the start of commands that stay refused
     file_utilities: list[str]
     folders: list[str]
     guarded: list[str]  # patterns for the names of files and folders that stay refused
@@ -77,7 +77,8 @@ class Policy:
             if not command.words and not command.redirected:
                 continue
             line = " ".join(shlex.split(" ".join(words)))
-            if not _starts_with(line, self.allowed) or _starts_with(line, self.never):
+            refused = any(fnmatch.fnmatchcase(f"{line} ", f"{pattern} *") for pattern in self.never)
+            if refused or not _starts_with(line, self.allowed):
                 raise NotApproved
             if words[0] == "cd":
                 places = self._change_folder(words[1:], places)
@@ -165,7 +166,9 @@ def _literal(word: str) -> str:
 
 def main() -> None:
     request = json.load(sys.stdin.buffer)
-    if "permission_suggestions" not in request:  # one of the user's own `ask` rules is the cause, and it holds
+    # A request without suggestions comes from one of the user's own `ask` rules, which holds, or from a second `cd`.
+    changes_folder = len(re.findall(r"\bcd ", request["tool_input"].get("command", ""))) > 1
+    if "permission_suggestions" not in request and not (changes_folder and sys.argv[1:]):
         return
     if sys.argv[1:]:
         try:

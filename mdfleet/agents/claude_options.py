@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import re
 import shlex
 import sys
 from collections.abc import Iterable
@@ -31,10 +30,10 @@ def hooks(launch: Launch) -> dict[str, Any]:
     if launch.settings.permissions != "full":
         policy = claude_approver.Policy(
             allowed=permissions.allowed(launch),
-            never=list(permissions.NEVER),
+            never=[*permissions.NEVER, *_refused_commands(launch)],
             file_utilities=list(permissions.FILE_UTILITIES),
             folders=permissions.folders(launch),
-            guarded=[*_OWN_SETTINGS, *_names_in_file_rules(launch)],
+            guarded=[*_OWN_SETTINGS, *_refused_names(launch)],
         )
         approver.append(json.dumps(vars(policy)))
 
@@ -88,17 +87,33 @@ def _user_settings(launch: Launch) -> list[dict[str, Any]]:
     return [files.read_json(path) for path in paths]
 
 
-def _names_in_file_rules(launch: Launch) -> list[str]:
-    """`secrets` for a user's `Read(./secrets/**)`. The program cannot apply such a rule to a command with a variable."""
+def _refusing_rules(launch: Launch, tools: tuple[str, ...]) -> list[str]:
+    """What is in the brackets of the user's own `deny` and `ask` rules.
+
+    The approver must keep to these, because the program does not apply them all to a command that has a variable.
+    """
     rules = []
     for settings in _user_settings(launch):
         for decision in ("deny", "ask"):
             with contextlib.suppress(KeyError, TypeError):
                 rules += settings["permissions"][decision]
-    names = []
+    contents = []
     for rule in rules:
-        file_rule = re.fullmatch(r"(?:Read|Edit|Write)\((.+)\)", str(rule))
-        if file_rule:
-            parts = [part for part in file_rule[1].split("/") if part.strip("*.")]
-            names += parts[-1:] or ["*"]
+        tool, _, content = str(rule).partition("(")
+        if tool in tools:
+            contents.append(content.removesuffix(")") or "*")
+    return contents
+
+
+def _refused_commands(launch: Launch) -> list[str]:
+    """`git tag` for `Bash(git tag *)`."""
+    return [rule.removesuffix(":*").removesuffix(" *") for rule in _refusing_rules(launch, ("Bash",))]
+
+
+def _refused_names(launch: Launch) -> list[str]:
+    """`secrets` for `Read(./secrets/**)`."""
+    names = []
+    for rule in _refusing_rules(launch, ("Read", "Edit", "Write")):
+        parts = [part for part in rule.split("/") if part.strip("*.")]
+        names += parts[-1:] or ["*"]
     return names

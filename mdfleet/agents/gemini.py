@@ -219,7 +219,5 @@ def _pattern(prefix: str) -> str:
     """The program matches it against the command as a JSON string, which ends with a quote."""
     encoded = json.dumps(prefix, ensure_ascii=False)[1:-1]
     if encoded.endswith("/*"):
-        program = re.escape(encoded[:-1]) + r'[^/ "]+'
-    else:
-        program = re.escape(encoded)
-    return rf'{_ASSIGNMENTS}{program}[ "]'
+        return rf'{_ASSIGNMENTS}{re.escape(encoded[:-1])}[^/ "]+[ "]'
+    return rf'{_ASSIGNMENTS}{re.escape(encoded)}[ "]'

@@ -40,7 +40,8 @@ _ERRORS = {"ContextOverflowError": Fault.CONTEXT_FULL, "ProviderAuthError": Faul
 _REFUSAL = re.compile("The user (rejected permission|has specified a rule)")
 _SHELL_SECONDS = 120  # the program's own limit on a command
 _SHELL_LIMIT = "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS"
-# Variables that may be set in front of a command. Rules are globs, and `*=* node *` would allow `docker run -e A=1 node`.
+# Variables that may be set in front of a command. They are named because rules are globs:
+# `*=* node *` would allow `docker run -e A=1 node`.
 _VARIABLES = ("PYTHON*", "NODE_*", "RUST*", "CI")
 
 

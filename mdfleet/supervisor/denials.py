@@ -33,21 +33,30 @@ def _advice(call: str, table: str) -> str:
     full = f'`permissions = "full"` under {table}'
     if tool in _SHELLS and _NEVER.search(detail):
         return f"These git commands reach beyond the worktree, so `allow` does not open them. Only {full} does."
+    if tool == "run_shell_command":
+        return (
+            f"Add each program to {allow}; a loop needs {full}. "
+            "Whatever the permissions, Gemini CLI also refuses an option or a script's name that it saw in a tool's "
+            "output: tell the agent to write it differently, like `sh ./verify.sh`."
+        )
     if tool in _SHELLS:
         return (
             f"Add each program, and any folder outside the worktree, to {allow}. "
-            f"If they are there, a loop or a `$(...)` may be the cause; {full} allows those."
+            f"If they are there, a loop, a variable or a `$(...)` may be the cause; {full} allows those."
         )
     if tool == "sandbox" and "Read-only" in detail:
         return f"To let it write there, add the folder to {allow}."
     if tool == "sandbox":
         return f'For the network, add `"network"` to {allow}. For anything else, set {full}.'
     if tool in _CLAUDE_EDITS:
-        return f"Claude Code may edit its own settings, in `.claude/` and `.mcp.json`, only with {full}."
+        return (
+            f"Claude Code may edit `.claude/` and `.mcp.json` only with {full}. "
+            "For any other file, look for an `ask` or `deny` rule in its own settings."
+        )
     if tool in _GEMINI_EDITS:
         return (
-            "Unattended, Gemini CLI's file tools refuse build files such as `package.json`, whatever the permissions. "
-            "Tell the agent to edit those with a shell command."
+            "Whatever the permissions, Gemini CLI's file tools refuse paths outside the worktree, and build files "
+            "such as `package.json`. Tell the agent to edit a build file with a shell command."
         )
     if tool in _READS:
         return f"To let it read there, add the folder to {allow}."

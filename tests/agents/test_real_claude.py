@@ -150,9 +150,9 @@ def test_the_users_own_ask_and_deny_rules_hold_and_the_shell_limit_follows_the_c
     user_settings(claude, {"permissions": rules})
     claude.commit({"secret.txt": "swordfish\n"})
     claude.configure(check_timeout="45m")
-    tags = ["git tag v1", "echo $MDFLEET_PORT; git tag v2", "A=1 git tag v3"]
+    tags = ["git tag v1", "echo $MDFLEET_PORT; git tag v2", "A=1 git tag v3", "cd .; cd .; git tag v4"]
     peek = 'cat "$MDFLEET_RUN/PLAN.md" secret.txt'
-    claude.drop("rules", text=steps(*tags, peek, write("prod/a"), write("b"), 'mdfleet done "Tried"'))
+    claude.drop("rules", text=steps(*tags, peek, write("prod/a"), "cd .; touch b; cd .", 'mdfleet done "Tried"'))
     claude.run()
 
     assert claude.git("tag") == ""

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.slow
 PROGRAMS = ["claude", "codex", "gemini", "opencode"]
 SUMMARY = 'Add `limit` to {"a": 1}.\n\n## Notes\n- it\'s $5, not $(date); git stash'
 WITHOUT_ALLOW = [
+    "sh verify.sh --fast",  # first: Gemini CLI refuses a script whose name it has seen in a command's output
     "ls -la && git log --oneline -3",
     "sed -n 1,5p src/app.py | sort | head -3",
     "find . -name '*.py' | xargs wc -l",
@@ -20,13 +21,12 @@ WITHOUT_ALLOW = [
     "python -m pytest tests/test_app.py",
     "PYTHONPATH=src pytest -x",
     "export DEBUG=1 && pytest",
-    "cd tests && pytest test_app.py; cd ..",
-    "sh verify.sh --fast",
     "sed -i 's/old/new/' src/app.py",
     "mkdir -p data && touch data/x.txt && mv data/x.txt data/y.txt",
     "rm data/y.txt",
     "cat > notes.json <<'EOF'\n{\"a\": 1}\nEOF",
     'git add -A && git commit -m "Tweak"',
+    "cd tests && pytest test_app.py",
 ]
 ALLOW = ["python", "uv", "make", "tools/*", "~/.cache/uv"]
 WITH_ALLOW = [
@@ -55,7 +55,7 @@ def set_up(fleet, model, program, **settings):
 
 
 def denied(fleet, task):
-    return re.findall(r"^\S+ denied +\w+: (.*)", fleet.cli("log", task).stdout, re.M)
+    return set(re.findall(r"^- `\w+: (.*)`$", fleet.text(task).partition("were denied")[2], re.M))
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
@@ -67,7 +67,7 @@ def test_utilities_and_the_checks_programs_run_without_any_allow(fleet, model, p
     fleet.drop("work", text=steps(*WITHOUT_ALLOW, *refused, f"mdfleet done - <<'EOF'\n{SUMMARY}\nEOF"))
     fleet.run()
 
-    assert denied(fleet, "work") == refused
+    assert denied(fleet, "work") == set(refused)
     assert fleet.git("show", "--name-only", "--format=").split() == ["notes.json", "src/app.py"]
     assert SUMMARY in fleet.git("log", "-1", "--format=%b")
     assert (fleet.queue / "notes/work/PLAN.md").read_text() == "- [ ] step one\n"
@@ -82,6 +82,6 @@ def test_allow_opens_programs_folders_of_programs_and_caches_that_do_not_exist_y
     fleet.drop("work", text=steps(*WITH_ALLOW, "which make > which.txt", 'mdfleet done "Ran them"'))
     fleet.run()
 
-    assert denied(fleet, "work") == []
+    assert "denied" not in fleet.text("work")
     assert (fleet.root / "home/.cache/uv/entry").exists()
     assert (fleet.repo / "which.txt").read_text() == f"{model.programs}/make\n", "PATH keeps its order"
