@@ -87,7 +87,7 @@ def describe(launch: Launch, agent: Agent) -> str:
     everything = allowed(launch)
     named = list(ALWAYS)
     for prefix in commands(launch):
-        covered = any(prefix.startswith(f"{other} ") or prefix == f"./{other}" for other in everything)
+        covered = any(_covers(other, prefix) for other in everything)
         if not covered and prefix not in UTILITIES:
             named.append(prefix)
     listing = ", ".join(f"`{prefix}`" for prefix in named[:_MOST_NAMED])
@@ -100,6 +100,13 @@ def patched(patch: str) -> list[str]:
     """The paths that a patch in OpenAI's `apply_patch` format adds, changes, deletes or moves a file to."""
     headers = re.findall(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$", patch, re.M)
     return [path.strip() for path in headers]
+
+
+def _covers(wider: str, prefix: str) -> bool:
+    """Whether naming `wider` makes it needless to name `prefix`."""
+    if wider.endswith("/*") and wider != prefix and prefix.startswith(wider[:-1]):
+        return True
+    return prefix.startswith(f"{wider} ") or prefix == f"./{wider}"
 
 
 def _prefixes(command_lines: Iterable[str]) -> list[str]:

@@ -46,9 +46,8 @@ class Pythons:
         for overlay in self._overlays.values():
             if not overlay.is_current and not (leave_own and overlay.path == self._worktree.path / ".venv"):
                 overlay.make()
-        if self._overlays:
-            # Python takes a file of the same size and second for unchanged, so nothing is kept of another commit.
-            files.remove(self._bytecode / self._worktree.path.relative_to("/"))
+        # Python takes a file of the same size and second for unchanged, so nothing is kept of another commit.
+        files.remove(self._bytecode / self._worktree.path.relative_to("/"))
 
     def text(self, text: str) -> str:
         """`text` with the paths into a virtual environment, like that of `/home/me/venv/bin/pytest`, turned."""

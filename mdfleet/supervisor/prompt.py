@@ -15,24 +15,43 @@ from mdfleet.tasks.terms import Terms
 RULES = """\
 You are one of several agents that work on this repository at once, unattended, each in its own git worktree.
 
-- Work only in this worktree. Never stash, push, or change git's config or branches. You need not commit.
-- End with one of these shell commands, then stop:
-  - `mdfleet done "summary"`: what you changed and why. mdfleet then runs the checks and lands your work.
-  - `mdfleet ask "question" [--option A --option B]`: when only a person can decide. You are resumed with the answer.
-- `mdfleet add "title" --description "..."` files other work as a task; with `--wait`, stop, and you are resumed \
+- Work only in this worktree. Never stash, push, or change git's config or branches. You need not commit: every file \
+that you change or add is committed for you, unless git ignores it. So keep scratch files in your run folder, and \
+leave no secrets or installed dependencies for git to find.
+- `mdfleet check` runs the real checks on your work as it stands, in a clean checkout.
+- Never weaken, skip or delete a test to get a pass. If a test seems wrong and the task does not say to change it, ask.
+- If a command is denied, try it once as a plain command, without loops, subshells or `$(...)`. Do not get around a \
+denial in other ways: do without and say so in your summary, or ask if you cannot.
+- End by handing in or by asking, then stop. In double quotes the shell would run `backticks` and expand `$`, so use \
+these forms:
+
+mdfleet done - <<'EOF'
+What you changed and why. This becomes the commit's body, under the task's title.
+EOF
+
+mdfleet ask 'A question that only a person can decide' --option 'A' --option 'B'
+
+- After `done`, mdfleet runs the checks and lands your work, or sends it back to you. After `ask`, your work is kept \
+and you are resumed with the answer.
+- `mdfleet add 'title' --description '...'` files other work as a task; with `--wait`, stop, and you are resumed \
 once it has landed. `mdfleet inbox` prints new messages; `mdfleet search WORDS` finds earlier tasks and notes.
 - On a long task, keep your plan in PLAN.md and what you learn in KNOWLEDGE.md, in your run folder. A run that takes \
 over from you is given only those."""
 
 _PLAN = """\
 This task needs an approved plan. Change nothing in the worktree yet: study it, write your plan to PLAN.md in your \
-run folder, and run `mdfleet done "one line on the plan"`. You are resumed with the verdict."""
+run folder, and run `mdfleet done 'one line on the plan'`. You are resumed with the verdict."""
 _ELSEWHERE = """
 Other agents share this machine, so run those with `mdfleet check`, which sends your work as it stands to a cluster. \
 Allow that command as long as the checks take. Run only quick, narrow tests here."""
 _REMINDER = """\
-You stopped without `mdfleet done "summary"` or `mdfleet ask "question"`. Finish the task, then run one of them."""
-_GO_ON = 'Go on with the task. End with `mdfleet done "summary"` or `mdfleet ask "question"`.'
+You stopped without `mdfleet done` or `mdfleet ask`. Finish the task, then run one of them."""
+_GO_ON = "Go on with the task. End with `mdfleet done` or `mdfleet ask`."
+_ADDS_TO_SUMMARY = """\
+Your earlier summary stays in the commit, and the next is added to it. To replace it, use `mdfleet done --amend`."""
+_OWN_SUBJECT = """\
+Commit messages here follow a convention; see `git log`. Give your commit's subject as \
+`mdfleet done --subject 'SUBJECT' -`."""
 _HAND_OVER = """\
 Your context is nearly full, so a fresh run takes over. It gets the task, the worktree and two files, and nothing of \
 this conversation. Write them now, then stop without `mdfleet done`:
@@ -44,14 +63,17 @@ _NOTE_LIMIT = 12_000
 _LANE_MEMORY = 30
 
 
-def opening(board: Board, entry: Entry, terms: Terms, folder: RunFolder, text: str, asides: Sequence[str]) -> str:
-    """For a run that has no conversation to go on from."""
+def opening(
+    board: Board, entry: Entry, terms: Terms, folder: RunFolder, text: str, asides: Sequence[str], allowed: str
+) -> str:
+    """For a run that has no conversation to go on from. `allowed` says which commands it may run."""
     record = entry.record
     checks = [markdown.inline(check) for check in dict.fromkeys(filter(None, [record.queue_check, *record.checks]))]
     must_pass = f"Your work must pass: {', '.join(checks)}" if checks and not _read_only(entry) else ""
     if must_pass and terms.settings.runner != "local":
         must_pass += _ELSEWHERE
-    parts = [RULES, must_pass, ownership(board, entry, terms)]
+    has_convention = terms.settings.commit_message and not _read_only(entry)
+    parts = [RULES, allowed, must_pass, _OWN_SUBJECT if has_convention else "", ownership(board, entry, terms)]
     parts.append(f"Your run folder is {folder.path}. LANE.md there says what others own.")
     if summaries := [f"- {need}: {words.one_line(_summary(board, need), 1000)}" for need in entry.task.depends_on[:30]]:
         parts.append("# Finished before this task\n\n" + "\n".join(summaries))
@@ -62,6 +84,8 @@ def opening(board: Board, entry: Entry, terms: Terms, folder: RunFolder, text: s
         parts.append("The worktree holds the work that was chosen for this task. Go on from it.")
     elif record.work:
         parts.append("An earlier run began this task. What it changed is in the worktree.")
+    if record.summary and record.work:
+        parts.append(f"{_ADDS_TO_SUMMARY} It reads:\n\n{markdown.quote(record.summary, 4000)}")
     parts += [*asides, _PLAN if folder.info().planning else "", f"# Your task: {entry.id}\n\n{text.strip()}"]
     return "\n\n".join(filter(None, parts)) + "\n"
 
@@ -71,6 +95,8 @@ def continuation(entry: Entry, folder: RunFolder, text: str, asides: Sequence[st
     if entry.record.handing_over:
         return _HAND_OVER.format(folder=folder.path)
     closing = _PLAN if folder.info().planning else _REMINDER if entry.record.reminded else _GO_ON
+    if entry.record.summary:
+        closing += f" {_ADDS_TO_SUMMARY}"
     return "\n\n".join(filter(None, [news(folder.heard, text), *asides, closing])) + "\n"
 
 
@@ -87,13 +113,13 @@ def ownership(board: Board, entry: Entry, terms: Terms) -> str:
         lines.append(f"No agent may change: {_patterns(settings.protected)}")
     if board.config().lanes:
         lines.append(
-            'For a change in another lane, run `mdfleet send LANE "request"`; add `--wait` if you need it first.'
+            "For a change in another lane, run `mdfleet send LANE 'request'`; add `--wait` if you need it first."
         )
     if lane:
         memory = files.read_text(board.layout.lane_memory(lane.name)).strip().splitlines()[-_LANE_MEMORY:]
         lines += [f"\n## Lane {lane.name}\n", lane.text]
         lines += ["\nLearned by earlier tasks in this lane:", *memory] if memory else []
-        lines.append('\nPass on a lasting fact to later tasks in this lane with `mdfleet remember "fact"`.')
+        lines.append("\nPass on a lasting fact to later tasks in this lane with `mdfleet remember 'fact'`.")
     return "# Ownership\n\n" + "\n".join(lines)
 
 
@@ -105,9 +131,9 @@ def lane_file(board: Board, entry: Entry, terms: Terms) -> str:
         if holder.task != entry.id and holder.repo == entry.record.repo and (holder.patterns or holder.files):
             others.append(f"- task {holder.task}, at work now: {_patterns(holder.patterns or sorted(holder.files))}")
     asking = """\
-- `mdfleet send LANE "request" [--wait]` asks a lane's owner for a change.
-- `mdfleet add "title" --paths GLOB [--wait]` does the same for paths that no lane owns.
-- `mdfleet send TASK "note"` tells a task that is at work something.
+- `mdfleet send LANE 'request' [--wait]` asks a lane's owner for a change.
+- `mdfleet add 'title' --paths GLOB [--wait]` does the same for paths that no lane owns.
+- `mdfleet send TASK 'note'` tells a task that is at work something.
 
 With `--wait`, stop afterwards: your work is kept, and you are resumed on top of the result, with the reply."""
     parts = [

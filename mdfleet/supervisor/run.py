@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from mdfleet import words
-from mdfleet.agents import registry
+from mdfleet.agents import permissions, registry
 from mdfleet.board.attachments.delivery import Delivered
 from mdfleet.board.board import Board
 from mdfleet.board.log import Log
@@ -89,7 +89,8 @@ class Run:
         if begun.conversation:
             told = attachments.relink(prompt.continuation(entry, folder, text, asides))
         else:
-            told = prompt.opening(board, entry, terms, folder, attachments.relink(text), asides)
+            allowed = permissions.describe(begun, agent)
+            told = prompt.opening(board, entry, terms, folder, attachments.relink(text), asides, allowed)
 
         run = RunRecord(
             self.to.agent.name,

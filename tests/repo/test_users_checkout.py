@@ -10,10 +10,10 @@ def contents(folder, *names):
 
 
 def test_the_users_uncommitted_files_stay_byte_for_byte_and_held_work_lands_later_by_itself(fleet):
-    fleet.commit({"edited": "1\n", "staged": "1\n", "bystander": "1\n", ".gitignore": ".env\nbuild/\n"})
+    fleet.commit({"edited": "1\n", "staged": "1\n", "bystander": "1\n", ".gitignore": "local.cfg\nbuild/\n"})
     fleet.git("config", "merge.autoStash", "true")
     (fleet.repo / "build").mkdir()
-    mine = ["edited", "staged", "untracked", ".env", "build/out"]
+    mine = ["edited", "staged", "untracked", "local.cfg", "build/out"]
     for name in [*mine, "bystander"]:
         (fleet.repo / name).write_bytes(b"mine\r\n\0\xff")
     fleet.git("add", "staged", "bystander")

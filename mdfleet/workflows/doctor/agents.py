@@ -84,7 +84,9 @@ def _lacking(subject: Subject, settings: AgentSettings) -> str | None:
     path = os.path.normpath(program)
     # A task's `dir` may make it any folder's, and `setup` may build it.
     offered = (
-        site.settings.setup or any(f"/{file}".endswith(f"/{path}") for file in [*site.tree, *site.copied])
+        site.settings.setup
+        or path.startswith(tuple(f"{folder}/" for folder in site.settings.link))
+        or any(f"/{file}".endswith(f"/{path}") for file in [*site.tree, *site.copied])
         for site in subject.sites
     )
     return None if any(offered) else subject.sites[0].target

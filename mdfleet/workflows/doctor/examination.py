@@ -58,4 +58,6 @@ def _guarded(findings: Iterator[Finding]) -> Iterator[Finding]:
     except MdfleetError as error:
         yield Finding.of(error)
     except OSError as error:
-        yield Finding(PROBLEM, str(error), "Mend that, and run `mdfleet doctor` again.")
+        yield Finding(
+            PROBLEM, str(error), "See that the path exists, that you may write there, and that the disk has room."
+        )

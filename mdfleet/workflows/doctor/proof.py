@@ -23,7 +23,11 @@ _LANGUAGES = {
     "C": ".c .h .cc .cpp .hpp",
     "Go": ".go",
     "Rust": ".rs",
+    "JVM": ".java .kt .scala .groovy .clj",
+    "shell": ".sh .bash .zsh",
 }
+# Files of any other kind may be data, so a check that does not notice them is only doubted.
+_MORE_CODE = ".awk .cs .dart .erl .ex .fs .hs .jl .lua .ml .nim .php .pl .pm .R .rb .swift .tcl .vue .zig"
 # The tests and tools stay whole: broken, they would fail whichever sources they read.
 _NOT_SOURCE = re.compile(
     r"""(?ix)
@@ -56,7 +60,8 @@ def findings(site: Site, check: str, passes: Callable[[str], bool]) -> Iterator[
         else:
             unnoticed.append(what)
     if unnoticed:
-        level = PROBLEM if len(unnoticed) == len(sources) else WARNING
+        has_code = any(language in _LANGUAGES or language in _MORE_CODE.split() for language in sources)
+        level = PROBLEM if has_code and len(unnoticed) == len(sources) else WARNING
         yield Finding(
             level, f"the check still passes with {words.listing(unnoticed)} broken, so broken work can land", _FIX
         )

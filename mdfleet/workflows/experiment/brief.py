@@ -14,7 +14,7 @@ You are one trial of an experiment. The worktree holds the best version so far.
 
 1. Analyse: read the code, the best run's output and what was tried. Do not repeat a failed idea.
 2. Choose one hypothesis, and make the smallest change that tests it.
-3. Run `mdfleet done "your hypothesis, in one sentence"`.
+3. Run `mdfleet done 'your hypothesis, in one sentence'`.
 
 mdfleet then runs {metric} itself and keeps the change only if the result is {direction} beyond the noise. \
 A change to any file that you do not own is refused unmeasured, so keep scratch files and logs in your run \

@@ -13,7 +13,7 @@ from mdfleet.workflows.spec.state import MOST_FOLLOW_UPS, MOST_TASKS, State, Ste
 
 _HAND_IN = """\
 This is one step of a spec. Change nothing in the repository. Write your result to `$MDFLEET_RUN/{file}`, which is in \
-your run folder, then run `mdfleet done "one line on it"`."""
+your run folder, then run `mdfleet done 'one line on it'`."""
 _TASK = """\
 ```markdown
 ## Task orders-api: Add the endpoint that lists orders
