@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from mdfleet.supervisor.prompt import RULES
 from support.fleet import wait_for
 
 
@@ -156,3 +157,13 @@ def test_a_package_can_add_an_agent(fleet):
 def documented_adapter():
     page = (Path(__file__).parents[2] / "docs/adding-an-agent.md").read_text()
     return page.partition("```python\n")[2].partition("```")[0]
+
+
+def test_the_prompt_names_the_allowed_commands_and_its_fixed_part_stays_short(fleet):
+    fleet.use_fake_claude()
+    fleet.configure(check="true", allow=["ruff", "~/.cache/ruff"])
+    fleet.drop("work", "mdfleet done")
+    fleet.run()
+    assert "`ruff`" in fleet.prompt("work") and ".cache" not in fleet.prompt("work")
+    assert fleet.prompt("work").startswith(RULES)
+    assert len(RULES) / 3.3 < 600  # tokens; English prose takes about four characters for each
