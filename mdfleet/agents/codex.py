@@ -41,7 +41,7 @@ _ROLLOUT = "sessions/*/*/*/rollout-*-{}.jsonl"
 _HOOK_SECONDS = 600
 # A command that the sandbox refused has no event. All there is to go by is what the model was told.
 _FAILED = re.compile(r'"exit_code": ?[1-9]|exited with code [1-9]')
-_REFUSAL = re.compile(r"Read-only file system|Operation not permitted|Network is unreachable")
+_REFUSAL = re.compile(r"Read-only file system|Operation not permitted|Network is unreachable", re.I)
 # Variables that mdfleet sets, and that hold no secret.
 _OUR_VARIABLES = re.compile(
     r"PATH|PYTHONPATH|NODE_PATH|VIRTUAL_ENV|CARGO_TARGET_DIR|UV_VENV_CLEAR|POETRY_VIRTUALENVS_IN_PROJECT"

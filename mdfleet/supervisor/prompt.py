@@ -8,6 +8,7 @@ from mdfleet import words
 from mdfleet.board.board import Board
 from mdfleet.board.reader import Entry
 from mdfleet.board.run_folder import MEMORY, RunFolder, news
+from mdfleet.supervisor import commit_message
 from mdfleet.system import files
 from mdfleet.tasks import markdown
 from mdfleet.tasks.terms import Terms
@@ -15,18 +16,16 @@ from mdfleet.tasks.terms import Terms
 RULES = """\
 You are one of several agents that work on this repository at once, unattended, each in its own git worktree.
 
-- Work only in this worktree. Never stash, push, or change git's config or branches. You need not commit: every file \
-that you change or add is committed for you, unless git ignores it. So keep scratch files in your run folder, and \
-leave no secrets or installed dependencies for git to find.
-- `mdfleet check` runs the real checks on your work as it stands, in a clean checkout.
+- Work only in this worktree. Never stash, push, or change git's config or branches. You need not commit: changed and \
+new files are committed for you, unless git ignores them. Keep scratch files in your run folder.
+- `mdfleet check` runs the real checks on your work, in a clean checkout.
 - Never weaken, skip or delete a test to get a pass. If a test seems wrong and the task does not say to change it, ask.
-- If a command is denied, try it once as a plain command, without loops, subshells or `$(...)`. Do not get around a \
-denial in other ways: do without and say so in your summary, or ask if you cannot.
-- End by handing in or by asking, then stop. In double quotes the shell would run `backticks` and expand `$`, so use \
-these forms:
+- If a command is denied, retry it once without loops, subshells or `$(...)`. Do not get around it otherwise: do \
+without and say so in your summary, or ask.
+- End with one of these two, then stop. Keep their quotes, or the shell runs `backticks` and expands `$`.
 
 mdfleet done - <<'EOF'
-What you changed and why. This becomes the commit's body, under the task's title.
+What you changed and why. This summary becomes the commit's body.
 EOF
 
 mdfleet ask 'A question that only a person can decide' --option 'A' --option 'B'
@@ -49,9 +48,8 @@ You stopped without `mdfleet done` or `mdfleet ask`. Finish the task, then run o
 _GO_ON = "Go on with the task. End with `mdfleet done` or `mdfleet ask`."
 _ADDS_TO_SUMMARY = """\
 Your earlier summary stays in the commit, and the next is added to it. To replace it, use `mdfleet done --amend`."""
-_OWN_SUBJECT = """\
-Commit messages here follow a convention; see `git log`. Give your commit's subject as \
-`mdfleet done --subject 'SUBJECT' -`."""
+_SUBJECT_FORM = "Commit subjects here look like {example}. To choose yours, add `--subject '...'` to `mdfleet done`."
+_UNTITLED = "This task has no title, so add `--subject '...'` to `mdfleet done` for the commit's first line."
 _HAND_OVER = """\
 Your context is nearly full, so a fresh run takes over. It gets the task, the worktree and two files, and nothing of \
 this conversation. Write them now, then stop without `mdfleet done`:
@@ -72,8 +70,7 @@ def opening(
     must_pass = f"Your work must pass: {', '.join(checks)}" if checks and not _read_only(entry) else ""
     if must_pass and terms.settings.runner != "local":
         must_pass += _ELSEWHERE
-    has_convention = terms.settings.commit_message and not _read_only(entry)
-    parts = [RULES, allowed, must_pass, _OWN_SUBJECT if has_convention else "", ownership(board, entry, terms)]
+    parts = [RULES, allowed, must_pass, _on_the_subject(entry, terms), ownership(board, entry, terms)]
     parts.append(f"Your run folder is {folder.path}. LANE.md there says what others own.")
     if summaries := [f"- {need}: {words.one_line(_summary(board, need), 1000)}" for need in entry.task.depends_on[:30]]:
         parts.append("# Finished before this task\n\n" + "\n".join(summaries))
@@ -144,6 +141,15 @@ With `--wait`, stop afterwards: your work is kept, and you are resumed on top of
         asking,
     ]
     return "\n\n".join(parts) + "\n"
+
+
+def _on_the_subject(entry: Entry, terms: Terms) -> str:
+    template = terms.settings.commit_message
+    if _read_only(entry):
+        return ""
+    if template:
+        return _SUBJECT_FORM.format(example=markdown.inline(commit_message.sample_subject(template)))
+    return _UNTITLED if entry.task.title == entry.id else ""
 
 
 def _read_only(entry: Entry) -> bool:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import shutil
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +19,7 @@ from mdfleet.workflows.doctor.finding import shown
 
 Value = str | bool | int | list[str]
 
+_USER_CACHE = "Library/Caches" if sys.platform == "darwin" else ".cache"
 _TASK_RUNNERS = {"Makefile": "make", "justfile": "just", "Taskfile.yml": "task"}
 _CONVENTIONAL_SUBJECTS = "chore: {subject}"
 _LINT_SETTINGS = ("package.json", ".pre-commit-config.yaml", ".husky/commit-msg", "lefthook.yml")
@@ -61,8 +64,13 @@ def _other_check(root: Path) -> str:
 def _allow(project: Project, found: Sequence[Toolchain]) -> list[str]:
     commands = _joined(toolchain.commands for toolchain in found)
     commands += [program for name, program in _TASK_RUNNERS.items() if name in project.tracked]
-    caches = [shown(folder) for folder in _joined(toolchain.caches for toolchain in found) if folder.startswith("/")]
-    return [*commands, *caches]
+    if not found:
+        return commands
+    # Linters and build tools beyond counting keep a cache there, and fail in a sandbox that does not let them.
+    common = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / _USER_CACHE)
+    own = [Path(folder) for folder in _joined(toolchain.caches for toolchain in found)]
+    caches = [common, *(folder for folder in own if folder.is_absolute() and not folder.is_relative_to(common))]
+    return [*commands, *map(shown, caches)]
 
 
 def _lints_commits(project: Project) -> bool:
