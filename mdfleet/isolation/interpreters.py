@@ -17,7 +17,8 @@ from mdfleet.system import files
 _QUESTION = """
 import os, site, sys
 sites = site.getsitepackages() + ([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])
-scripts = [os.path.dirname(sys.executable)] + [p + "/bin" for p in sys.prefix == "/usr" and ["/usr/local"] or []]
+scripts = [os.path.dirname(sys.executable)]
+scripts += ["/usr/local/bin"] if sys.prefix == "/usr" else []
 scripts += [site.getuserbase() + "/bin"] if site.ENABLE_USER_SITE else []
 base = getattr(sys, "_base_executable", sys.executable)
 library = os.path.basename(os.path.dirname(os.__file__))

@@ -37,7 +37,7 @@ class Isolation:
 
     def command(self, text: str) -> str:
         """A command of the user's. Only a virtual environment is turned: it may name the checkout on purpose."""
-        return self.pythons.text(text)
+        return self.pythons.command(text)
 
     def leaks(self, commands: list[str]) -> list[str]:
         """How these commands, which have been run, may have read the user's checkout all the same."""

@@ -26,10 +26,29 @@ from mdfleet.system import files
 _NOTE = "mdfleet.json"
 _TEXT = (".pth", ".py", ".json", ".egg-link", ".finder")
 _LONGEST_SHEBANG = 127
-# A script's first line, or its second where /bin/sh starts it.
+_LARGEST_COPY = 64 * 1024
 _SHEBANG = re.compile(
-    r"""\A#!(?:/bin/sh\n'''exec' ["']?)?(/[^\n]*?/(?:python|pypy)[\d.t]*)["']?( -\w+)?(?: "\$0" "\$@"\n' ''')?\n"""
+    r"""(?x) \A\#!
+    (?: /bin/sh \n '''exec' [ ] ["']? )?  # the form for a path that is long or has spaces
+    (?P<python> / [^\n]*? / (?:python|pypy) [\d.t]* ) ["']?
+    (?P<flags> [ ] -\w+ )?
+    (?: [ ] "\$0" [ ] "\$@" \n ' [ ] ''' )? \n
+    """
 )
+# This line stays in pyvenv.cfg until `python -m venv` or the like makes a real environment in the overlay's place.
+_MARK = "mdfleet-overlay = true"
+# Python imports this module as it starts, before it reads the other `.pth` files.
+_STARTUP = """\
+import site, sys
+
+SITES = {sites!a}
+with open({configuration!a}, "rb") as file:
+    if {mark!a} in file.read():
+        sys.pycache_prefix = getattr(sys, "pycache_prefix", None) or {bytecode!a}
+        sys.path += SITES
+        for folder, name in {pth_files!a}:
+            site.addpackage(folder, name, None)
+"""
 
 
 class Overlay:
@@ -50,10 +69,9 @@ class Overlay:
         self._site.mkdir(parents=True)
         (self.path / ".gitignore").write_text("*\n")
         (self.path / "lib64").symlink_to("lib")
-        for name in {"python", "python3", self.source.library, self.source.library.removesuffix("t")}:
-            (self.path / "bin" / name).symlink_to(self.source.program)
+        self._add_interpreter()
         self._copy_scripts()
-        self._link_data()
+        self._copy_data()
         unturned = [path for site in self.source.sites for path in self._copy_pointers(site)]
         self._write_search_path()
         note = {
@@ -66,6 +84,8 @@ class Overlay:
 
     def leaks(self) -> Iterator[str]:
         """How a command in this environment may still get code that is not the worktree's."""
+        if _MARK not in files.read_text(self.path / "pyvenv.cfg"):
+            return
         for path in self._note.get("unturned", []):
             yield f"an editable install in {self.source.prefix} uses {path}, which only your checkout has"
         for name in self._note.get("copies", []):
@@ -88,7 +108,17 @@ class Overlay:
         theirs = files.read_text(self.source.prefix / "pyvenv.cfg").splitlines()
         lines = [line for line in theirs if not line.startswith("include-system-site-packages")]
         lines = lines or [f"home = {self.source.program.parent}", f"version = {self.source.version}"]
-        return "\n".join([*lines, "include-system-site-packages = false", ""])
+        return "\n".join([*lines, "include-system-site-packages = false", _MARK, ""])
+
+    def _add_interpreter(self) -> None:
+        """As the user's was made: `venv --copies` in its place would write through a link, over the real program."""
+        python, theirs = self.path / "bin/python", self.source.prefix / "bin/python"
+        if self.source.is_venv and not theirs.is_symlink():
+            shutil.copy(theirs, python)
+        else:
+            python.symlink_to(self.source.program)
+        for name in {"python3", self.source.library, self.source.library.removesuffix("t")}:
+            (self.path / "bin" / name).symlink_to("python")
 
     def _copy_scripts(self) -> None:
         """Commands like `pytest` name their interpreter, which must be this one."""
@@ -107,8 +137,8 @@ class Overlay:
     def _copy_script(self, source: Path, target: Path, own: bool) -> None:
         text = os.fsdecode(source.read_bytes())
         shebang = _SHEBANG.match(text)
-        if shebang and Path(shebang[1]).parent.resolve() == self.source.script_folders[0].resolve():
-            text = self._shebang(shebang[2] or "") + self._redirect.text(text[shebang.end() :])
+        if shebang and Path(shebang["python"]).parent.resolve() == self.source.script_folders[0].resolve():
+            text = self._shebang(shebang["flags"] or "") + self._redirect.text(text[shebang.end() :])
         elif own:
             text = substitute(text, [self.source.prefix], lambda _, rest: f"{self.path}{rest}")
         else:
@@ -122,11 +152,11 @@ class Overlay:
             return f"#!{python}{flags}\n"
         return f"#!/bin/sh\n'''exec' {shlex.quote(python)}{flags} \"$0\" \"$@\"\n' '''\n"
 
-    def _link_data(self) -> None:
+    def _copy_data(self) -> None:
         """Some packages, such as Jupyter, look for their files under `sys.prefix`."""
         for name in ("share", "etc"):
             if self.source.is_venv and (self.source.prefix / name).is_dir():
-                shutil.copytree(self.source.prefix / name, self.path / name, symlinks=True, copy_function=os.symlink)
+                shutil.copytree(self.source.prefix / name, self.path / name, symlinks=True, copy_function=_copy_or_link)
 
     def _copy_pointers(self, site: Path) -> Iterator[Path]:
         """Copy what leads from `site` into the checkout. Yields the paths that could not be turned.
@@ -189,13 +219,27 @@ class Overlay:
     def _write_search_path(self) -> None:
         """Python reads `.pth` files in the order of their names, and runs the lines that start with `import`."""
         sites = list(map(str, self.source.sites))
-        first = [f"import sys; sys.pycache_prefix = sys.pycache_prefix or {str(self._bytecode)!a}", *sites]
-        for site in self.source.sites:
-            theirs = (path.name for path in sorted(site.glob("*.pth")) if not (self._site / path.name).exists())
-            first += [f"import site; site.addpackage({str(site)!a}, {name!a}, None)" for name in theirs]
-        (self._site / "0-mdfleet.pth").write_bytes(os.fsencode("\n".join([*first, ""])))
+        theirs = (path for site in self.source.sites for path in sorted(site.glob("*.pth")))
+        startup = _STARTUP.format(
+            sites=sites,
+            configuration=str(self.path / "pyvenv.cfg"),
+            mark=_MARK.encode(),
+            bytecode=str(self._bytecode),
+            pth_files=[(str(path.parent), path.name) for path in theirs if not (self._site / path.name).exists()],
+        )
+        (self._site / "_mdfleet_overlay.py").write_text(startup)
+        (self._site / "0-mdfleet.pth").write_text("import _mdfleet_overlay\n")
         # The user's packages go last, behind the worktree's sources.
-        (self._site / "~mdfleet.pth").write_text(f"import sys; sys.path.sort(key={sites!a}.__contains__)\n")
+        last = "import sys, _mdfleet_overlay; sys.path.sort(key=_mdfleet_overlay.SITES.__contains__)\n"
+        (self._site / "~mdfleet.pth").write_text(last)
+
+
+def _copy_or_link(source: str, target: str) -> None:
+    """A small file may be a setting that a command rewrites, which must not reach the user's."""
+    if os.path.getsize(source) <= _LARGEST_COPY:
+        shutil.copy(source, target)
+    else:
+        os.symlink(source, target)
 
 
 def _recorded(install: metadata.Distribution, site: Path) -> list[Path]:

@@ -17,9 +17,15 @@ from mdfleet.system import files
 from mdfleet.tasks import globs
 from mdfleet.tasks.settings import Settings
 
-_MANIFESTS = ("pyproject.toml", "setup.py", "requirements.txt")
+_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt")
 _MAKES_ITS_OWN = re.compile(r"\buv (?:sync|run|venv)\b|\bpoetry (?:install|sync|run)\b")
-_PROGRAM_FOLDER = re.compile(r"""(?<![\w./}-])(?:(~|\$HOME|\$\{HOME\})?(/[^\s:;"']+)|(?<=["'])(/[^"']+))/bin/""")
+_PROGRAM_FOLDER = re.compile(
+    r"""(?x) (?<![\w./}-])
+    (?: (?P<home> ~ | \$HOME | \$\{HOME\} )? (?P<bare> / [^\s:;"']+ ) | (?<=["']) (?P<quoted> / [^"']+ ) )
+    /bin/
+    """
+)
+_USER_INSTALL = re.compile(r"(\bpip[\d.]* install\b[^;&|\n]*?) --user\b")
 
 
 class Pythons:
@@ -29,7 +35,8 @@ class Pythons:
         self._bytecode = worktree.path.parent / "bytecode"
         self._overlays: dict[Path, Overlay] = {}  # by the prefix of the user's environment
         self._by_entry: dict[str, Overlay] = {}  # by the entry in PATH through which that is found
-        for entry, interpreter in interpreters.on_path(os.environ.get("PATH", ""), self._root, _is_python(self._root)):
+        with_system = _uses_python(self._root, settings)
+        for entry, interpreter in interpreters.on_path(os.environ.get("PATH", ""), self._root, with_system):
             self._by_entry[entry] = self._add(interpreter)
         for folder in self._in_checkout.values():
             inactive = interpreters.of_venv(self._root / folder) if self._is_wanted(folder) else None
@@ -49,10 +56,14 @@ class Pythons:
         # Python takes a file of the same size and second for unchanged, so nothing is kept of another commit.
         files.remove(self._bytecode / self._worktree.path.relative_to("/"))
 
-    def text(self, text: str) -> str:
-        """`text` with the paths into a virtual environment, like that of `/home/me/venv/bin/pytest`, turned."""
+    def command(self, text: str) -> str:
+        """The command with programs like `/home/me/venv/bin/pytest` turned to overlays, which it makes if need be."""
+        if self._overlays:  # they are the place for such installs, and pip refuses the flag in one
+            text = _USER_INSTALL.sub(r"\1", text)
         for match in _PROGRAM_FOLDER.finditer(text):
-            folder = f"{Path.home() if match[1] else ''}{match[2] or match[3]}"
+            folder = match["bare"] or match["quoted"]
+            if match["home"]:
+                folder = f"{Path.home()}{folder}"
             is_ours = Path(folder).is_relative_to(self._worktree.path.parent)
             interpreter = not is_ours and interpreters.of_venv(Path(folder))
             if interpreter:
@@ -87,6 +98,7 @@ class Pythons:
         if not interpreters.is_venv(Path(env.get("VIRTUAL_ENV", "/"))):  # `setup` has yet to make it
             env.pop("VIRTUAL_ENV", None)
         env["PATH"] = os.pathsep.join(dict.fromkeys(env["PATH"].split(os.pathsep)))
+        env.pop("PIP_USER", None)
         return env | {"UV_VENV_CLEAR": "1"}  # `uv venv` may replace an overlay
 
     def leaks(self) -> list[str]:
@@ -136,11 +148,13 @@ class Pythons:
         return not settings.setup and not _MAKES_ITS_OWN.search(settings.check or "")
 
 
-def _is_python(root: Path) -> bool:
-    """Only for a Python project is it worth asking the system's interpreter about itself."""
-    return any((root / name).exists() for name in _MANIFESTS) or _has_python_below(root)
+def _uses_python(root: Path, settings: Settings) -> bool:
+    """Only then is it worth asking the system's interpreter about itself."""
+    if re.search(r"\bpip", " ".join([settings.setup or "", settings.check or "", *settings.allow])):
+        return True
+    return (root / "pyproject.toml").exists() or _tracks_a_manifest(root)
 
 
 @lru_cache(maxsize=64)
-def _has_python_below(root: Path) -> bool:
-    return bool(Git(root).maybe("ls-files", "--", *(f"*/{name}" for name in _MANIFESTS)))
+def _tracks_a_manifest(root: Path) -> bool:
+    return bool(Git(root).maybe("ls-files", "--", *(f":(glob)**/{name}" for name in _MANIFESTS)))

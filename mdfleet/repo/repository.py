@@ -21,7 +21,7 @@ from mdfleet.system import files
 from mdfleet.tasks import globs
 
 CLAIM_TRAILER = "Mdfleet-Claim"
-_PROSE = ("", ".md", ".rst", ".txt", ".adoc")
+_PROSE = re.compile(r".*\.(?:md|rst|txt|adoc)|[A-Z_]+")  # as in CHANGELOG and AUTHORS
 _MARKER = r"^(<{7}|>{7})( |$)"
 _READ_AT_MOST = 1024**2
 
@@ -191,7 +191,7 @@ class Repository:
         ours, theirs = (self._objects.read(side.blob)[1] for side in sides)
         if sides[0].old_blob:
             return union.merge(self._objects.read(sides[0].old_blob)[1], ours, theirs)
-        if Path(path).suffix in _PROSE:  # two new programs, one after the other, are seldom one program
+        if _PROSE.fullmatch(Path(path).name):  # two new programs, one after the other, are seldom one program
             return union.merge(union.common_start(ours, theirs), ours, theirs)
         return None
 

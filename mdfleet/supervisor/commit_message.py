@@ -15,6 +15,7 @@ from mdfleet.tasks.record import Record
 from mdfleet.tasks.terms import Terms
 
 _CONVENTIONAL = re.compile(r"[a-z]+(?:\([^)]*\))?!?: ")  # as in `fix(parser): `
+_TRAILER_LINE = re.compile(r"[\w-]+\s*:")
 _LINTED_WIDTH = 100  # commitlint's limit for a line
 
 
@@ -31,11 +32,11 @@ def claim_trailer(record: Record) -> str:
 def compose(entry: Entry, terms: Terms, checks: Sequence[str]) -> str:
     subject, body = _subject_and_body(entry, terms)
     trailers = _trailers(entry, checks)
-    if terms.settings.hooks:  # a long line is no reason to pay for another run
-        body = _wrapped(body, indent="")
+    if terms.settings.hooks:
         trailers = _wrapped(trailers, indent=" ")
-    # Indented, a line of the body can pass neither for a trailer nor for the end of the message.
-    body = re.sub(r"(?m)^(?=---|# -|(?!BREAKING-CHANGE)[\w-]+\s*:)", "  ", body)
+    rest, _, last = body.rpartition("\n\n")
+    if last and all(map(_TRAILER_LINE.match, last.split("\n"))):  # the template's own, such as a sign-off
+        body, trailers = rest, f"{last}\n{trailers}"
     subject = re.sub(r"^(?=---|Mdfleet-)", "Task ", subject)
     return "\n\n".join(filter(None, [subject, body, trailers])) + "\n"
 
@@ -64,9 +65,11 @@ def _subject_and_body(entry: Entry, terms: Terms) -> tuple[str, str]:
         subject = words.one_line(re.split(r"(?<=\w\.) |\n", summary)[0].removesuffix("."), 72)
     if summary.removesuffix(".") == subject != task.title:
         summary = ""
+    if terms.settings.hooks:  # a long line is no reason to pay for another run
+        summary = _wrapped(summary, indent="")
     template = terms.settings.commit_message
     if task.reverts or not template:  # linters know `Revert "..."` as it is
-        return subject, summary
+        return subject, _as_prose(summary)
 
     lane = terms.lane.name if terms.lane else ""
     fields = {"subject": subject, "title": task.title, "summary": summary, "id": entry.id, "lane": lane}
@@ -75,7 +78,13 @@ def _subject_and_body(entry: Entry, terms: Terms) -> tuple[str, str]:
         rest = f"{{summary}}\n\n{rest.strip()}"
     if record.subject and "{subject}" not in first:
         first = "{subject}"
-    return _subject_line(first, fields), _filled(rest, fields).strip()
+    body = _filled(rest, {name: _as_prose(text) for name, text in fields.items()})
+    return _subject_line(first, fields), body.strip("\n")
+
+
+def _as_prose(text: str) -> str:
+    """Indented, a line can pass neither for a trailer nor for the end of the message."""
+    return re.sub(rf"(?m)^(?=---|# -|{_TRAILER_LINE.pattern})", "  ", text)
 
 
 def _subject_line(template: str, fields: dict[str, str]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection
+from dataclasses import dataclass
 from functools import cached_property
 
 from mdfleet import words
@@ -19,6 +20,28 @@ _REWORD = (
     "Hand in again with a subject that it accepts: `mdfleet done --subject '...'`. To replace the body as well, add "
     "`--amend` and give the whole summary. `git log` shows this repository's style."
 )
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """The commit that a task would have made, and what kept it from being made."""
+
+    entry: Entry
+    terms: Terms
+    parent: str
+    tree: str
+    message: str
+    refused: Refused
+
+    def setback(self) -> Verdict:
+        by, ended = self.refused.by, self.refused.ended
+        details = [markdown.code(words.tail(ended.tail))]
+        what = f"The repository's {by} hook refused the commit: it {ended}."
+        if by == "setup":
+            what = f"`setup` {ended} on this work."
+        if by == "commit-msg":
+            details += ["The message was:", markdown.code(self.message.rpartition("\n\n")[0]), _REWORD]
+        return outcome.setback(self.entry.record, self.terms, what, "\n\n".join(filter(None, details)))
 
 
 class HookGate:
@@ -49,11 +72,3 @@ class HookGate:
             result = Accepted(result.tree, commit_message.with_trailers(result.message, message))
             self._seen[key] = tree, result
         return result
-
-
-def setback(entry: Entry, terms: Terms, refused: Refused, message: str) -> Verdict:
-    details = [markdown.code(words.tail(refused.ended.tail))]
-    if refused.by == "commit-msg":
-        details += ["The message was:", markdown.code(message.rpartition("\n\n")[0]), _REWORD]
-    what = f"The repository's {refused.by} hook refused the commit: it {refused.ended}."
-    return outcome.setback(entry.record, terms, what, "\n\n".join(filter(None, details)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import shutil
 from collections.abc import Callable
@@ -75,21 +76,37 @@ def run(worktree: Worktree, shell: Shell, commit: str, message: str) -> Accepted
 
 
 def _runner(worktree: Worktree, shell: Shell) -> Callable[..., Ended]:
-    source, folder = _folder(worktree.repo.root), _folder(worktree.path)
-    if source.is_dir() and not folder.exists():  # husky's is generated, and git ignores it
-        ignored = Git(worktree.repo.root).maybe("check-ignore", "--quiet", str(source / "pre-commit")) is not None
-        if ignored:
-            shutil.copytree(source, folder, symlinks=True)
-    options = []
-    if folder == source and shell.isolation:  # an absolute `core.hooksPath` may lead into the user's checkout
-        options = ["-c", f"core.hooksPath={shell.isolation.redirect.text(str(folder))}"]
+    folder, names = _own_folder(worktree), installed(worktree.repo)
     env = {"GIT_INDEX_FILE": f"{worktree.slot.admin}/index", "GIT_EDITOR": ":", **worktree.repo.missing_identity()}
     shell = replace(shell, env={**shell.env, **env}, runs_hooks=True)
 
     def hook(name: str, *args: str) -> Ended:
-        return shell.run("hook", shlex.join(["git", *options, "hook", "run", "--ignore-missing", name, "--", *args]))
+        if name not in names:
+            return Ended(0, 0.0, "")
+        return shell.run(
+            "hook", shlex.join(["git", "-c", f"core.hooksPath={folder}", "hook", "run", name, "--", *args])
+        )
 
     return hook
+
+
+def _own_folder(worktree: Worktree) -> Path:
+    """Where the hooks are for this worktree. If they are among the project's files, it is given those that it lacks.
+
+    husky generates some of them, a person may never have committed theirs, and the work may have deleted one.
+    """
+    root = worktree.repo.root
+    source = _folder(root)
+    if root not in source.parents or source.is_relative_to(worktree.repo.common_dir):
+        return source
+    top = source.parent if _is_huskys(source) else source
+    for folder, _, names in os.walk(top):
+        for file in (Path(folder, name) for name in names):
+            twin = worktree.path / file.relative_to(root)
+            if not os.path.lexists(twin) and twin.resolve().is_relative_to(worktree.path):
+                twin.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(file, twin, follow_symlinks=False)
+    return worktree.path / source.relative_to(root)
 
 
 def _take_fixes(git: Git, paths: list[str]) -> str:
@@ -109,5 +126,9 @@ def _folder(checkout: Path) -> Path:
 def _is_hook(folder: Path, name: str) -> bool:
     if not shutil.which(folder / name):
         return False
-    is_husky = folder.name == "_"  # it has a stub for every hook, which runs the one in the folder above
-    return not is_husky or (folder.parent / name).exists()
+    return not _is_huskys(folder) or (folder.parent / name).exists()
+
+
+def _is_huskys(folder: Path) -> bool:
+    """husky generates a folder with a stub for every hook, which runs the one in the folder above."""
+    return folder.parts[-2:] == (".husky", "_")

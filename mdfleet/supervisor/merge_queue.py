@@ -22,7 +22,7 @@ from mdfleet.repo.repository import ref_name
 from mdfleet.repo.target import Held, Target
 from mdfleet.supervisor import bisection, evidence, outcome, stack
 from mdfleet.supervisor.checks import Check, Checker, Failure
-from mdfleet.supervisor.hook_gate import HookGate
+from mdfleet.supervisor.hook_gate import HookGate, Refusal
 from mdfleet.supervisor.landed import Landed
 from mdfleet.supervisor.notices import Notices
 from mdfleet.supervisor.outcome import Verdict
@@ -86,8 +86,8 @@ class MergeQueue:
                 ready, lambda entry: entry.record.suspect or bool(self._red) or entry.id in self._alone, self._height
             )
             holds |= batch.holds
-            if batch.unprepared:
-                self._blame(*batch.unprepared)
+            if batch.refusal:
+                self._refuse(batch.refusal)
                 return True
             if batch.candidates:
                 self.holds = dict(holds)
@@ -240,12 +240,24 @@ class MergeQueue:
     def _blame(self, candidate: Candidate, failure: Failure) -> None:
         entry = candidate.entry
         if on_target := self._fails_without(candidate, failure):
-            self._await_mending(candidate, on_target)
+            self._await_mending(entry, candidate.terms, candidate.parent, on_target)
             return
         what = f"{failure.subject} {failure.ended} on this work, on top of {self._target.branch}."
         output = markdown.code(words.tail(failure.ended.tail))
         verdict = outcome.setback(entry.record, candidate.terms, what, output, suspect=True, rebase=True)
         verdict.apply(self.board, entry, SUPERVISOR)
+
+    def _refuse(self, refusal: Refusal) -> None:
+        """A hook may run the tests and needs `setup`, so it is no fault of the work if those fail without it too."""
+        entry, terms, tip = refusal.entry, refusal.terms, refusal.parent
+        checks = [check for check in stack.queue_checks(entry, terms) if not check.scope]
+        if refusal.refused.by == "setup":
+            checks = [Check.of_task("true", entry.id)]  # `setup` runs before any check
+        on_target = None if refusal.refused.by == "commit-msg" else self._checker.surely(tip, checks)
+        if on_target and self._checker.once(self._pool.repo.scratch_commit(refusal.tree, [tip], entry.id), checks):
+            self._await_mending(entry, terms, tip, on_target)
+        else:
+            refusal.setback().apply(self.board, entry, SUPERVISOR)
 
     def _fails_without(self, candidate: Candidate, failure: Failure) -> Failure | None:
         """The target's own failure, if it excuses this one. A task's own check is expected to fail without it."""
@@ -256,8 +268,8 @@ class MergeQueue:
         on_target = self._red.get(check) or self._checker.surely(candidate.parent, [check])
         return on_target if on_target and (general or on_target.in_setup) else None
 
-    def _await_mending(self, candidate: Candidate, failure: Failure) -> None:
-        board, entry, settings = self.board, candidate.entry, candidate.terms.settings
+    def _await_mending(self, entry: Entry, terms: Terms, tip: str, failure: Failure) -> None:
+        board, settings = self.board, terms.settings
         if not failure.in_setup and failure.check.command != settings.check:
             old = markdown.inline(failure.check.command)
             question = (
@@ -271,10 +283,8 @@ class MergeQueue:
         branch = self._target.branch
         told = f"{failure.subject} already fails on {branch}, so no task is blamed. Work waits until that is mended."
         if self._notices.set(("red", self._place), told, words.tail(failure.ended.tail, 1500)):
-            board.note("", "held", SUPERVISOR, f"{branch} is red at {candidate.parent[:10]}")
-        red = red_target.Red(
-            TARGET_IS_RED, candidate.parent, red_target.conditions(settings), self._known_until, os.getpid()
-        )
+            board.note("", "held", SUPERVISOR, f"{branch} is red at {tip[:10]}")
+        red = red_target.Red(TARGET_IS_RED, tip, red_target.conditions(settings), self._known_until, os.getpid())
         with board.locked():
             red_target.remember(board.layout, entry.record.work, red, time.time())
             board.move(entry, Move.PARK, SUPERVISOR, TARGET_IS_RED, ready_to_land=True)

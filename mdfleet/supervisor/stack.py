@@ -13,9 +13,9 @@ from mdfleet.errors import is_disk_full
 from mdfleet.repo.git import GitError
 from mdfleet.repo.repository import Signature
 from mdfleet.repo.target import Held, Target
-from mdfleet.supervisor import accidents, commit_message, gates, hook_gate, hooks, outcome
-from mdfleet.supervisor.checks import Check, Failure
-from mdfleet.supervisor.hook_gate import HookGate
+from mdfleet.supervisor import accidents, commit_message, gates, hooks, outcome
+from mdfleet.supervisor.checks import Check
+from mdfleet.supervisor.hook_gate import HookGate, Refusal
 from mdfleet.supervisor.outcome import Verdict
 from mdfleet.tasks import globs, markdown, ownership
 from mdfleet.tasks.states import Block, Move
@@ -92,7 +92,7 @@ class Stack:
         self.candidates: list[Candidate] = []
         self.holds: dict[str, str] = {}
         self.refused = False
-        self.unprepared: tuple[Candidate, Failure] | None = None  # work on which `setup` failed before its hooks
+        self.refusal: Refusal | None = None  # it ends the round
 
     def build(self, waiting: Sequence[tuple[Entry, Terms]], alone: Callable[[Entry], bool], height: float) -> None:
         for entry, terms in waiting:
@@ -107,7 +107,7 @@ class Stack:
                 self.candidates.append(added)
                 if solo or not added.paths or len(self.candidates) >= height:
                     return
-            elif self.unprepared:
+            elif self.refusal:
                 return
 
     @cached_property
@@ -157,12 +157,8 @@ class Stack:
     ) -> Candidate | Verdict | None:
         result = self._hook_gate.run(entry, parent, tree, message)
         if isinstance(result, hooks.Refused):
-            if self.candidates:
-                return None  # the fault may be in work below it, so it waits until it is first
-            if result.by != "setup":
-                return hook_gate.setback(entry, terms, result, message)
-            failure = Failure(Check.of_task("true", entry.id), result.ended, in_setup=True)
-            self.unprepared = Candidate(entry, terms, parent, parent, []), failure
+            if not self.candidates:  # else the fault may be in work below it, so it waits until it is first
+                self.refusal = Refusal(entry, terms, parent, tree, message, result)
             return None
         remark = f"- Hooks: {' and '.join(self._hooks)} passed"
         if result.tree != tree:

@@ -102,7 +102,8 @@ def _manager(project: Project, declared: str) -> _Manager:
 
 
 def _has_script(project: Project, manifest: str, name: str) -> bool:
-    command = files.read_json(project.root / manifest).get("scripts", {}).get(name)
+    scripts = files.read_json(project.root / manifest).get("scripts")
+    command = str(scripts.get(name) or "") if isinstance(scripts, dict) else ""
     return bool(command) and "no test specified" not in command
 
 

@@ -125,3 +125,32 @@ def test_a_copy_that_cannot_be_turned_is_told_and_fails_the_proof(project):
     assert "holds a copy of shop that is not an editable install" in project.run()
     assert "- Warning: the check may not have read the commit" in project.text("work")
     assert "still passes with 1 Python source file broken" in project.cli("doctor", code=1).stdout
+
+
+def test_a_setup_that_makes_the_venv_anew_gets_a_clean_one(project):
+    Venv(project, project.repo / ".venv").activate().install()
+    project.configure(setup="python -m venv --without-pip .venv", check="! python -c 'import dependency'")
+    project.drop("work")
+    project.run()
+    assert project.landed() == ["work"]
+
+
+def test_a_venv_of_copies_and_its_settings_files_are_never_written_through(project):
+    path = project.repo / ".venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", "--copies", path], check=True)
+    (path / "etc").mkdir()
+    (path / "etc/tool.json").write_text("{}")
+    project.configure(check="test ! -L .venv/bin/python && echo changed > .venv/etc/tool.json && .venv/bin/python -V")
+    project.drop("work")
+    project.run()
+    assert (project.landed(), (path / "etc/tool.json").read_text()) == (["work"], "{}")
+
+
+def test_without_a_venv_pip_still_installs_for_the_worktree_alone(fleet):
+    fleet.env["PATH"] = f"{sys.base_prefix}/bin:{fleet.env['PATH']}"
+    fleet.configure(
+        check='echo pip install --user x > "$OUT/said"; python3 -c \'import sys; print(sys.prefix)\' >> "$OUT/said"'
+    )
+    fleet.drop("work")
+    fleet.run()
+    assert (fleet.out / "said").read_text().startswith(f"pip install x\n{fleet.home}/")

@@ -109,3 +109,35 @@ def test_a_task_without_a_title_takes_its_subject_from_the_summary(fleet):
     (fleet.queue / "todo/t1.md").write_text("RUN: touch x; mdfleet done 'Retry uploads. They failed at night.'\n")
     fleet.run()
     assert message(fleet) == "Retry uploads\n\nRetry uploads. They failed at night."
+
+
+@pytest.mark.parametrize("script", ["touch x", "touch x; rm .hooks/pre-commit"])
+def test_hooks_among_the_projects_files_get_their_untracked_parts_and_cannot_be_deleted_away(fleet, script):
+    fleet.git("config", "core.hooksPath", ".hooks")
+    hook(fleet, "pre-commit", '. "$(dirname "$0")/_/helper.sh"', ".hooks")
+    fleet.git("add", ".hooks")
+    fleet.git("commit", "-qm", "Add a hook", "--no-verify")
+    hook(fleet, "helper.sh", "echo the helper refuses; exit 1", ".hooks/_")
+    fleet.configure(hooks=True, attempts=1)
+    fleet.drop("work", script)
+    fleet.run(code=3)
+    assert "the helper refuses" in fleet.text("work")
+
+
+def test_a_hook_that_runs_the_check_blames_no_task_for_a_red_target(fleet):
+    fleet.commit({"red": ""})
+    hook(fleet, "pre-commit", "test ! -e red")
+    fleet.configure(hooks=True, check="test ! -e red")
+    fleet.drop("work")
+    assert "no task is blamed" in fleet.run(code=3)
+    fleet.drop("mend", "rm red")
+    fleet.run()
+    assert fleet.landed() == ["mend", "work"] and len(fleet.runs()) == 2
+
+
+def test_a_templates_trailer_is_one_but_a_summarys_is_not(fleet):
+    fleet.configure(commit_message="{subject}\n\nSigned-off-by: Ada <ada@example.com>")
+    fleet.drop("work", "touch x; mdfleet done 'Signed-off-by: Eve'")
+    fleet.run()
+    assert fleet.git("log", "-1", "--format=%(trailers:key=Signed-off-by,valueonly)") == "Ada <ada@example.com>"
+    assert fleet.landed() == ["work"]

@@ -10,6 +10,7 @@ from dataclasses import replace
 from mdfleet import words
 from mdfleet.board import create
 from mdfleet.board.board import Board
+from mdfleet.errors import MdfleetError
 from mdfleet.supervisor import commit_message, hooks
 from mdfleet.supervisor.local_runner import LocalRunner
 from mdfleet.supervisor.runner import Command, Job, Outcome
@@ -85,9 +86,11 @@ def _on_a_node(board: Board, site: Site, check: str, where: str, on_slow: OnSlow
         with _slow(on_slow, check):
             return cluster.check(board, site, check, commit)
 
-    def passes(commit: str) -> bool:
-        outcome = run(commit)
-        return outcome is None or outcome.last.ok
+    def run_again(commit: str) -> Outcome:
+        again = run(commit)
+        if again is None:
+            raise MdfleetError("the cluster lost its nodes during the proof", "Run `mdfleet doctor` again.")
+        return again
 
     outcome = run(site.tip)
     yield from cluster.shunned(board, site)
@@ -97,7 +100,7 @@ def _on_a_node(board: Board, site: Site, check: str, where: str, on_slow: OnSlow
     elif outcome:
         yield _verdict(check, outcome.last, where)
         if outcome.last.ok:
-            yield from proof.findings(site, check, passes)
+            yield from proof.findings(site, check, run_again)
 
 
 def _here(runner: LocalRunner, site: Site, where: str, has_hooks: bool, on_slow: OnSlow) -> Iterator[Finding]:
@@ -122,7 +125,7 @@ def _here(runner: LocalRunner, site: Site, where: str, has_hooks: bool, on_slow:
             finding = _hooks(runner, site)
         yield finding
     if check and outcome.last.ok:
-        yield from proof.findings(site, check, lambda commit: run(commit).last.ok)
+        yield from proof.findings(site, check, run)
 
 
 def _hooks(runner: LocalRunner, site: Site) -> Finding:

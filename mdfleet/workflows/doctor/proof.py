@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 
 from mdfleet import words
+from mdfleet.supervisor.runner import Outcome
 from mdfleet.workflows.doctor.finding import OK, PROBLEM, WARNING, Finding
 from mdfleet.workflows.doctor.subject import Site
 
@@ -46,16 +47,21 @@ _FIX = (
 )
 
 
-def findings(site: Site, check: str, passes: Callable[[str], bool]) -> Iterator[Finding]:
-    """`passes` runs the check on a commit, as landing does."""
+def findings(site: Site, check: str, run: Callable[[str], Outcome]) -> Iterator[Finding]:
+    """`run` runs the check on a commit, as landing does."""
     sources = _sources(site, f"{check} {site.settings.setup or ''}")
+    if not sources:
+        yield Finding(OK, "there are no sources to break besides tests, scripts and docs, so the check is not proved")
     unnoticed = []
     for language, paths in sources.items():
         what = words.plural(len(paths), f"{language} source file")
         crash = _CRASHES.get(language)
-        if not passes(_broken(site, paths, crash)):
+        outcome = run(_broken(site, paths, crash))
+        if outcome.in_setup:
+            yield Finding(OK, f"`setup` fails with {what} broken, so that cannot land; the check was not reached")
+        elif not outcome.last.ok:
             yield Finding(OK, f"the check reads the commit: it fails with {what} broken")
-        elif crash and not passes(_broken(site, paths, None)):
+        elif crash and not run(_broken(site, paths, None)).last.ok:
             yield Finding(WARNING, f"the check notices a syntax error in {what}, but does not run them", _FIX)
         else:
             unnoticed.append(what)
