@@ -76,6 +76,7 @@ def _set_up(board: Board) -> str:
     if not project:
         raise MdfleetError("--auto needs a repository to look at", "Run it inside one.")
     repo = Repository(project)
+    repo.git("rev-parse")  # if git refuses the repository, its own words say why
     already = keys_set(board.layout, project)
     target = config.settings.for_repo(project).target or repo.default_branch() or repo.current_branch()
     if not target:

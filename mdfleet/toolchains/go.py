@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
-from mdfleet.toolchains.toolchain import Project, Toolchain
+from mdfleet.toolchains.toolchain import Project, Toolchain, in_folder
 
 
 def detect(project: Project) -> Toolchain | None:
     if not project.present("go.mod", "go.work"):
         return None
-    packages = "$(go list -m -f '{{.Path}}/...')" if "go.work" in project.tracked else "./..."
+    # `./...` stops at a nested module, with or without a workspace.
+    manifests = [path for path in project.matching("**/go.mod") if "testdata/" not in path]
+    modules = sorted(posixpath.dirname(path) for path in manifests)
     return Toolchain(
         "Go",
-        check=f"go test {packages}",
-        setup="go mod download",
+        check=" && ".join(in_folder(module, "go test ./...") for module in modules),
+        setup=" && ".join(in_folder(module, "go mod download") for module in modules),
         setup_inputs=project.present("**/go.mod", "**/go.sum", "go.work"),
         commands=("go", "gofmt", "goimports", "golangci-lint", "staticcheck"),
         caches=project.ask("go", "env", "GOCACHE", "GOMODCACHE"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from dataclasses import dataclass
 
 from mdfleet.system import files
@@ -10,6 +11,7 @@ from mdfleet.toolchains.toolchain import Project, Toolchain
 
 # An install would otherwise write its hooks into the git folder that all checkouts share.
 NO_HOOK_INSTALL = {"HUSKY": "0", "LEFTHOOK": "0", "SKIP_INSTALL_SIMPLE_GIT_HOOKS": "1"}
+_ONLY_INSTALLS_HOOKS = re.compile(r"(?:npx )?(?:husky|lefthook|simple-git-hooks)(?: install)?(?: \|\| true)?")
 _COMMANDS = ("node", "npm", "npx", "tsc", "eslint", "prettier", "jest", "vitest", "mocha", "node_modules/.bin/*")
 _INPUTS = ("**/package.json", ".npmrc", ".yarnrc.yml", "pnpm-workspace.yaml", "patches/**")
 
@@ -69,15 +71,19 @@ def detect(project: Project) -> Toolchain | None:
     members = project.matching("*/**/package.json") if has_workspaces else []
 
     def script(name: str) -> str | None:
-        if _has_script(project, "package.json", name):
+        if _script(project, "package.json", name):
             return f"{manager.program} run {name}"
-        if any(_has_script(project, member, name) for member in members):
+        if any(_script(project, member, name) for member in members):
             return manager.in_each_workspace.format(name)
         return None
 
-    check, build = script("test"), script("build")
-    if check and build and any(_is_built(project, manifest) for manifest in ["package.json", *members]):
+    manifests = ["package.json", *members]
+    is_built = any(_is_built(project, manifest) for manifest in manifests)
+    check, build = script("test"), script("build") or script("compile")
+    if check and build and is_built:
         check = f"{build} && {check}"
+    # What an install builds would be kept from check to check, and stand in for sources that have changed or gone.
+    install_builds = is_built and any(_builds_on_install(project, manifest) for manifest in manifests)
     if check and "react-scripts" in str(package.get("scripts")):  # or it waits for files to change
         check = f"export CI=true && {check}"
     queries = {manager.cache_query, _MANAGERS["npm"].cache_query}  # npx uses npm's
@@ -85,7 +91,7 @@ def detect(project: Project) -> Toolchain | None:
         f"{manager.program} workspaces" if has_workspaces else manager.program,
         check=check,
         setup=manager.install_locked if manager.lock in project.tracked else manager.install,
-        setup_inputs=project.present(*_INPUTS, manager.lock),
+        setup_inputs=[] if install_builds else project.present(*_INPUTS, manager.lock),
         commands=(manager.program, *_COMMANDS),
         caches=[line for query in sorted(queries) for line in project.ask(*query.split())],
     )
@@ -101,10 +107,16 @@ def _manager(project: Project, declared: str) -> _Manager:
     return _MODERN_YARN if name == "yarn" and is_modern else _MANAGERS[name]
 
 
-def _has_script(project: Project, manifest: str, name: str) -> bool:
+def _script(project: Project, manifest: str, name: str) -> str:
+    """Empty if there is none, or only the placeholder of `npm init`."""
     scripts = files.read_json(project.root / manifest).get("scripts")
     command = str(scripts.get(name) or "") if isinstance(scripts, dict) else ""
-    return bool(command) and "no test specified" not in command
+    return "" if "no test specified" in command else command
+
+
+def _builds_on_install(project: Project, manifest: str) -> bool:
+    commands = (_script(project, manifest, name) for name in ("install", "postinstall", "prepare", "prepublish"))
+    return any(command and not _ONLY_INSTALLS_HOOKS.fullmatch(command) for command in commands)
 
 
 def _is_built(project: Project, manifest: str) -> bool:

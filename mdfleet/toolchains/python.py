@@ -13,9 +13,14 @@ from mdfleet.system import files
 from mdfleet.toolchains.toolchain import Project, Toolchain, read_toml
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
-_REQUIREMENTS = ("requirements*.txt", "*-requirements.txt", "requirements/{dev,test,tests}.txt")
+# The first that a project has is installed. A `dev` file holds much that the tests do not need, so it comes last.
+_TEST_REQUIREMENTS = [
+    form.format(purpose)
+    for purpose in ("test", "tests", "dev")
+    for form in ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
+]
 _NATIVE = "**/*.{c,cc,cpp,h,hpp,pyx,pxd,rs}"  # an install compiles these, so it is stale once they change
-_LINTERS = ("ruff", "mypy", "pyright", "black", "isort", "flake8", "pylint", "pre-commit")
+_LINTERS = ("ruff", "mypy", "pyright", "black", "isort", "flake8", "pylint", "pre-commit run")
 _COMMANDS = ("python", "python3", "pytest", "coverage", "tox", "nox", *_LINTERS, ".venv/bin/*")
 
 
@@ -44,7 +49,8 @@ def own_folders(env: Mapping[str, str], worktree: Path) -> dict[str, str]:
 def _uv(project: Project, manifest: dict[str, Any]) -> Toolchain:
     setup = ["uv", "sync"]
     if "uv.lock" in project.tracked:
-        setup.append("--frozen")
+        # `--locked` refuses work that leaves the lock file behind the manifest, so it needs one that is current now.
+        setup.append("--locked" if project.succeeds("uv", "lock", "--check") else "--frozen")
     if "workspace" in manifest.get("tool", {}).get("uv", {}):
         setup.append("--all-packages")
     group, extra = _with_pytest(manifest.get("dependency-groups", {})), _with_pytest(_extras(manifest))
@@ -54,7 +60,7 @@ def _uv(project: Project, manifest: dict[str, Any]) -> Toolchain:
         setup += ["--extra", extra]
     return Toolchain(
         "uv",
-        check=f"uv run --no-sync python -m {_test_runner(_mentions_pytest(project))}",
+        check=f"uv run --no-sync python {_test_runner(project)}",
         setup=shlex.join(setup),
         setup_inputs=project.present("**/pyproject.toml", "uv.lock", ".python-version", _NATIVE),
         commands=("uv", *_COMMANDS),
@@ -72,7 +78,7 @@ def _poetry(project: Project, manifest: dict[str, Any]) -> Toolchain:
         setup += ["--extras", extra]
     return Toolchain(
         "Poetry",
-        check=f"poetry run python -m {_test_runner(_mentions_pytest(project))}",
+        check=f"poetry run python {_test_runner(project)}",
         setup=shlex.join(setup),
         setup_inputs=project.present("pyproject.toml", "poetry.lock", _NATIVE),
         commands=("poetry", *_COMMANDS),
@@ -82,7 +88,7 @@ def _poetry(project: Project, manifest: dict[str, Any]) -> Toolchain:
 
 def _pip(project: Project, manifest: dict[str, Any], venv: Path | None) -> Toolchain:
     """Worktrees get the user's packages through an overlay, so `setup` has only to add what the work asks for."""
-    requirements = project.matching(*_REQUIREMENTS)
+    requirements = _requirements(project)
     wanted = [word for path in requirements for word in ("-r", path)]
     if "setup.py" in project.tracked or "project" in manifest or "build-system" in manifest:
         extra = _with_pytest(_extras(manifest))
@@ -90,8 +96,8 @@ def _pip(project: Project, manifest: dict[str, Any], venv: Path | None) -> Toolc
     inputs = [*project.present(*_MANIFESTS), *requirements]
     is_local = venv is not None and venv.parent == project.root
     python = str(venv / "bin/python") if venv else "python3"
-    has_pytest = bool(project.ask(python, "-B", "-c", "import pytest; print(pytest.__version__)"))
-    has_pip = project.ask(python, "-B", "-m", "pip", "--version")
+    has_pytest = project.succeeds(python, "-B", "-c", "import pytest")
+    has_pip = project.succeeds(python, "-B", "-m", "pip", "--version")
     program = shlex.quote(f"{venv.name}/bin/python" if venv and is_local else python)
     if not has_pytest and _mentions_pytest(project):
         wanted.append("pytest")
@@ -104,7 +110,7 @@ def _pip(project: Project, manifest: dict[str, Any], venv: Path | None) -> Toolc
             setup = f"git diff --quiet {project.commit[:12]} -- {shlex.join(inputs)} || {setup}"
     return Toolchain(
         "pip with a venv" if venv else "pip",
-        check=f"{program} -m {_test_runner(has_pytest or 'pytest' in wanted)}",
+        check=f"{program} {_test_runner(project, has_pytest)}",
         setup=setup,
         setup_inputs=[*inputs, *project.present(_NATIVE)],
         commands=("pip", "pip3", "uv", *_COMMANDS, *([f"{Path(program).parent}/*"] if venv else [])),
@@ -132,6 +138,10 @@ def _is_installed(project: Project, python: str, wanted: list[str]) -> bool:
     return not generated and any(project.root.as_uri() in line for line in editable)
 
 
+def _requirements(project: Project) -> list[str]:
+    return project.present("requirements.txt") + project.present(*_TEST_REQUIREMENTS)[:1]
+
+
 def _extras(manifest: dict[str, Any]) -> dict[str, Any]:
     return dict(manifest.get("project", {}).get("optional-dependencies", {}))
 
@@ -145,9 +155,14 @@ def _with_pytest(groups: dict[str, Any]) -> str | None:
 def _mentions_pytest(project: Project) -> bool:
     if project.present("pytest.ini", "**/conftest.py"):
         return True
-    configuration = project.matching(*_MANIFESTS, *_REQUIREMENTS, "tox.ini", "uv.lock", "poetry.lock")
+    configuration = project.matching(*_MANIFESTS, *_requirements(project), "tox.ini", "uv.lock", "poetry.lock")
     return any("pytest" in files.read_text(project.root / path) for path in configuration)
 
 
-def _test_runner(has_pytest: bool) -> str:
-    return "pytest -q" if has_pytest else "unittest"
+def _test_runner(project: Project, has_pytest: bool = False) -> str:
+    """Python's arguments. Django's tests run under pytest only if the project has set that up."""
+    if _mentions_pytest(project):
+        return "-m pytest -q"
+    if "manage.py" in project.tracked:
+        return "manage.py test"
+    return "-m pytest -q" if has_pytest else "-m unittest"

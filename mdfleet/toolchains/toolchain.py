@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import shlex
 import subprocess
 import tomllib
@@ -24,22 +23,18 @@ class Toolchain:
     name: str
     check: str | None
     setup: str | None
-    setup_inputs: Sequence[str]
+    setup_inputs: Sequence[str]  # none if `setup` may read anything, and so must run every time
     commands: Sequence[str]  # that agents may run
     caches: Sequence[str]  # folders that those write to
     link: Sequence[str] = ()
 
     def within(self, folder: str) -> Toolchain:
         """The same, for a project that lies in a folder of the repository."""
-
-        def there(command: str | None) -> str | None:
-            return command and f"(cd {shlex.quote(folder)} && {command})"
-
         return replace(
             self,
             name=f"{self.name} in {folder}/",
-            check=there(self.check),
-            setup=there(self.setup),
+            check=self.check and in_folder(folder, self.check),
+            setup=self.setup and in_folder(folder, self.setup),
             setup_inputs=[f"{folder}/{pattern}" for pattern in self.setup_inputs],
             link=[f"{folder}/{linked}" for linked in self.link],
         )
@@ -64,10 +59,22 @@ class Project:
 
     def ask(self, *argv: str) -> list[str]:
         """The lines that one of the project's tools prints. None at all if it fails, or is not installed."""
-        with contextlib.suppress(OSError, subprocess.SubprocessError):
-            options: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "timeout": _PATIENCE}
-            return list(subprocess.check_output(argv, cwd=self.root, text=True, **options).splitlines())
-        return []
+        return (self._output(argv) or "").splitlines()
+
+    def succeeds(self, *argv: str) -> bool:
+        return self._output(argv) is not None
+
+    def _output(self, argv: Sequence[str]) -> str | None:
+        try:
+            return subprocess.run(
+                argv, cwd=self.root, input="", capture_output=True, text=True, timeout=_PATIENCE, check=True
+            ).stdout
+        except (OSError, subprocess.SubprocessError):
+            return None
+
+
+def in_folder(folder: str, command: str) -> str:
+    return f"(cd {shlex.quote(folder)} && {command})" if folder else command
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -48,7 +48,8 @@ def propose(repo: Repository, target: str, already: dict[str, object]) -> Propos
         "commit_message": _CONVENTIONAL_SUBJECTS if _lints_commits(project) else "",
         **RECOMMENDED,
     }
-    if not setup or already.get("setup", setup) != setup:  # nobody knows what another `setup` reads
+    is_ours = setup and already.get("setup", setup) == setup  # nobody knows what another `setup` reads
+    if not is_ours or any(toolchain.setup and not toolchain.setup_inputs for toolchain in found):
         del wanted["setup_inputs"]
     missing = {key: value for key, value in wanted.items() if value and key not in already}
     return Proposal([toolchain.name for toolchain in found], missing)

@@ -33,17 +33,27 @@ def written(fleet):
          "yarn run test", "yarn install --immutable"),
         ({"package.json": "{}", "pnpm-workspace.yaml": "", "pnpm-lock.yaml": "", "apps/a/package.json": package()},
          "pnpm -r --if-present run test", "pnpm install --frozen-lockfile"),
+        ({"manage.py": "", "requirements.txt": "", "requirements/dev.txt": "", "requirements/tests.txt": ""},
+         "python3 manage.py test", "python3 -m pip install -q -r requirements.txt -r requirements/tests.txt"),
+        ({"go.mod": "", "tools/go.mod": ""}, "go test ./... && (cd tools && go test ./...)", "go mod download && (cd"),
         ({"Cargo.toml": "", "Cargo.lock": ""}, "cargo test --workspace --locked", "cargo fetch --locked"),
         ({"api/go.mod": "", "web/package.json": package(), "docs/package.json": package()},
          "(cd api && go test ./...) && (cd web && npm run test)",
          "(cd api && go mod download) && (cd web && npm install"),
     ],
 )  # fmt: skip
-def test_each_toolchain_is_recognised(bare, files, check, setup):
+def test_each_toolchain_is_recognised(bare, files, check, setup, monkeypatch):
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
     bare.make_repo(files)
     proposed = auto_setup.propose(Repository(bare.repo), "main", {}).settings
     assert proposed["check"] == check and proposed["setup"].startswith(setup)
     assert proposed["setup_inputs"] and proposed["allow"]
+
+
+@pytest.mark.parametrize(("prepare", "is_skipped"), [("tsc", False), ("husky install", True)])
+def test_an_install_that_builds_is_never_skipped(bare, prepare, is_skipped):
+    bare.make_repo({"package.json": package(main="dist/a.js", scripts={"test": "t", "prepare": prepare})})
+    assert ("setup_inputs" in auto_setup.propose(Repository(bare.repo), "main", {}).settings) == is_skipped
 
 
 def test_it_writes_shows_and_proves_and_a_second_time_changes_nothing(bare):

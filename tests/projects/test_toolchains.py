@@ -120,6 +120,10 @@ def test_uv_with_its_venv_active(bare):
     files = PYTHON | pyproject(["uv_build"], "uv_build")
     only_good_work_lands(bare, files, f"uv sync --python {sys.executable}", "src/shop/__init__.py", "uv", venv)
 
+    bare.drop("unlocked", "sed -i 's/^version = .*/&\\ndependencies = [\"six\"]/' pyproject.toml")
+    bare.run(code=3)
+    assert "--locked" in bare.file("unlocked", "blocked").read_text()
+
 
 @pytest.mark.parametrize(
     ("manager", "files"),

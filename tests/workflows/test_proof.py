@@ -26,6 +26,7 @@ def test_a_check_of_several_lines_fails_at_its_first_failure(fleet):
         ({"lib/sum.awk": "BEGIN { print 1 }\n"}, "awk -f lib/*.awk", "ok", "fails with 1 .awk source file broken"),
         ({"lib/sum.awk": "BEGIN { print 1 }\n", "run.sh": "true\n"}, "sh run.sh", "problem", "still passes"),
         (PYTHON | {"web/a.js": ""}, "PYTHONPATH=pkg {python} tests/test_a.py", "warning", "1 JavaScript source file"),
+        (PYTHON | {"b/setup.py": "", "b/b.py": ""}, "PYTHONPATH=pkg {python} tests/test_a.py", "warning", "file in b/"),
     ],
 )
 def test_the_check_must_fail_on_broken_sources(fleet, files, check, level, said):
