@@ -3,7 +3,7 @@
 import pytest
 
 from support.experiment import METRIC, benches, drop, results, score, verdicts
-from support.fleet import wait_for
+from support.fleet import replace, wait_for
 
 
 def test_a_paused_experiment_stops_its_trials_and_goes_on_where_it_was(fleet):
@@ -53,3 +53,15 @@ def test_a_task_in_the_experiments_lane_waits_for_it_and_others_do_not(fleet):
     fleet.open("work")
     fleet.until("rival", "done")
     assert fleet.landed() == ["bystander", "tune", "rival"] and score(fleet) == 110
+
+
+def test_a_check_that_is_added_to_a_running_experiment_runs(fleet):
+    drop(fleet, "gain 5", "await work; gain 13", "gain 1")
+    fleet.start()
+    fleet.reached("work")
+    file = fleet.file("tune")
+    replace(file, file.read_text().replace("---\n", '---\ncheck: "! grep -qx 13 gains/*"\n', 1))
+    fleet.open("work")
+    fleet.until("tune", "done")
+    assert verdicts(fleet) == ["baseline 100", "keep 105", "crash", "keep 106"]
+    assert "`! grep -qx 13 gains/*` passed" in fleet.text("tune")
