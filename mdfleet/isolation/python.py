@@ -125,7 +125,9 @@ class Pythons:
     def _in_checkout(self) -> dict[Path, str]:
         """The virtual environments at the checkout's top, on PATH or in the settings: each one's folder, by prefix."""
         on_path = (Path(entry).parent for entry in os.environ.get("PATH", "").split(os.pathsep))
-        folders = [*sorted(files.names_in(self._root)), *self._settings.link, *map(globs.root, self._settings.copy)]
+        with os.scandir(self._root) as entries:
+            at_the_top = sorted(entry.name for entry in entries if entry.is_dir())
+        folders = [*at_the_top, *self._settings.link, *map(globs.root, self._settings.copy)]
         folders += [str(folder.relative_to(self._root)) for folder in on_path if self._root in folder.parents]
         venvs = [folder for folder in folders if folder and interpreters.is_venv(self._root / folder)]
         return {(self._root / folder).resolve(): folder for folder in venvs if self._is_free(folder)}

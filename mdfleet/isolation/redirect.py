@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
@@ -25,9 +25,7 @@ def substitute(text: str, folders: Collection[Path], replacement: Callable[[Path
     `replacement` gets the folder and the rest of the path, and returns None to leave the path as it is.
     """
     spellings = {str(folder): folder for folder in folders}
-    for spelling in _leading_paths(text):
-        if _real(spelling) in folders:
-            spellings[spelling] = _real(spelling)
+    spellings |= {spelling: real for spelling, real in _leading_paths(text).items() if real in folders}
     present = sorted((spelling for spelling in spellings if spelling in text), key=len, reverse=True)
     if not present:
         return text
@@ -38,13 +36,14 @@ def substitute(text: str, folders: Collection[Path], replacement: Callable[[Path
     return re.sub(f"{_START}({'|'.join(map(re.escape, present))}){_END}({_REST})", replace, text)
 
 
-def _leading_paths(text: str) -> Iterator[str]:
-    for word in {*_WORD.findall(text), *(part for part in re.split("[:\n]", text) if part.startswith("/"))}:
-        path = PurePosixPath(word)
-        yield from map(str, [path, *path.parents[:-1]])
+@lru_cache(maxsize=256)  # every run has nearly the same variables
+def _leading_paths(text: str) -> dict[str, Path]:
+    """Each path in `text` and each folder on the way to it, with where that really is."""
+    typed = {*_WORD.findall(text), *(part for part in re.split("[:\n]", text) if part.startswith("/"))}
+    paths = (str(leading) for path in map(PurePosixPath, typed) for leading in [path, *path.parents[:-1]])
+    return {path: _real(path) for path in paths}
 
 
-@lru_cache(maxsize=4096)
 def _real(path: str) -> Path:
     return Path(os.path.realpath(path.replace("\0", "")))
 

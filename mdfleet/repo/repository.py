@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from mdfleet.errors import MdfleetError
@@ -50,6 +50,8 @@ class Repository:
         self._objects = Objects(self.root)
         self._trees = Trees(self._objects)
         self._refs = Batch(self.root, "update-ref", "--stdin")
+        # Several gates look at the same files, one after another.
+        self.size, self.contents = lru_cache(1024)(self._size), lru_cache(8)(self._contents)
 
     @cached_property
     def common_dir(self) -> Path:
@@ -91,13 +93,15 @@ class Repository:
     def changes(self, old: str, new: str) -> list[Change]:
         return self._trees.changes(old, new)
 
-    def size(self, blob: str) -> int:
+    def _size(self, blob: str) -> int:
         found = self._objects.find(blob)
-        return found.size if found else 0
+        if found is None:
+            raise GitError(["cat-file", blob], f"The repository has no {blob}.")
+        return found.size
 
-    def contents(self, blob: str) -> bytes:
+    def _contents(self, blob: str) -> bytes:
         """Nothing, for one that is too large to be read in passing."""
-        return self._objects.read(blob)[1] if 0 < self.size(blob) <= _READ_AT_MOST else b""
+        return self._objects.read(blob)[1] if self.size(blob) <= _READ_AT_MOST else b""
 
     def tree_with(self, tree: str, contents: Mapping[str, bytes]) -> str:
         """A tree, or a commit's, with other contents in some of its files."""
@@ -118,10 +122,9 @@ class Repository:
     def _may_hold_marker(self, change: Change) -> bool:
         if not change.is_blob:
             return False
-        blob = self._objects.find(change.blob)
-        if blob is None or blob.size > _READ_AT_MOST:
+        if self.size(change.blob) > _READ_AT_MOST:
             return True
-        return bool(re.search(_MARKER.encode(), self._objects.read(blob.id)[1], re.MULTILINE))
+        return bool(re.search(_MARKER.encode(), self.contents(change.blob), re.MULTILINE))
 
     def scratch_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         """A commit for mdfleet's own use, which needs neither identity nor signature."""
