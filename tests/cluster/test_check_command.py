@@ -30,7 +30,8 @@ def test_an_agent_sees_how_its_unfinished_work_fares_and_mends_it(fleet, kind):
     assert ": 42\n2 checks passed in" in (fleet.out / "second").read_text()
     assert (fleet.out / "status").read_text() == "?? answer\n"
     assert (fleet.landed(), fleet.runs()) == (["t"], ["t"])
-    assert ("`mdfleet check`" in fleet.prompt("t")) == (kind == "ray")
+    assert "`mdfleet check`" in fleet.prompt("t")
+    assert ("to a cluster" in fleet.prompt("t")) == (kind == "ray")
 
 
 @pytest.mark.slow
