@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -60,18 +61,20 @@ class Pythons:
         """The command with programs like `/home/me/venv/bin/pytest` turned to overlays, which it makes if need be."""
         if self._overlays:  # they are the place for such installs, and pip refuses the flag in one
             text = _USER_INSTALL.sub(r"\1", text)
-        for match in _PROGRAM_FOLDER.finditer(text):
-            folder = match["bare"] or match["quoted"]
-            if match["home"]:
-                folder = f"{Path.home()}{folder}"
-            is_ours = Path(folder).is_relative_to(self._worktree.path.parent)
-            interpreter = not is_ours and interpreters.of_venv(Path(folder))
-            if interpreter:
-                overlay = self._add(interpreter)
-                if not overlay.is_current:
-                    overlay.make()
-                text = text.replace(match[0], f"{overlay.path}/bin/")
-        return text
+        return _PROGRAM_FOLDER.sub(self._turn_program, text)
+
+    def _turn_program(self, match: re.Match[str]) -> str:
+        folder = match["bare"] or match["quoted"]
+        if match["home"]:
+            folder = f"{Path.home()}{folder}"
+        is_ours = Path(folder).is_relative_to(self._worktree.path.parent)
+        interpreter = None if is_ours else interpreters.of_venv(Path(folder))
+        if interpreter is None:
+            return match[0]
+        overlay = self._add(interpreter)
+        if not overlay.is_current:
+            overlay.make()
+        return _quoted(f"{overlay.path}/bin/", after=match.string[: match.start()])
 
     def variables(self, env: dict[str, str]) -> dict[str, str]:
         """`env` with the overlays active in place of the user's environments."""
@@ -148,6 +151,14 @@ class Pythons:
         if self._is_linked(folder) or globs.matches(settings.copy, f"{folder}/pyvenv.cfg"):
             return True
         return not settings.setup and not _MAKES_ITS_OWN.search(settings.check or "")
+
+
+def _quoted(path: str, after: str) -> str:
+    """`path` as one word of a shell command that begins with `after`, in which a quote may be open."""
+    if shlex.quote(path) == path:
+        return path
+    open_quote = re.sub(r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^'"]""", "", after)[:1]
+    return f"{open_quote}{shlex.quote(path)}{open_quote}"
 
 
 def _uses_python(root: Path, settings: Settings) -> bool:

@@ -88,9 +88,11 @@ def test_a_venv_that_is_not_active_appears_at_its_place_in_the_worktree(project,
     only_good_work_lands(project, Venv(project, project.repo / ".venv").install(), ".venv/bin/run-tests")
 
 
-def test_a_venv_that_the_check_names_by_its_path_is_turned(project):
+@pytest.mark.parametrize("check", ["~/venvs/shop/bin/run-tests", "echo 'a b'; \"$HOME/venvs/shop/bin/run-tests\""])
+def test_a_venv_that_the_check_names_by_its_path_is_turned(project, check):
+    project.env["MDFLEET_HOME"] = str(project.root / "my home")
     venv = Venv(project, project.root / "home/venvs/shop").install()
-    project.configure(check="~/venvs/shop/bin/run-tests")
+    project.configure(check=check)
     only_good_work_lands(project, venv, "pwd | sed 's,$,/,'")
 
 
