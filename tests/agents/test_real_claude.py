@@ -25,6 +25,7 @@ def tool_results(model, mentioning):
     return [json.dumps(block["content"]) for block in blocks if block["type"] == "tool_result"]
 
 
+@pytest.mark.slow
 def test_ten_tasks_five_at_a_time_on_a_clone_of_this_repository(bare, model):
     fleet = bare
     claude = model.claude(allow=["sh"])

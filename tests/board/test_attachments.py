@@ -124,6 +124,7 @@ def test_the_limit_for_a_task_counts_all_its_files(desk):
         desk.start("a", " ".join(f"[[{number}.log]]" for number in range(5)))
 
 
+@pytest.mark.slow
 def test_the_runs_of_an_experiment_and_a_comparison_get_their_own_tasks_files(fleet):
     fleet.configure(agents={name: {"command": ["sh", str(AGENT)]} for name in ("one", "two")})
     put(fleet.queue, "todo/shot.png", b"for the race")

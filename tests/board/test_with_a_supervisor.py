@@ -4,6 +4,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from support.fleet import replace, wait_for
 
 WORK_THEN_WAIT = 'echo "$RUN" >> "$MDFLEET_TASK.txt"; [ "$RUN" != 1 ] || await "$MDFLEET_TASK"'
@@ -125,6 +127,7 @@ def test_a_plan_waits_for_a_yes_and_an_unanswered_question_takes_its_default(fle
     assert "## Answer\n\nB\n" in fleet.prompt("asks", 2)
 
 
+@pytest.mark.slow
 def test_a_task_that_was_left_unread_and_notes_that_raise_no_event_are_still_noticed(fleet):
     fleet.drop("first", "await gate")
     second = fleet.drop("second", depends_on=["first"])

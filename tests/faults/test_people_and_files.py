@@ -11,6 +11,7 @@ import shutil
 import sys
 from collections import Counter
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
@@ -319,6 +320,7 @@ class People(RuleBasedStateMachine):
         assert Counter(self.fleet.landed()) == +self.finishes
 
 
+@pytest.mark.slow
 def test_any_order_of_peoples_actions_and_the_supervisors_steps(template, tmp_path, monkeypatch, record_property):
     monkeypatch.setattr(conclusion, "VANISH", 0)  # no editor is midway through a save between two steps
     seen, roots = Counter(), (tmp_path / str(number) for number in itertools.count())

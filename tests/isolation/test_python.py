@@ -83,6 +83,7 @@ def test_an_editable_install_in_the_active_venv_is_turned(project, how, place):
 
 
 @pytest.mark.parametrize("settings", [{}, {"copy": [".venv"]}, {"link": [".venv"], "setup": "run-tests"}])
+@pytest.mark.slow
 def test_a_venv_that_is_not_active_appears_at_its_place_in_the_worktree(project, settings):
     project.configure(check=". .venv/bin/activate; run-tests", **settings)
     only_good_work_lands(project, Venv(project, project.repo / ".venv").install(), ".venv/bin/run-tests")
@@ -96,12 +97,14 @@ def test_a_venv_that_the_check_names_by_its_path_is_turned(project, check):
     only_good_work_lands(project, venv, "pwd | sed 's,$,/,'")
 
 
+@pytest.mark.slow
 def test_links_and_spaces_in_the_paths_change_nothing(project):
     (project.root / "alias").symlink_to(project.repo)
     project.env["MDFLEET_HOME"] = str(project.root / "my home")
     only_good_work_lands(project, Venv(project, project.repo / ".venv").activate().install(repo=project.root / "alias"))
 
 
+@pytest.mark.slow
 def test_what_setup_installs_stays_with_the_worktree_until_the_user_installs_something(project):
     venv = Venv(project, project.root / "elsewhere").activate().install()
     install = "python -c \"import site; open(site.getsitepackages()[0] + '/extra.py', 'w')\"; echo >> \"$OUT/setups\""

@@ -63,6 +63,7 @@ def test_undeclared_tasks_without_a_hook_that_all_edit_one_file_land_after_one_c
     assert len(fleet.runs()) == 15
 
 
+@pytest.mark.slow
 def test_tasks_that_all_change_one_line_of_a_shared_file_land_after_one_conflict_each(fleet):
     fleet.configure(shared=["log.txt"])
     extend_the_line = 'git show HEAD:log.txt | sed "s/$/ $MDFLEET_TASK/" > log.txt'

@@ -1,8 +1,11 @@
 """Asking another lane, filing tasks from a run, and notes to a task at work."""
 
+import pytest
+
 from support.landing import GATED
 
 
+@pytest.mark.slow
 def test_send_with_wait_parks_the_sender_and_resumes_it_on_the_result_with_the_reply(fleet):
     owner = 'grep -q "Add an index" && touch index && mdfleet done "It is called by_date"'
     fleet.configure(max_concurrent=1, agents={"dba": {"command": ["sh", "-c", owner]}})
@@ -37,6 +40,7 @@ def test_a_person_s_request_to_a_lane_is_a_task_in_it(fleet):
     assert "only inside a run" in fleet.cli("send", "db", "hello", "--wait", code=1).stderr
 
 
+@pytest.mark.slow
 def test_agents_that_file_tasks_without_end_meet_the_bounds_on_count_and_depth(fleet):
     breed = 'for n in 1 2 3; do mdfleet add More 2>> "$OUT/refusals"; done; true'
     fleet.configure(max_filed=2, max_depth=2, agents={"script": {"command": ["sh", "-c", breed]}})

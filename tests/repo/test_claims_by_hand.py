@@ -34,6 +34,7 @@ def test_eight_racing_claims_never_get_the_same_task(fleet):
     assert fleet.audit().count("Mdfleet-Task: task-") >= 6
 
 
+@pytest.mark.slow
 def test_a_claim_outlives_its_process_takes_no_slot_and_is_handed_in(fleet):
     fleet.configure(max_concurrent=1, setup='touch "$OUT/set-up"', check="true")
     fleet.drop("mine", paths=["notes.txt"], priority=0)
@@ -55,6 +56,7 @@ def test_a_claim_outlives_its_process_takes_no_slot_and_is_handed_in(fleet):
     assert "ada (by hand)" in fleet.text("mine")
 
 
+@pytest.mark.slow
 def test_a_failed_check_or_a_conflict_comes_back_to_the_person(fleet):
     fleet.configure(check="! grep typo README.md")
     fleet.drop("mine", paths=["README.md"])

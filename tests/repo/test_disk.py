@@ -56,6 +56,7 @@ def test_short_of_disk_the_fleet_pauses_and_an_evicted_worktree_is_rebuilt_at_it
     assert fleet.git("ls-files").split() == ["committed", "loose"]
 
 
+@pytest.mark.slow
 def test_a_really_full_disk_costs_no_work_and_no_attempt(fleet):
     disk = fleet.root / "disk"
     disk.mkdir()

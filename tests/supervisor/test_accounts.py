@@ -55,6 +55,7 @@ def test_a_rest_lasts_across_restarts_while_other_agents_keep_running(fleet):
     assert rest["cause"] == "usage limit" and 3500 < rest["until"] - time.time() < 3602
 
 
+@pytest.mark.slow
 def test_with_all_resting_the_fleet_waits_and_resumes_one_run_at_a_time(fleet):
     fleet.use_fake_claude()
     fleet.drop("first", "begin; [ $RUN = 1 ] && limited 2; await go; work", priority=0)

@@ -10,6 +10,7 @@ from support.fleet import wait_for
 SPEND = "while :; do reply 1000; sleep 0.05; done"
 
 
+@pytest.mark.slow
 def test_a_task_over_its_budget_is_stopped_mid_run_and_stays_stopped_until_it_is_raised(fleet):
     fleet.use_fake_claude()
     fleet.drop("greedy", f"begin; if [ $RUN = 1 ]; then echo kept > kept.txt; {SPEND}; fi; work", budget="5k")

@@ -59,6 +59,7 @@ def test_only_what_we_started_is_signalled_even_if_it_has_the_id_that_ours_had(t
         assert files.names_in(tmp_path / "processes") == []
 
 
+@pytest.mark.slow
 def test_an_agent_that_hangs_after_its_final_event_is_ended_and_its_result_kept(fleet):
     fleet.use_fake_claude()
     fleet.drop("hangs", "begin; cat; work 0.25; await never", attempts=1)
@@ -85,6 +86,7 @@ def test_stalls_and_time_limits_resume_the_conversation_but_a_busy_run_is_left_a
     assert [fleet.task(name)["failures"] for name in ("silent", "chatty", "slow")] == [1, 0, 1]
 
 
+@pytest.mark.slow
 def test_time_asleep_counts_towards_no_limit(fleet):
     fleet.configure(stall=5, timeout=5, attempts=1)
     fleet.drop("napping", "await morning; touch woke")

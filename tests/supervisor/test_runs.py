@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from mdfleet.supervisor.prompt import RULES
 from support.fleet import wait_for
 
@@ -103,6 +105,7 @@ def test_live_figures_show_while_a_model_works_and_cost_is_estimated_from_the_la
     assert (done["tokens"], done["cost_usd"], done["cost_is_estimate"]) == (5000, 2.25, False)
 
 
+@pytest.mark.slow
 def test_garbage_and_floods_of_output_neither_stop_a_run_nor_fill_the_log(fleet):
     fleet.use_fake_claude()
     fleet.drop(

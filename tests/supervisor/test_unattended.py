@@ -108,6 +108,7 @@ def test_a_worktree_is_not_lent_while_a_person_is_attached_to_it(fleet):
 
 
 @pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
+@pytest.mark.slow
 def test_under_tmux_attach_opens_a_window_and_done_there_hands_the_task_in(fleet):
     fleet.drop("stuck", 'mdfleet ask "How?"')
     fleet.run(code=3)

@@ -32,7 +32,7 @@ class Bench:
             registry=self.fleet.root / "processes",
             timeout=60,
             on_line=lambda *_: None,
-            should_stop=lambda: False,
+            should_stop=lambda _: False,
         )
 
     def do(self, script):

@@ -48,6 +48,7 @@ def asks(fleet, question):
     wait_for(lambda: asking() and fleet.file("shop", "blocked").exists(), f"the question {question!r}")
 
 
+@pytest.mark.slow
 def test_an_auto_spec_plans_builds_mends_and_verifies_unattended(fleet):
     fleet.lane("db", "table.txt")
     (fleet.queue / "prompts").mkdir()
