@@ -22,6 +22,7 @@ class Jobs:
         self._notices, self._wake = notices, wake
         self._threads: dict[str, threading.Thread] = {}
         self._failed: dict[str, tuple[float, int]] = {}  # when, and how often in a row
+        self.started = 0  # how many threads, ever
 
     def __contains__(self, name: str) -> bool:
         return name in self._threads
@@ -42,6 +43,7 @@ class Jobs:
         """Work that only `tidies` up after a failure does not end a row of them."""
         if name in self or self.resting(name):
             return False
+        self.started += 1
         self._threads[name] = threading.Thread(target=self._guarded, args=(name, work, tidies), name=name, daemon=True)
         self._threads[name].start()
         return True

@@ -72,8 +72,10 @@ class Supervisor:
             while not self._stopping and time.time() < self._until:
                 self._wake.clear()
                 began, moves, was_busy = time.thread_time(), self.board.moves, bool(self._jobs)
+                started = self._jobs.started
                 self._look(patient=not until_idle)
-                quiet = not was_busy and not self._jobs and self.board.moves == moves
+                # A job may begin and end within one look, and leave something for the next.
+                quiet = not was_busy and self._jobs.started == started and self.board.moves == moves
                 if quiet and (self._draining or (until_idle and not self._expecting)):
                     break
                 # A burst of events that leads to nothing must leave the lock free for hooks and commands.
