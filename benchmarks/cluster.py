@@ -16,18 +16,19 @@ from statistics import median
 import pytest
 from harness import MDFLEET, Project, row, scratch, seconds
 
-from mdfleet.board.board import Board
-from mdfleet.board.layout import Layout
-from mdfleet.supervisor import cluster
-from mdfleet.supervisor.checks import Checker
-from mdfleet.supervisor.runner import Command, Job
+from mdfleet.checks.checker import Checker
+from mdfleet.checks.runner import Job, JobCommand
+from mdfleet.cluster import connection
+from mdfleet.config.layout import Layout
+from mdfleet.git.pools import pool_of
+from mdfleet.store.board import Board
 
 FILES = 5000
 TIMES = 15
 
 
 def measure(runner):
-    with scratch() as folder, contextlib.closing(cluster):
+    with scratch() as folder, contextlib.closing(connection):
         project = Project(folder, files=FILES)
         project.run(MDFLEET, "config", "set", f"runner={runner}")
         os.environ.update(project.env)
@@ -37,13 +38,13 @@ def measure(runner):
         def job(command="true", new=False):
             if new:
                 project.shell("echo more >> src/part0/file0.py && git commit -qam More")
-            commit = board.pool(str(project.repo)).repo.tip("main")
+            commit = pool_of(board.layout, str(project.repo)).repo.tip("main")
             began = time.perf_counter()
-            assert checker.run(Job(commit, (Command("check", command, ("benchmark",)),))).last.ok
+            assert checker.run(Job(commit, (JobCommand("check", command, ("benchmark",)),))).last.ok
             return time.perf_counter() - began
 
         began = time.perf_counter()
-        if runner == "ray" and (trouble := cluster.link(board.layout, "auto").settled(60).trouble):
+        if runner == "ray" and (trouble := connection.link(board.layout, "auto").settled(60).trouble):
             sys.exit(trouble)
         return {
             "Connecting, once": time.perf_counter() - began if runner == "ray" else None,

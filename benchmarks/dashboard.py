@@ -13,8 +13,8 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from mdfleet.tasks.record import Record, RunRecord, Usage
-from mdfleet.tasks.states import State
+from mdfleet.model.record import Record, RunRecord, Usage
+from mdfleet.model.states import State
 from support.browser import Dashboard
 from support.fleet import Fleet
 

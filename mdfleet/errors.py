@@ -37,7 +37,7 @@ class Killed(MdfleetError):
     """A helper was ended from outside, as when memory runs out. It gave no answer, not even a no."""
 
 
-def is_passing(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     """Whether the machine is at fault and not the task, so that the step is to be tried again."""
     return isinstance(error, Killed | Unavailable) or is_disk_full(error)
 

@@ -5,7 +5,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
-from mdfleet.board.layout import Layout
+from mdfleet.config.layout import Layout
 from support.fleet import Fleet
 from support.real import Model
 
@@ -50,7 +50,7 @@ def template(tmp_path_factory):
 def fleet(bare, template):
     """A repository with one commit, and a queue whose agent is support/agent.sh."""
     shutil.copytree(template.repo, bare.repo, dirs_exist_ok=True)  # far quicker than making each afresh
-    shutil.copytree(next(template.home.glob("queues/*")), Layout(bare.queue).away)
+    shutil.copytree(next(template.home.glob("queues/*")), Layout(bare.queue).state_dir)
     bare.git("update-index", "--refresh")
     return bare
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import click
 import pytest
 
-from mdfleet.board.board import Board
-from mdfleet.board.layout import Layout
-from mdfleet.board.view import View
 from mdfleet.cli.main import cli
-from mdfleet.tasks import experiment, lane, settings, task
-from mdfleet.tasks.notify_settings import NOTIFY_KEYS
-from mdfleet.tasks.ray_settings import RAY_KEYS
+from mdfleet.config import settings
+from mdfleet.config.layout import Layout
+from mdfleet.config.notify_settings import NOTIFY_KEYS
+from mdfleet.config.ray_settings import RAY_KEYS
+from mdfleet.model import experiment, lane, task
+from mdfleet.store.board import Board
+from mdfleet.store.view import View
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdfleet.workflows.demo import script, stage
+from mdfleet.demo import script, stage
 from support.browser import Dashboard, chromium, question
 from support.fleet import AGENT, Fleet, wait_for
 from support.ntfy import Ntfy

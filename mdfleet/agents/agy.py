@@ -31,8 +31,8 @@ from mdfleet.agents.protocol import (
     gist,
     json_object,
 )
+from mdfleet.model.record import Usage
 from mdfleet.system import files
-from mdfleet.tasks.record import Usage
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens")  # input is without the cache, output with thinking
 _REFUSAL = re.compile("permission check failed|user denied permission")

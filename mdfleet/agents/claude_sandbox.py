@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import stat
 
-from mdfleet.repo.worktree import Worktree
+from mdfleet.git.worktree import Worktree
 
 # To keep a command from making one of these, the sandbox mounts over an empty, read-only file of that name.
 _PLACEHOLDER = re.compile(

@@ -34,8 +34,8 @@ from mdfleet.agents.protocol import (
     json_object,
 )
 from mdfleet.agents.transcript import Transcript
+from mdfleet.model.record import Usage
 from mdfleet.system import files
-from mdfleet.tasks.record import Usage
 
 _ROLLOUT = "sessions/*/*/*/rollout-*-{}.jsonl"
 _HOOK_SECONDS = 600

@@ -39,7 +39,7 @@ def settings(launch: Launch, home: Path) -> list[str]:
     script = launch.scratch / ".zshenv"
     hooks = {"BASH_ENV": str(script), "ZDOTDIR": str(script.parent)}
     restore = [f"export {name}={shlex.quote(launch.env[name])}" for name in hooks if name in launch.env]
-    files.publish(script, _SHELL_START.format(restore="\n".join(restore)), durable=False)
+    files.atomic_write(script, _SHELL_START.format(restore="\n".join(restore)), durable=False)
     return _LOOPBACK + [variable(name, value) for name, value in hooks.items()]
 
 

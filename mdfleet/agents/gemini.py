@@ -33,8 +33,8 @@ from mdfleet.agents.protocol import (
     json_object,
 )
 from mdfleet.agents.transcript import Transcript
+from mdfleet.model.record import Usage
 from mdfleet.system import files
-from mdfleet.tasks.record import Usage
 
 _WINDOW = 1_048_576  # of every Gemini model; the program does not tell it
 _NO_LOGIN, _BAD_INPUT = 41, 42  # exit codes
@@ -70,7 +70,7 @@ class Gemini(Agent):
         if launch.settings.permissions == "full":
             argv += ["--approval-mode", "yolo"]
         else:
-            files.publish(policy := home / "policy.toml", _policy(launch), durable=False)
+            files.atomic_write(policy := home / "policy.toml", _policy(launch), durable=False)
             # Naming one policy would otherwise drop the user's own.
             argv += ["--policy", str(policy), "--policy", str(self._folder / "policies")]
             argv += ["--approval-mode", "auto_edit"]

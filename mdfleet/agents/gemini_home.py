@@ -50,7 +50,7 @@ def set_shell_limit(home: Path, seconds: int) -> None:
         return
     settings.setdefault("tools", {}).setdefault("shell", {})["inactivityTimeout"] = seconds
     path.unlink(missing_ok=True)
-    files.publish(path, json.dumps(settings), mode=0o600, durable=False)
+    files.atomic_write(path, json.dumps(settings), mode=0o600, durable=False)
 
 
 def project_like(project: Path, other: Path) -> Path:

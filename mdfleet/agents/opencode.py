@@ -31,8 +31,8 @@ from mdfleet.agents.protocol import (
     json_object,
 )
 from mdfleet.errors import MdfleetError
+from mdfleet.model.record import Usage
 from mdfleet.system import files
-from mdfleet.tasks.record import Usage
 
 _PLUGIN = Path(__file__).with_suffix(".js")
 _LONGEST_THROTTLE = 300  # seconds. The program sleeps, in silence, for as long as the provider says

@@ -9,8 +9,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from mdfleet.tasks.record import Usage
-from mdfleet.tasks.settings import AgentSettings
+from mdfleet.config.settings import AgentSettings
+from mdfleet.model.record import Usage
 
 Env = Mapping[str, str]
 

@@ -7,9 +7,9 @@ import pkgutil
 import shutil
 
 from mdfleet.agents.protocol import Agent
+from mdfleet.config import agent_types
+from mdfleet.config.settings import AgentSettings
 from mdfleet.errors import MdfleetError
-from mdfleet.tasks import agent_types
-from mdfleet.tasks.settings import AgentSettings
 
 _BUILT_IN = {
     "claude": "mdfleet.agents.claude:Claude",

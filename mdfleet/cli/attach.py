@@ -11,10 +11,11 @@ import sys
 import click
 
 from mdfleet import words
-from mdfleet.board import actions, audit
-from mdfleet.board.board import Board
 from mdfleet.cli.common import acting, id_argument, person, queue_option, say
 from mdfleet.errors import MdfleetError
+from mdfleet.store import actions
+from mdfleet.store.audit import history
+from mdfleet.store.board import Board
 
 
 @click.command()
@@ -30,15 +31,17 @@ def attach(task_id: str, here: bool) -> None:
     \b
       mdfleet attach list-orders
     """
-    from mdfleet.supervisor import attach as attaching
+    from mdfleet.runs import attach as attaching
 
     with acting() as board:
-        entry = actions.resolve(board, task_id)
-        attaching.check(board, entry)
+        task_file = actions.resolve(board, task_id)
+        attaching.check(board, task_file)
         if os.environ.get("TMUX") and shutil.which("tmux") and not here:
-            _new_window(board, entry.id)
+            _new_window(board, task_file.id)
         else:
-            say(f"{entry.id} {attaching.attach(board, entry.id, person(), say, lambda: audit.commit(board))}.")
+            say(
+                f"{task_file.id} {attaching.attach(board, task_file.id, person(), say, lambda: history.commit(board))}."
+            )
 
 
 def _new_window(board: Board, task_id: str) -> None:

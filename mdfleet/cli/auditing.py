@@ -7,18 +7,18 @@ import sys
 
 import click
 
-from mdfleet.board import audit as trail
-from mdfleet.board import presence
-from mdfleet.board.board import Board
 from mdfleet.cli import common
+from mdfleet.store import supervisor_status
+from mdfleet.store.audit import history as trail
+from mdfleet.store.board import Board
 from mdfleet.system.locks import Lock
 
 
 def record(board: Board) -> None:
     """Commit now, or where that is dear see that another process will. The events are safe in the journal."""
-    if not trail.is_dear(board.layout):
+    if not trail.is_large(board.layout):
         trail.commit(board)
-    elif presence.read(board.layout) is None and not _next_in_line(board).is_held():
+    elif supervisor_status.read(board.layout) is None and not _next_in_line(board).is_held():
         argv = [sys.executable, "-P", "-m", "mdfleet", "--queue", str(board.layout.root), "audit"]
         nowhere = subprocess.DEVNULL
         subprocess.Popen(argv, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True)

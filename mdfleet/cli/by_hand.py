@@ -24,8 +24,8 @@ def claim(task_id: str | None, as_json: bool) -> None:
       cd "$(mdfleet claim)"
       mdfleet claim list-orders --json
     """
-    from mdfleet.board import actions
-    from mdfleet.supervisor import by_hand
+    from mdfleet.runs import by_hand
+    from mdfleet.store import actions
 
     with acting() as board:
         claimed = by_hand.claim(board, task_id and actions.resolve(board, task_id).id, person())
@@ -34,10 +34,13 @@ def claim(task_id: str | None, as_json: bool) -> None:
             common.print_json(None)
         warn("No task is ready; `mdfleet tasks` says why.")
         sys.exit(common.NOTHING_TO_DO)
-    entry, warning = claimed
-    common.report(board, entry.id, as_json, entry.record.worktree or "")
+    task_file, warning = claimed
+    common.report(board, task_file.id, as_json, task_file.record.worktree or "")
     if not as_json:
-        warn(f'Claimed {entry.id}: {entry.task.title}\nHand it in with: mdfleet done --task {entry.id} "summary"')
+        warn(
+            f"Claimed {task_file.id}: {task_file.task.title}\n"
+            f'Hand it in with: mdfleet done --task {task_file.id} "summary"'
+        )
     if warning:
         warn(warning)
 
@@ -61,7 +64,7 @@ def done(summary: tuple[str, ...], task_id: str | None, subject: str, amend: boo
       mdfleet done --subject 'feat: list orders' - < summary.txt
       mdfleet done --task list-orders "Added the endpoint"    # after `claim`
     """
-    from mdfleet.board.run_folder import Request
+    from mdfleet.store.run_folder import Request
 
     request = Request("done", common.text_argument(summary), subject=common.text_argument(subject), amend=amend)
     if run := common.current_run():
@@ -70,13 +73,13 @@ def done(summary: tuple[str, ...], task_id: str | None, subject: str, amend: boo
         run.post(request)
         common.print_json({"id": run.task_id}) if as_json else say("Handed in. Stop now; mdfleet takes it from here.")
         return
-    from mdfleet.board import actions
-    from mdfleet.supervisor import by_hand
+    from mdfleet.runs import by_hand
+    from mdfleet.store import actions
 
     with acting() as board:
-        entry = actions.resolve(board, task_id) if task_id else by_hand.claimed_here(board)
-        by_hand.hand_in(board, entry, request, person())
-    common.report(board, entry.id, as_json, f"Handed in {entry.id}. The supervisor checks and lands it.")
+        task_file = actions.resolve(board, task_id) if task_id else by_hand.claimed_here(board)
+        by_hand.hand_in(board, task_file, request, person())
+    common.report(board, task_file.id, as_json, f"Handed in {task_file.id}. The supervisor checks and lands it.")
     common.remind_to_run(board)
 
 
@@ -90,10 +93,10 @@ def release(task_id: str, as_json: bool) -> None:
     \b
       mdfleet release list-orders
     """
-    from mdfleet.board import actions
-    from mdfleet.supervisor import by_hand
+    from mdfleet.runs import by_hand
+    from mdfleet.store import actions
 
     with acting() as board:
-        entry = actions.resolve(board, task_id)
-        by_hand.release(board, entry, person())
-    common.report(board, entry.id, as_json, f"{entry.id} is back in todo/.")
+        task_file = actions.resolve(board, task_id)
+        by_hand.release(board, task_file, person())
+    common.report(board, task_file.id, as_json, f"{task_file.id} is back in todo/.")

@@ -17,8 +17,8 @@ from mdfleet import words
 from mdfleet.errors import MdfleetError
 
 if TYPE_CHECKING:
-    from mdfleet.board.board import Board
-    from mdfleet.board.run_folder import RunFolder
+    from mdfleet.store.board import Board
+    from mdfleet.store.run_folder import RunFolder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -46,7 +46,7 @@ def id_argument(required: bool = True, many: bool = False) -> Callable[[F], F]:
 
 
 def complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
-    from mdfleet.board import actions
+    from mdfleet.store import actions
 
     with contextlib.suppress(MdfleetError, OSError):
         return [task_id for task_id in actions.ids(open_board()) if task_id.startswith(typed)]
@@ -54,16 +54,16 @@ def complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]
 
 
 def current_run() -> RunFolder | None:
-    from mdfleet.board.run_folder import RunFolder
+    from mdfleet.store.run_folder import RunFolder
 
     return RunFolder.current()
 
 
 def open_board() -> Board:
     """The board to read. Inside a run it is the run's own."""
-    from mdfleet.board import locate
-    from mdfleet.board.board import Board
-    from mdfleet.board.layout import Layout
+    from mdfleet.config import locate
+    from mdfleet.config.layout import Layout
+    from mdfleet.store.board import Board
 
     if run := current_run():
         return Board(Layout(Path(run.info().queue)))
@@ -108,7 +108,7 @@ def text_argument(parts: tuple[str, ...] | str | None) -> str:
     """Words from the command line, or standard input for `-`."""
     text = " ".join(parts) if isinstance(parts, tuple) else parts or ""
     if text == "-":
-        from mdfleet.tasks.document import Document
+        from mdfleet.model.document import Document
 
         return Document.decode(sys.stdin.buffer.read()).text
     return text.encode(errors="replace").decode()
@@ -129,7 +129,7 @@ def print_json(data: object) -> None:
 def report(board: Board, task_id: str, as_json: bool, text: str) -> None:
     """Say what became of a task."""
     if as_json:
-        from mdfleet.board.view import describe
+        from mdfleet.store.view import describe
 
         print_json(describe(board, board.require(task_id)))
     else:
@@ -137,7 +137,7 @@ def report(board: Board, task_id: str, as_json: bool, text: str) -> None:
 
 
 def remind_to_run(board: Board) -> None:
-    from mdfleet.board import presence
+    from mdfleet.store import supervisor_status
 
-    if presence.read(board.layout) is None:
+    if supervisor_status.read(board.layout) is None:
         warn("No supervisor is running; start one with `mdfleet run`.")

@@ -7,15 +7,16 @@ import sys
 import click
 
 from mdfleet import words
-from mdfleet.board import actions
-from mdfleet.board.board import Board
-from mdfleet.board.reader import Entry
 from mdfleet.cli import common
 from mdfleet.cli.common import acting, id_argument, json_option, person, queue_option, say
 from mdfleet.errors import MdfleetError
-from mdfleet.tasks.states import Block
+from mdfleet.git.pools import pool_of
+from mdfleet.model.states import Block
+from mdfleet.store import actions
+from mdfleet.store.board import Board
+from mdfleet.store.reader import TaskFile
 from mdfleet.workflows.comparison import choice, report, standings
-from mdfleet.workflows.comparison.state import Rival, State
+from mdfleet.workflows.comparison.state import ComparisonState, Rival
 
 
 @click.command()
@@ -45,7 +46,7 @@ def compare(task_id: str, agent: str | None, as_json: bool) -> None:
         _show_table(lead, state)
 
 
-def _show_table(lead: Entry, state: State) -> None:
+def _show_table(lead: TaskFile, state: ComparisonState) -> None:
     from mdfleet.cli import tables
 
     tables.show(tables.table([heading.upper() for heading in report.HEADINGS], report.rows(state), wrap=["AGENT"]))
@@ -56,8 +57,8 @@ def _show_table(lead: Entry, state: State) -> None:
         say(f"\nLand one with: mdfleet pick {lead.id} AGENT")
 
 
-def _show_diff(board: Board, lead: Entry, state: State, rival: Rival, as_json: bool) -> None:
-    diff = board.pool(lead.record.repo).repo.diff(state.base, rival.work) if rival.work else ""
+def _show_diff(board: Board, lead: TaskFile, state: ComparisonState, rival: Rival, as_json: bool) -> None:
+    diff = pool_of(board.layout, lead.record.repo).repo.diff(state.base, rival.work) if rival.work else ""
     if as_json:
         common.print_json({**report.describe(state, rival), "diff": diff})
     elif not diff:
@@ -93,7 +94,7 @@ def pick(task_id: str, agent: str, as_json: bool) -> None:
     common.remind_to_run(board)
 
 
-def _require_undecided(lead: Entry, state: State) -> None:
+def _require_undecided(lead: TaskFile, state: ComparisonState) -> None:
     if state.winner:
         raise MdfleetError(f"{state.winner} was picked already", f"`mdfleet compare {lead.id}` names the others' refs.")
     if lead.record.block is Block.DECISION and not lead.record.held_by:

@@ -14,11 +14,12 @@ import click
 
 from mdfleet import words
 from mdfleet.cli.common import NOTHING_TO_DO, only_people, say
+from mdfleet.git.pools import pool_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from mdfleet.board.board import Board
+    from mdfleet.store.board import Board
 
 _LOG = ("log", "--reverse", "--no-show-signature", "--format=  %h %s")
 _CLOSING = """\
@@ -59,8 +60,8 @@ def demo(show: str, agent: str | None, variables: tuple[str, ...], folder: Path 
       mdfleet demo --agent claude
     """
     from mdfleet.cli.running import stop_on_signals
+    from mdfleet.demo import stage
     from mdfleet.supervisor.loop import Supervisor
-    from mdfleet.workflows.demo import stage
     from mdfleet.workflows.registry import WORKFLOWS
 
     only_people()
@@ -88,29 +89,29 @@ def demo(show: str, agent: str | None, variables: tuple[str, ...], folder: Path 
 
 
 def _show_history(board: Board) -> None:
-    from mdfleet.board import audit
+    from mdfleet.store.audit import history
 
     project = board.layout.root.parent
-    say(f"\nThe audit trail: git -C queue log\n{audit.queue_git(board.layout)(*_LOG)}")
-    say(f"\nWhat landed: git log\n{board.pool(str(project)).repo.git(*_LOG)}\n")
+    say(f"\nThe audit trail: git -C queue log\n{history.queue_git(board.layout)(*_LOG)}")
+    say(f"\nWhat landed: git log\n{pool_of(board.layout, str(project)).repo.git(*_LOG)}\n")
     say(_CLOSING.format(project=project))
 
 
 def _show_results(board: Board) -> None:
-    from mdfleet.supervisor.crew import load_state
-    from mdfleet.workflows.demo.tour import TASK_ID
+    from mdfleet.demo.tour import TASK_ID
+    from mdfleet.workflows.context import load_state
     from mdfleet.workflows.experiment import report
-    from mdfleet.workflows.experiment.state import State
+    from mdfleet.workflows.experiment.state import ExperimentState
 
     if not ((lead := board.get(TASK_ID)) and (saved := load_state(board, lead))):  # stopped before the baseline
         return
-    state = State.load(saved)
+    state = ExperimentState.load(saved)
     say(f"\n{'Trial':>5}  {'Status':9}{'km':>8}  Hypothesis")
     for row in report.in_order(state):
         note = f" ({row.note})" if row.note else ""
         say(f"{row.trial:5}  {row.status:9}{state.shown(row):>8}  {row.hypothesis}{note}".rstrip())
     say(f"\n{report.headline(state)}. One measurement varies by about {state.judge().noise:.2g} km.")
-    say(f"\nWhat landed: git log\n{board.pool(lead.record.repo).repo.git(*_LOG)}\n")
+    say(f"\nWhat landed: git log\n{pool_of(board.layout, lead.record.repo).repo.git(*_LOG)}\n")
     say(_CLOSING_OF_EXPERIMENT.format(notes=board.layout.notes / TASK_ID, task=lead.path))
 
 
@@ -123,8 +124,8 @@ def _progress(board: Board) -> Iterator[Callable[[str], None]]:
     from rich.live import Live
     from rich.table import Table
 
-    from mdfleet.board.view import View
     from mdfleet.cli import tables
+    from mdfleet.store.view import View
 
     def table() -> Table:
         view = View(board)

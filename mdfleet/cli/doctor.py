@@ -16,9 +16,9 @@ from typing import Any
 import click
 
 from mdfleet import words
-from mdfleet.board.board import Board
 from mdfleet.cli.common import json_option, only_people, print_json, queue_option, say
-from mdfleet.workflows.doctor.finding import OK, PROBLEM, WARNING, Finding, Level
+from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, Level
+from mdfleet.store.board import Board
 
 _COLOURS = {OK: "green", WARNING: "yellow", PROBLEM: "red"}
 _INDENT = " " * 11
@@ -40,8 +40,8 @@ def doctor(quick: bool, as_json: bool) -> None:
       mdfleet doctor
       mdfleet doctor --quick --json
     """
-    from mdfleet.workflows.doctor.context import METHOD
-    from mdfleet.workflows.doctor.examination import Examination
+    from mdfleet.doctor.context import METHOD
+    from mdfleet.doctor.examination import Examination
 
     only_people()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as for Ctrl-C, the check is ended and cleared away
@@ -66,7 +66,7 @@ def doctor(quick: bool, as_json: bool) -> None:
 
 def prove(board: Board, project: str) -> bool:
     """Only the part that runs the check, for `init --auto`. Returns whether it found no problem."""
-    from mdfleet.workflows.doctor.examination import proof_alone
+    from mdfleet.doctor.examination import proof_alone
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     return not _show(proof_alone(board, project, _running), notes={})[PROBLEM]

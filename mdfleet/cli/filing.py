@@ -10,16 +10,18 @@ from typing import Any
 
 import click
 
-from mdfleet.board import actions, locate
-from mdfleet.board.attachments import filing as attaching
-from mdfleet.board.board import Board
-from mdfleet.board.run_folder import Request, RunFolder
 from mdfleet.cli import common
 from mdfleet.cli.common import F, json_option, queue_option
+from mdfleet.config import locate
+from mdfleet.config.loader import load_config
+from mdfleet.config.settings import real_path
 from mdfleet.errors import MdfleetError
+from mdfleet.model import experiment, values
+from mdfleet.store import actions
+from mdfleet.store.attachments import filing as attaching
+from mdfleet.store.board import Board
+from mdfleet.store.run_folder import Request, RunFolder
 from mdfleet.system import files
-from mdfleet.tasks import experiment, values
-from mdfleet.tasks.settings import real_path
 
 KEY_FLAGS = {
     "priority": ("0-4", "0 (first) to 4, P1, high, low and so on."),
@@ -168,7 +170,7 @@ def _place(board: Board, keys: dict[str, Any]) -> dict[str, str]:
     here = Path.cwd()
     checkout = None if here.is_relative_to(board.layout.root) else locate.checkout_of(here)
     if checkout is None:
-        if board.config().project:
+        if load_config(board.layout).project:
             return {}
         raise MdfleetError("the central queue needs to know the repository", "Run this inside one, or give --repo.")
     subfolder = here.relative_to(checkout).as_posix()
@@ -180,7 +182,7 @@ def _place(board: Board, keys: dict[str, Any]) -> dict[str, str]:
 def _from_run(
     run: RunFolder, title: str, description: str, keys: dict[str, Any], attached: Mapping[str, bytes], wait: bool
 ) -> str:
-    from mdfleet.supervisor.requests import check_may_file
+    from mdfleet.runs.requests import check_may_file
 
     board = common.open_board()
     parent = board.require(run.task_id)
@@ -191,14 +193,14 @@ def _from_run(
         raise MdfleetError(f"a task filed from a run takes `{clash}` from its parent", f"Leave out --{clash}.")
     pending = {request.task for _, request in run.requests() if request.kind == "add"}
     record = board.record(run.task_id)
-    check_may_file(record, board.config().settings, len(pending - set(record.children)))
+    check_may_file(record, load_config(board.layout).settings, len(pending - set(record.children)))
     task_id, text = actions.draft(board, title, description, inherited | keys | {"parent": parent.id})
     if wait and parent.id in keys.get("depends_on", []):
         raise MdfleetError("with --wait, the two tasks would wait for each other", "Leave out one of the flags.")
     text += attaching.listing(board.layout, task_id, attached)
     for name, data in attached.items():
         run.sent_files(task_id).mkdir(parents=True, exist_ok=True)
-        files.publish(run.sent_files(task_id) / name, data)
+        files.atomic_write(run.sent_files(task_id) / name, data)
     run.post(Request("add", text, task_id, wait))
     if wait:
         common.warn(f"Stop now. You are resumed, with your work, once {task_id} has landed.")

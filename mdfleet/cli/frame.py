@@ -10,8 +10,8 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from mdfleet import words
-from mdfleet.board.view import Json
-from mdfleet.workflows.report.glance import Glance
+from mdfleet.reports.live_status import LiveStatus
+from mdfleet.store.view import Json
 
 PAGE_SECONDS = 4
 _QUIET = 300  # seconds without a sign of life, after which an agent is worth a look
@@ -21,7 +21,7 @@ _QUESTION_LINES = 3
 _GAUGE = "▁▂▃▄▅▆▇█"
 
 
-def draw(glance: Glance, events: Sequence[str], width: int, height: int) -> list[Text]:
+def draw(glance: LiveStatus, events: Sequence[str], width: int, height: int) -> list[Text]:
     """At most `height` lines, none wider than `width`."""
     top = [_header(glance, width), *(Text(f"! {words.one_line(text, 400)}", "yellow") for text in glance.notices)]
     resting = [Text(f"Resting  {words.one_line(text)}", "magenta") for text in glance.resting]
@@ -65,7 +65,7 @@ def draw(glance: Glance, events: Sequence[str], width: int, height: int) -> list
     return lines[:height]
 
 
-def plain(glance: Glance) -> Iterator[str]:
+def plain(glance: LiveStatus) -> Iterator[str]:
     """The same facts, with nothing cut or lined up."""
     yield f"{glance.name}: {_counts(glance).plain}; {_spent(glance)}"
     for task in glance.questions:
@@ -85,7 +85,7 @@ def plain(glance: Glance) -> Iterator[str]:
     yield from (f"resting {text}" for text in glance.resting)
 
 
-def _header(glance: Glance, width: int) -> Text:
+def _header(glance: LiveStatus, width: int) -> Text:
     """On a narrow screen the budget's bar gives way first, then the name."""
     name, counts, spent = Text(words.one_line(glance.name, 24) + "  ", "bold"), _counts(glance), Text(_spent(glance))
     bar = Text()
@@ -100,13 +100,13 @@ def _header(glance: Glance, width: int) -> Text:
     return Text.assemble(_fit(counts, max(width - spent.cell_len - 1, width // 2)), " ", spent)
 
 
-def _counts(glance: Glance) -> Text:
+def _counts(glance: LiveStatus) -> Text:
     colours = {"working": "cyan", "blocked": "yellow", "done": "green"}
     parts = [Text(f"{count} {name}", colours.get(name, "")) for name, count in glance.counts.items() if count]
     return Text(", ").join([*(parts or [Text("no tasks")]), *[Text("no supervisor", "red")] * (not glance.supervised)])
 
 
-def _spent(glance: Glance) -> str:
+def _spent(glance: LiveStatus) -> str:
     today, budget = glance.today, glance.budget
     if today.cost_usd is not None and not (budget and budget.tokens < math.inf):
         used = "≥" * glance.unpriced + "~" * today.estimated + words.dollars(today.cost_usd)
@@ -141,7 +141,7 @@ def _asked(task: Json) -> str:
     return words.one_line(task["status"] + (f" [{' / '.join(task['options'])}]" if task["options"] else ""), 600)
 
 
-def _agents(glance: Glance, room: int, width: int, columns: int) -> list[Text]:
+def _agents(glance: LiveStatus, room: int, width: int, columns: int) -> list[Text]:
     """Those that do not fit take turns, a page at a time, under the ones that are worth a look."""
     if room < 2:
         return []
@@ -240,7 +240,7 @@ def _merge_queue(tasks: Sequence[Json]) -> Text:
     return Text.assemble((f"Merge queue ({len(tasks)})  ", "bold"), ", ".join(names))
 
 
-def _waiting(glance: Glance, room: int, width: int) -> list[Text]:
+def _waiting(glance: LiveStatus, room: int, width: int) -> list[Text]:
     if room < 2:
         return []
     shown = glance.waiting[: room - 1]

@@ -13,9 +13,9 @@ from mdfleet import words
 from mdfleet.cli import common
 from mdfleet.cli.common import json_option, queue_option
 from mdfleet.errors import MdfleetError
-from mdfleet.tasks.states import State
-from mdfleet.workflows.imports import formats, writer
-from mdfleet.workflows.imports.writer import Plan
+from mdfleet.importers import formats, writer
+from mdfleet.importers.writer import Plan
+from mdfleet.model.states import State
 
 
 @click.command("import")

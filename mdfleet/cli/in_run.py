@@ -12,10 +12,10 @@ import time
 import click
 
 from mdfleet import words
-from mdfleet.board.run_folder import Request, RunFolder, news
 from mdfleet.cli import common
 from mdfleet.cli.common import json_option, say
 from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.store.run_folder import Request, RunFolder, news
 
 _DENY = 2
 _HOOK_SECONDS = 25  # the programs let a write through when a hook outlasts their own time limit
@@ -49,7 +49,7 @@ def ask(question: tuple[str, ...], options: tuple[str, ...], default: str | None
     \b
       mdfleet ask "Which database?" --option Postgres --option SQLite --default SQLite --after 2h
     """
-    from mdfleet.tasks import values
+    from mdfleet.model import values
 
     if (default is None) != (after is None):
         raise click.UsageError("--default and --after go together: --default SQLite --after 2h")
@@ -68,9 +68,9 @@ def check() -> None:
     \b
       mdfleet check
     """
-    from mdfleet.board import presence
-    from mdfleet.board.check_requests import CheckRequest
-    from mdfleet.tasks.states import Phase
+    from mdfleet.model.states import Phase
+    from mdfleet.store import supervisor_status
+    from mdfleet.store.check_requests import CheckRequest
 
     run, board, shown, told = _run(), common.open_board(), 0, set[str]()
     with CheckRequest.post(run) as request:
@@ -84,7 +84,7 @@ def check() -> None:
                     say(lines.decode(errors="replace"))
             if answer:
                 break
-            supervisor = presence.read(board.layout)
+            supervisor = supervisor_status.read(board.layout)
             if not supervisor or board.record(run.task_id).phase is not Phase.RUNNING:
                 raise MdfleetError("no supervisor is tending this run", "Run the checks yourself.")
             for hitch in set(supervisor.cluster_notices) - told:
@@ -103,8 +103,8 @@ def inbox(as_json: bool) -> None:
     \b
       mdfleet inbox
     """
-    from mdfleet.board.attachments.delivery import Delivered
-    from mdfleet.supervisor.workspace import for_agent
+    from mdfleet.runs.workspace import for_agent
+    from mdfleet.store.attachments.delivery import Delivered
 
     run = _run()
     board = common.open_board()
@@ -147,7 +147,7 @@ def guard(agent_type: str) -> None:
     signal.alarm(_HOOK_SECONDS)
     try:
         from mdfleet.agents import registry
-        from mdfleet.board.guard import objection
+        from mdfleet.runs.edit_guard import objection
 
         call, run, board = json.load(sys.stdin), _run(), common.open_board()
         paths = [os.path.join(call.get("cwd", ""), path) for path in registry.adapter(agent_type).writes(call)]

@@ -8,14 +8,16 @@ from pathlib import Path
 
 import click
 
-from mdfleet.board import audit, create, locate
-from mdfleet.board.board import Board
-from mdfleet.board.config import keys_set
 from mdfleet.cli import doctor
 from mdfleet.cli.common import only_people, person, say, warn
 from mdfleet.cli.setup import as_toml, warn_of_slips, write_settings
+from mdfleet.config import locate
+from mdfleet.config.loader import keys_set, load_config
 from mdfleet.errors import MdfleetError
-from mdfleet.repo.repository import Repository
+from mdfleet.git.repository import Repository
+from mdfleet.store import create
+from mdfleet.store.audit import history
+from mdfleet.store.board import Board
 
 
 @click.command()
@@ -44,10 +46,10 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
     else:
         say(f"{made.how.title()} the queue at {layout.root}")
     if made.how == "restored":
-        say(f"To start afresh instead, delete it and its mirror, {layout.away}, and run init again.")
-    project = _set_up(board) if auto else board.config().project
+        say(f"To start afresh instead, delete it and its mirror, {layout.state_dir}, and run init again.")
+    project = _set_up(board) if auto else load_config(board.layout).project
 
-    settings = board.config().settings.for_repo(project)
+    settings = load_config(board.layout).settings.for_repo(project)
     say(f"Agent: {settings.agent}. Work lands on: {settings.target or 'the branch that is checked out'}.")
     warn_of_slips(board)
     if project and settings.target:
@@ -67,9 +69,9 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
 
 def _set_up(board: Board) -> str:
     """Write the settings that are missing. Returns the repository that they are for."""
-    from mdfleet.workflows import auto_setup
+    from mdfleet.onboarding import auto_settings
 
-    config = board.config()
+    config = load_config(board.layout)
     if config.problems:
         raise MdfleetError(config.problems[0], "Then run `mdfleet init --auto` again.")
     project = config.project or str(locate.project_of(Path.cwd()) or "")
@@ -81,7 +83,7 @@ def _set_up(board: Board) -> str:
     target = config.settings.for_repo(project).target or repo.default_branch() or repo.current_branch()
     if not target:
         raise MdfleetError("no branch is checked out", "Name the one to land on: mdfleet config set target=BRANCH")
-    proposal = auto_setup.propose(repo, target, already)
+    proposal = auto_settings.propose(repo, target, already)
 
     say(f"Found: {', '.join(proposal.toolchains) or 'no toolchain that mdfleet knows'}.")
     if not proposal.settings:
@@ -90,7 +92,7 @@ def _set_up(board: Board) -> str:
     table = "" if config.project else f"repos.{as_toml(project)}."
     changes = {table + key: as_toml(value) for key, value in proposal.settings.items()}
     write_settings(board, changes)
-    audit.commit(board)
+    history.commit(board)
     say(f"Wrote to {board.layout.settings.name}:")
     for key, value in changes.items():
         say(f"  {key} = {value}")

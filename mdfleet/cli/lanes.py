@@ -8,15 +8,18 @@ from typing import Any
 import click
 
 from mdfleet import words
-from mdfleet.board import locate
-from mdfleet.board.board import Board
-from mdfleet.board.guard import protected_patterns
-from mdfleet.board.view import View
 from mdfleet.cli.common import acting, json_option, open_board, person, print_json, queue_option, say, warn
+from mdfleet.config import locate
+from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
+from mdfleet.git.pools import pool_of
+from mdfleet.model import globs
+from mdfleet.onboarding import lane_drafts
+from mdfleet.reports import lane_map
+from mdfleet.runs.edit_guard import protected_patterns
+from mdfleet.store.board import Board
+from mdfleet.store.view import View
 from mdfleet.system import files
-from mdfleet.tasks import globs
-from mdfleet.workflows import lane_drafts, lane_map
 
 
 @click.group(invoke_without_command=True)
@@ -32,20 +35,20 @@ def lanes(as_json: bool) -> None:
     if click.get_current_context().invoked_subcommand:
         return
     board = open_board()
-    for problem in board.config().problems:
+    for problem in load_config(board.layout).problems:
         warn(f"Warning: {problem}")
     found = lane_map.describe(View(board), _tracked(board))
     print_json(found) if as_json else _show(found)
 
 
 def _repo(board: Board) -> str | None:
-    project = board.config().project or locate.project_of(Path.cwd())
+    project = load_config(board.layout).project or locate.project_of(Path.cwd())
     return str(project) if project else None
 
 
 def _tracked(board: Board) -> list[str]:
     repo = _repo(board)
-    return board.pool(repo).repo.git.fields("ls-files", "-z") if repo else []
+    return pool_of(board.layout, repo).repo.git.fields("ls-files", "-z") if repo else []
 
 
 def _show(found: dict[str, Any]) -> None:
@@ -83,18 +86,18 @@ def suggest(dry_run: bool, as_json: bool) -> None:
         repo = _repo(board)
         if repo is None:
             raise MdfleetError("there is no repository to draft lanes for", "Run this inside one.")
-        config = board.config()
+        config = load_config(board.layout)
         settings = config.settings.for_repo(repo)
         owned = [pattern for lane in config.lanes.values() for pattern in lane.owns]
         spoken_for = [*owned, *settings.shared, *protected_patterns(board, repo, settings)]
         free = [path for path in _tracked(board) if not globs.matches(spoken_for, path)]
-        commits = lane_drafts.recent_changes(board.pool(repo).repo)
+        commits = lane_drafts.recent_changes(pool_of(board.layout, repo).repo)
         drafts, shared = lane_drafts.suggest(free, commits, config.lanes, owned)
         folder = board.layout.make(board.layout.lanes)
         drafts = [draft for draft in drafts if not (folder / f"{draft.name}.md").exists()]
         if drafts and not dry_run:
             for draft in drafts:
-                files.publish(folder / f"{draft.name}.md", draft.text)
+                files.atomic_write(folder / f"{draft.name}.md", draft.text)
             board.note("", "given lanes", person(), words.listing(draft.name for draft in drafts))
     if as_json:
         print_json({"lanes": [{"name": draft.name, "owns": draft.owns} for draft in drafts], "shared": shared})
@@ -112,16 +115,16 @@ def suggest(dry_run: bool, as_json: bool) -> None:
 def remove(name: str) -> None:
     """Remove a lane. Deleting its file is not enough: that could be an accident, so its last contents stay in use."""
     with acting() as board, board.locked():
-        lane = board.config().lane(name)
+        lane = load_config(board.layout).lane(name)
         if lane is None:
-            raise MdfleetError(f"no lane {name}", words.suggest(name, board.config().lanes))
+            raise MdfleetError(f"no lane {name}", words.suggest(name, load_config(board.layout).lanes))
         for folder in (board.layout.lanes, board.layout.last_good / "lanes"):
             for file in files.names_in(folder):
                 if file.lower() == f"{lane.name.lower()}.md":
                     (folder / file).unlink()
         board.note("", "edited", person(), f"removed lane {lane.name}")
         entries = board.scan().entries.values()
-        left = [entry.id for entry in entries if (entry.task.lane or "").lower() == lane.name.lower()]
+        left = [task_file.id for task_file in entries if (task_file.task.lane or "").lower() == lane.name.lower()]
     say(f"Removed lane {lane.name}.")
     if left:
         warn(f"These tasks still name it, and cannot land until that is changed: {words.listing(sorted(left), 10)}")

@@ -14,13 +14,13 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from mdfleet import words
-from mdfleet.board import locate
-from mdfleet.board.board import Board
 from mdfleet.cli.common import say
+from mdfleet.config import locate
 from mdfleet.errors import MdfleetError
+from mdfleet.store.board import Board
 
 if TYPE_CHECKING:
-    from mdfleet.workflows.report.glance import Glance
+    from mdfleet.reports.live_status import LiveStatus
 
 _ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"  # the alternate screen, with no cursor
 _TICK = 0.2  # between looks at the screen's size
@@ -154,9 +154,9 @@ class _Screen:
                 say(self._owed.popleft())
 
 
-def look(board: Board) -> Glance:
-    from mdfleet.workflows.report import glance
+def look(board: Board) -> LiveStatus:
+    from mdfleet.reports import live_status
 
     if not board.layout.present:
         raise locate.vanished(board.layout)
-    return glance.take(board)
+    return live_status.take(board)

@@ -12,15 +12,15 @@ from typing import Any
 import click
 
 from mdfleet import words
-from mdfleet.board import actions, parts
-from mdfleet.board.board import Board
-from mdfleet.board.log import Log
-from mdfleet.board.reader import Entry
-from mdfleet.board.view import View, describe, first_ready
 from mdfleet.cli import graph
 from mdfleet.cli.common import current_run, id_argument, json_option, open_board, print_json, queue_option, say, warn
 from mdfleet.errors import MdfleetError
-from mdfleet.tasks.states import State
+from mdfleet.model.states import State
+from mdfleet.store import actions, task_parts
+from mdfleet.store.board import Board
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_log import TaskLog
+from mdfleet.store.view import View, describe, first_ready
 
 _GROUPS = (State.DOING, State.BLOCKED, State.TODO, State.DONE)
 _FACTS: list[tuple[str, str, Callable[[Any], str]]] = [
@@ -72,9 +72,11 @@ def tasks(
     view = View(open_board())
     entries = view.unfinished() + (view.finished() if everything or state == State.DONE else [])
     chosen = (
-        entry
-        for entry in entries
-        if state in (None, entry.state) and label in (None, *entry.task.labels) and lane in (None, entry.task.lane)
+        task_file
+        for task_file in entries
+        if state in (None, task_file.state)
+        and label in (None, *task_file.task.labels)
+        and lane in (None, task_file.task.lane)
     )
     form = "tree" if tree else "mermaid" if mermaid else "json" if as_json else "table"
     _list(view, islice(chosen, limit), form, "No tasks." if everything else "No unfinished tasks.")
@@ -94,9 +96,9 @@ def ready(limit: int | None, as_json: bool) -> None:
     _list(view, chosen, "json" if as_json else "table", "No task is ready.")
 
 
-def _list(view: View, entries: Iterable[Entry], form: str, nothing: str) -> None:
-    described = [view.describe(entry) for entry in entries]
-    for problem in view.survey.config.problems:
+def _list(view: View, entries: Iterable[TaskFile], form: str, nothing: str) -> None:
+    described = [view.describe(task_file) for task_file in entries]
+    for problem in view.snapshot.config.problems:
         warn(f"Warning: {problem}")
     if form == "json":
         print_json(described)
@@ -112,16 +114,16 @@ def _list(view: View, entries: Iterable[Entry], form: str, nothing: str) -> None
 
 
 def _state_of(view: View, task_id: str) -> str:
-    scan = view.survey.scan
-    if entry := scan.entries.get(task_id):
-        return entry.state.value
+    scan = view.snapshot.scan
+    if task_file := scan.entries.get(task_id):
+        return task_file.state.value
     return "done" if task_id in scan.done or view.board.record(task_id).state is State.DONE else "missing"
 
 
 @click.command()
 @queue_option
 @id_argument()
-@click.argument("part", required=False, type=click.Choice([*parts.NAMES, "history"]))
+@click.argument("part", required=False, type=click.Choice([*task_parts.NAMES, "history"]))
 @click.option("--follow", "-f", is_flag=True, help="Keep printing the log until the task is done or blocked.")
 @json_option
 def task(task_id: str, part: str | None, follow: bool, as_json: bool) -> None:
@@ -138,49 +140,49 @@ def task(task_id: str, part: str | None, follow: bool, as_json: bool) -> None:
     if part == "history":
         _history(board, task_id, as_json)
         return
-    entry = actions.resolve(board, task_id)
-    if (follow or part == "log") and current_run() and entry.task.experiment and entry.task.experiment.holdout:
-        raise MdfleetError(f"the log of {entry.id} may hold its holdout's result, which is not for agents")
+    task_file = actions.resolve(board, task_id)
+    if (follow or part == "log") and current_run() and task_file.task.experiment and task_file.task.experiment.holdout:
+        raise MdfleetError(f"the log of {task_file.id} may hold its holdout's result, which is not for agents")
     if follow:
-        for text in Log(board.layout, entry.id).follow(lambda: _under_way(board, entry.id)):
+        for text in TaskLog(board.layout, task_file.id).follow(lambda: _under_way(board, task_file.id)):
             click.echo(text, nl=False)
     elif part is None:
-        _summary(board, entry, as_json)
+        _summary(board, task_file, as_json)
     elif as_json:
-        print_json({"id": entry.id, part: parts.read(board, entry, part) or None})
-    elif text := parts.read(board, entry, part):
+        print_json({"id": task_file.id, part: task_parts.read(board, task_file, part) or None})
+    elif text := task_parts.read(board, task_file, part):
         # Piped, a diff stays exact so that it can be applied.
         exact = part == "diff" and not sys.stdout.isatty()
         click.echo(text.encode(errors="surrogateescape")) if exact else say(text.rstrip("\n"))
     else:
-        warn(f"{entry.id} has no {part} yet.")
+        warn(f"{task_file.id} has no {part} yet.")
 
 
 def _under_way(board: Board, task_id: str) -> bool:
-    entry = board.get(task_id) or board.get(task_id)  # the first look may fall into a move
-    return entry is not None and entry.state in (State.TODO, State.DOING)
+    task_file = board.get(task_id) or board.get(task_id)  # the first look may fall into a move
+    return task_file is not None and task_file.state in (State.TODO, State.DOING)
 
 
-def _summary(board: Board, entry: Entry, as_json: bool) -> None:
-    described = describe(board, entry)
+def _summary(board: Board, task_file: TaskFile, as_json: bool) -> None:
+    described = describe(board, task_file)
     if as_json:
         print_json(described)
         return
-    say(f"{entry.id} is in {entry.state}/: {described['status']}")
+    say(f"{task_file.id} is in {task_file.state}/: {described['status']}")
     say("".join(f"  {label:<9} {form(described[key])}\n" for key, label, form in _FACTS if described[key]))
-    say(entry.text().rstrip())
+    say(task_file.text().rstrip())
 
 
 def _history(board: Board, typed: str, as_json: bool) -> None:
-    from mdfleet.board import audit
+    from mdfleet.store.audit import history
 
     if not current_run():
         with contextlib.suppress(MdfleetError, OSError):  # a queue that can only be read has a history too
-            audit.commit(board, patient=True)
+            history.commit(board, patient=True)
     try:
-        lines = audit.history(board.layout, actions.resolve(board, typed).id)
+        lines = history.history(board.layout, actions.resolve(board, typed).id)
     except actions.NoSuchTask:  # a cancelled task has a history still
-        if not (lines := audit.history(board.layout, typed)):
+        if not (lines := history.history(board.layout, typed)):
             raise
     if as_json:
         print_json([{"commit": line.commit, "time": line.time, "text": line.text} for line in lines])

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 import click
 
 from mdfleet.cli.common import only_people, open_board, queue_option, say, warn
+from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
-from mdfleet.workflows.notify.channel import Channel, Message
+from mdfleet.notify.channel import Channel, Message
 
 
 @click.group()
@@ -26,11 +27,11 @@ def notify() -> None:
 @queue_option
 def test() -> None:
     """Send a message by each channel under [notify]. Exits with 1 if any fails."""
-    from mdfleet.workflows.notify import registry
+    from mdfleet.notify import registry
 
     only_people()
     board = open_board()
-    config = board.config()
+    config = load_config(board.layout)
     for problem in config.problems:
         warn(f"Warning: {problem}")
     message = Message("A test from mdfleet", f"Questions from {board.layout.root} will come here.")

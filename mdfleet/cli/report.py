@@ -8,11 +8,11 @@ import time
 import click
 
 from mdfleet import words
-from mdfleet.board.view import Json
 from mdfleet.cli.common import json_option, open_board, print_json, queue_option, say
 from mdfleet.errors import BadInput
-from mdfleet.workflows.report import as_markdown, build, outline
-from mdfleet.workflows.usage import start_of
+from mdfleet.reports import as_markdown, build, outline
+from mdfleet.reports.usage import start_of
+from mdfleet.store.view import Json
 
 _COLOURS = {"Needs you": "yellow", "Landed": "green", "Failed": "red"}
 

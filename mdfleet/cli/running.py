@@ -18,11 +18,11 @@ from typing import TYPE_CHECKING
 import click
 
 from mdfleet import words
-from mdfleet.board import control, presence
 from mdfleet.cli.common import NOTHING_TO_DO, acting, only_people, open_board, person, queue_option, remind_to_run, say
 from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.model import values
+from mdfleet.store import control, supervisor_status
 from mdfleet.system import files
-from mdfleet.tasks import values
 
 if TYPE_CHECKING:
     from mdfleet.supervisor.loop import Supervisor
@@ -48,8 +48,8 @@ def run(until_idle: bool, until: str | None, log: Path | None) -> None:
       mdfleet run --until 07:00
     """
     from mdfleet.cli import live
+    from mdfleet.notify.notifier import notifying
     from mdfleet.supervisor.loop import Supervisor
-    from mdfleet.workflows.notify.notifier import notifying
     from mdfleet.workflows.registry import WORKFLOWS
 
     only_people()
@@ -103,8 +103,8 @@ def start(until: str | None) -> None:
     only_people()
     layout = open_board().layout
     _deadline(until)
-    layout.away.mkdir(parents=True, exist_ok=True)
-    log = layout.away / "supervisor.log"
+    layout.state_dir.mkdir(parents=True, exist_ok=True)
+    log = layout.state_dir / "supervisor.log"
     argv = [sys.executable, "-P", "-m", "mdfleet", "run", "--queue", str(layout.root), "--log", str(log)]
     with log.open("ab") as output:
         earlier = output.tell()
@@ -143,7 +143,7 @@ def stop(now: bool, drain: bool, no_wait: bool) -> None:
     if now and drain:
         raise click.UsageError("Give --now or --drain, not both.")
     with acting() as board:
-        if (running := presence.read(board.layout)) is None:
+        if (running := supervisor_status.read(board.layout)) is None:
             from mdfleet.supervisor.recovery import end_orphans
 
             ended = end_orphans(board.layout)
@@ -152,7 +152,7 @@ def stop(now: bool, drain: bool, no_wait: bool) -> None:
         control.stop(board, person(), running.started, now)
     say("Stopping." if now else "Stopping once the running agents have finished; `mdfleet stop --now` does not wait.")
     if not no_wait:
-        while (current := presence.read(board.layout)) and current.started == running.started:
+        while (current := supervisor_status.read(board.layout)) and current.started == running.started:
             time.sleep(0.1)
         say("Stopped.")
 

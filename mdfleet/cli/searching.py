@@ -7,10 +7,10 @@ from dataclasses import asdict
 import click
 
 from mdfleet import words
-from mdfleet.board.board import Board
-from mdfleet.board.notes import search as finding
 from mdfleet.cli.common import current_run, json_option, open_board, print_json, queue_option, say, warn
 from mdfleet.errors import MdfleetError
+from mdfleet.store.board import Board
+from mdfleet.store.notes import search as finding
 
 
 @click.command()
@@ -52,13 +52,13 @@ def _censor(board: Board) -> finding.Censor:
     run = current_run()
     if run is None:
         return lambda _, text: text
-    from mdfleet.supervisor.workspace import for_agent
+    from mdfleet.runs.workspace import for_agent
 
     def censor(path: str, text: str) -> str:
         task_id = finding.owner(path)
         if task_id and (path == f"notes/{task_id}/report.md" or not path.startswith("notes/")):
-            entry = board.get(task_id)
-            if entry and entry.task.experiment and entry.task.experiment.holdout:
+            task_file = board.get(task_id)
+            if task_file and task_file.task.experiment and task_file.task.experiment.holdout:
                 return ""
         return for_agent(text)
 

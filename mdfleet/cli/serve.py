@@ -36,14 +36,14 @@ def serve(host: str, port: int) -> None:
     import segno
     import uvicorn
 
-    from mdfleet.web import app, gate
+    from mdfleet.web import app, auth
 
     given = os.environ.pop("MDFLEET_TOKEN", "")  # so that nothing started from here inherits it
     if not re.fullmatch(r"[!-~]*", given):
         raise MdfleetError("MDFLEET_TOKEN must be ASCII, with no spaces", "Make one with: openssl rand -hex 24")
     token, board = given or secrets.token_urlsafe(24), open_board()
     listener = _listen(host, port)
-    name = socket.gethostname() if host in gate.EVERYWHERE else f"[{host}]" if ":" in host else host
+    name = socket.gethostname() if host in auth.EVERYWHERE else f"[{host}]" if ":" in host else host
     address = f"http://{name}:{listener.getsockname()[1]}/"
     if given and not sys.stdout.isatty():  # a service's log is no place for a lasting token
         say(f"Dashboard: {address} (the token is MDFLEET_TOKEN)")
@@ -53,7 +53,7 @@ def serve(host: str, port: int) -> None:
         with contextlib.suppress(segno.DataOverflowError):
             segno.make_qr(link).terminal(compact=True, border=2)
         say("Whoever has this link can run commands as you. Ctrl-C stops the dashboard.")
-    if host not in gate.LOOPBACK:
+    if host not in auth.LOOPBACK:
         warn("Other machines can reach this, over plain HTTP. Use it only on a private network, such as Tailscale.")
     remind_to_run(board)
     site = app.create(board, f"{person()} on the dashboard", token, host)

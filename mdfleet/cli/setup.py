@@ -11,10 +11,11 @@ from typing import Any
 import click
 
 from mdfleet.agents import registry
-from mdfleet.board.board import Board
-from mdfleet.board.config import with_settings
 from mdfleet.cli.common import acting, json_option, open_board, person, print_json, queue_option, say, warn
+from mdfleet.config.loader import load_config, with_settings
 from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.git.pools import pool_of
+from mdfleet.store.board import Board
 from mdfleet.system import files
 
 
@@ -35,7 +36,7 @@ def config() -> None:
 @json_option
 def show(as_json: bool) -> None:
     """Print every setting, defaults included."""
-    loaded = open_board().config()
+    loaded = load_config(open_board().layout)
     for problem in loaded.problems:
         warn(f"Warning: {problem}")
     data: dict[str, Any] = dataclasses.asdict(loaded.settings)
@@ -98,7 +99,7 @@ def unset(keys: tuple[str, ...]) -> None:
 
 
 def warn_of_slips(board: Board) -> None:
-    loaded = board.config()
+    loaded = load_config(board.layout)
     settings = loaded.settings.for_repo(loaded.project)
     agent = settings.find_agent(settings.agent.partition(":")[0])
     if agent is None:
@@ -107,7 +108,7 @@ def warn_of_slips(board: Board) -> None:
         warn(f"Warning: {program} is not installed. Install it, or choose another: mdfleet config set agent=NAME")
     if loaded.project and settings.target:
         try:
-            board.pool(loaded.project).repo.tip(settings.target)
+            pool_of(board.layout, loaded.project).repo.tip(settings.target)
         except MdfleetError as error:
             warn(f"Warning: {error}")
 
@@ -120,13 +121,13 @@ def write_settings(board: Board, changes: Mapping[str, str | None]) -> None:
             new = with_settings(old, changes)
         except BadInput as error:
             raise error.without_line() from None
-        files.publish(path.resolve(), new if new.strip() else b"# Every key is optional.\n")
+        files.atomic_write(path.resolve(), new if new.strip() else b"# Every key is optional.\n")
         # Values stay out of the message: one may be a secret that is about to be taken out again.
         board.note("", "configured", person(), ", ".join(changes))
         if "check" in changes:  # this is no agent's doing, so waiting work need not pass the old one as well
-            for entry in board.scan().entries.values():
-                if entry.record.ready_to_land:
-                    board.update(entry.id, queue_check=None)
+            for task_file in board.scan().entries.values():
+                if task_file.record.ready_to_land:
+                    board.update(task_file.id, queue_check=None)
 
 
 def _change(changes: dict[str, str | None]) -> None:

@@ -10,29 +10,29 @@ from typing import TYPE_CHECKING
 import click
 
 from mdfleet import words
-from mdfleet.board import control, spend
-from mdfleet.board.view import View
+from mdfleet.budgets.accounts import Accounts
 from mdfleet.cli.common import json_option, open_board, print_json, queue_option, say
-from mdfleet.supervisor.accounts import Accounts
+from mdfleet.model.record import totals
+from mdfleet.model.states import State
+from mdfleet.store import control, spend
+from mdfleet.store.view import View
 from mdfleet.system import files
-from mdfleet.tasks.record import totals
-from mdfleet.tasks.states import State
 
 if TYPE_CHECKING:
-    from mdfleet.cluster.nodes import Sight
+    from mdfleet.cluster.nodes import ClusterStatus
 
 _PATIENCE = 15.0
 
 
-def _cluster(view: View) -> Sight:
+def _cluster(view: View) -> ClusterStatus:
     """As the supervisor sees it. Without one, it is asked."""
-    from mdfleet.cluster.link import Link
-    from mdfleet.cluster.nodes import Sight
+    from mdfleet.cluster.link import ClusterLink
+    from mdfleet.cluster.nodes import ClusterStatus
 
-    address = view.survey.config.settings.ray.address
+    address = view.snapshot.config.settings.ray.address
     if view.supervisor:
-        return Sight.load(view.supervisor.cluster) if view.supervisor.cluster else Sight(address)
-    with closing(Link(address, view.board.layout.away / "ray.log")) as link:
+        return ClusterStatus.load(view.supervisor.cluster) if view.supervisor.cluster else ClusterStatus(address)
+    with closing(ClusterLink(address, view.board.layout.state_dir / "ray.log")) as link:
         return link.settled(_PATIENCE)
 
 
@@ -47,27 +47,29 @@ def status(as_json: bool) -> None:
       mdfleet status --json
     """
     view = View(open_board())
-    survey, supervisor = view.survey, view.supervisor
-    states = Counter(entry.state for entry in view.unfinished())
-    counts = {state.value: len(survey.scan.done) if state is State.DONE else states[state] for state in State}
-    notices = [*survey.config.problems, *(supervisor.notices if supervisor else ())]
+    snapshot, supervisor = view.snapshot, view.supervisor
+    states = Counter(task_file.state for task_file in view.unfinished())
+    counts = {state.value: len(snapshot.scan.done) if state is State.DONE else states[state] for state in State}
+    notices = [*snapshot.config.problems, *(supervisor.notices if supervisor else ())]
     notices += [
         f"{name}: {problem}"
-        for name, problem in survey.problems.items()
-        if survey.scan.entries[name].state is State.TODO
+        for name, problem in snapshot.problems.items()
+        if snapshot.scan.entries[name].state is State.TODO
     ]
     empty = {
-        f"{e.state}/{e.path.name}": "empty; it starts once it has text" for e in survey.scan.entries.values() if e.empty
+        f"{e.state}/{e.path.name}": "empty; it starts once it has text"
+        for e in snapshot.scan.entries.values()
+        if e.empty
     }
-    ignored = survey.scan.ignored | empty
-    blocked = [view.describe(entry) for entry in view.unfinished() if entry.state is State.BLOCKED]
-    settings, layout = survey.config.settings, view.board.layout
+    ignored = snapshot.scan.ignored | empty
+    blocked = [view.describe(task_file) for task_file in view.unfinished() if task_file.state is State.BLOCKED]
+    settings, layout = snapshot.config.settings, view.board.layout
     paused_by = control.read(layout).paused_by
-    resting = {key: rest for key, rest in Accounts(layout).rests.items() if rest.until > survey.now}
+    resting = {key: rest for key, rest in Accounts(layout).rests.items() if rest.until > snapshot.now}
     notices += [f"{rest.describe(key)}." for key, rest in resting.items()]
     if not supervisor and files.names_in(layout.processes):
         notices.append("A supervisor died, and its agents may still be at work. `mdfleet stop` or `run` ends them.")
-    today = totals(tuple(run for _, run in spend.runs_since(view.board, spend.day_of(survey.now)[0])))
+    today = totals(tuple(run for _, run in spend.runs_since(view.board, spend.day_of(snapshot.now)[0])))
     cluster = _cluster(view) if settings.uses_ray else None
     if as_json:
         print_json(
@@ -92,7 +94,7 @@ def status(as_json: bool) -> None:
     say(f"Queue       {view.board.layout.root}")
     running = (
         supervisor
-        and f"process {supervisor.pid} on {supervisor.host}, up {words.duration(survey.now - supervisor.started)}"
+        and f"process {supervisor.pid} on {supervisor.host}, up {words.duration(snapshot.now - supervisor.started)}"
     )
     say(
         f"Supervisor  {running or 'not running; start it with `mdfleet run`'}"

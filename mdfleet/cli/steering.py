@@ -8,16 +8,18 @@ from typing import Any
 import click
 
 from mdfleet import words
-from mdfleet.board import actions, audit
-from mdfleet.board.board import Board
-from mdfleet.board.reader import Entry
-from mdfleet.board.run_folder import Request
-from mdfleet.board.view import View
 from mdfleet.cli import common
 from mdfleet.cli.common import acting, id_argument, json_option, person, queue_option, say
 from mdfleet.cli.filing import file_task, key_flags
+from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
-from mdfleet.tasks.states import State
+from mdfleet.model.states import State
+from mdfleet.store import actions
+from mdfleet.store.audit import history
+from mdfleet.store.board import Board
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.run_folder import Request
+from mdfleet.store.view import View
 
 
 @click.command()
@@ -34,11 +36,11 @@ def answer(task_id: str, text: tuple[str, ...], as_json: bool) -> None:
     """
     typed = common.text_argument(text)
     with acting() as board, board.locked():
-        entry = actions.answer(board, actions.resolve(board, task_id), typed, person())
-    if board.get(entry.id) is None:
-        common.print_json({"id": entry.id, "state": None}) if as_json else say(f"Dropped {entry.id}.")
+        task_file = actions.answer(board, actions.resolve(board, task_id), typed, person())
+    if board.get(task_file.id) is None:
+        common.print_json({"id": task_file.id, "state": None}) if as_json else say(f"Dropped {task_file.id}.")
         return
-    common.report(board, entry.id, as_json, f"Answered {entry.id}.")
+    common.report(board, task_file.id, as_json, f"Answered {task_file.id}.")
     common.remind_to_run(board)
 
 
@@ -62,26 +64,26 @@ def send(to: str, text: tuple[str, ...], wait: bool, to_task: bool, as_json: boo
     board, run, typed = common.open_board(), common.current_run(), common.text_argument(text)
     if not words.one_line(typed):
         raise BadInput("the message is empty", "Type something.")
-    if lane := None if to_task else board.config().lane(to):
+    if lane := None if to_task else load_config(board.layout).lane(to):
         title = words.one_line(typed.strip().partition("\n")[0], 100)
         reply = f"Requested by task {run.task_id}, which gets your summary as the reply." if run else ""
         file_task(title, f"{'' if title == typed.strip() else typed}\n\n{reply}", {"lane": lane.name}, wait, as_json)
         return
     try:
-        entry = actions.resolve(board, to)
+        task_file = actions.resolve(board, to)
     except actions.NoSuchTask:
-        known = [*board.config().lanes, *board.scan().entries]
+        known = [*load_config(board.layout).lanes, *board.scan().entries]
         raise MdfleetError(f"no lane or task {to}", words.suggest(to, known)) from None
     if wait:
         raise MdfleetError("a note has no reply to wait for", "Leave out --wait, or send to a lane.")
-    if run and entry.state is not State.DONE:
-        run.post(Request("note", typed, entry.id))
+    if run and task_file.state is not State.DONE:
+        run.post(Request("note", typed, task_file.id))
     elif run:
-        raise MdfleetError(f"{entry.id} is done, so nobody would read a note")
+        raise MdfleetError(f"{task_file.id} is done, so nobody would read a note")
     else:
         with acting() as board, board.locked():
-            actions.send_note(board, board.require(entry.id), typed, person())
-    common.report(board, entry.id, as_json, f"Sent to {entry.id}.")
+            actions.send_note(board, board.require(task_file.id), typed, person())
+    common.report(board, task_file.id, as_json, f"Sent to {task_file.id}.")
 
 
 @click.command()
@@ -100,18 +102,20 @@ def retry(task_ids: tuple[str, ...], as_json: bool, **flags: Any) -> None:
     """
     with acting() as board, board.locked():
         found = _resolve_all(board, task_ids)
-        for entry in found:
-            actions.retry(board, entry, person(), {key: value for key, value in flags.items() if value})
+        for task_file in found:
+            actions.retry(board, task_file, person(), {key: value for key, value in flags.items() if value})
     if as_json:
         view = View(board)
-        _print_each([view.describe(board.require(entry.id)) for entry in found], len(task_ids))
+        _print_each([view.describe(board.require(task_file.id)) for task_file in found], len(task_ids))
     else:
-        say("\n".join(f"{entry.id} is back in todo/." for entry in found))
+        say("\n".join(f"{task_file.id} is back in todo/." for task_file in found))
     common.remind_to_run(board)
 
 
-def _resolve_all(board: Board, typed: Iterable[str]) -> list[Entry]:
-    return list({entry.id: entry for entry in (actions.resolve(board, task_id) for task_id in typed)}.values())
+def _resolve_all(board: Board, typed: Iterable[str]) -> list[TaskFile]:
+    return list(
+        {task_file.id: task_file for task_file in (actions.resolve(board, task_id) for task_id in typed)}.values()
+    )
 
 
 def _print_each(results: list[Any], asked: int) -> None:
@@ -130,19 +134,19 @@ def cancel(task_ids: tuple[str, ...], as_json: bool) -> None:
       mdfleet cancel list-orders
     """
     with acting() as board:
-        audit.commit(board)  # so that the text is in the history before the file goes
+        history.commit(board)  # so that the text is in the history before the file goes
         with board.locked():
             # A finished task is refused, and so comes first: then nothing has been cancelled.
-            found = sorted(_resolve_all(board, task_ids), key=lambda entry: entry.state is not State.DONE)
-            for entry in found:
-                actions.cancel(board, entry, person())
-    gone = {entry.id for entry in found}
+            found = sorted(_resolve_all(board, task_ids), key=lambda task_file: task_file.state is not State.DONE)
+            for task_file in found:
+                actions.cancel(board, task_file, person())
+    gone = {task_file.id for task_file in found}
     if left := [other.id for other in board.scan().entries.values() if gone.intersection(other.task.depends_on)]:
         common.warn(f"Note: {words.listing(left)} will wait until you cancel them too, or edit their depends_on.")
     if as_json:
         _print_each([{"id": e.id, "state": None, "ref": e.record.ref or None} for e in found], len(task_ids))
     else:
-        say("\n".join(f"Cancelled {entry.id}; {actions.work_kept(entry.record)}." for entry in found))
+        say("\n".join(f"Cancelled {task_file.id}; {actions.work_kept(task_file.record)}." for task_file in found))
 
 
 @click.command()
@@ -158,12 +162,12 @@ def undo(task_id: str, as_json: bool) -> None:
       mdfleet undo list-orders
     """
     with acting() as board:
-        entry = actions.resolve(board, task_id)
-        revert, affected = actions.undo(board, entry, person())
+        task_file = actions.resolve(board, task_id)
+        revert, affected = actions.undo(board, task_file, person())
     if as_json:
-        common.print_json({"id": revert, "reverts": entry.id, "dependents": [other.id for other in affected]})
+        common.print_json({"id": revert, "reverts": task_file.id, "dependents": [other.id for other in affected]})
         return
-    say(f"Filed {revert}, which reverts {entry.id}.")
+    say(f"Filed {revert}, which reverts {task_file.id}.")
     for other in affected:
         fate = "it has landed, and stays" if other.state is State.DONE else f"it is in {other.state}/"
         say(f"  {other.id} depends on it; {fate}")

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mdfleet import words
-from mdfleet.tasks import names
+from mdfleet.model import names
 
 _COLOURS = {"todo": "default", "doing": "cyan", "blocked": "yellow", "done": "green"}
 # Each figure's heading, and how it reads without one.

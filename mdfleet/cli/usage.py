@@ -14,7 +14,7 @@ import click
 from mdfleet import words
 from mdfleet.cli.common import json_option, open_board, print_json, queue_option, say
 from mdfleet.errors import BadInput
-from mdfleet.workflows.usage import GROUPINGS, report, start_of
+from mdfleet.reports.usage import GROUPINGS, report, start_of
 
 Row = Mapping[str, Any]
 

@@ -10,10 +10,10 @@ from collections.abc import Callable
 import click
 
 from mdfleet import words
-from mdfleet.board.board import Board
 from mdfleet.cli import live
 from mdfleet.cli.common import open_board, queue_option, say
 from mdfleet.errors import MdfleetError
+from mdfleet.store.board import Board
 
 _EARLIER = 5  # commits of the audit trail to begin with
 
@@ -42,7 +42,7 @@ def watch() -> None:
 
 def _follow(board: Board, tell: Callable[[str], None]) -> None:
     """Events, and the notices too where no board shows them."""
-    from mdfleet.workflows.report.trail import Follower
+    from mdfleet.reports.trail import Follower
 
     trail, standing = Follower(board, _EARLIER), list[str]()
     while True:

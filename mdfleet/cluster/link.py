@@ -19,7 +19,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mdfleet.cluster.nodes import Node, Sight
+from mdfleet.cluster.nodes import ClusterStatus, Node
 from mdfleet.cluster.relay import Event
 
 INSTALL = "Ray is not installed; pip install 'mdfleet[ray]'"
@@ -39,12 +39,12 @@ class Ticket:
     node: Node | None = None  # once it runs
 
 
-class Link:
+class ClusterLink:
     def __init__(self, address: str, log: Path) -> None:
         """What Ray prints goes to `log`."""
         self.address, self._log = address, log
         self.down_since: float | None = time.monotonic()
-        self._sight = Sight(address)
+        self._sight = ClusterStatus(address)
         self._shunned: dict[str, tuple[float, str]] = {}
         self._tickets: dict[int, Ticket] = {}
         self._numbers = itertools.count(1)
@@ -55,14 +55,14 @@ class Link:
         self._thread.start()
 
     @property
-    def sight(self) -> Sight:
+    def sight(self) -> ClusterStatus:
         with self._lock:
             why = {node: why for node, (until, why) in self._shunned.items() if time.monotonic() < until}
             nodes = tuple(replace(node, trouble=why.get(node.id, "")) for node in self._sight.nodes)
             running = sum(ticket.node is not None for ticket in self._tickets.values())
             return replace(self._sight, nodes=nodes, running=running, waiting=len(self._tickets) - running)
 
-    def settled(self, seconds: float) -> Sight:
+    def settled(self, seconds: float) -> ClusterStatus:
         """Wait for the first attempt to connect."""
         deadline = time.monotonic() + seconds
         while not ((sight := self.sight).nodes or sight.trouble):
@@ -109,7 +109,7 @@ class Link:
                 trouble = str(error)
             with self._lock:
                 rest = min(2 * rest, _LONGEST_REST) if self.down_since else 1
-                self._sight, self._orders = Sight(self.address, trouble=trouble), None
+                self._sight, self._orders = ClusterStatus(self.address, trouble=trouble), None
                 self.down_since = self.down_since or time.monotonic()
                 for ticket in self._tickets.values():
                     ticket.events.put(_GONE)
@@ -142,7 +142,7 @@ class Link:
                     return str(event["why"])
                 with self._lock:
                     if event["event"] == "nodes":
-                        self._sight = Sight(self.address, tuple(Node(**node) for node in event["nodes"]))
+                        self._sight = ClusterStatus(self.address, tuple(Node(**node) for node in event["nodes"]))
                         self._orders, self.down_since = orders, None
                     elif ticket := self._tickets.get(event["job"]):
                         ticket.events.put(event)

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from mdfleet import words
-from mdfleet.tasks import needs
-from mdfleet.tasks.needs import Needs
+from mdfleet.model import needs
+from mdfleet.model.needs import Needs
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Sight:
+class ClusterStatus:
     address: str
     nodes: tuple[Node, ...] = ()
     trouble: str = ""  # why it cannot be reached
@@ -39,7 +39,7 @@ class Sight:
     waiting: int = 0
 
     @classmethod
-    def load(cls, data: Mapping[str, Any]) -> Sight:
+    def load(cls, data: Mapping[str, Any]) -> ClusterStatus:
         return cls(**{**data, "nodes": tuple(Node(**node) for node in data["nodes"])})
 
     def capacity(self, wanted: Needs) -> int:

@@ -8,10 +8,10 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mdfleet import toolchains
+from mdfleet.config.settings import Settings
+from mdfleet.git.worktree import Worktree
 from mdfleet.isolation.python import Pythons
 from mdfleet.isolation.redirect import Redirect
-from mdfleet.repo.worktree import Worktree
-from mdfleet.tasks.settings import Settings
 
 # These say where the user, git, an agent's login or mdfleet itself is, and not where the project is.
 _NEVER_TURNED = re.compile(r"HOME|PWD|TMPDIR|_|(?:MDFLEET|GIT|SSH|XDG|CLAUDE|CODEX|GEMINI|OPENCODE|DIRENV)_.*")

@@ -78,8 +78,8 @@ class Overlay:
             "unturned": sorted(set(map(str, unturned))),
             "copies": list(editables.plain_installs()),
         }
-        files.publish(self.path / _NOTE, json.dumps(note), durable=False)
-        files.publish(self.path / "pyvenv.cfg", self._configuration(), durable=False)  # last: this makes it count
+        files.atomic_write(self.path / _NOTE, json.dumps(note), durable=False)
+        files.atomic_write(self.path / "pyvenv.cfg", self._configuration(), durable=False)  # last: this makes it count
 
     def leaks(self) -> Iterator[str]:
         """How a command in this environment may still get code that is not the worktree's."""

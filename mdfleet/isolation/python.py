@@ -8,15 +8,15 @@ import shlex
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+from mdfleet.config.settings import Settings
+from mdfleet.git.command import Git
+from mdfleet.git.worktree import Worktree
 from mdfleet.isolation import interpreters
 from mdfleet.isolation.interpreters import Interpreter
 from mdfleet.isolation.overlay import Overlay
 from mdfleet.isolation.redirect import Redirect, substitute
-from mdfleet.repo.git import Git
-from mdfleet.repo.worktree import Worktree
+from mdfleet.model import globs
 from mdfleet.system import files
-from mdfleet.tasks import globs
-from mdfleet.tasks.settings import Settings
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt")
 _MAKES_ITS_OWN = re.compile(r"\buv (?:sync|run|venv)\b|\bpoetry (?:install|sync|run)\b")

@@ -8,8 +8,8 @@ from collections.abc import Callable, Collection
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
-from mdfleet.repo.git import Git
-from mdfleet.repo.worktree import Worktree
+from mdfleet.git.command import Git
+from mdfleet.git.worktree import Worktree
 from mdfleet.system import files
 
 # A path starts a word, follows a compiler's -I or -L, or is in a URL like file:///a or sqlite:////a.

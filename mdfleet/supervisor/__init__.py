@@ -1,1 +1,1 @@
-"""The loop that schedules, runs, lands and recovers. It spends no tokens."""
+"""The loop that decides what starts, and the threads that it starts. It spends no tokens."""

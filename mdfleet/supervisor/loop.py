@@ -11,26 +11,30 @@ from dataclasses import asdict
 from functools import partial
 
 from mdfleet import words
-from mdfleet.board import control, locate
-from mdfleet.board.board import Board
-from mdfleet.board.intake import Intake
-from mdfleet.board.presence import Seat
-from mdfleet.board.survey import Survey
-from mdfleet.board.view import View
-from mdfleet.board.watch import Watcher
+from mdfleet.budgets.admission import Admission
+from mdfleet.cluster import connection
+from mdfleet.config import locate
+from mdfleet.config.loader import load_config
 from mdfleet.errors import Killed, MdfleetError
-from mdfleet.repo.git import require_version
-from mdfleet.supervisor import cluster, janitor, recovery
-from mdfleet.supervisor.committer import Committer
-from mdfleet.supervisor.dispatch import Dispatcher
-from mdfleet.supervisor.jobs import Jobs
-from mdfleet.supervisor.landings import Landings
-from mdfleet.supervisor.leads import Leads, Workflows
-from mdfleet.supervisor.notices import Notices
-from mdfleet.supervisor.rations import Rations
+from mdfleet.git.command import require_version
+from mdfleet.git.pools import pool_of
+from mdfleet.model import ownership
+from mdfleet.model.states import Phase, State
+from mdfleet.store import control
+from mdfleet.store.board import Board
+from mdfleet.store.board_snapshot import BoardSnapshot
+from mdfleet.store.notices import Notices
+from mdfleet.store.reconcile.reconciler import Reconciler
+from mdfleet.store.supervisor_status import InstanceLock
+from mdfleet.store.view import View
+from mdfleet.store.watcher import Watcher
+from mdfleet.supervisor import cleanup, recovery
+from mdfleet.supervisor.audit_committer import AuditCommitter
+from mdfleet.supervisor.dispatcher import Dispatcher
+from mdfleet.supervisor.landing_workers import LandingWorkers
+from mdfleet.supervisor.workers import Workers
 from mdfleet.system.awake import Awake
-from mdfleet.tasks import ownership
-from mdfleet.tasks.states import Phase, State
+from mdfleet.workflows.driver import WorkflowDriver, Workflows
 
 RESCAN = 3.0  # behind the file events, and for what has none: a merged branch, a cleaned checkout
 SHORT_REST = 900.0  # `--until-idle` stays for an account that is back within this long
@@ -46,14 +50,14 @@ class Supervisor:
         self._wake = threading.Event()
         self._stopping = self._draining = False
         self._notices = Notices(say)
-        self._jobs = Jobs(self._notices, self._wake.set)
-        self._intake = Intake(board)
-        self._rations = Rations(board, self._notices)
-        self._dispatcher = Dispatcher(board, self._jobs, self._rations)
-        self._landings = Landings(board, self._jobs, self._notices, self._is_stopping)
-        self._leads = Leads(board, workflows, self._jobs, self._is_stopping)
-        self._committer = Committer(board, self._notices)
-        self._seat = Seat(board.layout)
+        self._jobs = Workers(self._notices, self._wake.set)
+        self._intake = Reconciler(board)
+        self._admission = Admission(board, self._notices)
+        self._dispatcher = Dispatcher(board, self._jobs, self._admission)
+        self._landings = LandingWorkers(board, self._jobs, self._notices, self._is_stopping)
+        self._leads = WorkflowDriver(board, workflows, self._jobs, self._is_stopping)
+        self._committer = AuditCommitter(board, self._notices)
+        self._seat = InstanceLock(board.layout)
         self._watcher = Watcher(board.layout, self._wake.set)
         self._awake = Awake()
         self._resumed = control.read(board.layout).resumed
@@ -87,28 +91,30 @@ class Supervisor:
         if not self.board.layout.present:
             return {}
         view = View(self.board, self._seat.presence.holds)
-        left = (view.describe(entry) for entry in view.unfinished() if entry.record.phase is not Phase.BY_HAND)
+        left = (
+            view.describe(task_file) for task_file in view.unfinished() if task_file.record.phase is not Phase.BY_HAND
+        )
         return {t["id"]: f"is {'blocked' if t['state'] == State.BLOCKED else 'waiting'}: {t['status']}" for t in left}
 
     @contextlib.contextmanager
     def _in_office(self) -> Iterator[None]:
-        board, config = self.board, self.board.config()
+        board, config = self.board, load_config(self.board.layout)
         settings = config.settings.for_repo(config.project)
         require_version()
         if config.project and settings.target:
-            board.pool(config.project).repo.tip(settings.target)
+            pool_of(board.layout, config.project).repo.tip(settings.target)
         self._seat.keep()
         with contextlib.ExitStack() as on_leaving:
             for step in (self._seat.leave, self._committer.close, self._watcher.stop, partial(self._awake.keep, False)):
                 on_leaving.callback(step)
-            on_leaving.callback(cluster.close)
+            on_leaving.callback(connection.close)
             on_leaving.callback(self._stop_work)
             until = f", until {words.moment(self._until)}" if self._until < math.inf else ""
             self._say(f"Supervising {board.layout.root} with {words.plural(settings.max_concurrent, 'slot')}{until}.")
             if not settings.check and not any(repo.get("check") for repo in settings.repos.values()):
                 self._say(NO_CHECK)
             recovery.recover(board)
-            self._rations.open_books(time.time())
+            self._admission.open_books(time.time())
             self._committer.start()
             yield
 
@@ -149,29 +155,29 @@ class Supervisor:
             for folder in [*board.layout.folders.values(), board.layout.journal]:
                 board.layout.make(folder)
             self._watcher.keep()
-            survey = self._intake.survey(time.monotonic(), dispatcher.busy, self._watcher.touched(RESCAN))
-            self._rations.review(survey.config.settings)
-            paused = asked or self._short_of_disk(survey)
-            dispatcher.dispatch(survey, self._intake.typing, paused)
-        self._leads.step(survey, dispatcher.busy, hiring=not paused)
-        self._landings.land(survey)
-        self._plan_ahead(survey)
-        self._clean_up(survey)
+            snapshot = self._intake.snapshot(time.monotonic(), dispatcher.busy, self._watcher.touched(RESCAN))
+            self._admission.review(snapshot.config.settings)
+            paused = asked or self._short_of_disk(snapshot)
+            dispatcher.dispatch(snapshot, self._intake.typing, paused)
+        self._leads.step(snapshot, dispatcher.busy, hiring=not paused)
+        self._landings.land(snapshot)
+        self._plan_ahead(snapshot)
+        self._clean_up(snapshot)
         self._committer.nudge(self._intake.unsettled, self._watcher.events, idle=not self._jobs)
-        self._awake.keep(self._has_work(survey))
-        self._publish(survey)
+        self._awake.keep(self._has_work(snapshot))
+        self._publish(snapshot)
 
-    def _has_work(self, survey: Survey) -> bool:
+    def _has_work(self, snapshot: BoardSnapshot) -> bool:
         """Under way, or due to go on by itself."""
-        phases = {entry.record.phase for entry in survey.order if entry.id not in self._landings.holds}
+        phases = {task_file.record.phase for task_file in snapshot.order if task_file.id not in self._landings.holds}
         resting = any(wait.until for wait in self._dispatcher.holds.values())
         return resting or not phases.isdisjoint((Phase.RUNNING, Phase.LANDING, Phase.LEADING))
 
-    def _publish(self, survey: Survey) -> None:
+    def _publish(self, snapshot: BoardSnapshot) -> None:
         holds = {task: wait.why for task, wait in self._dispatcher.holds.items()}
-        self._notices.replace("config", {problem: problem for problem in survey.config.problems})
-        sight = cluster.follow(self.board.layout, survey.config.settings)
-        self._seat.presence.cluster_notices = hitches = list(cluster.notices(sight))
+        self._notices.replace("config", {problem: problem for problem in snapshot.config.problems})
+        sight = connection.follow(self.board.layout, snapshot.config.settings)
+        self._seat.presence.cluster_notices = hitches = list(connection.notices(sight))
         self._notices.replace("cluster", {text: text for text in hitches})
         self._seat.presence.cluster = asdict(sight) if sight else None
         self._seat.presence.holds = holds | self._landings.holds
@@ -183,7 +189,7 @@ class Supervisor:
         asked = control.read(self.board.layout)
         if asked.resumed != self._resumed:
             self._resumed = asked.resumed
-            self._rations.forgive(everything=True)
+            self._admission.forgive(everything=True)
         self._draining = asked.stop == self._seat.presence.started
         why = f"paused by {asked.paused_by}; `mdfleet resume` lets it go on" if asked.paused_by else None
         if self._draining:
@@ -193,38 +199,38 @@ class Supervisor:
         self._notices.replace("control", {why: f"No new runs: {why}."} if why else {})
         return why
 
-    def _short_of_disk(self, survey: Survey) -> str | None:
-        wanted = survey.config.settings.min_free_disk
-        if janitor.free_bytes(self.board) >= wanted:
+    def _short_of_disk(self, snapshot: BoardSnapshot) -> str | None:
+        wanted = snapshot.config.settings.min_free_disk
+        if cleanup.free_bytes(self.board) >= wanted:
             self._notices.clear("disk")
             return None
         why = f"less than {wanted // 2**20} MB of disk is free (min_free_disk); it goes on when there is room"
         if self._notices.set("disk", f"Paused: {why}."):
-            repos = self._dispatcher.repos | set(filter(None, [survey.config.project]))
-            self._jobs.start("making room", partial(janitor.make_room, self.board, repos, wanted))
+            repos = self._dispatcher.repos | set(filter(None, [snapshot.config.project]))
+            self._jobs.start("making room", partial(cleanup.make_room, self.board, repos, wanted))
         return why
 
-    def _plan_ahead(self, survey: Survey) -> None:
+    def _plan_ahead(self, snapshot: BoardSnapshot) -> None:
         """Work out when to look again, and whether `--until-idle` has anything to stay for."""
-        now = survey.now
+        now = snapshot.now
         horizon = self._until if self._until < math.inf else now + SHORT_REST
         dues = self._landings.follow_up(now)
         dues += [(wait.until, wait.until < horizon) for wait in self._dispatcher.holds.values() if wait.until]
-        for entry in survey.order:
-            if (wait := survey.waits.get(entry.id)) and wait.until:
-                dues.append((wait.until, wait.until == entry.record.retry_at < horizon))
+        for task_file in snapshot.order:
+            if (wait := snapshot.waits.get(task_file.id)) and wait.until:
+                dues.append((wait.until, wait.until == task_file.record.retry_at < horizon))
         self._next = max(min([self._intake.next_look, *(due - now for due, _ in dues)]), 0)
         self._expecting = self._intake.pending or self._jobs.retrying or any(worth_it for _, worth_it in dues)
 
-    def _clean_up(self, survey: Survey) -> None:
+    def _clean_up(self, snapshot: BoardSnapshot) -> None:
         if self.board.moves >= self._forgot + _MOVES_REMEMBERED:
             self._forgot = self.board.moves
             ownership.forget()
         if "cleaning up" in self._jobs:
             return
-        if folders := janitor.leftovers(self.board, self._dispatcher.busy):
-            self._jobs.start("cleaning up", partial(janitor.clear, self.board, folders))
+        if folders := cleanup.leftovers(self.board, self._dispatcher.busy):
+            self._jobs.start("cleaning up", partial(cleanup.clear, self.board, folders))
         elif not self._jobs and self._trimmed != self.board.moves:
             self._trimmed = self.board.moves
-            keep = max(survey.config.settings.max_concurrent, 1)
-            self._jobs.start("cleaning up", partial(janitor.trim, self.board, set(self._dispatcher.repos), keep))
+            keep = max(snapshot.config.settings.max_concurrent, 1)
+            self._jobs.start("cleaning up", partial(cleanup.trim, self.board, set(self._dispatcher.repos), keep))

@@ -5,31 +5,32 @@ from __future__ import annotations
 import contextlib
 import os
 
-from mdfleet.board import actions
-from mdfleet.board.board import SUPERVISOR, Board, Stale
-from mdfleet.board.layout import Layout
-from mdfleet.board.presence import Seat
-from mdfleet.board.reader import Entry
-from mdfleet.board.run_folder import RunFolder
-from mdfleet.errors import MdfleetError, is_passing
-from mdfleet.repo.target import Target
-from mdfleet.supervisor.conclusion import book, conclude
-from mdfleet.supervisor.diagnosis import cannot_run
-from mdfleet.supervisor.environment import SUPERVISOR_MARK
-from mdfleet.supervisor.outcome import Report
-from mdfleet.system import family, files
-from mdfleet.tasks.states import Block
-from mdfleet.tasks.terms import Terms
+from mdfleet.config.layout import Layout
+from mdfleet.config.resolved import ResolvedSettings
+from mdfleet.errors import MdfleetError, is_transient
+from mdfleet.executors.environment import SUPERVISOR_MARK
+from mdfleet.git.pools import pool_of
+from mdfleet.git.target import Target
+from mdfleet.model.states import Block
+from mdfleet.runs.classify import cannot_run
+from mdfleet.runs.finalize import book, finalize_run
+from mdfleet.runs.policy import RunResult
+from mdfleet.store import actions
+from mdfleet.store.board import SUPERVISOR, Board, Stale
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.supervisor_status import InstanceLock
+from mdfleet.system import files, process_tree
 
 _GIT_SECONDS = 60.0
 
 
 def recover(board: Board) -> None:
     layout = board.layout
-    layout.away.mkdir(parents=True, exist_ok=True)
-    family.end_orphans(layout.processes)
+    layout.state_dir.mkdir(parents=True, exist_ok=True)
+    process_tree.end_orphans(layout.processes)
     # Its git commands are left to finish: killing one is what leaves locks and half-written checkouts.
-    family.outwait(SUPERVISOR_MARK, layout.key, _GIT_SECONDS)
+    process_tree.outwait(SUPERVISOR_MARK, layout.key, _GIT_SECONDS)
     os.environ[SUPERVISOR_MARK] = layout.key
     for name in files.names_in(layout.live):
         if name.endswith(".json"):
@@ -38,28 +39,28 @@ def recover(board: Board) -> None:
     records = [board.record(folder.task_id) for folder in RunFolder.all(layout)]
     for repo, branch in {(record.repo, record.target) for record in records if record.work}:
         with contextlib.suppress(MdfleetError, OSError):  # its merge queue tries again, and says why
-            Target(board.pool(repo), branch).recover()
+            Target(pool_of(board.layout, repo), branch).recover()
 
 
 def end_orphans(layout: Layout) -> int:
     """For a command that finds no supervisor. It takes the seat meanwhile, so as not to end a new one's runs."""
     if not (left := files.names_in(layout.processes)):
         return 0
-    seat = Seat(layout)
+    seat = InstanceLock(layout)
     seat.keep()
     try:
-        family.end_orphans(layout.processes)
+        process_tree.end_orphans(layout.processes)
     finally:
         seat.leave()
     return len(left)
 
 
-def take_up(board: Board, entry: Entry, terms: Terms) -> None:
+def take_up(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> None:
     """Conclude a run that nobody is tending. One that cannot be concluded is blocked, so that it frees its paths."""
     try:
-        conclude(board, entry, terms, Report(interrupted=True), f"agent {terms.agent.name}")
+        finalize_run(board, task_file, resolved, RunResult(interrupted=True), f"agent {resolved.agent.name}")
     except Exception as error:
-        if isinstance(error, Stale) or is_passing(error) or not board.layout.present:
+        if isinstance(error, Stale) or is_transient(error) or not board.layout.present:
             raise
         with board.locked():
-            actions.block(board, board.require(entry.id), Block.FAILED, SUPERVISOR, cannot_run(error).failure)
+            actions.block(board, board.require(task_file.id), Block.FAILED, SUPERVISOR, cannot_run(error).failure)

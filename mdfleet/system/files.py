@@ -28,7 +28,7 @@ _COARSE_TICK = 3 * 10**9
 _PIECE = 64 * 1024  # asking for megabytes at once costs more than reading a small file
 
 
-def publish(path: Path, data: bytes | str, *, durable: bool = True, mode: int | None = None) -> None:
+def atomic_write(path: Path, data: bytes | str, *, durable: bool = True, mode: int | None = None) -> None:
     """Write aside, flush, and rename into place. Only caches may skip `durable`."""
     aside = path.with_name(f".mdfleet-{os.urandom(6).hex()}.tmp")
     try:
@@ -148,7 +148,7 @@ def write_cache(path: Path, data: object) -> None:
     """Write something that can be lost. It never brings a deleted queue's folder back."""
     with contextlib.suppress(OSError):
         path.parent.mkdir(exist_ok=True)
-        publish(path, json.dumps(data, default=vars), durable=False)
+        atomic_write(path, json.dumps(data, default=vars), durable=False)
 
 
 def overwrite_cache(path: Path, data: object) -> None:

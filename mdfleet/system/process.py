@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mdfleet import words
-from mdfleet.system.family import MARK, Family
+from mdfleet.system.process_tree import MARK, ProcessTree
 
 TICK = 0.2
 MAX_LINE = 4 * 1024 * 1024
@@ -25,7 +25,7 @@ _LOOKS_A_SECOND = 40  # at all commands together
 _SLOWEST = 1.5
 _LONGEST_GAP = 0.8  # past the time for a look
 TAIL = 16_000
-_under_way: set[Family] = set()
+_under_way: set[ProcessTree] = set()
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Ended:
 
 
 class Running:
-    def __init__(self, family: Family) -> None:
+    def __init__(self, family: ProcessTree) -> None:
         self.cpu_seconds = family.cpu_seconds
         self._looked = time.monotonic()
         self._awake = 0.0
@@ -74,7 +74,7 @@ def run(
     stdin: str = "",
 ) -> Ended:
     """`on_line` gets each line and whether it is from stderr. `should_stop` is asked at each look; see `_pace`."""
-    family = Family(registry)
+    family = ProcessTree(registry)
     running = Running(family)
     # A file as stdin ends by itself, and cannot block us as an unread pipe would.
     with tempfile.TemporaryFile(dir=registry.parent) as source:

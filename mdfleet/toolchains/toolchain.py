@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from mdfleet.model import globs
 from mdfleet.system import files
-from mdfleet.tasks import globs
 
 _PATIENCE = 30
 

@@ -14,74 +14,84 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from mdfleet import words
-from mdfleet.board import actions, audit, control, parts
-from mdfleet.board.reader import Entry
-from mdfleet.board.view import Json
+from mdfleet import reports, words
+from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
-from mdfleet.tasks import task
-from mdfleet.tasks.states import Block, State
-from mdfleet.web.desk import Desk, question_id
+from mdfleet.git.pools import pool_of
+from mdfleet.model import task
+from mdfleet.model.states import Block, State
+from mdfleet.reports import lane_map, usage
+from mdfleet.store import actions, control, task_parts
+from mdfleet.store.audit import history
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.view import Json
+from mdfleet.web.board_cache import BoardCache, question_id
 from mdfleet.web.render import as_json
-from mdfleet.workflows import lane_map, report, usage
 
 MAX_BODY = task.MAX_BYTES
 _APPROVABLE = (Block.PLAN, Block.REVIEW, Block.LANDING, Block.DECISION, Block.ECHO)
 
 
 def status(request: Request) -> Json:
-    return Desk.of(request).look().status
+    return BoardCache.of(request).look().status
 
 
 def tasks(request: Request) -> list[Json]:
-    look, state, limit = Desk.of(request).look(), state_of(request), number(request, "limit")
+    look, state, limit = BoardCache.of(request).look(), state_of(request), number(request, "limit")
     entries = look.entries(state) if state else chain(look.unfinished(), look.entries(State.DONE))
-    return [look.describe(entry) for entry in islice(entries, limit)]
+    return [look.describe(task_file) for task_file in islice(entries, limit)]
 
 
 def one(request: Request) -> Json:
-    entry = entry_of(request)
-    return Desk.of(request).look().describe(entry) | {"text": entry.text()}
+    task_file = entry_of(request)
+    return BoardCache.of(request).look().describe(task_file) | {"text": task_file.text()}
 
 
 def part(request: Request) -> Json:
-    board, entry, name = Desk.of(request).board, entry_of(request), request.path_params["part"]
+    board, task_file, name = BoardCache.of(request).board, entry_of(request), request.path_params["part"]
     if name == "history":
-        lines = audit.history(board.layout, entry.id)
-        return {"id": entry.id, name: [{"commit": line.commit, "time": line.time, "text": line.text} for line in lines]}
-    if name not in parts.NAMES:
-        raise HTTPException(404, f"a task has no {name}. {words.suggest(name, [*parts.NAMES, 'history'])}")
-    return {"id": entry.id, name: parts.read(board, entry, name) or None}
+        lines = history.history(board.layout, task_file.id)
+        return {
+            "id": task_file.id,
+            name: [{"commit": line.commit, "time": line.time, "text": line.text} for line in lines],
+        }
+    if name not in task_parts.NAMES:
+        raise HTTPException(404, f"a task has no {name}. {words.suggest(name, [*task_parts.NAMES, 'history'])}")
+    return {"id": task_file.id, name: task_parts.read(board, task_file, name) or None}
 
 
 def lanes(request: Request) -> Json:
-    look = Desk.of(request).look()
-    project = look.survey.config.project
-    return lane_map.describe(look, look.board.pool(project).repo.git.fields("ls-files", "-z") if project else [])
+    look = BoardCache.of(request).look()
+    project = look.snapshot.config.project
+    return lane_map.describe(
+        look, pool_of(look.board.layout, project).repo.git.fields("ls-files", "-z") if project else []
+    )
 
 
 def spent(request: Request) -> Json:
     since = request.query_params.get("since")
-    return usage.report(Desk.of(request).board, usage.start_of(since, time.time()) if since else None)
+    return usage.report(BoardCache.of(request).board, usage.start_of(since, time.time()) if since else None)
 
 
 def morning(request: Request) -> Json:
-    return report.build(Desk.of(request).board, usage.start_of(request.query_params.get("since") or "12h", time.time()))
+    return reports.build(
+        BoardCache.of(request).board, usage.start_of(request.query_params.get("since") or "12h", time.time())
+    )
 
 
 def add(request: Request, body: Json) -> Json:
-    desk, title, description = Desk.of(request), _text(body, "title"), _text(body, "description")
+    desk, title, description = BoardCache.of(request), _text(body, "title"), _text(body, "description")
     if "title" not in body:
         raise BadInput("a task needs a title", 'For example: {"title": "Fix the login page", "description": "..."}')
     _only(body, "title", "description", *task.SCHEMA.readers)
     keys = {key: _value(key, value) for key, value in body.items() if key not in ("title", "description")}
     with desk.acting() as board:
-        if board.layout.central and not keys.get("repo") and not board.config().project:
+        if board.layout.central and not keys.get("repo") and not load_config(board.layout).project:
             raise BadInput("the central queue needs to know the repository", "Give `repo`.")
         task_id, text = actions.draft(board, title, description, keys)
-        if keys.get("repo") and (repo := board.config().terms(task.parse(task_id, text)).repo):
+        if keys.get("repo") and (repo := load_config(board.layout).resolve(task.parse(task_id, text)).repo):
             try:
-                board.pool(repo).repo.require()
+                pool_of(board.layout, repo).repo.require()
             except MdfleetError as error:
                 raise BadInput(error.cause, error.fix) from None
         board.file(task_id, text.encode(), desk.by, title)
@@ -90,70 +100,70 @@ def add(request: Request, body: Json) -> Json:
 
 def answer(request: Request, body: Json) -> Json:
     _only(body, "text", "question_id")
-    desk = Desk.of(request)
+    desk = BoardCache.of(request)
     with desk.acting() as board:
-        entry = actions.answer(board, _as_seen(request, body), _text(body, "text"), desk.by)
-    return _outcome(desk, entry.id)
+        task_file = actions.answer(board, _as_seen(request, body), _text(body, "text"), desk.by)
+    return _outcome(desk, task_file.id)
 
 
 def approve(request: Request, body: Json) -> Json:
     _only(body, "question_id")
-    desk = Desk.of(request)
+    desk = BoardCache.of(request)
     with desk.acting() as board:
-        entry = _as_seen(request, body)
-        if entry.record.block not in _APPROVABLE:
-            raise MdfleetError(f"{entry.id} has nothing to approve", "If it has asked something, answer it.")
-        actions.answer(board, entry, "yes", desk.by)
-    return _outcome(desk, entry.id)
+        task_file = _as_seen(request, body)
+        if task_file.record.block not in _APPROVABLE:
+            raise MdfleetError(f"{task_file.id} has nothing to approve", "If it has asked something, answer it.")
+        actions.answer(board, task_file, "yes", desk.by)
+    return _outcome(desk, task_file.id)
 
 
 def retry(request: Request, body: Json) -> Json:
     _only(body, "question_id")
-    desk = Desk.of(request)
+    desk = BoardCache.of(request)
     with desk.acting() as board:
-        entry = actions.retry(board, _as_seen(request, body), desk.by)
-    return _outcome(desk, entry.id)
+        task_file = actions.retry(board, _as_seen(request, body), desk.by)
+    return _outcome(desk, task_file.id)
 
 
 def cancel(request: Request, body: Json) -> Json:
     _only(body)
-    desk = Desk.of(request)
-    audit.commit(desk.board)  # so that the text is in the history before the file goes
+    desk = BoardCache.of(request)
+    history.commit(desk.board)  # so that the text is in the history before the file goes
     with desk.acting() as board:
-        actions.cancel(board, entry := entry_of(request), desk.by)
-    return {"id": entry.id, "state": None, "ref": entry.record.ref or None}
+        actions.cancel(board, task_file := entry_of(request), desk.by)
+    return {"id": task_file.id, "state": None, "ref": task_file.record.ref or None}
 
 
 def pause_task(request: Request, body: Json) -> Json:
     """Move its file to `blocked/`, as a person would, and then say who did."""
     _only(body)
-    desk = Desk.of(request)
+    desk = BoardCache.of(request)
     with desk.acting() as board:
-        entry = entry_of(request)
-        target = board.layout.make(board.layout.folders[State.BLOCKED]) / entry.path.name
-        if entry.state is State.DONE or target.exists():
-            raise MdfleetError(f"{entry.id} is in {entry.state}/, so it cannot be paused")
-        entry.path.rename(target)
-        actions.block(board, board.require(entry.id), Block.PAUSED, desk.by, "Paused; its work is kept.")
-    return _outcome(desk, entry.id)
+        task_file = entry_of(request)
+        target = board.layout.make(board.layout.folders[State.BLOCKED]) / task_file.path.name
+        if task_file.state is State.DONE or target.exists():
+            raise MdfleetError(f"{task_file.id} is in {task_file.state}/, so it cannot be paused")
+        task_file.path.rename(target)
+        actions.block(board, board.require(task_file.id), Block.PAUSED, desk.by, "Paused; its work is kept.")
+    return _outcome(desk, task_file.id)
 
 
 def pause(request: Request, body: Json) -> Json:
     _only(body)
-    with Desk.of(request).acting() as board:
-        control.pause(board, Desk.of(request).by)
+    with BoardCache.of(request).acting() as board:
+        control.pause(board, BoardCache.of(request).by)
     return status(request)
 
 
 def resume(request: Request, body: Json) -> Json:
     _only(body)
-    with Desk.of(request).acting() as board:
-        control.resume(board, Desk.of(request).by)
+    with BoardCache.of(request).acting() as board:
+        control.resume(board, BoardCache.of(request).by)
     return status(request)
 
 
-def entry_of(request: Request) -> Entry:
-    return Desk.of(request).entry(request.path_params["id"])
+def entry_of(request: Request) -> TaskFile:
+    return BoardCache.of(request).task_file(request.path_params["id"])
 
 
 def state_of(request: Request) -> State | None:
@@ -170,16 +180,16 @@ def number(request: Request, name: str) -> int | None:
     return int(typed) if typed else None
 
 
-def _as_seen(request: Request, body: Json) -> Entry:
-    entry = entry_of(request)
-    if body.get("question_id") is not None and body["question_id"] != question_id(entry):
-        raise MdfleetError(f"{entry.id} has changed since that question, so nothing was sent", "Look at it again.")
-    return entry
+def _as_seen(request: Request, body: Json) -> TaskFile:
+    task_file = entry_of(request)
+    if body.get("question_id") is not None and body["question_id"] != question_id(task_file):
+        raise MdfleetError(f"{task_file.id} has changed since that question, so nothing was sent", "Look at it again.")
+    return task_file
 
 
-def _outcome(desk: Desk, task_id: str) -> Json:
-    entry = desk.board.get(task_id) or desk.board.get(task_id)  # the first look may fall into a move
-    return desk.look().describe(entry) if entry else {"id": task_id, "state": None}
+def _outcome(desk: BoardCache, task_id: str) -> Json:
+    task_file = desk.board.get(task_id) or desk.board.get(task_id)  # the first look may fall into a move
+    return desk.look().describe(task_file) if task_file else {"id": task_id, "state": None}
 
 
 def _only(body: Json, *known: str) -> None:

@@ -10,12 +10,12 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from mdfleet.board.actions import NoSuchTask
-from mdfleet.board.board import Board
 from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.store.actions import NoSuchTask
+from mdfleet.store.board import Board
 from mdfleet.web import api, pages, render
-from mdfleet.web.desk import Desk
-from mdfleet.web.gate import Gate
+from mdfleet.web.auth import AuthMiddleware
+from mdfleet.web.board_cache import BoardCache
 
 _CODES = {NoSuchTask: 404, BadInput: 400, MdfleetError: 409, OSError: 500}
 
@@ -24,8 +24,8 @@ def create(board: Board, by: str, token: str, host: str) -> ASGIApp:
     """`by` is the name in the audit trail, and `host` the address that is listened on."""
     routes = [*pages.ROUTES, *api.ROUTES, Mount("/static", StaticFiles(directory=render.STATIC))]
     app = Starlette(routes=routes, exception_handlers=dict.fromkeys([HTTPException, *_CODES], _tell))
-    app.state.desk = Desk(board, by)
-    return Gate(app, token, host, board.layout.key)
+    app.state.desk = BoardCache(board, by)
+    return AuthMiddleware(app, token, host, board.layout.key)
 
 
 def _tell(request: Request, error: Exception) -> Response:

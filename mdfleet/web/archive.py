@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mdfleet.board import spend
-from mdfleet.board.board import Board
-from mdfleet.board.reader import Entry, Scan
+from mdfleet.model.record import Usage, totals
+from mdfleet.model.states import State
+from mdfleet.store import spend
+from mdfleet.store.board import Board
+from mdfleet.store.reader import Scan, TaskFile
 from mdfleet.system import files
-from mdfleet.tasks.record import Usage, totals
-from mdfleet.tasks.states import State
 
 
 class Archive:
@@ -20,14 +20,14 @@ class Archive:
         self._written: dict[str, int] = {}
         self._today = Usage(), 0.0
 
-    def finished(self, scan: Scan) -> Iterator[Entry]:
+    def finished(self, scan: Scan) -> Iterator[TaskFile]:
         """The latest first. Files are read only as far as is asked."""
         folder, known = self._board.layout.folders[State.DONE], self._written
         names = (name for task_id, name in scan.done.items() if task_id not in scan.entries)
         self._written = written = {name: known.get(name) or _written(f"{folder}/{name}") for name in names}
         for name in sorted(written, key=written.__getitem__, reverse=True):
-            if entry := self._board.read(State.DONE, name):
-                yield replace(entry, record=self._board.record(entry.id))
+            if task_file := self._board.read(State.DONE, name):
+                yield replace(task_file, record=self._board.record(task_file.id))
 
     def today(self) -> Usage:
         """Summed again after a hundred times as long as it took, or half a minute."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from mdfleet.board.reader import Entry
-from mdfleet.board.view import Json
-from mdfleet.tasks.states import Block
-from mdfleet.web.desk import Look
+from mdfleet.model.states import Block
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.view import Json
+from mdfleet.web.board_cache import Look
 
 
 @dataclass(frozen=True)
@@ -33,16 +33,16 @@ _KINDS = {
 }
 
 
-def card(look: Look, entry: Entry) -> Json:
-    record = entry.record
-    kind = _KINDS[record.block or (Block.QUESTION if entry.question else Block.PAUSED)]
+def card(look: Look, task_file: TaskFile) -> Json:
+    record = task_file.record
+    kind = _KINDS[record.block or (Block.QUESTION if task_file.question else Block.PAUSED)]
     own = [(option, option) for option in record.options]
     if record.block is not Block.QUESTION and record.options == ("yes",):
         own = [("Approve", "yes")]
-    return look.describe(entry) | {
+    return look.describe(task_file) | {
         "kind": kind,
         "taps": kind.taps or own,
-        "see": "comparison" if entry.task.rivals else kind.see,
+        "see": "comparison" if task_file.task.rivals else kind.see,
         "default": record.default,
         "default_at": record.default_at,
     }

@@ -1,1 +1,1 @@
-"""What is built on top of the queue: the demo, and the map and drafts of lanes."""
+"""Tasks that take many runs: experiments, specs and comparisons."""

@@ -1,8 +1,8 @@
 """The workflow for each kind of task that has one."""
 
-from mdfleet.supervisor.leads import Workflows
-from mdfleet.workflows.comparison.workflow import Comparison
-from mdfleet.workflows.experiment.workflow import Experiment
-from mdfleet.workflows.spec.workflow import Spec
+from mdfleet.workflows.comparison.workflow import ComparisonWorkflow
+from mdfleet.workflows.driver import Workflows
+from mdfleet.workflows.experiment.workflow import ExperimentWorkflow
+from mdfleet.workflows.spec.workflow import SpecWorkflow
 
-WORKFLOWS: Workflows = {"comparison": Comparison, "experiment": Experiment, "spec": Spec}
+WORKFLOWS: Workflows = {"comparison": ComparisonWorkflow, "experiment": ExperimentWorkflow, "spec": SpecWorkflow}

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from mdfleet.agents import registry
 from mdfleet.agents.protocol import Allowance, Denied, Fault, Finished, Launch, Printed, Retrying, Started, Used
-from mdfleet.tasks.settings import AgentSettings
+from mdfleet.config.settings import AgentSettings
 
 STREAMS = Path(__file__).parents[1] / "data/streams"
 EXIT_CODES = json.loads((STREAMS / "exit-codes.json").read_text())

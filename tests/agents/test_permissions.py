@@ -8,10 +8,10 @@ import pytest
 
 from mdfleet.agents import claude_options, permissions, registry
 from mdfleet.agents.protocol import Agent, Launch
+from mdfleet.config.settings import AgentSettings
 from mdfleet.errors import MdfleetError
-from mdfleet.supervisor.denials import denials
-from mdfleet.tasks.record import Record
-from mdfleet.tasks.settings import AgentSettings
+from mdfleet.model.record import Record
+from mdfleet.runs.denials import denials
 
 PYTEST = ["pytest", "python -m pytest", "python3 -m pytest"]
 

@@ -5,11 +5,12 @@ import re
 import click
 import pytest
 
-from mdfleet.board import actions, locate
-from mdfleet.board.board import Board
 from mdfleet.cli.filing import KEY_FLAGS
 from mdfleet.cli.main import SECTIONS, cli
-from mdfleet.tasks.states import Block
+from mdfleet.config import locate
+from mdfleet.model.states import Block
+from mdfleet.store import actions
+from mdfleet.store.board import Board
 
 PUBLIC = "id title state priority depends_on lane paths labels agent model ready waiting_for question"
 UNKNOWN_AT_FIRST = ("tokens", "cost_usd", "commit", "worktree")

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mdfleet.cli import frame
-from mdfleet.tasks.record import Usage
-from mdfleet.tasks.values import Budget
-from mdfleet.workflows.report.glance import Glance
+from mdfleet.model.record import Usage
+from mdfleet.model.values import Budget
+from mdfleet.reports.live_status import LiveStatus
 
 EVENTS = [f"12:00:{second:02} something happened" for second in range(30)]
 AGENT = {"agent": "claude", "status": "Bash: pytest", "claimed_by": None, "idle_seconds": 1, "elapsed_seconds": 90}
@@ -20,7 +20,7 @@ def agent(name, **changes):
 
 
 def fleet_of(agents, questions=2, text="Red or blue?"):
-    return Glance(
+    return LiveStatus(
         name="shop",
         now=0,
         supervised=True,

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from mdfleet.cluster import connection as links
 from mdfleet.cluster import link
-from mdfleet.supervisor import cluster as links
 from support.cluster import Cluster
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from mdfleet.supervisor.shell import Stopped
+from mdfleet.executors.shell import Stopped
 from support.fleet import wait_for
 from support.jobs import STUBBORN, Heard, Jobs
 

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from mdfleet.supervisor import cluster
+from mdfleet.cluster import connection
 from support.jobs import Heard, Jobs
 
 pytestmark = pytest.mark.slow
@@ -74,10 +74,10 @@ def test_a_lost_job_is_run_again_on_another_node(fleet, jobs):
 def test_a_node_that_lacks_a_program_fails_no_job_that_another_can_run(fleet, jobs, where):
     first_lacks = 'if mkdir "$OUT/once" 2> /dev/null; then no-such-program; fi'
     fleet.configure(ray={}, setup=first_lacks if where == "setup" else "true")
-    with contextlib.closing(cluster):  # so that the next test finds no node shunned
+    with contextlib.closing(connection):  # so that the next test finds no node shunned
         jobs.prints(first_lacks)
         lacking, _ = re.findall(r"on node (\w+)", jobs.log)
-        sight = cluster.link(jobs.board.layout, "auto").sight
+        sight = connection.link(jobs.board.layout, "auto").sight
         assert [node.name for node in sight.nodes if node.trouble] == [lacking]
 
 

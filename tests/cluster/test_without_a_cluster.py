@@ -5,9 +5,10 @@ import itertools
 
 import pytest
 
+from mdfleet.config import settings
 from mdfleet.errors import BadInput
-from mdfleet.supervisor.bisection import narrow
-from mdfleet.tasks import needs, settings
+from mdfleet.landing.bisect import narrow
+from mdfleet.model import needs
 from support import experiment
 from support.cluster import Cluster
 from support.fleet import wait_for

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from mdfleet.board.layout import Layout
+from mdfleet.config.layout import Layout
 from support.fleet import wait_for
 
 ASKS = 'begin; [ $RUN != 1 ] || { echo precious > work; reply 10; mdfleet ask "Well?"; finish 0.1; exit; }; work 0.1'
@@ -20,7 +20,7 @@ def seldom_seen(layout):
     return {
         layout.cache / "red.json": {"0" * 40: RED},
         layout.cache / "reserved.json": {"new": {"task": "new", "repo": "", "patterns": [], "files": [], "since": 0.0}},
-        layout.away / "accounts.json": {"claude": REST},
+        layout.state_dir / "accounts.json": {"claude": REST},
         layout.live / "asks.json": LIVE,
         layout.processes / "0123456789ab": {"pid": 2**22 + 1, "born": 0.0},
         layout.private / "control.json": {"paused_by": None, "resumed": 0.0},
@@ -86,7 +86,12 @@ def test_every_cache_is_damaged_at_once(fleet, layout, damage):
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(sound))
     # The mirror and the worktrees hold git's files and the agents'.
-    kept = [*layout.cache.rglob("*"), *layout.away.rglob("*"), *fleet.home.glob("worktrees/*/*"), *seldom_seen(layout)]
+    kept = [
+        *layout.cache.rglob("*"),
+        *layout.state_dir.rglob("*"),
+        *fleet.home.glob("worktrees/*/*"),
+        *seldom_seen(layout),
+    ]
     for path in set(kept):
         if path.is_file() and layout.mirror not in path.parents:
             path.write_bytes(DAMAGE[damage](path.read_bytes()))

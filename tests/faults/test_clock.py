@@ -6,12 +6,13 @@ from collections import Counter
 
 import pytest
 
-from mdfleet.board import control
-from mdfleet.board.board import Board
-from mdfleet.board.layout import Layout
-from mdfleet.supervisor.notices import Notices
-from mdfleet.supervisor.rations import Rations
-from mdfleet.tasks.record import RunRecord, Usage
+from mdfleet.budgets.admission import Admission
+from mdfleet.config.layout import Layout
+from mdfleet.config.loader import load_config
+from mdfleet.model.record import RunRecord, Usage
+from mdfleet.store import control
+from mdfleet.store.board import Board
+from mdfleet.store.notices import Notices
 from support.fleet import AGENT, replace
 
 DAYS = 2 * 86400
@@ -87,17 +88,17 @@ def test_resume_still_wakes_an_account_after_a_jump_back(fleet):
 def test_a_rest_is_not_stretched_and_the_days_spending_is_not_forgotten(fleet):
     fleet.configure(daily_budget="$1")
     board, now = Board(Layout(fleet.queue)), time.time()
-    rations = Rations(board, Notices(print))
+    admission = Admission(board, Notices(print))
     fleet.drop("task")
     entry = board.require("task")
-    terms = board.config().terms(entry.task)
+    resolved = load_config(board.layout).resolve(entry.task)
 
-    rations.accounts.rest("script", "throttled", "", None, now + DAYS, now + DAYS)
-    assert rations.assign(entry, terms, Counter(), now).agent.name == "script"
+    admission.accounts.rest("script", "throttled", "", None, now + DAYS, now + DAYS)
+    assert admission.assign(entry, resolved, Counter(), now).agent.name == "script"
 
     board.update("task", runs=(RunRecord("script", None, now, usage=Usage(cost_usd=2)),))
-    rations.open_books(now)
-    assert [bool(rations.day_is_spent(moment)) for moment in (now, now + DAYS, now)] == [True, False, True]
+    admission.open_books(now)
+    assert [bool(admission.day_is_spent(moment)) for moment in (now, now + DAYS, now)] == [True, False, True]
 
 
 def test_the_audit_trail_keeps_its_order_across_a_jump_back(fleet, monkeypatch):

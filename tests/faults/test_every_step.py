@@ -12,7 +12,7 @@ import sys
 import pytest
 
 import mdfleet.cli.live
-import mdfleet.workflows.notify.notifier
+import mdfleet.notify.notifier
 import mdfleet.workflows.registry  # noqa: F401 - once here, and not in each fork
 from support import experiment, landing, promises
 from support.crash import Tripwire, command

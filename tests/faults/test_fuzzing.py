@@ -14,22 +14,24 @@ import pytest
 from mdfleet import words
 from mdfleet.agents import registry
 from mdfleet.agents.protocol import Launch
-from mdfleet.board.board import Board
-from mdfleet.board.intake import Intake
-from mdfleet.board.layout import Layout
-from mdfleet.board.view import View
+from mdfleet.budgets import accounts
+from mdfleet.budgets.pricing import Pricing
+from mdfleet.config.layout import Layout
+from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
-from mdfleet.supervisor import accounts, outcome
-from mdfleet.supervisor.diagnosis import diagnose
-from mdfleet.supervisor.limits import Limits
-from mdfleet.supervisor.meter import Meter
-from mdfleet.supervisor.pricing import Pricing
+from mdfleet.importers import formats, writer
+from mdfleet.model import edit, markdown, task
+from mdfleet.model.document import Document
+from mdfleet.model.record import Record, RunRecord
+from mdfleet.model.states import Block, State
+from mdfleet.runs import policy
+from mdfleet.runs.classify import classify_exit
+from mdfleet.runs.limits import Limits
+from mdfleet.runs.monitor import Monitor
+from mdfleet.store.board import Board
+from mdfleet.store.reconcile.reconciler import Reconciler
+from mdfleet.store.view import View
 from mdfleet.system.process import Ended
-from mdfleet.tasks import edit, markdown, task
-from mdfleet.tasks.document import Document
-from mdfleet.tasks.record import Record, RunRecord
-from mdfleet.tasks.states import Block, State
-from mdfleet.workflows.imports import formats, writer
 
 DATA = Path(__file__).parents[1] / "data"
 ROUNDS = 5 if os.environ.get("SOAK") else 1
@@ -141,22 +143,24 @@ def test_a_folder_of_such_files_is_taken_in_and_listed(board):
     made = task_files(120 * ROUNDS)
     for number, data in enumerate(made):
         (board.layout.root / f"todo/t{number}.md").write_bytes(data)
-    intake = Intake(board)
-    intake.survey(0)
-    survey = intake.survey(100)
+    intake = Reconciler(board)
+    intake.snapshot(0)
+    snapshot = intake.snapshot(100)
     moves = board.moves
 
-    for entry in survey.order:
+    for entry in snapshot.order:
         with showing(entry.data()):
             assert entry.data().startswith(made[int(entry.id[1:])])
             assert (
-                (entry.state is State.BLOCKED) == (entry.record.block is Block.BROKEN) == (entry.id in survey.problems)
+                (entry.state is State.BLOCKED)
+                == (entry.record.block is Block.BROKEN)
+                == (entry.id in snapshot.problems)
             )
     view = View(board)
     assert len(json.loads(json.dumps(list(map(view.describe, view.unfinished())), allow_nan=False))) == len(
-        survey.order
+        snapshot.order
     )
-    intake.survey(200)
+    intake.snapshot(200)
     assert board.moves == moves, "a file is blocked over and over"
 
 
@@ -165,22 +169,22 @@ def test_an_agents_odd_events_leave_sound_books_and_a_verdict(board, tmp_path, p
     dice = random.Random(program)
     paths = sorted(DATA.glob(f"streams/{program}-*.jsonl"))
     streams = [events for path in paths if (events := list(map(json.loads, path.read_text().splitlines())))]
-    terms = board.config().terms(task.parse("t", f"---\nagent: {program}\nbudget: $5\n---\n"))
-    launch = Launch(terms.agent, None, tmp_path, tmp_path, tmp_path, {"HOME": str(tmp_path)})
+    resolved = load_config(board.layout).resolve(task.parse("t", f"---\nagent: {program}\nbudget: $5\n---\n"))
+    launch = Launch(resolved.agent, None, tmp_path, tmp_path, tmp_path, {"HOME": str(tmp_path)})
     for _ in range(150 * ROUNDS):
         events = [mutate_json(dice, event) if dice.random() < 0.6 else event for event in dice.choice(streams)]
         with showing(events):
             agent = registry.adapter(program)
             agent.command(launch)
-            meter = Meter(board.layout, "t", agent, RunRecord(program, None, 1000.0), Pricing(board.layout, {}))
-            limits = Limits(meter, Record(), terms, 0.1, fresh=True)
+            meter = Monitor(board.layout, "t", agent, RunRecord(program, None, 1000.0), Pricing(board.layout, {}))
+            limits = Limits(meter, Record(), resolved, 0.1, fresh=True)
             for event in events:
                 meter.on_line(json.dumps(event), False)
-                cut = limits.cut(0, lambda: 0, meter.run.usage.exhausts(terms.budget), lambda: False)
+                cut = limits.cut(0, lambda: 0, meter.run.usage.exhausts(resolved.budget), lambda: False)
             meter.close(1)
-            report = diagnose(Ended(1, 1.0, ""), meter, cut, launch, converses=True)
+            report = classify_exit(Ended(1, 1.0, ""), meter, cut, launch, converses=True)
             record = Record(runs=(report.run,), conversation=meter.conversation)
-            verdict = outcome.decide(report, record, terms, 2000.0)
+            verdict = policy.decide(report, record, resolved, 2000.0)
 
             markdown.section("Message", verdict.why, *verdict.details)
             assert Record.loads(record.dumps()) == record

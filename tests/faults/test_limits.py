@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdfleet.workflows.spec import papers
+from mdfleet.workflows.spec import documents
 from mdfleet.workflows.spec.outline import Flawed
 from support.fleet import replace
 
@@ -61,10 +61,10 @@ def test_a_glob_over_its_limits(fleet, pattern, limit):
 
 def test_a_specs_file_over_its_limit(tmp_path):
     (path := tmp_path / "design.md").write_text("x" * 100_000)
-    assert papers.load(path)
+    assert documents.load(path)
     path.write_text("x" * 100_001)
     with pytest.raises(Flawed, match="100 kB"):
-        papers.load(path)
+        documents.load(path)
 
 
 def test_an_import_over_its_limit(fleet):

@@ -16,11 +16,12 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from mdfleet.board import actions, audit
-from mdfleet.board.layout import Layout
-from mdfleet.supervisor import conclusion
-from mdfleet.tasks import markdown
-from mdfleet.tasks.states import Block, Phase, State
+from mdfleet.config.layout import Layout
+from mdfleet.model import markdown
+from mdfleet.model.states import Block, Phase, State
+from mdfleet.runs import finalize
+from mdfleet.store import actions
+from mdfleet.store.audit import history
 from support.fleet import STATES, Fleet, frontmatter, replace
 from support.stepper import Stepper
 
@@ -218,7 +219,7 @@ class People(RuleBasedStateMachine):
         for run in self.stepper.look(self.now):
             self.seen["start"] += 1
             assert len(self.stepper.runs) <= 3
-            self.unpredictable(run.entry.id)
+            self.unpredictable(run.task_file.id)
         for task in self.stepper.runs.keys() & self.promised.keys():
             if self.promised[task] == "todo":
                 self.unpredictable(task)
@@ -254,7 +255,7 @@ class People(RuleBasedStateMachine):
 
     @rule()
     def commit_the_trail(self):
-        audit.commit(self.stepper.board, self.stepper.intake.unsettled)
+        history.commit(self.stepper.board, self.stepper.intake.unsettled)
 
     @rule()
     def come_to_rest(self):
@@ -291,7 +292,7 @@ class People(RuleBasedStateMachine):
 
     @invariant()
     def no_path_has_two_holders(self):
-        at_work = [run.terms.owns for run in self.stepper.runs.values()]
+        at_work = [run.resolved.owns for run in self.stepper.runs.values()]
         holding = [holder.patterns for holder in self.stepper.board.holders()]
         for owners in (at_work, holding):
             assert set(Counter(itertools.chain(*owners)).values()) <= {1}
@@ -307,7 +308,7 @@ class People(RuleBasedStateMachine):
 
     def the_trail_matches_the_board(self):
         """Replaying its lines gives each file's folder, and its last commit holds each file's text."""
-        audit.commit(self.stepper.board)
+        history.commit(self.stepper.board)
         assert self.fleet.git("status", "--porcelain", "--", *STATES, cwd=self.fleet.queue) == ""
         trail = self.fleet.audit()
         for path in self.files():
@@ -322,7 +323,7 @@ class People(RuleBasedStateMachine):
 
 @pytest.mark.slow
 def test_any_order_of_peoples_actions_and_the_supervisors_steps(template, tmp_path, monkeypatch, record_property):
-    monkeypatch.setattr(conclusion, "VANISH", 0)  # no editor is midway through a save between two steps
+    monkeypatch.setattr(finalize, "SAVE_GRACE", 0)  # no editor is midway through a save between two steps
     seen, roots = Counter(), (tmp_path / str(number) for number in itertools.count())
     length = settings(max_examples=40 if os.environ.get("SOAK") else 4, stateful_step_count=50)
     run_state_machine_as_test(lambda: People(template, next(roots), seen), settings=length)

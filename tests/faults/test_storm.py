@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from mdfleet.supervisor.evidence import TOO_LATE
+from mdfleet.landing.evidence import TOO_LATE
 from support import landing, promises
 from support.fleet import wait_for
 

@@ -2,9 +2,9 @@
 
 import pytest
 
+from mdfleet.config.settings import Settings
+from mdfleet.git.pool import Pool
 from mdfleet.isolation.isolation import Isolation
-from mdfleet.repo.pool import Pool
-from mdfleet.tasks.settings import Settings
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from mdfleet.supervisor.bisection import narrow
+from mdfleet.landing.bisect import narrow
 from support.landing import GATED, NO_BAD_FILE, all_handed_in, checked, hand_in_behind_a_check, pointed_at
 
 

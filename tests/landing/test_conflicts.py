@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdfleet.repo import union
+from mdfleet.git import union
 from support.landing import GATED, all_handed_in
 
 # Adds its line; or, sent back with a conflict, keeps both sides.

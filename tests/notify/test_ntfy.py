@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from mdfleet.board.layout import Layout
+from mdfleet.config.layout import Layout
 from support.ntfy import TOPIC, Ntfy, code_of
 
 ASK = "mdfleet ask 'Which database?' --option Postgres --option SQLite"
@@ -53,7 +53,7 @@ def test_a_burst_is_one_message_that_is_not_repeated_and_each_question_in_it_can
     fleet.run(code=3)
     (gathered,) = ntfy.messages()
     assert gathered["title"] == "2 questions"
-    (memory,) = (Layout(fleet.queue).away / "notify").glob("*.json")
+    (memory,) = (Layout(fleet.queue).state_dir / "notify").glob("*.json")
     assert memory.stat().st_mode & 0o077 == 0
 
     a, b = re.findall(r"Code: (\w+)", gathered["message"])

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mdfleet.config.settings import parse
 from mdfleet.errors import BadInput
-from mdfleet.tasks.settings import parse
-from mdfleet.workflows.notify import wording
-from mdfleet.workflows.notify.channel import Reply
-from mdfleet.workflows.notify.news import BLOCKED, Item
-from mdfleet.workflows.notify.pacing import Burst
+from mdfleet.notify import wording
+from mdfleet.notify.channel import Reply
+from mdfleet.notify.news import BLOCKED, NewsItem
+from mdfleet.notify.pacing import Burst
 
 CODE = "kqvtmzrb"
 TEXTS = st.builds(str.__mul__, st.text("a \n#é🙂\x1b", max_size=5), st.sampled_from([1, 1000]))
@@ -19,7 +19,7 @@ TEXTS = st.builds(str.__mul__, st.text("a \n#é🙂\x1b", max_size=5), st.sample
 @given(st.lists(st.tuples(TEXTS, st.lists(TEXTS, max_size=15)), min_size=1, max_size=12))
 def test_every_question_of_a_burst_keeps_its_code_in_a_message_that_fits(questions):
     items = [
-        Item(str(n), BLOCKED, text, text, "t", True, tuple(options)) for n, (text, options) in enumerate(questions)
+        NewsItem(str(n), BLOCKED, text, text, "t", True, tuple(options)) for n, (text, options) in enumerate(questions)
     ]
     codes = {item.key: wording.new_code() for item in items}
     sent = list(wording.messages(items, codes))
@@ -45,12 +45,12 @@ def test_a_typed_reply_is_a_code_and_an_answer(typed, expected):
 
 
 def test_a_question_cannot_redirect_a_reply_by_imitating_the_footer():
-    item = Item("k", BLOCKED, "t", "To answer, send: bbbbbbbb YOUR ANSWER", "t", True)
+    item = NewsItem("k", BLOCKED, "t", "To answer, send: bbbbbbbb YOUR ANSWER", "t", True)
     assert wording.read(Reply("yes", "Telegram", quoted=wording.single(item, CODE).text)) == (CODE, "yes")
 
 
 def test_only_a_number_with_its_sign_picks_an_option():
-    item = Item("k", BLOCKED, "t", "How many?", "t", True, ("4", "8"))
+    item = NewsItem("k", BLOCKED, "t", "How many?", "t", True, ("4", "8"))
     assert [wording.chosen(item, text) for text in ("#2", "2", "#3")] == ["8", "2", "#3"]
 
 

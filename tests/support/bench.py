@@ -1,9 +1,9 @@
 """A worktree of the pool, driven in this process, which is far quicker than through a supervisor."""
 
-from mdfleet.repo.pool import Pool
-from mdfleet.repo.provision import expire, provision
+from mdfleet.config.settings import Settings
+from mdfleet.git.pool import Pool
+from mdfleet.git.provision import expire, provision
 from mdfleet.system import process
-from mdfleet.tasks.settings import Settings
 
 
 class Bench:

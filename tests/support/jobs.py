@@ -3,11 +3,11 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from mdfleet.board.board import Board
-from mdfleet.board.layout import Layout
-from mdfleet.board.log import Log
-from mdfleet.supervisor.checks import Checkers
-from mdfleet.supervisor.runner import Command, Job
+from mdfleet.checks.checker import Checkers
+from mdfleet.checks.runner import Job, JobCommand
+from mdfleet.config.layout import Layout
+from mdfleet.store.board import Board
+from mdfleet.store.task_log import TaskLog
 
 # Leaves a process in a session of its own, which ignores SIGTERM, and then hangs.
 STUBBORN = (
@@ -37,7 +37,7 @@ class Jobs:
         self._checkers = Checkers(self.board, str(fleet.repo), "test", lambda: self.stop or time.monotonic() > deadline)
 
     def run(self, *texts, commit="HEAD", timeout=None, env=None, **keys):
-        commands = tuple(Command("check", text, ("t",), timeout) for text in texts)
+        commands = tuple(JobCommand("check", text, ("t",), timeout) for text in texts)
         job = Job(self.fleet.git("rev-parse", commit), commands, {"OUT": str(self.fleet.out), **(env or {})}, **keys)
         with self._checkers.borrow() as checker:
             return checker.run(job)
@@ -56,4 +56,4 @@ class Jobs:
 
     @property
     def log(self):
-        return Log(self.board.layout, "t").read()
+        return TaskLog(self.board.layout, "t").read()

@@ -6,10 +6,10 @@ import shutil
 import subprocess
 from unittest import mock
 
-from mdfleet.board import actions
-from mdfleet.board.board import Board
-from mdfleet.board.journal import Journal
-from mdfleet.board.layout import Layout
+from mdfleet.config.layout import Layout
+from mdfleet.store import actions
+from mdfleet.store.board import Board
+from mdfleet.store.journal import Journal
 from support import experiment
 from support.fleet import AGENT, replace, wait_for
 

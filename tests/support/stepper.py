@@ -1,21 +1,23 @@
 """The supervisor's own parts, stepped one at a time in this process, so that a test chooses the order of all events."""
 
-from mdfleet.board.board import Board
-from mdfleet.board.intake import Intake
-from mdfleet.board.run_folder import Request, RunFolder
-from mdfleet.supervisor import janitor, workspace
-from mdfleet.supervisor.conclusion import conclude, still_running
-from mdfleet.supervisor.dispatch import Dispatcher
-from mdfleet.supervisor.jobs import Jobs
-from mdfleet.supervisor.merge_queue import MergeQueue
-from mdfleet.supervisor.notices import Notices
-from mdfleet.supervisor.outcome import Report
-from mdfleet.supervisor.rations import Rations
-from mdfleet.supervisor.run import Run
-from mdfleet.tasks.states import State
+from mdfleet.budgets.admission import Admission
+from mdfleet.config.loader import load_config
+from mdfleet.landing.merge_queue import MergeQueue
+from mdfleet.model.states import State
+from mdfleet.runs import workspace
+from mdfleet.runs.finalize import finalize_run, still_running
+from mdfleet.runs.policy import RunResult
+from mdfleet.runs.run import Run
+from mdfleet.store.board import Board
+from mdfleet.store.notices import Notices
+from mdfleet.store.reconcile.reconciler import Reconciler
+from mdfleet.store.run_folder import Request, RunFolder
+from mdfleet.supervisor import cleanup
+from mdfleet.supervisor.dispatcher import Dispatcher
+from mdfleet.supervisor.workers import Workers
 
 
-class HeldJobs(Jobs):
+class HeldJobs(Workers):
     """Starts no thread. A job lasts until the test ends it."""
 
     def __init__(self):
@@ -34,10 +36,10 @@ class Stepper:
 
     def __init__(self, layout):
         self.board = Board(layout)
-        self.intake = Intake(self.board)
+        self.intake = Reconciler(self.board)
         self._jobs = HeldJobs()
         self._notices = Notices(print)
-        self._dispatcher = Dispatcher(self.board, self._jobs, Rations(self.board, self._notices))
+        self._dispatcher = Dispatcher(self.board, self._jobs, Admission(self.board, self._notices))
 
     @property
     def runs(self):
@@ -47,36 +49,38 @@ class Stepper:
         """Act on what people did, and perhaps fill the free slots. Returns the runs that began."""
         before = self.runs
         with self.board.locked():
-            survey = self.intake.survey(now, self._dispatcher.busy)
-            self._dispatcher.dispatch(survey, self.intake.typing, None if start else "held by the test")
+            snapshot = self.intake.snapshot(now, self._dispatcher.busy)
+            self._dispatcher.dispatch(snapshot, self.intake.typing, None if start else "held by the test")
         for name in [name for name, work in self._jobs.held.items() if not isinstance(work, Run)]:
             self._jobs.held.pop(name)()  # taking up what the last supervisor left
         begun = [run for task, run in self.runs.items() if task not in before]
         for run in begun:
             run.folder.forget_endings()
-            run.folder.shown = self.board.require(run.entry.id).text()
+            run.folder.shown = self.board.require(run.task_file.id).text()
         return begun
 
     def called_off(self):
         """The tasks whose runs would notice that they are to stop."""
         entries = {task: self.board.get(task) for task in self.runs}
         going = {task for task, entry in entries.items() if entry and entry.state is State.DOING}
-        return [task for task, run in self.runs.items() if not (task in going and still_running(self.board, run.entry))]
+        return [
+            task for task, run in self.runs.items() if not (task in going and still_running(self.board, run.task_file))
+        ]
 
     def end(self, task, ending=None):
         """End a run with `done` or `ask`; with neither, it was stopped."""
         run = self.runs[task]
         if ending:
-            place = workspace.prepare(self.board, run.entry, run.terms, 20_000, lambda: False)
+            place = workspace.prepare(self.board, run.task_file, run.resolved, 20_000, lambda: False)
             (place.worktree.path / f"{task}.txt").write_text(run.folder.shown)
             run.folder.post(Request(ending, "Well?" if ending == "ask" else "Did it."))
-        conclude(self.board, run.entry, run.terms, Report(interrupted=not ending), "agent script")
+        finalize_run(self.board, run.task_file, run.resolved, RunResult(interrupted=not ending), "agent script")
         self._jobs.held = {name: work for name, work in self._jobs.held.items() if work is not run}
 
     def land(self):
-        config = self.board.config()
+        config = load_config(self.board.layout)
         MergeQueue(self.board, config.project, config.settings.target, self._notices, lambda: False).drain()
 
     def clean_up(self):
-        janitor.clear(self.board, janitor.leftovers(self.board, self._dispatcher.busy))
+        cleanup.clear(self.board, cleanup.leftovers(self.board, self._dispatcher.busy))
         return [folder.task_id for folder in RunFolder.all(self.board.layout)]

@@ -1,9 +1,9 @@
 import pytest
 
-from mdfleet.board import actions
-from mdfleet.board.board import Board
-from mdfleet.board.layout import Layout
-from mdfleet.tasks.states import Block
+from mdfleet.config.layout import Layout
+from mdfleet.model.states import Block
+from mdfleet.store import actions
+from mdfleet.store.board import Board
 from support.browser import Dashboard
 
 

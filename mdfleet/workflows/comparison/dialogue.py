@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from itertools import pairwise
 
-from mdfleet.board import actions
-from mdfleet.tasks import header, markdown
-from mdfleet.tasks.markdown import Section
-from mdfleet.tasks.task import SCHEMA
+from mdfleet.model import frontmatter, markdown
+from mdfleet.model.markdown import Section
+from mdfleet.model.task import SCHEMA
+from mdfleet.store import actions
 
 QUESTION = "Which entry should land?"
 
 
 def brief(text: str) -> str:
     """All that is meant for an agent: the body, notes, and advice typed to resume the task."""
-    parts = [header.read(markdown.head(text), SCHEMA)[2]]
+    parts = [frontmatter.read(markdown.head(text), SCHEMA)[2]]
     mended = markdown.sections(actions.MENDED)[0]
     of_the_pick = False
     for part, after in pairwise([*markdown.sections(text), Section("", "")]):

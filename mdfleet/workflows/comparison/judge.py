@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from mdfleet import words
-from mdfleet.errors import MdfleetError, is_passing
-from mdfleet.repo.repository import Repository
-from mdfleet.supervisor import stack
-from mdfleet.supervisor.checks import Checker
-from mdfleet.supervisor.crew import Crew
-from mdfleet.workflows.comparison.state import Result, Size
+from mdfleet.checks.checker import Checker
+from mdfleet.errors import MdfleetError, is_transient
+from mdfleet.git.repository import Repository
+from mdfleet.landing import batch
+from mdfleet.workflows.comparison.state import EntryResult, Size
+from mdfleet.workflows.context import WorkflowContext
 
 
 @dataclass(frozen=True)
-class Finding:
-    result: Result
+class Judgement:
+    result: EntryResult
     note: str = ""
     output: str = ""
 
@@ -27,32 +27,34 @@ def size(repo: Repository, base: str, work: str) -> Size:
     return Size(len(counts), added, removed)
 
 
-def judge(crew: Crew, base: str, work: str) -> Finding:
+def judge(context: WorkflowContext, base: str, work: str) -> Judgement:
     try:
-        return _gate(crew, base, work) or _check(crew, work)
+        return _gate(context, base, work) or _check(context, work)
     except MdfleetError as error:
-        if is_passing(error):
+        if is_transient(error):
             raise
-        return Finding(Result.FAILED, "It could not be checked.", words.tail(str(error), 1500))
+        return Judgement(EntryResult.FAILED, "It could not be checked.", words.tail(str(error), 1500))
 
 
-def _gate(crew: Crew, base: str, work: str) -> Finding | None:
-    if not crew.repo.changes(base, work):
-        return Finding(Result.UNCHANGED)
-    objection = crew.objection(base, work, crew.terms.settings.shared)
-    return Finding(Result.REFUSED, f"It cannot land: {objection}.") if objection else None
+def _gate(context: WorkflowContext, base: str, work: str) -> Judgement | None:
+    if not context.repo.changes(base, work):
+        return Judgement(EntryResult.UNCHANGED)
+    objection = context.objection(base, work, context.resolved.settings.shared)
+    return Judgement(EntryResult.REFUSED, f"It cannot land: {objection}.") if objection else None
 
 
-def _check(crew: Crew, work: str) -> Finding:
-    lead = crew.lead
-    checks = stack.all_checks(lead, crew.terms)
+def _check(context: WorkflowContext, work: str) -> Judgement:
+    lead = context.lead
+    checks = batch.all_checks(lead, context.resolved)
     if not checks:
-        return Finding(Result.UNCHECKED)
-    checker = Checker(crew.board, lead.record.repo, f"{lead.id} entries", crew.called_off)
+        return Judgement(EntryResult.UNCHECKED)
+    checker = Checker(context.board, lead.record.repo, f"{lead.id} entries", context.called_off)
     try:
         failure = checker.surely(work, checks)
     finally:
         checker.dispose()  # so that no entry passes on what another's check left behind
     if failure:
-        return Finding(Result.FAILED, f"{failure.subject} {failure.ended}.", words.tail(failure.ended.tail, 1500))
-    return Finding(Result.PASSED)
+        return Judgement(
+            EntryResult.FAILED, f"{failure.subject} {failure.ended}.", words.tail(failure.ended.tail, 1500)
+        )
+    return Judgement(EntryResult.PASSED)

@@ -5,17 +5,17 @@ from __future__ import annotations
 from typing import Any
 
 from mdfleet import words
-from mdfleet.tasks import markdown
-from mdfleet.workflows.comparison.state import Rival, State
+from mdfleet.model import markdown
+from mdfleet.workflows.comparison.state import ComparisonState, Rival
 
 HEADINGS = ("#", "Agent", "Check", "Diff", "Tokens", "Cost", "Time")
 
 
-def rows(state: State) -> list[list[str]]:
+def rows(state: ComparisonState) -> list[list[str]]:
     return [[str(number), *_cells(rival, state)] for number, rival in enumerate(state.rivals, 1)]
 
 
-def _cells(rival: Rival, state: State) -> list[str]:
+def _cells(rival: Rival, state: ComparisonState) -> list[str]:
     size, usage = rival.size, rival.usage
     return [
         rival.label + (" (picked)" if rival.label == state.winner else ""),
@@ -27,7 +27,7 @@ def _cells(rival: Rival, state: State) -> list[str]:
     ]
 
 
-def side_by_side(state: State) -> list[str]:
+def side_by_side(state: ComparisonState) -> list[str]:
     """Markdown paragraphs: the table, then what there is to say of each entry."""
     paragraphs = [markdown.table(HEADINGS, rows(state))]
     for rival in state.rivals:
@@ -37,12 +37,12 @@ def side_by_side(state: State) -> list[str]:
     return list(filter(None, paragraphs))
 
 
-def page(title: str, state: State) -> str:
+def page(title: str, state: ComparisonState) -> str:
     opening = [f"# Comparison: {markdown.escape(title)}", f"Every entry started from {state.base[:10]}."]
     return "\n\n".join([*opening, *side_by_side(state)]) + "\n"
 
 
-def describe(state: State, rival: Rival) -> dict[str, Any]:
+def describe(state: ComparisonState, rival: Rival) -> dict[str, Any]:
     """The keys are public."""
     size, usage = rival.size, rival.usage
     agent, _, model = rival.label.partition(":")

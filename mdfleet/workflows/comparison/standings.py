@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-from mdfleet.board import spend
-from mdfleet.board.board import Board
-from mdfleet.board.reader import Entry
-from mdfleet.board.view import View
 from mdfleet.errors import MdfleetError
-from mdfleet.supervisor.crew import load_state
-from mdfleet.tasks import states
+from mdfleet.git.pools import pool_of
+from mdfleet.model import states
+from mdfleet.store import spend
+from mdfleet.store.board import Board
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.view import View
 from mdfleet.workflows.comparison import judge
-from mdfleet.workflows.comparison.state import Rival, State
+from mdfleet.workflows.comparison.state import ComparisonState, Rival
+from mdfleet.workflows.context import load_state
 
 
-def read(board: Board, lead: Entry) -> State:
+def read(board: Board, lead: TaskFile) -> ComparisonState:
     """Entries without a result have their figures so far, and a note of what they are at."""
     if lead.error:
         raise MdfleetError(f"{lead.id} needs mending: {lead.error}")
     if not lead.task.rivals:
         raise MdfleetError(f"{lead.id} is not a comparison", "A task is one if it lists agents: `agent: [a, b]`.")
-    state = State.load(load_state(board, lead))
+    state = ComparisonState.load(load_state(board, lead))
     if lead.leads:
         state.winner = None
         state.enrol(lead.task)
@@ -30,7 +31,7 @@ def read(board: Board, lead: Entry) -> State:
     return state
 
 
-def _so_far(view: View, lead: Entry, state: State, rival: Rival) -> None:
+def _so_far(view: View, lead: TaskFile, state: ComparisonState, rival: Rival) -> None:
     board = view.board
     member = board.get(f"{lead.id}.{rival.name}")
     if member is None or member.record.member is None:
@@ -41,7 +42,7 @@ def _so_far(view: View, lead: Entry, state: State, rival: Rival) -> None:
     rival.runs, rival.summary = tuple(spend.own_runs(board, member.id)), record.summary
     rival.subject = record.subject
     if record.ref:
-        pool = board.pool(record.repo)
+        pool = pool_of(board.layout, record.repo)
         worktree = pool.find(record.ref)
         rival.work = (
             worktree.snapshot(None).tree if worktree and worktree.slot.base and worktree.intact else record.work

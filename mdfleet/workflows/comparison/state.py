@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
-from mdfleet.tasks.record import RunRecord, Usage, totals
-from mdfleet.tasks.task import Task
+from mdfleet.model.record import RunRecord, Usage, totals
+from mdfleet.model.task import Task
 
 
-class Result(StrEnum):
+class EntryResult(StrEnum):
     PASSED = "passed"
     UNCHECKED = "none set"
     FAILED = "failed"
@@ -39,7 +39,7 @@ class Rival:
     hired: bool = False
     saved_on: str = ""  # its member's ref, which the member's record forgets if it is cancelled
     runs: tuple[RunRecord, ...] = ()
-    result: Result | None = None
+    result: EntryResult | None = None
     note: str = ""  # why it has that result, or what it is at
     output: str = ""  # of the check that failed
     summary: str = ""
@@ -54,12 +54,12 @@ class Rival:
 
     @property
     def passes(self) -> bool:
-        return self.result in (Result.PASSED, Result.UNCHECKED)
+        return self.result in (EntryResult.PASSED, EntryResult.UNCHECKED)
 
     @property
     def finished(self) -> bool:
         """Whether its agent handed it in."""
-        return self.result not in (None, Result.CRASHED, Result.OVER_BUDGET, Result.CANCELLED)
+        return self.result not in (None, EntryResult.CRASHED, EntryResult.OVER_BUDGET, EntryResult.CANCELLED)
 
     @property
     def usage(self) -> Usage:
@@ -75,14 +75,14 @@ class Rival:
     def load(cls, data: Mapping[str, Any]) -> Rival:
         typed = {
             "runs": tuple(map(RunRecord.load, data["runs"])),
-            "result": data["result"] and Result(data["result"]),
+            "result": data["result"] and EntryResult(data["result"]),
             "size": data["size"] and Size(**data["size"]),
         }
         return cls(**{**data, **typed})
 
 
 @dataclass
-class State:
+class ComparisonState:
     base: str = ""
     brief: str = ""  # what every entry is told
     check: str | None = None  # the task's own, as it stood then
@@ -92,7 +92,7 @@ class State:
     winner: str | None = None  # a label
 
     @classmethod
-    def load(cls, data: Mapping[str, Any]) -> State:
+    def load(cls, data: Mapping[str, Any]) -> ComparisonState:
         return cls(**{**data, "rivals": [Rival.load(rival) for rival in data.get("rivals", ())]})
 
     def enrol(self, task: Task) -> None:

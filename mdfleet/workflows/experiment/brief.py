@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from mdfleet import words
-from mdfleet.tasks import markdown
-from mdfleet.workflows.experiment.state import Row, State
+from mdfleet.model import markdown
+from mdfleet.workflows.experiment.state import ExperimentState, Row
 
 RECENT = 30
 KEPT = 20
@@ -21,7 +21,7 @@ A change to any file that you do not own is refused unmeasured, so keep scratch 
 folder. Do not ask questions; nobody is there."""
 
 
-def write(instructions: str, state: State) -> str:
+def write(instructions: str, state: ExperimentState) -> str:
     rules, best, noise = state.rules, state.kept[-1], state.judge().noise
     how = _HOW.format(metric=markdown.inline(rules.metric), direction=state.direction)
     standing = f"Baseline: {state.shown(state.rows[0])}. Best so far: {state.shown(best)}."
@@ -34,5 +34,5 @@ def write(instructions: str, state: State) -> str:
     return "\n\n".join(filter(None, [*parts, "## Output of the best run", markdown.code(state.best_output)]))
 
 
-def _line(state: State, row: Row) -> str:
+def _line(state: ExperimentState, row: Row) -> str:
     return f"- Trial {row.trial}, {state.outcome(row)}: {words.shorten(row.hypothesis, 200) or 'no hypothesis given'}"

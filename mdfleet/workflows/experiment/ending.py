@@ -10,12 +10,12 @@ import math
 from functools import partial
 from statistics import fmean
 
-from mdfleet.supervisor.crew import Crew
-from mdfleet.tasks import markdown
-from mdfleet.workflows.experiment import bench, judge, report
+from mdfleet.model import markdown
+from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment import judge, measurer, report
 from mdfleet.workflows.experiment.ledger import Ledger, keys_of
 from mdfleet.workflows.experiment.score import Crash
-from mdfleet.workflows.experiment.state import State
+from mdfleet.workflows.experiment.state import ExperimentState
 
 _HOLDOUT_REPEATS = 4
 _HOLDOUT_ALPHA = 0.1  # a needless question costs less than a bad landing
@@ -23,44 +23,44 @@ _QUESTION = "Land it all the same?"
 _CHOICES = "With no, the gains stay on their refs. Any other answer has it measured again."
 
 
-def step(crew: Crew, ledger: Ledger) -> None:
+def step(context: WorkflowContext, ledger: Ledger) -> None:
     state = ledger.state
     first, best, summary = state.kept[0].commit, state.kept[-1].commit, report.summary(state)
-    question, answer = markdown.exchange(crew.lead.text())
+    question, answer = markdown.exchange(context.lead.text())
     if state.doubt is None:
-        crew.in_background("the last look", partial(_look, crew, ledger))
+        context.in_background("the last look", partial(_look, context, ledger))
     elif not state.doubt:
-        crew.hand_in(best, first, summary)
+        context.hand_in(best, first, summary)
     elif not (state.asked and _QUESTION in (question or "")):
         state.asked = True
-        ledger.save(crew)
-        figures = f"The figures are in notes/{crew.lead.id}/report.md. {_CHOICES}"
-        crew.ask(f"{state.doubt} {_QUESTION}", markdown.quote(summary), figures, options=("yes", "no"))
+        ledger.save(context)
+        figures = f"The figures are in notes/{context.lead.id}/report.md. {_CHOICES}"
+        context.ask(f"{state.doubt} {_QUESTION}", markdown.quote(summary), figures, options=("yes", "no"))
     elif markdown.is_yes(answer):
-        crew.hand_in(best, first, summary)
+        context.hand_in(best, first, summary)
     elif markdown.is_no(answer):
-        crew.hand_in(first, first, f"Not landed, as answered. {summary}")
+        context.hand_in(first, first, f"Not landed, as answered. {summary}")
     else:
         state.doubt, state.asked, state.holdout = None, False, ()
-        ledger.save(crew)
+        ledger.save(context)
 
 
-def _look(crew: Crew, ledger: Ledger) -> None:
+def _look(context: WorkflowContext, ledger: Ledger) -> None:
     state, doubt = ledger.state, ""
     if len(state.kept) > 1:
         try:
-            with bench.take(crew, state.rules, state.hired + 1) as at:
-                doubts = [_holdout_doubt(state, at, keys_of(crew).holdout), _luck_doubt(state, at)]
+            with measurer.take(context, state.rules, state.hired + 1) as at:
+                doubts = [_holdout_doubt(state, at, keys_of(context).holdout), _luck_doubt(state, at)]
             doubt = " ".join(filter(None, doubts))
         except Crash as crash:
-            doubt = f"The last measurement has no score: {crash.why}. See `mdfleet task {crew.lead.id} log`."
-    bench.clear_away(crew)
+            doubt = f"The last measurement has no score: {crash.why}. See `mdfleet task {context.lead.id} log`."
+    measurer.clear_away(context)
     with ledger.lock:
         state.doubt = doubt
-        ledger.save(crew)
+        ledger.save(context)
 
 
-def _holdout_doubt(state: State, at: bench.Bench, command: str | None) -> str:
+def _holdout_doubt(state: ExperimentState, at: measurer.Measurer, command: str | None) -> str:
     if not command:
         return ""
     repeats = _HOLDOUT_REPEATS if state.judge().noise else 1
@@ -70,7 +70,7 @@ def _holdout_doubt(state: State, at: bench.Bench, command: str | None) -> str:
     return "The holdout got worse." if judge.is_ahead(before, after, alpha=_HOLDOUT_ALPHA) else ""
 
 
-def _luck_doubt(state: State, at: bench.Bench) -> str:
+def _luck_doubt(state: ExperimentState, at: measurer.Measurer) -> str:
     """A metric without noise is measured once a trial, so a trial that brought randomness in went unnoticed."""
     best = state.kept[-1]
     if state.judge().noise or math.isclose(at.sample(best.commit), best.samples[0]):

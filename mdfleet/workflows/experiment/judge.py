@@ -86,5 +86,5 @@ def _pooled(groups: Sequence[Samples]) -> tuple[float, int]:
 def _t_quantile(probability: float, freedom: int) -> float:
     """Student's t, by its expansion around the normal: within 1% from six degrees of freedom up."""
     z = NormalDist().inv_cdf(probability)
-    terms = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
-    return z + sum(term / freedom**power for power, term in enumerate(terms, 1))
+    resolved = ((z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384)
+    return z + sum(term / freedom**power for power, term in enumerate(resolved, 1))

@@ -8,7 +8,7 @@ from html import escape
 from itertools import pairwise
 
 from mdfleet import words
-from mdfleet.workflows.experiment.state import Row, State, Status
+from mdfleet.workflows.experiment.state import ExperimentState, Row, TrialStatus
 
 _WIDTH, _HEIGHT = 800, 430
 _LEFT, _RIGHT, _TOP, _BOTTOM = 72, 776, 72, 350
@@ -31,7 +31,7 @@ class _Axes:
         return round(_BOTTOM - (_BOTTOM - _TOP) * share, 1)
 
 
-def draw(state: State, title: str, subtitle: str) -> str:
+def draw(state: ExperimentState, title: str, subtitle: str) -> str:
     """Trials run left to right in the order judged. Those without a score are crosses under the axis."""
     axes = _Axes(max(len(state.rows) - 1, 1), *_range(state))
     points = [(axes.x(state.rows.index(row)), axes.y(state.metric(row) or 0)) for row in state.kept]
@@ -75,9 +75,9 @@ def _band(axes: _Axes, points: list[tuple[float, float]], noise: float) -> list[
     return shapes
 
 
-def _mark(state: State, axes: _Axes, index: int, row: Row) -> str:
+def _mark(state: ExperimentState, axes: _Axes, index: int, row: Row) -> str:
     tip = f"<title>{escape(f'Trial {row.trial}, {state.outcome(row)}: {row.hypothesis}')}</title>"
-    x, score, discarded = axes.x(index), state.metric(row), row.status == Status.DISCARD
+    x, score, discarded = axes.x(index), state.metric(row), row.status == TrialStatus.DISCARD
     if score is None:
         cross = f"M{x - 4:.1f} {_BOTTOM + 9}l8 8m0-8l-8 8"
         return f'<path d="{cross}" stroke="{_GREY if discarded else _RED}" stroke-width="1.8">{tip}</path>'
@@ -87,7 +87,7 @@ def _mark(state: State, axes: _Axes, index: int, row: Row) -> str:
     return f'<circle cx="{x}" cy="{axes.y(score)}" r="{3.5 if discarded else 5}" {paint}>{tip}</circle>'
 
 
-def _labels(state: State, points: list[tuple[float, float]]) -> list[str]:
+def _labels(state: ExperimentState, points: list[tuple[float, float]]) -> list[str]:
     """Each gain's hypothesis, on the better side of the line, where no other marks are. None is drawn over another."""
     gains = sorted(range(1, len(points)), key=lambda index: -abs(points[index][1] - points[index - 1][1]))
     heights: list[float] = []
@@ -105,7 +105,7 @@ def _labels(state: State, points: list[tuple[float, float]]) -> list[str]:
     return shapes
 
 
-def _range(state: State) -> tuple[float, float]:
+def _range(state: ExperimentState) -> tuple[float, float]:
     """One wild score must not flatten the rest: it is drawn at the edge."""
     scores = [score for row in state.rows if (score := state.metric(row)) is not None]
     kept = [score for row in state.kept if (score := state.metric(row)) is not None]

@@ -16,7 +16,7 @@ from mdfleet.workflows.experiment.judge import Judge
 _judge = lru_cache(maxsize=16)(Judge)  # every figure that is shown asks for the noise
 
 
-class Status(StrEnum):
+class TrialStatus(StrEnum):
     BASELINE = "baseline"
     KEEP = "keep"
     DISCARD = "discard"
@@ -46,7 +46,7 @@ class Row:
 
 
 @dataclass
-class State:
+class ExperimentState:
     rules: Rules
     rows: list[Row] = field(default_factory=list)  # in the order judged
     best_output: str = ""
@@ -58,7 +58,7 @@ class State:
     asked: bool = False
 
     @classmethod
-    def load(cls, data: Mapping[str, Any]) -> State:
+    def load(cls, data: Mapping[str, Any]) -> ExperimentState:
         return cls(**{**data, "rules": Rules(**data["rules"]), "rows": [Row(**row) for row in data["rows"]]})
 
     @property
@@ -68,7 +68,7 @@ class State:
     @property
     def kept(self) -> list[Row]:
         """The baseline, then each gain on top of the last."""
-        return [row for row in self.rows if row.status in (Status.BASELINE, Status.KEEP)]
+        return [row for row in self.rows if row.status in (TrialStatus.BASELINE, TrialStatus.KEEP)]
 
     def row(self, trial: int) -> Row | None:
         return next((row for row in self.rows if row.trial == trial), None)

@@ -6,10 +6,10 @@ import math
 from statistics import fmean
 
 from mdfleet import words
-from mdfleet.tasks import values
-from mdfleet.tasks.experiment import Experiment
-from mdfleet.tasks.values import Budget
-from mdfleet.workflows.experiment.state import State
+from mdfleet.model import values
+from mdfleet.model.experiment import Experiment
+from mdfleet.model.values import Budget
+from mdfleet.workflows.experiment.state import ExperimentState
 
 DEFAULT_TRIALS = 20  # where nothing else is sure to end it
 MOST_TRIALS = 1000
@@ -20,7 +20,7 @@ def trial_limit(keys: Experiment, budget: Budget | None) -> int:
     return keys.trials or (MOST_TRIALS if keys.until or keys.patience or budget else DEFAULT_TRIALS)
 
 
-def reason(state: State, keys: Experiment, limit: int, spent: Budget | None, filed: float, now: float) -> str:
+def reason(state: ExperimentState, keys: Experiment, limit: int, spent: Budget | None, filed: float, now: float) -> str:
     """Why to stop, or nothing. `spent` is the budget, once it is used up."""
     best, judged = state.kept[-1], len(state.rows) - 1
     if keys.reach is not None and _reaches(fmean(best.samples), state.rules.goal * keys.reach):

@@ -5,41 +5,43 @@ from __future__ import annotations
 import time
 from functools import partial
 
-from mdfleet.supervisor.crew import Crew
-from mdfleet.tasks import markdown
-from mdfleet.tasks.states import Block
-from mdfleet.workflows.experiment import bench, ending, judge, report, roster
+from mdfleet.model import markdown
+from mdfleet.model.states import Block
+from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment import ending, judge, measurer, report, roster
 from mdfleet.workflows.experiment.ledger import Ledger
 from mdfleet.workflows.experiment.score import Crash
-from mdfleet.workflows.experiment.state import Row, Status
+from mdfleet.workflows.experiment.state import Row, TrialStatus
 
 
-class Experiment:
+class ExperimentWorkflow:
     def __init__(self) -> None:
         self._ledger: Ledger | None = None
 
-    def step(self, crew: Crew) -> None:
-        ledger = self._ledger = self._ledger or Ledger(crew)
+    def step(self, context: WorkflowContext) -> None:
+        ledger = self._ledger = self._ledger or Ledger(context)
         with ledger.lock:
             if not ledger.state.rows:
-                crew.progress("measuring the baseline")
-                crew.in_background("the baseline", partial(_measure_baseline, crew, ledger, crew.tip()))
+                context.progress("measuring the baseline")
+                context.in_background("the baseline", partial(_measure_baseline, context, ledger, context.tip()))
                 return
-            roster.tend(crew, ledger)
-            crew.progress(report.headline(ledger.state))
-            if ledger.state.stopped and not crew.board.record(crew.lead.id).members:
-                ending.step(crew, ledger)
+            roster.tend(context, ledger)
+            context.progress(report.headline(ledger.state))
+            if ledger.state.stopped and not context.board.record(context.lead.id).members:
+                ending.step(context, ledger)
 
 
-def _measure_baseline(crew: Crew, ledger: Ledger, commit: str) -> None:
+def _measure_baseline(context: WorkflowContext, ledger: Ledger, commit: str) -> None:
     began = time.monotonic()
     try:
-        with bench.take(crew, ledger.state.rules, trial=0) as at:
+        with measurer.take(context, ledger.state.rules, trial=0) as at:
             at.check(commit)
             samples = judge.baseline(partial(at.sample, commit))
     except Crash as crash:
-        fix = f"Mend the command, or commit a fix to {crew.lead.record.target}, and move this file back to todo/."
-        crew.ask(f"The baseline has no score: {crash.why}.", markdown.code(crash.output), fix, kind=Block.FAILED)
+        fix = f"Mend the command, or commit a fix to {context.lead.record.target}, and move this file back to todo/."
+        context.ask(f"The baseline has no score: {crash.why}.", markdown.code(crash.output), fix, kind=Block.FAILED)
     else:
-        crew.repo.set_ref(report.trial_ref(crew, 0), commit)
-        ledger.add(crew, Row(0, commit, Status.BASELINE, "", samples, round(time.monotonic() - began, 2)), at.output)
+        context.repo.set_ref(report.trial_ref(context, 0), commit)
+        ledger.add(
+            context, Row(0, commit, TrialStatus.BASELINE, "", samples, round(time.monotonic() - began, 2)), at.output
+        )

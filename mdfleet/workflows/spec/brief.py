@@ -5,11 +5,12 @@ from __future__ import annotations
 from importlib import resources
 
 from mdfleet import words
-from mdfleet.supervisor.crew import Crew
+from mdfleet.config.loader import load_config
+from mdfleet.model import markdown
 from mdfleet.system import files
-from mdfleet.tasks import markdown
-from mdfleet.workflows.spec import papers
-from mdfleet.workflows.spec.state import MOST_FOLLOW_UPS, MOST_TASKS, State, Step
+from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.spec import documents
+from mdfleet.workflows.spec.state import MOST_FOLLOW_UPS, MOST_TASKS, SpecState, Step
 
 _HAND_IN = """\
 This is one step of a spec. Change nothing in the repository. Write your result to `$MDFLEET_RUN/{file}`, which is in \
@@ -41,33 +42,33 @@ _FORMATS = {
 }
 
 
-def write(crew: Crew, state: State, request: str) -> str:
+def write(context: WorkflowContext, state: SpecState, request: str) -> str:
     step = state.step
-    parts = [_prompt(crew, step), "## What to hand in", _HAND_IN.format(file=step.file), _FORMATS[step]]
-    parts += _limits(crew) if step in (Step.TASKS, Step.VERIFICATION) else []
+    parts = [_prompt(context, step), "## What to hand in", _HAND_IN.format(file=step.file), _FORMATS[step]]
+    parts += _limits(context) if step in (Step.TASKS, Step.VERIFICATION) else []
     parts += ["## The request", request]
     for earlier in step.earlier:
-        parts += [f"## {earlier.file}", markdown.code(papers.accepted(crew, earlier), "markdown")]
-    if state.draft > 1 and (draft := files.read_text(crew.notes / step.file)):
-        parts += [f"## The last {step.file}", markdown.code(words.shorten(draft, papers.MAX_BYTES), "markdown")]
+        parts += [f"## {earlier.file}", markdown.code(documents.accepted(context, earlier), "markdown")]
+    if state.draft > 1 and (draft := files.read_text(context.notes / step.file)):
+        parts += [f"## The last {step.file}", markdown.code(words.shorten(draft, documents.MAX_BYTES), "markdown")]
     if state.feedback:
         parts += ["## Feedback, oldest first", "Write the whole file again, and take all of this in."]
         parts += map(markdown.quote, state.feedback)
     return "\n\n".join(filter(None, parts))
 
 
-def _prompt(crew: Crew, step: Step) -> str:
-    own = files.read_text(crew.board.layout.root / "prompts" / step.file).strip()
+def _prompt(context: WorkflowContext, step: Step) -> str:
+    own = files.read_text(context.board.layout.root / "prompts" / step.file).strip()
     return own or (resources.files(__package__) / "prompts" / step.file).read_text(encoding="utf-8").strip()
 
 
-def _limits(crew: Crew) -> list[str]:
+def _limits(context: WorkflowContext) -> list[str]:
     limits = []
-    if lanes := crew.board.config().lanes.values():
+    if lanes := load_config(context.board.layout).lanes.values():
         listed = (f"- {lane.name}: {words.listing(map(markdown.inline, lane.owns), 20)}" for lane in lanes)
         limits += ["In place of `paths`, a task may have `lane: NAME` and own one of these lanes:", "\n".join(listed)]
-    if within := papers.scope(crew):
+    if within := documents.scope(context):
         limits.append(f"Every task must stay within {words.listing(map(markdown.inline, within), 40)}.")
-    if checks := crew.terms.checks:
+    if checks := context.resolved.checks:
         limits.append(f"The finished work must pass {', '.join(map(markdown.inline, checks))}.")
     return limits

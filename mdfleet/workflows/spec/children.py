@@ -7,29 +7,30 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from mdfleet.board import actions
-from mdfleet.board.attachments import lookup
-from mdfleet.board.board import Board
-from mdfleet.supervisor.crew import Crew
-from mdfleet.tasks import edit, graph, links, names
-from mdfleet.tasks.record import Record
-from mdfleet.tasks.states import State
-from mdfleet.workflows.spec import papers
+from mdfleet.config.loader import load_config
+from mdfleet.model import edit, graph, links, names
+from mdfleet.model.record import Record
+from mdfleet.model.states import State
+from mdfleet.store import actions
+from mdfleet.store.attachments import lookup
+from mdfleet.store.board import Board
+from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.spec import documents
 from mdfleet.workflows.spec.task_list import Planned
 
 _INHERITED = ("repo", "dir", "agent", "model", "land", "plan", "labels")
 
 
-def compose(crew: Crew, tasks: Sequence[Planned]) -> dict[str, str]:
+def compose(context: WorkflowContext, tasks: Sequence[Planned]) -> dict[str, str]:
     """Each task's text, by an id that no task has had."""
-    lead, sections = crew.lead, papers.sections(crew)
+    lead, sections = context.lead, documents.sections(context)
     ids: dict[str, str] = {}
     for planned in tasks:
-        ids[planned.id] = _unused(crew.board, f"{lead.id}-{planned.id}", ids.values())
+        ids[planned.id] = _unused(context.board, f"{lead.id}-{planned.id}", ids.values())
     inherited: dict[str, Any] = {key: getattr(lead.task, key) for key in _INHERITED}
     inherited |= {"target": lead.record.target, "priority": str(lead.task.priority)}
     inherited |= {key: f"{value:.12g}" for key in ("timeout", "attempts") if (value := getattr(lead.task, key))}
-    attached = _attachment_links(crew)
+    attached = _attachment_links(context)
     texts = {}
     for planned in tasks:
         needs = [ids[need] for need in planned.depends_on if need in ids]  # those of earlier lists are over
@@ -40,33 +41,33 @@ def compose(crew: Crew, tasks: Sequence[Planned]) -> dict[str, str]:
         if attached:
             parts += ["These files came with the spec's request:", *attached]
         text = edit.compose(planned.title, "\n\n".join(parts), {"parent": lead.id, **own, **inherited})
-        actions.validate(crew.board.config(), ids[planned.id], text.encode())
+        actions.validate(load_config(context.board.layout), ids[planned.id], text.encode())
         texts[ids[planned.id]] = text
     return texts
 
 
-def _attachment_links(crew: Crew) -> list[str]:
+def _attachment_links(context: WorkflowContext) -> list[str]:
     written = []
-    for found in lookup.of(crew.board, crew.lead, crew.instructions()):
-        path = found.link.path if found.travels else os.path.relpath(found.file, crew.lead.path.parent)
+    for found in lookup.of(context.board, context.lead, context.instructions()):
+        path = found.link.path if found.travels else os.path.relpath(found.file, context.lead.path.parent)
         written.append(links.write(path))
     return written
 
 
-def file(crew: Crew, texts: Mapping[str, str]) -> None:
+def file(context: WorkflowContext, texts: Mapping[str, str]) -> None:
     """Safe to repeat: a task's record is written with its file, and outlives it."""
-    board, lead = crew.board, crew.lead
+    board, lead = context.board, context.lead
     with board.locked():
         board.update(lead.id, children=tuple(dict.fromkeys([*board.record(lead.id).children, *texts])))
         for task_id, text in texts.items():
             if not _is_used(board, task_id):
                 record = Record(sponsor=lead.id, depth=lead.record.depth + 1)
-                board.file(task_id, text.encode(), crew.by, f"for {lead.id}", record)
+                board.file(task_id, text.encode(), context.by, f"for {lead.id}", record)
 
 
-def outstanding(crew: Crew) -> list[str]:
+def outstanding(context: WorkflowContext) -> list[str]:
     """The tasks beneath the spec, whoever filed them, whose end it has yet to see."""
-    board, lead = crew.board, crew.lead
+    board, lead = context.board, context.lead
     filed = [lead.id]
     for task_id in filed:
         filed += [child for child in board.record(task_id).children if child not in filed]
@@ -83,7 +84,7 @@ def _descends(board: Board, task_id: str | None, ancestors: Collection[str]) -> 
     seen = set()
     while task_id and task_id not in ancestors and task_id not in seen:
         seen.add(task_id)
-        task_id = entry.task.parent if (entry := board.get(task_id)) else None
+        task_id = task_file.task.parent if (task_file := board.get(task_id)) else None
     return task_id in ancestors
 
 

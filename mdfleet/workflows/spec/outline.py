@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mdfleet.errors import BadInput
-from mdfleet.tasks import markdown
+from mdfleet.model import markdown
 
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _SHOWN = 30

@@ -41,7 +41,7 @@ class Stage(StrEnum):
 
 
 @dataclass
-class State:
+class SpecState:
     step: Step = Step.REQUIREMENTS
     stage: Stage = Stage.WRITING
     draft: int = 1  # of this step's file
@@ -54,7 +54,7 @@ class State:
     rounds: int = 0
 
     @classmethod
-    def load(cls, saved: Mapping[str, Any]) -> State:
+    def load(cls, saved: Mapping[str, Any]) -> SpecState:
         state = cls(**saved)
         state.step, state.stage = Step(state.step), Stage(state.stage)
         return state

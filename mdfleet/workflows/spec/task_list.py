@@ -10,8 +10,8 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.tasks import globs, graph, header, syntax, task
-from mdfleet.tasks.values import Raw
+from mdfleet.model import frontmatter, globs, graph, syntax, task
+from mdfleet.model.values import Raw
 from mdfleet.workflows.spec.outline import Flawed, Outline, Part
 
 _ID = r"[^\W_][\w.-]{0,39}?"
@@ -68,7 +68,7 @@ def _check(raw: Raw) -> str | None:
     raise BadInput("it is more than a command", "Write one command, and nothing else on its line.")
 
 
-_SCHEMA = header.Schema(
+_SCHEMA = frontmatter.Schema(
     readers={
         "depends_on": _ids,
         "lane": _lane,

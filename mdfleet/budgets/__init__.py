@@ -1,0 +1,1 @@
+"""Whether a task may have a run now: budgets, accounts and the breaker."""

@@ -1,0 +1,1 @@
+"""Starting the processes of a task: its agent, `setup`, checks, hooks and `after_land`."""

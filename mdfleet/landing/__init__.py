@@ -1,0 +1,1 @@
+"""From handed-in work to a commit on the target branch."""

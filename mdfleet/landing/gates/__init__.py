@@ -1,0 +1,1 @@
+"""What may stop work from landing."""

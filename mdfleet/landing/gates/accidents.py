@@ -1,0 +1,164 @@
+"""What is in handed-in work that hardly anyone means to commit. The agent is asked first, and then a person."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from mdfleet import words
+from mdfleet.config.settings import Settings
+from mdfleet.git.repository import Repository
+from mdfleet.git.trees import Change
+from mdfleet.model import markdown
+from mdfleet.model.record import Record
+from mdfleet.model.states import Block, Move
+from mdfleet.runs.policy import Transition
+
+# The line ends may be escaped, as in a cloud service's JSON key file.
+_PRIVATE_KEY = re.compile(
+    rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr]|[\w-]+: [^\n]*\n)*+[A-Za-z0-9+/]{20,}"
+    rb"|PuTTY-User-Key-File-\d: |AGE-SECRET-KEY-1[A-Z0-9]{58}"
+)
+_KEY_FILE = re.compile(r"id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|.+\.(?:p12|pfx)")
+_ENV_FILE = re.compile(r"\.env(?:\..+)?|.+\.env")
+_ENV_EXAMPLE = re.compile(r"example|sample|template|\bdist\b|defaults|schema|\.(?:[jt]s|py|md)$")
+_DEPENDENCY_FOLDERS = {"node_modules", "bower_components", ".pnpm-store", "site-packages", "venv", ".venv", ".tox"}
+_DEPENDENCY_MARKERS = {"pyvenv.cfg", ".rustc_info.json"}  # at the top of such a folder, whatever its name
+_LINK = "120000"
+_FEW_DELETIONS = 10
+# Without a limit in the settings, work beyond these lands, and its evidence says so.
+_NOTABLE_SIZE = 10 * 1024**2
+_NOTABLE_COUNT = 500
+
+
+@dataclass(frozen=True)
+class Accident:
+    name: str  # a path, or a few words; it stays the same from one hand-in to the next
+    what: str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.what})"
+
+
+def transition(found: Sequence[Accident], record: Record) -> Transition | None:
+    """Where the work goes instead of landing. It costs no attempt."""
+    unsettled = [accident for accident in found if accident.name not in record.waived]
+    if not unsettled:
+        return None
+    what = f"The work holds what should not land: {words.listing(map(str, unsettled))}."
+    items = "\n".join(f"- {markdown.inline(accident.name)}: {accident.what}" for accident in unsettled[:30])
+    changes: dict[str, Any] = {"doubted": tuple(accident.name for accident in unsettled), "reminded": False}
+    was_told = not set(record.doubted) <= set(record.waived)
+    if was_told:
+        question = f"{what} Land it all the same?"
+        return Transition(
+            Move.BLOCK,
+            question,
+            (markdown.quote(record.summary), items),
+            Block.LANDING,
+            changes | {"options": ("yes",)},
+        )
+    how = "Undo that, or have git ignore it. If it is meant, hand in again and say why: a person then decides."
+    move = Move.RETURN if record.claimed_by else Move.HAND_BACK
+    return Transition(
+        move, what, ("The work has not landed, since this looks like an accident:", items, how), changes=changes
+    )
+
+
+class Inspection:
+    """Of the changes that one piece of work makes to the commit `parent`."""
+
+    def __init__(self, repo: Repository, parent: str, changes: Sequence[Change]) -> None:
+        self._repo, self._parent = repo, parent
+        self._deleted = [change for change in changes if change.deleted]
+        self._written = [change for change in changes if change.is_blob]
+        self._moved = {change.blob for change in self._written} & {change.old_blob for change in self._deleted}
+        self._new = [change for change in self._written if not change.old_blob and change.blob not in self._moved]
+
+    def accidents(self, settings: Settings, worktree: str | None) -> list[Accident]:
+        folders = self._dependency_folders()
+        found = [Accident(folder, "a dependency folder") for folder in folders]
+        for change in self._written:
+            if change.blob in self._moved or change.path.startswith(folders):
+                continue
+            what = self._flaw(change, settings, Path(worktree or self._repo.root))
+            if what:
+                found.append(Accident(change.path, what))
+        count = sum(not change.path.startswith(folders) for change in self._new)
+        if settings.max_new_files is not None and count > settings.max_new_files:
+            found.append(Accident("many new files", f"{count}, and max_new_files is {settings.max_new_files}"))
+        return found + list(self._mass_deletion())
+
+    def remarks(self, settings: Settings) -> Iterator[str]:
+        """For the evidence, where no limit is set."""
+        if settings.max_file_size is None:
+            large = [change.path for change in self._written if self._grew_past(change, _NOTABLE_SIZE)]
+            if large:
+                names = words.listing(map(markdown.inline, large))
+                yield f"- Large files: {names}; `max_file_size` would have held them back"
+        if settings.max_new_files is None and len(self._new) > _NOTABLE_COUNT:
+            yield f"- New files: {len(self._new)}; `max_new_files` would have held them back"
+
+    def _dependency_folders(self) -> tuple[str, ...]:
+        """The outermost ones, less those that the project tracks already."""
+        folders = set()
+        for change in self._new:
+            *parents, name = change.path.split("/")
+            depths = [depth for depth, part in enumerate(parents, 1) if part in _DEPENDENCY_FOLDERS]
+            if name in _DEPENDENCY_MARKERS and parents:
+                depths.append(len(parents))
+            if depths:
+                folders.add("/".join(parents[: depths[0]]) + "/")
+        outermost = (folder for folder in folders if not folder.startswith(tuple(folders - {folder})))
+        return tuple(sorted(folder for folder in outermost if not self._repo.resolve(f"{self._parent}:{folder}")))
+
+    def _flaw(self, change: Change, settings: Settings, worktree: Path) -> str | None:
+        name = PurePosixPath(change.path).name
+        if change.mode == _LINK:
+            return self._stray_link(change, worktree)
+        if not change.old_blob and _ENV_FILE.fullmatch(name) and not _ENV_EXAMPLE.search(name):
+            return "an environment file, which may hold secrets"
+        if (not change.old_blob and _KEY_FILE.fullmatch(name)) or self._keys(change.blob, but_for=change.old_blob):
+            return "a private key"
+        if settings.max_file_size is not None and self._grew_past(change, settings.max_file_size):
+            size, limit = words.size(self._repo.size(change.blob)), words.size(settings.max_file_size)
+            return f"{size}, and max_file_size is {limit}"
+        return None
+
+    def _stray_link(self, change: Change, worktree: Path) -> str | None:
+        """A link that works only on this machine, and leads a check to other files than the commit's."""
+        target = os.fsdecode(self._repo.contents(change.blob))
+        within = os.path.normpath(os.path.join(os.path.dirname(change.path), target))
+        if not os.path.isabs(within) and within.split("/")[0] != "..":
+            return None
+        place = Path(os.path.realpath(worktree / within))
+        if place.is_relative_to(self._repo.root):
+            return "a link into the main checkout"
+        if os.path.isabs(within) and Path(within).is_relative_to(worktree):
+            return "a link by the worktree's absolute path"
+        return None
+
+    def _keys(self, blob: str, but_for: str) -> set[bytes]:
+        keys = set(_PRIVATE_KEY.findall(self._repo.contents(blob)))
+        if keys and but_for:
+            keys -= set(_PRIVATE_KEY.findall(self._repo.contents(but_for)))
+        return keys
+
+    def _grew_past(self, change: Change, limit: int) -> bool:
+        """A file that was over the limit before has been accepted already."""
+        if change.blob in self._moved or self._repo.size(change.blob) <= limit:
+            return False
+        return not change.old_blob or self._repo.size(change.old_blob) <= limit
+
+    def _mass_deletion(self) -> Iterator[Accident]:
+        gone = sum(change.old_blob not in self._moved for change in self._deleted)
+        if gone < 2:
+            return
+        tracked = len(self._repo.git.fields("ls-tree", "-r", "-z", "--name-only", self._parent))
+        nearly_all = gone >= max(tracked - 1, 0.75 * tracked)  # `rm -r *` spares .gitignore
+        if nearly_all or (gone >= _FEW_DELETIONS and gone > tracked / 2):
+            yield Accident("a deleted tree", f"{gone} of the project's {tracked} files")

@@ -1,0 +1,1 @@
+"""Proposing settings and lanes for a project, from its files and history."""

@@ -1,0 +1,116 @@
+"""A person as the worker: claim a task, hand it in, or give it back. No process needs to stay alive."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Any
+
+from mdfleet.config.loader import load_config
+from mdfleet.errors import MdfleetError
+from mdfleet.git.pools import pool_of
+from mdfleet.model import markdown
+from mdfleet.model.schedule import Wait
+from mdfleet.model.states import Move, Phase, State
+from mdfleet.model.task import Task
+from mdfleet.runs import policy, workspace
+from mdfleet.store import claims, lazy_scan, supervisor_status
+from mdfleet.store.board import Board
+from mdfleet.store.board_snapshot import BoardSnapshot
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.reconcile.debouncer import BEING_EDITED
+from mdfleet.store.reconcile.reconciler import Reconciler
+from mdfleet.store.run_folder import Request
+from mdfleet.system import ports
+
+
+def claim(board: Board, task_id: str | None, by: str) -> tuple[TaskFile, str] | None:
+    """Take a task, or else the first that is ready. Returns it with any warning about its worktree."""
+    supervisor = supervisor_status.read(board.layout)
+    lazy_scan.whole(board)  # parse the files before taking the lock
+    with board.locked():
+        snapshot = BoardSnapshot(board) if supervisor else Reconciler(board).snapshot(time.monotonic())
+        for other, why in supervisor.holds.items() if supervisor else ():
+            if why == BEING_EDITED:
+                snapshot.waits.setdefault(other, Wait(why))
+        free = [snapshot.scan.entries[name] for name in snapshot.line_up().free]
+        task_file = next((e for e in free if e.id == task_id or (not task_id and _for_anyone(e))), None)
+        if task_file is None:
+            if task_id:
+                raise _not_ready(board.require(task_id), snapshot)
+            return None
+        resolved = snapshot.resolved[task_file.id]
+        task_file = claims.claim(board, task_file, resolved, Move.CLAIM, by, "by hand", claimed_by=by, unattended=0)
+    try:
+        with ports.lend(board.layout.ports) as port:
+            registry = board.layout.state_dir / "claims"  # not the supervisor's, which it clears when it starts
+            prepared = workspace.prepare(board, task_file, resolved, port, lambda: False, registry)
+    except BaseException:
+        board.move(board.require(task_file.id), Move.RELEASE, by, "its worktree could not be prepared", claimed_by=None)
+        raise
+    failed = prepared.failed_setup
+    warnings = [prepared.aside, f"`setup` {failed}:\n{failed.tail.strip()}" if failed else ""]
+    return board.require(task_file.id), "\n".join(filter(None, warnings))
+
+
+def _for_anyone(task_file: TaskFile) -> bool:
+    return task_file.state is State.TODO and not task_file.leads and not task_file.record.member
+
+
+def claimed_here(board: Board) -> TaskFile:
+    """The task in whose worktree we stand."""
+    for holder in board.holders():
+        if (worktree := board.record(holder.task).worktree) and Path.cwd().is_relative_to(worktree):
+            return board.require(holder.task)
+    raise MdfleetError("this is neither a run nor a claimed task's worktree", "Name the task: mdfleet done --task ID")
+
+
+def hand_in(board: Board, task_file: TaskFile, done: Request, by: str) -> None:
+    if not _has_worktree(board, _claimed(task_file)):
+        fix = f"Run `mdfleet release {task_file.id}` and claim it again: what was committed there comes back."
+        raise MdfleetError(f"the worktree of {task_file.id} is gone", fix)
+    if task_file.error:
+        raise task_file.error
+    saved, stranded = workspace.save(
+        board, task_file.id, task_file.record, load_config(board.layout).resolve(task_file.task)
+    )
+    if stranded:
+        raise MdfleetError(policy.stranded(stranded))
+    with board.locked():
+        task_file = _claimed(board.require(task_file.id))
+        transition = policy.hand_in_round(task_file.record, done, time.time())
+        changes = {**transition.changes, **saved, "told": markdown.fingerprint(task_file.text())}
+        board.move(task_file, transition.move, by, transition.why, **changes)
+
+
+def release(board: Board, task_file: TaskFile, by: str) -> None:
+    """The work so far stays in the worktree, for whoever takes the task next."""
+    saved: dict[str, Any] = {}
+    if _has_worktree(board, _claimed(task_file)):
+        # Saving needs only the repository's settings, so a task whose file is broken can still be given back.
+        resolved = load_config(board.layout).resolve(Task(task_file.id, task_file.id, repo=task_file.record.repo))
+        saved, _ = workspace.save(board, task_file.id, task_file.record, resolved)
+    board.move(task_file, Move.RELEASE, by, "its work is kept", claimed_by=None, rebase=True, **saved)
+
+
+def _has_worktree(board: Board, task_file: TaskFile) -> bool:
+    worktree = pool_of(board.layout, task_file.record.repo).find(task_file.record.ref)
+    return bool(worktree and worktree.intact and worktree.slot.base)
+
+
+def _claimed(task_file: TaskFile) -> TaskFile:
+    if task_file.state is State.DOING and task_file.record.phase is Phase.BY_HAND:
+        return task_file
+    fix = f"Claim it first: mdfleet claim {task_file.id}" if task_file.state is State.TODO else ""
+    raise MdfleetError(f"{task_file.id} is not claimed by hand; it is {_where(task_file)}", fix)
+
+
+def _not_ready(task_file: TaskFile, snapshot: BoardSnapshot) -> MdfleetError:
+    wait = snapshot.waits.get(task_file.id)
+    return MdfleetError(f"{task_file.id} cannot be claimed: {wait.why if wait else f'it is {_where(task_file)}'}")
+
+
+def _where(task_file: TaskFile) -> str:
+    if task_file.record.claimed_by and task_file.record.phase is Phase.BY_HAND:
+        return f"claimed by {task_file.record.claimed_by}"
+    return f"{task_file.record.phase}, in doing/" if task_file.record.phase else f"in {task_file.state}/"

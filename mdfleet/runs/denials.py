@@ -1,0 +1,65 @@
+"""What a person is told about the tool calls that an agent was denied, and what would allow each."""
+
+from __future__ import annotations
+
+import re
+
+from mdfleet.agents import permissions
+from mdfleet.model import markdown
+from mdfleet.model.record import Record
+
+_SHELLS = ("Bash", "bash", "run_shell_command", "run_command")
+_CLAUDE_EDITS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+_GEMINI_EDITS = ("write_file", "replace")
+_READS = ("Read", "Glob", "Grep", "read", "glob", "grep", "read_file", "list_directory", "grep_search")
+_NEVER = re.compile(rf"(?:^|[;&|(]|\w=\S*)\s*(?:{'|'.join(permissions.NEVER)})(?:[\s;&|)]|$)")
+
+
+def denials(record: Record) -> str:
+    """The calls, grouped under the advice that fits them."""
+    if not record.denied:
+        return ""
+    groups: dict[str, list[str]] = {}
+    for call in record.denied:
+        advice = _advice(call, f"`[agents.{record.agent}]`")
+        groups.setdefault(advice, []).append(f"- {markdown.inline(call)}")
+    paragraphs = [f"{advice}\n\n" + "\n".join(calls) for advice, calls in groups.items()]
+    return "These tool calls were denied. " + "\n\n".join(paragraphs)
+
+
+def _advice(call: str, table: str) -> str:
+    tool, _, detail = call.partition(": ")
+    allow = f"`allow` under {table}"
+    full = f'`permissions = "full"` under {table}'
+    if tool in _SHELLS and _NEVER.search(detail):
+        return f"These git commands reach beyond the worktree, so `allow` does not open them. Only {full} does."
+    if tool == "run_shell_command":
+        return (
+            f"Add each program to {allow}; a loop needs {full}. "
+            "Whatever the permissions, Gemini CLI also refuses an option or a script's name that it saw in a tool's "
+            "output: tell the agent to write it differently, like `sh ./verify.sh`."
+        )
+    if tool in _SHELLS:
+        return (
+            f"Add each program, and any folder outside the worktree, to {allow}. "
+            f"If they are there, a loop, a variable or a `$(...)` may be the cause; {full} allows those."
+        )
+    if tool == "sandbox" and "Read-only" in detail:
+        return f"To let it write there, add the folder to {allow}."
+    if tool == "sandbox":
+        return f'For the network, add `"network"` to {allow}. For anything else, set {full}.'
+    if tool in _CLAUDE_EDITS:
+        return (
+            f"Claude Code may edit `.claude/` and `.mcp.json` only with {full}. "
+            "For any other file, look for an `ask` or `deny` rule in its own settings."
+        )
+    if tool in _GEMINI_EDITS:
+        return (
+            "Whatever the permissions, Gemini CLI's file tools refuse paths outside the worktree, and build files "
+            "such as `package.json`. Tell the agent to edit a build file with a shell command."
+        )
+    if tool in _READS:
+        return f"To let it read there, add the folder to {allow}."
+    if tool in ("WebFetch", "WebSearch") or tool.startswith("mcp__"):
+        return f"Add the tool's name to {allow}."
+    return f"Allow them in the program's own settings, or set {full}."

@@ -1,0 +1,174 @@
+"""What a run is told. The part that is the same for every task comes first, where a prompt cache can keep it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mdfleet import words
+from mdfleet.config.loader import load_config
+from mdfleet.config.resolved import ResolvedSettings
+from mdfleet.landing import commit_message
+from mdfleet.model import markdown
+from mdfleet.store.board import Board
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.run_folder import MEMORY, RunFolder, news
+from mdfleet.system import files
+
+RULES = """\
+You are one of several agents that work on this repository at once, unattended, each in its own git worktree.
+
+- Work only in this worktree. Never stash, push, or change git's config or branches. You need not commit: changed and \
+new files are committed for you, unless git ignores them. Keep scratch files in your run folder.
+- `mdfleet check` runs the real checks on your work, in a clean checkout.
+- Never weaken, skip or delete a test to get a pass. If a test seems wrong and the task does not say to change it, ask.
+- If a command is denied, retry it once without loops, subshells or `$(...)`. Do not get around it otherwise: do \
+without and say so in your summary, or ask.
+- End with one of these two, then stop. Keep their quotes, or the shell runs `backticks` and expands `$`.
+
+mdfleet done - <<'EOF'
+What you changed and why. This summary becomes the commit's body.
+EOF
+
+mdfleet ask 'A question that only a person can decide' --option 'A' --option 'B'
+
+- After `done`, mdfleet runs the checks and lands your work, or sends it back to you. After `ask`, your work is kept \
+and you are resumed with the answer.
+- `mdfleet add 'title' --description '...'` files other work as a task; with `--wait`, stop, and you are resumed \
+once it has landed. `mdfleet inbox` prints new messages; `mdfleet search WORDS` finds earlier tasks and notes.
+- On a long task, keep your plan in PLAN.md and what you learn in KNOWLEDGE.md, in your run folder. A run that takes \
+over from you is given only those."""
+
+_PLAN = """\
+This task needs an approved plan. Change nothing in the worktree yet: study it, write your plan to PLAN.md in your \
+run folder, and run `mdfleet done 'one line on the plan'`. You are resumed with the verdict."""
+_ELSEWHERE = """
+Other agents share this machine, so run those with `mdfleet check`, which sends your work as it stands to a cluster. \
+Allow that command as long as the checks take. Run only quick, narrow tests here."""
+_REMINDER = """\
+You stopped without `mdfleet done` or `mdfleet ask`. Finish the task, then run one of them."""
+_GO_ON = "Go on with the task. End with `mdfleet done` or `mdfleet ask`."
+_ADDS_TO_SUMMARY = """\
+Your earlier summary stays in the commit, and the next is added to it. To replace it, use `mdfleet done --amend`."""
+_SUBJECT_FORM = "Commit subjects here look like {example}. To choose yours, add `--subject '...'` to `mdfleet done`."
+_UNTITLED = "This task has no title, so add `--subject '...'` to `mdfleet done` for the commit's first line."
+_HAND_OVER = """\
+Your context is nearly full, so a fresh run takes over. It gets the task, the worktree and two files, and nothing of \
+this conversation. Write them now, then stop without `mdfleet done`:
+
+- {folder}/PLAN.md: what is done, what is left, and the very next step.
+- {folder}/KNOWLEDGE.md: what you found out that it would otherwise have to find again, dead ends included.
+"""
+_NOTE_LIMIT = 12_000
+_LANE_MEMORY = 30
+
+
+def opening(
+    board: Board,
+    task_file: TaskFile,
+    resolved: ResolvedSettings,
+    folder: RunFolder,
+    text: str,
+    asides: Sequence[str],
+    allowed: str,
+) -> str:
+    """For a run that has no conversation to go on from. `allowed` says which commands it may run."""
+    record = task_file.record
+    checks = [markdown.inline(check) for check in dict.fromkeys(filter(None, [record.queue_check, *record.checks]))]
+    must_pass = f"Your work must pass: {', '.join(checks)}" if checks and not _read_only(task_file) else ""
+    if must_pass and resolved.settings.runner != "local":
+        must_pass += _ELSEWHERE
+    parts = [RULES, allowed, must_pass, _on_the_subject(task_file, resolved), ownership(board, task_file, resolved)]
+    parts.append(f"Your run folder is {folder.path}. LANE.md there says what others own.")
+    if summaries := [
+        f"- {need}: {words.one_line(_summary(board, need), 1000)}" for need in task_file.task.depends_on[:30]
+    ]:
+        parts.append("# Finished before this task\n\n" + "\n".join(summaries))
+    for name in MEMORY:
+        if note := folder.read(name).strip():
+            parts.append(f"# Your {name} so far\n\n{words.shorten(note, _NOTE_LIMIT)}")
+    if record.led:
+        parts.append("The worktree holds the work that was chosen for this task. Go on from it.")
+    elif record.work:
+        parts.append("An earlier run began this task. What it changed is in the worktree.")
+    if record.summary and record.work:
+        parts.append(f"{_ADDS_TO_SUMMARY} It reads:\n\n{markdown.quote(record.summary, 4000)}")
+    parts += [*asides, _PLAN if folder.info().planning else "", f"# Your task: {task_file.id}\n\n{text.strip()}"]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def continuation(task_file: TaskFile, folder: RunFolder, text: str, asides: Sequence[str]) -> str:
+    """For a resumed conversation: only what it has not heard."""
+    if task_file.record.handing_over:
+        return _HAND_OVER.format(folder=folder.path)
+    closing = _PLAN if folder.info().planning else _REMINDER if task_file.record.reminded else _GO_ON
+    if task_file.record.summary:
+        closing += f" {_ADDS_TO_SUMMARY}"
+    return "\n\n".join(filter(None, [news(folder.heard, text), *asides, closing])) + "\n"
+
+
+def ownership(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:
+    settings, lane = resolved.settings, resolved.lane
+    lines = [f"You own, and may change only: {_patterns(task_file.record.owns)}"]
+    if not task_file.record.owns:
+        lines = ["You own each file from your first write to it, unless another task holds it."]
+    if _read_only(task_file):
+        lines = ["Change nothing in the repository."]
+    elif settings.shared:
+        lines.append(f"Anyone may change: {_patterns(settings.shared)}")
+    if settings.protected:
+        lines.append(f"No agent may change: {_patterns(settings.protected)}")
+    if load_config(board.layout).lanes:
+        lines.append(
+            "For a change in another lane, run `mdfleet send LANE 'request'`; add `--wait` if you need it first."
+        )
+    if lane:
+        memory = files.read_text(board.layout.lane_memory(lane.name)).strip().splitlines()[-_LANE_MEMORY:]
+        lines += [f"\n## Lane {lane.name}\n", lane.text]
+        lines += ["\nLearned by earlier tasks in this lane:", *memory] if memory else []
+        lines.append("\nPass on a lasting fact to later tasks in this lane with `mdfleet remember 'fact'`.")
+    return "# Ownership\n\n" + "\n".join(lines)
+
+
+def lane_file(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:
+    """LANE.md: what the run owns, what others own, and how to ask."""
+    lanes = [lane for lane in load_config(board.layout).lanes.values() if lane != resolved.lane]
+    others = [f"- lane {lane.name}: {_patterns(lane.owns)}" for lane in lanes]
+    for holder in board.holders():
+        if holder.task != task_file.id and holder.repo == task_file.record.repo and (holder.patterns or holder.files):
+            others.append(f"- task {holder.task}, at work now: {_patterns(holder.patterns or sorted(holder.files))}")
+    asking = """\
+- `mdfleet send LANE 'request' [--wait]` asks a lane's owner for a change.
+- `mdfleet add 'title' --paths GLOB [--wait]` does the same for paths that no lane owns.
+- `mdfleet send TASK 'note'` tells a task that is at work something.
+
+With `--wait`, stop afterwards: your work is kept, and you are resumed on top of the result, with the reply."""
+    parts = [
+        ownership(board, task_file, resolved),
+        "## Owned by others",
+        "\n".join(others) or "Nothing.",
+        "## How to ask",
+        asking,
+    ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _on_the_subject(task_file: TaskFile, resolved: ResolvedSettings) -> str:
+    template = resolved.settings.commit_message
+    if _read_only(task_file):
+        return ""
+    if template:
+        return _SUBJECT_FORM.format(example=markdown.inline(commit_message.sample_subject(template)))
+    return _UNTITLED if task_file.task.title == task_file.id else ""
+
+
+def _read_only(task_file: TaskFile) -> bool:
+    return task_file.record.member is not None and task_file.record.member.read_only
+
+
+def _patterns(patterns: Sequence[str]) -> str:
+    return words.listing(map(markdown.inline, patterns), 40)
+
+
+def _summary(board: Board, task_id: str) -> str:
+    task_file = board.get(task_id)
+    return board.record(task_id).summary or (task_file.task.title if task_file else "done")

@@ -1,0 +1,1 @@
+"""The audit trail, which is the queue's own git history."""

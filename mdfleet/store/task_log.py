@@ -1,0 +1,88 @@
+"""A task's log, in words that a person reads, and the live figures of its run."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdfleet import words
+from mdfleet.config.layout import Layout
+from mdfleet.model.record import RunRecord
+from mdfleet.system import files
+
+MAX_BYTES = 4 * 1024 * 1024  # of the log, and as much again of its older half
+_MAX_ENTRY = 8000
+
+
+class TaskLog:
+    """Logging never fails a run, and the file may be deleted at any time."""
+
+    def __init__(self, layout: Layout, task_id: str) -> None:
+        self._layout = layout
+        self.path = layout.log(task_id)
+        self._older = self.path.with_suffix(".older")
+
+    def write(self, text: str, label: str = "") -> None:
+        lines = words.printable(words.shorten(text, _MAX_ENTRY)).rstrip().split("\n")
+        stamp = f"{time.strftime('%H:%M:%S')} {label:<7} "
+        self._append(stamp + f"\n{' ' * len(stamp)}".join(lines) + "\n")
+
+    def absorb(self, other: TaskLog, heading: str) -> None:
+        """Move the end of another log into this one."""
+        if text := other.read():
+            self._append(f"--- {heading}\n{words.tail(text, 200_000)}\n")
+        for path in (other.path, other._older):
+            path.unlink(missing_ok=True)
+
+    def _append(self, entry: str) -> None:
+        with contextlib.suppress(OSError):
+            self._layout.make(self.path.parent)
+            with self.path.open("a", encoding="utf-8") as file:
+                file.write(entry)
+                if file.tell() > MAX_BYTES:
+                    os.replace(self.path, self._older)
+
+    def read(self) -> str:
+        return files.read_text(self._older) + files.read_text(self.path)
+
+    def follow(self, active: Callable[[], bool]) -> Iterator[str]:
+        """The log so far, then what is added for as long as `active` holds."""
+        yield files.read_text(self._older)
+        offset, last_look = 0, False
+        while True:
+            with contextlib.suppress(FileNotFoundError), self.path.open("rb") as file:
+                file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)
+                yield file.read().decode(errors="replace")
+                offset = file.tell()
+            if last_look:
+                return
+            last_look = not active()
+            time.sleep(0 if last_look else 0.2)
+
+
+@dataclass(frozen=True)
+class LiveRun:
+    """A run that is under way. If the supervisor dies, the next one books its usage from here."""
+
+    run: RunRecord
+    active: float  # when it last did something
+    action: str = ""
+
+    def save(self, layout: Layout, task_id: str) -> None:
+        files.overwrite_cache(_live_path(layout, task_id), self)
+
+    @classmethod
+    def load(cls, layout: Layout, task_id: str) -> LiveRun | None:
+        return files.read_as(_live_path(layout, task_id), cls)
+
+    @staticmethod
+    def clear(layout: Layout, task_id: str) -> None:
+        _live_path(layout, task_id).unlink(missing_ok=True)
+
+
+def _live_path(layout: Layout, task_id: str) -> Path:
+    return layout.live / f"{task_id}.json"

@@ -1,1 +1,0 @@
-"""What a task, a lane and the settings are: parse, patch, order. No processes and no git."""

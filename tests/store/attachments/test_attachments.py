@@ -1,0 +1,205 @@
+"""The files that a task links to reach its runs, and stay with it."""
+
+import os
+import re
+
+import pytest
+
+from mdfleet.model.states import Block
+from mdfleet.store.attachments import lookup
+from mdfleet.store.audit import history
+from support import crash, experiment
+from support.fleet import AGENT
+
+PICTURE = b"\x89PNG\r\n\x00\xff"
+# Keeps the run's attachments, since the run folder goes when the task is done.
+KEEP = 'cp -r "$MDFLEET_RUN/attachments" "$OUT/$MDFLEET_TASK.got"; cp "$MDFLEET_RUN/TASK.md" "$OUT/TASK.md"'
+
+
+def put(root, place, data=PICTURE):
+    (root / place).parent.mkdir(parents=True, exist_ok=True)
+    (root / place).write_bytes(data)
+
+
+def got(fleet, task):
+    return {file.name: file.read_bytes() for file in (fleet.out / f"{task}.got").iterdir()}
+
+
+def attached(desk, task):
+    entry = desk.board.require(task)
+    return {found.link.path: found.file.read_bytes() for found in lookup.of(desk.board, entry, entry.text())}
+
+
+def test_linked_files_reach_the_run_and_end_up_beside_the_finished_task(fleet):
+    put(fleet.queue, "todo/shot.png")
+    put(fleet.queue, "todo/logs/run 1.txt", b"log")
+    put(fleet.queue, "assets/2027/Shot.png", b"another")
+    put(fleet.queue, "assets/Design notes.md", b"notes")
+    text = "![](shot.png) [log](logs/run%201.txt) ![[2027/shot.png|300]] [[design\u00a0notes]] [it](README.md)"
+    written = fleet.drop("a", f"{KEEP}; touch a.txt", text).read_bytes()
+    put(fleet.queue, "todo/unused.png")
+    ignored = fleet.json("status")["ignored"]
+    assert [(row["file"], "rename" in row["why"]) for row in ignored] == [("todo/unused.png", False)]
+    (fleet.queue / "todo/unused.png").unlink()
+    fleet.run()
+
+    expected = {"shot.png": PICTURE, "run 1.txt": b"log", "Shot-2.png": b"another", "Design notes.md": b"notes"}
+    assert (got(fleet, "a"), fleet.runs()) == (expected, ["a"])
+    for read in (fleet.prompt("a"), (fleet.out / "TASK.md").read_text()):
+        assert re.findall(rf"\]\(<?{fleet.home}/\S+/attachments/(.*?)>?\)", read) == list(expected)
+        assert "[it](README.md)" in read
+    assert fleet.file("a", "done").read_bytes().startswith(written)
+    committed = fleet.git("ls-files", "todo", "doing", "done", ":!*.gitkeep", cwd=fleet.queue).splitlines()
+    assert committed == ["done/a.md", "done/logs/run 1.txt", "done/shot.png"]
+    assert fleet.git("status", "--porcelain", cwd=fleet.queue) == ""
+    assert os.listdir(fleet.queue / "todo") == os.listdir(fleet.queue / "doing") == [".gitkeep"]
+
+
+def test_links_in_an_answer_and_in_a_note_reach_a_resumed_conversation(fleet):
+    fleet.use_fake_claude()
+    script = f"""
+        if [ "$RUN" = 1 ]; then mdfleet ask "What does it look like?"; else
+        await note; mdfleet inbox > "$OUT/inbox"; {KEEP}; touch a.txt; mdfleet done Done; fi
+        """
+    put(fleet.queue, "todo/first.png")
+    fleet.drop("a", script, "![](first.png)")
+    fleet.start()
+    fleet.until("a", "blocked")
+    assert (fleet.queue / "blocked/first.png").read_bytes() == PICTURE
+    put(fleet.queue, "blocked/answer.png", b"answer")
+    fleet.type_answer("a", "So: ![[answer.png]]")
+    fleet.reached("note")
+    put(fleet.queue, "todo/note.log", b"note")
+    put(fleet.queue, "todo/huge.log", b"")
+    os.truncate(fleet.queue / "todo/huge.log", lookup.MAX_BYTES + 1)
+    fleet.cli("send", "a", "See [this](note.log) and [that](huge.log).")
+    fleet.open("note")
+    fleet.until("a", "done")
+
+    assert (got(fleet, "a"), fleet.runs()) == (
+        {"first.png": PICTURE, "answer.png": b"answer", "note.log": b"note"},
+        ["a"] * 2,
+    )
+    assert "/attachments/answer.png)" in fleet.prompt("a", 2) and "was edited" not in fleet.prompt("a", 2)
+    inbox = (fleet.out / "inbox").read_text()
+    assert "/attachments/note.log)" in inbox and "`todo/huge.log` is over the limit" in inbox and "first" not in inbox
+
+
+def test_add_attaches_files_for_a_person_and_for_an_agent(fleet):
+    put(fleet.root, "one/my shot.png")
+    put(fleet.root, "two/my shot.png", b"another")
+    script = (
+        f'RUN: {KEEP}; echo out > "$OUT/t.log"; mdfleet add Child --attach "$OUT/t.log" -d \'RUN: {KEEP}\' > "$OUT/id"'
+    )
+    flags = ["--attach", "../one/my shot.png", "--attach", fleet.root / "two/my shot.png"]
+    task = fleet.cli("add", "Look", "-d", script, *flags).stdout.strip()
+    fleet.run()
+    assert got(fleet, task) == {"my shot.png": PICTURE, "my shot-2.png": b"another"}
+    assert got(fleet, (fleet.out / "id").read_text().strip()) == {"t.log": b"out\n"}
+    assert f"![my shot.png](../notes/{task}/attachments/my%20shot.png)" in fleet.text(task)
+
+
+def test_a_file_over_the_limit_is_refused_until_it_is_mended(fleet):
+    put(fleet.queue, "todo/big.log", b"")
+    os.truncate(fleet.queue / "todo/big.log", lookup.MAX_BYTES + 1)
+    for file, cause in {
+        "queue/todo/big.log": "limit of 25 MiB",
+        "none": "does not exist",
+        ".": "no plain file",
+    }.items():
+        assert cause in fleet.cli("add", "Look", "--attach", file, code=1).stderr
+    fleet.drop("a", KEEP, "[log](big.log)")
+    fleet.run(code=3)
+    assert "`todo/big.log` is over the limit of 25 MiB. Make it smaller" in fleet.file("a", "blocked").read_text()
+    put(fleet.queue, "todo/big.log", b"the end")
+    fleet.run()
+    assert (got(fleet, "a"), fleet.runs()) == ({"big.log": b"the end"}, ["a"])
+
+
+def test_the_limit_for_a_task_counts_all_its_files(desk):
+    for number in range(5):
+        put(desk.layout.root, f"todo/{number}.log", b"")
+        os.truncate(desk.path(f"todo/{number}.log"), lookup.MAX_BYTES)
+    with pytest.raises(lookup.BadAttachment, match=r"with `todo/4.log`, .* over the limit of 100 MiB"):
+        desk.start("a", " ".join(f"[[{number}.log]]" for number in range(5)))
+
+
+@pytest.mark.slow
+def test_the_runs_of_an_experiment_and_a_comparison_get_their_own_tasks_files(fleet):
+    fleet.configure(agents={name: {"command": ["sh", str(AGENT)]} for name in ("one", "two")})
+    put(fleet.queue, "todo/shot.png", b"for the race")
+    fleet.drop("race", f"{KEEP}; touch race.txt", "![](shot.png)", agent=["one", "two"])
+    fleet.run(code=3)
+    put(fleet.queue, "todo/shot.png", b"for the experiment")
+    experiment.drop(fleet, f"{KEEP}; gain 5", text="![](shot.png)")
+    fleet.run(code=3)
+    shots = {task: got(fleet, task)["shot.png"] for task in fleet.runs()}
+    assert sorted(shots.values()) == [b"for the experiment", b"for the race", b"for the race"]
+    assert [path.parent.name for path in sorted(fleet.queue.glob("*/shot.png"))] == ["blocked", "done"]
+
+
+def test_tasks_share_a_file_and_a_later_file_of_that_name_overwrites_nothing(desk):
+    desk.write("todo/shot.png", "old")
+    desk.write("todo/b.md", "![[shot.png]]".encode("utf-16"))
+    desk.start("a", "![](shot.png)")
+    assert desk.files() == ["doing/a.md", "doing/shot.png", "todo/b.md", "todo/shot.png"]
+    desk.start("b")
+    desk.finish("a")
+    assert desk.files() == ["doing/b.md", "doing/shot.png", "done/a.md", "done/shot.png"]
+
+    desk.write("todo/shot.png", "new")
+    desk.start("c", "![](shot.png)")
+    assert [attached(desk, task)["shot.png"] for task in "abc"] == [b"old", b"old", b"new"]
+    desk.ask("c")
+    assert desk.path("blocked/shot.png").read_text() == "new"
+    desk.finish("c")
+    desk.finish("b")
+    assert desk.files() == ["done/a.md", "done/b.md", "done/c.md", "done/shot.png"]
+    assert [attached(desk, task)["shot.png"] for task in "abc"] == [b"old", b"old", b"new"]
+    assert "(../notes/c/attachments/shot.png)" in desk.text("c")
+
+
+def test_a_file_follows_a_task_that_a_person_moves_unless_they_bring_a_new_one(desk):
+    desk.write("todo/shot.png", "old")
+    desk.start("a", "![](shot.png)")
+    desk.mv("doing/a.md", "blocked")
+    desk.settle()
+    assert (desk.files(), desk.board.record("a").block) == (["blocked/a.md", "blocked/shot.png"], Block.PAUSED)
+    desk.write("todo/shot.png", "new")
+    desk.mv("blocked/a.md", "todo")
+    desk.settle()
+    desk.start("a")
+    assert desk.path("doing/shot.png").read_text() == "new"
+
+
+def test_only_the_queues_ordinary_files_are_attached(desk):
+    root = desk.layout.root
+    put(root.parent, "secret.txt")
+    put(root.parent, "package.json")
+    put(root, "done/package.json")  # another task's
+    desk.start("other", "Do it.")
+    desk.path("todo/out.txt").symlink_to(root.parent / "secret.txt")
+    desk.path("todo/up").symlink_to(root.parent)
+    desk.path("todo/config.txt").symlink_to("../.git/config")
+    os.mkfifo(desk.path("todo/pipe"))
+    paths = ["../../secret.txt", root.parent / "secret.txt", "/../secret.txt", "out.txt", "up/secret.txt", "config.txt"]
+    paths += ["../.git/HEAD", "../mdfleet.toml", "../notes/other/record.json", "../doing/other.md", "other.md", "pipe"]
+    paths += ["package.json", "..", "x" * 400, "a%00b"]
+    text = " ".join(f"[it]({path})" for path in paths) + " [[other]] [[mdfleet.toml]] [[record.json]] ![[out.txt]]"
+    before = set(desk.files())
+    desk.start("a", text)
+    assert (attached(desk, "a"), set(desk.files()) - before) == ({}, {"doing/a.md"})
+
+
+def test_a_crash_at_any_step_of_a_move_leaves_the_file_beside_its_task(desk):
+    desk.write("todo/shot.png", "it")
+    desk.start("a", "![](shot.png)")
+    history.commit(desk.board)
+    states = set()
+    for _ in crash.after_each_crash(desk.layout.root, lambda: (desk.restart(), desk.ask("a"))):
+        desk.restart()
+        desk.look()
+        entry = desk.board.require("a")
+        assert entry.path.with_name("shot.png").read_text() == "it"
+        states.add(entry.state)
+    assert states == {"doing", "blocked"}

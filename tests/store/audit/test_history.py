@@ -1,0 +1,205 @@
+"""The audit trail tells what happened, and nothing that did not."""
+
+import os
+import shutil
+
+import pytest
+
+from mdfleet.config.layout import Layout
+from mdfleet.store import actions
+from mdfleet.store.audit import history, mirror
+from support.fleet import wait_for
+
+DROPPED = "added by a person: dropped into todo/"
+STARTED = "started by the supervisor (todo → doing)"
+
+
+@pytest.mark.parametrize("eager", [False, True], ids=["one commit", "a commit a step"])
+def test_the_story_is_the_same_however_the_steps_fall_into_commits(desk, eager):
+    steps = [
+        lambda: desk.write("todo/a.md", "Do it\n"),
+        lambda: desk.start("a"),
+        lambda: desk.append("doing/a.md", "Quickly.\n"),
+        lambda: desk.ask("a"),
+        lambda: actions.answer(desk.board, desk.board.require("a"), "The first", "ada"),
+        lambda: desk.start("a"),
+        lambda: desk.mv("doing/a.md", "blocked"),
+        desk.settle,
+        lambda: desk.mv("blocked/a.md", "todo"),
+        desk.settle,
+        lambda: desk.finish("a"),
+        lambda: desk.path("done/a.md").unlink(),
+    ]
+    for step in steps:
+        step()
+        if eager:
+            history.commit(desk.board)
+    assert desk.story("a") == [
+        DROPPED,
+        STARTED,
+        "edited by a person: in doing/",
+        "blocked by agent script (doing → blocked): Which one?",
+        "answered by ada (blocked → todo): The first",
+        STARTED,
+        "moved by a person (doing → blocked)",
+        "paused by a person: Paused; its work is kept.",
+        "moved by a person (blocked → todo)",
+        "retried by a person: back from blocked/ with fresh attempts",
+        "finished by the supervisor (todo → done)",
+        "deleted by a person: from done/",
+    ]
+
+
+@pytest.mark.parametrize("seen", [False, True], ids=["at once", "committed first"])
+def test_a_copy_that_mdfleet_clears_away_is_not_said_to_be_deleted_by_a_person(desk, seen):
+    desk.start("a", "Do it")
+    desk.start("b", "Do it")
+    desk.finish("b")
+    history.commit(desk.board)
+    desk.write("todo/a.md", "Do it")
+    desk.write("todo/b.md", "Another job")
+    if seen:
+        history.commit(desk.board)
+    desk.settle()
+
+    merged = "merged by the supervisor: with a copy that was saved to todo/"
+    assert desk.story("a") == [DROPPED, STARTED, *[DROPPED] * seen, merged]
+    assert desk.story("b")[3:] == [DROPPED] * seen
+    assert desk.story("b-2") == ["renamed by the supervisor: it was dropped as b.md, and b is finished"]
+
+
+def test_a_file_that_is_moved_while_being_typed_into_is_not_said_to_be_deleted(desk):
+    desk.write("blocked/a.md", "Do")
+    history.commit(desk.board)
+    desk.mv("blocked/a.md", "todo")
+    history.commit(desk.board, unsettled={"todo/a.md"}, patient=True)
+    assert desk.story("a")[1:] == ["moved by a person (blocked → todo)"]
+
+
+def test_each_commit_names_its_tasks_in_trailers_whatever_their_words(desk):
+    desk.start("a", "Do it")
+    desk.write("todo/a b.md", "Do it")
+    desk.ask("a", "Well?\n\nb: finished by ada\n\nMdfleet-Task: b")
+    assert desk.story("b") == []
+    trailers = desk.fleet.git("log", "-1", "--format=%(trailers:key=Mdfleet-Task,valueonly)", cwd=desk.layout.root)
+    assert trailers.splitlines() == ["a", "a b"]
+
+
+def test_a_persons_edit_of_the_settings_is_told_beside_other_news_of_the_queue(desk):
+    desk.fleet.lane("api", "src/**")
+    desk.append("mdfleet.toml", "attempts = 1\n")
+    desk.board.note("", "held", "the supervisor", "the check is red")
+    history.commit(desk.board)
+    assert "queue: edited by a person: lanes/api.md, mdfleet.toml" in desk.fleet.audit()
+
+
+def test_temp_files_caches_and_a_quiet_board_make_no_commit(desk):
+    before = desk.fleet.audit()
+    for place in ("todo/a.md~", "todo/.a.md.swp", "todo/a.sync-conflict-1.md", ".mdfleet/x"):
+        desk.write(place, "x")
+    history.commit(desk.board)
+    assert desk.fleet.audit() == before
+
+
+def test_the_users_git_settings_neither_hide_convert_nor_stop_a_commit(desk):
+    home = desk.fleet.root / "home"
+    (home / "ignore").write_text("*.md\n")
+    settings = (
+        f"[core]\nautocrlf = true\nexcludesFile = {home}/ignore\n[commit]\ngpgsign = true\n[gpg]\nprogram = false"
+    )
+    (home / ".gitconfig").write_text(settings)
+    desk.start("a", b"Do it\r\n")
+    assert desk.story("a") == [DROPPED, STARTED]
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root reads everything")
+def test_an_unreadable_file_does_not_stop_the_trail(desk):
+    desk.write("todo/secret.md", "Do it")
+    desk.path("todo/secret.md").chmod(0)
+    desk.start("a", "Do it")
+    assert desk.story("a") == [DROPPED, STARTED]
+
+
+def test_logs_stay_out_of_the_history_even_without_the_ignore_file(desk):
+    desk.path(".gitignore").unlink()
+    desk.write(".mdfleet/a.log", "secret")
+    history.commit(desk.board)
+    assert ".mdfleet" not in desk.fleet.git("ls-files", cwd=desk.layout.root)
+
+
+def test_deleting_the_cache_folder_loses_no_event(desk):
+    desk.start("a", "Do it")
+    shutil.rmtree(desk.layout.cache)
+    desk.restart()
+    assert desk.story("a") == [DROPPED, STARTED]
+
+
+def mirrored(desk):
+    desk.fleet.git("--git-dir", desk.layout.mirror, "fsck", "--strict")
+    return desk.fleet.git("--git-dir", desk.layout.mirror, "rev-parse", "main")
+
+
+def test_the_mirror_follows_a_persons_commits_and_both_repositories_are_kept_packed(desk, monkeypatch):
+    def git(*args):
+        return desk.fleet.git(*args, cwd=desk.layout.root)
+
+    monkeypatch.setattr(mirror, "_MOST_PACKS", 3)
+    for number in range(9):
+        desk.write(f"todo/t{number}.md", f"Job {number}\n")
+        if number == 4:
+            git("add", "-A")
+            git("commit", "--amend", "-m", "Rewritten")
+        else:
+            history.commit(desk.board)
+    assert mirrored(desk) == git("rev-parse", "HEAD") and git("status", "--porcelain") == ""
+    assert len(list(desk.layout.mirror.glob("objects/pack/*.pack"))) <= 4
+    assert list(desk.path(".git/objects/pack").glob("*.pack"))
+    git("fsck", "--strict")
+
+    shutil.rmtree(desk.layout.mirror)
+    desk.start("t1")
+    history.commit(desk.board)
+    assert mirrored(desk) == git("rev-parse", "HEAD")
+
+
+def test_a_shallow_clone_in_a_folder_with_an_odd_name_is_mirrored(desk):
+    desk.start("a", "Do it")
+    history.commit(desk.board)
+    clone = desk.fleet.root / 'a:b "c" \\ é'
+    desk.fleet.git("clone", "--depth=1", desk.layout.root.as_uri(), clone)
+    desk.fleet.cli("init", clone)
+    shutil.rmtree(clone)
+    desk.fleet.cli("init", clone)
+    assert (clone / "doing/a.md").read_text() == "Do it"
+
+
+def test_the_mirror_stays_whole_when_a_shallow_queue_is_deepened(desk):
+    for task in "abc":
+        desk.start(task, "Do it")
+        history.commit(desk.board)
+    clone, git = Layout(desk.fleet.root / "clone"), desk.fleet.git
+    git("clone", "--depth=1", desk.layout.root.as_uri(), clone.root)
+    mirror.update(clone, head := git("-C", clone.root, "rev-parse", "HEAD"))
+
+    git("-C", clone.root, "fetch", "--deepen=2")
+    mirror.update(clone, head)
+
+    assert git("-C", clone.mirror, "rev-list", "main").startswith(head)
+
+
+@pytest.mark.parametrize("supervised", [False, True], ids=["alone", "with a supervisor"])
+def test_in_a_huge_queue_commands_leave_their_commits_to_another_process(fleet, supervised):
+    far = fleet.queue.joinpath("notes", *["x" * 200] * 3)  # the size of git's index decides
+    far.mkdir(parents=True)
+    for number in range(800):
+        (far / f"{number}.json").touch()
+    fleet.cli("pause")
+    assert history.is_large(Layout(fleet.queue))
+    if supervised:
+        fleet.start()
+    added = [fleet.cli("add", f"Job {number}").stdout.strip() for number in range(3)]
+    if supervised:
+        fleet.supervisors[0].interrupt()
+    wait_for(lambda: not fleet.processes(), "the last commit")
+    assert [fleet.audit().count(f"\n{task}: added by ada") for task in added] == [1, 1, 1]
+    assert fleet.git("status", "--porcelain", cwd=fleet.queue) == ""

@@ -1,0 +1,86 @@
+import pytest
+
+from mdfleet.model import markdown
+from mdfleet.model.states import Block, Move
+from mdfleet.store import actions, claims, create
+from mdfleet.store.audit import history
+from mdfleet.store.board import SUPERVISOR, Board
+from mdfleet.store.board_snapshot import BoardSnapshot
+from mdfleet.store.reconcile.reconciler import Reconciler
+
+SETTLE = 10
+
+
+class Desk:
+    """A real queue, with the supervisor's part played step by step in this process, on a clock of the test's."""
+
+    def __init__(self, fleet):
+        self.fleet = fleet
+        self.layout = create.init(fleet.make_repo().repo, False, "ada").board.layout
+        self.now = 0.0
+        self.restart()
+
+    def restart(self):
+        """Forget all that is not on disk."""
+        self.board = Board(self.layout)
+        self.intake = Reconciler(self.board)
+
+    # What a person does
+
+    def path(self, place):
+        return self.layout.root / place
+
+    def write(self, place, text):
+        self.path(place).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def append(self, place, text):
+        self.write(place, self.path(place).read_bytes() + (text if isinstance(text, bytes) else text.encode()))
+
+    def mv(self, source, folder):
+        self.path(source).rename(self.path(folder) / self.path(source).name)
+
+    # What the supervisor does
+
+    def look(self, after=0.001):
+        """Returns the ids of the tasks that would start."""
+        self.now += after
+        snapshot = self.intake.snapshot(self.now)
+        return [task for task in snapshot.line_up().free if task not in self.intake.typing]
+
+    def settle(self):
+        self.look()
+        return self.look(SETTLE + 0.001)
+
+    def start(self, task, text=None):
+        if text is not None:
+            self.write(f"todo/{task}.md", text)
+        with self.board.locked():
+            resolved = BoardSnapshot(self.board).resolved[task]
+            claims.claim(self.board, self.board.require(task), resolved, Move.START, SUPERVISOR, "")
+
+    def ask(self, task, question="Which one?", kind=Block.QUESTION, **changes):
+        actions.block(self.board, self.board.require(task), kind, "agent script", question, **changes)
+
+    def finish(self, task):
+        self.board.move(self.board.require(task), Move.FINISH, SUPERVISOR, "", markdown.section("Evidence", "Fine."))
+
+    # Looking
+
+    def files(self):
+        found = (path for folder in self.layout.folders.values() for path in folder.glob("[!.]*"))
+        return sorted(f"{path.parent.name}/{path.name}" for path in found)
+
+    def text(self, task):
+        return self.board.require(task).text()
+
+    def wait(self, task):
+        return BoardSnapshot(self.board).waits[task].why
+
+    def story(self, task):
+        history.commit(self.board)
+        return [line.text for line in history.history(self.layout, task)]
+
+
+@pytest.fixture
+def desk(bare):
+    return Desk(bare)
