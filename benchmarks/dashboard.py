@@ -13,15 +13,17 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from mdfleet.model.record import Record, RunRecord, Usage
+from mdfleet.model import record_format
+from mdfleet.model.record import Record
 from mdfleet.model.states import State
+from mdfleet.model.usage import RunRecord, Usage
 from support.browser import Dashboard
 from support.fleet import Fleet
 
 
 def fill(fleet: Fleet, count: int) -> None:
     run = RunRecord("script", None, time.time() - 60, 30, Usage(1000, 100, cost_usd=0.01))
-    record = Record(state=State.DONE, runs=(run,)).dumps()
+    record = record_format.dumps(Record(state=State.DONE, runs=(run,)))
     for number in range(count):
         task, text = f"t{number}", f"# Task {number}\n\nSome work.\n"
         if number >= count // 2:

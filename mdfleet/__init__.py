@@ -44,7 +44,7 @@ if TYPE_CHECKING:
         Started,
         Used,
     )
-    from mdfleet.model.record import Usage
+    from mdfleet.model.usage import Usage
 
 
 def __getattr__(name: str) -> object:

@@ -31,7 +31,7 @@ from mdfleet.agents.protocol import (
     gist,
     json_object,
 )
-from mdfleet.model.record import Usage
+from mdfleet.model.usage import Usage
 from mdfleet.system import files
 
 _COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens")  # input is without the cache, output with thinking

@@ -32,7 +32,7 @@ from mdfleet.agents.protocol import (
     gist,
     json_object,
 )
-from mdfleet.model.record import Usage
+from mdfleet.model.usage import Usage
 
 # Our name for each count, the API's, and the one in a result's per-model totals.
 _COUNTS = (

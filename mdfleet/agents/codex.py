@@ -34,7 +34,7 @@ from mdfleet.agents.protocol import (
     json_object,
 )
 from mdfleet.agents.transcript import Transcript
-from mdfleet.model.record import Usage
+from mdfleet.model.usage import Usage
 from mdfleet.system import files
 
 _ROLLOUT = "sessions/*/*/*/rollout-*-{}.jsonl"

@@ -33,7 +33,7 @@ from mdfleet.agents.protocol import (
     json_object,
 )
 from mdfleet.agents.transcript import Transcript
-from mdfleet.model.record import Usage
+from mdfleet.model.usage import Usage
 from mdfleet.system import files
 
 _WINDOW = 1_048_576  # of every Gemini model; the program does not tell it

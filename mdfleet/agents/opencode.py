@@ -31,7 +31,7 @@ from mdfleet.agents.protocol import (
     json_object,
 )
 from mdfleet.errors import MdfleetError
-from mdfleet.model.record import Usage
+from mdfleet.model.usage import Usage
 from mdfleet.system import files
 
 _PLUGIN = Path(__file__).with_suffix(".js")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 from mdfleet.config.settings import AgentSettings
-from mdfleet.model.record import Usage
+from mdfleet.model.usage import Usage
 
 Env = Mapping[str, str]
 

@@ -17,11 +17,14 @@ from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.config.settings import Account, AgentSettings, Settings
 from mdfleet.errors import MdfleetError
 from mdfleet.executors import environment
-from mdfleet.model.record import Record, RunRecord, Usage, totals
+from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.record import Record
 from mdfleet.model.schedule import Wait
+from mdfleet.model.usage import RunRecord, Usage, totals
 from mdfleet.model.values import Budget
+from mdfleet.model.verbs import Verb
 from mdfleet.store import spend
-from mdfleet.store.board import SUPERVISOR, Board
+from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 from mdfleet.store.reader import TaskFile
 
@@ -90,7 +93,7 @@ class Admission:
             if not why:
                 self._notices.clear(name)
             elif self._notices.set(name, f"Paused: {why}."):
-                self._board.note("", "paused", SUPERVISOR, why)
+                self._board.note("", Verb.PAUSED, SUPERVISOR, why)
 
     def forgive(self, everything: bool) -> None:
         self.accounts.forgive(everything)
@@ -104,7 +107,7 @@ class Admission:
             return Wait(why, until=spend.day_of(now)[1])
         if why := self.sponsor_is_spent(task_file.record):
             return Wait(why)
-        if task_file.record.member and task_file.record.member.pinned:
+        if task_file.record.step and task_file.record.step.pinned:
             resolved = replace(resolved, agent=replace(resolved.agent, fallback=()))
         if not self.breaker.allows(task_file.id, now):
             return Wait(self.breaker.why)
@@ -156,7 +159,7 @@ class Admission:
     def sponsor_is_spent(self, record: Record) -> str | None:
         for budget, used in self._sponsorship(record):
             if used.exhausts(budget):
-                return f"the budget of {record.sponsor}, {budget}, is spent; raise it to go on"
+                return f"the budget of {record.relations.sponsor}, {budget}, is spent; raise it to go on"
         return None
 
     def shared_dollars_left(self, record: Record, now: float) -> float:
@@ -166,8 +169,8 @@ class Admission:
         return min(left, default=math.inf)
 
     def _sponsorship(self, record: Record) -> list[tuple[Budget, Usage]]:
-        sponsor = self._board.get(record.sponsor) if record.sponsor else None
-        budget = sponsor and (sponsor.task.budget or self._settings.for_repo(sponsor.record.repo).budget)
+        sponsor = self._board.get(record.relations.sponsor) if record.relations.sponsor else None
+        budget = sponsor and (sponsor.task.budget or self._settings.for_repo(sponsor.record.claim.repo).budget)
         return [(budget, spend.sponsored(self._board, sponsor.id))] if sponsor and budget else []
 
     def unpriced(self, run: RunRecord) -> None:

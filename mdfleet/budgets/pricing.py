@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import Price
-from mdfleet.model.record import Usage
+from mdfleet.model.usage import Usage
 from mdfleet.system import files
 
 # Only the proportions matter: they turn four counts into one, so that one reported cost gives a rate.

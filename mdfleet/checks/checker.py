@@ -15,8 +15,10 @@ from mdfleet.checks.speculation import Speculation
 from mdfleet.config.loader import load_config
 from mdfleet.git.pools import pool_of
 from mdfleet.model import markdown
+from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.needs import Needs
-from mdfleet.store.board import SUPERVISOR, Board
+from mdfleet.model.verbs import Verb
+from mdfleet.store.board import Board
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
 from mdfleet.system.process import Ended
@@ -88,7 +90,7 @@ class Checker:
             self.passed[commit, check] = ended
             if self.failed[commit, check]:
                 why = f"{markdown.inline(check.command)} failed and then passed on the same commit, {commit[:10]}"
-                self._board.note(users[-1], "flaky check seen", SUPERVISOR, why)
+                self._board.note(users[-1], Verb.FLAKY_CHECK, SUPERVISOR, why)
         return None
 
     def surely(self, commit: str, checks: Sequence[Check]) -> Failure | None:

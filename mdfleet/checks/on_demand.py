@@ -64,7 +64,7 @@ class OnDemandChecks:
             return Answer(True, "This task has no checks.")
         commands = tuple(JobCommand("check", check.command, check.tasks) for check in checks)
         job = Job(self._work_so_far(), commands, needs=self._needs(), listener=_Echo(output))
-        checkers = Checkers(board, record.repo, "rehearsal", should_stop)
+        checkers = Checkers(board, record.claim.repo, "rehearsal", should_stop)
         try:
             with checkers.borrow() as checker:
                 outcome = checker.run(job)
@@ -80,7 +80,7 @@ class OnDemandChecks:
     def _work_so_far(self) -> str:
         """A commit of all that would be handed in now."""
         record = self._task_file.record
-        worktree = pool_of(self._board.layout, record.repo).find(record.ref)
+        worktree = pool_of(self._board.layout, record.claim.repo).find(record.claim.ref)
         if worktree is None:
             raise Stopped
         snapshot = worktree.snapshot(None)
@@ -88,8 +88,8 @@ class OnDemandChecks:
 
     def _needs(self) -> Needs:
         """A trial's checks get what its experiment's do."""
-        member = self._task_file.record.member
-        lead = self._board.get(member.lead) if member else None
+        member = self._task_file.record.step
+        lead = self._board.get(member.parent) if member else None
         return lead.task.experiment.needs if lead and lead.task.experiment else {}
 
 

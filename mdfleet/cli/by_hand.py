@@ -35,7 +35,7 @@ def claim(task_id: str | None, as_json: bool) -> None:
         warn("No task is ready; `mdfleet tasks` says why.")
         sys.exit(common.NOTHING_TO_DO)
     task_file, warning = claimed
-    common.report(board, task_file.id, as_json, task_file.record.worktree or "")
+    common.report(board, task_file.id, as_json, task_file.record.claim.worktree or "")
     if not as_json:
         warn(
             f"Claimed {task_file.id}: {task_file.task.title}\n"

@@ -90,7 +90,7 @@ def acting() -> Iterator[Board]:
     try:
         yield board
     finally:
-        if board.moves:
+        if board.journal.performed:
             try:
                 auditing.record(board)
             except MdfleetError as error:

@@ -53,12 +53,12 @@ def _show_table(lead: TaskFile, state: ComparisonState) -> None:
     for rival in state.rivals:
         lines = [rival.ref, words.one_line(rival.summary, 300), words.one_line(rival.note, 500)]
         say("\n  ".join([f"\n{rival.label}", *filter(None, lines)]))
-    if lead.record.block is Block.DECISION and not lead.record.held_by:
+    if lead.record.question.kind is Block.DECISION and not lead.record.question.held_by:
         say(f"\nLand one with: mdfleet pick {lead.id} AGENT")
 
 
 def _show_diff(board: Board, lead: TaskFile, state: ComparisonState, rival: Rival, as_json: bool) -> None:
-    diff = pool_of(board.layout, lead.record.repo).repo.diff(state.base, rival.work) if rival.work else ""
+    diff = pool_of(board.layout, lead.record.claim.repo).repo.diff(state.base, rival.work) if rival.work else ""
     if as_json:
         common.print_json({**report.describe(state, rival), "diff": diff})
     elif not diff:
@@ -97,7 +97,7 @@ def pick(task_id: str, agent: str, as_json: bool) -> None:
 def _require_undecided(lead: TaskFile, state: ComparisonState) -> None:
     if state.winner:
         raise MdfleetError(f"{state.winner} was picked already", f"`mdfleet compare {lead.id}` names the others' refs.")
-    if lead.record.block is Block.DECISION and not lead.record.held_by:
+    if lead.record.question.kind is Block.DECISION and not lead.record.question.held_by:
         return
     if waiting := [rival for rival in state.rivals if not rival.result]:
         hired = [rival for rival in waiting if rival.hired]

@@ -62,7 +62,6 @@ def demo(show: str, agent: str | None, variables: tuple[str, ...], folder: Path 
     from mdfleet.cli.running import stop_on_signals
     from mdfleet.demo import stage
     from mdfleet.supervisor.loop import Supervisor
-    from mdfleet.workflows.registry import WORKFLOWS
 
     only_people()
     folder = (folder or Path(tempfile.mkdtemp(prefix="mdfleet-demo-"))).resolve()
@@ -78,7 +77,7 @@ def demo(show: str, agent: str | None, variables: tuple[str, ...], folder: Path 
         say("The queue, worktrees, lanes, checks and commits are the real ones.\n")
     with _progress(board) as tell:
         board.listeners += [lambda event: tell(str(event))]
-        supervisor = Supervisor(board, tell, WORKFLOWS)
+        supervisor = Supervisor(board, tell)
         stop_on_signals(supervisor)
         stage.answer_questions(board, tell)
         unfinished = supervisor.run(until_idle=True)
@@ -111,7 +110,7 @@ def _show_results(board: Board) -> None:
         note = f" ({row.note})" if row.note else ""
         say(f"{row.trial:5}  {row.status:9}{state.shown(row):>8}  {row.hypothesis}{note}".rstrip())
     say(f"\n{report.headline(state)}. One measurement varies by about {state.judge().noise:.2g} km.")
-    say(f"\nWhat landed: git log\n{pool_of(board.layout, lead.record.repo).repo.git(*_LOG)}\n")
+    say(f"\nWhat landed: git log\n{pool_of(board.layout, lead.record.claim.repo).repo.git(*_LOG)}\n")
     say(_CLOSING_OF_EXPERIMENT.format(notes=board.layout.notes / TASK_ID, task=lead.path))
 
 

@@ -193,7 +193,7 @@ def _from_run(
         raise MdfleetError(f"a task filed from a run takes `{clash}` from its parent", f"Leave out --{clash}.")
     pending = {request.task for _, request in run.requests() if request.kind == "add"}
     record = board.record(run.task_id)
-    check_may_file(record, load_config(board.layout).settings, len(pending - set(record.children)))
+    check_may_file(record, load_config(board.layout).settings, len(pending - set(record.relations.children)))
     task_id, text = actions.draft(board, title, description, inherited | keys | {"parent": parent.id})
     if wait and parent.id in keys.get("depends_on", []):
         raise MdfleetError("with --wait, the two tasks would wait for each other", "Leave out one of the flags.")

@@ -57,7 +57,13 @@ def _describe(plan: Plan) -> dict[str, Any]:
         "format": plan.source.format,
         "path": str(plan.source.path),
         "imported": [
-            {"id": new.id, "title": new.title, "state": new.state, "from": new.origin, "question": new.record.question}
+            {
+                "id": new.id,
+                "title": new.title,
+                "state": new.state,
+                "from": new.origin,
+                "question": new.record.question.text,
+            }
             for new in plan.new
         ],
         "already_imported": plan.known,
@@ -69,7 +75,7 @@ def _describe(plan: Plan) -> dict[str, Any]:
 def _tell(plan: Plan, dry_run: bool) -> None:
     source, counts = plan.source, Counter(new.state for new in plan.new)
     for new in plan.new:
-        why = f"  ({words.one_line(new.record.question)})" if new.record.question else ""
+        why = f"  ({words.one_line(new.record.question.text)})" if new.record.question.text else ""
         common.say(f"{new.state:<8} {new.id}  {words.shorten(new.title, 80)}{why}")
     places: dict[str, list[str]] = {}
     for remark in source.unmapped:

@@ -14,6 +14,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
 from mdfleet.model import globs
+from mdfleet.model.verbs import Verb
 from mdfleet.onboarding import lane_drafts
 from mdfleet.reports import lane_map
 from mdfleet.runs.edit_guard import protected_patterns
@@ -98,7 +99,7 @@ def suggest(dry_run: bool, as_json: bool) -> None:
         if drafts and not dry_run:
             for draft in drafts:
                 files.atomic_write(folder / f"{draft.name}.md", draft.text)
-            board.note("", "given lanes", person(), words.listing(draft.name for draft in drafts))
+            board.note("", Verb.GIVEN_LANES, person(), words.listing(draft.name for draft in drafts))
     if as_json:
         print_json({"lanes": [{"name": draft.name, "owns": draft.owns} for draft in drafts], "shared": shared})
         return
@@ -122,7 +123,7 @@ def remove(name: str) -> None:
             for file in files.names_in(folder):
                 if file.lower() == f"{lane.name.lower()}.md":
                     (folder / file).unlink()
-        board.note("", "edited", person(), f"removed lane {lane.name}")
+        board.note("", Verb.EDITED, person(), f"removed lane {lane.name}")
         entries = board.scan().entries.values()
         left = [task_file.id for task_file in entries if (task_file.task.lane or "").lower() == lane.name.lower()]
     say(f"Removed lane {lane.name}.")

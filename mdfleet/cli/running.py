@@ -50,14 +50,13 @@ def run(until_idle: bool, until: str | None, log: Path | None) -> None:
     from mdfleet.cli import live
     from mdfleet.notify.notifier import notifying
     from mdfleet.supervisor.loop import Supervisor
-    from mdfleet.workflows.registry import WORKFLOWS
 
     only_people()
     board, deadline = open_board(), _deadline(until)
     with live.showing(board) as show:
         tell = partial(_tell, show, log)
         board.listeners.append(lambda event: tell(str(event)))
-        supervisor = Supervisor(board, tell, WORKFLOWS, deadline)
+        supervisor = Supervisor(board, tell, deadline)
         stop_on_signals(supervisor)
         with notifying(board, tell, until_idle):
             unfinished = supervisor.run(until_idle)

@@ -6,6 +6,7 @@ import dataclasses
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -15,6 +16,7 @@ from mdfleet.cli.common import acting, json_option, open_board, person, print_js
 from mdfleet.config.loader import load_config, with_settings
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.git.pools import pool_of
+from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
 from mdfleet.system import files
 
@@ -123,11 +125,12 @@ def write_settings(board: Board, changes: Mapping[str, str | None]) -> None:
             raise error.without_line() from None
         files.atomic_write(path.resolve(), new if new.strip() else b"# Every key is optional.\n")
         # Values stay out of the message: one may be a secret that is about to be taken out again.
-        board.note("", "configured", person(), ", ".join(changes))
+        board.note("", Verb.CONFIGURED, person(), ", ".join(changes))
         if "check" in changes:  # this is no agent's doing, so waiting work need not pass the old one as well
             for task_file in board.scan().entries.values():
-                if task_file.record.ready_to_land:
-                    board.update(task_file.id, queue_check=None)
+                if task_file.record.landing.ready:
+                    claim = replace(task_file.record.claim, queue_check=None)
+                    board.save_record(task_file.id, replace(task_file.record, claim=claim))
 
 
 def _change(changes: dict[str, str | None]) -> None:

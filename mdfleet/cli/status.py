@@ -12,8 +12,8 @@ import click
 from mdfleet import words
 from mdfleet.budgets.accounts import Accounts
 from mdfleet.cli.common import json_option, open_board, print_json, queue_option, say
-from mdfleet.model.record import totals
 from mdfleet.model.states import State
+from mdfleet.model.usage import totals
 from mdfleet.store import control, spend
 from mdfleet.store.view import View
 from mdfleet.system import files

@@ -144,7 +144,7 @@ def cancel(task_ids: tuple[str, ...], as_json: bool) -> None:
     if left := [other.id for other in board.scan().entries.values() if gone.intersection(other.task.depends_on)]:
         common.warn(f"Note: {words.listing(left)} will wait until you cancel them too, or edit their depends_on.")
     if as_json:
-        _print_each([{"id": e.id, "state": None, "ref": e.record.ref or None} for e in found], len(task_ids))
+        _print_each([{"id": e.id, "state": None, "ref": e.record.claim.ref or None} for e in found], len(task_ids))
     else:
         say("\n".join(f"Cancelled {task_file.id}; {actions.work_kept(task_file.record)}." for task_file in found))
 

@@ -14,10 +14,10 @@ from mdfleet.config.settings import BUILT_IN_AGENTS
 from mdfleet.demo import script, tour
 from mdfleet.errors import MdfleetError
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git
+from mdfleet.model.events import Event
 from mdfleet.model.states import Block
 from mdfleet.store import create
 from mdfleet.store.board import Board
-from mdfleet.store.journal import Event
 from mdfleet.system import files
 
 _PYTHON = shlex.quote(sys.executable)
@@ -69,7 +69,7 @@ def answer_questions(board: Board, tell: Callable[[str], None]) -> None:
     answered = set()
 
     def listen(event: Event) -> None:
-        if board.record(event.task).block is Block.QUESTION and event.task not in answered:
+        if board.record(event.task).question.kind is Block.QUESTION and event.task not in answered:
             answered.add(event.task)
             answer = script.ANSWER if event.task == "shipping" else "Use your judgement."
             tell(f"You would now open queue/{event.target} and type an answer. The demo types: {answer}")

@@ -15,8 +15,9 @@ from mdfleet.importers import links
 from mdfleet.importers.identity import Known
 from mdfleet.importers.items import ImportedItem, ImportSource
 from mdfleet.model import edit, markdown
-from mdfleet.model.record import Record
+from mdfleet.model.record import Question, Record
 from mdfleet.model.states import Block, State
+from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
 from mdfleet.store.board import Board
 from mdfleet.system import files
@@ -60,7 +61,7 @@ def carry_out(board: Board, plans: list[Plan], by: str) -> None:
         for index, draft in enumerate(made.new):
             record = replace(draft.record, filed=now + index / 1e6)  # ties go to the oldest: keep the source's order
             why = f"{draft.origin}, into {draft.state}/"
-            board.file(draft.id, draft.data, by, why, record, to=draft.state, verb="imported")
+            board.file(draft.id, draft.data, by, why, record, to=draft.state, verb=Verb.IMPORTED)
 
 
 def _plan(board: Board, source: ImportSource, known: Known) -> Plan:
@@ -110,11 +111,11 @@ def _draft(source: ImportSource, item: ImportedItem, ids: Mapping[str, str], rep
     record = Record()
     if state is State.BLOCKED:
         if item.question:
-            record = Record(block=Block.QUESTION, question=words.shorten(words.printable(item.question), 20_000))
+            record = Record(question=Question(Block.QUESTION, words.shorten(words.printable(item.question), 20_000)))
             section = markdown.question(markdown.quote(item.question), hint="Type your answer below and save.")
         else:
             why = words.one_line(f"Imported, but not started: it {item.held}.", 1000)
-            record, section = Record(block=Block.PAUSED, question=why), markdown.question(why, hint=_TO_START)
+            record, section = Record(question=Question(Block.PAUSED, why)), markdown.question(why, hint=_TO_START)
         data += edit.appendix(data, section)
     if state is not State.TODO:
         record = replace(record, state=state, digest=files.digest(data))

@@ -15,7 +15,7 @@ class AlreadyLanded:
         self._since: dict[str, dict[str, str]] = {}  # the trailers since each base, with their commits
 
     def commit_of(self, task_file: TaskFile) -> str | None:
-        repo, work = self._repo, task_file.record.work
+        repo, work = self._repo, task_file.record.work.commit
         trailers = self._trailers_since(repo.resolve(f"{work}^") or self._tip)
         commit = trailers.get(commit_message.claim_trailer(task_file.record))
         if commit:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from mdfleet import words
@@ -19,10 +19,13 @@ from mdfleet.landing.gates import accidents
 from mdfleet.landing.gates import ownership as gate_list
 from mdfleet.landing.gates.hooks import HookGate, Refusal
 from mdfleet.model import globs, markdown, ownership
-from mdfleet.model.states import Block, Move
+from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.record import Question
+from mdfleet.model.states import Block
+from mdfleet.model.transition import Transition
 from mdfleet.runs import policy
-from mdfleet.runs.policy import Transition
-from mdfleet.store.board import SUPERVISOR, Board
+from mdfleet.store import actions
+from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
 
 
@@ -51,19 +54,20 @@ class Candidate:
 
     @property
     def needs_review(self) -> bool:
-        return self.resolved.land == "review" and not self.task_file.record.reviewed
+        return self.resolved.land == "review" and not self.task_file.record.approvals.review
 
 
 def own_checks(task_file: TaskFile, resolved: ResolvedSettings) -> list[Check]:
     """The task's and its lane's: as they stood when it started, and as they stand now."""
     return [
-        Check.of_task(command, task_file.id) for command in dict.fromkeys([*task_file.record.checks, *resolved.checks])
+        Check.of_task(command, task_file.id)
+        for command in dict.fromkeys([*task_file.record.claim.checks, *resolved.checks])
     ]
 
 
 def queue_checks(task_file: TaskFile, resolved: ResolvedSettings) -> list[Check]:
     """Likewise the queue's, unless the task has the same as its own."""
-    commands = dict.fromkeys(filter(None, [task_file.record.queue_check, resolved.settings.check]))
+    commands = dict.fromkeys(filter(None, [task_file.record.claim.queue_check, resolved.settings.check]))
     own = {check.command for check in own_checks(task_file, resolved)}
     return [Check.of_queue(command, task_file.id) for command in commands if command not in own]
 
@@ -73,7 +77,7 @@ def all_checks(task_file: TaskFile, resolved: ResolvedSettings) -> list[Check]:
 
 
 def moves_target(task_file: TaskFile, resolved: ResolvedSettings) -> bool:
-    return resolved.land == "merge" or (resolved.land == "review" and task_file.record.reviewed)
+    return resolved.land == "merge" or (resolved.land == "review" and task_file.record.approvals.review)
 
 
 class Batch:
@@ -109,7 +113,7 @@ class Batch:
                 continue
             added = self._candidate(task_file, resolved)
             if isinstance(added, Transition):
-                added.apply(self._board, task_file, SUPERVISOR)
+                actions.apply(self._board, task_file, added, SUPERVISOR)
                 self.refused = True
             elif added:
                 self.candidates.append(added)
@@ -133,7 +137,7 @@ class Batch:
     def _candidate(self, task_file: TaskFile, resolved: ResolvedSettings) -> Candidate | Transition | None:
         repo, record, branch = self._target.repo, task_file.record, self._target.branch
         parent = self.candidates[-1].commit if self.candidates else self.tip
-        merge = repo.apply(record.work, parent, resolved.settings.shared)
+        merge = repo.apply(record.work.commit, parent, resolved.settings.shared)
         paths = [change.path for change in repo.changes(parent, merge.tree)]
         if self.candidates and (merge.conflicts or not paths):
             return None  # what it conflicts with has not landed yet, and may never
@@ -145,7 +149,8 @@ class Batch:
                 self._resolving[task_file.id] = shared
             what = f"The work conflicts with {branch} in {words.listing(merge.conflicts, 20)}."
             how = f"Commit your work, run `git merge {branch}`, resolve the conflicts and hand it in again."
-            return policy.setback(record, resolved, what, how if record.claimed_by else "", rebase=True, suspect=False)
+            record = replace(policy.needing_rebase(record), landing=replace(record.landing, suspect=False))
+            return policy.fail_attempt(record, resolved, what, how if record.claim.person else "")
         if not paths:
             return Candidate(task_file, resolved, parent, parent, [])
         if transition := gate_list.objection(self._board, task_file, resolved, parent, merge.tree):
@@ -190,7 +195,7 @@ class Batch:
             if is_disk_full(error):
                 raise
             question = "Git could not make or sign the commit, so the work has not landed."
-            return Transition(Move.BLOCK, question, (markdown.code(error.output),), Block.LANDING)
+            return Transition.block(task_file.record, Question(Block.LANDING, question), markdown.code(error.output))
         remarks += tuple(accidents.Inspection(repo, parent, changes).remarks(resolved.settings))
         return Candidate(task_file, resolved, parent, self._made[key], [change.path for change in changes], remarks)
 

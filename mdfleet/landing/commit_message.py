@@ -25,8 +25,8 @@ def task_trailer(task_id: str) -> str:
 
 def claim_trailer(record: Record) -> str:
     """Names one hand-in under one claim. An id can be used again, here or in a teammate's queue."""
-    token = record.ref.rpartition("/")[2]
-    return f"{CLAIM_TRAILER}: {token}-{record.work[:12]}"
+    token = record.claim.ref.rpartition("/")[2]
+    return f"{CLAIM_TRAILER}: {token}-{record.work.commit[:12]}"
 
 
 def compose(task_file: TaskFile, resolved: ResolvedSettings, checks: Sequence[str]) -> str:
@@ -59,9 +59,9 @@ def with_trailers(edited: str, original: str) -> str:
 
 def _subject_and_body(task_file: TaskFile, resolved: ResolvedSettings) -> tuple[str, str]:
     task, record = task_file.task, task_file.record
-    summary = words.printable(record.summary).strip()
-    subject = words.one_line(record.subject or task.title, 200)
-    if not record.subject and task.title == task_file.id and summary:  # a file's name says less than the summary
+    summary = words.printable(record.work.summary).strip()
+    subject = words.one_line(record.work.subject or task.title, 200)
+    if not record.work.subject and task.title == task_file.id and summary:  # a file's name says less than the summary
         subject = words.one_line(re.split(r"(?<=\w\.) |\n", summary)[0].removesuffix("."), 72)
     if summary.removesuffix(".") == subject != task.title:
         summary = ""
@@ -76,7 +76,7 @@ def _subject_and_body(task_file: TaskFile, resolved: ResolvedSettings) -> tuple[
     first, _, rest = template.partition("\n")
     if "{summary}" not in template:
         rest = f"{{summary}}\n\n{rest.strip()}"
-    if record.subject and "{subject}" not in first:
+    if record.work.subject and "{subject}" not in first:
         first = "{subject}"
     body = _filled(rest, {name: _as_prose(text) for name, text in fields.items()})
     return _subject_line(first, fields), body.strip("\n")

@@ -12,6 +12,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.checks.checker import Check, Checker, Failure
@@ -26,12 +27,14 @@ from mdfleet.landing.already_landed import AlreadyLanded
 from mdfleet.landing.batch import Batch, Candidate
 from mdfleet.landing.gates.hooks import HookGate, Refusal
 from mdfleet.model import markdown
+from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.ownership import PathLock, landing_blockers
+from mdfleet.model.record import Record
 from mdfleet.model.states import Block, Move, Phase, State
+from mdfleet.model.verbs import Verb
 from mdfleet.runs import policy
-from mdfleet.runs.policy import Transition
-from mdfleet.store import red_target
-from mdfleet.store.board import SUPERVISOR, Board, Stale
+from mdfleet.store import actions, red_target
+from mdfleet.store.board import Board, Stale
 from mdfleet.store.notices import Notices
 from mdfleet.store.reader import TaskFile
 
@@ -75,7 +78,7 @@ class MergeQueue:
     def _round(self, holds: dict[str, str]) -> bool:
         holders = self.board.holders()
         waiting = self._waiting(holders)
-        works = {task_file.record.work for task_file in waiting}
+        works = {task_file.record.work.commit for task_file in waiting}
         self._vetted &= works
         self._hook_gate.keep_only(works)
         self._resolving = {h.task: self._resolving[h.task] for h in holders if h.task in self._resolving}
@@ -89,7 +92,7 @@ class MergeQueue:
             batch = Batch(self.board, self._target, tip, self._made, self._resolving, self._hook_gate)
             batch.build(
                 ready,
-                lambda task_file: task_file.record.suspect or bool(self._red) or task_file.id in self._alone,
+                lambda task_file: task_file.record.landing.suspect or bool(self._red) or task_file.id in self._alone,
                 self._height,
             )
             holds |= batch.holds
@@ -116,8 +119,12 @@ class MergeQueue:
 
     def _waiting(self, holders: Sequence[PathLock]) -> list[TaskFile]:
         entries = (self.board.get(holder.task) for holder in holders if holder.phase is Phase.LANDING)
-        mine = [e for e in entries if e and e.state is State.DOING and (e.record.repo, e.record.target) == self._place]
-        return sorted(mine, key=lambda task_file: task_file.record.handed_in)
+        mine = [
+            e
+            for e in entries
+            if e and e.state is State.DOING and (e.record.claim.repo, e.record.claim.target) == self._place
+        ]
+        return sorted(mine, key=lambda task_file: task_file.record.work.handed_in)
 
     def _admit(
         self, task_file: TaskFile, holders: Sequence[PathLock], holds: dict[str, str]
@@ -130,14 +137,14 @@ class MergeQueue:
         if task_file.writing or task_file.empty or len(board.copies(task_file.id)) > 1:
             holds[task_file.id] = "its file is being edited"
             return None
-        if record.work not in self._vetted and not self._vet(task_file):
+        if record.work.commit not in self._vetted and not self._vet(task_file):
             return None
         if broken := load_config(board.layout).broken_for(task_file.task):
             holds[task_file.id] = f"{broken} cannot be read; it lands once that file is mended"
             return None
         resolved = self._resolved(task_file)
         if resolved is None or _edited(task_file):
-            move = Move.RETURN if record.claimed_by else Move.HAND_BACK
+            move = Move.RETURN if record.claim.person else Move.HAND_BACK
             board.move(task_file, move, SUPERVISOR, "the task was edited after the work began")
             return None
         return None if landing_blockers(PathLock.of(task_file.id, record), holders) else resolved
@@ -151,16 +158,20 @@ class MergeQueue:
     def _vet(self, task_file: TaskFile) -> bool:
         """Whether there is work still to land. There is none if it landed just before a crash."""
         record, repo = task_file.record, self._pool.repo
-        if not repo.resolve(f"{record.work}^{{commit}}"):
+        if not repo.resolve(f"{record.work.commit}^{{commit}}"):
             why = "the work that was handed in is gone from the repository"
-            self.board.move(task_file, Move.RETURN if record.claimed_by else Move.HAND_BACK, SUPERVISOR, why)
+            self.board.move(task_file, Move.RETURN if record.claim.person else Move.HAND_BACK, SUPERVISOR, why)
         elif landed := self._landed.commit_of(task_file):
             paths = [change.path for change in repo.changes(f"{landed}^", landed)]
-            results = [evidence.result(check, None, False) for check in [record.queue_check, *record.checks] if check]
+            results = [
+                evidence.result(check, None, False)
+                for check in [record.claim.queue_check, *record.claim.checks]
+                if check
+            ]
             self._finish(task_file, landed, None, paths, results)
         else:
-            self._vetted.add(record.work)
-        return record.work in self._vetted
+            self._vetted.add(record.work.commit)
+        return record.work.commit in self._vetted
 
     def _land(self, candidates: Sequence[Candidate]) -> None:
         def passes(part: Sequence[Candidate], later: Iterable[Sequence[Candidate]]) -> bool:
@@ -180,10 +191,8 @@ class MergeQueue:
             details = evidence.review(
                 self._pool.repo, last.task_file, last.parent, last.commit, self._results(last, last.commit)
             )
-            question = f"Land this on {self._target.branch}? {words.one_line(last.task_file.record.summary, 300)}"
-            Transition(Move.BLOCK, question, details, Block.REVIEW, {"options": ("yes",)}).apply(
-                self.board, last.task_file, SUPERVISOR
-            )
+            question = f"Land this on {self._target.branch}? {words.one_line(last.task_file.record.work.summary, 300)}"
+            actions.block(self.board, last.task_file, Block.REVIEW, SUPERVISOR, question, *details, options=("yes",))
         elif last.resolved.land == "branch":
             self._leave_branch(last)
         else:
@@ -193,7 +202,7 @@ class MergeQueue:
         self._unchanged(part)
         for warning in self._warnings(part[-1]):
             self._notices.warn(warning)
-        self._vetted -= {candidate.task_file.record.work for candidate in part}
+        self._vetted -= {candidate.task_file.record.work.commit for candidate in part}
         try:
             if not self._target.advance(part[0].parent, part[-1].commit):
                 return False
@@ -242,13 +251,17 @@ class MergeQueue:
         repo, task_file = self._pool.repo, candidate.task_file
         branch = f"mdfleet/{ref_name(task_file.id)}"
         if old := repo.resolve(f"refs/heads/{branch}"):
-            repo.set_ref(f"{task_file.record.ref}-{old[:8]}", old)
+            repo.set_ref(f"{task_file.record.claim.ref}-{old[:8]}", old)
         made = repo.git.attempt("branch", "--force", "--no-track", branch, candidate.commit)
         if made.code:
-            transition = Transition(
-                Move.BLOCK, f"The branch {branch} could not be made.", (markdown.code(made.err),), Block.LANDING
+            actions.block(
+                self.board,
+                task_file,
+                Block.LANDING,
+                SUPERVISOR,
+                f"The branch {branch} could not be made.",
+                markdown.code(made.err),
             )
-            transition.apply(self.board, task_file, SUPERVISOR)
         else:
             self._finish(
                 task_file, candidate.commit, branch, candidate.paths, self._results(candidate, candidate.commit)
@@ -261,8 +274,10 @@ class MergeQueue:
             return
         what = f"{failure.subject} {failure.ended} on this work, on top of {self._target.branch}."
         output = markdown.code(words.tail(failure.ended.tail))
-        transition = policy.setback(task_file.record, candidate.resolved, what, output, suspect=True, rebase=True)
-        transition.apply(self.board, task_file, SUPERVISOR)
+        record = replace(
+            policy.needing_rebase(task_file.record), landing=replace(task_file.record.landing, suspect=True)
+        )
+        actions.apply(self.board, task_file, policy.fail_attempt(record, candidate.resolved, what, output), SUPERVISOR)
 
     def _refuse(self, refusal: Refusal) -> None:
         """A hook may run the tests and needs `setup`, so it is no fault of the work if those fail without it too."""
@@ -274,7 +289,7 @@ class MergeQueue:
         if on_target and self._checker.once(self._pool.repo.scratch_commit(refusal.tree, [tip], task_file.id), checks):
             self._await_mending(task_file, resolved, tip, on_target)
         else:
-            refusal.setback().apply(self.board, task_file, SUPERVISOR)
+            actions.apply(self.board, task_file, refusal.setback(), SUPERVISOR)
 
     def _fails_without(self, candidate: Candidate, failure: Failure) -> Failure | None:
         """The target's own failure, if it excuses this one. A task's own check is expected to fail without it."""
@@ -292,7 +307,7 @@ class MergeQueue:
             question = (
                 f"The queue's check has changed since this task started. The old one, {old}, fails. Use the new one?"
             )
-            Transition(Move.BLOCK, question, block=Block.LANDING).apply(board, task_file, SUPERVISOR)
+            actions.block(board, task_file, Block.LANDING, SUPERVISOR, question)
             return
         if not self._red:  # one time for all, so that they are tried again as one stack: together they may mend it
             self._known_until = time.time() + RED_FOR
@@ -300,11 +315,17 @@ class MergeQueue:
         branch = self._target.branch
         told = f"{failure.subject} already fails on {branch}, so no task is blamed. Work waits until that is mended."
         if self._notices.set(("red", self._place), told, words.tail(failure.ended.tail, 1500)):
-            board.note("", "held", SUPERVISOR, f"{branch} is red at {tip[:10]}")
+            board.note("", Verb.HELD, SUPERVISOR, f"{branch} is red at {tip[:10]}")
         red = red_target.Red(TARGET_IS_RED, tip, red_target.conditions(settings), self._known_until, os.getpid())
         with board.locked():
-            red_target.remember(board.layout, task_file.record.work, red, time.time())
-            board.move(task_file, Move.PARK, SUPERVISOR, TARGET_IS_RED, ready_to_land=True)
+            red_target.remember(board.layout, task_file.record.work.commit, red, time.time())
+            board.move(
+                task_file,
+                Move.PARK,
+                SUPERVISOR,
+                TARGET_IS_RED,
+                record=replace(task_file.record, landing=replace(task_file.record.landing, ready=True)),
+            )
 
     def _results(self, candidate: Candidate, checked: str) -> list[str]:
         """How the candidate's checks went on the commit `checked`, which holds it."""
@@ -335,20 +356,26 @@ class MergeQueue:
     def _release(self, task_file: TaskFile) -> None:
         """Before the task is done, so that one that waits on it finds the worktree free."""
         with contextlib.suppress(MdfleetError):  # the janitor tries again
-            if task_file.record.worktree:
-                self._pool.release(task_file.record.ref, accounted_for=task_file.record.work)
+            if task_file.record.claim.worktree:
+                self._pool.release(task_file.record.claim.ref, accounted_for=task_file.record.work.commit)
             else:  # a revert that needed no agent
-                self._pool.repo.delete_ref(task_file.record.ref)
+                self._pool.repo.delete_ref(task_file.record.claim.ref)
 
     def _record(
         self, task_file: TaskFile, commit: str | None, branch: str | None, paths: Sequence[str], results: Sequence[str]
     ) -> None:
         board, record = self.board, task_file.record
-        where = branch or record.target
+        where = branch or record.claim.target
         why = f"landed as {commit[:10]} on {where}" if commit else "it changed no file"
-        settings = load_config(board.layout).settings.for_repo(record.repo)
+        settings = load_config(board.layout).settings.for_repo(record.claim.repo)
         hook = commit and settings.after_land
-        changes = {"commit": commit, "branch": branch, "after_land_due": time.time() if hook else None, "taken": ()}
+
+        def landed(record: Record) -> Record:
+            landing = replace(
+                record.landing, commit=commit, branch=branch, after_land_due=time.time() if hook else None
+            )
+            return replace(record, landing=landing, claim=replace(record.claim, taken=()))
+
         with board.locked():
             if commit and task_file.task.reverts:
                 _mark_undone(board, task_file.task.reverts, task_file.id)
@@ -356,23 +383,27 @@ class MergeQueue:
                 notes = evidence.reminders(record, settings, paths)
                 notes += [evidence.TOO_LATE] if _edited(current) else []
                 section = evidence.section(record, commit, where, paths, results, notes)
-                board.move(current, Move.FINISH, SUPERVISOR, why, section, **changes)
+                board.move(current, Move.FINISH, SUPERVISOR, why, section, landed(current.record))
             else:  # deleted in the instant before the target moved
-                board.note(
-                    task_file.id, "finished", SUPERVISOR, why, record=record, state=State.DONE, phase=None, **changes
-                )
+                board.move_deleted(task_file.id, Move.FINISH, SUPERVISOR, why, landed(record))
 
 
 def _edited(task_file: TaskFile) -> bool:
     """Whether the task says more, or other, than its work answers."""
-    return markdown.fingerprint(task_file.text()) != task_file.record.told
+    return markdown.fingerprint(task_file.text()) != task_file.record.work.instructions
 
 
 def _mark_undone(board: Board, task_id: str, by: str) -> None:
-    board.note(task_id, "undone", SUPERVISOR, f"by {by}", undone_by=by)
+    _set_undone_by(board, task_id, Verb.UNDONE, by, by)
     undone = board.get(task_id)
     if undone and undone.task.reverts:
-        board.note(undone.task.reverts, "restored", SUPERVISOR, f"by {by}", undone_by=None)
+        _set_undone_by(board, undone.task.reverts, Verb.RESTORED, by, None)
+
+
+def _set_undone_by(board: Board, task_id: str, verb: Verb, by: str, undone_by: str | None) -> None:
+    record = board.record(task_id)
+    landing = replace(record.landing, undone_by=undone_by)
+    board.note(task_id, verb, SUPERVISOR, f"by {by}", replace(record, landing=landing))
 
 
 def _checks(part: Sequence[Candidate]) -> list[Check]:

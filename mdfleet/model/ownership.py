@@ -34,10 +34,10 @@ class PathLock:
 
     @classmethod
     def of(cls, task: str, record: Record) -> PathLock:
-        if record.member:
-            return cls(task, record.repo, phase=record.phase)
-        files = frozenset(() if record.owns else record.taken)
-        return cls(task, record.repo, record.owns, files, record.phase, record.handed_in)
+        if record.step:
+            return cls(task, record.claim.repo, phase=record.phase)
+        files = frozenset(() if record.claim.owns else record.claim.taken)
+        return cls(task, record.claim.repo, record.claim.owns, files, record.phase, record.work.handed_in)
 
     def covers(self, path: str) -> bool:
         return path in self.files or _matches(self.patterns, path)

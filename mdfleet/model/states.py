@@ -1,6 +1,11 @@
 """Every state that a task can be in, and every move between them."""
 
+from __future__ import annotations
+
 from enum import Enum, StrEnum
+from typing import NamedTuple
+
+from mdfleet.model.verbs import Verb
 
 
 class State(StrEnum):
@@ -13,59 +18,96 @@ class State(StrEnum):
 
 
 class Phase(StrEnum):
-    """What a task in `doing/` is at. It keeps its ownership in all of them; only RUNNING takes a slot."""
+    """What a task in `doing/` is busy with. It owns its paths in every phase, but only RUNNING takes a slot."""
 
     RUNNING = "running"
     QUEUED = "queued"  # between two runs
     BY_HAND = "by hand"
     LANDING = "landing"
-    LEADING = "leading"  # an experiment, spec or comparison, whose members do the work
-    SUBMITTED = "submitted"  # a member whose work its lead has yet to judge
+    WORKFLOW = "leading"  # an experiment, spec or comparison, whose steps do the work
+    SUBMITTED = "submitted"  # a workflow's step, whose work its parent has yet to judge
 
 
 class Block(StrEnum):
     """Why a task is in `blocked/`, which decides what an answer does."""
 
-    QUESTION = "question"  # any answer resumes the agent
-    PAUSED = "paused"  # likewise
-    FAILED = "failed"  # likewise
+    QUESTION = "question"  # the agent asked; any answer resumes it
+    PAUSED = "paused"  # a person paused it; any answer resumes it
+    FAILED = "failed"  # it is out of attempts; any answer resumes it
     PLAN = "plan"  # yes lets the agent edit; anything else is feedback
     REVIEW = "review"  # yes lands the work; anything else is feedback
     LANDING = "landing"  # yes tries to land again; anything else goes to the agent
     DECISION = "decision"  # its workflow reads the answer
-    BUDGET = "budget"  # comes back once that is raised, in the file or by an answer
-    ECHO = "echo"  # no deletes the file; anything else runs it
-    BROKEN = "broken"  # needs no answer: comes back once mended
+    BUDGET = "budget"  # it goes on once the budget is raised, in the file or by an answer
+    ECHO = "echo"  # it looks like a copy of a finished task; no deletes it, and anything else runs it
+    BROKEN = "broken"  # its file is invalid; it goes on once the file is fixed
 
 
-TODO, DOING, BLOCKED, DONE = State
-_ANY = (TODO, DOING, BLOCKED, DONE)
+class Position(NamedTuple):
+    """A task's folder and, within `doing/`, its phase."""
+
+    state: State
+    phase: Phase | None = None
+
+    @classmethod
+    def of(cls, state: State, phase: Phase | None) -> Position:
+        """The phase is ignored outside `doing/`, since a person may move a file at any time."""
+        return cls(state, phase if state is State.DOING else None)
+
+    def __str__(self) -> str:
+        if self.phase:
+            return f"{self.phase}, in {self.state}/"
+        return f"in {self.state}/"
+
+
+TODO = Position(State.TODO)
+BLOCKED = Position(State.BLOCKED)
+DONE = Position(State.DONE)
+RUNNING = Position(State.DOING, Phase.RUNNING)
+QUEUED = Position(State.DOING, Phase.QUEUED)
+BY_HAND = Position(State.DOING, Phase.BY_HAND)
+LANDING = Position(State.DOING, Phase.LANDING)
+WORKFLOW = Position(State.DOING, Phase.WORKFLOW)
+SUBMITTED = Position(State.DOING, Phase.SUBMITTED)
+MISPLACED = Position(State.DOING)  # a person put the file in doing/
+GONE = None  # the file is deleted
+
+UNFINISHED = (TODO, BLOCKED, RUNNING, QUEUED, BY_HAND, LANDING, WORKFLOW, SUBMITTED, MISPLACED)
+ANYWHERE = (*UNFINISHED, DONE)
 
 
 class Move(Enum):
-    """A transition: its word in the audit trail, the states that it may leave, and where it ends."""
+    """The state table. A move has its word in the audit trail, the positions that it may leave, and where it ends."""
 
-    START = "started", (TODO, DOING), DOING, Phase.RUNNING
-    CLAIM = "claimed", (TODO, DOING, BLOCKED), DOING, Phase.BY_HAND
-    HAND_IN = "handed in", (TODO, DOING), DOING, Phase.LANDING
-    LEAD = "taken up", (TODO, DOING), DOING, Phase.LEADING
-    SUBMIT = "submitted", (DOING,), DOING, Phase.SUBMITTED
-    HAND_BACK = "handed back", (DOING,), DOING, Phase.QUEUED
-    RETURN = "returned", (DOING,), DOING, Phase.BY_HAND
-    INTERRUPT = "interrupted", (DOING,), DOING, Phase.QUEUED
-    PARK = "parked", (DOING,), TODO, None
-    RELEASE = "released", (DOING,), TODO, None
-    BLOCK = "blocked", (TODO, DOING, BLOCKED), BLOCKED, None
-    PAUSE = "paused", (BLOCKED,), BLOCKED, None
-    ANSWER = "answered", (BLOCKED,), TODO, None
-    MEND = "mended", (BLOCKED,), TODO, None
-    RETRY = "retried", _ANY, TODO, None
-    FINISH = "finished", _ANY, DONE, None
-    DISMISS = "dismissed", _ANY, None, None
-    CANCEL = "cancelled", (TODO, DOING, BLOCKED), None, None
+    # Claims.
+    START = Verb.STARTED, (TODO, QUEUED), RUNNING
+    START_WORKFLOW = Verb.TAKEN_UP, (TODO, QUEUED), WORKFLOW
+    CLAIM = Verb.CLAIMED, (TODO, BLOCKED, RUNNING, QUEUED, LANDING, WORKFLOW, SUBMITTED), BY_HAND
+    LAND_SAVED_WORK = Verb.HANDED_IN, (TODO, QUEUED), LANDING  # approved or parked work, or a revert
 
-    def __init__(self, verb: str, sources: tuple[State, ...], target: State | None, phase: Phase | None) -> None:
+    # The end of a run, or of a turn in the merge queue.
+    HAND_IN = Verb.HANDED_IN, (RUNNING, BY_HAND, WORKFLOW), LANDING
+    SUBMIT = Verb.SUBMITTED, (RUNNING, BY_HAND), SUBMITTED
+    HAND_BACK = Verb.HANDED_BACK, (RUNNING, BY_HAND, LANDING, WORKFLOW, SUBMITTED), QUEUED
+    RETURN = Verb.RETURNED, (LANDING, SUBMITTED), BY_HAND
+    INTERRUPT = Verb.INTERRUPTED, (RUNNING,), QUEUED
+    PARK = Verb.PARKED, (RUNNING, QUEUED, LANDING, WORKFLOW), TODO
+    RELEASE = Verb.RELEASED, (BY_HAND,), TODO
+    BLOCK = Verb.BLOCKED, UNFINISHED, BLOCKED
+
+    # What people do.
+    PAUSE = Verb.PAUSED, (BLOCKED,), BLOCKED  # the person has moved the file already
+    ANSWER = Verb.ANSWERED, (BLOCKED,), TODO
+    UNBLOCK = Verb.MENDED, (BLOCKED,), TODO
+    RETRY = Verb.RETRIED, ANYWHERE, TODO
+    CANCEL = Verb.CANCELLED, UNFINISHED, GONE
+
+    # A person may have moved the file in the instant before its work landed, or its workflow ended.
+    FINISH = Verb.FINISHED, ANYWHERE, DONE
+    DISMISS = Verb.DISMISSED, ANYWHERE, GONE
+
+    def __init__(self, verb: Verb, sources: tuple[Position, ...], end: Position | None) -> None:
         self.verb = verb
         self.sources = sources
-        self.target = target
-        self.phase = phase
+        self.target = end.state if end else None
+        self.phase = end.phase if end else None

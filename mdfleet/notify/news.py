@@ -35,26 +35,34 @@ def question_key(task_id: str, record: Record) -> str | None:
     """Differs for each time that a task is blocked, even in the same words, but not for edits to its file."""
     if record.state is not State.BLOCKED:
         return None
-    return _key(task_id, record.filed, record.claimed, record.left, record.block, record.question, record.options)
+    return _key(
+        task_id,
+        record.filed,
+        record.claim.time,
+        record.left,
+        record.question.kind,
+        record.question.text,
+        record.question.options,
+    )
 
 
 def blocked(task_file: TaskFile) -> NewsItem | None:
     record = task_file.record
     key = question_key(task_file.id, record)
-    if key is None or task_file.state is not State.BLOCKED or record.block in (None, Block.PAUSED):
+    if key is None or task_file.state is not State.BLOCKED or record.question.kind in (None, Block.PAUSED):
         return None
-    text = record.question or ""
-    if record.block is Block.BROKEN:
+    text = record.question.text or ""
+    if record.question.kind is Block.BROKEN:
         return NewsItem(key, BLOCKED, f"{task_file.id} needs mending", text, task_file.id)
-    if record.block is Block.BUDGET:
+    if record.question.kind is Block.BUDGET:
         text += "\n\nTo go on, answer with a new budget, like $10."
         return NewsItem(key, BLOCKED, f"{task_file.id} has spent its budget", text, task_file.id, True)
-    if record.block is not Block.QUESTION and task_file.question:
+    if record.question.kind is not Block.QUESTION and task_file.question:
         # The file has the plan or the failure as well; its last paragraphs are the options and how to type there.
-        text = task_file.question.strip().rsplit("\n\n", 2 if record.options else 1)[0]
-    if record.default:
-        text += f"\n\nWithout an answer by {words.moment(record.default_at)}: {record.default}"
-    options = record.options or (("yes",) if record.block in _TAKES_YES else ())
+        text = task_file.question.strip().rsplit("\n\n", 2 if record.question.options else 1)[0]
+    if record.question.default:
+        text += f"\n\nWithout an answer by {words.moment(record.question.default_at)}: {record.question.default}"
+    options = record.question.options or (("yes",) if record.question.kind in _TAKES_YES else ())
     return NewsItem(key, BLOCKED, f"{task_file.id}: {task_file.task.title}", text, task_file.id, True, options)
 
 
@@ -87,7 +95,7 @@ class News:
     def _experiments(self) -> list[NewsItem]:
         folder = self._board.layout.folders[State.DONE]
         # A folder's time is coarse, so the count of our own moves is looked at too.
-        if (signature := (files.signature(folder), self._board.moves)) != self._done_signature:
+        if (signature := (files.signature(folder), self._board.journal.performed)) != self._done_signature:
             known = self._done
             self._done = {i: known[i] if i in known else self._experiment(i) for i in self._ids(State.DONE)}
             self._done_signature = signature
@@ -96,11 +104,11 @@ class News:
     def _experiment(self, task_id: str) -> NewsItem | None:
         board = self._board
         task_file = board.get(task_id) if files.signature(f"{board.layout.notes}/{task_id}/experiment.json") else None
-        if task_file is None or task_file.record.handed_in < self._since:
+        if task_file is None or task_file.record.work.handed_in < self._since:
             return None
-        text = f"{task_file.task.title}\n\n{task_file.record.summary}"
+        text = f"{task_file.task.title}\n\n{task_file.record.work.summary}"
         return NewsItem(
-            _key(task_id, task_file.record.handed_in), EXPERIMENT, f"Experiment {task_id} has finished", text
+            _key(task_id, task_file.record.work.handed_in), EXPERIMENT, f"Experiment {task_id} has finished", text
         )
 
     def _ids(self, state: State) -> list[str]:

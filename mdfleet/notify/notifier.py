@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 from mdfleet.config.loader import load_config
 from mdfleet.config.notify_settings import NotifySettings
 from mdfleet.errors import MdfleetError
+from mdfleet.model.events import SUPERVISOR, Event
 from mdfleet.notify import memory
 from mdfleet.store import supervisor_status
-from mdfleet.store.board import SUPERVISOR, Board
-from mdfleet.store.journal import Event
+from mdfleet.store.board import Board
 from mdfleet.system.locks import Lock
 
 if TYPE_CHECKING:

@@ -38,7 +38,7 @@ def _experiments(view: View, events: Sequence[trail.Happening]) -> Iterator[Json
     """Those under way, and those to which anything happened in the period."""
     # A trial is the member ID.NAME, and is dismissed once it has been judged.
     ended = Counter(event.task.rpartition(".")[0] for event in events if event.text.startswith(Move.DISMISS.verb))
-    leading = (task_file.id for task_file in view.unfinished() if task_file.record.phase is Phase.LEADING)
+    leading = (task_file.id for task_file in view.unfinished() if task_file.record.phase is Phase.WORKFLOW)
     for task_id in dict.fromkeys([*leading, *(event.task for event in events if event.task), *filter(None, ended)]):
         lead = view.board.get(task_id)
         if lead and lead.task.workflow == "experiment" and (saved := load_state(view.board, lead)):

@@ -48,7 +48,7 @@ def _gaps(view: View, trail: Sequence[Happening], since: float) -> Iterator[Gap]
         if event.task:
             ends.setdefault(event.task, []).extend([event.time] if event.text.startswith(_ENDS) else [])
     seen = set()  # a workflow's record takes over the runs of its members
-    for task in sorted(ends, key=lambda task: view.board.record(task).member is None):
+    for task in sorted(ends, key=lambda task: view.board.record(task).step is None):
         runs = spend.own_runs(view.board, task)
         for run in runs:
             if run.fault in FIRST_COOLDOWN and run.started not in seen:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from mdfleet.budgets.accounts import Accounts
-from mdfleet.model.record import Usage, totals
 from mdfleet.model.states import Phase, State
+from mdfleet.model.usage import Usage, totals
 from mdfleet.model.values import Budget
 from mdfleet.reports import needs
 from mdfleet.store import spend
@@ -37,7 +37,7 @@ def take(board: Board) -> LiveStatus:
     view = View(board)
     entries, now, root = view.unfinished(), view.snapshot.now, board.layout.root
     doing = [task_file for task_file in entries if task_file.state is State.DOING]
-    landing = sorted((e for e in doing if e.record.phase is Phase.LANDING), key=lambda e: e.record.handed_in)
+    landing = sorted((e for e in doing if e.record.phase is Phase.LANDING), key=lambda e: e.record.work.handed_in)
     working = sorted((e for e in doing if e.record.phase not in (Phase.LANDING, Phase.QUEUED)), key=lambda e: e.id)
     waiting = [e for e in doing if e.record.phase is Phase.QUEUED] + [e for e in entries if e.state is State.TODO]
     runs = tuple(run for _, run in spend.runs_since(board, spend.day_of(now)[0]))

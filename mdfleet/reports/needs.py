@@ -16,13 +16,13 @@ def questions(view: View) -> list[Json]:
     """The blocked tasks. `holds_up` counts the tasks that wait on each, directly or not; the most come first."""
     entries = view.unfinished()
     needs = {
-        task_file.id: (*task_file.task.depends_on, *task_file.record.awaits, *task_file.record.members)
+        task_file.id: (*task_file.task.depends_on, *task_file.record.relations.awaits, *task_file.record.workflow.steps)
         for task_file in entries
     }
     counts = graph.dependent_counts(needs)
     blocked = (task_file for task_file in entries if task_file.state is State.BLOCKED)
     found = [
-        view.describe(e) | {"holds_up": counts.get(e.id, 0), "answerable": e.record.block is not Block.BROKEN}
+        view.describe(e) | {"holds_up": counts.get(e.id, 0), "answerable": e.record.question.kind is not Block.BROKEN}
         for e in blocked
     ]
     return sorted(found, key=lambda task: -task["holds_up"])
@@ -51,15 +51,15 @@ def _notices(view: View) -> Iterator[tuple[str, str | None, str]]:
         if task_file.state is State.BLOCKED:
             stalled += bool(task_file.answer)
         elif record.phase is Phase.BY_HAND:
-            if record.handed_in > record.claimed:
+            if record.work.handed_in > record.claim.time:
                 said = (part.text for part in reversed(markdown.sections(task_file.text())) if part.name == "Message")
                 why = words.one_line(next(said, "").partition("\n")[0])
                 yield (
                     "claim",
                     task_file.id,
-                    f"{task_file.id}, claimed by {record.claimed_by}, did not land. {why}".strip(),
+                    f"{task_file.id}, claimed by {record.claim.person}, did not land. {why}".strip(),
                 )
-        elif wait and (record.phase is Phase.LANDING or record.ready_to_land):
+        elif wait and (record.phase is Phase.LANDING or record.landing.ready):
             yield "landing", task_file.id, f"{task_file.id} cannot land yet: {wait.why}"
         elif wait and (
             lost := [need for need in wait.tasks if need in task_file.task.depends_on and _is_lost(view, need)]

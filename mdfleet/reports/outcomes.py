@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.model import markdown
+from mdfleet.model.events import PERSON
 from mdfleet.model.states import Block, Move, State
 from mdfleet.reports.trail import Happening
 from mdfleet.store import actions
-from mdfleet.store.board import PERSON, Board
+from mdfleet.store.board import Board
 from mdfleet.store.view import Json
 
 _LANDED = re.compile(r"landed as (\w+) on (.+)")
@@ -35,7 +36,7 @@ class Outcomes:
     def finished(self) -> list[Json]:
         """Done with no commit: a study, or a file that a person moved to `done/`."""
         return [
-            self._about(event) | {"why": event.why, "summary": self._board.record(event.task).summary or None}
+            self._about(event) | {"why": event.why, "summary": self._board.record(event.task).work.summary or None}
             for event, found in self._finishes()
             if not found
         ]
@@ -95,29 +96,33 @@ class Outcomes:
     def _landing(self, event: Happening, commit: str, where: str) -> Json:
         """A task that was run again has a record of its last landing only, but its file keeps all its evidence."""
         record, task_file = self._board.record(event.task), self._board.get(event.task)
-        current = (record.commit or "").startswith(commit)
+        current = (record.landing.commit or "").startswith(commit)
         written = (part.text for part in self._parts(event.task) if part.name == "Evidence")
         lines = next((text for text in written if f"\n- Commit: {commit}" in f"\n{text}"), "").split("\n")
         summary = "\n".join(line[2:] for line in lines if line.startswith(">"))
         git = [
             "git",
-            *(["-C", record.repo] if record.repo not in ("", load_config(self._board.layout).project) else []),
+            *(
+                ["-C", record.claim.repo]
+                if record.claim.repo not in ("", load_config(self._board.layout).project)
+                else []
+            ),
         ]
-        if current and record.undone_by:
+        if current and record.landing.undone_by:
             undo = None
-        elif where.startswith("mdfleet/") and where != record.target:
+        elif where.startswith("mdfleet/") and where != record.claim.target:
             undo = shlex.join([*git, "branch", "-D", where]) if current else None
         elif current and task_file and task_file.state is State.DONE:
             undo = command("undo", event.task)
         else:  # `undo` knows only the last landing of a task in done/
             undo = shlex.join([*git, "revert", commit])
         return self._about(event) | {
-            "commit": record.commit if current else commit,
+            "commit": record.landing.commit if current else commit,
             "branch": where,
-            "summary": summary or (record.summary if current else None) or None,
+            "summary": summary or (record.work.summary if current else None) or None,
             "evidence": [line[2:] for line in lines if line.startswith("- ") and not line.startswith("- Commit: ")],
             "undo": undo,
-            "undone_by": record.undone_by if current else None,
+            "undone_by": record.landing.undone_by if current else None,
         }
 
     def _failure(self, event: Happening) -> str | None:

@@ -14,7 +14,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Account
 from mdfleet.errors import BadInput
 from mdfleet.model import values
-from mdfleet.model.record import RunRecord, totals
+from mdfleet.model.usage import RunRecord, totals
 from mdfleet.store import spend
 from mdfleet.store.board import Board
 
@@ -82,7 +82,7 @@ def _items(board: Board, since: float) -> list[UsageRow]:
     items = []
     for task, run in spend.runs_since(board, since):
         record = board.record(task)
-        landed = record.commit is not None and record.runs[-1:] == (run,)
+        landed = record.landing.commit is not None and record.runs[-1:] == (run,)
         usage = pricing.priced(run.usage, run.model, f"{run.agent}:{run.model or ''}", run.agent)
         items.append(UsageRow(task, replace(run, usage=usage), landed))
     return items

@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.agents import registry
@@ -29,23 +30,23 @@ from mdfleet.system import ports
 def check(board: Board, task_file: TaskFile) -> ResolvedSettings:
     """The task's terms, if a person can attach to it now."""
     record = task_file.record
-    if task_file.state is State.DONE or not record.ref:
+    if task_file.state is State.DONE or not record.claim.ref:
         how = "is done" if task_file.state is State.DONE else "has not started"
         raise MdfleetError(
             f"{task_file.id} {how}, so it has no conversation", "To work on a task yourself, use `mdfleet claim`."
         )
     if task_file.leads:
         raise MdfleetError(
-            f"{task_file.id} has no agent of its own", f"Attach to one of: {words.listing(record.members)}"
+            f"{task_file.id} has no agent of its own", f"Attach to one of: {words.listing(record.workflow.steps)}"
         )
     if record.phase is Phase.BY_HAND:
         raise MdfleetError(
-            f"{record.claimed_by} has {task_file.id} already", f"To take it back: mdfleet release {task_file.id}"
+            f"{record.claim.person} has {task_file.id} already", f"To take it back: mdfleet release {task_file.id}"
         )
     if task_file.error:
         raise task_file.error
     resolved = load_config(board.layout).resolve(task_file.as_run)
-    need = PathLock(task_file.id, record.repo, resolved.owns, frozenset(record.taken))
+    need = PathLock(task_file.id, record.claim.repo, resolved.owns, frozenset(record.claim.taken))
     if task_file.state is not State.DOING and (holders := start_blockers(need, board.holders())):
         raise MdfleetError(
             f"its paths are held by {words.listing(h.task for h in holders)}", "Attach once they have landed."
@@ -57,10 +58,8 @@ def attach(board: Board, task_id: str, by: str, tell: Callable[[str], None], on_
     """Returns what became of the task."""
     with board.locked():
         resolved = check(board, task_file := board.require(task_id))
-        task_file = claims.claim(
-            board, task_file, resolved, Move.CLAIM, by, "attached; its agent is paused", claimed_by=by
-        )
-    folder = RunFolder.of(board.layout, task_id, task_file.record.ref)
+        task_file = claims.claim(board, task_file, resolved, Move.CLAIM, by, "attached; its agent is paused")
+    folder = RunFolder.of(board.layout, task_id, task_file.record.claim.ref)
     try:
         on_taken()
         if supervisor_status.read(board.layout) is None:
@@ -77,7 +76,7 @@ def _converse(
     board: Board, task_file: TaskFile, resolved: ResolvedSettings, port: int, tell: Callable[[str], None]
 ) -> None:
     record, layout = task_file.record, board.layout
-    last = (record.agent, record.account)
+    last = (record.conversation.agent, record.conversation.account)
     options = list(choices(resolved))
     to: Assignment = next((to for to in options if (to.agent.name, to.account.name) == last), options[0])
     agent = registry.adapter(to.agent.type)
@@ -100,12 +99,15 @@ def _give_back(board: Board, task_id: str, folder: RunFolder, resolved: Resolved
         return "was moved meanwhile, and is left as it is"
     if (done := folder.endings().get("done")) and not folder.info().planning:
         by_hand.hand_in(board, task_file, done, by)
-        board.update(task_id, claimed_by=None)  # what fails at landing goes to the agent
+        with board.locked():  # if it fails to land, it goes to the agent and not to this person
+            board.save_record(task_id, by_hand.unclaimed(board.record(task_id)))
         return "is handed in"
-    saved, _ = workspace.save(board, task_id, task_file.record, resolved)
-    saved |= {"claimed_by": None, "failures": 0, "retry_at": 0.0, "reminded": False}
+    saved = workspace.save(board.layout, task_id, task_file.record, resolved.settings)
     with board.locked():
-        board.move(board.require(task_id), Move.HAND_BACK, by, "detached", **saved)
+        task_file = board.require(task_id)
+        record = by_hand.unclaimed(saved.added_to(task_file.record))
+        record = replace(record, attempts=replace(record.attempts, failures=0, retry_at=0.0, reminded=False))
+        board.move(task_file, Move.HAND_BACK, by, "detached", record=record)
     return "is back with the fleet"
 
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
 from mdfleet.model import markdown
+from mdfleet.model.record import Record
 from mdfleet.model.schedule import Wait
 from mdfleet.model.states import Move, Phase, State
-from mdfleet.model.task import Task
 from mdfleet.runs import policy, workspace
-from mdfleet.store import claims, lazy_scan, supervisor_status
+from mdfleet.store import actions, claims, lazy_scan, supervisor_status
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.reader import TaskFile
@@ -40,13 +40,18 @@ def claim(board: Board, task_id: str | None, by: str) -> tuple[TaskFile, str] | 
                 raise _not_ready(board.require(task_id), snapshot)
             return None
         resolved = snapshot.resolved[task_file.id]
-        task_file = claims.claim(board, task_file, resolved, Move.CLAIM, by, "by hand", claimed_by=by, unattended=0)
+        record = claims.prepare(board, task_file, resolved, Move.CLAIM, by)
+        record = replace(record, attempts=replace(record.attempts, unattended=0))
+        task_file = claims.enter(board, task_file, resolved, Move.CLAIM, by, "by hand", record)
     try:
         with ports.lend(board.layout.ports) as port:
             registry = board.layout.state_dir / "claims"  # not the supervisor's, which it clears when it starts
             prepared = workspace.prepare(board, task_file, resolved, port, lambda: False, registry)
     except BaseException:
-        board.move(board.require(task_file.id), Move.RELEASE, by, "its worktree could not be prepared", claimed_by=None)
+        task_file = board.require(task_file.id)
+        board.move(
+            task_file, Move.RELEASE, by, "its worktree could not be prepared", record=unclaimed(task_file.record)
+        )
         raise
     failed = prepared.failed_setup
     warnings = [prepared.aside, f"`setup` {failed}:\n{failed.tail.strip()}" if failed else ""]
@@ -54,13 +59,13 @@ def claim(board: Board, task_id: str | None, by: str) -> tuple[TaskFile, str] | 
 
 
 def _for_anyone(task_file: TaskFile) -> bool:
-    return task_file.state is State.TODO and not task_file.leads and not task_file.record.member
+    return task_file.state is State.TODO and not task_file.leads and not task_file.record.step
 
 
 def claimed_here(board: Board) -> TaskFile:
     """The task in whose worktree we stand."""
     for holder in board.holders():
-        if (worktree := board.record(holder.task).worktree) and Path.cwd().is_relative_to(worktree):
+        if (worktree := board.record(holder.task).claim.worktree) and Path.cwd().is_relative_to(worktree):
             return board.require(holder.task)
     raise MdfleetError("this is neither a run nor a claimed task's worktree", "Name the task: mdfleet done --task ID")
 
@@ -71,30 +76,33 @@ def hand_in(board: Board, task_file: TaskFile, done: Request, by: str) -> None:
         raise MdfleetError(f"the worktree of {task_file.id} is gone", fix)
     if task_file.error:
         raise task_file.error
-    saved, stranded = workspace.save(
-        board, task_file.id, task_file.record, load_config(board.layout).resolve(task_file.task)
-    )
-    if stranded:
-        raise MdfleetError(policy.stranded(stranded))
+    settings = load_config(board.layout).resolve(task_file.task).settings
+    saved = workspace.save(board.layout, task_file.id, task_file.record, settings)
+    if saved.stranded:
+        raise MdfleetError(policy.explain_stranded(saved.stranded))
     with board.locked():
         task_file = _claimed(board.require(task_file.id))
-        transition = policy.hand_in_round(task_file.record, done, time.time())
-        changes = {**transition.changes, **saved, "told": markdown.fingerprint(task_file.text())}
-        board.move(task_file, transition.move, by, transition.why, **changes)
+        record = saved.added_to(task_file.record)
+        record = replace(record, work=replace(record.work, instructions=markdown.fingerprint(task_file.text())))
+        actions.apply(board, task_file, policy.hand_in_round(record, done, time.time()), by)
 
 
 def release(board: Board, task_file: TaskFile, by: str) -> None:
-    """The work so far stays in the worktree, for whoever takes the task next."""
-    saved: dict[str, Any] = {}
-    if _has_worktree(board, _claimed(task_file)):
+    """Give a task back. The work so far stays in its worktree, for whoever takes the task next."""
+    record = _claimed(task_file).record
+    if _has_worktree(board, task_file):
         # Saving needs only the repository's settings, so a task whose file is broken can still be given back.
-        resolved = load_config(board.layout).resolve(Task(task_file.id, task_file.id, repo=task_file.record.repo))
-        saved, _ = workspace.save(board, task_file.id, task_file.record, resolved)
-    board.move(task_file, Move.RELEASE, by, "its work is kept", claimed_by=None, rebase=True, **saved)
+        settings = load_config(board.layout).settings.for_repo(record.claim.repo)
+        record = workspace.save(board.layout, task_file.id, record, settings).added_to(record)
+    board.move(task_file, Move.RELEASE, by, "its work is kept", record=policy.needing_rebase(unclaimed(record)))
+
+
+def unclaimed(record: Record) -> Record:
+    return replace(record, claim=replace(record.claim, person=None))
 
 
 def _has_worktree(board: Board, task_file: TaskFile) -> bool:
-    worktree = pool_of(board.layout, task_file.record.repo).find(task_file.record.ref)
+    worktree = pool_of(board.layout, task_file.record.claim.repo).find(task_file.record.claim.ref)
     return bool(worktree and worktree.intact and worktree.slot.base)
 
 
@@ -111,6 +119,6 @@ def _not_ready(task_file: TaskFile, snapshot: BoardSnapshot) -> MdfleetError:
 
 
 def _where(task_file: TaskFile) -> str:
-    if task_file.record.claimed_by and task_file.record.phase is Phase.BY_HAND:
-        return f"claimed by {task_file.record.claimed_by}"
+    if task_file.record.claim.person and task_file.record.phase is Phase.BY_HAND:
+        return f"claimed by {task_file.record.claim.person}"
     return f"{task_file.record.phase}, in doing/" if task_file.record.phase else f"in {task_file.state}/"

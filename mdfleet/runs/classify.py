@@ -9,7 +9,7 @@ from mdfleet.agents.protocol import Fault, Launch
 from mdfleet.errors import MdfleetError
 from mdfleet.runs.limits import StopReason
 from mdfleet.runs.monitor import Monitor
-from mdfleet.runs.policy import RunResult
+from mdfleet.runs.result import RunResult
 from mdfleet.system.process import Ended
 
 
@@ -26,7 +26,7 @@ def classify_exit(ended: Ended, monitor: Monitor, cut: StopReason | None, launch
     )
     if not ended.started:
         fix = "A program in the repository must be committed, or listed in `copy`, and executable."
-        return replace(report, failure=f"It could not be run: {ended.tail}. {fix}", output="", hopeless=True)
+        return replace(report, failure=f"It could not be run: {ended.tail}. {fix}", output="", permanent=True)
     if finished and not finished.fault:
         return report
     if ended.stopped and cut in (None, StopReason.RESERVE):
@@ -52,4 +52,4 @@ def classify_exit(ended: Ended, monitor: Monitor, cut: StopReason | None, launch
 
 def cannot_run(error: Exception) -> RunResult:
     first, _, rest = (str(error) if isinstance(error, MdfleetError | OSError) else repr(error)).partition("\n")
-    return RunResult(failure=f"It could not be run: {first}", output=rest, hopeless=True)
+    return RunResult(failure=f"It could not be run: {first}", output=rest, permanent=True)

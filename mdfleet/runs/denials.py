@@ -15,13 +15,13 @@ _READS = ("Read", "Glob", "Grep", "read", "glob", "grep", "read_file", "list_dir
 _NEVER = re.compile(rf"(?:^|[;&|(]|\w=\S*)\s*(?:{'|'.join(permissions.NEVER)})(?:[\s;&|)]|$)")
 
 
-def denials(record: Record) -> str:
+def explain_denials(record: Record) -> str:
     """The calls, grouped under the advice that fits them."""
-    if not record.denied:
+    if not record.attempts.denied:
         return ""
     groups: dict[str, list[str]] = {}
-    for call in record.denied:
-        advice = _advice(call, f"`[agents.{record.agent}]`")
+    for call in record.attempts.denied:
+        advice = _advice(call, f"`[agents.{record.conversation.agent}]`")
         groups.setdefault(advice, []).append(f"- {markdown.inline(call)}")
     paragraphs = [f"{advice}\n\n" + "\n".join(calls) for advice, calls in groups.items()]
     return "These tool calls were denied. " + "\n\n".join(paragraphs)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import time
 from dataclasses import replace
 
@@ -10,106 +11,152 @@ from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError, is_transient
 from mdfleet.git.pools import pool_of
 from mdfleet.model import markdown
+from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
 from mdfleet.model.states import Block, Move, Phase, State
+from mdfleet.model.transition import Transition
 from mdfleet.runs import policy, requests, workspace
 from mdfleet.runs.monitor import MAX_DENIED
-from mdfleet.runs.policy import RunResult, Transition
-from mdfleet.store.board import SUPERVISOR, Board, Stale
+from mdfleet.runs.result import RunResult
+from mdfleet.runs.workspace import SavedWork
+from mdfleet.store import actions
+from mdfleet.store.board import Board, Stale
 from mdfleet.store.notes import replies
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_log import LiveRun, TaskLog
 
+logger = logging.getLogger(__name__)
+
 
 def still_running(board: Board, claimed: TaskFile) -> bool:
     """Whether the claim under which a run began still stands."""
     record = board.record(claimed.id)
-    return record.phase is Phase.RUNNING and record.claimed == claimed.record.claimed
+    return record.phase is Phase.RUNNING and record.claim.time == claimed.record.claim.time
 
 
-def finalize_run(board: Board, claimed: TaskFile, resolved: ResolvedSettings, report: RunResult, agent: str) -> None:
-    task_id, folder = claimed.id, RunFolder.of(board.layout, claimed.id, claimed.record.ref)
+def finalize_run(board: Board, claimed: TaskFile, resolved: ResolvedSettings, result: RunResult, agent: str) -> None:
+    """`claimed` is the task as it was when the run began. `agent` is the agent's name in the audit trail."""
+    task_id = claimed.id
+    folder = RunFolder.of(board.layout, task_id, claimed.record.claim.ref)
     requests.serve(board, folder)
-    said = folder.endings()
-    report = replace(report, done=said.get("done"), ask=said.get("ask"))
+    result = _with_endings(result, folder)
+    result, saved = _save_work(board, claimed, resolved, result)
+    _await_editor(board, claimed)
+    _keep_reply(board, claimed, result)
+
+    with board.locked():
+        record = _with_run(board, task_id, result)
+        was_cancelled = record.claim.ref != claimed.record.claim.ref
+        if not was_cancelled:
+            denied = tuple(dict.fromkeys([*record.attempts.denied, *result.denied]))[-MAX_DENIED:]
+            record = replace(
+                record,
+                work=replace(record.work, instructions=markdown.fingerprint(folder.shown)),
+                attempts=replace(record.attempts, denied=denied),
+            )
+            record = saved.added_to(record)
+
+        task_file = board.get(task_id)
+        if task_file and task_file.state is State.DOING and still_running(board, claimed):
+            _move_on(board, task_file, record, policy.decide(result, record, resolved, time.time()), agent)
+        else:
+            board.save_record(task_id, record)
+        LiveRun.clear(board.layout, task_id)
+
+
+def book_lost_run(board: Board, task_id: str) -> None:
+    """Add a run that died with its supervisor to its task's record, so that its cost is counted."""
+    with board.locked():
+        board.save_record(task_id, _with_run(board, task_id, RunResult()))
+        LiveRun.clear(board.layout, task_id)
+
+
+def _with_endings(result: RunResult, folder: RunFolder) -> RunResult:
+    """Add the agent's `done`, its `ask` and its plan."""
+    endings = folder.endings()
+    result = replace(result, done=endings.get("done"), ask=endings.get("ask"))
     if folder.info().planning:
-        report = replace(report, plan=folder.read("PLAN.md"))
+        result = replace(result, plan=folder.read("PLAN.md"))
+    return result
+
+
+def _save_work(
+    board: Board, claimed: TaskFile, resolved: ResolvedSettings, result: RunResult
+) -> tuple[RunResult, SavedWork]:
+    claim = claimed.record.claim
     try:
-        worktree = pool_of(board.layout, claimed.record.repo).find(claimed.record.ref)
+        worktree = pool_of(board.layout, claim.repo).find(claim.ref)
         if worktree:
             claude_sandbox.remove_placeholders(worktree)
-        saved, stranded = workspace.save(board, task_id, claimed.record, resolved)
-        report = replace(report, stranded=stranded)
+        saved = workspace.save(board.layout, claimed.id, claimed.record, resolved.settings)
     except MdfleetError as error:
         if is_transient(error):
             raise
-        saved = {}
-        if not (report.interrupted or report.hopeless):
-            report = replace(report, done=None, failure="Its work could not be saved.", output=str(error))
-    deadline = time.monotonic() + SAVE_GRACE
-    while not board.get(task_id) and still_running(board, claimed) and time.monotonic() < deadline:
-        time.sleep(0.02)  # an editor may be saving it
+        logger.debug("the work of %s could not be saved", claimed.id, exc_info=True)
+        if not (result.interrupted or result.permanent):
+            result = replace(result, done=None, failure="Its work could not be saved.", output=str(error))
+        return result, SavedWork()
+    return replace(result, stranded=saved.stranded), saved
 
-    # After a crash there is no report of the run, but what it handed in is still there.
-    run = report.run
-    if not run and said and (runs := _booked(board, task_id, report).runs):
-        run = runs[-1]
+
+def _await_editor(board: Board, claimed: TaskFile) -> None:
+    """An editor that is saving the task's file may have taken it away for a moment."""
+    deadline = time.monotonic() + SAVE_GRACE
+    while not board.get(claimed.id) and still_running(board, claimed) and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
+def _keep_reply(board: Board, claimed: TaskFile, result: RunResult) -> None:
+    run = result.run
+    if run is None and (result.done or result.ask):
+        # The supervisor died after the agent had spoken, so the run is the last one in the record.
+        runs = _with_run(board, claimed.id, result).runs
+        run = runs[-1] if runs else None
     if run:
-        replies.keep(board.layout, claimed.task, run, _reply(report))
-    with board.locked():
-        record, task_file = _booked(board, task_id, report), board.get(task_id)
-        if record.ref == claimed.record.ref:  # not cancelled
-            denied = tuple(dict.fromkeys([*record.denied, *report.denied]))[-MAX_DENIED:]
-            record = replace(record, told=markdown.fingerprint(folder.shown), denied=denied, **saved)
-        if task_file and task_file.state is State.DOING and still_running(board, claimed):
-            _move_on(board, task_file, record, policy.decide(report, record, resolved, time.time()), agent)
-        else:
-            board.update(task_id, **vars(record))
-        LiveRun.clear(board.layout, task_id)
+        replies.keep(board.layout, claimed.task, run, _reply_text(result))
+
+
+def _reply_text(result: RunResult) -> str:
+    """What the run said last. The index of notes shows its first line."""
+    parts = []
+    if result.ask:
+        parts.append(f"Asked: {result.ask.text}")
+    summary = result.done.text.strip() if result.done else ""
+    parts.append(summary)
+    if result.failure or result.retryable_reason:
+        parts.append(result.failure or result.retryable_reason)
+    elif result.interrupted:
+        parts.append("It was interrupted.")
+    if result.converses:
+        parts.append(result.last_words.strip())
+    elif not summary:
+        parts.append(markdown.code(result.output or result.last_words))
+    paragraphs = [markdown.verbatim(part) for part in dict.fromkeys(parts) if part]
+    return "\n\n".join(paragraphs) or "It ended without a word."
+
+
+def _with_run(board: Board, task_id: str, result: RunResult) -> Record:
+    """The task's record with this run in it, once. After a crash, the run's last live figures are used."""
+    record = board.record(task_id)
+    run = result.run
+    if run is None:
+        live = LiveRun.load(board.layout, task_id)
+        if live is None:
+            return record
+        run = live.run
+    if any(booked.started == run.started for booked in record.runs):
+        return record
+    return replace(record, runs=(*record.runs, replace(run, fault=result.fault)))
 
 
 def _move_on(board: Board, task_file: TaskFile, record: Record, transition: Transition, agent: str) -> None:
-    """The record is written with the move, or else by itself."""
-    its_own = transition.move in (Move.HAND_IN, Move.SUBMIT, Move.PARK) or transition.block in (
-        Block.QUESTION,
-        Block.PLAN,
-    )
+    agent_asked = transition.move is Move.BLOCK and transition.record.question.kind in (Block.QUESTION, Block.PLAN)
+    agent_decided = agent_asked or transition.move in (Move.HAND_IN, Move.SUBMIT, Move.PARK)
     try:
-        replace(transition, changes={**transition.changes, "record": record}).apply(
-            board, task_file, agent if its_own else SUPERVISOR
-        )
+        actions.apply(board, task_file, transition, agent if agent_decided else SUPERVISOR)
     except Stale:
-        board.update(task_file.id, **vars(record))
+        board.save_record(task_file.id, record)  # the run's work and cost must be kept even so
         raise
     TaskLog(board.layout, task_file.id).write(f"{transition.move.verb}: {transition.why}", "mdfleet")
-
-
-def _reply(report: RunResult) -> str:
-    """What a run said last. The first line is the one that the index shows."""
-    done = report.done.text.strip() if report.done else ""
-    asked = f"Asked: {report.ask.text}" if report.ask else ""
-    ending = report.failure or report.excuse or ("It was interrupted." if report.interrupted else "")
-    if report.converses:
-        rest = report.last_words.strip()
-    else:
-        rest = "" if done else markdown.code(report.output or report.last_words)
-    parts = dict.fromkeys(filter(None, [asked, done, ending, rest]))
-    return "\n\n".join(map(markdown.verbatim, parts)) or "It ended without a word."
-
-
-def book(board: Board, task_id: str) -> None:
-    """Enter a run that died with its supervisor in its task's record."""
-    with board.locked():
-        board.update(task_id, runs=_booked(board, task_id, RunResult()).runs)
-        LiveRun.clear(board.layout, task_id)
-
-
-def _booked(board: Board, task_id: str, report: RunResult) -> Record:
-    """The task's record with the run in it, once. Without a report, its last live figures stand for it."""
-    record = board.record(task_id)
-    run = report.run or (live.run if (live := LiveRun.load(board.layout, task_id)) else None)
-    if run and not any(booked.started == run.started for booked in record.runs):
-        return replace(record, runs=(*record.runs, replace(run, fault=report.fault)))
-    return record

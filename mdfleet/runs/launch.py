@@ -32,7 +32,7 @@ def build(
     env = place.isolation.variables(env)
     env |= {"MDFLEET_TASK": task_file.id, "MDFLEET_PORT": str(port), "MDFLEET_RUN": str(folder.path)}
     env |= {"MDFLEET_MODEL": to.model or "", "MDFLEET_STAGE": "plan" if folder.info().planning else "work"}
-    env |= record.member.env if record.member else {}
+    env |= record.step.env if record.step else {}
     conversation = _conversation(layout, record, to, agent, env) if folder.heard else None
     launcher = shlex.quote(str(environment.launcher(layout)))
     common = worktree.repo.common_dir
@@ -48,8 +48,8 @@ def build(
             *(common / name for name in ("objects", "refs", "logs", "lfs") if (common / name).is_dir()),
         ],
         conversation=conversation,
-        moved=bool(conversation) and record.account != to.account.name,
-        commands=list(filter(None, [record.queue_check, *record.checks, resolved.settings.setup])),
+        moved=bool(conversation) and record.conversation.account != to.account.name,
+        commands=list(filter(None, [record.claim.queue_check, *record.claim.checks, resolved.settings.setup])),
         # Any status but 2 would let the write through.
         guard=f"MDFLEET_RUN={shlex.quote(str(folder.path))} {launcher} guard {shlex.quote(to.agent.type)} || exit 2",
         writable=[worktree.private] if worktree.private.is_dir() else [],
@@ -59,14 +59,14 @@ def build(
 
 def _conversation(layout: Layout, record: Record, to: Assignment, agent: Agent, env: dict[str, str]) -> str | None:
     """The conversation to resume, brought over from another account if need be."""
-    if not (record.conversation and agent.converses and record.agent == to.agent.name):
+    if not (record.conversation.id and agent.converses and record.conversation.agent == to.agent.name):
         return None
-    if record.account == to.account.name:
-        return record.conversation
-    old = next((account for account in to.agent.accounts if account.name == record.account), None)
+    if record.conversation.account == to.account.name:
+        return record.conversation.id
+    old = next((account for account in to.agent.accounts if account.name == record.conversation.account), None)
     with contextlib.suppress(OSError, MdfleetError):
         if old and agent.carry(
-            record.conversation, environment.for_agent(layout, {**to.agent.env, **old.env}, {}), env
+            record.conversation.id, environment.for_agent(layout, {**to.agent.env, **old.env}, {}), env
         ):
-            return record.conversation
+            return record.conversation.id
     return None

@@ -78,10 +78,18 @@ class Limits:
 
     def _context_is_full(self) -> bool:
         monitor, limit, usage = self._monitor, self._resolved.settings.handover, self._monitor.run.usage
-        if self._record.handing_over or not monitor.conversation or not limit.reached(usage.context or 0, usage.window):
+        if (
+            self._record.conversation.handing_over
+            or not monitor.conversation
+            or not limit.reached(usage.context or 0, usage.window)
+        ):
             return False
         # A successor that is over the limit from its first word would gain nothing by handing over again.
-        return not (self._record.handovers and self._fresh and limit.reached(monitor.first_context or 0, usage.window))
+        return not (
+            self._record.conversation.handovers
+            and self._fresh
+            and limit.reached(monitor.first_context or 0, usage.window)
+        )
 
     def _stalled(self, now: float, cpu: Callable[[], float]) -> bool:
         """Life is an event of progress, or its processes being busy. Retrying is neither."""

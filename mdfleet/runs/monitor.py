@@ -11,7 +11,7 @@ from mdfleet.agents import protocol
 from mdfleet.agents.protocol import Agent
 from mdfleet.budgets.pricing import Pricing
 from mdfleet.config.layout import Layout
-from mdfleet.model.record import RunRecord
+from mdfleet.model.usage import RunRecord
 from mdfleet.store.task_log import LiveRun, TaskLog
 
 MAX_DENIED = 10

@@ -1,203 +1,243 @@
-"""What the end of a run leads to, as a pure function of what happened and the time."""
+"""What the end of a run leads to. Every function here is pure.
+
+`decide` tries its rules from top to bottom, and `tests/runs/test_policy.py` has them as a table.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import takewhile
-from typing import Any
 
 from mdfleet import words
 from mdfleet.agents.protocol import Fault
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.model import markdown
-from mdfleet.model.record import LONGEST_BACKOFF, Record, RunRecord, totals
+from mdfleet.model.record import LONGEST_BACKOFF, Question, Record
 from mdfleet.model.states import Block, Move
-from mdfleet.runs.denials import denials
-from mdfleet.store import actions
-from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.model.transition import Transition
+from mdfleet.model.usage import totals
+from mdfleet.runs.denials import explain_denials
+from mdfleet.runs.result import RunResult
 from mdfleet.store.run_folder import Request
 
-# Runs that cost no attempt (parking, default answers, reminders) must end somewhere too.
+# Parking, default answers and reminders cost no attempt, so they need a limit of their own.
 MAX_UNATTENDED = 40
 _LONGEST_SUMMARY = 8000
-_PASSING = (Fault.THROTTLED, Fault.OVERLOADED)
+_LONGEST_FAILURE_BACKOFF = 300
+_BUSY_PROVIDER = (Fault.THROTTLED, Fault.OVERLOADED)
 
 
-@dataclass(frozen=True)
-class RunResult:
-    """How a run went."""
+def decide(result: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition:
+    # An agent that has written a plan and asks about it is asking for the plan's approval.
+    has_plan = bool(result.plan and result.plan.strip())
+    if result.ask and not has_plan:
+        return _ask_person(result.ask, record, now)
+    if result.ask:
+        return _finish(result, record, resolved, now)
+    if record.relations.awaits:
+        return park(record, f"waits for {words.listing(record.relations.awaits)}")
+    if result.interrupted:
+        return Transition(Move.INTERRUPT, "its work is kept", _excused(record))
 
-    interrupted: bool = False
-    failure: str = ""  # a sentence, if the run itself failed
-    hopeless: bool = False  # trying again would not help
-    excuse: str = ""  # why its bad end is not the task's fault
-    fault: Fault | None = None
-    resets_at: float | None = None
-    nearly_full: bool = False  # it was stopped to hand over
-    output: str = ""
-    converses: bool = False
-    resumed: bool = False
-    progressed: bool = False
-    last_words: str = ""
-    run: RunRecord | None = None
-    denied: tuple[str, ...] = ()
-    done: Request | None = None
-    ask: Request | None = None
-    plan: str | None = None  # PLAN.md, if this run was for planning
-    stranded: tuple[str, ...] = ()
+    command_succeeded = not (result.converses or result.failure or result.fault or record.claim.wanted)
+    if result.done or command_succeeded:
+        return _finish(result, record, resolved, now)
 
+    free_retry = _after_limit(result, record, resolved, now) or _after_full_context(result, record)
+    if free_retry:
+        return free_retry
+    if result.permanent:
+        return Transition.block(record, Question(Block.FAILED, result.failure), markdown.code(result.output))
 
-@dataclass(frozen=True)
-class Transition:
-    move: Move
-    why: str  # for a block, the question
-    details: tuple[str, ...] = ()  # markdown for the task's file
-    block: Block | None = None
-    changes: Mapping[str, Any] = field(default_factory=dict)
-
-    def apply(self, board: Board, task_file: TaskFile, by: str) -> TaskFile:
-        if self.block:
-            return actions.block(board, task_file, self.block, by, self.why, *self.details, **self.changes)
-        section = markdown.section("Message", *self.details) if self.details else ""
-        return board.move(task_file, self.move, by, self.why, section, **self.changes)
+    # A plain command fails when a file is denied to it. An agent is told to stop, so its failure is a real one.
+    agent_failed = result.converses and result.failure
+    if record.claim.wanted and not agent_failed:
+        return park(record, f"waits for {words.listing(record.claim.wanted)}")
+    if result.failure:
+        backoff = min(4.0**record.attempts.failures, _LONGEST_FAILURE_BACKOFF)
+        return fail_attempt(_retrying_at(record, now + backoff), resolved, result.failure, markdown.code(result.output))
+    return _remind(result, record)
 
 
-def decide(report: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition:
-    if report.ask and not (report.plan or "").strip():
-        return _question(report.ask, record, now)
-    if record.awaits and not report.ask:
-        return Transition(Move.PARK, f"waits for {words.listing(record.awaits)}", changes={"rebase": True})
-    if report.interrupted and not report.ask:
-        return Transition(Move.INTERRUPT, "its work is kept", changes={"excused": record.excused + 1})
-    if report.done or report.ask or not (report.failure or report.fault or report.converses or record.wanted):
-        return _finished(report, record, resolved, now)
-    if transition := _blameless(report, record, resolved, now):
-        return transition
-    if report.hopeless:
-        return Transition(Move.BLOCK, report.failure, (markdown.code(report.output),), Block.FAILED)
-    if record.wanted and not (report.failure and report.converses):
-        return Transition(Move.PARK, f"waits for {words.listing(record.wanted)}", changes={"rebase": True})
-    if report.failure:
-        backoff = min(4.0**record.failures, 300)
-        return setback(record, resolved, report.failure, markdown.code(report.output), retry_at=now + backoff)
-    if not record.reminded:
-        return Transition(Move.HAND_BACK, "it said neither done nor ask, and is reminded", changes={"reminded": True})
-    question = (
-        f"The agent stopped twice without handing in or asking. It said: {words.one_line(report.last_words, 300)}"
+def refuse_run(record: Record, resolved: ResolvedSettings) -> Transition | None:
+    """Block a task that must not have another run."""
+    if _is_over_budget(record, resolved):
+        return _block_for_budget(record, resolved)
+    attempts = record.attempts
+    if attempts.unattended - attempts.excused >= MAX_UNATTENDED + resolved.attempts:
+        why = f"It has had {attempts.unattended} runs without finishing."
+        return Transition.block(record, Question(Block.FAILED, why))
+    return None
+
+
+def fail_attempt(record: Record, resolved: ResolvedSettings, what: str, details: str = "") -> Transition:
+    """Send failed work back to whoever did it. It costs an agent an attempt, and the last attempt blocks the task."""
+    message = (words.one_line(what, 2000), details)
+    if record.claim.person:
+        never_rebased = replace(record.claim, rebase=False)  # a person's worktree is not changed under them
+        return Transition(Move.RETURN, what, replace(record, claim=never_rebased), message)
+
+    failures = record.attempts.failures + 1
+    record = replace(
+        record,
+        attempts=replace(record.attempts, failures=failures, reminded=False),
+        approvals=replace(record.approvals, review=False),
     )
-    whole = markdown.quote(report.last_words) if len(report.last_words) > 300 else ""
-    return Transition(Move.BLOCK, question, (whole, denials(record)), Block.FAILED)
+    if failures < resolved.attempts:
+        return Transition(Move.HAND_BACK, what, record, message)
+    why = f"{what} That was attempt {failures} of {resolved.attempts}."
+    return Transition.block(record, Question(Block.FAILED, why), details, explain_denials(record))
 
 
-def _blameless(report: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition | None:
-    """The bad ends that cost no attempt."""
-    afresh = {"conversation": None, "handing_over": False, "reminded": False}
-    if report.fault is Fault.OVER_BUDGET and is_over_budget(record, resolved):
-        return over_budget(resolved)
-    if report.excuse and report.fault in _PASSING:
-        # The task itself may be the cause, so these runs count towards its bound, and another task is tried first.
-        streak = len(list(takewhile(lambda run: run.fault in _PASSING, reversed(record.runs))))
-        changes: dict[str, Any] = {"retry_at": now + min(1 + 2.0**streak, LONGEST_BACKOFF)}
-        return Transition(Move.INTERRUPT, f"{report.excuse.rstrip('.')}; no attempt is charged", changes=changes)
-    if report.excuse or report.fault is Fault.OVER_BUDGET:
-        why = report.excuse or "it has used its part of a shared budget"
-        return Transition(
-            Move.INTERRUPT, f"{why.rstrip('.')}; no attempt is charged", changes={"excused": record.excused + 1}
-        )
-    if report.nearly_full:
-        return Transition(
-            Move.HAND_BACK, "its context is nearly full; it is asked for notes", changes={"handing_over": True}
-        )
-    if record.handing_over:
-        changes = afresh | {"handovers": record.handovers + 1}
-        return Transition(Move.HAND_BACK, "a fresh run takes over from its notes", changes=changes)
-    if report.fault is Fault.CONTEXT_FULL:
-        overflows = 0 if report.resumed or report.progressed else record.overflows + 1
-        if overflows > 1:
-            question = "The task does not fit in the model's context. Shorten it or its notes, or choose another model."
-            return Transition(
-                Move.BLOCK, question, (markdown.code(report.output),), Block.FAILED, afresh | {"overflows": 0}
-            )
-        return Transition(
-            Move.HAND_BACK, "its context is full; a fresh run takes over", changes=afresh | {"overflows": overflows}
-        )
-    if report.fault is Fault.LOST_CONVERSATION:
-        return Transition(Move.HAND_BACK, "its conversation is gone; a fresh run takes over", changes=afresh)
-    return None
+def send_back(record: Record, why: str, *details: str) -> Transition:
+    """Send work back to whoever did it, at no cost."""
+    move = Move.RETURN if record.claim.person else Move.HAND_BACK
+    return Transition(move, why, record, details)
 
 
-def setback(record: Record, resolved: ResolvedSettings, what: str, details: str, **changes: Any) -> Transition:
-    """A failure that goes back to whoever did the work, and costs an attempt."""
-    if record.claimed_by:
-        return Transition(Move.RETURN, what, (words.one_line(what, 2000), details), changes=changes | {"rebase": False})
-    failures = record.failures + 1
-    changes |= {"failures": failures, "reminded": False, "reviewed": False}
-    if failures >= resolved.attempts:
-        question = f"{what} That was attempt {failures} of {resolved.attempts}."
-        return Transition(Move.BLOCK, question, (details, denials(record)), Block.FAILED, changes)
-    return Transition(Move.HAND_BACK, what, (words.one_line(what, 2000), details), changes=changes)
+def park(record: Record, why: str) -> Transition:
+    """Return a task to `todo/`. It goes on later, on top of whatever has landed meanwhile."""
+    return Transition(Move.PARK, why, needing_rebase(record))
 
 
-def refusal(record: Record, resolved: ResolvedSettings) -> Transition | None:
-    """Why a task must not have another run."""
-    if is_over_budget(record, resolved):
-        return over_budget(resolved)
-    if record.unattended - record.excused >= MAX_UNATTENDED + resolved.attempts:
-        return Transition(Move.BLOCK, f"It has had {record.unattended} runs without finishing.", block=Block.FAILED)
-    return None
+def needing_rebase(record: Record) -> Record:
+    return replace(record, claim=replace(record.claim, rebase=True))
 
 
-def is_over_budget(record: Record, resolved: ResolvedSettings) -> bool:
-    return bool(resolved.budget and totals(record.runs).exhausts(resolved.budget))
+def hand_in_round(record: Record, done: Request, now: float) -> Transition:
+    """Hand in one round of work. Its summary is added to those of earlier rounds, which say what the work is for."""
+    latest = _clean_summary(done.text)
+    earlier = record.work.summary
+    if done.amend or earlier in latest:
+        summary = latest
+    elif latest in earlier:
+        summary = earlier
+    else:
+        summary = f"{earlier}\n\n{latest}"
+    summary = words.shorten(summary.strip(), 2 * _LONGEST_SUMMARY)
+
+    subject = words.one_line(done.subject, 200) or record.work.subject
+    record = replace(record, work=replace(record.work, subject=subject))
+    return replace(hand_in(record, summary, now), why=latest)
 
 
-def over_budget(resolved: ResolvedSettings) -> Transition:
-    question = f"It has used up its budget of {resolved.budget}. Its work is kept."
-    return Transition(Move.BLOCK, question, block=Block.BUDGET)
+def hand_in(record: Record, summary: str, now: float) -> Transition:
+    # Work that is back from a conflict keeps its place in line, or it could lose the same race for ever.
+    keeps_its_place = record.work.handed_in and not record.landing.suspect
+    handed_in = record.work.handed_in if keeps_its_place else now
+    record = replace(
+        _reminded(record, False),
+        work=replace(record.work, summary=summary, handed_in=handed_in),
+        approvals=replace(record.approvals, review=False),
+        claim=replace(record.claim, wanted=()),
+    )
+    move = Move.SUBMIT if record.step else Move.HAND_IN
+    return Transition(move, summary, record)
 
 
-def _question(ask: Request, record: Record, now: float) -> Transition:
-    changes = {"options": ask.options, "default": ask.default, "default_at": now + ask.after, "reminded": False}
-    default = ""
-    if ask.default is not None:
-        default = f"Without an answer by {words.moment(now + ask.after)}, it takes: {words.one_line(ask.default, 500)}"
-    return Transition(Move.BLOCK, ask.text, (default, denials(record)), Block.QUESTION, changes)
-
-
-def _finished(report: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition:
-    request = report.ask or report.done
-    summary = words.shorten(words.printable(request.text if request else report.last_words).strip(), _LONGEST_SUMMARY)
-    if report.plan is not None:
-        details = (markdown.quote(summary), markdown.quote(report.plan) or "PLAN.md is empty.")
-        changes = {"options": ("yes",), "reminded": False}
-        return Transition(Move.BLOCK, "Approve this plan?", details, Block.PLAN, changes)
-    if report.stranded:
-        return setback(record, resolved, stranded(report.stranded), "")
-    return hand_in_round(record, request or Request("done", summary), now)
-
-
-def stranded(paths: tuple[str, ...]) -> str:
+def explain_stranded(paths: tuple[str, ...]) -> str:
     return (
         f"This cannot land: {words.listing(paths)}. "
         "Undo work in a submodule, remove a nested repository's .git, and finish or abort a rebase."
     )
 
 
-def hand_in_round(record: Record, done: Request, now: float) -> Transition:
-    """One round of work. Its summary is added to that of earlier rounds, which tells what the work is about."""
-    latest = words.shorten(words.printable(done.text).strip(), _LONGEST_SUMMARY)
-    earlier = "" if done.amend or record.summary in latest else record.summary
-    parts = [earlier] if latest in earlier else [earlier, latest]
-    summary = words.shorten("\n\n".join(parts).strip(), 2 * _LONGEST_SUMMARY)
-    transition = hand_in(record, summary, now)
-    subject = words.one_line(done.subject, 200) or record.subject
-    return replace(transition, why=latest, changes={**transition.changes, "subject": subject})
+def _finish(result: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition:
+    request = result.ask or result.done or Request("done", result.last_words)
+    if result.plan is not None:
+        question = Question(Block.PLAN, "Approve this plan?", options=("yes",))
+        summary = markdown.quote(_clean_summary(request.text))
+        plan = markdown.quote(result.plan) or "PLAN.md is empty."
+        return Transition.block(_reminded(record, False), question, summary, plan)
+    if result.stranded:
+        return fail_attempt(record, resolved, explain_stranded(result.stranded))
+    return hand_in_round(record, request, now)
 
 
-def hand_in(record: Record, summary: str, now: float) -> Transition:
-    # Work that is back from a conflict keeps its place in line, or it could lose the same race for ever.
-    handed_in = now if record.suspect else record.handed_in or now
-    changes = {"summary": summary, "handed_in": handed_in, "reminded": False, "reviewed": False, "wanted": ()}
-    return Transition(Move.SUBMIT if record.member else Move.HAND_IN, summary, changes=changes)
+def _ask_person(ask: Request, record: Record, now: float) -> Transition:
+    due = now + ask.after
+    question = Question(Block.QUESTION, ask.text, tuple(ask.options), ask.default, due)
+    on_default = ""
+    if ask.default is not None:
+        on_default = f"Without an answer by {words.moment(due)}, it takes: {words.one_line(ask.default, 500)}"
+    return Transition.block(_reminded(record, False), question, on_default, explain_denials(record))
+
+
+def _after_limit(result: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition | None:
+    """For a run that was ended by a budget, by its provider or by the machine."""
+    reason = result.retryable_reason
+    if result.fault is Fault.OVER_BUDGET:
+        if _is_over_budget(record, resolved):
+            return _block_for_budget(record, resolved)
+        reason = reason or "it has used its part of a shared budget"
+    if not reason:
+        return None
+
+    why = f"{reason.rstrip('.')}; no attempt is charged"
+    if result.fault not in _BUSY_PROVIDER:
+        return Transition(Move.INTERRUPT, why, _excused(record))
+    # The task itself may be what overloads the provider. So the run is not excused, and other tasks go first.
+    streak = list(takewhile(lambda run: run.fault in _BUSY_PROVIDER, reversed(record.runs)))
+    backoff = min(1 + 2.0 ** len(streak), LONGEST_BACKOFF)
+    return Transition(Move.INTERRUPT, why, _retrying_at(record, now + backoff))
+
+
+def _after_full_context(result: RunResult, record: Record) -> Transition | None:
+    """For a run whose conversation cannot go on."""
+    conversation = record.conversation
+    if result.nearly_full:
+        record = replace(record, conversation=replace(conversation, handing_over=True))
+        return Transition(Move.HAND_BACK, "its context is nearly full; it is asked for notes", record)
+
+    def afresh(handovers: int = conversation.handovers, overflows: int = conversation.overflows) -> Record:
+        fresh = replace(conversation, id=None, handing_over=False, handovers=handovers, overflows=overflows)
+        return replace(_reminded(record, False), conversation=fresh)
+
+    if conversation.handing_over:
+        why = "a fresh run takes over from its notes"
+        return Transition(Move.HAND_BACK, why, afresh(handovers=conversation.handovers + 1))
+    if result.fault is Fault.LOST_CONVERSATION:
+        return Transition(Move.HAND_BACK, "its conversation is gone; a fresh run takes over", afresh())
+    if result.fault is not Fault.CONTEXT_FULL:
+        return None
+
+    prompt_was_too_long = not result.resumed and not result.progressed
+    overflows = conversation.overflows + 1 if prompt_was_too_long else 0
+    if overflows <= 1:
+        return Transition(Move.HAND_BACK, "its context is full; a fresh run takes over", afresh(overflows=overflows))
+    why = "The task does not fit in the model's context. Shorten it or its notes, or choose another model."
+    return Transition.block(afresh(overflows=0), Question(Block.FAILED, why), markdown.code(result.output))
+
+
+def _remind(result: RunResult, record: Record) -> Transition:
+    """For an agent that stopped without `mdfleet done` or `mdfleet ask`. It is reminded once."""
+    if not record.attempts.reminded:
+        return Transition(Move.HAND_BACK, "it said neither done nor ask, and is reminded", _reminded(record, True))
+    why = f"The agent stopped twice without handing in or asking. It said: {words.one_line(result.last_words, 300)}"
+    in_full = markdown.quote(result.last_words) if len(result.last_words) > 300 else ""
+    return Transition.block(record, Question(Block.FAILED, why), in_full, explain_denials(record))
+
+
+def _is_over_budget(record: Record, resolved: ResolvedSettings) -> bool:
+    return resolved.budget is not None and totals(record.runs).exhausts(resolved.budget)
+
+
+def _block_for_budget(record: Record, resolved: ResolvedSettings) -> Transition:
+    why = f"It has used up its budget of {resolved.budget}. Its work is kept."
+    return Transition.block(record, Question(Block.BUDGET, why))
+
+
+def _clean_summary(text: str) -> str:
+    return words.shorten(words.printable(text).strip(), _LONGEST_SUMMARY)
+
+
+def _reminded(record: Record, reminded: bool) -> Record:
+    return replace(record, attempts=replace(record.attempts, reminded=reminded))
+
+
+def _excused(record: Record) -> Record:
+    return replace(record, attempts=replace(record.attempts, excused=record.attempts.excused + 1))
+
+
+def _retrying_at(record: Record, moment: float) -> Record:
+    return replace(record, attempts=replace(record.attempts, retry_at=moment))

@@ -73,7 +73,10 @@ def opening(
 ) -> str:
     """For a run that has no conversation to go on from. `allowed` says which commands it may run."""
     record = task_file.record
-    checks = [markdown.inline(check) for check in dict.fromkeys(filter(None, [record.queue_check, *record.checks]))]
+    checks = [
+        markdown.inline(check)
+        for check in dict.fromkeys(filter(None, [record.claim.queue_check, *record.claim.checks]))
+    ]
     must_pass = f"Your work must pass: {', '.join(checks)}" if checks and not _read_only(task_file) else ""
     if must_pass and resolved.settings.runner != "local":
         must_pass += _ELSEWHERE
@@ -86,30 +89,30 @@ def opening(
     for name in MEMORY:
         if note := folder.read(name).strip():
             parts.append(f"# Your {name} so far\n\n{words.shorten(note, _NOTE_LIMIT)}")
-    if record.led:
+    if record.workflow.finished:
         parts.append("The worktree holds the work that was chosen for this task. Go on from it.")
-    elif record.work:
+    elif record.work.commit:
         parts.append("An earlier run began this task. What it changed is in the worktree.")
-    if record.summary and record.work:
-        parts.append(f"{_ADDS_TO_SUMMARY} It reads:\n\n{markdown.quote(record.summary, 4000)}")
+    if record.work.summary and record.work.commit:
+        parts.append(f"{_ADDS_TO_SUMMARY} It reads:\n\n{markdown.quote(record.work.summary, 4000)}")
     parts += [*asides, _PLAN if folder.info().planning else "", f"# Your task: {task_file.id}\n\n{text.strip()}"]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def continuation(task_file: TaskFile, folder: RunFolder, text: str, asides: Sequence[str]) -> str:
     """For a resumed conversation: only what it has not heard."""
-    if task_file.record.handing_over:
+    if task_file.record.conversation.handing_over:
         return _HAND_OVER.format(folder=folder.path)
-    closing = _PLAN if folder.info().planning else _REMINDER if task_file.record.reminded else _GO_ON
-    if task_file.record.summary:
+    closing = _PLAN if folder.info().planning else _REMINDER if task_file.record.attempts.reminded else _GO_ON
+    if task_file.record.work.summary:
         closing += f" {_ADDS_TO_SUMMARY}"
     return "\n\n".join(filter(None, [news(folder.heard, text), *asides, closing])) + "\n"
 
 
 def ownership(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:
     settings, lane = resolved.settings, resolved.lane
-    lines = [f"You own, and may change only: {_patterns(task_file.record.owns)}"]
-    if not task_file.record.owns:
+    lines = [f"You own, and may change only: {_patterns(task_file.record.claim.owns)}"]
+    if not task_file.record.claim.owns:
         lines = ["You own each file from your first write to it, unless another task holds it."]
     if _read_only(task_file):
         lines = ["Change nothing in the repository."]
@@ -134,7 +137,11 @@ def lane_file(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> 
     lanes = [lane for lane in load_config(board.layout).lanes.values() if lane != resolved.lane]
     others = [f"- lane {lane.name}: {_patterns(lane.owns)}" for lane in lanes]
     for holder in board.holders():
-        if holder.task != task_file.id and holder.repo == task_file.record.repo and (holder.patterns or holder.files):
+        if (
+            holder.task != task_file.id
+            and holder.repo == task_file.record.claim.repo
+            and (holder.patterns or holder.files)
+        ):
             others.append(f"- task {holder.task}, at work now: {_patterns(holder.patterns or sorted(holder.files))}")
     asking = """\
 - `mdfleet send LANE 'request' [--wait]` asks a lane's owner for a change.
@@ -162,7 +169,7 @@ def _on_the_subject(task_file: TaskFile, resolved: ResolvedSettings) -> str:
 
 
 def _read_only(task_file: TaskFile) -> bool:
-    return task_file.record.member is not None and task_file.record.member.read_only
+    return task_file.record.step is not None and task_file.record.step.read_only
 
 
 def _patterns(patterns: Sequence[str]) -> str:
@@ -171,4 +178,4 @@ def _patterns(patterns: Sequence[str]) -> str:
 
 def _summary(board: Board, task_id: str) -> str:
     task_file = board.get(task_id)
-    return board.record(task_id).summary or (task_file.task.title if task_file else "done")
+    return board.record(task_id).work.summary or (task_file.task.title if task_file else "done")

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Settings
 from mdfleet.errors import MdfleetError
 from mdfleet.model import names
-from mdfleet.model.record import Record
+from mdfleet.model.record import Record, Relations
+from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
 from mdfleet.store.attachments import filing
 from mdfleet.store.board import Board
@@ -29,11 +32,11 @@ def serve(board: Board, folder: RunFolder) -> None:
 
 def check_may_file(record: Record, settings: Settings, pending: int = 0) -> None:
     fix = "Do the work yourself, or use `mdfleet ask`."
-    if record.member:
-        raise MdfleetError(f"a run that works for {record.member.lead} cannot file tasks", "Put it in your summary.")
-    if record.depth >= settings.max_depth:
+    if record.step:
+        raise MdfleetError(f"a run that works for {record.step.parent} cannot file tasks", "Put it in your summary.")
+    if record.relations.depth >= settings.max_depth:
         raise MdfleetError(f"agents may file tasks only {settings.max_depth} deep (max_depth)", fix)
-    if len(record.children) + pending >= settings.max_filed:
+    if len(record.relations.children) + pending >= settings.max_filed:
         raise MdfleetError(f"a task may file at most {settings.max_filed} others (max_filed)", fix)
 
 
@@ -55,14 +58,14 @@ def _remember(board: Board, task_id: str, lane: str, fact: str, by: str) -> None
     if memory[-1:] != [line]:
         board.layout.make(path.parent)
         files.atomic_write(path, "\n".join([*(old for old in memory if old != line), line, ""]))
-        board.note(task_id, "remembered", by, f"for lane {lane}: {fact}")
+        board.note(task_id, Verb.REMEMBERED, by, f"for lane {lane}: {fact}")
 
 
 def _add(board: Board, folder: RunFolder, request: Request, by: str) -> None:
     """Safe to repeat, should a crash come before the request is deleted."""
     task_id = folder.task_id
     record, child = board.record(task_id), request.task
-    if child in record.children or "/" in child or names.task_id(f"{child}.md") != child:
+    if child in record.relations.children or "/" in child or names.task_id(f"{child}.md") != child:
         return
     if not board.get(child):
         check_may_file(record, load_config(board.layout).settings)
@@ -71,5 +74,14 @@ def _add(board: Board, folder: RunFolder, request: Request, by: str) -> None:
         sent = [folder.sent_files(child) / name for name in files.names_in(folder.sent_files(child))]
         # A symlink would have the supervisor read what the run's sandbox may not.
         filing.keep(board.layout, child, filing.read(file for file in sent if file.resolve() == file))
-        board.file(child, data, by, title, Record(depth=record.depth + 1, sponsor=record.sponsor))
-    board.update(task_id, children=(*record.children, child), awaits=(*record.awaits, *[child] * request.wait))
+        board.file(
+            child,
+            data,
+            by,
+            title,
+            Record(relations=Relations(depth=record.relations.depth + 1, sponsor=record.relations.sponsor)),
+        )
+    relations = replace(record.relations, children=(*record.relations.children, child))
+    if request.wait:
+        relations = replace(relations, awaits=(*relations.awaits, child))
+    board.save_record(task_id, replace(record, relations=relations))

@@ -7,7 +7,6 @@ import threading
 import time
 from contextlib import closing
 from dataclasses import replace
-from typing import Any
 
 from mdfleet import words
 from mdfleet.agents import permissions, registry
@@ -20,15 +19,15 @@ from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import is_transient
 from mdfleet.executors.shell import Stopped
 from mdfleet.model import markdown
-from mdfleet.model.record import RunRecord, totals
 from mdfleet.model.states import Phase, State
+from mdfleet.model.usage import RunRecord, totals
 from mdfleet.model.values import Budget
 from mdfleet.runs import launch, prompt, requests, workspace
 from mdfleet.runs.classify import cannot_run, classify_exit
 from mdfleet.runs.finalize import finalize_run, still_running
 from mdfleet.runs.limits import Limits, StopReason
 from mdfleet.runs.monitor import Monitor
-from mdfleet.runs.policy import RunResult
+from mdfleet.runs.result import RunResult
 from mdfleet.store.attachments.delivery import Delivered
 from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
@@ -46,7 +45,7 @@ class Run:
         self, board: Board, task_file: TaskFile, resolved: ResolvedSettings, to: Assignment, admission: Admission
     ) -> None:
         self.board, self.task_file, self.resolved, self.to, self._admission = board, task_file, resolved, to, admission
-        self.folder = RunFolder.of(board.layout, task_file.id, task_file.record.ref)
+        self.folder = RunFolder.of(board.layout, task_file.id, task_file.record.claim.ref)
         self.log = TaskLog(board.layout, task_file.id)
         self._rehearsals = OnDemandChecks(board, task_file, resolved, self.folder)
         self.stop = threading.Event()
@@ -83,12 +82,16 @@ class Run:
 
         agent = registry.adapter(self.to.agent.type)
         begun = launch.build(board.layout, task_file, resolved, self.to, agent, place, port)
-        if task_file.record.handing_over and not begun.conversation:
-            self.task_file = task_file = replace(task_file, record=board.update(task_file.id, handing_over=False))
+        if task_file.record.conversation.handing_over and not begun.conversation:
+            with board.locked():
+                record = board.record(task_file.id)
+                record = replace(record, conversation=replace(record.conversation, handing_over=False))
+                board.save_record(task_file.id, record)
+            self.task_file = task_file = replace(task_file, record=record)
         latest = board.get(task_file.id) or task_file
         text = latest.text()
         attachments = self._show(latest, text)
-        if not task_file.record.handing_over:
+        if not task_file.record.conversation.handing_over:
             folder.shown = text
         if begun.conversation:
             told = attachments.relink(prompt.continuation(task_file, folder, text, asides))
@@ -116,7 +119,9 @@ class Run:
             cwd=workspace.starting_folder(place.worktree, task_file),
             env={**begun.env, **command.env},
             registry=board.layout.processes,
-            timeout=min(resolved.timeout, _HANDOVER_SECONDS if task_file.record.handing_over else math.inf),
+            timeout=min(
+                resolved.timeout, _HANDOVER_SECONDS if task_file.record.conversation.handing_over else math.inf
+            ),
             on_line=monitor.on_line,
             should_stop=lambda running: self._tend(monitor, limits, running),
             stdin=begun.prompt if command.stdin is None else command.stdin,
@@ -154,7 +159,7 @@ class Run:
     def _budget(self) -> Budget | None:
         """As it stands now, since a person may raise or lower it during the run."""
         task_file = self._latest
-        if task_file and not (task_file.error or task_file.empty or task_file.writing or task_file.record.member):
+        if task_file and not (task_file.error or task_file.empty or task_file.writing or task_file.record.step):
             default = load_config(self.board.layout).settings.for_repo(self.resolved.repo).budget
             if (budget := task_file.task.budget or default) != self.resolved.budget:
                 self.resolved = replace(self.resolved, budget=budget)
@@ -168,8 +173,8 @@ class Run:
             self._digest = task_file.digest
             self._show(task_file, task_file.text())
         gone = time.monotonic() - self._missed_at > SAVE_GRACE
-        member = self.task_file.record.member
-        leaderless = member and self.board.record(member.lead).phase is not Phase.LEADING
+        member = self.task_file.record.step
+        leaderless = member and self.board.record(member.parent).phase is not Phase.WORKFLOW
         if (
             gone
             or leaderless
@@ -192,14 +197,15 @@ class Run:
         if monitor.steps > self._steps_heeded and monitor.conversation and board.layout.present:
             self._steps_heeded = monitor.steps
             self.folder.heard = self.folder.shown
-            held: dict[str, Any] = {
-                "conversation": monitor.conversation,
-                "agent": to.agent.name,
-                "account": to.account.name,
-            }
             record = board.record(self.task_file.id)
-            if record.ref == self.task_file.record.ref and not held.items() <= vars(record).items():
-                board.update(self.task_file.id, **held)
+            conversation = replace(
+                record.conversation, id=monitor.conversation, agent=to.agent.name, account=to.account.name
+            )
+            if conversation != record.conversation:
+                with board.locked():
+                    record = board.record(self.task_file.id)
+                    if record.claim.ref == self.task_file.record.claim.ref:
+                        board.save_record(self.task_file.id, replace(record, conversation=conversation))
 
     def _rested(self, report: RunResult, monitor: Monitor) -> RunResult:
         """Lay to the account what is the account's."""
@@ -209,7 +215,7 @@ class Run:
             admission.unpriced(run)
         if report.fault and report.fault in FIRST_COOLDOWN:
             admission.accounts.rest(key, report.fault, report.output, report.resets_at, run.started, time.time())
-            return replace(report, excuse=f"{key}: {report.fault}: {words.one_line(report.output)}")
+            return replace(report, retryable_reason=f"{key}: {report.fault}: {words.one_line(report.output)}")
         if report.progressed:
             admission.accounts.worked(key, run.started)
         return report
@@ -217,10 +223,10 @@ class Run:
     def _spared(self, report: RunResult) -> RunResult:
         breaker = self._admission.breaker
         if report.failure and cleanup.free_bytes(self.board) < self.resolved.settings.min_free_disk:
-            return replace(report, excuse="the disk is full")
-        if report.failure and not self.folder.endings() and not self.board.record(self.task_file.id).wanted:
+            return replace(report, retryable_reason="the disk is full")
+        if report.failure and not self.folder.endings() and not self.board.record(self.task_file.id).claim.wanted:
             if breaker.fail(self.task_file.id, report.failure, report.output, time.time()):
-                return replace(report, excuse=f"it failed as all runs do: {report.failure}")
-        elif not (report.interrupted or report.excuse):
+                return replace(report, retryable_reason=f"it failed as all runs do: {report.failure}")
+        elif not (report.interrupted or report.retryable_reason):
             breaker.reset()
         return report

@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from mdfleet import words
+from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.config.settings import Settings
 from mdfleet.errors import MdfleetError
@@ -20,9 +20,11 @@ from mdfleet.git.provision import expire
 from mdfleet.git.worktree import Worktree
 from mdfleet.isolation.isolation import Isolation
 from mdfleet.model import globs, markdown
+from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
+from mdfleet.model.verbs import Verb
 from mdfleet.runs import prompt
-from mdfleet.store.board import SUPERVISOR, Board
+from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.system.process import Ended
@@ -52,28 +54,31 @@ def prepare(
     registry: Path | None = None,
 ) -> Prepared:
     record, layout = task_file.record, board.layout
-    pool = pool_of(board.layout, record.repo)
-    tip = record.member.base if record.member else pool.repo.tip(record.target)
-    worktree = pool.lease(record.ref)
+    pool = pool_of(board.layout, record.claim.repo)
+    tip = record.step.base if record.step else pool.repo.tip(record.claim.target)
+    worktree = pool.lease(record.claim.ref)
     news = []
     if rescued := worktree.open(tip):
-        board.note(task_file.id, "rescued", SUPERVISOR, f"git had forgotten its worktree; see {rescued}")
+        board.note(task_file.id, Verb.RESCUED, SUPERVISOR, f"git had forgotten its worktree; see {rescued}")
         news.append(f"The worktree was rebuilt from the work last saved. Its earlier files are in {rescued}.")
-    if record.rebase and worktree.slot.base != tip:
+    if record.claim.rebase and worktree.slot.base != tip:
         conflicts = worktree.rebase(tip, task_file.task.title, resolved.settings.shared)
         if worktree.slot.base == tip:
-            news.append(f"Your work so far now sits on the latest {record.target}.")
+            news.append(f"Your work so far now sits on the latest {record.claim.target}.")
         if conflicts:
             news.append(f"Resolve the conflicts in {words.listing(conflicts, 30)}, and leave no markers.")
-    board.update(task_file.id, worktree=str(worktree.path), rebase=False)
+    with board.locked():
+        current = board.record(task_file.id)
+        claim = replace(current.claim, worktree=str(worktree.path), rebase=False)
+        board.save_record(task_file.id, replace(current, claim=claim))
 
-    folder = RunFolder.of(layout, task_file.id, record.ref)
+    folder = RunFolder.of(layout, task_file.id, record.claim.ref)
     folder.load_notes(layout.notes / task_file.id)
     folder.write("LANE.md", prompt.lane_file(board, task_file, resolved))
     shell = Shell(
         layout, [task_file.id], worktree.path, {"MDFLEET_PORT": str(port)}, resolved.timeout, should_stop, registry
     )
-    unresolved = _unresolved_inputs(worktree, resolved.settings) if record.work else []
+    unresolved = _unresolved_inputs(worktree, resolved.settings) if record.work.commit else []
     if unresolved:  # `setup` could only fail on the markers
         news.append(
             _RESOLVE_FIRST.format(files=words.listing(unresolved), setup=markdown.inline(resolved.settings.setup or ""))
@@ -105,25 +110,48 @@ def starting_folder(worktree: Worktree, task_file: TaskFile) -> Path:
     return folder
 
 
-def save(
-    board: Board, task_id: str, record: Record, resolved: ResolvedSettings
-) -> tuple[dict[str, Any], tuple[str, ...]]:
-    """Keep the worktree on its ref and the notes in the queue. Returns changes for the record, and what cannot land."""
-    pool = pool_of(board.layout, record.repo)
-    worktree = pool.find(record.ref)
-    changes: dict[str, Any] = {}
-    stranded: tuple[str, ...] = ()
+@dataclass(frozen=True)
+class SavedWork:
+    """What was in a task's worktree. `commit` is empty if the task has no worktree."""
+
+    commit: str = ""
+    taken: tuple[str, ...] = ()  # the files that a task with no declared paths has changed
+    ignored: tuple[str, ...] = ()
+    stranded: tuple[str, ...] = ()  # what cannot land
+
+    def added_to(self, record: Record) -> Record:
+        if not self.commit:
+            return record
+        return replace(
+            record,
+            work=replace(record.work, commit=self.commit, ignored=self.ignored),
+            claim=replace(record.claim, taken=self.taken),
+        )
+
+
+def save(layout: Layout, task_id: str, record: Record, settings: Settings) -> SavedWork:
+    """Commit the worktree to the task's ref, and copy the run's notes into the queue."""
+    worktree = pool_of(layout, record.claim.repo).find(record.claim.ref)
+    saved = SavedWork()
     if worktree and worktree.slot.base:
-        target = f"refs/heads/{record.target}"
-        worktree.detach(only_from=target)  # or this would pass for the user's checkout, with changes in the way
-        work, snapshot = worktree.save(None if record.member else pool.repo.resolve(target))
-        expire(worktree, resolved.settings)
-        taken = [
-            path for path in snapshot.paths if not record.owns and not globs.matches(resolved.settings.shared, path)
-        ]
-        changes, stranded = {"work": work, "taken": tuple(taken[:_MAX_TAKEN])}, tuple(snapshot.stranded)
-        changes["ignored"] = tuple(ignored.written(worktree, snapshot))
-        stranded += ("an unfinished rebase",) if worktree.interrupted_rebase else ()
-    if board.layout.present:
-        RunFolder.of(board.layout, task_id, record.ref).save_notes(board.layout)
-    return changes, stranded
+        saved = _save_worktree(worktree, record, settings)
+    if layout.present:
+        RunFolder.of(layout, task_id, record.claim.ref).save_notes(layout)
+    return saved
+
+
+def _save_worktree(worktree: Worktree, record: Record, settings: Settings) -> SavedWork:
+    target = f"refs/heads/{record.claim.target}"
+    # If the agent checked out the target, its worktree would pass for the user's own, with changes in the way.
+    worktree.detach(only_from=target)
+    tip = None if record.step else worktree.repo.resolve(target)
+    commit, snapshot = worktree.save(tip)
+    expire(worktree, settings)
+
+    taken = []
+    if not record.claim.owns:
+        taken = [path for path in snapshot.paths if not globs.matches(settings.shared, path)]
+    stranded = list(snapshot.stranded)
+    if worktree.interrupted_rebase:
+        stranded.append("an unfinished rebase")
+    return SavedWork(commit, tuple(taken[:_MAX_TAKEN]), tuple(ignored.written(worktree, snapshot)), tuple(stranded))

@@ -6,7 +6,6 @@ import shlex
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from mdfleet import words
 from mdfleet.config.loader import load_config
@@ -14,18 +13,16 @@ from mdfleet.config.resolved import Config
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model import edit, graph, lookalikes, markdown, names, task, values
 from mdfleet.model.document import Document
-from mdfleet.model.record import Record
+from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.record import Approvals, Question, Record, Relations
 from mdfleet.model.states import Block, Move, State
-from mdfleet.store.board import SUPERVISOR, Board
+from mdfleet.model.transition import Transition
+from mdfleet.model.verbs import Verb
+from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
 from mdfleet.system import files
 
 MENDED = markdown.section("Answer", "Mended.")
-_FRESH: dict[str, Any] = {"failures": 0, "unattended": 0, "reminded": False, "retry_at": 0.0, "ready_to_land": False}
-_ON_YES: dict[Block | None, dict[str, Any]] = {
-    Block.PLAN: {"plan_approved": True},
-    Block.REVIEW: {"ready_to_land": True, "reviewed": True},
-}
 HINTS = {
     Block.QUESTION: "Type your answer below and save.",
     Block.PAUSED: "To resume it, type anything below and save, or move this file to todo/.",
@@ -63,7 +60,7 @@ def resolve(board: Board, typed: str) -> TaskFile:
 
 def _is_under(board: Board, task_id: str, lead: str) -> bool:
     """A workflow's runs and tasks are named after it, and do not make its own id ambiguous."""
-    return board.record(task_id).sponsor == lead
+    return board.record(task_id).relations.sponsor == lead
 
 
 def ids(board: Board) -> list[str]:
@@ -94,24 +91,46 @@ def draft(board: Board, title: str, description: str, keys: edit.Keys) -> tuple[
     return task_id, text
 
 
+def apply(board: Board, task_file: TaskFile, transition: Transition, by: str) -> TaskFile:
+    """Make a move that has been decided on, and write its explanation into the task's file."""
+    record = transition.record
+    section = ""
+    if transition.move.target is State.BLOCKED:
+        section = _question_section(record.question, transition.details)
+        record = replace(record, question=replace(record.question, text=words.shorten(transition.why, 20_000)))
+    elif transition.details:
+        section = markdown.section("Message", *transition.details)
+    return board.move(task_file, transition.move, by, transition.why, section, record)
+
+
+def _question_section(question: Question, details: Sequence[str]) -> str:
+    assert question.kind and question.text is not None
+    if question.kind is Block.QUESTION:
+        opening = markdown.quote(question.text)
+    else:
+        opening = words.one_line(question.text, 2000)
+    text = "\n\n".join(filter(None, [opening, *details]))
+    section = markdown.question(text, question.options, HINTS[question.kind])
+    if question.kind is Block.BROKEN:
+        return section.removesuffix("\n## Answer\n\n")
+    return section
+
+
 def block(
-    board: Board,
-    task_file: TaskFile,
-    kind: Block,
-    by: str,
-    question: str,
-    *details: str,
-    options: Sequence[str] = (),
-    **changes: Any,
+    board: Board, task_file: TaskFile, kind: Block, by: str, question: str, *details: str, options: Sequence[str] = ()
 ) -> TaskFile:
     """Move a task to `blocked/`, saying why and what to type. `question` is plain text, `details` are markdown."""
-    lead = markdown.quote(question) if kind is Block.QUESTION else words.one_line(question, 2000)
-    section = markdown.question("\n\n".join(filter(None, [lead, *details])), options, HINTS[kind])
-    if kind is Block.BROKEN:
-        section = section.removesuffix("\n## Answer\n\n")
-    move = Move.PAUSE if kind is Block.PAUSED else Move.BLOCK
-    changes |= {"block": kind, "question": words.shorten(question, 20_000), "options": tuple(options)}
-    return board.move(task_file, move, by, question, section, **changes)
+    transition = Transition.block(task_file.record, Question(kind, question, tuple(options)), *details)
+    return apply(board, task_file, transition, by)
+
+
+def pause(board: Board, task_file: TaskFile, by: str) -> TaskFile:
+    """Record that a task, whose file has been moved to `blocked/`, is paused."""
+    record = task_file.record
+    if record.state is State.DONE:
+        record = Record(runs=record.runs)
+    transition = Transition.block(record, Question(Block.PAUSED, "Paused; its work is kept."))
+    return apply(board, task_file, replace(transition, move=Move.PAUSE), by)
 
 
 def ask_about_keys(board: Board, task_file: TaskFile, keys: Sequence[lookalikes.Lookalike]) -> None:
@@ -120,14 +139,15 @@ def ask_about_keys(board: Board, task_file: TaskFile, keys: Sequence[lookalikes.
     question = f"It has not started, because it says {words.listing(map(markdown.inline, held_by))}. Run it anyway?"
     advice = "\n".join(f"- {markdown.inline(key.key)}: {lookalikes.ADVICE[key.wish]}" for key in keys)
     details = f"{advice}\n\nOnce that is changed, it goes back to todo/ by itself. A yes runs it as it is."
-    block(board, task_file, Block.DECISION, SUPERVISOR, question, details, options=("yes",), held_by=held_by)
+    asked = Question(Block.DECISION, question, options=("yes",), held_by=held_by)
+    apply(board, task_file, Transition.block(task_file.record, asked, details), SUPERVISOR)
 
 
 def answer(
     board: Board, task_file: TaskFile, text: str, by: str, written: bool = False, attended: bool = True
 ) -> TaskFile:
     """Act on an answer, adding it to the file unless it is `written` there already."""
-    kind = task_file.record.block
+    kind = task_file.record.question.kind
     if task_file.state is not State.BLOCKED:
         fix = (
             f'To tell it something, use: mdfleet send {shlex.quote(task_file.id)} "..."'
@@ -136,12 +156,12 @@ def answer(
         )
         raise MdfleetError(f"{task_file.id} is in {task_file.state}/ and has asked nothing", fix)
     if kind is Block.BROKEN:
-        raise MdfleetError(f"{task_file.id} needs mending, not an answer: {task_file.record.question}")
+        raise MdfleetError(f"{task_file.id} needs mending, not an answer: {task_file.record.question.text}")
     if not words.one_line(text):
         raise BadInput("the answer is empty", "Type something.")
     if kind is Block.ECHO and markdown.is_no(text):
         return board.move(task_file, Move.CANCEL, by, "not to be run again")
-    if task_file.record.held_by and not markdown.is_yes(text):
+    if task_file.record.question.held_by and not markdown.is_yes(text):
         return _keep_held(board, task_file, text, by, written)
     if kind is Block.BUDGET:
         try:
@@ -151,33 +171,49 @@ def answer(
                 raise BadInput(f"{task_file.id} needs a new budget as its answer", error.fix) from None
         else:
             task_file = board.rewrite(task_file, edit.set_keys(task_file.data(), {"budget": text.strip()}))
-    changes = (_FRESH if attended else {}) | _granted(task_file.record, text)
+    record = _with_fresh_attempts(task_file.record) if attended else task_file.record
+    if markdown.is_yes(text):
+        record = _approved(record)
     section = "" if written else markdown.section("Answer", markdown.verbatim(text))
-    return board.move(task_file, Move.ANSWER, by, text, section, **changes)
+    return board.move(task_file, Move.ANSWER, by, text, section, record)
 
 
 def _keep_held(board: Board, task_file: TaskFile, text: str, by: str, written: bool) -> TaskFile:
     """Take an answer that is no yes. The task stays in `blocked/`, with a new place to type in."""
     typed = "" if written else markdown.section("Answer", text) + "\n"
     section = typed + markdown.question("It stays here until you type yes below, or change the keys named above.")
-    board.amend(task_file, "kept on hold", by, text, section)
+    board.amend(task_file, Verb.KEPT_ON_HOLD, by, text, section)
     return board.require(task_file.id)
 
 
-def _overruled(record: Record) -> dict[str, Any]:
-    """What changes when a person has a task run despite the keys that held it."""
-    return {"overruled": (*record.overruled, *record.held_by)}
+def _with_fresh_attempts(record: Record) -> Record:
+    return replace(
+        record,
+        attempts=replace(record.attempts, failures=0, unattended=0, reminded=False, retry_at=0.0),
+        landing=replace(record.landing, ready=False),
+    )
 
 
-def _granted(record: Record, answer: str) -> dict[str, Any]:
-    """What a yes to the task's question changes in its record."""
-    if not markdown.is_yes(answer):
-        return {}
-    if record.held_by:
-        return _overruled(record)
-    if record.block is Block.LANDING:
-        return {"ready_to_land": True, "waived": tuple(sorted({*record.waived, *record.doubted}))}
-    return _ON_YES.get(record.block, {})
+def _overruling(record: Record, keys: Sequence[str]) -> Record:
+    """Let the task run despite keys such as `draft: true`."""
+    approvals = record.approvals
+    return replace(record, approvals=replace(approvals, overruled=(*approvals.overruled, *keys)))
+
+
+def _approved(record: Record) -> Record:
+    """The record after a yes to its question."""
+    question, approvals = record.question, record.approvals
+    if question.held_by:
+        return _overruling(record, question.held_by)
+    if question.kind is Block.PLAN:
+        return replace(record, approvals=replace(approvals, plan=True))
+    if question.kind is Block.REVIEW:
+        approvals = replace(approvals, review=True)
+    elif question.kind is Block.LANDING:
+        approvals = replace(approvals, waived=tuple(sorted({*approvals.waived, *record.work.doubted})))
+    else:
+        return record
+    return replace(record, approvals=approvals, landing=replace(record.landing, ready=True))
 
 
 def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = None) -> TaskFile:
@@ -187,15 +223,20 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
             data = edit.set_keys(task_file.data(), keys)
             validate(load_config(board.layout), task_file.id, data)
             task_file = board.rewrite(task_file, data)
-        record = task_file.record
-        if State.DONE in (task_file.state, record.state):
-            record = Record(runs=record.runs, depth=record.depth, left=record.left, sponsor=record.sponsor)
-        was = record.state or task_file.record.state or task_file.state
+        old = record = task_file.record
+        if State.DONE in (task_file.state, old.state):
+            relations = Relations(depth=old.relations.depth, sponsor=old.relations.sponsor)
+            approvals = Approvals(overruled=old.approvals.overruled)
+            record = Record(left=old.left, runs=old.runs, relations=relations, approvals=approvals)
+        record = _with_fresh_attempts(replace(record, claim=replace(record.claim, person=None)))
+        if old.question.held_by:
+            record = _overruling(record, old.question.held_by)
+        elif record.question.kind and markdown.is_yes(markdown.exchange(task_file.text())[1]):
+            # People type their yes and then move the file, without waiting for it to move by itself.
+            record = _approved(record)
+        was = old.state or task_file.state
         why = f"back from {was}/ with fresh attempts" if was is not State.TODO else "with fresh attempts"
-        # People type their yes and then move the file, without waiting for it to move by itself.
-        granted = _granted(record, markdown.exchange(task_file.text())[1]) if record.block else {}
-        granted |= _overruled(task_file.record)
-        return board.move(task_file, Move.RETRY, by, why, record=replace(record, claimed_by=None, **_FRESH | granted))
+        return board.move(task_file, Move.RETRY, by, why, record=record)
 
 
 def cancel(board: Board, task_file: TaskFile, by: str) -> None:
@@ -207,7 +248,7 @@ def cancel(board: Board, task_file: TaskFile, by: str) -> None:
 
 
 def work_kept(record: Record) -> str:
-    return f"any work stays on {record.ref}" if record.ref else "it had not started"
+    return f"any work stays on {record.claim.ref}" if record.claim.ref else "it had not started"
 
 
 def message(sender: str, text: str, quoted: bool) -> str:
@@ -220,35 +261,47 @@ def send_note(board: Board, task_file: TaskFile, text: str, by: str, quoted: boo
         raise MdfleetError(
             f"{task_file.id} is done, so nobody would read a note", "File a new task with `mdfleet add`."
         )
-    board.amend(task_file, "sent a note", by, text, message(by, text, quoted) + reopening(task_file))
+    board.amend(task_file, Verb.SENT_NOTE, by, text, message(by, text, quoted) + reopening(task_file))
 
 
 def reopening(task_file: TaskFile) -> str:
     """What must follow a section, so that a blocked file still ends with a place for the answer."""
-    return "\n## Answer\n\n" if task_file.state is State.BLOCKED and task_file.record.block is not Block.BROKEN else ""
+    return (
+        "\n## Answer\n\n"
+        if task_file.state is State.BLOCKED and task_file.record.question.kind is not Block.BROKEN
+        else ""
+    )
 
 
 def undo(board: Board, task_file: TaskFile, by: str) -> tuple[str, list[TaskFile]]:
     """File the task that reverts a landed one. Returns its id, and the tasks that depend on what it reverts."""
     record = task_file.record
-    if task_file.state is not State.DONE or not record.commit:
+    if task_file.state is not State.DONE or not record.landing.commit:
         fix = "" if task_file.state is State.DONE else f"To stop it, run: mdfleet cancel {shlex.quote(task_file.id)}"
         raise MdfleetError(f"{task_file.id} has landed no commit, so there is nothing to undo", fix)
-    if record.branch:
-        raise MdfleetError(f"{task_file.id} was left on a branch", f"Delete {record.branch}, or revert its merge.")
+    if record.landing.branch:
+        raise MdfleetError(
+            f"{task_file.id} was left on a branch", f"Delete {record.landing.branch}, or revert its merge."
+        )
     with board.locked():
         everything = list(filter(None, map(board.get, ids(board))))
         pending = (e.id for e in everything if e.task.reverts == task_file.id and e.state is not State.DONE)
-        if earlier := record.undone_by or next(pending, None):
+        if earlier := record.landing.undone_by or next(pending, None):
             raise MdfleetError(f"{task_file.id} is undone already, by {earlier}")
-        needs = {other.id: (*other.task.depends_on, *other.record.awaited) for other in everything}
+        needs = {other.id: (*other.task.depends_on, *other.record.relations.awaited) for other in everything}
         affected = [board.require(task_id) for task_id in graph.dependents(needs, task_file.id)]
-        lines = [f"Revert commit {record.commit}, which landed task {task_file.id}, and keep all later work."]
+        lines = [f"Revert commit {record.landing.commit}, which landed task {task_file.id}, and keep all later work."]
         if affected:
             lines.append(f"These tasks depend on it: {words.listing((other.id for other in affected), 50)}.")
-        keys = {"reverts": task_file.id, "priority": "1", "land": "merge", "plan": "none", "target": record.target}
-        if record.repo != load_config(board.layout).project:
-            keys["repo"] = record.repo
+        keys = {
+            "reverts": task_file.id,
+            "priority": "1",
+            "land": "merge",
+            "plan": "none",
+            "target": record.claim.target,
+        }
+        if record.claim.repo != load_config(board.layout).project:
+            keys["repo"] = record.claim.repo
         task_id = names.new_id(f"undo {task_file.id}")
         text = edit.compose(f'Revert "{task_file.task.title}"', "\n\n".join(lines), keys)
         board.file(task_id, text.encode(), by, f"to undo {task_file.id}")
@@ -256,5 +309,5 @@ def undo(board: Board, task_file: TaskFile, by: str) -> tuple[str, list[TaskFile
 
 
 def answer_by_default(board: Board, task_file: TaskFile) -> None:
-    text = f"{task_file.record.default}\n\n(Nobody answered by {words.moment(time.time())}, so this default was taken.)"
+    text = f"{task_file.record.question.default}\n\n(Nobody answered by {words.moment(time.time())}, so this default was taken.)"
     answer(board, task_file, text, "its default", attended=False)

@@ -1,27 +1,30 @@
-"""The board: one lock, and the one function by which a task changes state."""
+"""The board: the queue's one lock, and the only functions by which a task's file or record changes."""
 
 from __future__ import annotations
 
 import contextlib
+import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 from mdfleet import words
 from mdfleet.config import locate
 from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
-from mdfleet.model import edit
+from mdfleet.model import edit, record_format
+from mdfleet.model.events import SUPERVISOR, Event
 from mdfleet.model.ownership import PathLock
-from mdfleet.model.record import Record
-from mdfleet.model.states import Move, State
-from mdfleet.store.journal import Event, Intent, Journal
+from mdfleet.model.record import Question, Record
+from mdfleet.model.states import Move, Position, State
+from mdfleet.model.verbs import Verb
+from mdfleet.store.journal import Intent, Journal
 from mdfleet.store.reader import READ_LIMIT, Reader, TaskFile
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
 
-SUPERVISOR = "the supervisor"
-PERSON = "a person"
+logger = logging.getLogger(__name__)
+
+_LONGEST_REASON = 300
 
 
 class Stale(MdfleetError):
@@ -36,12 +39,11 @@ class Board(Reader):
         super().__init__(layout)
         self.journal = Journal(layout)
         self.listeners: list[Callable[[Event], None]] = []
-        self.moves = 0  # how many events this process has made
         self._lock = Lock(layout.private / "board.lock")
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Excludes every other mdfleet process and thread. People with editors are not excluded."""
+        """Exclude every other mdfleet process and thread. People with editors are not excluded."""
         if not self.layout.present:
             raise locate.vanished(self.layout)
         with self._lock:
@@ -49,48 +51,78 @@ class Board(Reader):
                 self.journal.recover()
             yield
 
-    def move(
-        self, task_file: TaskFile, move: Move, by: str, why: str = "", section: str = "", **changes: Any
-    ) -> TaskFile:
-        """Append `section` to the task's file, apply `changes` to its record and move it, all or nothing.
+    def require(self, task_id: str) -> TaskFile:
+        task_file = self.get(task_id)
+        if task_file is None:
+            raise Stale(task_id)
+        return task_file
 
-        `changes` may hold `record`, to start from that instead of the present one.
-        """
+    def holders(self) -> list[PathLock]:
+        """Who owns which paths. Records decide and not files, since a file vanishes while an editor saves it."""
+        started = {name.rpartition(".")[0] for name in files.names_in(self.layout.runs)}
+        records = {task_id: self.record(task_id) for task_id in sorted(started)}
+        return [PathLock.of(task_id, record) for task_id, record in records.items() if record.state is State.DOING]
+
+    # Changes of state.
+
+    def move(
+        self, task_file: TaskFile, move: Move, by: str, why: str = "", section: str = "", record: Record | None = None
+    ) -> TaskFile:
+        """Append `section` to the task's file, replace its record and move the file: all of it, or nothing."""
         from mdfleet.store.attachments import moving
 
+        record = record or task_file.record
+        target = self.layout.folders[move.target] / task_file.path.name if move.target else None
         with self.locked():
-            current = self.read(task_file.state, task_file.path.name)
-            if current is None or current.digest != task_file.digest or self.record(task_file.id) != task_file.record:
-                raise Stale(task_file.id)
-            if task_file.state not in move.sources:
-                raise MdfleetError(f"{task_file.id} is in {task_file.state}/, so it cannot be {move.verb}")
-            target = self.layout.folders[move.target] / task_file.path.name if move.target else None
+            self._require_unchanged(task_file)
+            _require_allowed(task_file.id, Position.of(task_file.state, task_file.record.phase), move, record)
             if target and target != task_file.path and target.exists():
-                raise Stale(task_file.id)  # a second file with its name, which intake will merge
+                raise Stale(task_file.id)  # a second file has its name, and the reconciler must merge them first
+
             data = task_file.data() if task_file.digest else b""
-            copied = moving.copy_ahead(self, task_file, move.target) if move.target and data else moving.Copied()
+            attachments = moving.Copied()
+            if move.target and data:
+                attachments = moving.copy_ahead(self, task_file, move.target)
             if section and move.target is State.DONE:
-                section += copied.remarks()
+                section += attachments.remarks()
             appendix = edit.appendix(data, section) if section else b""
             digest = files.digest(data + appendix)
-            record: Record = changes.pop("record", task_file.record)
-            left = {**record.left, task_file.state: (len(data), task_file.digest)}
-            if task_file.state is move.target:
-                left = dict(record.left)
-            changes.setdefault("held_by", ())
-            if move.target is not State.BLOCKED:
-                changes = {"block": None, "question": None, "options": (), "default": None, "default_at": 0.0} | changes
-            changes = {"state": move.target, "phase": move.phase, "digest": digest, "left": left} | changes
-            record = replace(record, filed=task_file.filed, **changes) if target else Record(runs=record.runs)
-            source, destination = (f"{s}/{task_file.path.name}" if s else "" for s in (task_file.state, move.target))
-            event = Event(
-                task_file.id, move.verb, by, words.one_line(why, 300), source, destination, task_file.digest, digest
+
+            left = dict(record.left)
+            if task_file.state is not move.target:
+                left[task_file.state] = (len(data), task_file.digest)
+            record = _moved(replace(record, digest=digest, left=left, filed=task_file.filed), move)
+            event = replace(
+                _move_event(task_file.id, move, by, why, task_file.record, record),
+                source=task_file.place,
+                target=f"{move.target}/{task_file.path.name}" if move.target else "",
+                before=task_file.digest,
+                after=digest,
+                attachments=(*attachments.placed, *attachments.spent),
             )
-            event = replace(event, attachments=(*copied.placed, *copied.spent))
-            self._perform(Intent(event, record.dumps(), appendix.decode("latin-1"), len(data), copied.spent))
-        return replace(
-            task_file, state=move.target or task_file.state, path=target or task_file.path, digest=digest, record=record
-        )
+            stored = record_format.dumps(record)
+            self._perform(Intent(event, stored, appendix.decode("latin-1"), len(data), attachments.spent))
+        if move.target and target:
+            task_file = replace(task_file, state=move.target, path=target)
+        return replace(task_file, digest=digest, record=record)
+
+    def move_deleted(
+        self, task_id: str, move: Move, by: str, why: str, record: Record | None = None, *, announce: bool = True
+    ) -> None:
+        """Finish or cancel a task whose file a person has deleted. Only its record is left to change.
+
+        Pass `announce=False` if the audit trail tells of the deletion already.
+        """
+        with self.locked():
+            old = self.record(task_id)
+            record = record or old
+            if old.state not in (None, State.DONE):
+                _require_allowed(task_id, Position.of(old.state, old.phase), move, record)
+            record = _moved(record, move)
+            if announce:
+                self._perform(Intent(_move_event(task_id, move, by, why, old, record), record_format.dumps(record)))
+            else:
+                self._write_record(task_id, record)
 
     def file(
         self,
@@ -101,38 +133,45 @@ class Board(Reader):
         record: Record | None = None,
         *,
         to: State = State.TODO,
-        verb: str = "added",
+        verb: Verb = Verb.ADDED,
     ) -> None:
         """Put a new task into `todo/`, or straight into another folder if it must not start."""
-        event = Event(task_id, verb, by, words.one_line(why, 300), "", f"{to}/{task_id}.md", "", files.digest(data))
+        event = replace(_event(task_id, verb, by, why), target=f"{to}/{task_id}.md", after=files.digest(data))
+        stored = record_format.dumps(record) if record else None
         with self.locked():
             if self.get(task_id):
                 raise MdfleetError(f"there is already a task {task_id}")
-            self._perform(Intent(event, record.dumps() if record else None, data.decode("latin-1")))
+            self._perform(Intent(event, stored, data.decode("latin-1")))
 
-    def amend(self, task_file: TaskFile, verb: str, by: str, why: str, section: str) -> None:
-        """Append a section to a task that stays as it is."""
+    # Changes that leave a task where it is.
+
+    def amend(self, task_file: TaskFile, verb: Verb, by: str, why: str, section: str) -> None:
+        """Append a section to a task's file."""
         with self.locked():
             data = task_file.data()
             appendix = edit.appendix(data, section)
-            before, after = files.digest(data), files.digest(data + appendix)
-            event = Event(
-                task_file.id, verb, by, words.one_line(why, 300), task_file.place, task_file.place, before, after
+            event = replace(
+                _event(task_file.id, verb, by, why),
+                source=task_file.place,
+                target=task_file.place,
+                before=files.digest(data),
+                after=files.digest(data + appendix),
             )
-            record = replace(self.record(task_file.id), digest=after)
-            self._perform(Intent(event, record.dumps(), appendix.decode("latin-1"), len(data)))
+            record = replace(self.record(task_file.id), digest=event.after)
+            self._perform(Intent(event, record_format.dumps(record), appendix.decode("latin-1"), len(data)))
 
     def rewrite(self, task_file: TaskFile, data: bytes) -> TaskFile:
         """Replace a task's text on a person's behalf, unless it has changed since it was read."""
         with self.locked():
-            if files.digest(old := task_file.data()) != task_file.digest:
+            old = task_file.data()
+            if files.digest(old) != task_file.digest:
                 raise Stale(task_file.id)
-            if len(old) >= READ_LIMIT:  # its end would be lost
+            if len(old) >= READ_LIMIT:  # it was not read to its end, which would be lost
                 raise MdfleetError(f"{task_file.place} is over the limit of 1 MiB", "Shorten it first.")
             files.atomic_write(task_file.path.resolve(), data, mode=task_file.path.stat().st_mode & 0o777)
             return self.require(task_file.id)
 
-    def clear_copy(self, copy: TaskFile, task_id: str, verb: str, why: str, to: State | None = None) -> None:
+    def clear_copy(self, copy: TaskFile, task_id: str, verb: Verb, why: str, to: State | None = None) -> None:
         """Delete a second file with a task's name, or move it `to` a folder as the new task `task_id`."""
         target = f"{to}/{task_id}.md" if to else ""
         with self.locked():
@@ -142,34 +181,68 @@ class Board(Reader):
             event = Event(task_id, verb, SUPERVISOR, why, copy.place, target, copy.digest, copy.digest, copy=True)
             self._perform(Intent(event))
 
-    def note(self, task_id: str, verb: str, by: str, why: str, **changes: Any) -> None:
-        """Tell the audit trail of something that moves no file. `changes` are as for `move`."""
+    def note(self, task_id: str, verb: Verb, by: str, why: str, record: Record | None = None) -> None:
+        """Add a line to the audit trail. To replace the task's record too, hold the lock from before reading it."""
         with self.locked():
-            record = replace(changes.pop("record", self.record(task_id)), **changes).dumps() if changes else None
-            self._perform(Intent(Event(task_id, verb, by, words.one_line(why, 300)), record))
+            stored = None
+            if record:
+                self._require_same_state(task_id, record)
+                stored = record_format.dumps(record)
+            self._perform(Intent(_event(task_id, verb, by, why), stored))
 
-    def update(self, task_id: str, **changes: Any) -> Record:
-        """Change a record, in a way that is not worth a line in the audit trail."""
+    def save_record(self, task_id: str, record: Record) -> None:
+        """Replace a task's record without a line in the audit trail. Hold the lock from before reading it."""
         with self.locked():
-            old = self.record(task_id)
-            if (record := replace(old, **changes)) != old:
-                self.layout.make(self.layout.record(task_id).parent)
-                files.atomic_write(self.layout.record(task_id), record.dumps())
-            return record
+            self._require_same_state(task_id, record)
+            if record != self.record(task_id):
+                self._write_record(task_id, record)
 
-    def require(self, task_id: str) -> TaskFile:
-        if task_file := self.get(task_id):
-            return task_file
-        raise Stale(task_id)
+    def _require_unchanged(self, task_file: TaskFile) -> None:
+        current = self.read(task_file.state, task_file.path.name)
+        if current is None or current.digest != task_file.digest or self.record(task_file.id) != task_file.record:
+            raise Stale(task_file.id)
 
-    def holders(self) -> list[PathLock]:
-        """Who owns what. Records decide, not files: a file vanishes for a moment while an editor saves it."""
-        started = {name.rpartition(".")[0] for name in files.names_in(self.layout.runs)}
-        records = {task_id: self.record(task_id) for task_id in sorted(started)}
-        return [PathLock.of(task_id, record) for task_id, record in records.items() if record.state is State.DOING]
+    def _require_same_state(self, task_id: str, record: Record) -> None:
+        """Only a move may change a task's state or phase."""
+        current = self.record(task_id)
+        if (record.state, record.phase) != (current.state, current.phase):
+            raise Stale(task_id)
+
+    def _write_record(self, task_id: str, record: Record) -> None:
+        path = self.layout.record(task_id)
+        self.layout.make(path.parent)
+        files.atomic_write(path, record_format.dumps(record))
 
     def _perform(self, intent: Intent) -> None:
         self.journal.perform(intent)
-        self.moves += 1
+        logger.debug("%s", intent.event)
         for listener in self.listeners:
             listener(intent.event)
+
+
+def _require_allowed(task_id: str, position: Position, move: Move, record: Record) -> None:
+    if position not in move.sources:
+        raise MdfleetError(f"{task_id} is {position}, so it cannot be {move.verb}")
+    if move is Move.LAND_SAVED_WORK and not record.work.commit:
+        raise MdfleetError(f"{task_id} has no work to land")
+
+
+def _moved(record: Record, move: Move) -> Record:
+    if move.target is None:
+        return Record(runs=record.runs)  # what it spent still counts towards budgets
+    if move.target is not State.BLOCKED:
+        record = replace(record, question=Question())
+    return replace(record, state=move.target, phase=move.phase)
+
+
+def _event(task_id: str, verb: Verb, by: str, why: str) -> Event:
+    return Event(task_id, verb, by, words.one_line(why, _LONGEST_REASON))
+
+
+def _move_event(task_id: str, move: Move, by: str, why: str, old: Record, new: Record) -> Event:
+    event = replace(_event(task_id, move.verb, by, why), block=new.question.kind)
+    if new.attempts.failures > old.attempts.failures:
+        event = replace(event, attempt=new.attempts.failures)
+    if move is Move.FINISH and new.landing.commit:
+        event = replace(event, commit=new.landing.commit, branch=new.landing.branch or new.claim.target)
+    return event

@@ -87,9 +87,9 @@ class BoardSnapshot:
 
     def unclear_keys(self, task_file: TaskFile) -> list[Lookalike]:
         """The keys, such as `draft: true`, that a person must be asked about before the task starts."""
-        if not task_file.task.lookalikes or task_file.record.ref or task_file.id not in self.resolved:
+        if not task_file.task.lookalikes or task_file.record.claim.ref or task_file.id not in self.resolved:
             return []
-        undecided = [key for key in task_file.task.lookalikes if str(key) not in task_file.record.overruled]
+        undecided = [key for key in task_file.task.lookalikes if str(key) not in task_file.record.approvals.overruled]
         return [key for key in undecided if not self._is_honoured(task_file, key)]
 
     def _is_honoured(self, task_file: TaskFile, key: Lookalike) -> bool:
@@ -107,11 +107,11 @@ class BoardSnapshot:
 
     def _need(self, task_file: TaskFile, since: float) -> PathLock:
         resolved, record = self.resolved[task_file.id], task_file.record
-        if record.member:
+        if record.step:
             return PathLock(task_file.id, resolved.repo or "")
         # Between runs a task keeps its place, unless its ownership has been edited.
-        phase = record.phase if task_file.state is State.DOING and record.owns == resolved.owns else None
-        taken = frozenset(() if resolved.owns else (*record.taken, *record.wanted))
+        phase = record.phase if task_file.state is State.DOING and record.claim.owns == resolved.owns else None
+        taken = frozenset(() if resolved.owns else (*record.claim.taken, *record.claim.wanted))
         return PathLock(task_file.id, resolved.repo or "", resolved.owns, taken, phase, since)
 
     def _still_true(self, earlier: BoardSnapshot, task_file: TaskFile) -> ResolvedSettings | None:
@@ -135,7 +135,7 @@ class BoardSnapshot:
         resolved = self.config.resolve(task_file.as_run)
         if resolved.repo is None and self.board.layout.central:
             raise BadInput("the task names no repository", "Add `repo: ~/path/to/it` to its frontmatter.")
-        return replace(resolved, budget=None) if task_file.record.member else resolved  # its lead's covers it
+        return replace(resolved, budget=None) if task_file.record.step else resolved  # its lead's covers it
 
     def _wait(self, task_file: TaskFile) -> Wait | None:
         record = task_file.record
@@ -145,23 +145,25 @@ class BoardSnapshot:
             return Wait("its file is still being written")
         if record.state is State.DONE and task_file.digest != record.digest:
             return Wait("it has the name of a finished task")
-        if record.member and self.board.record(record.member.lead).phase is not Phase.LEADING:
-            return Wait(f"it works for {record.member.lead}, which is not under way")
+        if record.step and self.board.record(record.step.parent).phase is not Phase.WORKFLOW:
+            return Wait(f"it works for {record.step.parent}, which is not under way")
         if unclear := self.unclear_keys(task_file):
             return Wait(f"held by {words.listing(f'`{key}`' for key in unclear)}")
         unmet = {need: why for need in task_file.task.depends_on if (why := self._unmet(need))}
         unmet |= {need: why for need in task_file.follows if (why := self._unmet(need)) not in (None, "no such task")}
         # A task filed from a run is not waited for once it has been cancelled or undone.
         unmet |= {
-            need: why for need in record.awaits if (why := self._unmet(need)) not in (None, "no such task", "undone")
+            need: why
+            for need in record.relations.awaits
+            if (why := self._unmet(need)) not in (None, "no such task", "undone")
         }
         if unmet:
             return Wait(f"needs {words.listing(f'{need} ({why})' for need, why in unmet.items())}", tuple(unmet))
         if task_file.task.not_before and (due := values.moment(task_file.task.not_before, task_file.filed)) > self.now:
             return Wait(f"not before {words.moment(due)}", until=due)
-        if self.now < record.retry_at <= self.now + LONGEST_BACKOFF:  # any later, and the clock was set back
-            return Wait(f"tries again at {words.moment(record.retry_at)}", until=record.retry_at)
-        red = self._red.get(record.work) if record.ready_to_land else None
+        if self.now < record.attempts.retry_at <= self.now + LONGEST_BACKOFF:  # any later, and the clock was set back
+            return Wait(f"tries again at {words.moment(record.attempts.retry_at)}", until=record.attempts.retry_at)
+        red = self._red.get(record.work.commit) if record.landing.ready else None
         if red and red.stands(self._tip(record), self.resolved[task_file.id].settings, self.now):
             return Wait(red.why, until=red.until)
         return None
@@ -172,10 +174,10 @@ class BoardSnapshot:
 
     def _tip(self, record: Record) -> str | None:
 
-        place = record.repo, record.target
+        place = record.claim.repo, record.claim.target
         if place not in self._tips:
             try:
-                self._tips[place] = pool_of(self.board.layout, record.repo).repo.tip(record.target)
+                self._tips[place] = pool_of(self.board.layout, record.claim.repo).repo.tip(record.claim.target)
             except MdfleetError:
                 self._tips[place] = None
         return self._tips[place]
@@ -188,10 +190,14 @@ class BoardSnapshot:
         record = self.board.record(need)
         if record.state is not State.DONE and need not in self.scan.done:
             return "no such task"
-        if record.undone_by:
+        if record.landing.undone_by:
             return "undone"
-        if record.branch and record.commit and not _merged(record.repo, self._tip(record), record.commit):
-            return f"{record.branch} is not merged into {record.target}; if it was but altered, edit depends_on"
+        if (
+            record.landing.branch
+            and record.landing.commit
+            and not _merged(record.claim.repo, self._tip(record), record.landing.commit)
+        ):
+            return f"{record.landing.branch} is not merged into {record.claim.target}; if it was but altered, edit depends_on"
         return None
 
 

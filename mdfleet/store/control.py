@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from mdfleet.config.layout import Layout
+from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
 from mdfleet.system import files
 
@@ -25,18 +26,18 @@ def read(layout: Layout) -> Control:
 
 
 def pause(board: Board, by: str) -> None:
-    _ask(board, "paused", by, "no new run starts", paused_by=by)
+    _ask(board, Verb.PAUSED, by, "no new run starts", paused_by=by)
 
 
 def resume(board: Board, by: str) -> None:
-    _ask(board, "resumed", by, "", paused_by=None, resumed=time.time())
+    _ask(board, Verb.RESUMED, by, "", paused_by=None, resumed=time.time())
 
 
 def stop(board: Board, by: str, started: float, now: bool) -> None:
-    _ask(board, "told to stop", by, "now" if now else "once its runs have ended", stop=started, now=now)
+    _ask(board, Verb.TOLD_TO_STOP, by, "now" if now else "once its runs have ended", stop=started, now=now)
 
 
-def _ask(board: Board, verb: str, by: str, why: str, **changes: Any) -> None:
+def _ask(board: Board, verb: Verb, by: str, why: str, **changes: Any) -> None:
     with board.locked():
         files.atomic_write(
             board.layout.private / "control.json", json.dumps(asdict(replace(read(board.layout), **changes)))

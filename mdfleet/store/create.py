@@ -15,6 +15,7 @@ from mdfleet.config.settings import BUILT_IN_AGENTS
 from mdfleet.errors import MdfleetError
 from mdfleet.git.command import Git, require_version
 from mdfleet.git.repository import Repository
+from mdfleet.model.verbs import Verb
 from mdfleet.store.audit import history
 from mdfleet.store.board import Board
 from mdfleet.system import files
@@ -66,7 +67,7 @@ def init(folder: Path | None, central: bool, by: str, with_target: bool = True) 
         _hide(project, layout.root)
     board = Board(layout)
     if how != "kept":
-        board.note("", how, by, "")
+        board.note("", Verb(how), by, "")
     history.commit(board)
     return Created(board, how, check)
 

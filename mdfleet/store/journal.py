@@ -14,29 +14,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mdfleet.config.layout import Layout
+from mdfleet.model.events import Event
 from mdfleet.store.reader import READ_LIMIT
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
 from mdfleet.system import files
-
-
-@dataclass(frozen=True)
-class Event:
-    task: str  # empty for the queue as a whole
-    verb: str
-    by: str  # empty if that is unknown
-    why: str
-    source: str = ""  # paths within the queue
-    target: str = ""
-    before: str = ""  # digests of the file
-    after: str = ""
-    copy: bool = False  # the source is a second file with a task's name
-    attachments: Sequence[str] = ()  # the paths of those that came or went with the move
-
-    def __str__(self) -> str:
-        old, new = (path.partition("/")[0] for path in (self.source, self.target))
-        route = f" ({old} → {new})" if old and new and old != new else ""
-        by, why = self.by and f" by {self.by}", self.why and f": {self.why}"
-        return f"{self.task or 'queue'}: {self.verb}{by}{route}{why}"
 
 
 @dataclass(frozen=True)
@@ -53,6 +34,7 @@ class Journal:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
+        self.performed = 0  # how many events this process has made
         self._intent = layout.private / "intent.json"
         self._last: tuple[int, object] = 0, None  # our last event's name, and the signature of the folder then
 
@@ -60,6 +42,7 @@ class Journal:
         self._layout.make(self._layout.journal)
         files.atomic_write(self._intent, json.dumps(intent, default=vars))
         self._complete(intent)
+        self.performed += 1
 
     @property
     def interrupted(self) -> bool:

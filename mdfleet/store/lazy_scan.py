@@ -60,7 +60,7 @@ def from_the_front(board: Board, depth: int) -> Iterator[tuple[BoardSnapshot, se
 def around(board: Board, task_file: TaskFile) -> BoardSnapshot:
     """A survey that is right about one task. Only one that needs paths can be held up by those ahead of it."""
     task, record = task_file.task, task_file.record
-    if task_file.state is State.TODO and (task.lane or task.paths or record.taken or record.wanted):
+    if task_file.state is State.TODO and (task.lane or task.paths or record.claim.taken or record.claim.wanted):
         return whole(board)
     scan = _cached_scan(board)
     board.read_in(scan, [task_file.id])

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from mdfleet.config.layout import Layout
 from mdfleet.errors import BadInput
-from mdfleet.model import markdown, names, task
+from mdfleet.model import markdown, names, record_format, task
 from mdfleet.model.document import Document
 from mdfleet.model.record import Record
 from mdfleet.model.states import State
@@ -68,14 +68,14 @@ class TaskFile:
     @property
     def follows(self) -> tuple[str, ...]:
         """The ids in keys such as `after`. Until it has started, it waits for those of them that are tasks."""
-        if self.record.ref or not self.task.lookalikes:
+        if self.record.claim.ref or not self.task.lookalikes:
             return ()
         return tuple(task_id for key in self.task.lookalikes for task_id in key.tasks)
 
     @property
     def needs(self) -> tuple[str, ...]:
         """All the ids that it may have to wait for."""
-        return (*self.task.depends_on, *self.record.awaits, *self.follows)
+        return (*self.task.depends_on, *self.record.relations.awaits, *self.follows)
 
     @property
     def filed(self) -> float:
@@ -89,14 +89,14 @@ class TaskFile:
     @property
     def as_run(self) -> Task:
         """The task; once its workflow is over, as a plain one, with the agent that won if it was a comparison."""
-        task = replace(self.task, workflow=None) if self.record.led else self.task
-        won = self.record.picked and task.rivals
-        return replace(task, agent=self.record.picked, model=None, rivals=()) if won else task
+        task = replace(self.task, workflow=None) if self.record.workflow.finished else self.task
+        won = self.record.workflow.picked and task.rivals
+        return replace(task, agent=self.record.workflow.picked, model=None, rivals=()) if won else task
 
     @property
     def leads(self) -> bool:
         """Whether its next step is its workflow's rather than an agent's."""
-        return self.task.workflow is not None and not self.record.led
+        return self.task.workflow is not None and not self.record.workflow.finished
 
     def data(self) -> bytes:
         return files.read_whole(self.path, READ_LIMIT)[0]
@@ -264,7 +264,7 @@ class Reader:
 
 
 # A file that has only just been written is read at every look, and mostly holds the same.
-_parse_record = lru_cache(maxsize=64)(Record.loads)
+_parse_record = lru_cache(maxsize=64)(record_format.loads)
 
 
 def _sift(listed: list[str], stubs: Mapping[str, Stub]) -> tuple[dict[str, Stub], list[str]]:

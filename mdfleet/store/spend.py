@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 
-from mdfleet.model.record import RunRecord, Usage, totals
 from mdfleet.model.states import Phase
+from mdfleet.model.usage import RunRecord, Usage, totals
 from mdfleet.store.board import Board
 from mdfleet.store.task_log import LiveRun
 from mdfleet.system import files
@@ -20,10 +20,10 @@ def runs_since(board: Board, since: float) -> Iterator[tuple[str, RunRecord]]:
     signatures = files.signatures(layout.notes, [f"{task_id}/record.json" for task_id in ids])
     for task_id, written in zip(ids, signatures, strict=True):
         if written and (written[2] / 1e9 >= since or task_id in live):
-            member = board.record(task_id).member
-            booked = {run.started for run in board.record(member.lead).runs} if member else set()
+            member = board.record(task_id).step
+            booked = {run.started for run in board.record(member.parent).runs} if member else set()
             runs = (run for run in own_runs(board, task_id) if run.ended >= since and run.started not in booked)
-            yield from ((member.lead if member else task_id, run) for run in runs)
+            yield from ((member.parent if member else task_id, run) for run in runs)
 
 
 def own_runs(board: Board, task_id: str) -> list[RunRecord]:
@@ -39,7 +39,7 @@ def sponsored(board: Board, task_id: str) -> Usage:
     tasks = [task_id]
     for task in tasks:
         record = board.record(task)
-        tasks += [other for other in (*record.members, *record.children) if other not in tasks]
+        tasks += [other for other in (*record.workflow.steps, *record.relations.children) if other not in tasks]
     return totals(tuple({run.started: run for task in tasks for run in own_runs(board, task)}.values()))
 
 

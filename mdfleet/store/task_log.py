@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mdfleet import words
 from mdfleet.config.layout import Layout
-from mdfleet.model.record import RunRecord
+from mdfleet.model.usage import RunRecord
 from mdfleet.system import files
 
 MAX_BYTES = 4 * 1024 * 1024  # of the log, and as much again of its older half

@@ -19,17 +19,19 @@ def read(board: Board, task_file: TaskFile, part: str) -> str:
     if part == "log":
         return TaskLog(board.layout, task_file.id).read()
     if part == "diff":
-        return _diff(board, task_file) if record.repo else ""
+        return _diff(board, task_file) if record.claim.repo else ""
     name = f"{part.upper()}.md"
-    at_work = RunFolder.of(board.layout, task_file.id, record.ref).read(name) if task_file.state is State.DOING else ""
+    at_work = (
+        RunFolder.of(board.layout, task_file.id, record.claim.ref).read(name) if task_file.state is State.DOING else ""
+    )
     return at_work or files.read_text(board.layout.notes / task_file.id / name)
 
 
 def _diff(board: Board, task_file: TaskFile) -> str:
-    record, pool = task_file.record, pool_of(board.layout, task_file.record.repo)
-    worktree = None if task_file.state is State.DONE else pool.find(record.ref)
+    record, pool = task_file.record, pool_of(board.layout, task_file.record.claim.repo)
+    worktree = None if task_file.state is State.DONE else pool.find(record.claim.ref)
     if worktree and worktree.slot.base and worktree.intact:
-        snapshot = worktree.snapshot(pool.repo.resolve(f"refs/heads/{record.target}"))
+        snapshot = worktree.snapshot(pool.repo.resolve(f"refs/heads/{record.claim.target}"))
         return pool.repo.diff(snapshot.base, snapshot.tree)
-    commit = record.commit or pool.repo.resolve(record.ref)
+    commit = record.landing.commit or pool.repo.resolve(record.claim.ref)
     return pool.repo.diff(f"{commit}^", commit) if commit else ""

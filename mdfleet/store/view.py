@@ -10,9 +10,9 @@ from typing import Any
 from mdfleet import words
 from mdfleet.errors import BadInput
 from mdfleet.model.ownership import PathLock, landing_blockers
-from mdfleet.model.record import totals
 from mdfleet.model.schedule import Wait
 from mdfleet.model.states import Block, Phase, State
+from mdfleet.model.usage import totals
 from mdfleet.store import control, lazy_scan, spend, supervisor_status
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
@@ -57,7 +57,7 @@ class View:
         found = filter(None, map(self.board.get, self.snapshot.scan.done))
         return sorted(
             (task_file for task_file in found if task_file.state is State.DONE),
-            key=lambda e: (e.record.handed_in or e.modified, e.id),
+            key=lambda e: (e.record.work.handed_in or e.modified, e.id),
         )
 
     def is_ready(self, task_file: TaskFile) -> bool:
@@ -92,23 +92,23 @@ class View:
             "model": model,
             "ready": self.is_ready(task_file),
             "waiting_for": list(wait.tasks or [wait.why]) if wait else [],
-            "question": (record.question or task_file.question) if task_file.state is State.BLOCKED else None,
+            "question": (record.question.text or task_file.question) if task_file.state is State.BLOCKED else None,
             "tokens": usage.tokens,
             "cost_usd": usage.cost_usd,
-            "commit": record.commit if done else None,
-            "worktree": None if done else record.worktree,
+            "commit": record.landing.commit if done else None,
+            "worktree": None if done else record.claim.worktree,
             "status": self._status(task_file, wait, live),
             "phase": record.phase if doing else None,
-            "options": list(record.options),
+            "options": list(record.question.options),
             "parent": task.parent,
             "workflow": task.workflow,
-            "repo": record.repo or (resolved and resolved.repo),
-            "target": record.target or (resolved and resolved.target),
-            "branch": record.branch if done else None,
-            "summary": record.summary or None,
-            "claimed_by": record.claimed_by if doing else None,
+            "repo": record.claim.repo or (resolved and resolved.repo),
+            "target": record.claim.target or (resolved and resolved.target),
+            "branch": record.landing.branch if done else None,
+            "summary": record.work.summary or None,
+            "claimed_by": record.claim.person if doing else None,
             "runs": len(runs),
-            "failures": record.failures,
+            "failures": record.attempts.failures,
             "elapsed_seconds": round(sum(r.seconds for r in record.runs) + (now - live.run.started if live else 0), 1)
             if runs
             else None,
@@ -131,23 +131,29 @@ class View:
         if wait:
             return wait.why
         if task_file.state is State.BLOCKED:
-            if task_file.error and task_file.question is None and record.block is not Block.BROKEN:
+            if task_file.error and task_file.question is None and record.question.kind is not Block.BROKEN:
                 return f"no answer can be read from its file: {task_file.error}"
             answered = task_file.answer and record.state in (None, State.BLOCKED)
-            return "answered" if answered else words.one_line(record.question or task_file.question or "paused")
+            return "answered" if answered else words.one_line(record.question.text or task_file.question or "paused")
         if task_file.state is State.DONE:
-            if record.undone_by:
-                return f"undone by {record.undone_by}"
-            return f"{record.commit[:10]} on {record.branch or record.target}" if record.commit else "no commit"
+            if record.landing.undone_by:
+                return f"undone by {record.landing.undone_by}"
+            return (
+                f"{record.landing.commit[:10]} on {record.landing.branch or record.claim.target}"
+                if record.landing.commit
+                else "no commit"
+            )
         if record.phase is Phase.BY_HAND:
-            came_back = record.handed_in > record.claimed
-            return f"claimed by {record.claimed_by}" + ("; it did not land, and its file says why" if came_back else "")
+            came_back = record.work.handed_in > record.claim.time
+            return f"claimed by {record.claim.person}" + (
+                "; it did not land, and its file says why" if came_back else ""
+            )
         if not self.supervisor and (paused_by := control.read(self.board.layout).paused_by):
             return f"paused by {paused_by}; `mdfleet resume` lets it go on"
         if not self.supervisor:
             return "ready" if task_file.state is State.TODO else "goes on with the next `mdfleet run`"
-        if record.phase in (Phase.LEADING, Phase.SUBMITTED):
-            return record.summary.partition("\n")[0] if record.phase is Phase.LEADING else "being judged"
+        if record.phase in (Phase.WORKFLOW, Phase.SUBMITTED):
+            return record.work.summary.partition("\n")[0] if record.phase is Phase.WORKFLOW else "being judged"
         if task_file.state is State.DOING and record.phase is not Phase.QUEUED:
             return "landing" if record.phase is Phase.LANDING else (live and live.action) or "starting"
         return "ready; waits for a free slot"

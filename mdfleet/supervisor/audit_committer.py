@@ -30,7 +30,7 @@ class AuditCommitter(threading.Thread):
         """`events` counts the changes seen to files. An `idle` fleet has no work that a commit would slow."""
         with self._changed:
             self._unsettled = frozenset(unsettled)
-            news = self._unsettled, events, self._board.moves
+            news = self._unsettled, events, self._board.journal.performed
             self._due |= news != self._news
             self._news, self._idle = news, idle
             self._changed.notify()

@@ -9,8 +9,10 @@ from collections.abc import Collection
 from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
+from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.states import State
-from mdfleet.store.board import SUPERVISOR, Board
+from mdfleet.model.verbs import Verb
+from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.system import files
 
@@ -20,8 +22,10 @@ def leftovers(board: Board, busy: Collection[str]) -> list[RunFolder]:
 
     def over(folder: RunFolder) -> bool:
         record = board.record(folder.task_id)
-        superseded = RunFolder.of(board.layout, folder.task_id, record.ref).path != folder.path
-        return superseded or (record.state is State.DONE and record.after_land_due is None and not record.members)
+        superseded = RunFolder.of(board.layout, folder.task_id, record.claim.ref).path != folder.path
+        return superseded or (
+            record.state is State.DONE and record.landing.after_land_due is None and not record.workflow.steps
+        )
 
     with board.locked():
         found = (folder for folder in RunFolder.all(board.layout) if folder.task_id not in busy and over(folder))
@@ -37,11 +41,17 @@ def clear(board: Board, folders: Collection[RunFolder]) -> None:
         else:
             record = board.record(info.task)
             if rescued := pool_of(board.layout, info.repo).release(
-                info.ref, record.work if record.ref == info.ref else ""
+                info.ref, record.work.commit if record.claim.ref == info.ref else ""
             ):
-                board.note(info.task, "rescued", SUPERVISOR, f"git could not save all of its worktree; see {rescued}")
-            elif record.ref == info.ref and record.work and pool_of(board.layout, info.repo).repo.resolve(info.ref):
-                board.note(info.task, "saved", SUPERVISOR, f"its worktree changed after the hand-in; see {info.ref}")
+                board.note(
+                    info.task, Verb.RESCUED, SUPERVISOR, f"git could not save all of its worktree; see {rescued}"
+                )
+            elif (
+                record.claim.ref == info.ref
+                and record.work.commit
+                and pool_of(board.layout, info.repo).repo.resolve(info.ref)
+            ):
+                board.note(info.task, Verb.SAVED, SUPERVISOR, f"its worktree changed after the hand-in; see {info.ref}")
         files.remove(folder.path)
 
 
@@ -62,7 +72,7 @@ def make_room(board: Board, repos: Collection[str], wanted: int) -> None:
     known = {
         *repos,
         *load_config(board.layout).settings.repos,
-        *(board.record(folder.task_id).repo for folder in folders),
+        *(board.record(folder.task_id).claim.repo for folder in folders),
     }
     trim(board, known - {""}, 0)
     for folder in folders:
@@ -71,5 +81,5 @@ def make_room(board: Board, repos: Collection[str], wanted: int) -> None:
         # Locked, so that nobody claims it meanwhile. One that cannot be saved stays, and the next may yet go.
         with board.locked(), contextlib.suppress(MdfleetError, OSError):
             record = board.record(folder.task_id)
-            if record.ref and record.state in (State.BLOCKED, State.TODO) and not folder.occupied().is_held():
-                pool_of(board.layout, record.repo).evict(record.ref)
+            if record.claim.ref and record.state in (State.BLOCKED, State.TODO) and not folder.occupied().is_held():
+                pool_of(board.layout, record.claim.repo).evict(record.claim.ref)

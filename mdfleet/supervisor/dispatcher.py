@@ -6,14 +6,16 @@ import contextlib
 import time
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from mdfleet.budgets.admission import Admission
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import Killed, MdfleetError
 from mdfleet.git.pools import pool_of
 from mdfleet.model import markdown
+from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.record import Work
 from mdfleet.model.schedule import Wait
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.task import Task
@@ -21,7 +23,7 @@ from mdfleet.runs import policy
 from mdfleet.runs.run import Run
 from mdfleet.store import actions, claims
 from mdfleet.store.attachments.lookup import BadAttachment
-from mdfleet.store.board import SUPERVISOR, Board, Stale
+from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot, save_reservations
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.reconcile.debouncer import BEING_EDITED
@@ -95,7 +97,11 @@ class Dispatcher:
 
     def _tidy(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
         record, resolved = task_file.record, snapshot.resolved.get(task_file.id)
-        if resolved and record.ref and not RunFolder.of(self._board.layout, task_file.id, record.ref).path.exists():
+        if (
+            resolved
+            and record.claim.ref
+            and not RunFolder.of(self._board.layout, task_file.id, record.claim.ref).path.exists()
+        ):
             claims.reinstate(self._board, task_file, resolved)
         elif record.phase is Phase.RUNNING:  # but not by us
             resolved = resolved or snapshot.config.resolve(Task(task_file.id, task_file.id, agent="claude"))
@@ -106,35 +112,33 @@ class Dispatcher:
         elif record.phase is Phase.QUEUED and resolved:
             # Waiting for others while holding paths could deadlock.
             wait = snapshot.waits.get(task_file.id)
-            if (wait and wait.tasks) or resolved.owns != record.owns:
+            if (wait and wait.tasks) or resolved.owns != record.claim.owns:
                 why = wait.why if wait else "its ownership was changed"
-                self._board.move(task_file, Move.PARK, SUPERVISOR, why, rebase=True)
+                actions.apply(self._board, task_file, policy.park(record, why), SUPERVISOR)
 
     def _offer(
         self, task_file: TaskFile, resolved: ResolvedSettings, snapshot: BoardSnapshot, paused: str | None
     ) -> bool:
         board, record = self._board, task_file.record
-        if record.ready_to_land and record.work:
-            claims.claim(board, task_file, resolved, Move.HAND_IN, SUPERVISOR, "ready to land")
+        if record.landing.ready and record.work.commit:
+            claims.claim(board, task_file, resolved, Move.LAND_SAVED_WORK, SUPERVISOR, "ready to land")
             return True
-        if task_file.task.reverts and not record.ref:
+        if task_file.task.reverts and not record.claim.ref:
             self._revert(task_file, resolved, task_file.task.reverts)
             return True
         if task_file.leads and not paused:
-            claims.claim(
-                board, task_file, resolved, Move.LEAD, SUPERVISOR, f"as {task_file.task.workflow}", claimed_by=None
-            )
+            claims.claim(board, task_file, resolved, Move.START_WORKFLOW, SUPERVISOR, f"as {task_file.task.workflow}")
             self.repos.add(resolved.repo or "")
             return True
-        if transition := policy.refusal(record, resolved):
-            transition.apply(board, task_file, SUPERVISOR)
+        if transition := policy.refuse_run(record, resolved):
+            actions.apply(board, task_file, transition, SUPERVISOR)
             return False
         if paused:
             self.holds[task_file.id] = Wait(paused)
             return False
         if len(self._runs) >= snapshot.config.settings.max_concurrent or self._jobs.resting(job_name(task_file.id)):
             return False
-        if record.ref and RunFolder.of(board.layout, task_file.id, record.ref).occupied().is_held():
+        if record.claim.ref and RunFolder.of(board.layout, task_file.id, record.claim.ref).occupied().is_held():
             self.holds[task_file.id] = Wait("a person is attached to it")
             return False
         running = Counter(run.to.agent.name for run in self._runs.values())
@@ -143,31 +147,31 @@ class Dispatcher:
             self.holds[task_file.id] = to
             return False
         why = f"run {len(record.runs) + 1}, {to}"
-        excused = record.excused if record.unattended else 0
-        if record.ref:  # before the claim: after a crash, the last run's question would pass for this one's
-            RunFolder.of(board.layout, task_file.id, record.ref).forget_endings()
-        task_file = claims.claim(
-            board, task_file, resolved, Move.START, SUPERVISOR, why, claimed_by=None, excused=excused
-        )
-        self.repos.add(task_file.record.repo)
+        if record.claim.ref:  # before the claim: after a crash, the last run's question would pass for this one's
+            RunFolder.of(board.layout, task_file.id, record.claim.ref).forget_endings()
+        task_file = claims.claim(board, task_file, resolved, Move.START, SUPERVISOR, why)
+        self.repos.add(task_file.record.claim.repo)
         self._runs[task_file.id] = run = Run(board, task_file, resolved, to, self._admission)
         return self._jobs.start(job_name(task_file.id), run)
 
     def _revert(self, task_file: TaskFile, resolved: ResolvedSettings, reverted: str) -> None:
         """A revert needs an agent only if it conflicts or fails the check."""
-        commit = self._board.record(reverted).commit
+        commit = self._board.record(reverted).landing.commit
         if not commit or not resolved.repo:
             raise MdfleetError(f"reverts: {reverted} has landed no commit", "Correct or remove the key.")
         repo = pool_of(self._board.layout, resolved.repo).repo
         work = repo.scratch_commit(f"{commit}^^{{tree}}", [commit], task_file.task.title)
-        changes: dict[str, Any] = {
-            "work": work,
-            "summary": f"This reverts commit {commit}.",
-            "told": markdown.fingerprint(task_file.text()),
-            "handed_in": time.time(),
-            "taken": tuple(change.path for change in repo.changes(commit, work)),
-        }
-        task_file = claims.claim(
-            self._board, task_file, resolved, Move.HAND_IN, SUPERVISOR, f"reverts {reverted}", **changes
+        move = Move.LAND_SAVED_WORK
+        record = claims.prepare(self._board, task_file, resolved, move, SUPERVISOR)
+        record = replace(
+            record,
+            work=Work(
+                work,
+                f"This reverts commit {commit}.",
+                instructions=markdown.fingerprint(task_file.text()),
+                handed_in=time.time(),
+            ),
+            claim=replace(record.claim, taken=tuple(change.path for change in repo.changes(commit, work))),
         )
-        repo.set_ref(task_file.record.ref, work)
+        task_file = claims.enter(self._board, task_file, resolved, move, SUPERVISOR, f"reverts {reverted}", record)
+        repo.set_ref(task_file.record.claim.ref, work)

@@ -31,10 +31,10 @@ class LandingWorkers:
         """Wake each merge queue whose work, or whatever that waits for, has changed."""
         doing = [task_file for task_file in snapshot.order if task_file.state is State.DOING]
         situation = (
-            [(e.id, e.digest, e.writing, e.record.phase, e.record.work) for e in doing],
+            [(e.id, e.digest, e.writing, e.record.phase, e.record.work.commit) for e in doing],
             len(snapshot.scan.strays),
         )
-        landing = {e.id: (e.record.repo, e.record.target) for e in doing if e.record.phase is Phase.LANDING}
+        landing = {e.id: (e.record.claim.repo, e.record.claim.target) for e in doing if e.record.phase is Phase.LANDING}
         for place in set(landing.values()):
             if place not in self._queues:
                 self._queues[place] = MergeQueue(self._board, *place, self._notices, self._should_stop)
@@ -49,14 +49,18 @@ class LandingWorkers:
         """Start the `after_land` that is due. Returns when the others are, and whether each is worth staying for."""
         board = self._board
         records = {folder.task_id: board.record(folder.task_id) for folder in RunFolder.all(board.layout)}
-        owed = sorted((record.after_land_due, task) for task, record in records.items() if record.after_land_due)
+        owed = sorted(
+            (record.landing.after_land_due, task) for task, record in records.items() if record.landing.after_land_due
+        )
         if owed and owed[0][0] <= now:
             self._jobs.start("after_land", partial(after_land.run, board, owed[0][1], self._should_stop))
-        failing = (task for _, task in owed if records[task].after_land_tries)
+        failing = (task for _, task in owed if records[task].landing.after_land_tries)
         self._notices.replace(
             "after", {t: f"after_land failed for {t} and will be tried again; see its log" for t in failing}
         )
-        return [(due, records[task].after_land_tries < after_land.QUICK_TRIES) for due, task in owed if due > now]
+        return [
+            (due, records[task].landing.after_land_tries < after_land.QUICK_TRIES) for due, task in owed if due > now
+        ]
 
     def _drain(self, place: Place, situation: object) -> None:
         try:

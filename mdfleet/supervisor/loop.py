@@ -34,7 +34,7 @@ from mdfleet.supervisor.dispatcher import Dispatcher
 from mdfleet.supervisor.landing_workers import LandingWorkers
 from mdfleet.supervisor.workers import Workers
 from mdfleet.system.awake import Awake
-from mdfleet.workflows.driver import WorkflowDriver, Workflows
+from mdfleet.workflows.driver import WorkflowDriver
 
 RESCAN = 3.0  # behind the file events, and for what has none: a merged branch, a cleaned checkout
 SHORT_REST = 900.0  # `--until-idle` stays for an account that is back within this long
@@ -43,7 +43,7 @@ NO_CHECK = "Warning: no check is set, so work lands unchecked. Set one: mdfleet 
 
 
 class Supervisor:
-    def __init__(self, board: Board, say: Callable[[str], None], workflows: Workflows, until: float = math.inf) -> None:
+    def __init__(self, board: Board, say: Callable[[str], None], until: float = math.inf) -> None:
         self.board = board
         self._say = say
         self._until = until
@@ -54,8 +54,9 @@ class Supervisor:
         self._intake = Reconciler(board)
         self._admission = Admission(board, self._notices)
         self._dispatcher = Dispatcher(board, self._jobs, self._admission)
-        self._landings = LandingWorkers(board, self._jobs, self._notices, self._is_stopping)
-        self._leads = WorkflowDriver(board, workflows, self._jobs, self._is_stopping)
+        self._landings = LandingWorkers(board, self._jobs, self._notices, self.is_stopping)
+        self._leads = WorkflowDriver(board, self)
+        self._looks_asked_for = 0
         self._committer = AuditCommitter(board, self._notices)
         self._seat = InstanceLock(board.layout)
         self._watcher = Watcher(board.layout, self._wake.set)
@@ -75,16 +76,16 @@ class Supervisor:
         with self._in_office():
             while not self._stopping and time.time() < self._until:
                 self._wake.clear()
-                began, moves, was_busy = time.thread_time(), self.board.moves, bool(self._jobs)
+                began, moves, was_busy = time.thread_time(), self._changes, bool(self._jobs)
                 started = self._jobs.started
                 self._look(patient=not until_idle)
                 # A job may begin and end within one look, and leave something for the next.
-                quiet = not was_busy and self._jobs.started == started and self.board.moves == moves
+                quiet = not was_busy and self._jobs.started == started and self._changes == moves
                 if quiet and (self._draining or (until_idle and not self._expecting)):
                     break
                 # A burst of events that leads to nothing must leave the lock free for hooks and commands.
-                time.sleep(min((time.thread_time() - began) / (1 + self.board.moves - moves), 0.25))
-                if self.board.moves == moves:
+                time.sleep(min((time.thread_time() - began) / (1 + self._changes - moves), 0.25))
+                if self._changes == moves:
                     self._wake.wait(
                         min(self._next, self._until - time.time(), RESCAN if self._watcher.working else 0.5)
                     )
@@ -118,7 +119,18 @@ class Supervisor:
             self._committer.start()
             yield
 
-    def _is_stopping(self) -> bool:
+    @property
+    def _changes(self) -> int:
+        return self.board.journal.performed + self._looks_asked_for
+
+    def look_again(self) -> None:
+        self._looks_asked_for += 1
+        self._wake.set()
+
+    def start_worker(self, name: str, work: Callable[[], None]) -> None:
+        self._jobs.start(name, work)
+
+    def is_stopping(self) -> bool:
         return self._stopping or not self.board.layout.present
 
     def _stop_work(self) -> None:
@@ -159,7 +171,7 @@ class Supervisor:
             self._admission.review(snapshot.config.settings)
             paused = asked or self._short_of_disk(snapshot)
             dispatcher.dispatch(snapshot, self._intake.typing, paused)
-        self._leads.step(snapshot, dispatcher.busy, hiring=not paused)
+        self._leads.advance(snapshot, dispatcher.busy, hiring=not paused)
         self._landings.land(snapshot)
         self._plan_ahead(snapshot)
         self._clean_up(snapshot)
@@ -171,7 +183,7 @@ class Supervisor:
         """Under way, or due to go on by itself."""
         phases = {task_file.record.phase for task_file in snapshot.order if task_file.id not in self._landings.holds}
         resting = any(wait.until for wait in self._dispatcher.holds.values())
-        return resting or not phases.isdisjoint((Phase.RUNNING, Phase.LANDING, Phase.LEADING))
+        return resting or not phases.isdisjoint((Phase.RUNNING, Phase.LANDING, Phase.WORKFLOW))
 
     def _publish(self, snapshot: BoardSnapshot) -> None:
         holds = {task: wait.why for task, wait in self._dispatcher.holds.items()}
@@ -218,19 +230,19 @@ class Supervisor:
         dues += [(wait.until, wait.until < horizon) for wait in self._dispatcher.holds.values() if wait.until]
         for task_file in snapshot.order:
             if (wait := snapshot.waits.get(task_file.id)) and wait.until:
-                dues.append((wait.until, wait.until == task_file.record.retry_at < horizon))
+                dues.append((wait.until, wait.until == task_file.record.attempts.retry_at < horizon))
         self._next = max(min([self._intake.next_look, *(due - now for due, _ in dues)]), 0)
         self._expecting = self._intake.pending or self._jobs.retrying or any(worth_it for _, worth_it in dues)
 
     def _clean_up(self, snapshot: BoardSnapshot) -> None:
-        if self.board.moves >= self._forgot + _MOVES_REMEMBERED:
-            self._forgot = self.board.moves
+        if self._changes >= self._forgot + _MOVES_REMEMBERED:
+            self._forgot = self._changes
             ownership.forget()
         if "cleaning up" in self._jobs:
             return
         if folders := cleanup.leftovers(self.board, self._dispatcher.busy):
             self._jobs.start("cleaning up", partial(cleanup.clear, self.board, folders))
-        elif not self._jobs and self._trimmed != self.board.moves:
-            self._trimmed = self.board.moves
+        elif not self._jobs and self._trimmed != self._changes:
+            self._trimmed = self._changes
             keep = max(snapshot.config.settings.max_concurrent, 1)
             self._jobs.start("cleaning up", partial(cleanup.trim, self.board, set(self._dispatcher.repos), keep))

@@ -11,12 +11,13 @@ from mdfleet.errors import MdfleetError, is_transient
 from mdfleet.executors.environment import SUPERVISOR_MARK
 from mdfleet.git.pools import pool_of
 from mdfleet.git.target import Target
+from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.states import Block
 from mdfleet.runs.classify import cannot_run
-from mdfleet.runs.finalize import book, finalize_run
-from mdfleet.runs.policy import RunResult
+from mdfleet.runs.finalize import book_lost_run, finalize_run
+from mdfleet.runs.result import RunResult
 from mdfleet.store import actions
-from mdfleet.store.board import SUPERVISOR, Board, Stale
+from mdfleet.store.board import Board, Stale
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.supervisor_status import InstanceLock
@@ -34,10 +35,10 @@ def recover(board: Board) -> None:
     os.environ[SUPERVISOR_MARK] = layout.key
     for name in files.names_in(layout.live):
         if name.endswith(".json"):
-            book(board, name.removesuffix(".json"))
+            book_lost_run(board, name.removesuffix(".json"))
     # Here too, since the tasks that were landing may have been paused or cancelled meanwhile.
     records = [board.record(folder.task_id) for folder in RunFolder.all(layout)]
-    for repo, branch in {(record.repo, record.target) for record in records if record.work}:
+    for repo, branch in {(record.claim.repo, record.claim.target) for record in records if record.work.commit}:
         with contextlib.suppress(MdfleetError, OSError):  # its merge queue tries again, and says why
             Target(pool_of(board.layout, repo), branch).recover()
 

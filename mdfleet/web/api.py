@@ -111,7 +111,7 @@ def approve(request: Request, body: Json) -> Json:
     desk = BoardCache.of(request)
     with desk.acting() as board:
         task_file = _as_seen(request, body)
-        if task_file.record.block not in _APPROVABLE:
+        if task_file.record.question.kind not in _APPROVABLE:
             raise MdfleetError(f"{task_file.id} has nothing to approve", "If it has asked something, answer it.")
         actions.answer(board, task_file, "yes", desk.by)
     return _outcome(desk, task_file.id)
@@ -131,7 +131,7 @@ def cancel(request: Request, body: Json) -> Json:
     history.commit(desk.board)  # so that the text is in the history before the file goes
     with desk.acting() as board:
         actions.cancel(board, task_file := entry_of(request), desk.by)
-    return {"id": task_file.id, "state": None, "ref": task_file.record.ref or None}
+    return {"id": task_file.id, "state": None, "ref": task_file.record.claim.ref or None}
 
 
 def pause_task(request: Request, body: Json) -> Json:
@@ -144,7 +144,7 @@ def pause_task(request: Request, body: Json) -> Json:
         if task_file.state is State.DONE or target.exists():
             raise MdfleetError(f"{task_file.id} is in {task_file.state}/, so it cannot be paused")
         task_file.path.rename(target)
-        actions.block(board, board.require(task_file.id), Block.PAUSED, desk.by, "Paused; its work is kept.")
+        actions.pause(board, board.require(task_file.id), desk.by)
     return _outcome(desk, task_file.id)
 
 

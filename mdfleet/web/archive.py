@@ -6,8 +6,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from mdfleet.model.record import Usage, totals
 from mdfleet.model.states import State
+from mdfleet.model.usage import Usage, totals
 from mdfleet.store import spend
 from mdfleet.store.board import Board
 from mdfleet.store.reader import Scan, TaskFile

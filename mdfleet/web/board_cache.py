@@ -91,7 +91,7 @@ class BoardCache:
             raise locate.vanished(layout)
         with self._looking:
             watched = (*layout.folders.values(), layout.private, layout.lanes, layout.settings)
-            marks, began = [self.board.moves, *map(files.signature, watched)], time.monotonic()
+            marks, began = [self.board.journal.performed, *map(files.signature, watched)], time.monotonic()
             if self._look is None or marks != self._marks or began > self._good_until:
                 self._look, self._marks = Look(self.board, self._archive), marks
                 self._good_until = began + min(max(1, 10 * (time.monotonic() - began)), 5)

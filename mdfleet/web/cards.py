@@ -35,14 +35,14 @@ _KINDS = {
 
 def card(look: Look, task_file: TaskFile) -> Json:
     record = task_file.record
-    kind = _KINDS[record.block or (Block.QUESTION if task_file.question else Block.PAUSED)]
-    own = [(option, option) for option in record.options]
-    if record.block is not Block.QUESTION and record.options == ("yes",):
+    kind = _KINDS[record.question.kind or (Block.QUESTION if task_file.question else Block.PAUSED)]
+    own = [(option, option) for option in record.question.options]
+    if record.question.kind is not Block.QUESTION and record.question.options == ("yes",):
         own = [("Approve", "yes")]
     return look.describe(task_file) | {
         "kind": kind,
         "taps": kind.taps or own,
         "see": "comparison" if task_file.task.rivals else kind.see,
-        "default": record.default,
-        "default_at": record.default_at,
+        "default": record.question.default,
+        "default_at": record.question.default_at,
     }

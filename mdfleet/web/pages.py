@@ -104,7 +104,9 @@ def _content(request: Request, board: Board, task_file: TaskFile, tab: str) -> A
         case "comparison":
             state = standings.read(board, task_file)
             chosen = next((r for r in state.rivals if r.work and r.label == request.query_params.get("agent")), None)
-            diff = chosen and _diff(pool_of(board.layout, task_file.record.repo).repo.diff(state.base, chosen.work))
+            diff = chosen and _diff(
+                pool_of(board.layout, task_file.record.claim.repo).repo.diff(state.base, chosen.work)
+            )
             return {"entries": [comparison.describe(state, rival) for rival in state.rivals], "diff": diff}
     return task_parts.read(board, task_file, tab)
 

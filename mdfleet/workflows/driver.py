@@ -3,60 +3,51 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Collection, Mapping
-from typing import Protocol
+from collections.abc import Collection
 
 from mdfleet.errors import is_transient
 from mdfleet.model import markdown
+from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.runs.classify import cannot_run
-from mdfleet.store.board import SUPERVISOR, Board, Stale
+from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
-from mdfleet.supervisor.workers import Workers
-from mdfleet.workflows import context
-from mdfleet.workflows.context import WorkflowContext
-
-
-class Workflow(Protocol):
-    """Made when its task is taken up, and again after a question or a restart, so it keeps what matters in notes."""
-
-    def step(self, context: WorkflowContext) -> None:
-        """Called whenever anything changes. It must be quick, and safe to repeat after a crash at any point."""
-
-
-Workflows = Mapping[str, Callable[[], Workflow]]
+from mdfleet.workflows.context import WorkflowContext, fold
+from mdfleet.workflows.protocol import Workflow, WorkflowHost
+from mdfleet.workflows.registry import WORKFLOWS
 
 
 class WorkflowDriver:
-    def __init__(self, board: Board, workflows: Workflows, jobs: Workers, should_stop: Callable[[], bool]) -> None:
-        self._board, self._workflows, self._jobs, self._should_stop = board, workflows, jobs, should_stop
+    def __init__(self, board: Board, host: WorkflowHost) -> None:
+        self._board, self._host = board, host
         self._active: dict[tuple[str, float], Workflow] = {}
 
-    def step(self, snapshot: BoardSnapshot, busy: Collection[str], hiring: bool) -> None:
+    def advance(self, snapshot: BoardSnapshot, busy: Collection[str], hiring: bool) -> None:
         board = self._board
         for task_id in {folder.task_id for folder in RunFolder.all(board.layout)}:
-            context.fold(board, task_id, busy)
-        leads = {(e.id, e.record.claimed): e for e in snapshot.order if e.record.phase is Phase.LEADING}
+            if fold(board, task_id, busy):
+                self._host.look_again()
+        leads = {(e.id, e.record.claim.time): e for e in snapshot.order if e.record.phase is Phase.WORKFLOW}
         self._active = {key: workflow for key, workflow in self._active.items() if key in leads}
         for task_file in snapshot.order:
             with contextlib.suppress(Stale):
-                if task_file.record.member:
-                    self._dismiss_if_leaderless(task_file, task_file.record.member.lead)
-                elif (key := (task_file.id, task_file.record.claimed)) in leads and task_file.state is State.DOING:
+                if task_file.record.step:
+                    self._dismiss_if_leaderless(task_file, task_file.record.step.parent)
+                elif (key := (task_file.id, task_file.record.claim.time)) in leads and task_file.state is State.DOING:
                     self._step(key, task_file, snapshot, hiring)
 
     def _step(self, key: tuple[str, float], lead: TaskFile, snapshot: BoardSnapshot, hiring: bool) -> None:
         resolved = snapshot.resolved.get(lead.id)
         if lead.writing:
             return
-        if resolved is None or not lead.leads or resolved.owns != lead.record.owns:
+        if resolved is None or not lead.leads or resolved.owns != lead.record.claim.owns:
             self._board.move(lead, Move.HAND_BACK, SUPERVISOR, "its file was changed")
             return
-        context = WorkflowContext(self._board, lead, resolved, self._jobs, self._should_stop, hiring)
+        context = WorkflowContext(self._board, lead, resolved, self._host, hiring)
         try:
-            self._active.setdefault(key, self._workflows[lead.task.workflow or ""]()).step(context)
+            self._active.setdefault(key, WORKFLOWS[lead.task.workflow or ""]()).advance(context)
         except Exception as error:  # one workflow must not stop the rest
             if isinstance(error, Stale) or is_transient(error):
                 raise
@@ -65,5 +56,5 @@ class WorkflowDriver:
 
     def _dismiss_if_leaderless(self, member: TaskFile, lead_id: str) -> None:
         lead = self._board.record(lead_id)
-        if member.id not in lead.members or lead.led or lead.state in (None, State.DONE):
+        if member.id not in lead.workflow.steps or lead.workflow.finished or lead.state in (None, State.DONE):
             self._board.move(member, Move.DISMISS, SUPERVISOR, f"{lead_id} is over")

@@ -10,8 +10,8 @@ from mdfleet.agents import claude_options, permissions, registry
 from mdfleet.agents.protocol import Agent, Launch
 from mdfleet.config.settings import AgentSettings
 from mdfleet.errors import MdfleetError
-from mdfleet.model.record import Record
-from mdfleet.runs.denials import denials
+from mdfleet.model.record import Attempts, Conversation, Record
+from mdfleet.runs.denials import explain_denials
 
 PYTEST = ["pytest", "python -m pytest", "python3 -m pytest"]
 
@@ -168,4 +168,4 @@ def test_geminis_shell_limit_is_set_in_a_copy_of_the_users_settings(launch, tmp_
     ],
 )
 def test_each_kind_of_denial_gets_its_own_advice(call, advice):
-    assert advice in denials(Record(agent="a", denied=(call,)))
+    assert advice in explain_denials(Record(conversation=Conversation(agent="a"), attempts=Attempts(denied=(call,))))

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mdfleet.cli import frame
-from mdfleet.model.record import Usage
+from mdfleet.model.usage import Usage
 from mdfleet.model.values import Budget
 from mdfleet.reports.live_status import LiveStatus
 

@@ -3,17 +3,19 @@
 import os
 import time
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
 from mdfleet.budgets.admission import Admission
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
-from mdfleet.model.record import RunRecord, Usage
+from mdfleet.model.usage import RunRecord, Usage
 from mdfleet.store import control
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 from support.fleet import AGENT, replace
+from support.records import set_record
 
 DAYS = 2 * 86400
 JUMPS = {"forwards": DAYS, "backwards": -DAYS}
@@ -96,7 +98,7 @@ def test_a_rest_is_not_stretched_and_the_days_spending_is_not_forgotten(fleet):
     admission.accounts.rest("script", "throttled", "", None, now + DAYS, now + DAYS)
     assert admission.assign(entry, resolved, Counter(), now).agent.name == "script"
 
-    board.update("task", runs=(RunRecord("script", None, now, usage=Usage(cost_usd=2)),))
+    set_record(board, "task", runs=(RunRecord("script", None, now, usage=Usage(cost_usd=2)),))
     admission.open_books(now)
     assert [bool(admission.day_is_spent(moment)) for moment in (now, now + DAYS, now)] == [True, False, True]
 

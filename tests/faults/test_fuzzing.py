@@ -20,10 +20,11 @@ from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.importers import formats, writer
-from mdfleet.model import edit, markdown, task
+from mdfleet.model import edit, markdown, record_format, task
 from mdfleet.model.document import Document
-from mdfleet.model.record import Record, RunRecord
+from mdfleet.model.record import Conversation, Record
 from mdfleet.model.states import Block, State
+from mdfleet.model.usage import RunRecord
 from mdfleet.runs import policy
 from mdfleet.runs.classify import classify_exit
 from mdfleet.runs.limits import Limits
@@ -146,14 +147,14 @@ def test_a_folder_of_such_files_is_taken_in_and_listed(board):
     intake = Reconciler(board)
     intake.snapshot(0)
     snapshot = intake.snapshot(100)
-    moves = board.moves
+    moves = board.journal.performed
 
     for entry in snapshot.order:
         with showing(entry.data()):
             assert entry.data().startswith(made[int(entry.id[1:])])
             assert (
                 (entry.state is State.BLOCKED)
-                == (entry.record.block is Block.BROKEN)
+                == (entry.record.question.kind is Block.BROKEN)
                 == (entry.id in snapshot.problems)
             )
     view = View(board)
@@ -161,7 +162,7 @@ def test_a_folder_of_such_files_is_taken_in_and_listed(board):
         snapshot.order
     )
     intake.snapshot(200)
-    assert board.moves == moves, "a file is blocked over and over"
+    assert board.journal.performed == moves, "a file is blocked over and over"
 
 
 @pytest.mark.parametrize("program", ["claude", "codex", "gemini", "opencode"])
@@ -183,11 +184,11 @@ def test_an_agents_odd_events_leave_sound_books_and_a_verdict(board, tmp_path, p
                 cut = limits.cut(0, lambda: 0, meter.run.usage.exhausts(resolved.budget), lambda: False)
             meter.close(1)
             report = classify_exit(Ended(1, 1.0, ""), meter, cut, launch, converses=True)
-            record = Record(runs=(report.run,), conversation=meter.conversation)
+            record = Record(runs=(report.run,), conversation=Conversation(meter.conversation))
             verdict = policy.decide(report, record, resolved, 2000.0)
 
             markdown.section("Message", verdict.why, *verdict.details)
-            assert Record.loads(record.dumps()) == record
+            assert record_format.loads(record_format.dumps(record)) == record
             usage = report.run.usage
             for figure in (usage.input, usage.output, usage.cache_read, usage.context, usage.window, usage.cost_usd):
                 assert figure is None or 0 <= figure < 1e15, "a budget could be escaped"

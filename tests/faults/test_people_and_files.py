@@ -244,7 +244,7 @@ class People(RuleBasedStateMachine):
             self.unpredictable(task)
             if board.record(task).state is State.DONE:
                 self.seen["land"] += 1
-                self.finishes[task] += bool(board.record(task).commit)
+                self.finishes[task] += bool(board.record(task).landing.commit)
                 heard = words_in((self.fleet.repo / f"{task}.txt").read_text())
                 assert words_in(self.fleet.text(task)) <= heard, "it landed before the agent had heard of an edit"
 
@@ -278,7 +278,7 @@ class People(RuleBasedStateMachine):
         for path in self.files("doing", "blocked"):
             record = self.stepper.board.record(path.stem)
             assert record.state == path.parent.name or (not record.state and path.parent.name == "blocked")
-            assert record.block is not Block.BROKEN
+            assert record.question.kind is not Block.BROKEN
 
     # What always holds
 

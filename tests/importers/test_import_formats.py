@@ -145,7 +145,7 @@ def test_what_cannot_be_carried_over_never_starts(board):
         issue("asked", status="blocked", notes="QUESTION: Which tax?"),
     )
     assert len(got.titles("blocked")) == len(got.state) == 8
-    assert got.plan.new[-1].record.question == "Which tax?"
+    assert got.plan.new[-1].record.question.text == "Which tax?"
     assert [error.where for error in got.plan.source.errors] == ["issues.jsonl:5"]
 
 

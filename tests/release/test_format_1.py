@@ -13,7 +13,7 @@ import pytest
 
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
-from mdfleet.model.record import FORMAT, Record
+from mdfleet.model import record_format
 from mdfleet.model.states import Block, Phase, State
 from support import experiment, rich_queue
 from support.fleet import Fleet
@@ -35,7 +35,10 @@ def assert_opens_whole(fleet, kept):
     assert rich_queue.shown(fleet) == json.loads((kept / "shown.json").read_text())
     records = [path.read_text() for path in fleet.queue.glob("notes/*/record.json")]
     for text in records:
-        assert holds(json.loads(Record.loads(text).dumps()), json.loads(text) | {"format": FORMAT}), text
+        assert holds(
+            json.loads(record_format.dumps(record_format.loads(text))),
+            json.loads(text) | {"format": record_format.FORMAT},
+        ), text
     assert not load_config(Layout(fleet.queue)).problems
     assert "paused by ada" in fleet.cli("status").stdout
     assert "landed as" in fleet.cli("task", "landed", "history").stdout
@@ -44,7 +47,7 @@ def assert_opens_whole(fleet, kept):
     assert "+before" in fleet.cli("task", "asks", "diff").stdout
     assert [entry["check"] for entry in fleet.json("compare", "race")["entries"]] == ["passed", "passed"]
     assert "tune" in fleet.cli("report", "--since", "2020-01-01").stdout
-    return list(map(Record.loads, records))
+    return list(map(record_format.loads, records))
 
 
 def assert_goes_on(fleet):
@@ -93,7 +96,7 @@ def test_a_queue_of_this_version_has_every_state_and_its_format_is_kept(bare):
     rich_queue.keep(bare, kept)
     rich_queue.restore(elsewhere := Fleet(bare.root / "elsewhere"), kept)
     records = assert_opens_whole(elsewhere, kept)
-    assert {part for record in records for part in (record.state, record.phase, record.block)} >= {
+    assert {part for record in records for part in (record.state, record.phase, record.question.kind)} >= {
         *State,
         *Phase,
         *Block,

@@ -7,14 +7,18 @@ from markdown_it import MarkdownIt
 
 from mdfleet.budgets.accounts import Accounts
 from mdfleet.config.layout import Layout
-from mdfleet.model.record import RunRecord, Usage
+from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.record import Question
 from mdfleet.model.states import Block, Move
+from mdfleet.model.transition import Transition
+from mdfleet.model.usage import RunRecord, Usage
 from mdfleet.reports import as_markdown, build, questions
 from mdfleet.store import actions
 from mdfleet.store.audit import history
-from mdfleet.store.board import SUPERVISOR, Board
+from mdfleet.store.board import Board
 from mdfleet.store.view import View
 from support import experiment
+from support.records import set_record
 
 HOUR = 3600
 
@@ -24,9 +28,11 @@ def board(fleet):
     return Board(Layout(fleet.queue))
 
 
-def ask(fleet, board, task, question="Which?", kind=Block.QUESTION, **options):
+def ask(fleet, board, task, question="Which?", kind=Block.QUESTION, **fields):
     fleet.drop(task)
-    return actions.block(board, board.require(task), kind, "agent script", question, **options)
+    task_file = board.require(task)
+    transition = Transition.block(task_file.record, Question(kind, question, **fields))
+    return actions.apply(board, task_file, transition, "agent script")
 
 
 def by_id(items):
@@ -160,7 +166,7 @@ def test_time_lost_is_the_wait_after_a_limit_within_the_period(fleet, board):
     }
     for task, runs in history.items():
         fleet.drop(task)
-        board.update(task, runs=runs)
+        set_record(board, task, runs=runs)
 
     report = build(board, now - 10 * HOUR)
     hours = {row["cause"]: (row["seconds"] / HOUR, row["task_seconds"] / HOUR) for row in report["limits"]["by"]}

@@ -9,8 +9,10 @@ import pytest
 
 from mdfleet.config.layout import Layout
 from mdfleet.errors import BadInput
-from mdfleet.model.record import Record, RunRecord, Usage
+from mdfleet.model import record_format
+from mdfleet.model.record import Landing, Record
 from mdfleet.model.states import Phase, State
+from mdfleet.model.usage import RunRecord, Usage
 from mdfleet.reports.usage import start_of
 from mdfleet.store.task_log import LiveRun
 from support.fleet import MDFLEET
@@ -26,9 +28,9 @@ def run(cost=None, tokens=1000, agent="claude", model="opus", started="2025-03-0
 
 
 def book(fleet, task, *runs, landed=False):
-    record = Record(state=State.DONE, runs=runs, commit="c0ffee") if landed else Record(runs=runs)
+    record = Record(state=State.DONE, runs=runs, landing=Landing(commit="c0ffee")) if landed else Record(runs=runs)
     (fleet.queue / "notes" / task).mkdir(parents=True)
-    (fleet.queue / "notes" / task / "record.json").write_text(record.dumps())
+    (fleet.queue / "notes" / task / "record.json").write_text(record_format.dumps(record))
 
 
 def rows(report, grouping, *keys):
@@ -96,7 +98,7 @@ def test_the_overview_shows_the_ten_costliest_tasks_and_asking_shows_all(fleet):
 def test_a_run_under_way_counts_even_with_broken_settings_and_json_imports_no_rich(fleet):
     book(fleet, "busy")
     layout = Layout(fleet.queue)
-    layout.record("busy").write_text(Record(state=State.DOING, phase=Phase.RUNNING).dumps())
+    layout.record("busy").write_text(record_format.dumps(Record(state=State.DOING, phase=Phase.RUNNING)))
     layout.state_dir.mkdir(parents=True, exist_ok=True)
     LiveRun(run(0.5), time.time()).save(layout, "busy")
     (layout.last_good / "mdfleet.toml").unlink(missing_ok=True)

@@ -1,10 +1,13 @@
 import pytest
 
 from mdfleet.model import markdown
+from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.record import Question
 from mdfleet.model.states import Block, Move
+from mdfleet.model.transition import Transition
 from mdfleet.store import actions, claims, create
 from mdfleet.store.audit import history
-from mdfleet.store.board import SUPERVISOR, Board
+from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.reconcile.reconciler import Reconciler
 
@@ -58,8 +61,10 @@ class Desk:
             resolved = BoardSnapshot(self.board).resolved[task]
             claims.claim(self.board, self.board.require(task), resolved, Move.START, SUPERVISOR, "")
 
-    def ask(self, task, question="Which one?", kind=Block.QUESTION, **changes):
-        actions.block(self.board, self.board.require(task), kind, "agent script", question, **changes)
+    def ask(self, task, question="Which one?", kind=Block.QUESTION, **fields):
+        task_file = self.board.require(task)
+        transition = Transition.block(task_file.record, Question(kind, question, **fields))
+        actions.apply(self.board, task_file, transition, "agent script")
 
     def finish(self, task):
         self.board.move(self.board.require(task), Move.FINISH, SUPERVISOR, "", markdown.section("Evidence", "Fine."))

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from mdfleet.config.loader import load_config
+from mdfleet.model.record import Attempts
 from mdfleet.model.states import State
 from mdfleet.store import caches, reader, view
 from mdfleet.store.board import Board
@@ -14,6 +15,7 @@ from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.view import View
 from mdfleet.system import files
 from support.fleet import frontmatter, wait_for
+from support.records import set_record
 
 
 def let_the_clock_tick(desk):
@@ -143,7 +145,7 @@ def test_whatever_happens_to_the_board_the_answers_are_those_of_a_full_reading(d
         write,
         lambda task: write(task, chance.choice(["done", "blocked"])),
         lambda task: desk.path(f"todo/{task}.md").unlink(missing_ok=True),
-        lambda task: desk.board.update(task, retry_at=time.time() + 600, filed=1.0),
+        lambda task: set_record(desk.board, task, attempts=Attempts(retry_at=time.time() + 600), filed=1.0),
         lambda task: [desk.start(first) for first in ready(desk, 1)],
     ]
     for _ in range(40):

@@ -6,7 +6,7 @@ from mdfleet.landing.merge_queue import MergeQueue
 from mdfleet.model.states import State
 from mdfleet.runs import workspace
 from mdfleet.runs.finalize import finalize_run, still_running
-from mdfleet.runs.policy import RunResult
+from mdfleet.runs.result import RunResult
 from mdfleet.runs.run import Run
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices

@@ -5,18 +5,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from mdfleet import words
 from mdfleet.config.settings import Settings
 from mdfleet.git.repository import Repository
 from mdfleet.git.trees import Change
 from mdfleet.model import markdown
-from mdfleet.model.record import Record
-from mdfleet.model.states import Block, Move
-from mdfleet.runs.policy import Transition
+from mdfleet.model.record import Question, Record
+from mdfleet.model.states import Block
+from mdfleet.model.transition import Transition
+from mdfleet.runs import policy
 
 # The line ends may be escaped, as in a cloud service's JSON key file.
 _PRIVATE_KEY = re.compile(
@@ -46,27 +46,22 @@ class Accident:
 
 def transition(found: Sequence[Accident], record: Record) -> Transition | None:
     """Where the work goes instead of landing. It costs no attempt."""
-    unsettled = [accident for accident in found if accident.name not in record.waived]
+    unsettled = [accident for accident in found if accident.name not in record.approvals.waived]
     if not unsettled:
         return None
     what = f"The work holds what should not land: {words.listing(map(str, unsettled))}."
     items = "\n".join(f"- {markdown.inline(accident.name)}: {accident.what}" for accident in unsettled[:30])
-    changes: dict[str, Any] = {"doubted": tuple(accident.name for accident in unsettled), "reminded": False}
-    was_told = not set(record.doubted) <= set(record.waived)
-    if was_told:
-        question = f"{what} Land it all the same?"
-        return Transition(
-            Move.BLOCK,
-            question,
-            (markdown.quote(record.summary), items),
-            Block.LANDING,
-            changes | {"options": ("yes",)},
-        )
-    how = "Undo that, or have git ignore it. If it is meant, hand in again and say why: a person then decides."
-    move = Move.RETURN if record.claimed_by else Move.HAND_BACK
-    return Transition(
-        move, what, ("The work has not landed, since this looks like an accident:", items, how), changes=changes
+    was_told = not set(record.work.doubted) <= set(record.approvals.waived)
+    record = replace(
+        record,
+        work=replace(record.work, doubted=tuple(accident.name for accident in unsettled)),
+        attempts=replace(record.attempts, reminded=False),
     )
+    if was_told:
+        question = Question(Block.LANDING, f"{what} Land it all the same?", options=("yes",))
+        return Transition.block(record, question, markdown.quote(record.work.summary), items)
+    how = "Undo that, or have git ignore it. If it is meant, hand in again and say why: a person then decides."
+    return policy.send_back(record, what, "The work has not landed, since this looks like an accident:", items, how)
 
 
 class Inspection:

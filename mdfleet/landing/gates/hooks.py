@@ -14,8 +14,8 @@ from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.git.repository import Repository
 from mdfleet.landing import commit_message
 from mdfleet.model import markdown
+from mdfleet.model.transition import Transition
 from mdfleet.runs import policy
-from mdfleet.runs.policy import Transition
 from mdfleet.store.reader import TaskFile
 
 _REWORD = (
@@ -43,7 +43,7 @@ class Refusal:
             what = f"`setup` {ended} on this work."
         if by == "commit-msg":
             details += ["The message was:", markdown.code(self.message.rpartition("\n\n")[0]), _REWORD]
-        return policy.setback(self.task_file.record, self.resolved, what, "\n\n".join(filter(None, details)))
+        return policy.fail_attempt(self.task_file.record, self.resolved, what, "\n\n".join(filter(None, details)))
 
 
 class HookGate:
@@ -61,7 +61,7 @@ class HookGate:
 
     def run(self, task_file: TaskFile, parent: str, tree: str, message: str) -> Accepted | Refused:
         """Work that they had nothing to fix in is not shown to them again when it is stacked on another parent."""
-        key = task_file.record.work, message
+        key = task_file.record.work.commit, message
         if key in self._seen:
             shown, accepted = self._seen[key]
             if shown == tree:

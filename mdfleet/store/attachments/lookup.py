@@ -105,7 +105,7 @@ def is_linked(board: Board, state: State, name: str, but_for: str) -> bool:
             continue
         if links.plain_name(name) in board.linked_names(state, listed):
             has_its_own = os.path.exists(board.layout.attachments(task_id) / name)
-            if not has_its_own and not board.record(task_id).member:
+            if not has_its_own and not board.record(task_id).step:
                 return True
     return False
 
@@ -142,16 +142,16 @@ class _Search:
         if moved_by_hand and is_here and not is_linked(self._board, task_file.state, link.name, but_for=task_file.id):
             yield here  # the person brought it along, or put a new one there
         yield layout.attachments(task_file.id)
-        if record.sponsor and (record.member or record.state is None):  # its text came from its workflow's task
-            yield layout.attachments(record.sponsor)
-            yield layout.folders[self._board.record(record.sponsor).state or State.TODO]
+        if record.relations.sponsor and (record.step or record.state is None):  # its text came from its workflow's task
+            yield layout.attachments(record.relations.sponsor)
+            yield layout.folders[self._board.record(record.relations.sponsor).state or State.TODO]
         if record.state:
             yield layout.folders[record.state]
         yield here
 
     def _is_in_repository(self, path: str) -> bool:
         task_file = self._task_file
-        repo = task_file.record.repo or task_file.task.repo or load_config(self._board.layout).project
+        repo = task_file.record.claim.repo or task_file.task.repo or load_config(self._board.layout).project
         return bool(repo and os.path.exists(os.path.join(os.path.expanduser(repo), path)))
 
     def _by_name(self, link: Link) -> Iterator[Path]:

@@ -40,7 +40,7 @@ class Copied:
 
 def copy_ahead(board: Board, task_file: TaskFile, to: State) -> Copied:
     layout, copied = board.layout, Copied()
-    if task_file.record.member:  # it uses its lead's
+    if task_file.record.step:  # it uses its lead's
         return copied
     attached = lookup.of(board, task_file, task_file.text())
     staying = {found.file for found in attached if not found.travels}

@@ -17,11 +17,11 @@ from mdfleet.config import locate
 from mdfleet.config.layout import Layout
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git, nul_separated
 from mdfleet.model import names
-from mdfleet.model.states import State
+from mdfleet.model.events import PERSON, Event
+from mdfleet.model.states import Move, State
 from mdfleet.store.audit import messages, mirror
 from mdfleet.store.audit.messages import Files
 from mdfleet.store.board import Board
-from mdfleet.store.journal import Event
 from mdfleet.store.notes import index, replies
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
 from mdfleet.system import files
@@ -198,9 +198,9 @@ def _remember_cleared(board: Board, old: Files, new: Files) -> None:
                 if record.state is State.DONE or board.get(task):
                     continue
                 if path.startswith("done/"):
-                    board.update(task, state=State.DONE, phase=None)
-                elif record.state and not record.ref:
-                    board.update(task, state=None, block=None, question=None, filed=None, held_by=(), overruled=())
+                    board.move_deleted(task, Move.FINISH, PERSON, "", announce=False)
+                elif record.state and not record.claim.ref:
+                    board.move_deleted(task, Move.CANCEL, PERSON, "", announce=False)
 
 
 def _recover(layout: Layout, git: Git, unfinished: dict[str, Any]) -> None:

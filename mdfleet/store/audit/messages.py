@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from mdfleet import words
 from mdfleet.config.layout import SETTINGS
 from mdfleet.model import names
+from mdfleet.model.events import PERSON, SUPERVISOR, Event
 from mdfleet.model.states import State
-from mdfleet.store.board import PERSON, SUPERVISOR
-from mdfleet.store.journal import Event
+from mdfleet.model.verbs import Verb
 from mdfleet.store.notes import artifacts
 
 FOLDERS = tuple(f"{state}/" for state in State)
@@ -18,7 +18,7 @@ FOLDERS = tuple(f"{state}/" for state in State)
 Files = dict[str, str]  # digests by path
 
 # The index rides unmentioned with what changed it. This is for a commit that holds nothing else.
-REINDEXED = Event("", "indexed", "", "its notes")
+REINDEXED = Event("", Verb.INDEXED, "", "its notes")
 
 
 def task_of(path: str) -> str | None:
@@ -47,10 +47,10 @@ def tell(events: list[Event], old: Files, new: Files) -> list[Event]:
 
     others = sorted(path for path in {*old, *new} if not task_of(path) and not artifacts.is_page(path))
     if edited := [path for path in others if not path.startswith("notes/") and not _explained(path, events)]:
-        story.append(Event("", "edited", PERSON, words.one_line(words.listing(edited), 300)))
+        story.append(Event("", Verb.EDITED, PERSON, words.one_line(words.listing(edited), 300)))
     if not story:  # agents, mdfleet and people all write to notes/
         tasks = dict.fromkeys(path.split("/")[1] if path.count("/") > 1 else "" for path in others)
-        story += [Event(words.one_line(task), "updated", "", "its notes") for task in tasks]
+        story += [Event(words.one_line(task), Verb.UPDATED, "", "its notes") for task in tasks]
     return story
 
 
@@ -87,13 +87,13 @@ def _by_hand(task: str, before: Files, after: Files) -> Iterator[Event]:
     for path, digest in after.items():
         source = path if path in before else left.pop() if left else None
         if source is None:
-            yield Event(task, "added", PERSON, f"dropped into {_folder(path)}")
+            yield Event(task, Verb.ADDED, PERSON, f"dropped into {_folder(path)}")
         elif source != path:
-            yield Event(task, "moved", PERSON, "" if before[source] == digest else "and edited", source, path)
+            yield Event(task, Verb.MOVED, PERSON, "" if before[source] == digest else "and edited", source, path)
         elif before[path] != digest:
-            yield Event(task, "edited", PERSON, f"in {_folder(path)}")
+            yield Event(task, Verb.EDITED, PERSON, f"in {_folder(path)}")
     for path in left:
-        yield Event(task, "deleted", PERSON, f"from {_folder(path)}")
+        yield Event(task, Verb.DELETED, PERSON, f"from {_folder(path)}")
 
 
 def _explained(path: str, events: list[Event]) -> bool:

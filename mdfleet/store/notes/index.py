@@ -127,7 +127,10 @@ class NotesIndex:
             return [pages.link(FRONT, PageSection.TOPICS, _TOP[topic][0], page, _TOP[topic][1])]
         if kind == "task":
             task = self._task(name)
-            parts = [task.title if task.title != name else "", artifacts.first_line(self._board.record(name).summary)]
+            parts = [
+                task.title if task.title != name else "",
+                artifacts.first_line(self._board.record(name).work.summary),
+            ]
             gist = " — ".join(words.one_line(part, artifacts.GIST) for part in parts if part)
             return [pages.link(above, PageSection.TASKS, name, page, gist) for above in self._topics_of(task)]
         wider = name.rpartition("/")[0] if kind == "label" else ""

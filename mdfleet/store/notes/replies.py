@@ -10,8 +10,8 @@ from typing import Any
 from mdfleet.config.layout import Layout
 from mdfleet.errors import BadInput
 from mdfleet.model import edit, markdown, task
-from mdfleet.model.record import RunRecord
 from mdfleet.model.task import Task
+from mdfleet.model.usage import RunRecord
 from mdfleet.store.notes import artifacts
 from mdfleet.system import files
 

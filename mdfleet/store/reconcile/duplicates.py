@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import itertools
+from dataclasses import replace
 
 from mdfleet.errors import BadInput
 from mdfleet.model import edit, markdown
 from mdfleet.model.document import Document
+from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.states import Block, State
+from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
-from mdfleet.store.board import PERSON, SUPERVISOR, Board
+from mdfleet.store.board import Board
 from mdfleet.store.reader import READ_LIMIT, TaskFile
 from mdfleet.system import files
 
@@ -19,7 +22,7 @@ def fold(board: Board, task: TaskFile, late: TaskFile) -> None:
     ours, theirs = task.data(), late.data()
     if max(len(ours), len(theirs)) >= READ_LIMIT:  # not read whole
         task_id = _free_id(board, task.id)
-        board.clear_copy(late, task_id, "renamed", f"it is too long to merge with {task.id}", State.BLOCKED)
+        board.clear_copy(late, task_id, Verb.RENAMED, f"it is too long to merge with {task.id}", State.BLOCKED)
         question = f"This version of {task.id} was not merged, as one of them is over the limit of 1 MiB. Run it too?"
         actions.block(board, board.require(task_id), Block.ECHO, SUPERVISOR, question, options=("yes", "no"))
         return
@@ -29,11 +32,12 @@ def fold(board: Board, task: TaskFile, late: TaskFile) -> None:
         section = markdown.section("Message", intro, markdown.code(late.text(), "markdown"))
         if section not in task.text():
             why = f"a different version was saved to {late.state}/"
-            board.amend(task, "edited", PERSON, why, section + actions.reopening(task))
+            board.amend(task, Verb.EDITED, PERSON, why, section + actions.reopening(task))
     elif merged != ours:
         board.rewrite(task, merged)
-        board.update(task.id, left={**task.record.left, late.state: (len(theirs), late.digest)})
-    board.clear_copy(late, task.id, "merged", f"with a copy that was saved to {late.state}/")
+        left = {**task.record.left, late.state: (len(theirs), late.digest)}
+        board.save_record(task.id, replace(board.record(task.id), left=left))
+    board.clear_copy(late, task.id, Verb.MERGED, f"with a copy that was saved to {late.state}/")
 
 
 def _merge(ours: bytes, theirs: bytes, size: int, digest: str) -> bytes | None:
@@ -72,7 +76,7 @@ def renew(board: Board, copy: TaskFile, finished: TaskFile | None) -> None:
     ask = echo or copy.state is not State.TODO
     # Straight to blocked/, so that a crash here cannot leave an echo to run.
     why = f"it was dropped as {copy.path.name}, and {copy.id} is finished"
-    board.clear_copy(copy, task_id, "renamed", why, State.BLOCKED if ask else State.TODO)
+    board.clear_copy(copy, task_id, Verb.RENAMED, why, State.BLOCKED if ask else State.TODO)
     if ask:
         what = "has the same text as" if echo else f"was saved to {copy.state}/ with the name of"
         question = f"This file {what} the finished task {copy.id}; a sync tool may have brought it back. Run it again?"

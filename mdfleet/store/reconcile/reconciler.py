@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Collection
+from dataclasses import replace
 
-from mdfleet.model.record import Record, totals
+from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.states import Block, Move, Phase, State
+from mdfleet.model.usage import totals
 from mdfleet.store import actions
 from mdfleet.store.attachments import lookup
-from mdfleet.store.board import PERSON, SUPERVISOR, Board, Stale
+from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.lazy_scan import Sleepers
 from mdfleet.store.reader import TaskFile
@@ -56,7 +58,7 @@ class Reconciler:
         self.unsettled = {f"{path.parent.name}/{path.name}": wait for path, wait in waits.items()}
         self.typing = {task_file.id for task_file in found if task_file.path in waits}
         self.next_look = min(waits.values(), default=math.inf)
-        before = self.board.moves
+        before = self.board.journal.performed
         for task_file in scan.strays:
             if task_file.path not in waits:
                 with contextlib.suppress(Stale, FileNotFoundError):
@@ -66,7 +68,7 @@ class Reconciler:
                 with contextlib.suppress(Stale, FileNotFoundError):
                     self._task(task_file, snapshot, settled=task_file.path not in waits)
         self._departed(snapshot, now, busy)
-        return self.board.moves != before
+        return self.board.journal.performed != before
 
     def _stray(self, stray: TaskFile) -> None:
         task = self.board.require(stray.id)
@@ -98,35 +100,38 @@ class Reconciler:
 
     def _moved(self, task_file: TaskFile) -> None:
         if task_file.state is State.BLOCKED:
-            record = Record(runs=task_file.record.runs) if task_file.record.state is State.DONE else task_file.record
-            actions.block(self.board, task_file, Block.PAUSED, PERSON, "Paused; its work is kept.", record=record)
+            actions.pause(self.board, task_file, PERSON)
         else:
             actions.retry(self.board, task_file, PERSON)
 
     def _blocked(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
         board, record = self.board, task_file.record
         problem = snapshot.problems.get(task_file.id)
-        if record.block is Block.BROKEN:
+        if record.question.kind is Block.BROKEN:
             problem = problem or lookup.problem(board, task_file)
             if problem is None:
-                board.move(task_file, Move.MEND, PERSON, section=actions.MENDED if task_file.question else "")
-            elif not (record.question or "").startswith(problem.cause):
+                board.move(task_file, Move.UNBLOCK, PERSON, section=actions.MENDED if task_file.question else "")
+            elif not (record.question.text or "").startswith(problem.cause):
                 actions.block(board, task_file, Block.BROKEN, SUPERVISOR, str(problem))
         elif task_file.answer:
             actions.answer(board, task_file, task_file.answer, PERSON, written=True)
-        elif record.held_by:
+        elif record.question.held_by:
             if problem is None and not snapshot.unclear_keys(task_file):
-                board.move(task_file, Move.MEND, PERSON, "no key holds it now", actions.MENDED)
-        elif record.block is Block.BUDGET and (resolved := snapshot.resolved.get(task_file.id)):
+                board.move(task_file, Move.UNBLOCK, PERSON, "no key holds it now", actions.MENDED)
+        elif record.question.kind is Block.BUDGET and (resolved := snapshot.resolved.get(task_file.id)):
             if not (resolved.budget and totals(record.runs).exhausts(resolved.budget)):
                 board.move(
-                    task_file, Move.MEND, PERSON, f"its budget is now {resolved.budget or 'unlimited'}", actions.MENDED
+                    task_file,
+                    Move.UNBLOCK,
+                    PERSON,
+                    f"its budget is now {resolved.budget or 'unlimited'}",
+                    actions.MENDED,
                 )
-        elif record.default is not None:
-            if record.default_at <= snapshot.now:
+        elif record.question.default is not None:
+            if record.question.default_at <= snapshot.now:
                 actions.answer_by_default(board, task_file)
             else:
-                self.next_look = min(self.next_look, record.default_at - snapshot.now)
+                self.next_look = min(self.next_look, record.question.default_at - snapshot.now)
 
     def _departed(self, snapshot: BoardSnapshot, now: float, busy: Collection[str]) -> None:
         """Started tasks whose files are in `done/` or nowhere."""
@@ -140,11 +145,13 @@ class Reconciler:
                     missing[task_id] = self._missing.get(task_id, now)
                     if now - missing[task_id] >= SAVE_GRACE:
                         why = f"its file was deleted; {actions.work_kept(record)}"
-                        board.note(task_id, "cancelled", PERSON, why, record=Record(runs=record.runs))
+                        board.move_deleted(task_id, Move.CANCEL, PERSON, why)
                         del missing[task_id]
                 elif task_file.state is State.DONE:
                     why = f"marked done by hand; {actions.work_kept(record)}"
-                    board.move(task_file, Move.FINISH, PERSON, why, work="", commit=None, branch=None)
+                    work = replace(record.work, commit="")
+                    landing = replace(record.landing, commit=None, branch=None)
+                    board.move(task_file, Move.FINISH, PERSON, why, record=replace(record, work=work, landing=landing))
         self._missing = missing
         if missing:
             self.next_look = min(self.next_look, SAVE_GRACE / 4)

@@ -48,7 +48,7 @@ def _check(context: WorkflowContext, work: str) -> Judgement:
     checks = batch.all_checks(lead, context.resolved)
     if not checks:
         return Judgement(EntryResult.UNCHECKED)
-    checker = Checker(context.board, lead.record.repo, f"{lead.id} entries", context.called_off)
+    checker = Checker(context.board, lead.record.claim.repo, f"{lead.id} entries", context.called_off)
     try:
         failure = checker.surely(work, checks)
     finally:

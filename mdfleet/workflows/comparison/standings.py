@@ -34,17 +34,17 @@ def read(board: Board, lead: TaskFile) -> ComparisonState:
 def _so_far(view: View, lead: TaskFile, state: ComparisonState, rival: Rival) -> None:
     board = view.board
     member = board.get(f"{lead.id}.{rival.name}")
-    if member is None or member.record.member is None:
+    if member is None or member.record.step is None:
         rival.note = "cancelled" if rival.hired else "not started"
         return
     record, status = member.record, view.describe(member)["status"]
     rival.note = f"{member.id} is blocked: {status}" if member.state is states.State.BLOCKED else status
-    rival.runs, rival.summary = tuple(spend.own_runs(board, member.id)), record.summary
-    rival.subject = record.subject
-    if record.ref:
-        pool = pool_of(board.layout, record.repo)
-        worktree = pool.find(record.ref)
+    rival.runs, rival.summary = tuple(spend.own_runs(board, member.id)), record.work.summary
+    rival.subject = record.work.subject
+    if record.claim.ref:
+        pool = pool_of(board.layout, record.claim.repo)
+        worktree = pool.find(record.claim.ref)
         rival.work = (
-            worktree.snapshot(None).tree if worktree and worktree.slot.base and worktree.intact else record.work
+            worktree.snapshot(None).tree if worktree and worktree.slot.base and worktree.intact else record.work.commit
         )
         rival.size = judge.size(pool.repo, state.base, rival.work) if rival.work else None

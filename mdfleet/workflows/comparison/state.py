@@ -6,10 +6,13 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
-from mdfleet.model.record import RunRecord, Usage, totals
+import msgspec
+
 from mdfleet.model.task import Task
+from mdfleet.model.usage import RunRecord, Usage, totals
 
 
 class EntryResult(StrEnum):
@@ -74,7 +77,7 @@ class Rival:
     @classmethod
     def load(cls, data: Mapping[str, Any]) -> Rival:
         typed = {
-            "runs": tuple(map(RunRecord.load, data["runs"])),
+            "runs": tuple(map(partial(msgspec.convert, type=RunRecord), data["runs"])),
             "result": data["result"] and EntryResult(data["result"]),
             "size": data["size"] and Size(**data["size"]),
         }

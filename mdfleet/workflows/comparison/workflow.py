@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 from mdfleet import words
 from mdfleet.model import markdown
-from mdfleet.model.record import WorkflowStep
+from mdfleet.model.record import Record, WorkflowStep
 from mdfleet.model.states import Block, Move, Phase
 from mdfleet.model.states import State as Folder
 from mdfleet.store.board import Stale
@@ -23,7 +23,7 @@ class ComparisonWorkflow:
     def __init__(self) -> None:
         self._findings: dict[str, Judgement] = {}  # by commit; all that a background thread writes
 
-    def step(self, context: WorkflowContext) -> None:
+    def advance(self, context: WorkflowContext) -> None:
         state = ComparisonState.load(saved) if (saved := context.load()) else _begin(context)
         state.winner = None
         state.enrol(context.lead.task)
@@ -34,7 +34,7 @@ class ComparisonWorkflow:
         if waiting := [rival.label for rival in state.rivals if not rival.result]:
             done = len(state.rivals) - len(waiting)
             context.progress(f"{done} of {len(state.rivals)} entries are in; waiting for {words.listing(waiting)}")
-        elif not context.board.record(context.lead.id).members:
+        elif not context.board.record(context.lead.id).workflow.steps:
             _decide(context, state)
 
     def _tend(self, context: WorkflowContext, state: ComparisonState, rival: Rival) -> None:
@@ -42,10 +42,10 @@ class ComparisonWorkflow:
         if rival.result:
             context.dismiss(rival.name, rival.result)
         elif member:
-            rival.hired, rival.saved_on = True, member.record.ref
+            rival.hired, rival.saved_on = True, member.record.claim.ref
             if finding := self._finding(context, state, rival, member):
                 _close(context, state, rival, member, finding)
-        elif f"{context.lead.id}.{rival.name}" in context.board.record(context.lead.id).members:
+        elif f"{context.lead.id}.{rival.name}" in context.board.record(context.lead.id).workflow.steps:
             return  # its last run is ending, or its file is being saved
         elif rival.hired or rival.label not in listed(context.lead.task):
             _write_off(context, state, rival)
@@ -62,18 +62,18 @@ class ComparisonWorkflow:
         if rival.label not in listed(context.lead.task) or member.state is Folder.DONE:
             context.dismiss(rival.name, "it was taken out of the comparison")
         elif record.phase is Phase.SUBMITTED:
-            if markdown.fingerprint(member.text()) != record.told:
+            if markdown.fingerprint(member.text()) != record.work.instructions:
                 context.board.move(member, Move.HAND_BACK, context.by, "the task was edited after the work began")
-            elif record.work in self._findings:
-                return self._findings[record.work]
+            elif record.work.commit in self._findings:
+                return self._findings[record.work.commit]
             else:  # one at a time, so that no entry's check suffers from another's
-                context.in_background("the check", partial(self._judge, context, state.base, record.work))
+                context.in_background("the check", partial(self._judge, context, state.base, record.work.commit))
         elif record.phase is not Phase.RUNNING and context.over_budget():
             return Judgement(
                 EntryResult.OVER_BUDGET, f"The budget of {context.resolved.budget} was spent before it finished."
             )
-        elif record.block is Block.FAILED:
-            return Judgement(EntryResult.CRASHED, words.one_line(record.question or "", 500))
+        elif record.question.kind is Block.FAILED:
+            return Judgement(EntryResult.CRASHED, words.one_line(record.question.text or "", 500))
         return None
 
     def _judge(self, context: WorkflowContext, base: str, work: str) -> None:
@@ -97,9 +97,9 @@ def _close(
     context: WorkflowContext, state: ComparisonState, rival: Rival, member: TaskFile, finding: Judgement
 ) -> None:
     """Enter a member's result, and let it go."""
-    rival.runs, rival.summary = member.record.runs, member.record.summary
-    rival.subject = member.record.subject
-    _keep(context, state, rival, member.record.work)
+    rival.runs, rival.summary = member.record.runs, member.record.work.summary
+    rival.subject = member.record.work.subject
+    _keep(context, state, rival, member.record.work.commit)
     with context.board.locked():
         current = context.member(rival.name)
         if current is None or (current.digest, current.record) != (member.digest, member.record):
@@ -123,7 +123,7 @@ def _keep(context: WorkflowContext, state: ComparisonState, rival: Rival, work: 
         message = f"{context.lead.task.title} ({rival.label})\n\n{words.printable(rival.summary)}"
         rival.work = context.repo.scratch_commit(f"{work}^{{tree}}", [state.base], message)
         rival.size = judge.size(context.repo, state.base, rival.work)
-        rival.ref = f"{context.lead.record.ref}-{rival.name}"
+        rival.ref = f"{context.lead.record.claim.ref}-{rival.name}"
         context.repo.set_ref(rival.ref, rival.work)
 
 
@@ -161,16 +161,16 @@ def _land(context: WorkflowContext, state: ComparisonState, winner: Rival, text:
     verdict = f"Of {labels}, {winner.label} was picked" + (f" as the {rule}." if rule else ".")
     heard_all = dialogue.brief(text).split() == state.brief.split() and context.lead.task.check == state.check
     its_own = {run.started for run in winner.runs}
-    context.hand_in(
-        winner.work or state.base,
-        state.base,
-        f"{winner.summary}\n\n{verdict}".strip(),
-        picked=winner.label,
-        subject=winner.subject,
-        # The merge queue sends work to its agent unless it answers the task as that stands.
-        told=markdown.fingerprint(text) if heard_all and winner.finished else "",
-        reviewed=rule is None,
-        plan_approved=winner.finished,
-        # A task's last run says whose work it is.
-        runs=tuple(sorted(context.board.record(context.lead.id).runs, key=lambda run: run.started in its_own)),
-    )
+    # The merge queue sends work back to its agent unless it answers the task's present text.
+    instructions = markdown.fingerprint(text) if heard_all and winner.finished else ""
+
+    def as_the_winners(record: Record) -> Record:
+        return replace(
+            record,
+            runs=tuple(sorted(record.runs, key=lambda run: run.started in its_own)),  # the last run names the author
+            work=replace(record.work, subject=winner.subject, instructions=instructions),
+            approvals=replace(record.approvals, review=rule is None, plan=winner.finished),
+            workflow=replace(record.workflow, picked=winner.label),
+        )
+
+    context.hand_in(winner.work or state.base, state.base, f"{winner.summary}\n\n{verdict}".strip(), as_the_winners)

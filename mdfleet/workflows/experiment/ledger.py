@@ -44,4 +44,4 @@ class Ledger:
             if not context.called_off():  # or it could overwrite what a later ledger knows
                 context.save(asdict(self.state))
                 report.publish(context, self.state)
-                context.board.moves += 1  # so that the next step comes at once
+                context.look_again()  # so that the next step comes at once

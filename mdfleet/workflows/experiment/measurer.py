@@ -83,4 +83,4 @@ def clear_away(context: WorkflowContext) -> None:
 
 
 def _benches(context: WorkflowContext) -> Checkers:
-    return Checkers(context.board, context.lead.record.repo, "bench", context.called_off)
+    return Checkers(context.board, context.lead.record.claim.repo, "bench", context.called_off)

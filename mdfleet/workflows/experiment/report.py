@@ -23,7 +23,7 @@ def publish(context: WorkflowContext, state: ExperimentState) -> None:
 
 
 def trial_ref(context: WorkflowContext, trial: int | str) -> str:
-    return f"{context.lead.record.ref}-trial-{trial}"
+    return f"{context.lead.record.claim.ref}-trial-{trial}"
 
 
 def headline(state: ExperimentState) -> str:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import replace
 from functools import partial
 
-from mdfleet.model.record import Usage, WorkflowStep
+from mdfleet.model.record import WorkflowStep
 from mdfleet.model.states import Block, Phase
 from mdfleet.model.states import State as Folder
+from mdfleet.model.usage import Usage
 from mdfleet.store.reader import TaskFile
 from mdfleet.system import resources
 from mdfleet.workflows.context import WorkflowContext
@@ -51,9 +51,11 @@ def _tend_one(context: WorkflowContext, ledger: Ledger, number: int, member: Tas
         context.dismiss(name, state.outcome(row))
     elif record.phase is Phase.SUBMITTED:
         context.in_background(name, partial(trial.judge, context, ledger, member, number))
-    elif record.block in (Block.FAILED, Block.QUESTION) and not (state.stopped and context.over_budget()):
-        what = "it asked" if record.block is Block.QUESTION else "its agent failed"
-        ledger.add(context, trial.unmeasured(context, member, number, TrialStatus.CRASH, f"{what}: {record.question}"))
+    elif record.question.kind in (Block.FAILED, Block.QUESTION) and not (state.stopped and context.over_budget()):
+        what = "it asked" if record.question.kind is Block.QUESTION else "its agent failed"
+        ledger.add(
+            context, trial.unmeasured(context, member, number, TrialStatus.CRASH, f"{what}: {record.question.text}")
+        )
     elif state.stopped and _has_yet_to_start(member) and number == state.hired:
         state.hired -= 1
         ledger.save(context)
@@ -64,8 +66,8 @@ def _tend_one(context: WorkflowContext, ledger: Ledger, number: int, member: Tas
         ledger.add(
             context, trial.unmeasured(context, member, number, TrialStatus.DISCARD, f"cut short: {state.stopped}")
         )
-    elif _has_yet_to_start(member) and record.member:
-        context.board.update(member.id, member=replace(record.member, base=state.kept[-1].commit))
+    elif _has_yet_to_start(member) and record.step:
+        context.rebase_step(member, state.kept[-1].commit)
 
 
 def _hire(context: WorkflowContext, ledger: Ledger, number: int) -> None:
@@ -83,11 +85,11 @@ def _hire(context: WorkflowContext, ledger: Ledger, number: int) -> None:
 
 def _note_cancelled(context: WorkflowContext, ledger: Ledger) -> None:
     """A trial that is gone without a row was deleted by a person."""
-    state, present = ledger.state, context.board.record(context.lead.id).members
+    state, present = ledger.state, context.board.record(context.lead.id).workflow.steps
     for number in sorted(set(range(1, state.hired + 1)) - {row.trial for row in state.rows}):
         if f"{context.lead.id}.{_PREFIX}{number}" not in present:
             ledger.add(context, Row(number, "", TrialStatus.DISCARD, "", note="cancelled"))
 
 
 def _has_yet_to_start(member: TaskFile) -> bool:
-    return member.state is Folder.TODO and not member.record.ref
+    return member.state is Folder.TODO and not member.record.claim.ref

@@ -8,7 +8,7 @@ from functools import partial
 
 from mdfleet import words
 from mdfleet.model import markdown
-from mdfleet.model.record import totals
+from mdfleet.model.usage import totals
 from mdfleet.store.reader import TaskFile
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import measurer, report
@@ -23,10 +23,10 @@ _REDO = "Your change is a gain, but conflicts with one that was kept meanwhile. 
 def unmeasured(context: WorkflowContext, member: TaskFile, number: int, status: TrialStatus, note: str = "") -> Row:
     """A trial's row as it stands before any measurement. Its work gets a commit, and a ref to keep that."""
     record, commit = member.record, ""
-    hypothesis = words.one_line(record.summary, 300)
-    if record.work:
+    hypothesis = words.one_line(record.work.summary, 300)
+    if record.work.commit:
         commit = context.repo.scratch_commit(
-            f"{record.work}^{{tree}}", [f"{record.work}^"], _subject(number, hypothesis)
+            f"{record.work.commit}^{{tree}}", [f"{record.work.commit}^"], _subject(number, hypothesis)
         )
         context.repo.set_ref(report.trial_ref(context, number), commit)
     seconds = sum(run.seconds for run in record.runs)

@@ -18,7 +18,7 @@ class ExperimentWorkflow:
     def __init__(self) -> None:
         self._ledger: Ledger | None = None
 
-    def step(self, context: WorkflowContext) -> None:
+    def advance(self, context: WorkflowContext) -> None:
         ledger = self._ledger = self._ledger or Ledger(context)
         with ledger.lock:
             if not ledger.state.rows:
@@ -27,7 +27,7 @@ class ExperimentWorkflow:
                 return
             roster.tend(context, ledger)
             context.progress(report.headline(ledger.state))
-            if ledger.state.stopped and not context.board.record(context.lead.id).members:
+            if ledger.state.stopped and not context.board.record(context.lead.id).workflow.steps:
                 ending.step(context, ledger)
 
 
@@ -38,7 +38,7 @@ def _measure_baseline(context: WorkflowContext, ledger: Ledger, commit: str) -> 
             at.check(commit)
             samples = judge.baseline(partial(at.sample, commit))
     except Crash as crash:
-        fix = f"Mend the command, or commit a fix to {context.lead.record.target}, and move this file back to todo/."
+        fix = f"Mend the command, or commit a fix to {context.lead.record.claim.target}, and move this file back to todo/."
         context.ask(f"The baseline has no score: {crash.why}.", markdown.code(crash.output), fix, kind=Block.FAILED)
     else:
         context.repo.set_ref(report.trial_ref(context, 0), commit)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from mdfleet.config.loader import load_config
 from mdfleet.model import edit, graph, links, names
-from mdfleet.model.record import Record
+from mdfleet.model.record import Record, Relations
 from mdfleet.model.states import State
 from mdfleet.store import actions
 from mdfleet.store.attachments import lookup
@@ -28,7 +29,7 @@ def compose(context: WorkflowContext, tasks: Sequence[Planned]) -> dict[str, str
     for planned in tasks:
         ids[planned.id] = _unused(context.board, f"{lead.id}-{planned.id}", ids.values())
     inherited: dict[str, Any] = {key: getattr(lead.task, key) for key in _INHERITED}
-    inherited |= {"target": lead.record.target, "priority": str(lead.task.priority)}
+    inherited |= {"target": lead.record.claim.target, "priority": str(lead.task.priority)}
     inherited |= {key: f"{value:.12g}" for key in ("timeout", "attempts") if (value := getattr(lead.task, key))}
     attached = _attachment_links(context)
     texts = {}
@@ -58,10 +59,12 @@ def file(context: WorkflowContext, texts: Mapping[str, str]) -> None:
     """Safe to repeat: a task's record is written with its file, and outlives it."""
     board, lead = context.board, context.lead
     with board.locked():
-        board.update(lead.id, children=tuple(dict.fromkeys([*board.record(lead.id).children, *texts])))
+        parent = board.record(lead.id)
+        children = tuple(dict.fromkeys([*parent.relations.children, *texts]))
+        board.save_record(lead.id, replace(parent, relations=replace(parent.relations, children=children)))
         for task_id, text in texts.items():
             if not _is_used(board, task_id):
-                record = Record(sponsor=lead.id, depth=lead.record.depth + 1)
+                record = Record(relations=Relations(sponsor=lead.id, depth=lead.record.relations.depth + 1))
                 board.file(task_id, text.encode(), context.by, f"for {lead.id}", record)
 
 
@@ -70,11 +73,11 @@ def outstanding(context: WorkflowContext) -> list[str]:
     board, lead = context.board, context.lead
     filed = [lead.id]
     for task_id in filed:
-        filed += [child for child in board.record(task_id).children if child not in filed]
-    unfinished = {e.id: e for e in board.scan().entries.values() if not e.record.member and e.id != lead.id}
+        filed += [child for child in board.record(task_id).relations.children if child not in filed]
+    unfinished = {e.id: e for e in board.scan().entries.values() if not e.record.step and e.id != lead.id}
     beneath = [task_id for task_id in unfinished if _descends(board, task_id, filed)]
     # One that is done may still be on a branch. The scheduler knows, so each is waited for at least once.
-    unseen = [t for t in filed[1:] if board.record(t).state is State.DONE and t not in lead.record.awaited]
+    unseen = [t for t in filed[1:] if board.record(t).state is State.DONE and t not in lead.record.relations.awaited]
     needs = {e.id: e.needs for e in unfinished.values()}
     after = graph.dependents(needs, lead.id)  # waiting for these would never end
     return [task_id for task_id in dict.fromkeys([*unseen, *beneath]) if task_id not in after]

@@ -73,7 +73,7 @@ def examine(context: WorkflowContext, state: SpecState, text: str) -> list[Plann
         sections=list(sections(context)),
         lanes={name: lane.owns for name, lane in load_config(context.board.layout).lanes.items()},
         within=within and (*within, *settings.shared),
-        protected=protected_patterns(context.board, context.lead.record.repo, settings),
+        protected=protected_patterns(context.board, context.lead.record.claim.repo, settings),
         earlier=state.listed,
     )
     if state.step is Step.VERIFICATION:

@@ -22,7 +22,7 @@ _CHANGED = "The request was changed while the last draft was being written."
 
 
 class SpecWorkflow:
-    def step(self, context: WorkflowContext) -> None:
+    def advance(self, context: WorkflowContext) -> None:
         """Each stage returns whether it has changed the state, which is saved before the next stage acts on it."""
         state = SpecState.load(context.load())
         stages = {Stage.WRITING: _write, Stage.DECIDING: _decide, Stage.FILING: _file, Stage.WAITING: _wait}
@@ -155,8 +155,8 @@ def _finish(context: WorkflowContext, state: SpecState, how: str) -> bool:
     if children.outstanding(context):  # filed meanwhile, so there will be more to verify
         state.stage, state.question = Stage.WAITING, ""
         return True
-    if not context.board.record(context.lead.id).members:  # the last run is in its books
-        filed = context.lead.record.children
+    if not context.board.record(context.lead.id).workflow.steps:  # the last run is in its books
+        filed = context.lead.record.relations.children
         done = sum(context.board.record(task_id).state is Folder.DONE for task_id in filed)
         tip = context.tip()
         context.hand_in(tip, tip, f"{done} of {words.plural(len(filed), 'task')} done. {how}")

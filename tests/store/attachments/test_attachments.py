@@ -164,7 +164,7 @@ def test_a_file_follows_a_task_that_a_person_moves_unless_they_bring_a_new_one(d
     desk.start("a", "![](shot.png)")
     desk.mv("doing/a.md", "blocked")
     desk.settle()
-    assert (desk.files(), desk.board.record("a").block) == (["blocked/a.md", "blocked/shot.png"], Block.PAUSED)
+    assert (desk.files(), desk.board.record("a").question.kind) == (["blocked/a.md", "blocked/shot.png"], Block.PAUSED)
     desk.write("todo/shot.png", "new")
     desk.mv("blocked/a.md", "todo")
     desk.settle()

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from mdfleet.config.layout import Layout
+from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
 from mdfleet.store.audit import history, mirror
 from support.fleet import wait_for
@@ -88,7 +89,7 @@ def test_each_commit_names_its_tasks_in_trailers_whatever_their_words(desk):
 def test_a_persons_edit_of_the_settings_is_told_beside_other_news_of_the_queue(desk):
     desk.fleet.lane("api", "src/**")
     desk.append("mdfleet.toml", "attempts = 1\n")
-    desk.board.note("", "held", "the supervisor", "the check is red")
+    desk.board.note("", Verb.HELD, "the supervisor", "the check is red")
     history.commit(desk.board)
     assert "queue: edited by a person: lanes/api.md, mdfleet.toml" in desk.fleet.audit()
 

@@ -28,7 +28,7 @@ def test_only_the_values_that_mean_something_hold_a_task(desk):
     for number, keys in enumerate(HELD + HARMLESS):
         desk.write(f"todo/{number}.md", keyed(keys))
     ready = desk.settle()
-    held = [keys for number, keys in enumerate(HELD + HARMLESS) if desk.board.record(str(number)).held_by]
+    held = [keys for number, keys in enumerate(HELD + HARMLESS) if desk.board.record(str(number)).question.held_by]
     assert held == HELD
     assert sorted(map(int, ready)) == list(range(len(HELD), len(HELD + HARMLESS)))
 

@@ -6,8 +6,10 @@ import time
 
 import pytest
 
+from mdfleet.model.record import Attempts, Conversation
 from mdfleet.model.states import Block, State
 from mdfleet.store import actions
+from support.records import set_record
 
 
 @pytest.fixture
@@ -98,15 +100,15 @@ def test_only_a_plain_yes_approves_a_plan(desk, answer, approved, moved):
     if moved:
         desk.mv("blocked/a.md", "todo")
     assert desk.settle() == (["a"] if answer or moved else [])
-    assert desk.board.record("a").plan_approved is approved
+    assert desk.board.record("a").approvals.plan is approved
 
 
 def test_moving_a_blocked_task_to_todo_gives_fresh_attempts_and_keeps_its_work(asked):
-    before = asked.board.update("a", failures=3, conversation="c1")
+    before = set_record(asked.board, "a", attempts=Attempts(failures=3), conversation=Conversation("c1"))
     asked.mv("blocked/a.md", "todo")
     assert asked.settle() == ["a"]
     after = asked.board.record("a")
-    assert (after.failures, after.ref, after.conversation) == (0, before.ref, "c1")
+    assert (after.attempts.failures, after.claim.ref, after.conversation.id) == (0, before.claim.ref, "c1")
 
 
 def test_moving_a_finished_task_to_todo_runs_it_afresh_even_if_edited(desk):
@@ -115,14 +117,14 @@ def test_moving_a_finished_task_to_todo_runs_it_afresh_even_if_edited(desk):
     desk.mv("done/a.md", "todo")
     desk.append("todo/a.md", "And better this time.\n")
     assert desk.settle() == ["a"]
-    assert desk.board.record("a").ref == ""
+    assert desk.board.record("a").claim.ref == ""
 
 
 def test_a_paused_task_resumes_when_anything_is_typed(desk):
     desk.start("a", "Do it")
     desk.mv("doing/a.md", "blocked")
     assert desk.settle() == []
-    assert desk.board.record("a").block is Block.PAUSED
+    assert desk.board.record("a").question.kind is Block.PAUSED
     desk.append("blocked/a.md", "go on")
     assert desk.settle() == ["a"]
 
@@ -146,7 +148,7 @@ def test_a_file_is_deleted_only_once_it_has_stayed_away(desk):
     desk.path("doing/a.md").unlink()
     desk.settle()
     assert desk.board.holders() == []
-    assert desk.story("a")[-1] == f"cancelled by a person: its file was deleted; any work stays on {record.ref}"
+    assert desk.story("a")[-1] == f"cancelled by a person: its file was deleted; any work stays on {record.claim.ref}"
 
 
 def test_moving_a_started_task_to_done_finishes_it_with_no_commit(desk):
@@ -154,4 +156,4 @@ def test_moving_a_started_task_to_done_finishes_it_with_no_commit(desk):
     desk.mv("doing/a.md", "done")
     desk.settle()
     record = desk.board.record("a")
-    assert (record.state, record.commit, desk.board.holders()) == (State.DONE, None, [])
+    assert (record.state, record.landing.commit, desk.board.holders()) == (State.DONE, None, [])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdfleet.model.record import RunRecord, Usage
+from mdfleet.model.usage import RunRecord, Usage
 from mdfleet.workflows.comparison import choice, dialogue
 from mdfleet.workflows.comparison.state import EntryResult, Rival, Size
 from support.fleet import AGENT, FAKE_CLAUDE, wait_for

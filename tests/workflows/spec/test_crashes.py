@@ -1,14 +1,16 @@
 """A spec's decisions are made once, at whichever write to the disk its supervisor dies."""
 
 from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
+from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.states import Move, Phase
 from mdfleet.store import actions, claims
-from mdfleet.store.board import SUPERVISOR, Board
+from mdfleet.store.board import Board
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec.state import SpecState, Stage, Step
 from mdfleet.workflows.spec.workflow import SpecWorkflow
@@ -23,18 +25,18 @@ def take_up(fleet):
     with board.locked():
         lead = board.require("shop")
         resolved = load_config(board.layout).resolve(lead.task)
-        if lead.state == "todo" and not lead.record.awaits:
-            lead = claims.claim(board, lead, resolved, Move.LEAD, SUPERVISOR, "")
+        if lead.state == "todo" and not lead.record.relations.awaits:
+            lead = claims.claim(board, lead, resolved, Move.START_WORKFLOW, SUPERVISOR, "")
     return (
-        WorkflowContext(board, lead, resolved, None, lambda: False, True)
-        if lead.record.phase is Phase.LEADING
+        WorkflowContext(board, lead, resolved, SimpleNamespace(is_stopping=lambda: False), True)
+        if lead.record.phase is Phase.WORKFLOW
         else None
     )
 
 
 def go_on(fleet):
     if crew := take_up(fleet):
-        SpecWorkflow().step(crew)
+        SpecWorkflow().advance(crew)
 
 
 def answer_yes(fleet):
@@ -66,7 +68,7 @@ def test_approved_tasks_are_all_filed_and_none_twice(asking):
     for _ in after_each_crash(asking):
         assert sorted(path.stem for path in (asking.queue / "todo").glob("*.md")) == ["shop", "shop-a", "shop-b"]
         record = Board(Layout(asking.queue)).record("shop")
-        assert record.children == record.awaits == ("shop-a", "shop-b")
+        assert record.relations.children == record.relations.awaits == ("shop-a", "shop-b")
         assert asking.text("shop").count("## Question") == 1
 
 

@@ -1,0 +1,58 @@
+"""The kinds of event. Each value is the word that the audit trail uses, so none may change."""
+
+from enum import StrEnum
+
+
+class Verb(StrEnum):
+    # Moves. See `states.Move`.
+    STARTED = "started"
+    CLAIMED = "claimed"
+    HANDED_IN = "handed in"
+    TAKEN_UP = "taken up"
+    SUBMITTED = "submitted"
+    HANDED_BACK = "handed back"
+    RETURNED = "returned"
+    INTERRUPTED = "interrupted"
+    PARKED = "parked"
+    RELEASED = "released"
+    BLOCKED = "blocked"
+    PAUSED = "paused"  # a task, or the whole queue
+    ANSWERED = "answered"
+    MENDED = "mended"
+    RETRIED = "retried"
+    FINISHED = "finished"
+    DISMISSED = "dismissed"
+    CANCELLED = "cancelled"
+
+    # Changes to a task's file.
+    ADDED = "added"
+    IMPORTED = "imported"
+    EDITED = "edited"
+    MOVED = "moved"
+    DELETED = "deleted"
+    RENAMED = "renamed"
+    MERGED = "merged"
+    SENT_NOTE = "sent a note"
+    KEPT_ON_HOLD = "kept on hold"
+
+    # Other news of a task.
+    UPDATED = "updated"
+    REMEMBERED = "remembered"
+    REINSTATED = "reinstated"
+    RESCUED = "rescued"
+    SAVED = "saved"
+    FLAKY_CHECK = "flaky check seen"
+    AFTER_LAND_PASSED = "followed up"
+    AFTER_LAND_FAILED = "follow-up failed"
+    UNDONE = "undone"
+    RESTORED = "restored"  # a task whose revert was reverted, or a queue from its mirror
+
+    # News of the queue.
+    CREATED = "created"
+    ADOPTED = "adopted"
+    CONFIGURED = "configured"
+    GIVEN_LANES = "given lanes"
+    INDEXED = "indexed"
+    HELD = "held"
+    RESUMED = "resumed"
+    TOLD_TO_STOP = "told to stop"
