@@ -1,8 +1,10 @@
 """Each `--json` command and HTTP route still gives the release's exit code or status, fields and types."""
 
+import pytest
 from release import json_tour, recorded
 
 
+@pytest.mark.slow
 def test_every_answer_has_the_shape_that_it_had(bare):
     """One test, so that the queue is built once even where tests are spread over processes."""
     answers = json_tour.take(bare)
