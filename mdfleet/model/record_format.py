@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any
 
 from mdfleet.errors import MdfleetError
@@ -32,7 +33,7 @@ def dumps(record: Record) -> str:
     lines = [f' "format": {FORMAT}']
     for key, value in _flatten(record).items():
         if value != defaults[key]:
-            lines.append(f' "{key}": {json.dumps(value, default=vars)}')
+            lines.append(f' "{key}": {json.dumps(value, default=_values)}')
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
@@ -50,24 +51,28 @@ def loads(text: str | bytes) -> Record:
 
 
 def _flatten(record: Record) -> dict[str, Any]:
-    flat = dict(vars(record))
+    flat = _values(record)
     parts = {part: flat.pop(part) for part in _STORED_AS}
     for part, keys in _STORED_AS.items():
-        for name, value in vars(parts[part]).items():
+        for name, value in _values(parts[part]).items():
             flat[keys.get(name, name)] = value
     step = flat.pop("step")
-    flat["member"] = _renamed(vars(step), {"parent": "lead"}) if step else None
+    flat["member"] = _renamed(_values(step), {"parent": "lead"}) if step else None
     return flat
 
 
 def _nest(stored: Mapping[str, Any]) -> dict[str, Any]:
     nested = dict(stored)
     for part, keys in _STORED_AS.items():
-        fields = {keys.get(name, name): name for name in vars(getattr(_BLANK, part))}
-        nested[part] = {name: stored[key] for key, name in fields.items() if key in stored}
+        names = {keys.get(name, name): name for name in _values(getattr(_BLANK, part))}
+        nested[part] = {name: stored[key] for key, name in names.items() if key in stored}
     if stored.get("member"):
         nested["step"] = _renamed(dict(stored["member"]), {"lead": "parent"})
     return nested
+
+
+def _values(instance: Any) -> dict[str, Any]:
+    return {field.name: getattr(instance, field.name) for field in fields(instance)}
 
 
 def _renamed(values: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:

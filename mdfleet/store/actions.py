@@ -309,5 +309,6 @@ def undo(board: Board, task_file: TaskFile, by: str) -> tuple[str, list[TaskFile
 
 
 def answer_by_default(board: Board, task_file: TaskFile) -> None:
-    text = f"{task_file.record.question.default}\n\n(Nobody answered by {words.moment(time.time())}, so this default was taken.)"
+    default = task_file.record.question.default
+    text = f"{default}\n\n(Nobody answered by {words.moment(time.time())}, so this default was taken.)"
     answer(board, task_file, text, "its default", attended=False)

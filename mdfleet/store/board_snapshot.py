@@ -197,7 +197,8 @@ class BoardSnapshot:
             and record.landing.commit
             and not _merged(record.claim.repo, self._tip(record), record.landing.commit)
         ):
-            return f"{record.landing.branch} is not merged into {record.claim.target}; if it was but altered, edit depends_on"
+            branch, target = record.landing.branch, record.claim.target
+            return f"{branch} is not merged into {target}; if it was but altered, edit depends_on"
         return None
 
 

@@ -3,7 +3,6 @@
 import os
 import time
 from collections import Counter
-from dataclasses import replace
 
 import pytest
 

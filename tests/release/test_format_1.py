@@ -101,4 +101,4 @@ def test_a_queue_of_this_version_has_every_state_and_its_format_is_kept(bare):
         *Phase,
         *Block,
     }
-    assert (DATA / f"format-{FORMAT}").is_dir()
+    assert (DATA / f"format-{record_format.FORMAT}").is_dir()

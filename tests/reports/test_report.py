@@ -1,6 +1,7 @@
 """The morning report tells a night truly."""
 
 import time
+from dataclasses import replace
 
 import pytest
 from markdown_it import MarkdownIt
@@ -8,7 +9,7 @@ from markdown_it import MarkdownIt
 from mdfleet.budgets.accounts import Accounts
 from mdfleet.config.layout import Layout
 from mdfleet.model.events import SUPERVISOR
-from mdfleet.model.record import Question
+from mdfleet.model.record import Question, Work
 from mdfleet.model.states import Block, Move
 from mdfleet.model.transition import Transition
 from mdfleet.model.usage import RunRecord, Usage
@@ -112,7 +113,9 @@ def test_what_needs_the_reader_is_told_however_old(fleet, board):
     fleet.drop("mine")
     fleet.cli("claim", "mine")
     returned = "## Message\n\nThe check failed.\n"
-    board.move(board.require("mine"), Move.RETURN, SUPERVISOR, "", returned, handed_in=time.time())
+    handed_in = replace(board.record("mine"), work=Work(handed_in=time.time()))
+    board.move(board.require("mine"), Move.HAND_IN, "ada", record=handed_in)
+    board.move(board.require("mine"), Move.RETURN, SUPERVISOR, "", returned)
     Accounts(board.layout).rest("claude/work", "bad login", "", None, 0, 0)
     fleet.cli("pause")
 

@@ -38,7 +38,8 @@ def _measure_baseline(context: WorkflowContext, ledger: Ledger, commit: str) -> 
             at.check(commit)
             samples = judge.baseline(partial(at.sample, commit))
     except Crash as crash:
-        fix = f"Mend the command, or commit a fix to {context.lead.record.claim.target}, and move this file back to todo/."
+        target = context.lead.record.claim.target
+        fix = f"Mend the command, or commit a fix to {target}, and move this file back to todo/."
         context.ask(f"The baseline has no score: {crash.why}.", markdown.code(crash.output), fix, kind=Block.FAILED)
     else:
         context.repo.set_ref(report.trial_ref(context, 0), commit)
