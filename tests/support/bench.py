@@ -36,7 +36,7 @@ class Bench:
         )
 
     def do(self, script):
-        """Like `sh`, but it must succeed. Returns its output."""
+        """Run a script that must succeed, and return its output."""
         ended = self.sh(script)
         assert ended.ok, ended.tail
         return ended.tail.strip()
@@ -47,10 +47,12 @@ class Bench:
         self.finished += 1
 
     def work(self):
+        """The paths that would be saved as the work of a run."""
         return self.worktree.snapshot(None).paths
 
     def read(self, name):
         return (self.worktree.path / name).read_text()
 
     def setups(self):
+        """How many times the setup command has logged "ran" in $OUT/setups."""
         return (self.fleet.out / "setups").read_text().count("ran")

@@ -1,4 +1,4 @@
-"""A real `mdfleet serve` on loopback, and Chromium to look at it with.
+"""A real `mdfleet serve` on loopback, and Chromium to open its pages.
 
 with Dashboard(fleet) as dashboard, chromium() as browser, dashboard.page(browser) as page:
     question(page, "list-orders").get_by_role("button", name="Postgres").click()
@@ -7,20 +7,18 @@ with Dashboard(fleet) as dashboard, chromium() as browser, dashboard.page(browse
 import contextlib
 import http.client
 import json
-import os
 import re
 import shutil
 import signal
 import subprocess
 from dataclasses import dataclass
 
-import pytest
-
 from support.fleet import MDFLEET, wait_for
+from support.real import unavailable
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
-_QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 
 
 @dataclass
@@ -35,12 +33,13 @@ class Reply:
 
 
 class Dashboard:
-    """Leaving the `with` stops it as Ctrl-C does, and fails if it crashed."""
+    """A running `mdfleet serve`. Leaving the `with` block stops it with Ctrl-C, and fails if it crashed."""
 
     def __init__(self, fleet, *args, env=None):
         self.fleet = fleet
         self._log = fleet.root / "serve.log"
-        self._args, self._env = args, env or {}
+        self._args = args
+        self._env = env or {}
 
     def __enter__(self):
         with self._log.open("w") as log:
@@ -55,8 +54,10 @@ class Dashboard:
         wait_for(lambda: "\n" in self.output or self.process.poll() is not None, "the dashboard's link")
         found = re.search(r"(http://127.0.0.1:(\d+))/(?:\?token=(\S+))?", self.output)
         assert found, self.output
-        self.url, self.port, self.token = found[1], int(found[2]), found[3] or self._env["MDFLEET_TOKEN"]
-        self.get("/static/icon.svg")  # it has started
+        self.url = found[1]
+        self.port = int(found[2])
+        self.token = found[3] or self._env["MDFLEET_TOKEN"]
+        self.get("/static/icon.svg")  # A reply shows that the server has started.
         return self
 
     def __exit__(self, *_):
@@ -68,9 +69,12 @@ class Dashboard:
         return self._log.read_text()
 
     def request(self, method, path, body=None, status=200, bearer=True, **headers):
-        headers |= {"Authorization": f"Bearer {self.token}"} if bearer else {}
+        if bearer:
+            headers["Authorization"] = f"Bearer {self.token}"
+        if isinstance(body, dict):
+            body = json.dumps(body)
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
-            connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body, headers)
+            connection.request(method, path, body, headers)
             response = connection.getresponse()
             reply = Reply(response.status, response.headers, response.read().decode(errors="replace"))
         assert status in (None, reply.status), f"{method} {path}: {reply.status} {reply.text[:500]}\n{self.output}"
@@ -84,14 +88,23 @@ class Dashboard:
 
     @contextlib.contextmanager
     def page(self, browser, path="/", device=PHONE, **options):
-        """A new browser profile that has followed the link. Fails on a script's error or a request to another host."""
+        """Open the link in a new browser profile. Fail on a script error or a request to another host."""
         faults = []
+
+        def check_console(line):
+            if "Content Security Policy" in line.text:
+                faults.append(line.text)
+
+        def check_request(request):
+            if not request.url.startswith((self.url, "data:")):
+                faults.append(request.url)
+
         with browser.new_context(base_url=self.url, **device, **options) as context:
             page = context.new_page()
             page.set_default_timeout(60_000)
             page.on("pageerror", lambda error: faults.append(error))
-            page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-            page.on("request", lambda sent: sent.url.startswith((self.url, "data:")) or faults.append(sent.url))
+            page.on("console", check_console)
+            page.on("request", check_request)
             page.goto(f"{path}?token={self.token}")
             yield page
         assert not faults, faults
@@ -99,13 +112,14 @@ class Dashboard:
 
 @contextlib.contextmanager
 def chromium():
-    """Skips the test where there is none, unless REQUIRE_AGENTS is set."""
+    """Launch Chromium. If it is not installed, the test is skipped, or fails in CI."""
     from playwright.sync_api import expect, sync_playwright
 
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("REQUIRE_AGENTS") else pytest.skip)("chromium is not installed")
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
+        unavailable("chromium is not installed")
     expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=_QUIET) as browser:
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser:
         yield browser
 
 

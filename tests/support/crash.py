@@ -1,4 +1,7 @@
-"""Dying at the Nth step on disk. The product has no hooks for it: audit events and tripwire.c find the steps."""
+"""Crashes mdfleet at its Nth change to the disk.
+
+The product has no hooks for this. Python's audit events and tripwire.c find the changes.
+"""
 
 import contextlib
 import itertools
@@ -15,19 +18,22 @@ import psutil
 from mdfleet.cli.main import cli
 from support.fleet import wait_for
 
-_DISTURBED = 9
-_EVENTS = ("open", "os.rename", "os.remove", "os.mkdir", "subprocess.Popen")  # each fires before its system call
-_WIDTH = 256  # as in tripwire.c
+_DISTURBED = 9  # The exit code of a child process whose action was disturbed.
+# Python fires each of these audit events before the system call.
+_EVENTS = ("open", "os.rename", "os.remove", "os.mkdir", "subprocess.Popen")
+_WIDTH = 256  # The length of a line in a tripwire's log. It must equal WIDTH in tripwire.c.
 
 
 def forked(action):
-    """The exit code of a copy of this process that runs `action`, which is far quicker to start than a new one."""
-    if pid := os.fork():
+    """Run `action` in a fork of this process, which starts far quicker than a new Python. Return the exit code."""
+    pid = os.fork()
+    if pid:
         try:
-            return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        except BaseException:  # the test has timed out
+            _, status = os.waitpid(pid, 0)
+        except BaseException:  # The test has timed out.
             os.kill(pid, signal.SIGKILL)
             raise
+        return os.waitstatus_to_exitcode(status)
     code = 1
     try:
         action()
@@ -41,13 +47,20 @@ def forked(action):
 
 
 def after_each_crash(folder, action, disturb=lambda: os._exit(_DISTURBED), events=_EVENTS):
-    """Yields once for each of the `events` of `action`, with `folder` as `disturb` just before that leaves it."""
+    """Run `action` once for each of its audit `events`, and call `disturb` just before that event.
+
+    Yields after each run, so that the test can inspect `folder`, and then restores `folder`.
+    """
 
     def disturbed_at(step):
         steps = itertools.count()
 
         def count(event, args):
-            if event in events and (event != "open" or args[2] & os.O_WRONLY) and next(steps) == step:
+            if event not in events:
+                return
+            if event == "open" and not args[2] & os.O_WRONLY:
+                return
+            if next(steps) == step:
                 disturb()
 
         sys.addaudithook(count)
@@ -67,37 +80,41 @@ def after_each_crash(folder, action, disturb=lambda: os._exit(_DISTURBED), event
 
 
 def command(fleet, *args, tripwire=None):
-    """As `fleet.cli`, but forked. Returns the exit code. What it says is printed."""
+    """Run an mdfleet command in a fork of this process, print its output, and return its exit code."""
 
     def run():
         os.setsid()
         os.chdir(fleet.repo)
         os.environ.clear()
         os.environ.update(fleet.env)
-        sys.stdout = sys.stderr = said.open("w", buffering=1)
+        sys.stdout = sys.stderr = output.open("w", buffering=1)
         if tripwire:
             tripwire.arm()
         cli(args, prog_name="mdfleet")
 
-    said = fleet.root / "said"
+    output = fleet.root / "said"
     code = forked(run)
-    print(f"$ mdfleet {' '.join(args)}\n{said.read_text()}exit code {code}")
-    assert "Traceback" not in said.read_text()
+    print(f"$ mdfleet {' '.join(args)}\n{output.read_text()}exit code {code}")
+    assert "Traceback" not in output.read_text()
     if tripwire and tripwire.everything:
-        wait_for(lambda: not _kill(fleet.processes()), "all that it started to die")
+        wait_for(lambda: not _kill(fleet.processes()), "the command's processes to die")
     return code
 
 
 class Tripwire:
-    """Kills the process that takes step number `at`, counting from 1; with `everything`, all the others too.
+    """Kills the process that takes step number `at`, counting from 1. With `everything`, it kills all the others too.
 
-    A step is a rename, removal or append by mdfleet, which dies just before it, or a creation, rename or removal by any
-    git below mdfleet, which dies just after it. Each adds a line of one width to `log`, whose size so counts them.
-    With `only`, a step counts if its path holds that text.
+    A step is a rename, removal or append by mdfleet, which dies just before the step. It is also a creation, rename or
+    removal by any git below mdfleet, which dies just after the step. Each step adds a line of fixed width to `log`, so
+    the size of the log gives the number of steps. With `only`, a step counts only if its path contains that text.
     """
 
     def __init__(self, library, log, at=0, everything=False, only=""):
-        self._library, self._log, self._at, self.everything, self._only = library, log, at, everything, only
+        self.everything = everything
+        self._library = library
+        self._log = log
+        self._at = at
+        self._only = only
         log.write_text("")
 
     @staticmethod
@@ -113,14 +130,15 @@ class Tripwire:
         return [line.rstrip() for line in self._log.read_text(errors="replace").splitlines()]
 
     def arm(self):
+        """Start counting the steps of this process and its children."""
         os.environ.update(TRIP_LOG=str(self._log), TRIP_AT=str(self._at), TRIP_ONLY=self._only)
         os.environ["LD_PRELOAD"] = str(self._library)
         if self.everything:
             os.environ["TRIP_ALSO"] = str(os.getpid())
         sys.dont_write_bytecode = True
-        sys.addaudithook(self._see)
+        sys.addaudithook(self._on_audit_event)
 
-    def _see(self, event, args):
+    def _on_audit_event(self, event, args):
         if event == "os.rename":
             self._step("renames to", args[1])
         elif event == "os.remove" and (args[1] != -1 or os.path.lexists(args[0])):

@@ -8,11 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 @contextlib.contextmanager
 def serving(answer):
-    """`answer(path, body)` gives the status and the JSON for each POST. Yields the host and port."""
+    """Yield the HOST:PORT of a server. For each POST, `answer(path, body)` returns the status and the JSON."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            status, data = answer(self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            status, data = answer(self.path, json.loads(body))
             with contextlib.suppress(ConnectionError):
                 self.send_response(status)
                 self.end_headers()

@@ -6,7 +6,10 @@ METRIC = 'echo "$MDFLEET_TRIAL $MDFLEET_SEED" >> "$OUT/measured"; awk \'{ n += $
 
 
 def drop(fleet, *trials, task="tune", text="", **keys):
-    """Trial N runs the Nth script, in which `gain 5` adds 5 to the score. Its hypothesis is "Idea N"."""
+    """File an experiment whose trial N runs the Nth script and has the hypothesis "Idea N".
+
+    In a script, `gain 5` adds 5 to the score. A key that is None is left out of the task.
+    """
     if not (fleet.repo / "gains").exists():
         fleet.commit({"gains/start": "100\n"})
     cases = "\n".join(f"{number}) {script};;" for number, script in enumerate(trials, 1))
@@ -18,13 +21,16 @@ def drop(fleet, *trials, task="tune", text="", **keys):
         mdfleet done "${{idea:-Idea $MDFLEET_TRIAL}}"
         """
     defaults = {"metric": METRIC, "goal": "max", "paths": ["gains/**"], "trials": len(trials)}
-    fleet.drop(task, script, text, **{key: value for key, value in (defaults | keys).items() if value is not None})
+    keys = {key: value for key, value in (defaults | keys).items() if value is not None}
+    fleet.drop(task, script, text, **keys)
 
 
 def results(fleet, task="tune"):
-    """The rows of results.tsv. Row N is trial N, once all are in."""
+    """The rows of results.tsv. Row N is trial N, once all trials have finished."""
     path = fleet.queue / "notes" / task / "results.tsv"
-    return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t")) if path.exists() else []
+    if not path.exists():
+        return []
+    return list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
 
 
 def verdicts(fleet, task="tune"):
@@ -45,5 +51,5 @@ def score(fleet, branch="main"):
 
 
 def benches(fleet):
-    """The worktrees for checks and measurements that exist."""
+    """The existing worktrees for checks and measurements."""
     return [line for line in fleet.git("worktree", "list").splitlines() if "/check-" in line]

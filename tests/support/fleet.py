@@ -19,12 +19,14 @@ STATES = ("todo", "doing", "blocked", "done")
 
 
 def wait_for(condition, what="the condition", timeout=60):
-    """Returns the first true value of `condition`."""
+    """Poll `condition` until it returns a true value, and return that value."""
     deadline = time.monotonic() + timeout
-    while not (value := condition()):
+    while True:
+        value = condition()
+        if value:
+            return value
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
-    return value
 
 
 class Supervisor:
@@ -48,10 +50,11 @@ class Supervisor:
         return self.log.read_text()
 
     def says(self, text):
+        """Wait until the supervisor has printed `text`."""
         wait_for(lambda: text in self.output, f"the supervisor to say {text!r}")
 
     def interrupt(self):
-        """Ctrl-C. Returns the exit code."""
+        """Press Ctrl-C, wait for the supervisor to exit, and return its exit code."""
         if self.process.poll() is None:
             os.killpg(self.process.pid, signal.SIGINT)
         return self.process.wait(60)
@@ -62,6 +65,11 @@ class Supervisor:
 
 
 class Fleet:
+    """A repository, its queue and scratch home folders, all under `root`.
+
+    Scripted agents and checks leave files for the test in `out`, which they know as $OUT.
+    """
+
     def __init__(self, root, name="repo"):
         self.root = root
         self.repo = root / name
@@ -69,7 +77,7 @@ class Fleet:
         self.home = root / "mdfleet-home"
         self.out = root / "out"
         self.supervisors = []
-        self.prefix = []  # put before every command
+        self.prefix = []  # These words go before every command, for example to enter a namespace.
         for folder in (self.repo, self.out, root / "home"):
             folder.mkdir(parents=True, exist_ok=True)
         self.env = {
@@ -97,7 +105,7 @@ class Fleet:
         return self
 
     def configure(self, **settings):
-        """Set top-level keys. The tables in `agents` are added to those there."""
+        """Set top-level keys in mdfleet.toml. Tables in `agents` are added to the existing agents."""
         path = self.queue / "mdfleet.toml"
         current = tomlkit.parse(path.read_text()).unwrap()
         agents = {**current.get("agents", {}), **settings.get("agents", {})}
@@ -105,10 +113,12 @@ class Fleet:
 
     def use_fake_claude(self, *accounts, **keys):
         """Make fake_claude.sh the agent. Each account's name is in $ACCOUNT."""
-        keys |= {"accounts": [{"name": name, "env": {"ACCOUNT": name}} for name in accounts]} if accounts else {}
+        if accounts:
+            keys["accounts"] = [{"name": name, "env": {"ACCOUNT": name}} for name in accounts]
         self.configure(agent="claude", agents={"claude": FAKE_CLAUDE | keys})
 
     def lane(self, name, *owns, text="", **keys):
+        """Write the file of a lane that owns the globs in `owns`."""
         replace(self.queue / "lanes" / f"{name}.md", frontmatter({"owns": list(owns), **keys}) + text)
 
     def drop(self, task, script="", text="", **keys):
@@ -129,6 +139,7 @@ class Fleet:
     # Acting
 
     def call(self, *argv, code=0, cwd=None, env=None, stdin=""):
+        """Run a command. Fail on a traceback, or on an exit code other than `code`. None allows any exit code."""
         argv = [*self.prefix, *map(str, argv)]
         env = self.env | (env or {})
         done = subprocess.run(argv, cwd=cwd or self.repo, env=env, input=stdin, capture_output=True, text=True)
@@ -146,11 +157,13 @@ class Fleet:
         return json.loads(self.cli(*args, "--json", **options).stdout)
 
     def run(self, **options):
-        """Supervise until idle. Returns what it printed."""
+        """Run a supervisor until the queue is idle, and return its output."""
         return self.cli("run", "--until-idle", **options).stdout
 
     def start(self, *args, env=None):
-        self.supervisors.append(supervisor := Supervisor(self, args, env or {}))
+        """Start a supervisor in the background, and wait until it is ready."""
+        supervisor = Supervisor(self, args, env or {})
+        self.supervisors.append(supervisor)
         supervisor.says("Supervising")
         return supervisor
 
@@ -159,19 +172,24 @@ class Fleet:
         wait_for((self.out / f"{gate}.reached").exists, f"an agent to reach {gate}")
 
     def open(self, gate):
+        """Let an agent that is at `await GATE` continue."""
         (self.out / f"{gate}.open").touch()
 
     def type_answer(self, task, text):
+        """Answer a question by appending to the task's file, as a user would in an editor."""
         with self.file(task, "blocked").open("a") as file:
             file.write(f"{text}\n")
 
-    # Looking
+    # Inspecting
 
     def file(self, task, state=None):
         return self.queue / (state or self.state(task)) / f"{task}.md"
 
     def state(self, task):
-        return next((state for state in STATES if self.file(task, state).exists()), None)
+        for state in STATES:
+            if self.file(task, state).exists():
+                return state
+        return None
 
     def until(self, task, state):
         wait_for(self.file(task, state).exists, f"{task} to be in {state}/")
@@ -183,25 +201,30 @@ class Fleet:
         return self.json("task", task)
 
     def runs(self):
-        """The ids of all runs so far, in the order in which they started."""
-        return (self.out / "runs").read_text().splitlines() if (self.out / "runs").exists() else []
+        """The task id of each run so far, in the order in which the runs started."""
+        log = self.out / "runs"
+        if not log.exists():
+            return []
+        return log.read_text().splitlines()
 
     def prompt(self, task, run=1):
         return (self.out / "prompts" / f"{task}.{run}").read_text()
 
     def args(self, task, run=1):
+        """The command line that fake_claude.sh was given."""
         return (self.out / "prompts" / f"{task}.{run}.args").read_text()
 
     def landed(self, branch="HEAD"):
         """The ids in the trailers of the branch's commits, oldest first."""
         log = self.git("log", "--reverse", "--format=%(trailers:key=Mdfleet-Task,valueonly)", branch, "--")
-        return list(filter(None, log.splitlines()))
+        return [line for line in log.splitlines() if line]
 
     def audit(self):
+        """The commit messages of the queue's audit trail, oldest first."""
         return self.git("log", "--reverse", "--format=%B", cwd=self.queue)
 
     def processes(self):
-        """Those alive that this fleet's commands started."""
+        """The live processes that this fleet's commands started."""
         found = []
         for process in psutil.process_iter():
             try:
@@ -226,12 +249,14 @@ class Fleet:
 
 
 def frontmatter(keys):
-    lines = [f"{key}: {json.dumps(value)}\n" for key, value in keys.items()]
-    return "".join(["---\n", *lines, "---\n"] if lines else [])
+    if not keys:
+        return ""
+    lines = "".join(f"{key}: {json.dumps(value)}\n" for key, value in keys.items())
+    return f"---\n{lines}---\n"
 
 
 def replace(path, text):
-    """Write a file whole, as `mv` would."""
-    aside = path.with_name(f".{path.name}.new")
-    aside.write_text(text)
-    aside.rename(path)
+    """Write a file atomically, so that a supervisor never reads half of it."""
+    temporary = path.with_name(f".{path.name}.new")
+    temporary.write_text(text)
+    temporary.rename(path)

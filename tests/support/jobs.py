@@ -1,4 +1,4 @@
-"""Giving jobs straight to the runner that a fleet's settings name."""
+"""Runs check jobs without a supervisor, on the runner that a fleet's settings name."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.store.board import Board
 from mdfleet.store.task_log import TaskLog
 
-# Leaves a process in a session of its own, which ignores SIGTERM, and then hangs.
+# This script starts a process that has its own session and ignores SIGTERM. Then the script hangs.
 STUBBORN = (
     """setsid sh -c 'trap "" TERM; echo $$ > "$OUT/hang.pid"; touch "$OUT/hang.reached"; """
     "while :; do sleep 1; done' & echo hanging; sleep 600"
@@ -22,6 +22,8 @@ def beating(fleet):
 
 
 class Heard:
+    """Collects the output lines of a job."""
+
     def begin(self):
         self.lines = []
 
@@ -30,8 +32,11 @@ class Heard:
 
 
 class Jobs:
+    """Runs shell commands as the checks of a task named "t". Setting `stop` cancels them."""
+
     def __init__(self, fleet):
-        self.fleet, self.board = fleet, Board(Layout(fleet.queue))
+        self.fleet = fleet
+        self.board = Board(Layout(fleet.queue))
         self.stop = False
         deadline = time.monotonic() + 120
         self._checkers = Checkers(self.board, str(fleet.repo), "test", lambda: self.stop or time.monotonic() > deadline)
@@ -43,6 +48,7 @@ class Jobs:
             return checker.run(job)
 
     def start(self, *texts, **keys):
+        """Run a job in a thread, and return its future."""
         pool = ThreadPoolExecutor(1)
         try:
             return pool.submit(self.run, *texts, **keys)
@@ -50,6 +56,7 @@ class Jobs:
             pool.shutdown(wait=False)
 
     def prints(self, text, **keys):
+        """Run a command that must succeed, and return its output."""
         outcome = self.run(text, **keys)
         assert outcome.last.ok, outcome.last.tail
         return outcome.last.tail.strip()

@@ -1,11 +1,11 @@
-"""For tests of the merge queue: checks that keep a log and can be held, and ways to wait for hand-ins."""
+"""For tests of the merge queue: checks that log each commit or wait for the test, and ways to wait for tasks."""
 
 import json
 
 from support.fleet import wait_for
 
 LOGGED = 'git rev-parse HEAD >> "$OUT/checked"'
-# Slower than any agent: it ends only after `fleet.open("check")`.
+# This check ends only after `fleet.open("check")`.
 GATED = f'{LOGGED}; touch "$OUT/check.reached"; until [ -e "$OUT/check.open" ]; do sleep 0.05; done'
 NO_BAD_FILE = 'for file in *.bad; do [ ! -e "$file" ] || { echo "found $file"; exit 1; }; done'
 
@@ -16,17 +16,21 @@ def checked(fleet):
 
 
 def pointed_at(fleet):
-    """Every commit that main has been moved to, oldest first."""
-    return fleet.git("reflog", "--format=%H", "main").split()[-2::-1]
+    """Every commit that main has pointed at since its first commit, oldest first."""
+    newest_first = fleet.git("reflog", "--format=%H", "main").split()
+    return list(reversed(newest_first[:-1]))
 
 
 def phase(fleet, task):
-    """As `mdfleet task` gives it, but cheap enough to poll."""
+    """The phase that `mdfleet task` shows, read from the record because that is cheap enough to poll."""
     record = fleet.queue / "notes" / task / "record.json"
-    return json.loads(record.read_text()).get("phase") if record.exists() else None
+    if not record.exists():
+        return None
+    return json.loads(record.read_text()).get("phase")
 
 
 def all_handed_in(fleet, tasks):
+    """Wait until every one of `tasks` is in the merge queue."""
     for task in tasks:
         wait_for(lambda task=task: phase(fleet, task) == "landing", f"{task} to be handed in")
 

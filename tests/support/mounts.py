@@ -1,4 +1,4 @@
-"""Really full and really read-only folders, in a mount namespace that ends with the test."""
+"""Full disks and read-only folders, mounted in a namespace that ends with the test."""
 
 import contextlib
 import functools
@@ -14,13 +14,14 @@ PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 
 
 def require(folder):
+    """Skip the test unless a private namespace can mount a tmpfs on `folder`."""
     mount = ["mount", "-t", "tmpfs", "tmpfs", folder]
     if not shutil.which("unshare") or subprocess.run([*PRIVATE_MOUNTS, *mount], capture_output=True).returncode:
         pytest.skip("cannot mount a tmpfs in a private namespace")
 
 
 def private(test):
-    """Run a test, which takes `tmp_path`, in a pytest of its own that may mount things."""
+    """Decorate a test so that it runs in a new pytest in a private mount namespace. The test must take `tmp_path`."""
 
     @functools.wraps(test)
     def relaunch(**fixtures):
@@ -28,7 +29,8 @@ def private(test):
             test(**fixtures)
             return
         require(fixtures["tmp_path"])
-        name, temp = os.environ["PYTEST_CURRENT_TEST"].removesuffix(" (call)"), fixtures["tmp_path"] / "inside"
+        name = os.environ["PYTEST_CURRENT_TEST"].removesuffix(" (call)")
+        temp = fixtures["tmp_path"] / "inside"
         argv = [*PRIVATE_MOUNTS, sys.executable, "-m", "pytest", "-q", "--tb=short", f"--basetemp={temp}", name]
         env = os.environ | {"MOUNTS_ARE_PRIVATE": "1"}
         done = subprocess.run(argv, cwd=Path(__file__).parents[2], env=env, capture_output=True, text=True)
@@ -39,9 +41,9 @@ def private(test):
 
 
 @contextlib.contextmanager
-def _mounted(folder, *how):
+def _mounted(folder, *options):
     assert os.environ.get("MOUNTS_ARE_PRIVATE")
-    subprocess.run(["mount", *how, folder], check=True)
+    subprocess.run(["mount", *options, folder], check=True)
     try:
         yield
     finally:
@@ -65,7 +67,8 @@ def small_disk(folder):
 
 @contextlib.contextmanager
 def full(folder, pages_left=0):
-    """The filler has no name, so that git does not see it."""
+    """Fill the disk that holds `folder`. The filler file has no name, so that git does not see it."""
     with open(os.open(folder, os.O_TMPFILE | os.O_WRONLY), "wb") as filler:
-        os.posix_fallocate(filler.fileno(), 0, shutil.disk_usage(folder).free - pages_left * os.sysconf("SC_PAGESIZE"))
+        size = shutil.disk_usage(folder).free - pages_left * os.sysconf("SC_PAGESIZE")
+        os.posix_fallocate(filler.fileno(), 0, size)
         yield

@@ -1,16 +1,14 @@
-"""A real ntfy server on loopback, and what a phone does with it."""
+"""A real ntfy server on loopback, and the requests that the phone app makes to it."""
 
 import json
-import os
 import re
 import socket
 import subprocess
 import urllib.request
 from pathlib import Path
 
-import pytest
-
 from support.fleet import wait_for
+from support.real import unavailable
 
 PROGRAM = Path(__file__).parents[2] / ".tools/ntfy/bin/ntfy"
 TOPIC = "fleet-of-ada"
@@ -23,16 +21,19 @@ def free_port():
 
 
 def code_of(message):
-    """The secret in a notification of one question."""
+    """The reply code in a notification that holds one question."""
     return re.search(r"send: (\w+) YOUR ANSWER$", message["message"])[1]
 
 
 class Ntfy:
-    """`with Ntfy(folder) as ntfy: fleet.configure(notify=ntfy.settings)`. It keeps its messages over a restart."""
+    """A server that keeps its messages over a restart.
+
+    Use it as `with Ntfy(folder) as ntfy: fleet.configure(notify=ntfy.settings)`.
+    """
 
     def __init__(self, folder):
         if not PROGRAM.exists():
-            (pytest.fail if os.environ.get("REQUIRE_AGENTS") else pytest.skip)("ntfy is not installed: make ntfy")
+            unavailable("ntfy is not installed: make ntfy")
         self.folder = folder / "ntfy"
         self.folder.mkdir()
         self.address = f"127.0.0.1:{free_port()}"
@@ -61,7 +62,7 @@ class Ntfy:
         self.process.wait()
 
     def protect(self):
-        """From now on, only a token may use the topic. Returns it."""
+        """Restart the server so that the topic needs a token, and return the token."""
         token = "tk_" + "a" * 29
         self.stop()
         self.config |= {"auth-file": str(self.folder / "auth.db"), "auth-default-access": "deny-all"}
@@ -71,12 +72,16 @@ class Ntfy:
         return token
 
     def messages(self, text=""):
-        """Those that mdfleet has sent with `text` in them, oldest first."""
-        found = map(json.loads, self._call(f"{self.url}/{TOPIC}/json?poll=1", None, self.headers).splitlines())
-        return [m for m in found if "mdfleet" in m.get("tags", ()) and text in f"{m.get('title')}\n{m['message']}"]
+        """The messages from mdfleet that contain `text`, oldest first."""
+        found = []
+        for line in self._call(f"{self.url}/{TOPIC}/json?poll=1", None, self.headers).splitlines():
+            message = json.loads(line)
+            if "mdfleet" in message.get("tags", ()) and text in f"{message.get('title')}\n{message['message']}":
+                found.append(message)
+        return found
 
     def wait(self, text, count=1):
-        """The `count`th message with `text` in it, once it has come."""
+        """Wait for the `count`th message that contains `text`, and return it."""
         return wait_for(lambda: self.messages(text)[count - 1 :], f"a notification with {text!r}")[0]
 
     def tap(self, message, label):

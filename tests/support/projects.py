@@ -1,4 +1,4 @@
-"""For tests on projects that have an environment."""
+"""For tests on projects with installed dependencies, such as a .venv or node_modules."""
 
 import hashlib
 import os
@@ -11,20 +11,26 @@ from support.real import unavailable
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 TOOL_FOLDERS = [Path(sys.executable).parent, TOOLS / "node/node_modules/.bin", TOOLS / "poetry/bin"]
-RUSTUP_HOME = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))  # before a test replaces HOME
+# This is read at import, before a test replaces HOME.
+RUSTUP_HOME = os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))
 
 
 def contents(*folders):
-    """All that is in these folders: a digest for each file, and where each link leads."""
+    """Map each file in the folders to its digest, and each symbolic link to its target."""
     found = {}
-    for path in (
-        Path(top, name) for folder in folders for top, inner, names in os.walk(folder) for name in inner + names
-    ):
-        if path.is_symlink():
-            found[path] = os.readlink(path)
-        elif path.is_file():
-            found[path] = hashlib.sha256(path.read_bytes()).hexdigest()
+    for folder in folders:
+        for path in _walk(folder):
+            if path.is_symlink():
+                found[path] = os.readlink(path)
+            elif path.is_file():
+                found[path] = hashlib.sha256(path.read_bytes()).hexdigest()
     return found
+
+
+def _walk(folder):
+    for parent, subfolders, files in os.walk(folder):
+        for name in subfolders + files:
+            yield Path(parent, name)
 
 
 def require(fleet, *programs):

@@ -1,4 +1,4 @@
-"""What must be true of any fleet that has gone idle, whatever was killed on its way there."""
+"""The invariants of an idle fleet. They must hold whichever processes were killed before."""
 
 from collections import Counter
 
@@ -7,7 +7,11 @@ from support.landing import checked
 
 
 def kept(fleet, board, landed, uncommitted=""):
-    """`board` maps every task to its folder. `uncommitted` is the person's own work, as `git status -s` has it."""
+    """Assert every invariant.
+
+    `board` maps each task to its expected folder, and `landed` lists the tasks that must be on the target branch.
+    `uncommitted` is the user's own work, as `git status -s` prints it.
+    """
     _no_task_is_lost_or_doubled(fleet, board, landed)
     _the_target_moved_only_to_checked_commits(fleet)
     _the_audit_trail_is_whole(fleet, board)
@@ -17,7 +21,9 @@ def kept(fleet, board, landed, uncommitted=""):
 
 
 def _no_task_is_lost_or_doubled(fleet, board, landed):
-    found = [(file.stem, state) for state in STATES for file in (fleet.queue / state).glob("*.md")]
+    found = []
+    for state in STATES:
+        found += [(file.stem, state) for file in (fleet.queue / state).glob("*.md")]
     assert sorted(found) == sorted(board.items())
     assert sorted(fleet.landed()) == sorted(landed)
     for task, state in board.items():
@@ -26,14 +32,16 @@ def _no_task_is_lost_or_doubled(fleet, board, landed):
 
 def _the_target_moved_only_to_checked_commits(fleet):
     moves = [line.split(" ", 1) for line in fleet.git("reflog", "--format=%H %gs", "main").splitlines()]
-    if ours := {commit for commit, how in moves if not how.startswith("commit")}:
-        assert ours <= set(checked(fleet))
+    moved_by_mdfleet = {commit for commit, reason in moves if not reason.startswith("commit")}
+    if moved_by_mdfleet:
+        assert moved_by_mdfleet <= set(checked(fleet))
 
 
 def _the_audit_trail_is_whole(fleet, board):
-    told = Counter(line.partition(" by ")[0] for line in fleet.audit().splitlines())
+    events = Counter(line.partition(" by ")[0] for line in fleet.audit().splitlines())
     for task, state in board.items():
-        assert (told[f"{task}: added"], told[f"{task}: finished"]) == (1, state == "done"), task
+        assert events[f"{task}: added"] == 1, task
+        assert events[f"{task}: finished"] == (state == "done"), task
     assert fleet.git("status", "--porcelain", cwd=fleet.queue) == ""
     assert fleet.git("rev-parse", "main", cwd=_mirror(fleet)) == fleet.git("rev-parse", "HEAD", cwd=fleet.queue)
 
@@ -41,9 +49,10 @@ def _the_audit_trail_is_whole(fleet, board):
 def _nothing_is_left_behind(fleet, uncommitted):
     wait_for(lambda: not fleet.processes(), "every process to end", timeout=5)
     assert fleet.call("git", "status", "--porcelain").stdout == uncommitted
-    ours = (fleet.queue / ".git/mdfleet", fleet.repo / ".git/worktrees")  # no lock there is in a person's way
-    locks = [lock for git_dir in (fleet.repo / ".git", fleet.queue / ".git") for lock in git_dir.rglob("*.lock")]
-    assert [lock for lock in locks if not any(map(lock.is_relative_to, ours))] == []
+    # A lock file in these folders does not block the user's own git commands.
+    private = (fleet.queue / ".git/mdfleet", fleet.repo / ".git/worktrees")
+    locks = [*(fleet.repo / ".git").rglob("*.lock"), *(fleet.queue / ".git").rglob("*.lock")]
+    assert [lock for lock in locks if not any(map(lock.is_relative_to, private))] == []
     listed = fleet.git("worktree", "list", "--porcelain")
     assert "\nlocked" not in listed and "\nprunable" not in listed
 

@@ -1,6 +1,6 @@
 """Real agent programs, from the private npm prefix, against the scripted model server.
 
-The programs call out by themselves, so they and the server run in a network namespace that has only loopback.
+The programs make network requests of their own, so they and the server run in a namespace that has only loopback.
 """
 
 import json
@@ -13,12 +13,14 @@ from pathlib import Path
 import pytest
 
 PACKAGES = Path(__file__).parents[2] / ".tools/agents/node_modules"
-# The commands of these two are stubs until an install script has run, and npm 12 runs none.
+# The npm commands of these two programs are stubs until an install script has run, and npm 12 runs none.
+# The tests therefore use the native builds.
 NATIVE = {"claude": "@anthropic-ai/claude-code-*/claude", "opencode": "opencode-*/bin/opencode"}
 SERVER = Path(__file__).with_name("model_server.py")
-TOKENS_PER_REPLY = 1000 + 200 + 30 + 50  # Anthropic's: input, cache read, cache write, output
-TOKENS_WITHOUT_CACHE_WRITE = 1000 + 200 + 50  # a reply of OpenAI's or Google's
+TOKENS_PER_REPLY = 1000 + 200 + 30 + 50  # Anthropic reports input, cache read, cache write and output.
+TOKENS_WITHOUT_CACHE_WRITE = 1000 + 200 + 50  # OpenAI and Google report no cache write.
 
+# Brings up the loopback interface (0x8914 is SIOCSIFFLAGS), and then runs Python with the remaining arguments.
 _LOOPBACK_UP = (
     "import fcntl, os, socket, struct, sys;"
     "fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH22x', b'lo', 0x41));"
@@ -27,12 +29,18 @@ _LOOPBACK_UP = (
 
 
 def unavailable(why):
-    """CI must run these tests; elsewhere they may be left out."""
-    (pytest.fail if os.environ.get("REQUIRE_AGENTS") else pytest.skip)(why)
+    """Skip a test whose program is missing. CI sets REQUIRE_AGENTS, which makes the test fail instead."""
+    if os.environ.get("REQUIRE_AGENTS"):
+        pytest.fail(why)
+    pytest.skip(why)
 
 
 def cut_off(*python_args):
-    """Start Python in a namespace that has only loopback. Once it has printed, the prefix runs commands beside it."""
+    """Start Python in a network namespace that has only loopback.
+
+    Returns the process and a command prefix that enters the namespace. The prefix may be used only after the process
+    has printed something, because the namespace may not exist before.
+    """
     as_root = os.geteuid() == 0
     unshare = ["unshare", "-n" if as_root else "-rn"]
     if not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode:
@@ -40,11 +48,13 @@ def cut_off(*python_args):
     argv = [*unshare, sys.executable, "-c", _LOOPBACK_UP, *python_args]
     process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={"PATH": os.environ["PATH"]})
     enter = [shutil.which("nsenter"), "-t", str(process.pid), "-n"]
-    return process, enter if as_root else [*enter, "-U", "--preserve-credentials"]
+    if not as_root:
+        enter += ["-U", "--preserve-credentials"]
+    return process, enter
 
 
 class Model:
-    """The scripted model. From its creation on, all of `fleet`'s commands run beside it, cut off from the network."""
+    """The scripted model server. All of `fleet`'s later commands run in its namespace, without a network."""
 
     def __init__(self, fleet):
         self.fleet = fleet
@@ -71,7 +81,9 @@ class Model:
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": "2",
         }
-        return {"env": env if "accounts" in keys else env | {"ANTHROPIC_API_KEY": "dummy"}, **keys}
+        if "accounts" not in keys:
+            env["ANTHROPIC_API_KEY"] = "dummy"
+        return {"env": env, **keys}
 
     def codex(self, **keys):
         """The `[agents.codex]` table that points Codex here. Accounts give their key in `OPENAI_API_KEY`."""
@@ -92,7 +104,10 @@ class Model:
         env = {"TMPDIR": str(temp)}
         if "accounts" not in keys:
             env["OPENAI_API_KEY"] = "dummy"
-        return {"env": env, "args": [word for setting in config for word in ("-c", setting)], **keys}
+        args = []
+        for setting in config:
+            args += ["-c", setting]
+        return {"env": env, "args": args, **keys}
 
     def gemini(self, **keys):
         """The `[agents.gemini]` table that points Gemini CLI here, and the user's settings that it needs."""
@@ -101,30 +116,36 @@ class Model:
         settings = {
             "security": {"auth": {"selectedType": "gemini-api-key"}},
             "privacy": {"usageStatisticsEnabled": False},
-            "model": {"disableLoopDetection": True},  # from the 30th turn, it asks the model questions of its own
+            # From the 30th turn, loop detection sends the model questions that are not in the script.
+            "model": {"disableLoopDetection": True},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False, "maxAttempts": 1},
         }
         folder.mkdir(exist_ok=True)
         (folder / "settings.json").write_text(json.dumps(settings))
-        env = {"GOOGLE_GEMINI_BASE_URL": self.url} | ({} if "accounts" in keys else {"GEMINI_API_KEY": "dummy"})
+        env = {"GOOGLE_GEMINI_BASE_URL": self.url}
+        if "accounts" not in keys:
+            env["GEMINI_API_KEY"] = "dummy"
         return {"env": env, "model": "gemini-3.1-pro-preview", **keys}
 
     def opencode(self, **keys):
-        """The `[agents.opencode]` table that points opencode here, as to Anthropic."""
+        """The `[agents.opencode]` table that points opencode's Anthropic provider here."""
         self.require("opencode")
         config = {"provider": {"anthropic": {"options": {"baseURL": f"{self.url}/v1"}}}}
         env = {f"OPENCODE_DISABLE_{part}": "1" for part in ("MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")}
         env |= {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "npm_config_offline": "true"}
-        env |= {} if "accounts" in keys else {"ANTHROPIC_API_KEY": "dummy"}
+        if "accounts" not in keys:
+            env["ANTHROPIC_API_KEY"] = "dummy"
         return {"env": env, "model": "anthropic/claude-sonnet-4-5", **keys}
 
     def heard(self, mentioning):
-        """All that the model was sent in the last request that mentions something, as JSON."""
+        """The last request that contains the text `mentioning`, as JSON."""
         return json.dumps(self.requests(mentioning)[-1]["request"])
 
     def requests(self, mentioning=""):
-        """What the model was sent, for the requests that had tools to call."""
-        entries = [json.loads(line) for line in self.log.read_text().splitlines()] if self.log.exists() else []
+        """The log entries of the requests that offered tools and contain the text `mentioning`."""
+        if not self.log.exists():
+            return []
+        entries = [json.loads(line) for line in self.log.read_text().splitlines()]
         asked = [entry for entry in entries if entry["request"].get("tools") or "input" in entry["request"]]
         return [entry for entry in asked if mentioning in json.dumps(entry["request"])]
 

@@ -1,4 +1,4 @@
-"""A queue with something of everything, and keeping it as text that names no machine."""
+"""Builds a queue with a task in every situation, and saves and restores it as text without absolute paths."""
 
 import json
 import re
@@ -13,7 +13,7 @@ from mdfleet.store.journal import Journal
 from support import experiment
 from support.fleet import AGENT, replace, wait_for
 
-PLACE = b"@ROOT@"
+ROOT_PLACEHOLDER = b"@ROOT@"
 GATES = ("runs", "fails", "check", "metric")
 SHOWN = ("title", "state", "phase", "priority", "depends_on", "lane", "paths", "labels", "parent", "workflow")
 SHOWN += ("question", "options", "tokens", "cost_usd", "runs", "failures", "commit", "branch", "summary", "claimed_by")
@@ -30,7 +30,8 @@ esac; exit
 """
 
 
-def hire(fleet):
+def _set_support_folder(fleet):
+    """The saved settings find the scripted agents through $SUPPORT, so that they hold no absolute path."""
     fleet.env["SUPPORT"] = str(AGENT.parent)
 
 
@@ -39,8 +40,8 @@ def _waits_for(gate):
 
 
 def write(fleet):
-    """Leave `fleet` as after a power cut, in the middle of a busy night. It must not have been initialised."""
-    hire(fleet)
+    """Initialise `fleet`, fill its queue, and kill its supervisor in the middle of the work."""
+    _set_support_folder(fleet)
     fleet.make_repo({"README.md": "hello\n", "gains/start": "100\n"}).cli("init")
     script = {"command": ["sh", "-c", 'exec sh "$SUPPORT/agent.sh"']}
     model = {"type": "claude", "command": ["sh", "-c", 'exec sh "$SUPPORT/fake_claude.sh" "$@"', "claude"]}
@@ -48,8 +49,8 @@ def write(fleet):
     fleet.configure(agent="script", agents=agents, check="test -f README.md", max_concurrent=6, min_free_disk=0)
     fleet.configure(settle=0.3, daily_budget="$50", protected=[".github/**"], prices={"m": {"input": 3, "output": 15}})
     fleet.lane("api", "api/**", text="Handlers stay thin.\n")
-    _write_what_rests(fleet)
-    _write_what_is_under_way(fleet)
+    _write_idle_tasks(fleet)
+    _write_active_tasks(fleet)
 
     board = Board(Layout(fleet.queue))
     board.file("unaudited", b"# Filed in the last instant\n\nRUN: touch unaudited.txt\n", "ada", "in a hurry")
@@ -57,7 +58,7 @@ def write(fleet):
         actions.answer(board, board.require("half-answered"), "B", "ada")
 
 
-def _write_what_rests(fleet):
+def _write_idle_tasks(fleet):
     notes = 'echo "Newest first." > "$MDFLEET_RUN/KNOWLEDGE.md"; mdfleet remember "Pages hold 50."'
     fleet.drop("landed", f"mkdir api; touch api/orders; {notes}", "Café ☕", lane="api", labels=["orders"], priority=1)
     fleet.drop("study", 'mdfleet done "Nothing to change."', parent="landed")
@@ -84,7 +85,7 @@ def _write_what_rests(fleet):
     fleet.drop(
         "parked", """[ -e parked.txt ] || { echo before > parked.txt; mdfleet add Child --depends-on asks --wait; }"""
     )
-    echo = fleet.text("study")
+    stale_copy = fleet.text("study")
     fleet.run(code=3)
 
     fleet.cli("answer", "spec", "yes")
@@ -92,13 +93,13 @@ def _write_what_rests(fleet):
     fleet.cli("cancel", "cancelled")
     fleet.cli("retry", "paused")
     fleet.file("paused").rename(fleet.file("paused", "blocked"))
-    replace(fleet.file("study", "todo"), echo)
+    replace(fleet.file("study", "todo"), stale_copy)
     fleet.drop("by-hand")
     fleet.cli("claim", "by-hand")
     fleet.run(code=3)
 
 
-def _write_what_is_under_way(fleet):
+def _write_active_tasks(fleet):
     supervisor = fleet.start()
     metric = f'[ "$MDFLEET_TRIAL" != 2 ] || {{ {_waits_for("metric")}; }}; {experiment.METRIC}'
     experiment.drop(fleet, "gain 5", "gain 3", "gain -1", metric=metric)
@@ -116,48 +117,54 @@ def _write_what_is_under_way(fleet):
 
 
 def shown(fleet):
+    """The SHOWN fields of each task, as `mdfleet tasks` reports them."""
     return {task["id"]: {field: task[field] for field in SHOWN} for task in fleet.json("tasks", "--all")}
 
 
 def keep(fleet, folder):
-    """Both histories as `git fast-export` writes them, the files that are in neither, and what `tasks` says."""
+    """Save both histories as `git fast-export` streams, the uncommitted files, and the output of `mdfleet tasks`."""
     root = bytes(fleet.root)
     folder.mkdir()
-    shutil.rmtree(fleet.home)  # it is not kept, so `tasks` must not draw on it
+    shutil.rmtree(fleet.home)  # The home is not saved, so the output of `tasks` must not depend on it.
     for name, repository in (("project", fleet.repo), ("queue", fleet.queue)):
         refs = fleet.git("for-each-ref", "--format=%(refname)", cwd=repository).split()
         stream = subprocess.check_output(["git", "fast-export", *refs], cwd=repository, env=fleet.env)
-        (folder / f"{name}.git.txt").write_bytes(_substitute(stream, root, PLACE))
-    changed = [
-        line[3:]
-        for line in fleet.call("git", "status", "-s", "-uall", "--no-renames", cwd=fleet.queue).stdout.splitlines()
-    ]
+        (folder / f"{name}.git.txt").write_bytes(_substitute(stream, root, ROOT_PLACEHOLDER))
+    status = fleet.call("git", "status", "-s", "-uall", "--no-renames", cwd=fleet.queue).stdout
+    paths = [fleet.queue / line[3:] for line in status.splitlines()]
     private = Layout(fleet.queue).private
-    paths = [fleet.queue / name for name in changed]
     paths += [private / "intent.json", private / "control.json", *sorted(private.glob("journal/*"))]
     loose = {str(path.relative_to(fleet.queue)): path.read_text() if path.exists() else None for path in paths}
     for name, data in (("uncommitted", loose), ("shown", shown(fleet))):
-        (folder / f"{name}.json").write_bytes(json.dumps(data, indent=1).encode().replace(root, PLACE) + b"\n")
+        (folder / f"{name}.json").write_bytes(
+            json.dumps(data, indent=1).encode().replace(root, ROOT_PLACEHOLDER) + b"\n"
+        )
 
 
 def restore(fleet, folder):
-    """As on a new machine: `$MDFLEET_HOME` is empty."""
-    hire(fleet)
+    """Restore a saved queue as on a new machine, where `$MDFLEET_HOME` is empty."""
+    _set_support_folder(fleet)
     root = bytes(fleet.root)
     for name, repository in (("project", fleet.repo), ("queue", fleet.queue)):
         fleet.git("init", "--quiet", "--initial-branch=main", repository)
-        stream = _substitute((folder / f"{name}.git.txt").read_bytes(), PLACE, root)
+        stream = _substitute((folder / f"{name}.git.txt").read_bytes(), ROOT_PLACEHOLDER, root)
         subprocess.run(["git", "fast-import", "--quiet"], input=stream, cwd=repository, env=fleet.env, check=True)
         fleet.git("reset", "--quiet", "--hard", cwd=repository)
     (fleet.repo / ".git/info/exclude").write_text("/queue/\n")
-    for name, text in json.loads((folder / "uncommitted.json").read_bytes().replace(PLACE, root)).items():
-        (path := fleet.queue / name).parent.mkdir(parents=True, exist_ok=True)
-        path.unlink() if text is None else path.write_text(text)
+    uncommitted = json.loads((folder / "uncommitted.json").read_bytes().replace(ROOT_PLACEHOLDER, root))
+    for name, text in uncommitted.items():
+        path = fleet.queue / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if text is None:
+            path.unlink()
+        else:
+            path.write_text(text)
 
 
 def _substitute(stream, old, new):
     """Replace within each `data` block of a fast-export stream, and correct its length."""
-    parts, at = [], 0
+    parts = []
+    at = 0
     while block := re.compile(rb"^data (\d+)\n", re.M).search(stream, at):
         end = block.end() + int(block[1])
         data = stream[block.end() : end].replace(old, new)

@@ -9,6 +9,8 @@ TOKEN = "4242:very-secret"
 
 
 class Telegram:
+    """Give `answer` to `endpoint.serving`. `write` and `tap` act as a user of the app."""
+
     def __init__(self):
         self.sent = []
         self.taps_answered = []
@@ -31,11 +33,13 @@ class Telegram:
         return wait_for(lambda: self.messages(user, text), f"a message with {text!r}")[0]
 
     def write(self, user, text, reply_to=None, chat="private"):
-        quoted = {"reply_to_message": reply_to} if reply_to else {}
-        self._add(message={"from": {"id": user}, "chat": {"id": user, "type": chat}, "text": text, **quoted})
+        message = {"from": {"id": user}, "chat": {"id": user, "type": chat}, "text": text}
+        if reply_to:
+            message["reply_to_message"] = reply_to
+        self._add(message=message)
 
     def tap(self, user, message, label):
-        (button,) = (b for row in message["reply_markup"]["inline_keyboard"] for b in row if b["text"] == label)
+        (button,) = (button for button in _buttons(message["reply_markup"]) if button["text"] == label)
         self._add(callback_query={"id": label, "from": {"id": user}, "data": button["callback_data"]})
 
     def _add(self, **update):
@@ -44,19 +48,22 @@ class Telegram:
             self._changed.notify_all()
 
     def _get(self, allowed_updates, offset=0, timeout=0):
-        """An update is given again until a call's offset is past it."""
+        """Return each update again and again, until a call's offset is past it."""
         with self._changed:
             self._updates = [update for update in self._updates if update["update_id"] >= offset]
             self._changed.wait_for(lambda: self._updates, timeout)
             return _ok([update for update in self._updates if update.keys() & allowed_updates][:100])
 
     def _send(self, chat_id, text, reply_markup=None, link_preview_options=None, disable_notification=False):
-        buttons = [button for row in (reply_markup or {}).get("inline_keyboard", ()) for button in row]
         if chat_id in self.blocked_by:
             return _refuse(403, "Forbidden: bot was blocked by the user")
-        if not 1 <= len(text) <= 4096 or not all(1 <= len(b["callback_data"].encode()) <= 64 for b in buttons):
+        if not 1 <= len(text) <= 4096:
             return _refuse(400, "Bad Request")
-        self.sent.append(message := {"chat": {"id": chat_id}, "text": text.strip(), "reply_markup": reply_markup})
+        for button in _buttons(reply_markup or {}):
+            if not 1 <= len(button["callback_data"].encode()) <= 64:
+                return _refuse(400, "Bad Request")
+        message = {"chat": {"id": chat_id}, "text": text.strip(), "reply_markup": reply_markup}
+        self.sent.append(message)
         return _ok(message)
 
     def _answer_tap(self, callback_query_id, text=""):
@@ -64,6 +71,11 @@ class Telegram:
             return _refuse(400, "Bad Request")
         self.taps_answered.append(callback_query_id)
         return _ok(True)
+
+
+def _buttons(reply_markup):
+    for row in reply_markup.get("inline_keyboard", ()):
+        yield from row
 
 
 def _ok(result):
