@@ -1,4 +1,4 @@
-"""Accounts that are resting, and until when. This survives restarts."""
+"""The accounts that are cooling down after a limit or a login error. They are saved in `accounts.json`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.system import files
 
 RESERVE = "reserve reached"
-# The first rest for each cause, where no reset time is known. It doubles each time, up to LONGEST.
+# The seconds of the first cooldown for each cause, where no reset time is known. It doubles each time, up to LONGEST.
 FIRST_COOLDOWN: dict[str, float] = {
     Fault.THROTTLED: 2,
     Fault.OVERLOADED: 2,
@@ -22,22 +22,24 @@ FIRST_COOLDOWN: dict[str, float] = {
     Fault.NO_CREDIT: 900,
 }
 LONGEST = 1800.0
-STAGGER = 2.0  # between starts on an account that has just come back
-_RAMP = 120.0  # for how long
+STAGGER = 2.0  # the seconds between starts on an account that has just come back
+_STAGGER_FOR = 120.0
+_FURTHEST_RESET = 32 * 86400  # a reset time beyond this is not believed
 
 
 @dataclass(frozen=True)
 class Cooldown:
+    """The names of the fields are the keys in `accounts.json`."""
+
     cause: str
     since: float
     until: float
-    strikes: int = 1
-    said: str = ""  # by the program
+    strikes: int = 1  # how many failures in a row
+    said: str = ""  # the program's own message
     next_start: float = 0.0
 
     @property
-    def brief(self) -> bool:
-        """Better waited out than answered by moving to another account, which may cost more."""
+    def is_brief(self) -> bool:
         return self.cause in (Fault.THROTTLED, Fault.OVERLOADED) and self.strikes < 3
 
     @property
@@ -51,54 +53,71 @@ class Cooldown:
         return f"{account} is set aside ({self.cause}). {fix}, then run `mdfleet resume`"
 
 
-def after(old: Cooldown | None, cause: str, said: str, resets_at: float | None, started: float, now: float) -> Cooldown:
-    """The rest that follows a run's fault. Runs that were under way together count as one strike."""
-    together = old is not None and started < old.since
-    strikes = old.strikes + (not together) if old else 1
-    known = resets_at is not None and now < resets_at < now + 32 * 86400
-    until = (
-        resets_at + 1 if known and resets_at else now + min(FIRST_COOLDOWN[cause] * 2 ** min(strikes - 1, 20), LONGEST)
-    )
-    if old and together and (old.until >= until or (old.cause == cause and not known)):
-        return old
-    return Cooldown(str(cause), now, until, strikes, words.one_line(said))
+def next_cooldown(
+    old: Cooldown | None, cause: str, message: str, resets_at: float | None, started: float, now: float
+) -> Cooldown:
+    """The cooldown after a fault in a run that began at `started`. Runs that overlapped count as one failure."""
+    overlapped = old is not None and started < old.since
+    failures = old.strikes if old else 0
+    if not overlapped:
+        failures += 1
+
+    if resets_at is not None and not now < resets_at < now + _FURTHEST_RESET:
+        resets_at = None
+    if resets_at:
+        until = resets_at + 1
+    else:
+        until = now + min(FIRST_COOLDOWN[cause] * 2 ** min(failures - 1, 20), LONGEST)
+
+    if old and overlapped:
+        nothing_new = old.cause == cause and not resets_at
+        if nothing_new or old.until >= until:
+            return old
+    return Cooldown(str(cause), now, until, failures, words.one_line(message))
 
 
 class Accounts:
-    """Keys are `agent` or `agent/account`."""
+    """An account's key is `agent` or `agent/account`. Used by the scheduler and by every run's thread."""
 
     def __init__(self, layout: Layout) -> None:
         self._file = layout.state_dir / "accounts.json"
         self._lock = threading.Lock()
-        self.rests = files.read_as(self._file, dict[str, Cooldown]) or {}
+        self.cooldowns = files.read_as(self._file, dict[str, Cooldown]) or {}  # replaced whole, so safe to read
 
-    def rest(self, key: str, cause: str, said: str, resets_at: float | None, started: float, now: float) -> Cooldown:
+    def cool_down(
+        self, key: str, cause: str, message: str, resets_at: float | None, started: float, now: float
+    ) -> None:
         with self._lock:
-            rest = after(self.rests.get(key), cause, said, resets_at, started, now)
-            self._save({**self.rests, key: rest})
-        return rest
+            cooldown = next_cooldown(self.cooldowns.get(key), cause, message, resets_at, started, now)
+            self._save({**self.cooldowns, key: cooldown})
 
-    def follow_clock(self, now: float) -> None:
-        """A rest that has yet to begin was timed by a clock since set back. If its cause lasts, a run will say so."""
+    def drop_future_cooldowns(self, now: float) -> None:
+        """A cooldown that has not begun yet was timed before the clock was set back."""
         with self._lock:
-            self._save({key: rest for key, rest in self.rests.items() if rest.since < now + _RAMP})
+            self._save({key: each for key, each in self.cooldowns.items() if each.since < now + _STAGGER_FOR})
 
-    def starting(self, key: str, now: float) -> None:
+    def note_start(self, key: str, now: float) -> None:
         with self._lock:
-            if (rest := self.rests.get(key)) and now < rest.until + _RAMP:
-                self.rests = {**self.rests, key: replace(rest, next_start=now + STAGGER)}
+            cooldown = self.cooldowns.get(key)
+            if cooldown and now < cooldown.until + _STAGGER_FOR:
+                self.cooldowns = {**self.cooldowns, key: replace(cooldown, next_start=now + STAGGER)}
 
-    def worked(self, key: str, started: float) -> None:
+    def note_success(self, key: str, started: float) -> None:
+        """A run that began after the cooldown has made progress, so the count of failures starts again."""
         with self._lock:
-            if (rest := self.rests.get(key)) and started >= rest.until:
-                self._save({name: other for name, other in self.rests.items() if name != key})
+            cooldown = self.cooldowns.get(key)
+            if cooldown and started >= cooldown.until:
+                self._save({other: each for other, each in self.cooldowns.items() if other != key})
 
-    def forgive(self, everything: bool) -> None:
-        """Try again those that a person may have mended, or else all."""
+    def reset(self, everything: bool) -> None:
+        """End every cooldown, or only those whose cause the user may have fixed."""
         with self._lock:
-            self._save({key: rest for key, rest in self.rests.items() if not everything and not rest.needs_a_person})
+            if everything:
+                self._save({})
+            else:
+                self._save({key: each for key, each in self.cooldowns.items() if not each.needs_a_person})
 
-    def _save(self, rests: dict[str, Cooldown]) -> None:
-        if rests != self.rests:
-            self.rests = rests
-            files.atomic_write(self._file, json.dumps({key: asdict(rest) for key, rest in rests.items()}))
+    def _save(self, cooldowns: dict[str, Cooldown]) -> None:
+        if cooldowns != self.cooldowns:
+            self.cooldowns = cooldowns
+            files.atomic_write(self._file, json.dumps({key: asdict(each) for key, each in cooldowns.items()}))

@@ -1,4 +1,4 @@
-"""When every run fails alike, the cause is not in the tasks, and the rest of the queue should be spared."""
+"""The circuit breaker. When several tasks' runs fail in the same way, the tasks are not the cause, and runs stop."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 
 from mdfleet import words
 
-TASKS = 4  # that must fail alike, with no other outcome between them
+TASKS = 4  # how many must fail alike, with no other outcome between them
 FIRST_PROBE = 60.0
 
 
 @dataclass
 class Breaker:
-    """Once tripped, it lets one run through now and then, to see if the cause has gone."""
+    """Once tripped, it lets one run through now and then, as a probe of whether the cause has gone."""
 
-    likeness: str = ""
+    pattern: str = ""  # the failure, without the parts that differ from run to run
     example: str = ""
     failed: set[str] = field(default_factory=set)
     probes: int = 0
@@ -27,28 +27,38 @@ class Breaker:
 
     @property
     def why(self) -> str:
-        return f"every run fails alike: {self.example.rstrip('.')}. Mend that, then run `mdfleet resume`"
+        return f"every run fails alike: {self.example.rstrip('.')}. Fix the cause, then run `mdfleet resume`"
 
     def fail(self, task: str, failure: str, output: str, now: float) -> bool:
-        """Returns whether to lay the failure to the common cause. Each task is spared once, so probing is bounded."""
-        example = words.one_line(f"{failure} {output.strip().rpartition(chr(10))[2]}", 300)
-        likeness = re.sub(r"\w*\d\w*", "#", re.sub(rf"\b{re.escape(task)}\b", "#", example))
-        if likeness != self.likeness:
+        """Count a failure, and return whether it is excused. Each task is excused once, so probing has an end."""
+        last_line = output.strip().rpartition("\n")[2]
+        example = words.one_line(f"{failure} {last_line}", 300)
+        pattern = re.sub(rf"\b{re.escape(task)}\b", "#", example)
+        pattern = re.sub(r"\w*\d\w*", "#", pattern)
+        if pattern != self.pattern:
             self.reset()
-            self.likeness, self.example = likeness, example
-        new = task not in self.failed
+            self.pattern = pattern
+            self.example = example
+
+        first_time = task not in self.failed
         self.failed.add(task)
-        self.probe_at = self.probe_at if self.probes else now
-        return self.tripped and new
+        if not self.probes:
+            self.probe_at = now
+        return self.tripped and first_time
 
     def reset(self) -> None:
-        self.likeness, self.failed, self.probes = "", set(), 0
+        self.pattern = ""
+        self.failed = set()
+        self.probes = 0
 
     def allows(self, task: str, now: float) -> bool:
-        """A task that has not failed is the better probe, so those that have wait longer."""
-        return not self.tripped or now >= self.probe_at + (FIRST_PROBE if task in self.failed else 0)
+        if not self.tripped:
+            return True
+        # A task that has not failed yet is the better probe, so the others wait longer.
+        delay = FIRST_PROBE if task in self.failed else 0
+        return now >= self.probe_at + delay
 
-    def starting(self, now: float) -> None:
+    def note_start(self, now: float) -> None:
         if self.tripped:
             self.probe_at = now + FIRST_PROBE * 2 ** min(self.probes, 5)
             self.probes += 1

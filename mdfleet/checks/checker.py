@@ -6,14 +6,16 @@ import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
+from mdfleet.checks.check import Check, Failure
 from mdfleet.checks.local_runner import LocalRunner
 from mdfleet.checks.ray_runner import RayRunner
 from mdfleet.checks.runner import Job, JobCommand, JobResult, Runner
 from mdfleet.checks.speculation import Speculation
 from mdfleet.config.loader import load_config
+from mdfleet.config.settings import Settings
 from mdfleet.git.pools import pool_of
+from mdfleet.git.worktree import Worktree
 from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.needs import Needs
@@ -23,109 +25,78 @@ from mdfleet.system import files
 from mdfleet.system.locks import Lock
 from mdfleet.system.process import Ended
 
-
-@dataclass(frozen=True)
-class Check:
-    """A command, and the tasks that it is run for. Equal checks are run once."""
-
-    command: str
-    tasks: tuple[str, ...] = field(compare=False)
-    scope: str = ""  # the task's id, if the command depends on it
-
-    @classmethod
-    def of_task(cls, command: str, task_id: str) -> Check:
-        """A task's own or its lane's. It is never shared with another task: a script may read `$MDFLEET_TASK`."""
-        return cls(command, (task_id,), task_id)
-
-    @classmethod
-    def of_queue(cls, command: str, task_id: str) -> Check:
-        return cls(command, (task_id,), task_id if "MDFLEET_TASK" in command else "")
-
-
-@dataclass(frozen=True)
-class Failure:
-    check: Check
-    ended: Ended
-    in_setup: bool = False
-
-    @property
-    def subject(self) -> str:
-        return "`setup`" if self.in_setup else f"The check {markdown.inline(self.check.command)}"
-
-
-Question = tuple[str, Sequence[Check]]  # does this commit pass these?
+ChecksOnCommit = tuple[str, Sequence[Check]]
 
 
 class Checker:
-    """Remembers what it has seen, so that a commit is not checked twice for a pass."""
+    """Remembers its results, so that a commit that has passed a check is not checked again."""
 
     def __init__(self, board: Board, repo: str, purpose: str, should_stop: Callable[[], bool]) -> None:
-        """Checkers with the same `purpose` share a local worktree, so only one of them may be at work."""
-        self._board, self._repo = board, repo
-        self._name = f"check-{files.digest(f'{board.layout.key} {purpose}'.encode(errors='replace'))[:8]}"
-        self._lookahead = Speculation(should_stop)
+        """Checkers with the same `purpose` share a worktree, so only one of them may run at a time."""
+        self._board = board
+        self._repo = repo
+        self._pool = pool_of(board.layout, repo)
+        key = files.digest(f"{board.layout.key} {purpose}".encode(errors="replace"))
+        self._worktree_name = f"check-{key[:8]}"
+        self._speculation = Speculation(should_stop)
         self.env: Mapping[str, str] = {}
         self.needs: Needs = {}
         self.passed: dict[tuple[str, Check], Ended] = {}
         self.failed: Counter[tuple[str, Check]] = Counter()
-        self.leaks: tuple[str, ...] = ()  # of the checks that ran last; see `JobResult`
+        self.leaks: tuple[str, ...] = ()  # those of the job that ran last; see `JobResult`
 
     def forget(self, keep: str) -> None:
-        """Drop all that is known, but for the passes of the commit `keep`."""
-        self.passed = {key: ended for key, ended in self.passed.items() if key[0] == keep}
+        """Drop every result except the passes of the commit `keep`."""
+        self.passed = {(commit, check): ended for (commit, check), ended in self.passed.items() if commit == keep}
         self.failed.clear()
 
-    def once(self, commit: str, checks: Sequence[Check], likely: Iterable[Question] = ()) -> Failure | None:
-        """The first of `checks` to fail on `commit`. For `likely`, see `run`."""
+    def once(self, commit: str, checks: Sequence[Check], likely: Iterable[ChecksOnCommit] = ()) -> Failure | None:
+        """Run the checks in order, and return the first that fails. For `likely`, see `run`."""
         due = self._due(commit, checks)
         if not due:
             return None
-        later = (self._job(other, rest) for other, its in likely if (rest := self._due(other, its)))
-        outcome = self.run(self._job(commit, due), later)
-        self.leaks = outcome.leaks
-        for (check, users), ended in zip(due.items(), outcome.ends, strict=False):
+        result = self.run(self._job(commit, due), self._jobs(likely))
+        self.leaks = result.leaks
+        for (check, tasks), ended in zip(due.items(), result.ends, strict=False):
             if not ended.ok:
                 self.failed[commit, check] += 1
-                return Failure(check, ended, outcome.in_setup)
+                return Failure(check, ended, result.in_setup)
             self.passed[commit, check] = ended
             if self.failed[commit, check]:
                 why = f"{markdown.inline(check.command)} failed and then passed on the same commit, {commit[:10]}"
-                self._board.note(users[-1], Verb.FLAKY_CHECK, SUPERVISOR, why)
+                self._board.note(tasks[-1], Verb.FLAKY_CHECK, SUPERVISOR, why)
         return None
 
     def surely(self, commit: str, checks: Sequence[Check]) -> Failure | None:
-        """Like `once`, but a check has to fail twice on this commit to count."""
-        while (failure := self.once(commit, checks)) and self.failed[commit, failure.check] < 2:
-            pass
-        return failure
+        """Return the first check that fails twice on this commit. One failure may be a flaky test."""
+        while True:
+            failure = self.once(commit, checks)
+            if failure is None or self.failed[commit, failure.check] >= 2:
+                return failure
 
     def run(self, job: Job, likely: Iterable[Job] = ()) -> JobResult:
-        """With room to spare, those of `likely` are started beside it. Give them only within `looking_ahead`."""
-        return self._lookahead.run(self._runner(), job, likely)
-
-    def local_runner(self) -> LocalRunner:
-        board = self._board
-        return LocalRunner(
-            board.layout,
-            load_config(board.layout).settings.for_repo(self._repo),
-            pool_of(board.layout, self._repo).named(self._name),
-        )
+        """Run a job. Within `looking_ahead`, the `likely` next jobs are started too if the runner has room."""
+        return self._speculation.run(self._runner(), job, likely)
 
     @contextlib.contextmanager
     def looking_ahead(self) -> Iterator[None]:
-        """At its end, the jobs that were started ahead and never asked for are ended."""
+        """On leaving, stop the jobs that were started early and never asked for."""
         try:
             yield
         finally:
-            self._lookahead.keep_only([])
+            self._speculation.stop_all_but([])
+
+    def local_runner(self) -> LocalRunner:
+        return LocalRunner(self._board.layout, self._settings(), self._worktree())
 
     def dispose(self) -> None:
-        worktree = pool_of(self._board.layout, self._repo).named(self._name)
+        """Delete the checker's worktree."""
+        worktree = self._worktree()
         worktree.discard()
         worktree.forget()
 
     def _due(self, commit: str, checks: Sequence[Check]) -> dict[Check, tuple[str, ...]]:
-        """Those yet to pass, each with all the tasks that it is run for."""
+        """The checks that the commit has yet to pass, each with all the tasks that ask for it."""
         tasks: dict[Check, tuple[str, ...]] = {}
         for check in checks:
             if (commit, check) not in self.passed:
@@ -136,35 +107,55 @@ class Checker:
         commands = tuple(JobCommand("check", check.command, tasks) for check, tasks in due.items())
         return Job(commit, commands, self.env, self.needs)
 
+    def _jobs(self, wanted: Iterable[ChecksOnCommit]) -> Iterator[Job]:
+        for commit, checks in wanted:
+            due = self._due(commit, checks)
+            if due:
+                yield self._job(commit, due)
+
     def _runner(self) -> Runner:
-        board, pool = self._board, pool_of(self._board.layout, self._repo)
-        settings = load_config(board.layout).settings.for_repo(self._repo)
+        settings = self._settings()
         if settings.runner == "ray":
-            return RayRunner(board, settings, pool.repo)
+            return RayRunner(self._board, settings, self._pool.repo)
         return self.local_runner()
+
+    def _settings(self) -> Settings:
+        return load_config(self._board.layout).settings.for_repo(self._repo)
+
+    def _worktree(self) -> Worktree:
+        return self._pool.named(self._worktree_name)
 
 
 class Checkers:
-    """A queue's checkers for one purpose, lent one at a time, so there are never more than were in use at once."""
+    """Lends out numbered checkers for one purpose. There are never more worktrees than were needed at once."""
 
     def __init__(self, board: Board, repo: str, purpose: str, should_stop: Callable[[], bool]) -> None:
+        self._board = board
+        self._repo = repo
+        self._purpose = purpose
+        self._should_stop = should_stop
         self._locks = board.layout.state_dir / "checkers" / purpose
-        self._make: Callable[[str], Checker] = lambda name: Checker(board, repo, f"{purpose} {name}", should_stop)
 
     @contextlib.contextmanager
     def borrow(self) -> Iterator[Checker]:
-        locks = ((name, Lock(self._locks / name)) for name in map(str, itertools.count(1)))
-        name, lock = next((name, lock) for name, lock in locks if lock.take())
+        for number in itertools.count(1):
+            lock = Lock(self._locks / str(number))
+            if lock.take():
+                break
         try:
-            yield self._make(name)
+            yield self._checker(number)
         finally:
             lock.give_up()
 
     def clear_away(self, keep: int = 0) -> None:
-        """Delete the worktrees of those that are free, but for the first `keep`."""
+        """Delete the worktrees of the checkers that are not in use, except for the first `keep`."""
         for name in files.names_in(self._locks):
-            if int(name) > keep and (lock := Lock(self._locks / name)).take():
+            lock = Lock(self._locks / name)
+            if int(name) > keep and lock.take():
                 try:
-                    self._make(name).dispose()
+                    self._checker(int(name)).dispose()
                 finally:
                     lock.give_up()
+
+    def _checker(self, number: int) -> Checker:
+        return Checker(self._board, self._repo, f"{self._purpose} {number}", self._should_stop)

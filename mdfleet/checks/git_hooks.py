@@ -1,4 +1,4 @@
-"""Showing a task's commit to the repository's `pre-commit` and `commit-msg` hooks, as `git commit` would."""
+"""Running the repository's `pre-commit` and `commit-msg` hooks on a task's commit, as `git commit` would."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ def installed(repo: Repository) -> list[str]:
 
 
 def not_run(repo: Repository) -> str | None:
-    """A warning, for a queue in which `hooks` is not set."""
+    """The warning for a queue in which `hooks` is not set, if the repository has hooks."""
     names = installed(repo)
     if not names:
         return None
@@ -51,17 +51,18 @@ def not_run(repo: Repository) -> str | None:
 
 
 def run(worktree: Worktree, shell: Shell, commit: str, message: str) -> Accepted | Refused:
-    """`worktree` is prepared, and holds the commit."""
+    """The worktree must hold the commit, and `setup` must have run in it."""
     git = worktree.git
     paths = [change.path for change in worktree.repo.changes(f"{commit}^", commit)]
     git("reset", "--quiet", "--soft", f"{commit}^")
-    _take_fixes(git, [])  # what `setup` rewrote is no hook's fix
+    _take_fixes(git, [])  # undo what `setup` rewrote, which would otherwise pass for a hook's fix
     hook = _runner(worktree, shell)
 
     tree = git("write-tree")
     for _ in range(_TRIES):
         ended = hook("pre-commit")
-        before, tree = tree, _take_fixes(git, paths)
+        before = tree
+        tree = _take_fixes(git, paths)
         if ended.ok or tree == before:
             break
     if not ended.ok:
@@ -76,7 +77,9 @@ def run(worktree: Worktree, shell: Shell, commit: str, message: str) -> Accepted
 
 
 def _runner(worktree: Worktree, shell: Shell) -> Callable[..., Ended]:
-    folder, names = _own_folder(worktree), installed(worktree.repo)
+    """A function that runs a hook by its name. A hook that is not installed passes."""
+    folder = _own_folder(worktree)
+    names = installed(worktree.repo)
     env = {"GIT_INDEX_FILE": f"{worktree.slot.admin}/index", "GIT_EDITOR": ":", **worktree.repo.missing_identity()}
     shell = replace(shell, env={**shell.env, **env}, runs_hooks=True)
 
@@ -91,7 +94,7 @@ def _runner(worktree: Worktree, shell: Shell) -> Callable[..., Ended]:
 
 
 def _own_folder(worktree: Worktree) -> Path:
-    """Where the hooks are for this worktree. If they are among the project's files, it is given those that it lacks.
+    """The folder of hooks for this worktree. If the hooks are among the project's files, missing ones are copied in.
 
     husky generates some of them, a person may never have committed theirs, and the work may have deleted one.
     """
@@ -110,7 +113,7 @@ def _own_folder(worktree: Worktree) -> Path:
 
 
 def _take_fixes(git: Git, paths: list[str]) -> str:
-    """The tree with what a hook staged, and with what it did to the work's own files. Its other edits are undone."""
+    """Stage a hook's edits to the work's own `paths`, undo its unstaged edits to others, and return the tree."""
     edited = set(git.fields("diff-files", "-z", "--name-only"))
     if edited:
         fixed = nul_separated(edited.intersection(paths))

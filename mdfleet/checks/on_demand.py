@@ -1,99 +1,114 @@
-"""Running a task's checks on its work so far, because its agent asked. Landing checks again, whatever the result."""
+"""`mdfleet check`: running a task's checks on its work so far, because its agent asked. Landing checks again anyway."""
 
 from __future__ import annotations
 
 import contextlib
+import logging
 import threading
 from collections.abc import Callable
 from typing import TextIO
 
 from mdfleet import words
-from mdfleet.checks.checker import Checkers, Failure
+from mdfleet.checks.check import Failure, all_checks
+from mdfleet.checks.checker import Checkers
 from mdfleet.checks.runner import Job, JobCommand
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError
 from mdfleet.executors.shell import Stopped
 from mdfleet.git.pools import pool_of
-from mdfleet.landing import batch
 from mdfleet.model.needs import Needs
 from mdfleet.store.board import Board
 from mdfleet.store.check_requests import Answer, CheckRequest
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
 
-_KEPT = 2  # worktrees, with what `setup` made in them
+logger = logging.getLogger(__name__)
+
+_PURPOSE = "rehearsal"  # names the worktrees on disk
+_KEPT_WORKTREES = 2  # so that the next request need not run `setup`
 _MAX_OUTPUT = 16 * 1024 * 1024
 
 
 class OnDemandChecks:
-    """Those of one run. They end with it."""
+    """Serves the requests of one run, each in a thread of its own."""
 
     def __init__(self, board: Board, task_file: TaskFile, resolved: ResolvedSettings, folder: RunFolder) -> None:
-        self._board, self._task_file, self._resolved, self._folder = board, task_file, resolved, folder
+        self._board = board
+        self._task_file = task_file
+        self._resolved = resolved
+        self._folder = folder
         self._threads: list[threading.Thread] = []
-        self._over = False
+        self._closed = False
 
     def serve(self) -> bool:
-        """Start those that were asked for. Returns whether the agent is waiting for any."""
+        """Start the checks that have been asked for. Returns whether the agent is waiting for any."""
         self._threads = [thread for thread in self._threads if thread.is_alive()]
         for request in CheckRequest.take(self._folder):
-            self._threads.append(threading.Thread(target=self._answer, args=(request,), daemon=True))
-            self._threads[-1].start()
+            name = f"check for {self._task_file.id}"
+            thread = threading.Thread(target=self._answer, args=(request,), name=name, daemon=True)
+            self._threads.append(thread)
+            thread.start()
         return bool(self._threads)
 
     def close(self) -> None:
-        self._over = True
+        self._closed = True
         for thread in self._threads:
             thread.join()
 
     def _answer(self, request: CheckRequest) -> None:
         try:
             with request.output.open("x", encoding="utf-8", errors="replace", buffering=1) as output:
-                answer = self._check(output, lambda: self._over or request.withdrawn)
+                answer = self._run_checks(output, lambda: self._closed or request.withdrawn)
         except Stopped:
             answer = Answer(False, "The checks were called off.")
         except Exception as error:  # the agent must not be left waiting
+            logger.debug("the checks for %s could not be run", self._task_file.id, exc_info=True)
             why = str(error) if isinstance(error, MdfleetError | OSError) else repr(error)
             answer = Answer(False, f"The checks could not be run, which says nothing of your work: {why}")
         request.reply(answer)
 
-    def _check(self, output: TextIO, should_stop: Callable[[], bool]) -> Answer:
-        board, task_file, record = self._board, self._task_file, self._task_file.record
-        checks = batch.all_checks(task_file, self._resolved)
+    def _run_checks(self, output: TextIO, should_stop: Callable[[], bool]) -> Answer:
+        checks = all_checks(self._task_file, self._resolved)
         if not checks:
             return Answer(True, "This task has no checks.")
         commands = tuple(JobCommand("check", check.command, check.tasks) for check in checks)
-        job = Job(self._work_so_far(), commands, needs=self._needs(), listener=_Echo(output))
-        checkers = Checkers(board, record.claim.repo, "rehearsal", should_stop)
+        job = Job(self._commit_work_so_far(), commands, needs=self._needs(), listener=_OutputFile(output))
+        checkers = Checkers(self._board, self._task_file.record.claim.repo, _PURPOSE, should_stop)
         try:
             with checkers.borrow() as checker:
-                outcome = checker.run(job)
+                result = checker.run(job)
         finally:
-            checkers.clear_away(keep=_KEPT)
-        if outcome.last.ok:
-            seconds = words.duration(sum(ended.seconds for ended in outcome.ends))
-            return Answer(True, f"{words.plural(len(checks), 'check')} passed in {seconds}.")
-        failure = Failure(checks[len(outcome.ends) - 1], outcome.last, outcome.in_setup)
-        unheard = f"{words.tail(outcome.last.tail)}\n" if outcome.in_setup else ""
-        return Answer(False, f"{unheard}{failure.subject} {failure.ended}.")
+            checkers.clear_away(keep=_KEPT_WORKTREES)
 
-    def _work_so_far(self) -> str:
-        """A commit of all that would be handed in now."""
-        record = self._task_file.record
-        worktree = pool_of(self._board.layout, record.claim.repo).find(record.claim.ref)
+        if result.last.ok:
+            seconds = words.duration(sum(ended.seconds for ended in result.ends))
+            return Answer(True, f"{words.plural(len(checks), 'check')} passed in {seconds}.")
+        failure = Failure(checks[len(result.ends) - 1], result.last, result.in_setup)
+        text = f"{failure.subject} {failure.ended}."
+        if result.in_setup:  # the agent has not seen the output of `setup`
+            text = f"{words.tail(result.last.tail)}\n{text}"
+        return Answer(False, text)
+
+    def _commit_work_so_far(self) -> str:
+        claim = self._task_file.record.claim
+        worktree = pool_of(self._board.layout, claim.repo).find(claim.ref)
         if worktree is None:
             raise Stopped
         snapshot = worktree.snapshot(None)
         return worktree.repo.scratch_commit(snapshot.tree, [snapshot.base], self._task_file.task.title)
 
     def _needs(self) -> Needs:
-        """A trial's checks get what its experiment's do."""
-        member = self._task_file.record.step
-        lead = self._board.get(member.parent) if member else None
-        return lead.task.experiment.needs if lead and lead.task.experiment else {}
+        """The checks of an experiment's trial get the same resources as the experiment's own."""
+        step = self._task_file.record.step
+        parent = self._board.get(step.parent) if step else None
+        if parent and parent.task.experiment:
+            return parent.task.experiment.needs
+        return {}
 
 
-class _Echo:
+class _OutputFile:
+    """Writes a job's output to the file that `mdfleet check` prints from."""
+
     def __init__(self, output: TextIO) -> None:
         self._output = output
 
@@ -103,6 +118,9 @@ class _Echo:
 
     def hear(self, line: str, stderr: bool) -> None:
         with contextlib.suppress(OSError):
-            if (written := self._output.tell()) < _MAX_OUTPUT:
-                rest = "\nmdfleet: the rest is left out." if written + len(line.encode()) + 1 >= _MAX_OUTPUT else ""
-                self._output.write(f"{line}{rest}\n")
+            written = self._output.tell()
+            if written >= _MAX_OUTPUT:
+                return
+            if written + len(line.encode()) + 1 >= _MAX_OUTPUT:
+                line += "\nmdfleet: the rest is left out."
+            self._output.write(f"{line}\n")

@@ -1,4 +1,4 @@
-"""What runs checks and measurements: this machine, or a cluster. `tests/cluster/test_contract.py` holds for both."""
+"""What runs checks and measurements: this machine, or a cluster. `tests/cluster/test_contract.py` tests both."""
 
 from __future__ import annotations
 
@@ -11,24 +11,26 @@ from mdfleet.system.process import Ended
 
 
 class Listener(Protocol):
+    """Follows the output of a job."""
+
     def begin(self) -> None:
-        """The job starts, or starts over on another node: what was heard before is void."""
+        """The job starts, or starts again on another node. Any earlier output no longer counts."""
 
     def hear(self, line: str, stderr: bool) -> None:
-        """A line that one of its commands printed. Those of `setup` go only to the log."""
+        """One of the job's commands printed a line. The output of `setup` goes only to the log."""
 
 
 @dataclass(frozen=True)
 class JobCommand:
-    label: str
+    label: str  # shown beside it in the log
     text: str
-    tasks: tuple[str, ...]  # in whose logs it is told; the first gets its output, and is $MDFLEET_TASK
-    timeout: float | None = None  # `check_timeout` if None
+    tasks: tuple[str, ...]  # in whose logs it appears; the first gets its output, and is $MDFLEET_TASK
+    timeout: float | None = None  # None means `check_timeout`
 
 
 @dataclass(frozen=True)
 class Job:
-    """Commands to run on a clean checkout of a commit, after `setup`, one by one until one fails."""
+    """Commands to run on a clean checkout of a commit, after `setup`, in order until one fails."""
 
     commit: str
     commands: tuple[JobCommand, ...]
@@ -39,9 +41,9 @@ class Job:
 
 @dataclass(frozen=True)
 class JobResult:
-    ends: tuple[Ended, ...]  # of the commands that were run; or, if `in_setup`, of that alone
+    ends: tuple[Ended, ...]  # one for each command that ran, or only for `setup` if that failed
     in_setup: bool = False
-    leaks: tuple[str, ...] = ()  # how they may have read the user's checkout in place of the commit
+    leaks: tuple[str, ...] = ()  # ways in which the commands may have read the user's checkout instead of the commit
 
     @property
     def last(self) -> Ended:
@@ -50,7 +52,7 @@ class JobResult:
 
 class Runner(Protocol):
     def run(self, job: Job, should_stop: Callable[[], bool]) -> JobResult:
-        """Waits for what the job needs. Raises Stopped if told to stop, and Unavailable if it cannot be run now."""
+        """Wait for what the job needs, and run it. Raises Stopped, or Unavailable if it cannot be run now."""
 
     def room(self, needs: Needs) -> int:
-        """How many more such jobs would start at once, with no harm to others. Only then may `run` calls overlap."""
+        """How many more jobs with these needs could start right now. Calls of `run` may overlap only up to that."""

@@ -17,7 +17,7 @@ from mdfleet.model import globs
 from mdfleet.model.verbs import Verb
 from mdfleet.onboarding import lane_drafts
 from mdfleet.reports import lane_map
-from mdfleet.runs.edit_guard import protected_patterns
+from mdfleet.runs.edit_guard import protected_paths
 from mdfleet.store.board import Board
 from mdfleet.store.view import View
 from mdfleet.system import files
@@ -90,7 +90,7 @@ def suggest(dry_run: bool, as_json: bool) -> None:
         config = load_config(board.layout)
         settings = config.settings.for_repo(repo)
         owned = [pattern for lane in config.lanes.values() for pattern in lane.owns]
-        spoken_for = [*owned, *settings.shared, *protected_patterns(board, repo, settings)]
+        spoken_for = [*owned, *settings.shared, *protected_paths(board.layout, repo, settings)]
         free = [path for path in _tracked(board) if not globs.matches(spoken_for, path)]
         commits = lane_drafts.recent_changes(pool_of(board.layout, repo).repo)
         drafts, shared = lane_drafts.suggest(free, commits, config.lanes, owned)

@@ -143,7 +143,7 @@ def stop(now: bool, drain: bool, no_wait: bool) -> None:
         raise click.UsageError("Give --now or --drain, not both.")
     with acting() as board:
         if (running := supervisor_status.read(board.layout)) is None:
-            from mdfleet.supervisor.recovery import end_orphans
+            from mdfleet.runs.orphans import end_orphans
 
             ended = end_orphans(board.layout)
             say("No supervisor is running." + (f" Ended {words.plural(ended, 'run')} that one left." if ended else ""))

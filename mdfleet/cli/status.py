@@ -65,7 +65,7 @@ def status(as_json: bool) -> None:
     blocked = [view.describe(task_file) for task_file in view.unfinished() if task_file.state is State.BLOCKED]
     settings, layout = snapshot.config.settings, view.board.layout
     paused_by = control.read(layout).paused_by
-    resting = {key: rest for key, rest in Accounts(layout).rests.items() if rest.until > snapshot.now}
+    resting = {key: rest for key, rest in Accounts(layout).cooldowns.items() if rest.until > snapshot.now}
     notices += [f"{rest.describe(key)}." for key, rest in resting.items()]
     if not supervisor and files.names_in(layout.processes):
         notices.append("A supervisor died, and its agents may still be at work. `mdfleet stop` or `run` ends them.")

@@ -12,7 +12,7 @@ from mdfleet import words
 from mdfleet.agents import registry
 from mdfleet.agents.protocol import Agent, Env
 from mdfleet.budgets.accounts import Accounts
-from mdfleet.budgets.admission import Assignment, choices
+from mdfleet.budgets.assignment import Assignment, choices
 from mdfleet.budgets.pricing import Pricing
 from mdfleet.config import agent_types
 from mdfleet.config.settings import AgentSettings
@@ -116,7 +116,7 @@ def _withheld(name: str, adapter: Agent, envs: list[Env]) -> Iterator[Finding]:
 
 
 def _resting(board: Board, keys: set[str]) -> Iterator[Finding]:
-    for key, rest in Accounts(board.layout).rests.items():
+    for key, rest in Accounts(board.layout).cooldowns.items():
         if key in keys and rest.needs_a_person:
             message, _, fix = rest.describe(key).rpartition(". ")
             yield Finding(WARNING, message, f"{fix}.", rest.said or None)

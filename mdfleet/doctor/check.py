@@ -16,7 +16,7 @@ from mdfleet.doctor import cluster, proof
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, shown
 from mdfleet.doctor.subject import Site, Subject
 from mdfleet.errors import MdfleetError
-from mdfleet.landing import commit_message
+from mdfleet.model import commit_subject
 from mdfleet.store import create
 from mdfleet.store.board import Board
 from mdfleet.system import files, process, process_tree
@@ -131,7 +131,7 @@ def _here(runner: LocalRunner, site: Site, where: str, has_hooks: bool, on_slow:
 
 def _hooks(runner: LocalRunner, site: Site) -> Finding:
     """They are shown a commit that changes nothing, so that a refusal can only be for a missing tool or the subject."""
-    subject = commit_message.sample_subject(site.settings.commit_message)
+    subject = commit_subject.sample_subject(site.settings.commit_message)
     commit = site.pool.repo.scratch_commit(f"{site.tip}^{{tree}}", [site.tip], subject)
     result = runner.run_hooks(_NAME, commit, f"{subject}\n", lambda: False)
     if isinstance(result, git_hooks.Accepted):

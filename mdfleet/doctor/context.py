@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from mdfleet import words
 from mdfleet.agents import registry
 from mdfleet.agents.protocol import Env
-from mdfleet.budgets.admission import Assignment
+from mdfleet.budgets.assignment import Assignment
 from mdfleet.doctor.finding import OK, WARNING, Finding, shown
 from mdfleet.doctor.loader import ContextSource, Loader
 from mdfleet.doctor.programs import RULES

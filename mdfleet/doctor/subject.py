@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from mdfleet.budgets.admission import Assignment, choices
+from mdfleet.budgets.assignment import Assignment, choices
 from mdfleet.config import agent_types, locate, settings
 from mdfleet.config.layout import Layout, home
 from mdfleet.config.loader import load_config

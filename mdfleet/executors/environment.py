@@ -27,14 +27,14 @@ BILLING_KEYS = (
     "OPENAI_API_KEY",
     "OPENROUTER_API_KEY",
 )
-# What a coding agent sets for its children, should mdfleet itself have been started from one.
+# Coding agents set these for their children. They are dropped in case mdfleet was started from one.
 _INHERITED_MARKS = re.compile(
     r"CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SESSION_ID|MESSAGING_.*)|CODEX_(SANDBOX.*|THREAD_ID)|GEMINI_CLI"
 )
 _OFF_IN_GIT = (
-    # An agent's own commits never land, so it need not meet a passphrase prompt, or be tempted to switch signing off.
+    # An agent's own commits never land. A passphrase prompt would only tempt it to change the user's config.
     "commit.gpgsign",
-    # Killed with its agent, this would leave a lock that silently ends all upkeep of the person's repository.
+    # If this were killed along with its agent, its lock would silently stop all maintenance of the repository.
     "maintenance.auto",
     # Together with a split index, this makes recent versions of git write an index that reads as empty.
     "index.skipHash",
@@ -43,7 +43,7 @@ _OURS = re.compile(r"MDFLEET_(QUEUE|RUN|TASK|PORT|MODEL|STAGE|BRANCH|COMMIT|TOKE
 
 
 def inheritable() -> dict[str, str]:
-    """Our own environment, without what ties it to one repository or run."""
+    """mdfleet's own environment, without the variables that tie it to one repository or run."""
     return {
         name: value
         for name, value in os.environ.items()
@@ -52,15 +52,21 @@ def inheritable() -> dict[str, str]:
 
 
 def for_commands(layout: Layout) -> dict[str, str]:
-    """For `setup`, checks and `after_land`. They run what agents wrote, which must not answer its own questions."""
-    secrets = settings.parse(files.read_text(layout.last_good / SETTINGS)).notify.variables  # the settings in use
+    """For `setup`, checks and `after_land`.
+
+    The secrets of `[notify]` are left out. With them, code that an agent wrote could answer the agent's questions.
+    """
+    settings_in_use = settings.parse(files.read_text(layout.last_good / SETTINGS))
+    secrets = settings_in_use.notify.variables
     return {name: value for name, value in inheritable().items() if name not in secrets}
 
 
 def for_agent(layout: Layout, named: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
-    """`named` is from the settings, and is the only way in for a billing key."""
+    """`named` holds the variables that the settings name. A billing key reaches an agent only if it is among them."""
     inherited = {
-        k: v for k, v in for_commands(layout).items() if k not in BILLING_KEYS and not _INHERITED_MARKS.fullmatch(k)
+        name: value
+        for name, value in for_commands(layout).items()
+        if name not in BILLING_KEYS and not _INHERITED_MARKS.fullmatch(name)
     }
     env = {**defaults, **inherited, **expand(named), "MDFLEET_HOME": str(layout.home)}
     env["PATH"] = os.pathsep.join([str(launcher(layout).parent), env.get("PATH", os.defpath)])
@@ -71,22 +77,27 @@ def for_agent(layout: Layout, named: Mapping[str, str], defaults: Mapping[str, s
 
 
 def expand(named: Mapping[str, str]) -> dict[str, str]:
-    """`$NAME` and `${NAME}` from our own environment, `$$` as a dollar sign, and a leading `~`."""
+    """Replace `$NAME`, `${NAME}` and a leading `~` in each value. `$$` stands for a dollar sign."""
 
     def lookup(match: re.Match[str]) -> str:
         name = match[1] or match[2]
-        if name and name not in os.environ:
+        if not name:
+            return "$"
+        if name not in os.environ:
             raise MdfleetError(f"the settings use ${name}, which is not set", "Export it before `mdfleet run`.")
-        return os.environ[name] if name else "$"
+        return os.environ[name]
 
     variable = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{(\w+)\})")
     return {name: variable.sub(lookup, os.path.expanduser(value)) for name, value in named.items()}
 
 
 def launcher(layout: Layout) -> Path:
-    """An `mdfleet` alone in its folder: our own `bin/` on the PATH would shadow the project's Python."""
+    """A script that runs this mdfleet, alone in its folder. Putting mdfleet's own `bin/` on an agent's PATH instead
+    would shadow the project's Python.
+    """
     path = layout.state_dir / "bin" / "mdfleet"
-    search = os.pathsep.join(map(os.path.abspath, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))))
+    folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    search = os.pathsep.join(os.path.abspath(folder) for folder in folders if folder)
     script = f'#!/bin/sh\nPYTHONPATH={shlex.quote(search)} exec {shlex.quote(sys.executable)} -P -m mdfleet "$@"\n'
     if files.read_text(path) != script:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -13,23 +13,23 @@ from mdfleet.system.process import Ended
 
 
 @dataclass(frozen=True)
-class Ready:
+class PreparedWorktree:
     shell: Shell  # runs commands in the worktree's own environment
     isolation: Isolation
     failed_setup: Ended | None
 
 
-def prepare(worktree: Worktree, settings: Settings, shell: Shell, strict: bool) -> Ready:
+def prepare_worktree(worktree: Worktree, settings: Settings, shell: Shell, strict: bool) -> PreparedWorktree:
     """For `strict`, see `provision`."""
     isolation = Isolation(worktree, settings)
     shell = replace(shell, isolation=isolation)
-    if not isolation.pythons.are_current:  # what `setup` installed goes with the old overlay
-        worktree.note(stamp="")
+    if not isolation.pythons.are_current:
+        worktree.note(stamp="")  # `setup` must run again, since what it installed goes with the old overlay
 
     def run_setup(command: str) -> Ended:
         isolation.pythons.make(before_setup=True)
         return shell.run("setup", command)
 
-    failed = provision(worktree, settings, run_setup, strict)
+    failed_setup = provision(worktree, settings, run_setup, strict)
     isolation.pythons.make()
-    return Ready(shell, isolation, failed)
+    return PreparedWorktree(shell, isolation, failed_setup)

@@ -1,4 +1,4 @@
-"""Running the user's own commands: `setup`, checks and `after_land`."""
+"""Running the user's shell commands (`setup`, checks, hooks and `after_land`), with their output in the tasks' logs."""
 
 from __future__ import annotations
 
@@ -9,26 +9,31 @@ from pathlib import Path
 from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.executors import environment
+from mdfleet.executors.protocol import Executor, OnLine, ProcessSpec
 from mdfleet.isolation.isolation import Isolation
 from mdfleet.store.task_log import TaskLog
-from mdfleet.system import process
+from mdfleet.system.process import Ended
 
 
 class Stopped(Exception):
-    """The work was called off: the supervisor is stopping, or the task was taken away."""
+    """The work was called off, because the supervisor is stopping or the task was taken away."""
 
 
 def argv(command: str) -> list[str]:
-    return ["sh", "-ec" if "\n" in command else "-c", command]  # or only the last line would count
+    # Without -e, only the last line of a script would decide whether it failed.
+    options = "-ec" if "\n" in command else "-c"
+    return ["sh", options, command]
 
 
 class CommandLog:
-    """One command in the logs of the tasks that it is run for. Only the first gets its output."""
+    """Logs one command for all the tasks that it is run for. Only the first task's log gets the output."""
 
     def __init__(self, layout: Layout, tasks: Sequence[str], label: str, command: str, tag: str = "") -> None:
-        """`tag` tells its lines from those of commands that run beside it."""
+        """`tag` tells its lines apart from those of commands that run at the same time."""
         self._logs = [TaskLog(layout, task) for task in tasks]
-        self._owner, self._label, self._tag = tasks[0], label, tag
+        self._first_task = tasks[0]
+        self._label = label
+        self._tag = tag
         self._suffix = f"  ({tag})" if tag else ""
         for log in self._logs:
             log.write(f"$ {command}{self._suffix}", label)
@@ -36,47 +41,43 @@ class CommandLog:
     def line(self, text: str) -> None:
         self._logs[0].write(text, self._tag)
 
-    def end(self, ended: process.Ended) -> None:
-        verdict = (f"passed in {words.duration(ended.seconds)}" if ended.ok else str(ended)) + self._suffix
-        self._logs[0].write(verdict, self._label)
+    def end(self, ended: Ended) -> None:
+        result = f"passed in {words.duration(ended.seconds)}" if ended.ok else str(ended)
+        result += self._suffix
+        self._logs[0].write(result, self._label)
         for log in self._logs[1:]:
-            log.write(f"{verdict}; the output is in the log of {self._owner}", self._label)
+            log.write(f"{result}; the output is in the log of {self._first_task}", self._label)
 
 
 @dataclass(frozen=True)
 class Shell:
     layout: Layout
-    tasks: Sequence[str]
+    executor: Executor
+    tasks: Sequence[str]  # in whose logs commands appear; the first is $MDFLEET_TASK
     cwd: Path
-    env: Mapping[str, str]
+    env: Mapping[str, str]  # added to mdfleet's own environment
     timeout: float
     should_stop: Callable[[], bool]
-    registry: Path | None = None
-    isolation: Isolation | None = None  # of the worktree that `cwd` is
+    isolation: Isolation | None = None  # set if `cwd` is a worktree
     runs_hooks: bool = False
 
-    def run(self, label: str, command: str, hear: Callable[[str, bool], None] | None = None) -> process.Ended:
-        transcript = CommandLog(self.layout, self.tasks, label, command)
+    def run(self, label: str, command: str, listener: OnLine | None = None) -> Ended:
+        """Raises Stopped if the command was ended because of `should_stop`."""
+        log = CommandLog(self.layout, self.tasks, label, command)
 
         def on_line(line: str, stderr: bool) -> None:
-            transcript.line(line)
-            if hear:
-                hear(line, stderr)
+            log.line(line)
+            if listener:
+                listener(line, stderr)
 
         env = environment.for_commands(self.layout)
         if self.isolation:
             command = self.isolation.command(command)
             env = self.isolation.variables(env, self.runs_hooks)
-        ended = process.run(
-            argv(command),
-            cwd=self.cwd,
-            env={**env, "MDFLEET_TASK": self.tasks[0], **self.env},
-            registry=self.registry or self.layout.processes,
-            timeout=self.timeout,
-            on_line=on_line,
-            should_stop=lambda _: self.should_stop(),
-        )
+        env = {**env, "MDFLEET_TASK": self.tasks[0], **self.env}
+        spec = ProcessSpec(argv(command), self.cwd, env, self.timeout)
+        ended = self.executor.run(spec, on_line, lambda _: self.should_stop())
         if ended.stopped:
             raise Stopped
-        transcript.end(ended)
+        log.end(ended)
         return ended

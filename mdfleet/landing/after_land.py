@@ -1,4 +1,4 @@
-"""The `after_land` command. The work has landed whatever it does, so a failure is only reported and retried."""
+"""The `after_land` command. The work has landed whatever the command does, so a failure is only told and retried."""
 
 from __future__ import annotations
 
@@ -9,37 +9,52 @@ from pathlib import Path
 
 from mdfleet import words
 from mdfleet.config.loader import load_config
+from mdfleet.executors.registry import executor_for
 from mdfleet.executors.shell import Shell
 from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.record import Record
 from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
 
-TRIES = 14  # with the delay doubling up to an hour: about three hours
-QUICK_TRIES = 4  # `run --until-idle` waits for these; the next supervisor makes the rest
+TRIES = 14  # the delay doubles up to an hour, so these take about three hours
+QUICK_TRIES = 4  # `run --until-idle` waits for these, and leaves the rest to the next supervisor
+_LONGEST_DELAY = 3600
 
 
 def run(board: Board, task_id: str, should_stop: Callable[[], bool]) -> None:
+    layout = board.layout
     record = board.record(task_id)
-    settings = load_config(board.layout).settings.for_repo(record.claim.repo)
-    due, tries = None, record.landing.after_land_tries + 1
-    if not settings.after_land:
+    settings = load_config(layout).settings.for_repo(record.claim.repo)
+    if not settings.after_land:  # the key was removed after the work landed
         with board.locked():
-            record = board.record(task_id)
-            board.save_record(task_id, replace(record, landing=replace(record.landing, after_land_due=None)))
+            board.save_record(task_id, _due_at(board.record(task_id), None, record.landing.after_land_tries))
         return
+
     env = {
         "MDFLEET_BRANCH": record.landing.branch or record.claim.target,
         "MDFLEET_COMMIT": record.landing.commit or "",
     }
-    shell = Shell(board.layout, [task_id], Path(record.claim.repo), env, settings.check_timeout, should_stop)
+    shell = Shell(
+        layout, executor_for(layout), [task_id], Path(record.claim.repo), env, settings.check_timeout, should_stop
+    )
     ended = shell.run("after", settings.after_land)
-    verb, why = Verb.AFTER_LAND_PASSED, "after_land succeeded"
-    if not ended.ok:
-        delay = min(2.0 ** (tries - 1), 3600)
-        due = time.time() + delay if tries < TRIES else None
-        then = f"trying again in {words.duration(delay)}" if due else f"giving up after {tries} tries"
-        verb, why = Verb.AFTER_LAND_FAILED, f"after_land {ended}, {then}: {words.tail(ended.tail, 200)}"
+
+    tries = record.landing.after_land_tries + 1
+    next_try = None
+    if ended.ok:
+        verb = Verb.AFTER_LAND_PASSED
+        why = "after_land succeeded"
+    else:
+        then = f"giving up after {tries} tries"
+        if tries < TRIES:
+            delay = min(2.0 ** (tries - 1), _LONGEST_DELAY)
+            next_try = time.time() + delay
+            then = f"trying again in {words.duration(delay)}"
+        verb = Verb.AFTER_LAND_FAILED
+        why = f"after_land {ended}, {then}: {words.tail(ended.tail, 200)}"
     with board.locked():
-        record = board.record(task_id)
-        landing = replace(record.landing, after_land_due=due, after_land_tries=tries)
-        board.note(task_id, verb, SUPERVISOR, why, replace(record, landing=landing))
+        board.note(task_id, verb, SUPERVISOR, why, _due_at(board.record(task_id), next_try, tries))
+
+
+def _due_at(record: Record, due: float | None, tries: int) -> Record:
+    return replace(record, landing=replace(record.landing, after_land_due=due, after_land_tries=tries))

@@ -1,4 +1,4 @@
-"""Finding the commit of work that landed just before a crash."""
+"""Finding the commit of work that landed just before a crash, so that it does not land twice."""
 
 from __future__ import annotations
 
@@ -8,27 +8,38 @@ from mdfleet.store.reader import TaskFile
 
 
 class AlreadyLanded:
-    """For one tip of the target."""
+    """Searches the history below one tip of the target."""
 
     def __init__(self, repo: Repository, tip: str) -> None:
-        self._repo, self._tip = repo, tip
-        self._since: dict[str, dict[str, str]] = {}  # the trailers since each base, with their commits
+        self._repo = repo
+        self._tip = tip
+        self._trailers: dict[str, dict[str, str]] = {}  # for each base, the trailers since then with their commits
 
     def commit_of(self, task_file: TaskFile) -> str | None:
-        repo, work = self._repo, task_file.record.work.commit
-        trailers = self._trailers_since(repo.resolve(f"{work}^") or self._tip)
+        work = task_file.record.work.commit
+        base = self._repo.resolve(f"{work}^") or self._tip
+        trailers = self._trailers_since(base)
         commit = trailers.get(commit_message.claim_trailer(task_file.record))
         if commit:
             return commit
-        # mdfleet 0.1.0 wrote no claim. A commit of that kind counts only if it is this very work.
+
+        # mdfleet 0.1.0 wrote only the task's id. Such a commit counts only if it holds this very work.
         commit = trailers.get(commit_message.task_trailer(task_file.id))
-        claimed = {claimer for line, claimer in trailers.items() if line.startswith(CLAIM_TRAILER)}
-        parent = repo.resolve(f"{commit}^") if commit and commit not in claimed else None
-        if parent and repo.apply(work, parent) == Merge(repo.resolve(f"{commit}^{{tree}}") or "", []):
+        with_claims = {other for line, other in trailers.items() if line.startswith(CLAIM_TRAILER)}
+        if commit and commit not in with_claims and self._is_made_from(commit, work):
             return commit
         return None
 
+    def _is_made_from(self, commit: str, work: str) -> bool:
+        parent = self._repo.resolve(f"{commit}^")
+        tree = self._repo.resolve(f"{commit}^{{tree}}")
+        if not parent or not tree:
+            return False
+        return self._repo.apply(work, parent) == Merge(tree, [])
+
     def _trailers_since(self, base: str) -> dict[str, str]:
-        if base not in self._since:
-            self._since[base] = {} if base == self._tip else self._repo.trailers(f"{base}..{self._tip}", "Mdfleet-")
-        return self._since[base]
+        if base == self._tip:
+            return {}
+        if base not in self._trailers:
+            self._trailers[base] = self._repo.trailers(f"{base}..{self._tip}", "Mdfleet-")
+        return self._trailers[base]

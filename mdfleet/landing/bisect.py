@@ -1,4 +1,4 @@
-"""Landing a stack of commits in few runs of a slow check."""
+"""Landing a chain of commits in few runs of a slow check."""
 
 from __future__ import annotations
 
@@ -10,31 +10,35 @@ T = TypeVar("T")
 
 
 def narrow(
-    stack: Sequence[T],
+    chain: Sequence[T],
     passes: Callable[[Sequence[T], Iterable[Sequence[T]]], bool],
     land: Callable[[Sequence[T]], bool],
 ) -> T | None:
-    """Land each green part from the bottom up. Returns the one item that is left to be judged alone, if any.
+    """Land each green part from the bottom up. Returns the one item that is left to be checked alone, if any.
 
-    What lies above that item is left for another stack, and so is everything once `land` has refused.
-    `passes` is given a part, and those that it may be asked about later, the soonest first.
+    Whatever lies above that item is left for another batch, and so is everything once `land` returns False.
+    `passes` is given a part, and the parts that it may be asked about later, the soonest first.
     """
-    size = len(stack)
-    while len(stack) > 1:
-        part = stack[:size]
-        if not passes(part, _lower_halves(part, stack[size:]) if size < len(stack) else ()):
-            stack = part
-        elif not land(part) or size == len(stack):
-            return None
+    size = len(chain)
+    while len(chain) > 1:
+        part, rest = chain[:size], chain[size:]
+        later = _lower_halves(part, rest) if rest else ()
+        if passes(part, later):
+            if not land(part) or not rest:
+                return None
+            chain = rest
         else:
-            stack = stack[size:]
-        size = len(stack) // 2  # `stack` now ends with a red commit
-    return stack[0]
+            chain = part
+        size = len(chain) // 2  # the chain is now known to end with a red commit
+    return chain[0]
 
 
-def _lower_halves(*stacks: Sequence[T]) -> Iterator[Sequence[T]]:
-    pending = deque(stacks)
+def _lower_halves(*chains: Sequence[T]) -> Iterator[Sequence[T]]:
+    """Every part that bisecting these chains could check, breadth first."""
+    pending = deque(chains)
     while pending:
-        if size := len(stack := pending.popleft()) // 2:
-            yield stack[:size]
-            pending += [stack[:size], stack[size:]]
+        chain = pending.popleft()
+        half = len(chain) // 2
+        if half:
+            yield chain[:half]
+            pending += [chain[:half], chain[half:]]

@@ -10,13 +10,29 @@ from mdfleet import words
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.git.repository import CLAIM_TRAILER
 from mdfleet.landing import evidence
+from mdfleet.model import commit_subject
 from mdfleet.model.record import Record
 from mdfleet.store.audit.history import TRAILER
 from mdfleet.store.reader import TaskFile
 
-_CONVENTIONAL = re.compile(r"[a-z]+(?:\([^)]*\))?!?: ")  # as in `fix(parser): `
 _TRAILER_LINE = re.compile(r"[\w-]+\s*:")
 _LINTED_WIDTH = 100  # commitlint's limit for a line
+
+
+def compose(task_file: TaskFile, resolved: ResolvedSettings, checks: Sequence[str]) -> str:
+    subject, body = _subject_and_body(task_file, resolved)
+    trailers = _trailers(task_file, checks)
+    if resolved.settings.hooks:
+        trailers = _wrap_long_lines(trailers, indent=" ")
+
+    # Git reads only the last paragraph as trailers, so the template's own, such as a sign-off, must join ours.
+    rest, _, last_paragraph = body.rpartition("\n\n")
+    if last_paragraph and all(_TRAILER_LINE.match(line) for line in last_paragraph.split("\n")):
+        body = rest
+        trailers = f"{last_paragraph}\n{trailers}"
+    if subject.startswith(("---", "Mdfleet-")):  # it would pass for the end of the message, or for a trailer
+        subject = f"Task {subject}"
+    return "\n\n".join(filter(None, [subject, body, trailers])) + "\n"
 
 
 def task_trailer(task_id: str) -> str:
@@ -24,28 +40,9 @@ def task_trailer(task_id: str) -> str:
 
 
 def claim_trailer(record: Record) -> str:
-    """Names one hand-in under one claim. An id can be used again, here or in a teammate's queue."""
+    """Identifies one hand-in under one claim. The task's id alone could be used again, or by a teammate's queue."""
     token = record.claim.ref.rpartition("/")[2]
     return f"{CLAIM_TRAILER}: {token}-{record.work.commit[:12]}"
-
-
-def compose(task_file: TaskFile, resolved: ResolvedSettings, checks: Sequence[str]) -> str:
-    subject, body = _subject_and_body(task_file, resolved)
-    trailers = _trailers(task_file, checks)
-    if resolved.settings.hooks:
-        trailers = _wrapped(trailers, indent=" ")
-    rest, _, last = body.rpartition("\n\n")
-    if last and all(map(_TRAILER_LINE.match, last.split("\n"))):  # the template's own, such as a sign-off
-        body, trailers = rest, f"{last}\n{trailers}"
-    subject = re.sub(r"^(?=---|Mdfleet-)", "Task ", subject)
-    return "\n\n".join(filter(None, [subject, body, trailers])) + "\n"
-
-
-def sample_subject(template: str | None) -> str:
-    """That of a made-up task, for trying out a hook."""
-    title = "Add a flag"
-    fields = {"subject": title, "title": title, "summary": title, "id": "add-a-flag", "lane": ""}
-    return _subject_line((template or "{subject}").partition("\n")[0], fields)
 
 
 def with_trailers(edited: str, original: str) -> str:
@@ -58,63 +55,55 @@ def with_trailers(edited: str, original: str) -> str:
 
 
 def _subject_and_body(task_file: TaskFile, resolved: ResolvedSettings) -> tuple[str, str]:
-    task, record = task_file.task, task_file.record
-    summary = words.printable(record.work.summary).strip()
-    subject = words.one_line(record.work.subject or task.title, 200)
-    if not record.work.subject and task.title == task_file.id and summary:  # a file's name says less than the summary
-        subject = words.one_line(re.split(r"(?<=\w\.) |\n", summary)[0].removesuffix("."), 72)
-    if summary.removesuffix(".") == subject != task.title:
-        summary = ""
-    if resolved.settings.hooks:  # a long line is no reason to pay for another run
-        summary = _wrapped(summary, indent="")
+    task, work = task_file.task, task_file.record.work
+    summary = words.printable(work.summary).strip()
+    subject = _subject(task_file, summary)
+    if subject != task.title and subject == summary.removesuffix("."):
+        summary = ""  # the body would only repeat the subject
+    if resolved.settings.hooks:  # a hook must not refuse the work, and cost another run, over a long line
+        summary = _wrap_long_lines(summary, indent="")
+
     template = resolved.settings.commit_message
-    if task.reverts or not template:  # linters know `Revert "..."` as it is
+    if not template or task.reverts:  # linters accept `Revert "..."` as it is
         return subject, _as_prose(summary)
+    subject_template, _, body_template = template.partition("\n")
+    if work.subject and "{subject}" not in subject_template:
+        subject_template = "{subject}"
+    if "{summary}" not in template:
+        body_template = f"{{summary}}\n\n{body_template.strip()}"
 
     lane = resolved.lane.name if resolved.lane else ""
     fields = {"subject": subject, "title": task.title, "summary": summary, "id": task_file.id, "lane": lane}
-    first, _, rest = template.partition("\n")
-    if "{summary}" not in template:
-        rest = f"{{summary}}\n\n{rest.strip()}"
-    if record.work.subject and "{subject}" not in first:
-        first = "{subject}"
-    body = _filled(rest, {name: _as_prose(text) for name, text in fields.items()})
-    return _subject_line(first, fields), body.strip("\n")
+    body = commit_subject.fill(body_template, {name: _as_prose(text) for name, text in fields.items()})
+    return commit_subject.subject_line(subject_template, fields), body.strip("\n")
+
+
+def _subject(task_file: TaskFile, summary: str) -> str:
+    chosen = task_file.record.work.subject
+    has_title = task_file.task.title != task_file.id
+    if chosen or has_title or not summary:
+        return words.one_line(chosen or task_file.task.title, 200)
+    first_sentence = re.split(r"(?<=\w\.) |\n", summary)[0]
+    return words.one_line(first_sentence.removesuffix("."), 72)
 
 
 def _as_prose(text: str) -> str:
-    """Indented, a line can pass neither for a trailer nor for the end of the message."""
+    """Indent the lines that git would take for a trailer, or for the end of the message."""
     return re.sub(rf"(?m)^(?=---|# -|{_TRAILER_LINE.pattern})", "  ", text)
 
 
-def _subject_line(template: str, fields: dict[str, str]) -> str:
-    if not fields["lane"]:
-        template = template.replace("({lane})", "")
-    line = words.one_line(_filled(template, fields), 200)
-    prefix = _CONVENTIONAL.match(line)
-    if not prefix:
-        return line or fields["subject"]
-    if _CONVENTIONAL.match(fields["subject"]):  # it has chosen its own type
-        return fields["subject"]
-    description = re.sub(r"^[A-Z](?![A-Z])", lambda initial: initial[0].lower(), line[prefix.end() :])
-    return prefix[0] + description.removesuffix(".")
-
-
-def _filled(template: str, fields: dict[str, str]) -> str:
-    return re.sub(r"\{(\w+)\}", lambda field: fields[field[1]], template)
-
-
 def _trailers(task_file: TaskFile, checks: Sequence[str]) -> str:
-    agent, model = evidence.worker(task_file.record)
+    agent, model = evidence.author(task_file.record)
     lines = [task_trailer(task_file.id), claim_trailer(task_file.record), f"Mdfleet-Agent: {words.one_line(agent)}"]
     if model:
         lines.append(f"Mdfleet-Model: {words.one_line(model)}")
-    lines += [f"Mdfleet-Check: {words.one_line(check, 500)}" for check in checks or ["none"]]
+    for check in checks or ["none"]:
+        lines.append(f"Mdfleet-Check: {words.one_line(check, 500)}")
     return "\n".join(lines)
 
 
-def _wrapped(text: str, indent: str) -> str:
-    """Only lines that are too long are broken. Git reads an indented line as the rest of a trailer."""
+def _wrap_long_lines(text: str, indent: str) -> str:
+    """Git reads an indented line as the rest of the trailer above it."""
     wrapper = textwrap.TextWrapper(72, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
-    too_long = _LINTED_WIDTH - 2  # it may yet be indented
-    return "\n".join(wrapper.fill(line) if len(line) > too_long else line for line in text.split("\n"))
+    longest = _LINTED_WIDTH - 2  # `_as_prose` may yet indent it
+    return "\n".join(wrapper.fill(line) if len(line) > longest else line for line in text.split("\n"))

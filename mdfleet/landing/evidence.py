@@ -1,4 +1,4 @@
-"""What is written about finished work: the review, and `## Evidence`."""
+"""The `## Evidence` section, which tells in a finished task's file what landed and how it was checked."""
 
 from __future__ import annotations
 
@@ -6,44 +6,45 @@ from collections.abc import Sequence
 
 from mdfleet import words
 from mdfleet.config.settings import Settings
-from mdfleet.git.repository import Repository
 from mdfleet.model import globs, markdown
 from mdfleet.model.record import Record
 from mdfleet.model.usage import totals
 from mdfleet.runs.denials import explain_denials
-from mdfleet.store.reader import TaskFile
 
 NO_CHECK = "- Check: none was set"
 TOO_LATE = "- Note: this task was edited or sent a note while it was landing, too late for its agent to see"
-_DIFF_LIMIT = 30_000
-
-
-def result(command: str, seconds: float | None, flaky: bool) -> str:
-    took = "" if seconds is None else f" in {words.duration(seconds)}"
-    return f"- Check: {markdown.inline(command)} passed{took}" + (" (flaky: it failed once first)" if flaky else "")
 
 
 def section(
     record: Record, commit: str | None, where: str, paths: Sequence[str], results: Sequence[str], notes: Sequence[str]
 ) -> str:
-    facts = [f"- Commit: {commit} on {where}" if commit else "- Commit: none; no file was changed"]
-    facts += [f"- Files: {words.listing(map(markdown.inline, paths), 50)}"] if paths else []
-    facts += results or [NO_CHECK if commit else "- Check: none was run"]
-    return markdown.section(
-        "Evidence",
-        markdown.quote(record.work.summary),
-        "\n".join([*facts, *_effort(record), *notes]),
-        explain_denials(record),
-    )
+    lines = [f"- Commit: {commit} on {where}" if commit else "- Commit: none; no file was changed"]
+    if paths:
+        lines.append(f"- Files: {words.listing(map(markdown.inline, paths), 50)}")
+    if results:
+        lines += results
+    else:
+        lines.append(NO_CHECK if commit else "- Check: none was run")
+    lines += effort(record)
+    lines += notes
+    return markdown.section("Evidence", markdown.quote(record.work.summary), "\n".join(lines), explain_denials(record))
+
+
+def check_passed(command: str, seconds: float | None = None, flaky: bool = False) -> str:
+    line = f"- Check: {markdown.inline(command)} passed"
+    if seconds is not None:
+        line += f" in {words.duration(seconds)}"
+    if flaky:
+        line += " (flaky: it failed once first)"
+    return line
 
 
 def reminders(record: Record, settings: Settings, paths: Sequence[str]) -> list[str]:
-    """What a person may have to see to, once the work has landed."""
+    """What the user may have to do now that the work has landed."""
     lines = []
     if record.work.ignored:
-        lines.append(
-            f"- Left out, since git ignores them: {words.listing(map(markdown.inline, record.work.ignored), 20)}"
-        )
+        ignored = words.listing(map(markdown.inline, record.work.ignored), 20)
+        lines.append(f"- Left out, since git ignores them: {ignored}")
     inputs = [path for path in paths if globs.matches(settings.setup_inputs, path)]
     if inputs and settings.setup:
         changed = words.listing(map(markdown.inline, inputs))
@@ -51,41 +52,45 @@ def reminders(record: Record, settings: Settings, paths: Sequence[str]) -> list[
     return lines
 
 
-def review(repo: Repository, task_file: TaskFile, parent: str, commit: str, results: Sequence[str]) -> tuple[str, ...]:
-    diff = repo.diff(parent, commit)
-    cut = (
-        f"The diff is cut short. See all of it with `mdfleet task {task_file.id} diff`."
-        if len(diff) > _DIFF_LIMIT
-        else ""
-    )
-    return (
-        markdown.quote(task_file.record.work.summary),
-        "\n".join([*(results or [NO_CHECK]), *_effort(task_file.record)]),
-        markdown.code(repo.diff(parent, commit, "--stat")[-4000:]),
-        markdown.code(diff[:_DIFF_LIMIT], "diff"),
-        cut,
-    )
-
-
-def worker(record: Record) -> tuple[str, str | None]:
+def author(record: Record) -> tuple[str, str | None]:
+    """Who did the work, and with which model."""
     if record.claim.person:
         return f"{record.claim.person} (by hand)", None
-    return (record.runs[-1].agent, record.runs[-1].model) if record.runs else ("mdfleet", None)
+    if record.runs:
+        return record.runs[-1].agent, record.runs[-1].model
+    return "mdfleet", None
 
 
-def _effort(record: Record) -> list[str]:
-    agent, model = worker(record)
+def effort(record: Record) -> list[str]:
+    """Who did the work, how long it took and what it cost."""
+    agent, model = author(record)
+    lines = [f"- Agent: {words.one_line(agent)}"]
+    if model:
+        lines[0] += f" ({words.one_line(model)})"
+    if record.workflow.picked:
+        lines.append(f"- Picked: {words.one_line(record.workflow.picked)}; the time and cost are those of all entries")
+    return [*lines, _time(record), _cost(record)]
+
+
+def _time(record: Record) -> str:
+    if record.claim.person:
+        seconds = record.work.handed_in - record.claim.time
+    else:
+        seconds = sum(run.seconds for run in record.runs)
+    line = f"- Time: {words.duration(seconds)}"
+    if record.runs:
+        line += f" in {words.plural(len(record.runs), 'run')}"
+    return line
+
+
+def _cost(record: Record) -> str:
     usage = totals(record.runs)
-    seconds = (
-        record.work.handed_in - record.claim.time if record.claim.person else sum(run.seconds for run in record.runs)
-    )
-    cost = (
-        "unknown" if usage.cost_usd is None else ("about " if usage.estimated else "") + words.dollars(usage.cost_usd)
-    )
-    picked = f"- Picked: {words.one_line(record.workflow.picked or '')}; the time and cost are those of all entries"
-    return [
-        f"- Agent: {words.one_line(agent)}" + (f" ({words.one_line(model)})" if model else ""),
-        *([picked] if record.workflow.picked else []),
-        f"- Time: {words.duration(seconds)}" + (f" in {words.plural(len(record.runs), 'run')}" if record.runs else ""),
-        f"- Cost: {cost}" + ("" if usage.tokens is None else f", {usage.tokens:,} tokens"),
-    ]
+    if usage.cost_usd is None:
+        line = "- Cost: unknown"
+    elif usage.estimated:
+        line = f"- Cost: about {words.dollars(usage.cost_usd)}"
+    else:
+        line = f"- Cost: {words.dollars(usage.cost_usd)}"
+    if usage.tokens is not None:
+        line += f", {usage.tokens:,} tokens"
+    return line

@@ -41,7 +41,7 @@ def take(board: Board) -> LiveStatus:
     working = sorted((e for e in doing if e.record.phase not in (Phase.LANDING, Phase.QUEUED)), key=lambda e: e.id)
     waiting = [e for e in doing if e.record.phase is Phase.QUEUED] + [e for e in entries if e.state is State.TODO]
     runs = tuple(run for _, run in spend.runs_since(board, spend.day_of(now)[0]))
-    rests = Accounts(board.layout).rests
+    rests = Accounts(board.layout).cooldowns
     counts = {"working": len(working), "landing": len(landing), "waiting": len(waiting)}
     return LiveStatus(
         name=root.parent.name if root.name == "queue" else root.name,

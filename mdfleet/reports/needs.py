@@ -42,7 +42,7 @@ def _notices(view: View) -> Iterator[tuple[str, str | None, str]]:
     layout, supervisor = view.board.layout, view.supervisor
     if paused_by := control.read(layout).paused_by:
         yield "pause", None, f"Paused by {paused_by}; `mdfleet resume` lets it go on."
-    rests = {f"{rest.describe(key)}.": rest for key, rest in Accounts(layout).rests.items()}
+    rests = {f"{rest.describe(key)}.": rest for key, rest in Accounts(layout).cooldowns.items()}
     yield from (("account", None, text) for text, rest in rests.items() if rest.needs_a_person)
 
     stalled = 0

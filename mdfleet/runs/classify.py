@@ -1,4 +1,4 @@
-"""Why a run ended, from how its process did and what its events said."""
+"""Why a run ended, judged from its exit code and from the events in its output."""
 
 from __future__ import annotations
 
@@ -13,43 +13,68 @@ from mdfleet.runs.result import RunResult
 from mdfleet.system.process import Ended
 
 
-def classify_exit(ended: Ended, monitor: Monitor, cut: StopReason | None, launch: Launch, converses: bool) -> RunResult:
-    finished = monitor.finished
-    report = RunResult(
+def classify_exit(
+    ended: Ended, monitor: Monitor, stop_reason: StopReason | None, launch: Launch, converses: bool
+) -> RunResult:
+    result = RunResult(
+        run=monitor.run,
+        last_words=monitor.last_words,
+        denied=tuple(monitor.denied),
         output="" if converses else words.tail(ended.tail),
         converses=converses,
-        last_words=monitor.last_words,
-        run=monitor.run,
-        denied=tuple(monitor.denied),
-        progressed=monitor.steps > 0,
         resumed=bool(launch.conversation),
+        progressed=monitor.progress > 0,
     )
+    finished = monitor.finished
     if not ended.started:
         fix = "A program in the repository must be committed, or listed in `copy`, and executable."
-        return replace(report, failure=f"It could not be run: {ended.tail}. {fix}", output="", permanent=True)
+        return replace(result, failure=f"It could not be run: {ended.tail}. {fix}", output="", permanent=True)
     if finished and not finished.fault:
-        return report
-    if ended.stopped and cut in (None, StopReason.RESERVE):
-        return replace(report, interrupted=True)
-    if cut is StopReason.BUDGET:
-        return replace(report, fault=Fault.OVER_BUDGET)
-    if cut is StopReason.HANDOVER:
-        return replace(report, nearly_full=True)
-    # A cap that we did not set, as in `args`, would stop every further run too, so it counts as a failure.
-    our_cap = launch.dollars is not None and (monitor.run.usage.cost_usd or 0) >= 0.9 * launch.dollars
-    if finished and finished.fault is not Fault.FAILED and (finished.fault is not Fault.OVER_BUDGET or our_cap):
-        return replace(report, fault=finished.fault, output=finished.text, resets_at=finished.resets_at)
-    if (retry := monitor.retrying) and not ended.ok and (not finished or ended.stopped or ended.timed_out):
-        return replace(report, fault=retry.fault, output=retry.text, resets_at=retry.resets_at)
+        return result
+
+    # mdfleet stopped it.
+    if ended.stopped and stop_reason in (None, StopReason.RESERVE):
+        return replace(result, interrupted=True)
+    if stop_reason is StopReason.BUDGET:
+        return replace(result, fault=Fault.OVER_BUDGET)
+    if stop_reason is StopReason.HANDOVER:
+        return replace(result, nearly_full=True)
+
+    # The program named a cause.
+    if finished and _is_known_cause(finished.fault, monitor, launch):
+        return replace(result, fault=finished.fault, output=finished.text, resets_at=finished.resets_at)
+    retrying = monitor.retrying
+    gave_up_by_itself = finished and not ended.stopped and not ended.timed_out
+    if retrying and not ended.ok and not gave_up_by_itself:
+        return replace(result, fault=retrying.fault, output=retrying.text, resets_at=retrying.resets_at)
+
     if ended.ok and not finished:
-        return report
-    what = "failed" if finished and not ended.timed_out else str(ended)
-    if cut is StopReason.STALLED:
-        what = "stalled: it showed no progress for as long as `stall` allows"
-    output = (finished and finished.text) or report.output or monitor.printed or words.tail(ended.tail, 2000)
-    return replace(report, failure=f"The agent {what}.", fault=Fault.FAILED, output=output)
+        return result
+    output = result.output or monitor.printed or words.tail(ended.tail, 2000)
+    if finished and finished.text:
+        output = finished.text
+    failure = f"The agent {_how_it_failed(ended, monitor, stop_reason)}."
+    return replace(result, failure=failure, fault=Fault.FAILED, output=output)
 
 
 def cannot_run(error: Exception) -> RunResult:
-    first, _, rest = (str(error) if isinstance(error, MdfleetError | OSError) else repr(error)).partition("\n")
-    return RunResult(failure=f"It could not be run: {first}", output=rest, permanent=True)
+    """The result of a run that mdfleet could not prepare or start."""
+    text = str(error) if isinstance(error, MdfleetError | OSError) else repr(error)
+    first_line, _, rest = text.partition("\n")
+    return RunResult(failure=f"It could not be run: {first_line}", output=rest, permanent=True)
+
+
+def _is_known_cause(fault: Fault | None, monitor: Monitor, launch: Launch) -> bool:
+    if fault is Fault.OVER_BUDGET:
+        # A cap that mdfleet did not set, as in `args`, would stop every further run too. That is a plain failure.
+        spent = monitor.run.usage.cost_usd or 0
+        return launch.dollars is not None and spent >= 0.9 * launch.dollars
+    return fault is not Fault.FAILED
+
+
+def _how_it_failed(ended: Ended, monitor: Monitor, stop_reason: StopReason | None) -> str:
+    if stop_reason is StopReason.STALLED:
+        return "stalled: it showed no progress for as long as `stall` allows"
+    if monitor.finished and not ended.timed_out:
+        return "failed"
+    return str(ended)

@@ -1,4 +1,4 @@
-"""What a person is told about the tool calls that an agent was denied, and what would allow each."""
+"""What the user is told about the tool calls that an agent was denied, and what would allow each."""
 
 from __future__ import annotations
 

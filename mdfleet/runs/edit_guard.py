@@ -1,12 +1,14 @@
-"""The pre-edit hook's decision: may this run write this path?"""
+"""The pre-edit hook's decision: may this run write this file?"""
 
 from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Settings
 from mdfleet.model import globs, ownership
@@ -17,80 +19,101 @@ from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import reservations
 from mdfleet.store.run_folder import RunFolder
 
+_READ_ONLY_IN_RUN_FOLDER = ("TASK.md", "LANE.md", ".mdfleet")
 
-def protected_patterns(board: Board, repo: str, settings: Settings) -> tuple[str, ...]:
-    """The queue itself is always protected."""
-    root = board.layout.root
-    return (*settings.protected, *([root.relative_to(repo).as_posix()] if root.is_relative_to(repo) else []))
+
+def protected_paths(layout: Layout, repo: str, settings: Settings) -> tuple[str, ...]:
+    """The patterns that no agent may change. The queue itself is always among them."""
+    if layout.root.is_relative_to(repo):
+        return (*settings.protected, layout.root.relative_to(repo).as_posix())
+    return settings.protected
 
 
 def objection(board: Board, folder: RunFolder, written: str) -> str | None:
-    """Why the write is denied, in words for the agent. A file that nobody holds is taken by being allowed."""
-    info, path = folder.info(), Path(os.path.realpath(written))
+    """Why the write is denied, in words for the agent. A file that no task holds becomes this task's."""
+    info = folder.info()
     record = board.record(info.task)
-    if record.phase is not Phase.RUNNING or record.claim.ref != info.ref or not record.claim.worktree:
+    worktree = record.claim.worktree
+    path = Path(os.path.realpath(written))
+    if record.phase is not Phase.RUNNING or record.claim.ref != info.ref or not worktree:
         return "This run is over; stop now."
+
     if path.is_relative_to(folder.path):
-        ours = path.relative_to(folder.path).parts[:1] in (("TASK.md",), ("LANE.md",), (".mdfleet",))
-        return f"{path.name} is mdfleet's, and is for reading." if ours else None
-    if not path.is_relative_to(record.claim.worktree) or ".git" in path.relative_to(record.claim.worktree).parts:
-        return f"That is outside your worktree, {record.claim.worktree}. Scratch files can go in {folder.path}."
+        if any(path.is_relative_to(folder.path / name) for name in _READ_ONLY_IN_RUN_FOLDER):
+            return f"{path.name} is mdfleet's, and is for reading."
+        return None
+    if not path.is_relative_to(worktree) or ".git" in path.relative_to(worktree).parts:
+        return f"That is outside your worktree, {worktree}. Scratch files can go in {folder.path}."
     if info.planning:
         return f"The plan is not approved yet. Write it to {folder.path}/PLAN.md and run `mdfleet done`."
     if record.step and record.step.read_only:
         return f"This step changes nothing in the repository. Write to {folder.path}."
-    name = path.relative_to(record.claim.worktree).as_posix()
+    return _check_ownership(board, info.task, record, path.relative_to(worktree).as_posix())
+
+
+def _check_ownership(board: Board, task_id: str, record: Record, name: str) -> str | None:
+    claim = record.claim
     config = load_config(board.layout)
-    settings = config.settings.for_repo(record.claim.repo)
-    protected = protected_patterns(board, record.claim.repo, settings)
-    if ownership.violations([name], record.claim.owns, settings.shared, protected):
-        if globs.matches(protected, name):
-            return (
-                f"You may not write {name}: {config.owner_of(name, protected)}. If it must change, use `mdfleet ask`."
-            )
-        lanes = config.lanes_of(name)
-        holder = next(
-            (
-                f" Task {h.task} holds it now."
-                for h in board.holders()
-                if h.repo == record.claim.repo and h.covers(name)
-            ),
-            "",
-        )
-        ask = f'mdfleet send {lanes[0]} "request"' if lanes else f'mdfleet add "title" --paths {shlex.quote(name)}'
-        why = f"You may not write {name}: {config.owner_of(name, protected)}.{holder} Ask with `{ask}`"
-        return None if _ignored(record, name) else f"{why}, and add `--wait` if you need the change first."
-    if record.claim.owns or record.step or name in record.claim.taken or globs.matches(settings.shared, name):
-        return None
-    return _take(board, info.task, name)
-
-
-def _take(board: Board, task_id: str, name: str) -> str | None:
-    with board.locked():
-        record = board.record(task_id)
-        if name in record.claim.taken:  # by another of its calls, made at the same time
+    settings = config.settings.for_repo(claim.repo)
+    protected = protected_paths(board.layout, claim.repo, settings)
+    if globs.matches(protected, name):
+        return f"You may not write {name}: {config.owner_of(name, protected)}. If it must change, use `mdfleet ask`."
+    if ownership.violations([name], claim.owns, settings.shared, protected):
+        if _is_ignored(record, name):
             return None
-        write = PathLock(task_id, record.claim.repo, files=frozenset([name]), since=record.claim.time)
-        holder = ownership.write_blocker(write, board.holders(), reservations(board))
-        if holder is None:
-            wanted = tuple(path for path in record.claim.wanted if path != name)
-            claim = replace(record.claim, taken=(*record.claim.taken, name), wanted=wanted)
-            board.save_record(task_id, replace(record, claim=claim))
-            return None
-    if _ignored(record, name):
+        return _explain_violation(board, claim.repo, name, protected)
+
+    needs_no_lock = claim.owns or record.step or name in claim.taken or globs.matches(settings.shared, name)
+    if needs_no_lock:
         return None
-    with board.locked():
-        record = board.record(task_id)
-        claim = replace(record.claim, wanted=tuple(sorted({*record.claim.wanted, name})))
-        board.save_record(task_id, replace(record, claim=claim))
+    holder = _take(board, task_id, name)
+    if holder is None or _is_ignored(record, name):
+        return None
+    _remember_wanted(board, task_id, name)
     return (
         f"{name} is held by task {holder.task}. Do what you can without it, then stop without `mdfleet done`: "
         f'you are parked, and resumed on top of its work. To tell it something: `mdfleet send {holder.task} "note"`.'
     )
 
 
-def _ignored(record: Record, name: str) -> bool:
-    """An ignored file never lands, so it is nobody's."""
-    from mdfleet.git.command import Git
+def _explain_violation(board: Board, repo: str, name: str, protected: Sequence[str]) -> str:
+    config = load_config(board.layout)
+    text = f"You may not write {name}: {config.owner_of(name, protected)}."
+    holders = [holder for holder in board.holders() if holder.repo == repo and holder.covers(name)]
+    if holders:
+        text += f" Task {holders[0].task} holds it now."
+    lanes = config.lanes_of(name)
+    if lanes:
+        command = f'mdfleet send {lanes[0]} "request"'
+    else:
+        command = f'mdfleet add "title" --paths {shlex.quote(name)}'
+    return f"{text} Ask with `{command}`, and add `--wait` if you need the change first."
+
+
+def _take(board: Board, task_id: str, name: str) -> PathLock | None:
+    """Give the file to a task that declared no paths. Returns who holds it instead, if another task does."""
+    with board.locked():
+        record = board.record(task_id)
+        claim = record.claim
+        if name in claim.taken:  # another tool call of the same agent was quicker
+            return None
+        write = PathLock(task_id, claim.repo, files=frozenset([name]), since=claim.time)
+        holder = ownership.write_blocker(write, board.holders(), reservations(board))
+        if holder is None:
+            wanted = tuple(path for path in claim.wanted if path != name)
+            board.save_record(task_id, replace(record, claim=replace(claim, taken=(*claim.taken, name), wanted=wanted)))
+        return holder
+
+
+def _remember_wanted(board: Board, task_id: str, name: str) -> None:
+    with board.locked():
+        record = board.record(task_id)
+        claim = replace(record.claim, wanted=tuple(sorted({*record.claim.wanted, name})))
+        board.save_record(task_id, replace(record, claim=claim))
+
+
+def _is_ignored(record: Record, name: str) -> bool:
+    """A file that git ignores never lands, so any task may write it."""
+    from mdfleet.git.command import Git  # late, since the hook runs before every edit and rarely gets here
 
     return Git(Path(record.claim.worktree or "")).maybe("check-ignore", "--quiet", "--", f"./{name}") is not None

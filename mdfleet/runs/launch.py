@@ -1,72 +1,102 @@
-"""Putting together what an agent program is started with, for a run or for a person who attaches to it."""
+"""Putting together what an agent program is started with, for a run or for a user who attaches to it."""
 
 from __future__ import annotations
 
-import contextlib
+import logging
 import shlex
 from dataclasses import replace
 from pathlib import Path
 
 from mdfleet.agents.protocol import Agent, Launch
-from mdfleet.budgets.admission import Assignment
+from mdfleet.budgets.assignment import Assignment
 from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError
 from mdfleet.executors import environment
-from mdfleet.model.record import Record
-from mdfleet.runs.workspace import Prepared
+from mdfleet.git.worktree import Worktree
+from mdfleet.model.record import Conversation
+from mdfleet.runs.workspace import Workspace
 from mdfleet.store.reader import TaskFile
 
+logger = logging.getLogger(__name__)
 
-def build(
+
+def build_launch(
     layout: Layout,
     task_file: TaskFile,
     resolved: ResolvedSettings,
-    to: Assignment,
+    assignment: Assignment,
     agent: Agent,
-    place: Prepared,
-    port: int,
+    workspace: Workspace,
 ) -> Launch:
-    record, folder, worktree = task_file.record, place.folder, place.worktree
-    env = environment.for_agent(layout, to.env, worktree.repo.missing_identity())
-    env = place.isolation.variables(env)
-    env |= {"MDFLEET_TASK": task_file.id, "MDFLEET_PORT": str(port), "MDFLEET_RUN": str(folder.path)}
-    env |= {"MDFLEET_MODEL": to.model or "", "MDFLEET_STAGE": "plan" if folder.info().planning else "work"}
-    env |= record.step.env if record.step else {}
-    conversation = _conversation(layout, record, to, agent, env) if folder.heard else None
-    launcher = shlex.quote(str(environment.launcher(layout)))
-    common = worktree.repo.common_dir
+    record = task_file.record
+    settings = resolved.settings
+    worktree, folder = workspace.worktree, workspace.folder
+    env = _environment(layout, task_file, assignment, workspace)
+    conversation = None
+    if folder.heard:  # otherwise the earlier conversation never got as far as reading the task
+        conversation = _conversation_to_resume(layout, record.conversation, assignment, agent, env)
+    commands = [record.claim.queue_check, *record.claim.checks, settings.setup]
     return Launch(
-        settings=replace(to.agent, allow=(*resolved.settings.allow, *to.agent.allow)),
-        model=to.model,
+        settings=replace(assignment.agent, allow=(*settings.allow, *assignment.agent.allow)),
+        model=assignment.model,
         worktree=worktree.path,
         run_folder=folder.path,
         scratch=folder.scratch,
         env=env,
-        git_dirs=[
-            Path(worktree.slot.admin),
-            *(common / name for name in ("objects", "refs", "logs", "lfs") if (common / name).is_dir()),
-        ],
+        git_dirs=_git_dirs(worktree),
         conversation=conversation,
-        moved=bool(conversation) and record.conversation.account != to.account.name,
-        commands=list(filter(None, [record.claim.queue_check, *record.claim.checks, resolved.settings.setup])),
-        # Any status but 2 would let the write through.
-        guard=f"MDFLEET_RUN={shlex.quote(str(folder.path))} {launcher} guard {shlex.quote(to.agent.type)} || exit 2",
+        moved=bool(conversation) and record.conversation.account != assignment.account.name,
+        commands=[command for command in commands if command],
+        guard=_guard_command(layout, folder.path, assignment.agent.type),
         writable=[worktree.private] if worktree.private.is_dir() else [],
-        check_timeout=resolved.settings.check_timeout,
+        check_timeout=settings.check_timeout,
     )
 
 
-def _conversation(layout: Layout, record: Record, to: Assignment, agent: Agent, env: dict[str, str]) -> str | None:
-    """The conversation to resume, brought over from another account if need be."""
-    if not (record.conversation.id and agent.converses and record.conversation.agent == to.agent.name):
+def _environment(layout: Layout, task_file: TaskFile, assignment: Assignment, workspace: Workspace) -> dict[str, str]:
+    env = environment.for_agent(layout, assignment.env, workspace.worktree.repo.missing_identity())
+    env = workspace.isolation.variables(env)
+    env |= {
+        "MDFLEET_TASK": task_file.id,
+        "MDFLEET_PORT": str(workspace.port),
+        "MDFLEET_RUN": str(workspace.folder.path),
+        "MDFLEET_MODEL": assignment.model or "",
+        "MDFLEET_STAGE": "plan" if workspace.folder.info().planning else "work",
+    }
+    if task_file.record.step:
+        env |= task_file.record.step.env
+    return env
+
+
+def _git_dirs(worktree: Worktree) -> list[Path]:
+    """The folders that `git commit` writes to."""
+    shared = [worktree.repo.common_dir / name for name in ("objects", "refs", "logs", "lfs")]
+    return [Path(worktree.slot.admin), *(folder for folder in shared if folder.is_dir())]
+
+
+def _guard_command(layout: Layout, run_folder: Path, agent_type: str) -> str:
+    """The pre-edit hook. Agents let the write through on any status but 2, so a crash of the hook must give 2."""
+    mdfleet = shlex.quote(str(environment.launcher(layout)))
+    return f"MDFLEET_RUN={shlex.quote(str(run_folder))} {mdfleet} guard {shlex.quote(agent_type)} || exit 2"
+
+
+def _conversation_to_resume(
+    layout: Layout, conversation: Conversation, assignment: Assignment, agent: Agent, env: dict[str, str]
+) -> str | None:
+    """The earlier conversation's id. If it was held on another account, it is copied to this one first."""
+    if not conversation.id or not agent.converses or conversation.agent != assignment.agent.name:
         return None
-    if record.conversation.account == to.account.name:
-        return record.conversation.id
-    old = next((account for account in to.agent.accounts if account.name == record.conversation.account), None)
-    with contextlib.suppress(OSError, MdfleetError):
-        if old and agent.carry(
-            record.conversation.id, environment.for_agent(layout, {**to.agent.env, **old.env}, {}), env
-        ):
-            return record.conversation.id
+    if conversation.account == assignment.account.name:
+        return conversation.id
+
+    accounts = {account.name: account for account in assignment.agent.accounts}
+    if conversation.account not in accounts:
+        return None
+    try:
+        old_env = environment.for_agent(layout, {**assignment.agent.env, **accounts[conversation.account].env}, {})
+        if agent.carry(conversation.id, old_env, env):
+            return conversation.id
+    except (OSError, MdfleetError):
+        logger.debug("a conversation could not be copied from account %s", conversation.account, exc_info=True)
     return None

@@ -1,4 +1,4 @@
-"""When a run must be ended although its program would go on."""
+"""When a run must be stopped although its program would go on. Times are seconds for which the machine was awake."""
 
 from __future__ import annotations
 
@@ -10,19 +10,19 @@ from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.model.record import Record
 from mdfleet.runs.monitor import Monitor
 
-# All in seconds for which the machine was awake.
-LINGER = 5.0  # after the program's final event
+LINGER = 5.0  # for the program to exit after its final event
 TOOL_GRACE = 5.0  # for a tool call to end before a handover
-RESERVE_GRACE = 30.0  # for a run to finish once the reserve is reached
-_BUSY = 0.05  # of one core
+RESERVE_GRACE = 30.0  # for a run to finish once its account's reserve is reached
+_BUSY = 0.05  # the share of one core above which processes count as working
+_LASTING_FAULTS = (Fault.BAD_LOGIN, Fault.NO_CREDIT, Fault.USAGE_LIMIT)
 
 
 class StopReason(Enum):
-    LINGERED = auto()
-    HOPELESS_RETRY = auto()
+    LINGERED = auto()  # the program said that it had finished, and did not exit
+    USELESS_RETRY = auto()  # it is retrying an error that retrying cannot fix
     BUDGET = auto()
     RESERVE = auto()
-    HANDOVER = auto()
+    HANDOVER = auto()  # its context is nearly full
     STALLED = auto()
 
 
@@ -30,75 +30,81 @@ class Limits:
     def __init__(
         self, monitor: Monitor, record: Record, resolved: ResolvedSettings, reserve: float, fresh: bool
     ) -> None:
-        self._monitor, self._record, self._resolved, self._reserve, self._fresh = (
-            monitor,
-            record,
-            resolved,
-            reserve,
-            fresh,
-        )
+        """`fresh` is whether the run began a new conversation."""
+        self._monitor = monitor
+        self._conversation = record.conversation
+        self._settings = resolved.settings
+        self._reserve = reserve
+        self._fresh = fresh
         self._since: dict[StopReason, float] = {}
-        self._steps = 0
-        self._moved = 0.0  # when it last showed life
-        self._sampled = 0.0, 0.0  # when, and the processor time until then
+        self._progress_seen = 0
+        self._last_active = 0.0
+        self._cpu_sampled_at = 0.0
+        self._cpu_used = 0.0
 
     @property
     def in_reserve(self) -> bool:
+        """Whether the account is down to the share of its allowance that the user keeps for themselves."""
         allowance = self._monitor.allowance
         return bool(self._reserve and allowance and allowance.used >= 1 - self._reserve)
 
-    def cut(
-        self, now: float, cpu: Callable[[], float], spent: bool, has_ended: Callable[[], bool]
+    def reason_to_stop(
+        self, now: float, cpu_seconds: Callable[[], float], over_budget: bool, has_ended: Callable[[], bool]
     ) -> StopReason | None:
-        """`has_ended` tells whether the agent has said `done` or `ask`, after which it needs no successor."""
+        """`has_ended` tells whether the agent has said `done` or `ask`, after which it needs no handover."""
         monitor = self._monitor
-        if self._lasted(StopReason.LINGERED, monitor.finished is not None, now) >= 0:
-            return StopReason.LINGERED if now - self._since[StopReason.LINGERED] > LINGER else None
-        if monitor.retrying and monitor.retrying.fault in (Fault.BAD_LOGIN, Fault.NO_CREDIT, Fault.USAGE_LIMIT):
-            return StopReason.HOPELESS_RETRY
-        if spent:
+        lingered = self._duration(StopReason.LINGERED, monitor.finished is not None, now)
+        if monitor.finished:
+            return StopReason.LINGERED if lingered > LINGER else None
+        if monitor.retrying and monitor.retrying.fault in _LASTING_FAULTS:
+            return StopReason.USELESS_RETRY
+        if over_budget:
             return StopReason.BUDGET
-        if self._lasted(StopReason.RESERVE, self.in_reserve, now) > RESERVE_GRACE:
+        if self._duration(StopReason.RESERVE, self.in_reserve, now) > RESERVE_GRACE:
             return StopReason.RESERVE
-        full = self._lasted(StopReason.HANDOVER, self._context_is_full(), now)
-        if full >= (TOOL_GRACE if monitor.in_tool else 0) and not has_ended():
+        grace = TOOL_GRACE if monitor.in_tool else 0
+        if self._duration(StopReason.HANDOVER, self._context_is_full(), now) >= grace and not has_ended():
             return StopReason.HANDOVER
-        return StopReason.STALLED if self._stalled(now, cpu) else None
+        if self._is_stalled(now, cpu_seconds):
+            return StopReason.STALLED
+        return None
 
-    def excuse(self, now: float) -> None:
-        """It is waiting for mdfleet, which is no stall."""
-        self._moved = now
+    def count_as_active(self, now: float) -> None:
+        self._last_active = now
 
-    def _lasted(self, cut: StopReason, holds: bool, now: float) -> float:
-        """For how long a condition has held; negative if it does not."""
+    def _duration(self, reason: StopReason, holds: bool, now: float) -> float:
+        """For how long a condition has held without a break, or -1 if it does not hold."""
         if not holds:
-            self._since.pop(cut, None)
+            self._since.pop(reason, None)
             return -1.0
-        return now - self._since.setdefault(cut, now)
+        return now - self._since.setdefault(reason, now)
 
     def _context_is_full(self) -> bool:
-        monitor, limit, usage = self._monitor, self._resolved.settings.handover, self._monitor.run.usage
-        if (
-            self._record.conversation.handing_over
-            or not monitor.conversation
-            or not limit.reached(usage.context or 0, usage.window)
-        ):
+        monitor = self._monitor
+        limit = self._settings.handover
+        usage = monitor.run.usage
+        if self._conversation.handing_over or not monitor.conversation:
             return False
-        # A successor that is over the limit from its first word would gain nothing by handing over again.
-        return not (
-            self._record.conversation.handovers
-            and self._fresh
-            and limit.reached(monitor.first_context or 0, usage.window)
-        )
+        # A run that took over, and was over the limit from its first word, would gain nothing by handing over again.
+        took_over = self._fresh and self._conversation.handovers > 0
+        if took_over and limit.reached(monitor.first_context or 0, usage.window):
+            return False
+        return limit.reached(usage.context or 0, usage.window)
 
-    def _stalled(self, now: float, cpu: Callable[[], float]) -> bool:
-        """Life is an event of progress, or its processes being busy. Retrying is neither."""
-        monitor, stall = self._monitor, self._resolved.settings.stall
-        if monitor.steps != self._steps:
-            self._steps, self._moved = monitor.steps, now
-        when, used = self._sampled
-        if now - max(when, self._moved) >= min(stall / 4, 30):
-            self._sampled = now, cpu()
-            if not monitor.retrying and abs(self._sampled[1] - used) > _BUSY * (now - when):
-                self._moved = now
-        return now - self._moved > stall
+    def _is_stalled(self, now: float, cpu_seconds: Callable[[], float]) -> bool:
+        """Stalled means no progress events and no CPU use. Retrying a request counts as neither."""
+        stall = self._settings.stall
+        if self._monitor.progress != self._progress_seen:
+            self._progress_seen = self._monitor.progress
+            self._last_active = now
+
+        # Measuring the CPU is costly, so it is done only once the run has been quiet for a while.
+        quiet_for = now - max(self._cpu_sampled_at, self._last_active)
+        if quiet_for >= min(stall / 4, 30):
+            used = cpu_seconds()
+            was_busy = abs(used - self._cpu_used) > _BUSY * (now - self._cpu_sampled_at)
+            self._cpu_sampled_at = now
+            self._cpu_used = used
+            if was_busy and not self._monitor.retrying:
+                self._last_active = now
+        return now - self._last_active > stall

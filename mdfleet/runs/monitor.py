@@ -1,7 +1,8 @@
-"""Following a run's events: its log, its live figures and how it ended."""
+"""Following the events in a run's output: writing its log, and keeping its live figures."""
 
 from __future__ import annotations
 
+import logging
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -11,30 +12,38 @@ from mdfleet.agents import protocol
 from mdfleet.agents.protocol import Agent
 from mdfleet.budgets.pricing import Pricing
 from mdfleet.config.layout import Layout
-from mdfleet.model.usage import RunRecord
+from mdfleet.model.usage import RunRecord, Usage
 from mdfleet.store.task_log import LiveRun, TaskLog
 
+logger = logging.getLogger(__name__)
+
 MAX_DENIED = 10
-_MAX_WORDS = 20_000
+_LONGEST_REPLY = 20_000
+_LONGEST_OUTPUT = 2000
 
 
 class Monitor:
-    """Nothing here grows with the length of a run."""
+    """Its memory use does not grow with the length of the run."""
 
     def __init__(self, layout: Layout, task_id: str, agent: Agent, run: RunRecord, pricing: Pricing) -> None:
-        self._layout, self._task, self._agent, self._pricing = layout, task_id, agent, pricing
+        self._layout = layout
+        self._task_id = task_id
+        self._agent = agent
+        self._pricing = pricing
         self._log = TaskLog(layout, task_id)
-        self._asked_for = (run.model, f"{run.agent}:{run.model or ''}")
         self._run = run
+        self._requested_model = run.model
         self._began = time.monotonic()
-        self._active, self._action = run.started, ""
-        self._saved: object = None
-        self.steps = 0  # events that show progress; above zero, the model has heard the prompt
+        self._last_active = run.started
+        self._action = ""
+        self._last_saved: tuple[RunRecord, float] | None = None
+
+        self.progress = 0  # how many events have shown progress; above zero, the model has read the prompt
         self.in_tool = False
         self.conversation: str | None = None
         self.first_context: int | None = None
         self.last_words = ""
-        self.printed = ""  # the end of the program's own output
+        self.printed = ""  # the end of what the program printed that was no event
         self.denied: list[str] = []
         self.retrying: protocol.Retrying | None = None
         self.allowance: protocol.Allowance | None = None
@@ -42,63 +51,69 @@ class Monitor:
 
     @property
     def run(self) -> RunRecord:
+        # The monotonic clock stands still while the machine sleeps, and the wall clock does not.
         awake = time.monotonic() - self._began
-        return replace(
-            self._run, seconds=round(awake, 2), asleep=max(round(time.time() - self._run.started - awake), 0)
-        )
+        asleep = time.time() - self._run.started - awake
+        return replace(self._run, seconds=round(awake, 2), asleep=max(round(asleep), 0))
 
     @property
     def can_price(self) -> bool:
-        return self._pricing.knows(*self._names)
-
-    @property
-    def _names(self) -> tuple[str | None, ...]:
-        return self._run.model, *self._asked_for, self._run.agent
+        return self._pricing.knows(*self._price_names)
 
     def on_line(self, line: str, stderr: bool) -> None:
-        self._gather(lambda: self._agent.read(line, stderr), line)
+        self._handle_all(lambda: self._agent.read(line, stderr), line)
 
     def poll(self) -> None:
-        self._gather(self._agent.poll)
-        if (state := (self._run, self._active)) != self._saved:
-            self._saved = state
-            LiveRun(self.run, self._active, words.one_line(self._action, 120)).save(self._layout, self._task)
+        """Take the events that the adapter finds outside the output, and save the live figures if they changed."""
+        self._handle_all(self._agent.poll)
+        state = (self._run, self._last_active)
+        if state != self._last_saved:
+            self._last_saved = state
+            LiveRun(self.run, self._last_active, words.one_line(self._action, 120)).save(self._layout, self._task_id)
 
     def close(self, code: int) -> None:
-        self._gather(self._agent.poll)
-        self._gather(lambda: self._agent.exited(code))
+        self._handle_all(self._agent.poll)
+        self._handle_all(lambda: self._agent.exited(code))
         self.poll()
-        self._pricing.learn(self._run.usage, self._run.model, self._asked_for[1])
+        self._pricing.learn(self._run.usage, self._run.model, self._agent_and_model)
 
-    def _gather(self, events: Callable[[], Iterable[protocol.Event]], line: str = "") -> None:
+    @property
+    def _agent_and_model(self) -> str:
+        return f"{self._run.agent}:{self._requested_model or ''}"
+
+    @property
+    def _price_names(self) -> tuple[str | None, ...]:
+        return self._run.model, self._requested_model, self._agent_and_model, self._run.agent
+
+    def _handle_all(self, events: Callable[[], Iterable[protocol.Event]], line: str = "") -> None:
         try:
             for event in events():
-                self._take(protocol.sound(event))
-        except Exception:  # a program's output may be anything, and must not stop its run
-            self._take(protocol.Printed(line))
+                self._handle(protocol.sound(event))
+        except Exception:  # a program may print anything, and that must not stop its run
+            logger.debug("the adapter of %s failed on a line of output", self._task_id, exc_info=True)
+            self._handle(protocol.Printed(line))
 
-    def _take(self, event: protocol.Event) -> None:
+    def _handle(self, event: protocol.Event) -> None:
         match event:
             case protocol.Started():
-                self.conversation, self.finished = str(event.conversation), None
+                self.conversation = str(event.conversation)
+                self.finished = None
                 self._run = replace(self._run, model=words.one_line(event.model or "") or self._run.model)
             case protocol.Said():
-                self.last_words = event.text[-_MAX_WORDS:]
-                self._step(event.text, "says", action=event.text)
+                self.last_words = event.text[-_LONGEST_REPLY:]
+                self._note_progress(event.text, "says", action=event.text)
             case protocol.Acted():
-                self.finished, self.in_tool = None, True
-                self._step(event.detail, words.one_line(event.tool, 20), action=f"{event.tool}: {event.detail}")
+                self.finished = None
+                self.in_tool = True
+                self._note_progress(event.detail, words.one_line(event.tool, 20), f"{event.tool}: {event.detail}")
             case protocol.Returned():
                 self.in_tool = False
-                self._step(words.shorten(event.text, 2000))
+                self._note_progress(words.shorten(event.text, _LONGEST_OUTPUT))
             case protocol.Printed() if event.text.strip():
-                self.printed = words.tail(f"{self.printed}\n{event.text[-2000:]}", 2000)
-                self._log.write(words.shorten(event.text, 2000))
+                self.printed = words.tail(f"{self.printed}\n{event.text[-_LONGEST_OUTPUT:]}", _LONGEST_OUTPUT)
+                self._log.write(words.shorten(event.text, _LONGEST_OUTPUT))
             case protocol.Used():
-                if event.usage.tokens and event.usage.tokens != self._run.usage.tokens:
-                    self._step()
-                self.first_context = self.first_context or event.usage.context
-                self._run = replace(self._run, usage=self._pricing.priced(event.usage, *self._names))
+                self._note_usage(event.usage)
             case protocol.Denied():
                 call = words.one_line(f"{event.tool}: {event.detail}"[:1000])
                 self.denied = list(dict.fromkeys([*self.denied, call]))[-MAX_DENIED:]
@@ -109,13 +124,22 @@ class Monitor:
             case protocol.Allowance():
                 self.allowance = event
             case protocol.Finished():
-                self.last_words = event.text[-_MAX_WORDS:] or self.last_words
+                self.last_words = event.text[-_LONGEST_REPLY:] or self.last_words
                 self.finished = event
                 if event.fault:
                     self._log.write(f"{event.fault}: {event.text}", "error")
 
-    def _step(self, text: str = "", label: str = "", action: str = "") -> None:
-        self.steps += 1
-        self.retrying, self._active, self._action = None, time.time(), action[:400] or self._action
+    def _note_usage(self, usage: Usage) -> None:
+        if usage.tokens and usage.tokens != self._run.usage.tokens:
+            self._note_progress()
+        self.first_context = self.first_context or usage.context
+        self._run = replace(self._run, usage=self._pricing.priced(usage, *self._price_names))
+
+    def _note_progress(self, text: str = "", label: str = "", action: str = "") -> None:
+        self.progress += 1
+        self.retrying = None
+        self._last_active = time.time()
+        if action:
+            self._action = action[:400]
         if text.strip() or label:
             self._log.write(text, label)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from mdfleet import words
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.landing import commit_message
 from mdfleet.model import markdown
+from mdfleet.model.commit_subject import sample_subject
+from mdfleet.model.lane import Lane
+from mdfleet.model.record import Record
+from mdfleet.store import run_folder
 from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
-from mdfleet.store.run_folder import MEMORY, RunFolder, news
+from mdfleet.store.run_folder import RunFolder
 from mdfleet.system import files
 
 RULES = """\
@@ -58,6 +62,14 @@ this conversation. Write them now, then stop without `mdfleet done`:
 - {folder}/PLAN.md: what is done, what is left, and the very next step.
 - {folder}/KNOWLEDGE.md: what you found out that it would otherwise have to find again, dead ends included.
 """
+_OTHER_LANES = "For a change in another lane, run `mdfleet send LANE 'request'`; add `--wait` if you need it first."
+
+_HOW_TO_ASK = """\
+- `mdfleet send LANE 'request' [--wait]` asks a lane's owner for a change.
+- `mdfleet add 'title' --paths GLOB [--wait]` does the same for paths that no lane owns.
+- `mdfleet send TASK 'note'` tells a task that is at work something.
+With `--wait`, stop afterwards: your work is kept, and you are resumed on top of the result, with the reply."""
+
 _NOTE_LIMIT = 12_000
 _LANE_MEMORY = 30
 
@@ -68,107 +80,133 @@ def opening(
     resolved: ResolvedSettings,
     folder: RunFolder,
     text: str,
-    asides: Sequence[str],
+    news: Sequence[str],
     allowed: str,
 ) -> str:
-    """For a run that has no conversation to go on from. `allowed` says which commands it may run."""
-    record = task_file.record
-    checks = [
-        markdown.inline(check)
-        for check in dict.fromkeys(filter(None, [record.claim.queue_check, *record.claim.checks]))
+    """The prompt that begins a conversation. `allowed` says which commands the agent may run."""
+    paragraphs = [
+        RULES,
+        allowed,
+        _checks(task_file, resolved),
+        _commit_subject(task_file, resolved),
+        _ownership(board.layout, task_file, resolved),
+        f"Your run folder is {folder.path}. LANE.md there says what others own.",
+        _dependencies(board, task_file),
+        *_notes(folder),
+        *_earlier_work(task_file.record),
+        *news,
     ]
-    must_pass = f"Your work must pass: {', '.join(checks)}" if checks and not _read_only(task_file) else ""
-    if must_pass and resolved.settings.runner != "local":
-        must_pass += _ELSEWHERE
-    parts = [RULES, allowed, must_pass, _on_the_subject(task_file, resolved), ownership(board, task_file, resolved)]
-    parts.append(f"Your run folder is {folder.path}. LANE.md there says what others own.")
-    if summaries := [
-        f"- {need}: {words.one_line(_summary(board, need), 1000)}" for need in task_file.task.depends_on[:30]
-    ]:
-        parts.append("# Finished before this task\n\n" + "\n".join(summaries))
-    for name in MEMORY:
-        if note := folder.read(name).strip():
-            parts.append(f"# Your {name} so far\n\n{words.shorten(note, _NOTE_LIMIT)}")
-    if record.workflow.finished:
-        parts.append("The worktree holds the work that was chosen for this task. Go on from it.")
-    elif record.work.commit:
-        parts.append("An earlier run began this task. What it changed is in the worktree.")
-    if record.work.summary and record.work.commit:
-        parts.append(f"{_ADDS_TO_SUMMARY} It reads:\n\n{markdown.quote(record.work.summary, 4000)}")
-    parts += [*asides, _PLAN if folder.info().planning else "", f"# Your task: {task_file.id}\n\n{text.strip()}"]
-    return "\n\n".join(filter(None, parts)) + "\n"
+    if folder.info().planning:
+        paragraphs.append(_PLAN)
+    paragraphs.append(f"# Your task: {task_file.id}\n\n{text.strip()}")
+    return _join(paragraphs)
 
 
-def continuation(task_file: TaskFile, folder: RunFolder, text: str, asides: Sequence[str]) -> str:
-    """For a resumed conversation: only what it has not heard."""
-    if task_file.record.conversation.handing_over:
+def continuation(task_file: TaskFile, folder: RunFolder, text: str, news: Sequence[str]) -> str:
+    """The prompt that resumes a conversation. It has only what the agent does not know yet."""
+    record = task_file.record
+    if record.conversation.handing_over:
         return _HAND_OVER.format(folder=folder.path)
-    closing = _PLAN if folder.info().planning else _REMINDER if task_file.record.attempts.reminded else _GO_ON
-    if task_file.record.work.summary:
+    if folder.info().planning:
+        closing = _PLAN
+    elif record.attempts.reminded:
+        closing = _REMINDER
+    else:
+        closing = _GO_ON
+    if record.work.summary:
         closing += f" {_ADDS_TO_SUMMARY}"
-    return "\n\n".join(filter(None, [news(folder.heard, text), *asides, closing])) + "\n"
-
-
-def ownership(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:
-    settings, lane = resolved.settings, resolved.lane
-    lines = [f"You own, and may change only: {_patterns(task_file.record.claim.owns)}"]
-    if not task_file.record.claim.owns:
-        lines = ["You own each file from your first write to it, unless another task holds it."]
-    if _read_only(task_file):
-        lines = ["Change nothing in the repository."]
-    elif settings.shared:
-        lines.append(f"Anyone may change: {_patterns(settings.shared)}")
-    if settings.protected:
-        lines.append(f"No agent may change: {_patterns(settings.protected)}")
-    if load_config(board.layout).lanes:
-        lines.append(
-            "For a change in another lane, run `mdfleet send LANE 'request'`; add `--wait` if you need it first."
-        )
-    if lane:
-        memory = files.read_text(board.layout.lane_memory(lane.name)).strip().splitlines()[-_LANE_MEMORY:]
-        lines += [f"\n## Lane {lane.name}\n", lane.text]
-        lines += ["\nLearned by earlier tasks in this lane:", *memory] if memory else []
-        lines.append("\nPass on a lasting fact to later tasks in this lane with `mdfleet remember 'fact'`.")
-    return "# Ownership\n\n" + "\n".join(lines)
+    return _join([run_folder.news(folder.heard, text), *news, closing])
 
 
 def lane_file(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:
-    """LANE.md: what the run owns, what others own, and how to ask."""
+    """LANE.md: what the run owns, what others own, and how to ask them for a change."""
     lanes = [lane for lane in load_config(board.layout).lanes.values() if lane != resolved.lane]
     others = [f"- lane {lane.name}: {_patterns(lane.owns)}" for lane in lanes]
     for holder in board.holders():
-        if (
-            holder.task != task_file.id
-            and holder.repo == task_file.record.claim.repo
-            and (holder.patterns or holder.files)
-        ):
-            others.append(f"- task {holder.task}, at work now: {_patterns(holder.patterns or sorted(holder.files))}")
-    asking = """\
-- `mdfleet send LANE 'request' [--wait]` asks a lane's owner for a change.
-- `mdfleet add 'title' --paths GLOB [--wait]` does the same for paths that no lane owns.
-- `mdfleet send TASK 'note'` tells a task that is at work something.
-
-With `--wait`, stop afterwards: your work is kept, and you are resumed on top of the result, with the reply."""
-    parts = [
-        ownership(board, task_file, resolved),
-        "## Owned by others",
-        "\n".join(others) or "Nothing.",
-        "## How to ask",
-        asking,
-    ]
-    return "\n\n".join(parts) + "\n"
+        held = holder.patterns or sorted(holder.files)
+        if held and holder.task != task_file.id and holder.repo == task_file.record.claim.repo:
+            others.append(f"- task {holder.task}, at work now: {_patterns(held)}")
+    own = _ownership(board.layout, task_file, resolved)
+    return _join([own, "## Owned by others", "\n".join(others) or "Nothing.", "## How to ask", _HOW_TO_ASK])
 
 
-def _on_the_subject(task_file: TaskFile, resolved: ResolvedSettings) -> str:
+def _checks(task_file: TaskFile, resolved: ResolvedSettings) -> str:
+    claim = task_file.record.claim
+    commands = [command for command in dict.fromkeys([claim.queue_check, *claim.checks]) if command]
+    if not commands or _is_read_only(task_file):
+        return ""
+    text = f"Your work must pass: {', '.join(map(markdown.inline, commands))}"
+    if resolved.settings.runner != "local":
+        text += _ELSEWHERE
+    return text
+
+
+def _commit_subject(task_file: TaskFile, resolved: ResolvedSettings) -> str:
     template = resolved.settings.commit_message
-    if _read_only(task_file):
+    if _is_read_only(task_file):
         return ""
     if template:
-        return _SUBJECT_FORM.format(example=markdown.inline(commit_message.sample_subject(template)))
+        return _SUBJECT_FORM.format(example=markdown.inline(sample_subject(template)))
     return _UNTITLED if task_file.task.title == task_file.id else ""
 
 
-def _read_only(task_file: TaskFile) -> bool:
+def _ownership(layout: Layout, task_file: TaskFile, resolved: ResolvedSettings) -> str:
+    settings = resolved.settings
+    owns = task_file.record.claim.owns
+    if _is_read_only(task_file):
+        lines = ["Change nothing in the repository."]
+    elif owns:
+        lines = [f"You own, and may change only: {_patterns(owns)}"]
+    else:
+        lines = ["You own each file from your first write to it, unless another task holds it."]
+    if settings.shared and not _is_read_only(task_file):
+        lines.append(f"Anyone may change: {_patterns(settings.shared)}")
+    if settings.protected:
+        lines.append(f"No agent may change: {_patterns(settings.protected)}")
+    if load_config(layout).lanes:
+        lines.append(_OTHER_LANES)
+    if resolved.lane:
+        lines += _lane_advice(layout, resolved.lane)
+    return "# Ownership\n\n" + "\n".join(lines)
+
+
+def _lane_advice(layout: Layout, lane: Lane) -> list[str]:
+    lines = [f"\n## Lane {lane.name}\n", lane.text]
+    memory = files.read_text(layout.lane_memory(lane.name)).strip().splitlines()
+    if memory:
+        lines += ["\nLearned by earlier tasks in this lane:", *memory[-_LANE_MEMORY:]]
+    lines.append("\nPass on a lasting fact to later tasks in this lane with `mdfleet remember 'fact'`.")
+    return lines
+
+
+def _dependencies(board: Board, task_file: TaskFile) -> str:
+    lines = []
+    for task_id in task_file.task.depends_on[:30]:
+        finished = board.get(task_id)
+        summary = board.record(task_id).work.summary or (finished.task.title if finished else "done")
+        lines.append(f"- {task_id}: {words.one_line(summary, 1000)}")
+    if not lines:
+        return ""
+    return "# Finished before this task\n\n" + "\n".join(lines)
+
+
+def _notes(folder: RunFolder) -> Iterator[str]:
+    for name in run_folder.MEMORY:
+        note = folder.read(name).strip()
+        if note:
+            yield f"# Your {name} so far\n\n{words.shorten(note, _NOTE_LIMIT)}"
+
+
+def _earlier_work(record: Record) -> Iterator[str]:
+    if record.workflow.finished:
+        yield "The worktree holds the work that was chosen for this task. Go on from it."
+    elif record.work.commit:
+        yield "An earlier run began this task. What it changed is in the worktree."
+    if record.work.summary and record.work.commit:
+        yield f"{_ADDS_TO_SUMMARY} It reads:\n\n{markdown.quote(record.work.summary, 4000)}"
+
+
+def _is_read_only(task_file: TaskFile) -> bool:
     return task_file.record.step is not None and task_file.record.step.read_only
 
 
@@ -176,6 +214,5 @@ def _patterns(patterns: Sequence[str]) -> str:
     return words.listing(map(markdown.inline, patterns), 40)
 
 
-def _summary(board: Board, task_id: str) -> str:
-    task_file = board.get(task_id)
-    return board.record(task_id).work.summary or (task_file.task.title if task_file else "done")
+def _join(paragraphs: Sequence[str]) -> str:
+    return "\n\n".join(filter(None, paragraphs)) + "\n"

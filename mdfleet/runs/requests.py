@@ -1,4 +1,4 @@
-"""Carrying out what an agent asks for from inside its run."""
+"""Carrying out what an agent asks for from inside its run: `mdfleet add`, `send` and `remember`."""
 
 from __future__ import annotations
 
@@ -20,17 +20,20 @@ from mdfleet.system import files
 
 
 def serve(board: Board, folder: RunFolder) -> None:
+    """Carry out the requests in the run's outbox. `done` and `ask` stay there until the run is over."""
     for path, request in folder.requests():
-        if request.kind not in ENDINGS:
-            with board.locked():
-                try:
-                    _carry_out(board, folder, request)
-                except MdfleetError as error:
-                    TaskLog(board.layout, folder.task_id).write(f"{request.kind} was refused: {error}", "mdfleet")
-            path.unlink(missing_ok=True)
+        if request.kind in ENDINGS:
+            continue
+        with board.locked():
+            try:
+                _carry_out(board, folder, request)
+            except MdfleetError as error:
+                TaskLog(board.layout, folder.task_id).write(f"{request.kind} was refused: {error}", "mdfleet")
+        path.unlink(missing_ok=True)
 
 
 def check_may_file(record: Record, settings: Settings, pending: int = 0) -> None:
+    """Raise unless this task's agent may file one more task. `pending` counts those still in its outbox."""
     fix = "Do the work yourself, or use `mdfleet ask`."
     if record.step:
         raise MdfleetError(f"a run that works for {record.step.parent} cannot file tasks", "Put it in your summary.")
@@ -41,47 +44,58 @@ def check_may_file(record: Record, settings: Settings, pending: int = 0) -> None
 
 
 def _carry_out(board: Board, folder: RunFolder, request: Request) -> None:
-    task_id = folder.task_id
-    by = f"the agent of {task_id}"
+    by = f"the agent of {folder.task_id}"
     if request.kind == "add":
         _add(board, folder, request, by)
     elif request.kind == "note":
         actions.send_note(board, actions.resolve(board, request.task), request.text, by, quoted=True)
-    elif request.kind == "remember" and (lane := load_config(board.layout).lane(request.task)):
-        _remember(board, task_id, lane.name, request.text, by)
+    elif request.kind == "remember":
+        lane = load_config(board.layout).lane(request.task)
+        if lane:
+            _remember(board, folder.task_id, lane.name, request.text, by)
 
 
 def _remember(board: Board, task_id: str, lane: str, fact: str, by: str) -> None:
-    """Runs are given the latest lines, so a fact that is learned again moves to the end."""
-    path, line = board.layout.lane_memory(lane), f"- {words.one_line(fact, 300)}"
+    """Runs are given only the last lines of a lane's memory, so a fact that is learned again moves to the end."""
+    path = board.layout.lane_memory(lane)
+    line = f"- {words.one_line(fact, 300)}"
     memory = files.read_text(path).splitlines()
-    if memory[-1:] != [line]:
-        board.layout.make(path.parent)
-        files.atomic_write(path, "\n".join([*(old for old in memory if old != line), line, ""]))
-        board.note(task_id, Verb.REMEMBERED, by, f"for lane {lane}: {fact}")
+    if memory and memory[-1] == line:
+        return
+    others = [old for old in memory if old != line]
+    board.layout.make(path.parent)
+    files.atomic_write(path, "\n".join([*others, line]) + "\n")
+    board.note(task_id, Verb.REMEMBERED, by, f"for lane {lane}: {fact}")
 
 
 def _add(board: Board, folder: RunFolder, request: Request, by: str) -> None:
-    """Safe to repeat, should a crash come before the request is deleted."""
-    task_id = folder.task_id
-    record, child = board.record(task_id), request.task
-    if child in record.relations.children or "/" in child or names.task_id(f"{child}.md") != child:
+    """Safe to repeat, in case a crash comes before the request is deleted."""
+    record = board.record(folder.task_id)
+    child_id = request.task
+    is_valid_id = "/" not in child_id and names.task_id(f"{child_id}.md") == child_id
+    if not is_valid_id or child_id in record.relations.children:
         return
-    if not board.get(child):
-        check_may_file(record, load_config(board.layout).settings)
-        data = request.text.encode(errors="replace")
-        title = actions.validate(load_config(board.layout), child, data).title
-        sent = [folder.sent_files(child) / name for name in files.names_in(folder.sent_files(child))]
-        # A symlink would have the supervisor read what the run's sandbox may not.
-        filing.keep(board.layout, child, filing.read(file for file in sent if file.resolve() == file))
-        board.file(
-            child,
-            data,
-            by,
-            title,
-            Record(relations=Relations(depth=record.relations.depth + 1, sponsor=record.relations.sponsor)),
-        )
-    relations = replace(record.relations, children=(*record.relations.children, child))
+    if not board.get(child_id):
+        _file_child(board, folder, record, request, by)
+
+    relations = replace(record.relations, children=(*record.relations.children, child_id))
     if request.wait:
-        relations = replace(relations, awaits=(*relations.awaits, child))
-    board.save_record(task_id, replace(record, relations=relations))
+        relations = replace(relations, awaits=(*relations.awaits, child_id))
+    board.save_record(folder.task_id, replace(record, relations=relations))
+
+
+def _file_child(board: Board, folder: RunFolder, parent: Record, request: Request, by: str) -> None:
+    config = load_config(board.layout)
+    check_may_file(parent, config.settings)
+    child_id = request.task
+    data = request.text.encode(errors="replace")
+    title = actions.validate(config, child_id, data).title
+
+    sent = folder.sent_files(child_id)
+    attachments = [sent / name for name in files.names_in(sent)]
+    # Following a symlink would let the agent have the supervisor read what its own sandbox may not.
+    attachments = [path for path in attachments if path.resolve() == path]
+    filing.keep(board.layout, child_id, filing.read(attachments))
+
+    relations = Relations(depth=parent.relations.depth + 1, sponsor=parent.relations.sponsor)
+    board.file(child_id, data, by, title, Record(relations=relations))

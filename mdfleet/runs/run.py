@@ -1,8 +1,8 @@
-"""One run of one agent on one task, from preparing its worktree until the program has ended."""
+"""One run of one agent on one task, from preparing its worktree until its task has moved on."""
 
 from __future__ import annotations
 
-import math
+import logging
 import threading
 import time
 from contextlib import closing
@@ -10,223 +10,199 @@ from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.agents import permissions, registry
-from mdfleet.budgets.accounts import FIRST_COOLDOWN, RESERVE
-from mdfleet.budgets.admission import Admission, Assignment
+from mdfleet.agents.protocol import Agent, Launch
+from mdfleet.budgets.admission import Admission
+from mdfleet.budgets.assignment import Assignment
 from mdfleet.budgets.pricing import Pricing
 from mdfleet.checks.on_demand import OnDemandChecks
-from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import is_transient
+from mdfleet.executors.protocol import ProcessSpec
+from mdfleet.executors.registry import executor_for
 from mdfleet.executors.shell import Stopped
 from mdfleet.model import markdown
-from mdfleet.model.states import Phase, State
-from mdfleet.model.usage import RunRecord, totals
-from mdfleet.model.values import Budget
-from mdfleet.runs import launch, prompt, requests, workspace
+from mdfleet.model.record import Conversation
+from mdfleet.model.usage import RunRecord
+from mdfleet.runs import prompt, requests
+from mdfleet.runs.accounting import RunAccounting
 from mdfleet.runs.classify import cannot_run, classify_exit
-from mdfleet.runs.finalize import finalize_run, still_running
+from mdfleet.runs.finalize import finalize_run
+from mdfleet.runs.follower import TaskFollower
+from mdfleet.runs.launch import build_launch
 from mdfleet.runs.limits import Limits, StopReason
 from mdfleet.runs.monitor import Monitor
 from mdfleet.runs.result import RunResult
-from mdfleet.store.attachments.delivery import Delivered
+from mdfleet.runs.workspace import Workspace, for_agent, prepare_workspace
 from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
-from mdfleet.store.reconcile.debouncer import SAVE_GRACE
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_log import TaskLog
-from mdfleet.supervisor import cleanup
-from mdfleet.system import ports, process
+from mdfleet.system import ports
+from mdfleet.system.process import Running
 
-_HANDOVER_SECONDS = 600.0  # for writing two notes
+logger = logging.getLogger(__name__)
+
+_HANDOVER_TIMEOUT = 600.0  # such a run only has to write two notes
 
 
 class Run:
+    """Calling it makes the run, in the caller's thread. Setting `stop` ends the run and keeps its work."""
+
     def __init__(
-        self, board: Board, task_file: TaskFile, resolved: ResolvedSettings, to: Assignment, admission: Admission
+        self,
+        board: Board,
+        task_file: TaskFile,
+        resolved: ResolvedSettings,
+        assignment: Assignment,
+        admission: Admission,
     ) -> None:
-        self.board, self.task_file, self.resolved, self.to, self._admission = board, task_file, resolved, to, admission
+        self.task_file = task_file  # as it was claimed
+        self.resolved = resolved
+        self.assignment = assignment
         self.folder = RunFolder.of(board.layout, task_file.id, task_file.record.claim.ref)
-        self.log = TaskLog(board.layout, task_file.id)
-        self._rehearsals = OnDemandChecks(board, task_file, resolved, self.folder)
         self.stop = threading.Event()
-        self._cut: StopReason | None = None
-        self._missed_at = math.inf  # when its file was first found missing
-        self._digest = task_file.digest
-        self._latest: TaskFile | None = task_file  # as its file was last seen
-        self._steps_heeded = 0
+        self._board = board
+        self._log = TaskLog(board.layout, task_file.id)
+        self._follower = TaskFollower(board, task_file, self.folder)
+        self._accounting = RunAccounting(board, task_file, assignment, admission)
+        self._checks = OnDemandChecks(board, task_file, resolved, self.folder)
+        self._stop_reason: StopReason | None = None
+        self._progress_saved = 0
 
     def __call__(self) -> None:
+        layout = self._board.layout
         with self.folder.occupied():
             try:
-                with ports.lend(self.board.layout.ports) as port, closing(self._rehearsals):
-                    report = self._work(port)
+                with ports.lend(layout.ports) as port, closing(self._checks):
+                    result = self._prepare_and_run(port)
             except Stopped:
-                report = RunResult(interrupted=True)
+                result = RunResult(interrupted=True)
             except Exception as error:
-                if is_transient(error) or not self.board.layout.present:
-                    raise  # not this task's fault: the loop pauses, and takes it up again
-                report = cannot_run(error)
-            finalize_run(self.board, self.task_file, self.resolved, self._spared(report), f"agent {self.to.agent.name}")
+                if is_transient(error) or not layout.present:
+                    raise  # the task is not at fault, so the supervisor pauses and later takes it up again
+                logger.debug("%s could not be run", self.task_file.id, exc_info=True)
+                result = cannot_run(error)
+            result = self._accounting.after_any_run(result, self.resolved, has_ended=bool(self.folder.endings()))
+            finalize_run(self._board, self.task_file, self.resolved, result, f"agent {self.assignment.agent.name}")
 
-    def _work(self, port: int) -> RunResult:
-        board, task_file, resolved, folder = self.board, self.task_file, self.resolved, self.folder
-        self.log.write(f"run {len(task_file.record.runs) + 1}: {self.to}", "mdfleet")
-        place = workspace.prepare(board, task_file, resolved, port, self._called_off)
-        asides = [place.aside]
-        if failed := place.failed_setup:
-            if not place.worktree.snapshot(None).paths:
-                return RunResult(failure=f"`setup` {failed}.", output=words.tail(failed.tail))
-            asides.append(
-                f"`setup` {failed}. Your changes may be the cause:\n\n{markdown.code(words.tail(failed.tail))}"
-            )
+    def _prepare_and_run(self, port: int) -> RunResult:
+        layout = self._board.layout
+        self._log.write(f"run {len(self.task_file.record.runs) + 1}: {self.assignment}", "mdfleet")
+        executor = executor_for(layout)
+        workspace = prepare_workspace(self._board, self.task_file, self.resolved, executor, port, self._called_off)
+        failed_setup = workspace.failed_setup
+        if failed_setup and not workspace.worktree.snapshot(None).paths:
+            # The task has changed nothing yet, so its agent cannot be the cause, nor the cure.
+            return RunResult(failure=f"`setup` {failed_setup}.", output=words.tail(failed_setup.tail))
 
-        agent = registry.adapter(self.to.agent.type)
-        begun = launch.build(board.layout, task_file, resolved, self.to, agent, place, port)
-        if task_file.record.conversation.handing_over and not begun.conversation:
-            with board.locked():
-                record = board.record(task_file.id)
-                record = replace(record, conversation=replace(record.conversation, handing_over=False))
-                board.save_record(task_file.id, record)
-            self.task_file = task_file = replace(task_file, record=record)
-        latest = board.get(task_file.id) or task_file
-        text = latest.text()
-        attachments = self._show(latest, text)
-        if not task_file.record.conversation.handing_over:
-            folder.shown = text
-        if begun.conversation:
-            told = attachments.relink(prompt.continuation(task_file, folder, text, asides))
-        else:
-            allowed = permissions.describe(begun, agent)
-            told = prompt.opening(board, task_file, resolved, folder, attachments.relink(text), asides, allowed)
-
-        run = RunRecord(
-            self.to.agent.name,
-            self.to.model,
-            time.time(),
-            account=self.to.account.name,
-            lane=resolved.lane.name if resolved.lane else None,
+        agent = registry.adapter(self.assignment.agent.type)
+        launch = build_launch(layout, self.task_file, self.resolved, self.assignment, agent, workspace)
+        if self.task_file.record.conversation.handing_over and not launch.conversation:
+            self._cancel_handover()
+        monitor = Monitor(
+            layout, self.task_file.id, agent, self._new_run(), Pricing(layout, self.resolved.settings.prices)
         )
-        monitor = Monitor(board.layout, task_file.id, agent, run, Pricing(board.layout, resolved.settings.prices))
-        begun = replace(begun, prompt=workspace.for_agent(told), dollars=self._dollars(monitor))
-        command = agent.command(begun)
-        reserve = resolved.settings.reserve if self.to.agent.reserve is None else self.to.agent.reserve
-        limits = Limits(monitor, task_file.record, resolved, reserve, fresh=not begun.conversation)
+        dollars = self._accounting.dollar_cap(self.resolved, monitor.can_price)
+        launch = replace(launch, prompt=self._prompt(agent, launch, workspace), dollars=dollars)
+        spec = self._process(agent, launch, workspace)
+        limits = Limits(monitor, self.task_file.record, self.resolved, self._reserve(), fresh=not launch.conversation)
         if self._called_off():
             raise Stopped
+
         monitor.poll()
-        ended = process.run(
-            command.argv,
-            cwd=workspace.starting_folder(place.worktree, task_file),
-            env={**begun.env, **command.env},
-            registry=board.layout.processes,
-            timeout=min(
-                resolved.timeout, _HANDOVER_SECONDS if task_file.record.conversation.handing_over else math.inf
-            ),
-            on_line=monitor.on_line,
-            should_stop=lambda running: self._tend(monitor, limits, running),
-            stdin=begun.prompt if command.stdin is None else command.stdin,
-        )
+        ended = executor.run(spec, monitor.on_line, lambda running: self._tick(monitor, limits, running))
         monitor.close(ended.code)
-        self.log.write(f"the agent {ended}", "mdfleet")
-        self._keep_books(monitor, limits)
-        return self._rested(classify_exit(ended, monitor, self._cut, begun, agent.converses), monitor)
+        self._log.write(f"the agent {ended}", "mdfleet")
+        self._save_progress(monitor, limits)
+        result = classify_exit(ended, monitor, self._stop_reason, launch, agent.converses)
+        return self._accounting.after_agent_exit(result, monitor.run, self.resolved)
 
-    def _dollars(self, monitor: Monitor) -> float | None:
-        """A cap for the program itself, which may know its cost sooner than it tells."""
-        budget = self.resolved.budget
-        task = budget.dollars - (totals(self.task_file.record.runs).cost_usd or 0) if budget else math.inf
-        shared = self._admission.shared_dollars_left(self.task_file.record, time.time())
-        # While its cost cannot be followed, a run gets only its part of what is shared. It is resumed if need be.
-        left = min(task, shared if monitor.can_price else shared / max(self.resolved.settings.max_concurrent, 1))
-        return max(left, 1e-6) if left < math.inf else None
+    def _new_run(self) -> RunRecord:
+        return RunRecord(
+            self.assignment.agent.name,
+            self.assignment.model,
+            started=time.time(),
+            account=self.assignment.account.name,
+            lane=self.resolved.lane.name if self.resolved.lane else None,
+        )
 
-    def _tend(self, monitor: Monitor, limits: Limits, running: process.Running) -> bool:
-        """Called every so often while the agent runs. Returns whether to stop it."""
+    def _reserve(self) -> float:
+        reserve = self.assignment.agent.reserve
+        return self.resolved.settings.reserve if reserve is None else reserve
+
+    def _prompt(self, agent: Agent, launch: Launch, workspace: Workspace) -> str:
+        task_file = self.task_file
+        latest = self._board.get(task_file.id) or task_file
+        text = latest.text()
+        attachments = self._follower.deliver(latest, text)
+        if not task_file.record.conversation.handing_over:
+            self.folder.shown = text
+
+        news = [workspace.news]
+        if workspace.failed_setup:
+            output = markdown.code(words.tail(workspace.failed_setup.tail))
+            news.append(f"`setup` {workspace.failed_setup}. Your changes may be the cause:\n\n{output}")
+        if launch.conversation:
+            return for_agent(attachments.relink(prompt.continuation(task_file, self.folder, text, news)))
+        allowed = permissions.describe(launch, agent)
+        text = attachments.relink(text)
+        return for_agent(prompt.opening(self._board, task_file, self.resolved, self.folder, text, news, allowed))
+
+    def _process(self, agent: Agent, launch: Launch, workspace: Workspace) -> ProcessSpec:
+        command = agent.command(launch)
+        timeout = self.resolved.timeout
+        if self.task_file.record.conversation.handing_over:
+            timeout = min(timeout, _HANDOVER_TIMEOUT)
+        stdin = launch.prompt if command.stdin is None else command.stdin
+        cwd = workspace.starting_folder(self.task_file.task.dir)
+        return ProcessSpec(command.argv, cwd, {**launch.env, **command.env}, timeout, stdin)
+
+    def _tick(self, monitor: Monitor, limits: Limits, running: Running) -> bool:
+        """Called a few times a second while the agent runs. Returns whether to stop it."""
         if self._called_off():
             return True
-        requests.serve(self.board, self.folder)
-        if self._rehearsals.serve():
-            limits.excuse(running.awake)
+        requests.serve(self._board, self.folder)
+        if self._checks.serve():
+            limits.count_as_active(running.awake)  # an agent that waits for `mdfleet check` has not stalled
         monitor.poll()
-        self._keep_books(monitor, limits)
-        budget, admission = self._budget(), self._admission
-        own = budget and totals((*self.task_file.record.runs, monitor.run)).exhausts(budget)
-        shared = admission.day_is_spent(time.time()) or admission.sponsor_is_spent(self.task_file.record)
-        spent = (own or shared) and monitor.run.usage.tokens is not None
-        self._cut = limits.cut(running.awake, running.cpu_seconds, bool(spent), lambda: bool(self.folder.endings()))
-        return self._cut is not None
+        self._save_progress(monitor, limits)
 
-    def _budget(self) -> Budget | None:
-        """As it stands now, since a person may raise or lower it during the run."""
-        task_file = self._latest
-        if task_file and not (task_file.error or task_file.empty or task_file.writing or task_file.record.step):
-            default = load_config(self.board.layout).settings.for_repo(self.resolved.repo).budget
-            if (budget := task_file.task.budget or default) != self.resolved.budget:
-                self.resolved = replace(self.resolved, budget=budget)
-        return self.resolved.budget
+        self.resolved = self._follower.with_current_budget(self.resolved)
+        over_budget = self._accounting.is_over_budget(monitor.run, self.resolved.budget)
+        self._stop_reason = limits.reason_to_stop(
+            running.awake, running.cpu_seconds, over_budget, has_ended=lambda: bool(self.folder.endings())
+        )
+        if self._stop_reason:
+            logger.debug("stopping %s: %s", self.task_file.id, self._stop_reason.name)
+        return self._stop_reason is not None
 
     def _called_off(self) -> bool:
-        """Whether the fleet is stopping, or the task was taken away. Passes on edits to its file meanwhile."""
-        self._latest = task_file = self.board.get(self.task_file.id)
-        self._missed_at = math.inf if task_file else min(self._missed_at, time.monotonic())
-        if task_file and task_file.digest != self._digest and not task_file.writing and not task_file.empty:
-            self._digest = task_file.digest
-            self._show(task_file, task_file.text())
-        gone = time.monotonic() - self._missed_at > SAVE_GRACE
-        member = self.task_file.record.step
-        leaderless = member and self.board.record(member.parent).phase is not Phase.WORKFLOW
-        if (
-            gone
-            or leaderless
-            or (task_file and task_file.state is not State.DOING)
-            or not still_running(self.board, self.task_file)
-        ):
+        if not self._follower.is_still_ours():
             self.stop.set()
         return self.stop.is_set()
 
-    def _show(self, task_file: TaskFile, text: str) -> Delivered:
-        attachments = Delivered(self.board, task_file, text, self.folder)
-        self.folder.write("TASK.md", workspace.for_agent(attachments.relink(text)))
-        return attachments
+    def _save_progress(self, monitor: Monitor, limits: Limits) -> None:
+        """Book the usage so far, and remember the conversation so that it can be resumed after a crash."""
+        self._accounting.book(monitor.run, monitor.allowance if limits.in_reserve else None)
+        if monitor.progress <= self._progress_saved or not monitor.conversation or not self._board.layout.present:
+            return
+        self._progress_saved = monitor.progress
+        self.folder.heard = self.folder.shown
+        saved = self._board.record(self.task_file.id).conversation
+        current = replace(
+            saved, id=monitor.conversation, agent=self.assignment.agent.name, account=self.assignment.account.name
+        )
+        if current != saved:
+            self._save_conversation(current)
 
-    def _keep_books(self, monitor: Monitor, limits: Limits) -> None:
-        board, to, run = self.board, self.to, monitor.run
-        self._admission.book(self.task_file.id, run)
-        if limits.in_reserve and monitor.allowance:
-            self._admission.accounts.rest(to.key, RESERVE, "", monitor.allowance.resets_at, run.started, time.time())
-        if monitor.steps > self._steps_heeded and monitor.conversation and board.layout.present:
-            self._steps_heeded = monitor.steps
-            self.folder.heard = self.folder.shown
-            record = board.record(self.task_file.id)
-            conversation = replace(
-                record.conversation, id=monitor.conversation, agent=to.agent.name, account=to.account.name
-            )
-            if conversation != record.conversation:
-                with board.locked():
-                    record = board.record(self.task_file.id)
-                    if record.claim.ref == self.task_file.record.claim.ref:
-                        board.save_record(self.task_file.id, replace(record, conversation=conversation))
+    def _cancel_handover(self) -> None:
+        """The conversation that was to write its notes cannot be resumed, so this run starts afresh without them."""
+        conversation = replace(self.task_file.record.conversation, handing_over=False)
+        self._save_conversation(conversation)
+        self.task_file = replace(self.task_file, record=replace(self.task_file.record, conversation=conversation))
 
-    def _rested(self, report: RunResult, monitor: Monitor) -> RunResult:
-        """Lay to the account what is the account's."""
-        admission, key, run = self._admission, self.to.key, monitor.run
-        budgets = (self.resolved.budget, self.resolved.settings.daily_budget)
-        if run.usage.tokens and run.usage.cost_usd is None and any(b and b.dollars < math.inf for b in budgets):
-            admission.unpriced(run)
-        if report.fault and report.fault in FIRST_COOLDOWN:
-            admission.accounts.rest(key, report.fault, report.output, report.resets_at, run.started, time.time())
-            return replace(report, retryable_reason=f"{key}: {report.fault}: {words.one_line(report.output)}")
-        if report.progressed:
-            admission.accounts.worked(key, run.started)
-        return report
-
-    def _spared(self, report: RunResult) -> RunResult:
-        breaker = self._admission.breaker
-        if report.failure and cleanup.free_bytes(self.board) < self.resolved.settings.min_free_disk:
-            return replace(report, retryable_reason="the disk is full")
-        if report.failure and not self.folder.endings() and not self.board.record(self.task_file.id).claim.wanted:
-            if breaker.fail(self.task_file.id, report.failure, report.output, time.time()):
-                return replace(report, retryable_reason=f"it failed as all runs do: {report.failure}")
-        elif not (report.interrupted or report.retryable_reason):
-            breaker.reset()
-        return report
+    def _save_conversation(self, conversation: Conversation) -> None:
+        with self._board.locked():
+            record = self._board.record(self.task_file.id)
+            if record.claim.ref == self.task_file.record.claim.ref:  # it has not been cancelled
+                self._board.save_record(self.task_file.id, replace(record, conversation=conversation))

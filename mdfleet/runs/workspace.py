@@ -1,4 +1,4 @@
-"""Getting a claimed task's worktree ready, and saving what was done in it. The same for agents and people."""
+"""Getting a claimed task's worktree ready, and saving what was done in it, for agents and people alike."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.config.settings import Settings
 from mdfleet.errors import MdfleetError
-from mdfleet.executors import preparation
+from mdfleet.executors.preparation import prepare_worktree
+from mdfleet.executors.protocol import Executor
 from mdfleet.executors.shell import Shell
 from mdfleet.git import ignored
 from mdfleet.git.pools import pool_of
@@ -37,36 +38,36 @@ _RESOLVE_FIRST = (
 
 
 @dataclass(frozen=True)
-class Prepared:
+class Workspace:
+    """All that is made ready for whoever works on a task."""
+
     worktree: Worktree
     folder: RunFolder
-    aside: str  # news of the worktree, for the agent
-    failed_setup: Ended | None
     isolation: Isolation
+    port: int
+    news: str  # what has happened to the worktree since the last run
+    failed_setup: Ended | None
+
+    def starting_folder(self, subfolder: str) -> Path:
+        """The folder that the task's `dir` names. It is created if need be."""
+        folder = (self.worktree.path / subfolder).resolve()
+        if not folder.is_relative_to(self.worktree.path) or folder.is_file():
+            raise MdfleetError(f"dir: {subfolder} is not a folder in the repository", "Correct it.")
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
 
 
-def prepare(
+def prepare_workspace(
     board: Board,
     task_file: TaskFile,
     resolved: ResolvedSettings,
+    executor: Executor,
     port: int,
     should_stop: Callable[[], bool],
-    registry: Path | None = None,
-) -> Prepared:
-    record, layout = task_file.record, board.layout
-    pool = pool_of(board.layout, record.claim.repo)
-    tip = record.step.base if record.step else pool.repo.tip(record.claim.target)
-    worktree = pool.lease(record.claim.ref)
-    news = []
-    if rescued := worktree.open(tip):
-        board.note(task_file.id, Verb.RESCUED, SUPERVISOR, f"git had forgotten its worktree; see {rescued}")
-        news.append(f"The worktree was rebuilt from the work last saved. Its earlier files are in {rescued}.")
-    if record.claim.rebase and worktree.slot.base != tip:
-        conflicts = worktree.rebase(tip, task_file.task.title, resolved.settings.shared)
-        if worktree.slot.base == tip:
-            news.append(f"Your work so far now sits on the latest {record.claim.target}.")
-        if conflicts:
-            news.append(f"Resolve the conflicts in {words.listing(conflicts, 30)}, and leave no markers.")
+) -> Workspace:
+    layout, record = board.layout, task_file.record
+    worktree = pool_of(layout, record.claim.repo).lease(record.claim.ref)
+    news = _fill_worktree(board, task_file, resolved.settings, worktree)
     with board.locked():
         current = board.record(task_file.id)
         claim = replace(current.claim, worktree=str(worktree.path), rebase=False)
@@ -75,17 +76,34 @@ def prepare(
     folder = RunFolder.of(layout, task_file.id, record.claim.ref)
     folder.load_notes(layout.notes / task_file.id)
     folder.write("LANE.md", prompt.lane_file(board, task_file, resolved))
-    shell = Shell(
-        layout, [task_file.id], worktree.path, {"MDFLEET_PORT": str(port)}, resolved.timeout, should_stop, registry
-    )
-    unresolved = _unresolved_inputs(worktree, resolved.settings) if record.work.commit else []
-    if unresolved:  # `setup` could only fail on the markers
-        news.append(
-            _RESOLVE_FIRST.format(files=words.listing(unresolved), setup=markdown.inline(resolved.settings.setup or ""))
-        )
-    settings = replace(resolved.settings, setup=None) if unresolved else resolved.settings
-    ready = preparation.prepare(worktree, settings, shell, strict=False)
-    return Prepared(worktree, folder, " ".join(news), ready.failed_setup, ready.isolation)
+
+    settings = resolved.settings
+    unresolved = _unresolved_inputs(worktree, settings) if record.work.commit else []
+    if unresolved:  # `setup` could only fail on the conflict markers
+        news.append(_RESOLVE_FIRST.format(files=words.listing(unresolved), setup=markdown.inline(settings.setup or "")))
+        settings = replace(settings, setup=None)
+    env = {"MDFLEET_PORT": str(port)}
+    shell = Shell(layout, executor, [task_file.id], worktree.path, env, resolved.timeout, should_stop)
+    prepared = prepare_worktree(worktree, settings, shell, strict=False)
+    return Workspace(worktree, folder, prepared.isolation, port, " ".join(news), prepared.failed_setup)
+
+
+def _fill_worktree(board: Board, task_file: TaskFile, settings: Settings, worktree: Worktree) -> list[str]:
+    """Give the worktree the task's work so far, rebased if the record asks for that. Returns news for the agent."""
+    record = task_file.record
+    tip = record.step.base if record.step else worktree.repo.tip(record.claim.target)
+    news = []
+    rescued = worktree.open(tip)
+    if rescued:
+        board.note(task_file.id, Verb.RESCUED, SUPERVISOR, f"git had forgotten its worktree; see {rescued}")
+        news.append(f"The worktree was rebuilt from the work last saved. Its earlier files are in {rescued}.")
+    if record.claim.rebase and worktree.slot.base != tip:
+        conflicts = worktree.rebase(tip, task_file.task.title, settings.shared)
+        if worktree.slot.base == tip:
+            news.append(f"Your work so far now sits on the latest {record.claim.target}.")
+        if conflicts:
+            news.append(f"Resolve the conflicts in {words.listing(conflicts, 30)}, and leave no markers.")
+    return news
 
 
 def _unresolved_inputs(worktree: Worktree, settings: Settings) -> list[str]:
@@ -100,14 +118,6 @@ def _unresolved_inputs(worktree: Worktree, settings: Settings) -> list[str]:
 def for_agent(text: str) -> str:
     """A task's text without the main checkout's path in its `repo` key, or the agent would go and edit there."""
     return re.sub(r"(?ims)^(---\s*\n(?:(?!---)[^\n]*\n){0,200}?[ \t]*repo[ \t]*:)[^\n]*", r"\1 .", text, count=1)
-
-
-def starting_folder(worktree: Worktree, task_file: TaskFile) -> Path:
-    folder = (worktree.path / task_file.task.dir).resolve()
-    if not folder.is_relative_to(worktree.path) or folder.is_file():
-        raise MdfleetError(f"dir: {task_file.task.dir} is not a folder in the repository", "Correct it.")
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 @dataclass(frozen=True)

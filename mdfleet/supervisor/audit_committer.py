@@ -1,9 +1,11 @@
-"""The one thread that commits the audit trail, off the path of claims and landings."""
+"""The thread that commits the audit trail, so that claims and landings never wait for that commit."""
 
 from __future__ import annotations
 
+import logging
 import threading
 import time
+import traceback
 from collections.abc import Collection
 
 from mdfleet.errors import MdfleetError
@@ -11,61 +13,71 @@ from mdfleet.store.audit import history
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 
-# Each is a multiple of the time that the last commit took, with its limit in seconds in a small and in a huge queue.
-_REST = 20, 3, 60  # between commits, so that a busy fleet's moves share them
-_DOZE = 300, 10, 600  # until it looks unasked, for an edit that raised no event, as those in notes/ do not
-_LEAST_DOZE = 3
+logger = logging.getLogger(__name__)
+
+_SHORTEST_POLL = 3.0
 
 
 class AuditCommitter(threading.Thread):
     def __init__(self, board: Board, notices: Notices) -> None:
         super().__init__(name="audit", daemon=True)
-        self._board, self._notices = board, notices
-        self._changed = threading.Condition()
-        self._unsettled: frozenset[str] = frozenset()
-        self._news: object = None
-        self._due = self._idle = self._closing = False
+        self._board = board
+        self._notices = notices
+        self._condition = threading.Condition()
+        self._being_edited: frozenset[str] = frozenset()
+        self._last_seen: object = None
+        self._due = False
+        self._idle = False
+        self._closing = False
 
-    def nudge(self, unsettled: Collection[str], events: int, idle: bool) -> None:
-        """`events` counts the changes seen to files. An `idle` fleet has no work that a commit would slow."""
-        with self._changed:
-            self._unsettled = frozenset(unsettled)
-            news = self._unsettled, events, self._board.journal.performed
-            self._due |= news != self._news
-            self._news, self._idle = news, idle
-            self._changed.notify()
+    def update(self, being_edited: Collection[str], file_events: int, idle: bool) -> None:
+        """Called after each pass of the loop. An `idle` fleet has no work that a commit would slow down."""
+        with self._condition:
+            self._being_edited = frozenset(being_edited)
+            seen = (self._being_edited, file_events, self._board.journal.performed)
+            if seen != self._last_seen:
+                self._due = True
+            self._last_seen = seen
+            self._idle = idle
+            self._condition.notify()
 
     def run(self) -> None:
-        took = (
-            1.0 if history.is_large(self._board.layout) else 0.0
-        )  # a guess, so that the first moves share a commit too
-        while self._await_turn(took):
+        # In a large queue the first commit is assumed to be slow, so that the first moves share one too.
+        took = 1.0 if history.is_large(self._board.layout) else 0.0
+        while self._wait_for_turn(took):
             began = time.monotonic()
-            self._commit(self._unsettled, patient=True)
+            self._commit(self._being_edited, patient=True)
             took = time.monotonic() - began
 
     def close(self) -> None:
-        with self._changed:
+        """Stop the thread, and commit whatever is left."""
+        with self._condition:
             self._closing = True
-            self._changed.notify()
+            self._condition.notify()
         if self.is_alive():
             self.join()
         self._commit((), patient=False)
 
-    def _await_turn(self, took: float) -> bool:
-        """False if it is time to close instead."""
-        dear = history.is_large(self._board.layout)
-        rest, doze = (min(times * took, huge if dear else small) for times, small, huge in (_REST, _DOZE))
-        with self._changed:
-            self._changed.wait_for(lambda: self._closing or (self._idle and not dear), rest)
-            self._changed.wait_for(lambda: self._closing or self._due, max(doze - rest, _LEAST_DOZE))
+    def _wait_for_turn(self, took: float) -> bool:
+        """Wait in proportion to the time that the last commit `took`. Returns False if it is time to close."""
+        large = history.is_large(self._board.layout)
+        # After this pause, the moves that a busy fleet has made meanwhile share one commit.
+        pause = min(20 * took, 60 if large else 3)
+        # After this long it commits unasked, since an edit in notes/ raises no event.
+        poll = min(300 * took, 600 if large else 10)
+        with self._condition:
+            self._condition.wait_for(lambda: self._closing or (self._idle and not large), pause)
+            self._condition.wait_for(lambda: self._closing or self._due, max(poll - pause, _SHORTEST_POLL))
             self._due = False
             return not self._closing
 
-    def _commit(self, unsettled: Collection[str], patient: bool) -> None:
+    def _commit(self, being_edited: Collection[str], patient: bool) -> None:
         try:
             if self._board.layout.present:
-                history.commit(self._board, unsettled, patient)
+                history.commit(self._board, being_edited, patient)
             self._notices.clear("audit")
-        except (MdfleetError, OSError) as error:
-            self._notices.set("audit", f"The audit trail is behind, and will catch up: {error}")
+        except Exception as error:  # this thread must outlive any failure, or the trail would end unnoticed
+            logger.debug("the audit commit failed", exc_info=True)
+            is_bug = not isinstance(error, MdfleetError | OSError)
+            text = f"The audit trail is behind, and will catch up: {error}"
+            self._notices.set("audit", text, traceback.format_exc() if is_bug else "")

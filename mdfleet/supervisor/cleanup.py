@@ -1,85 +1,132 @@
-"""Taking back what finished and cancelled tasks leave, and keeping the disk from filling."""
+"""Taking back the worktrees and run folders of tasks that are over, and keeping the disk from filling."""
 
 from __future__ import annotations
 
-import contextlib
-import shutil
+import logging
 from collections.abc import Collection
+from functools import partial
 
+from mdfleet.budgets.disk import free_bytes
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
+from mdfleet.model import ownership
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.states import State
 from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
-from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.run_folder import RunFolder, RunInfo
+from mdfleet.supervisor.workers import Workers
 from mdfleet.system import files
+
+logger = logging.getLogger(__name__)
+
+_WORKER = "cleaning up"
+_EVENTS_BETWEEN_CACHE_CLEARS = 300  # about a hundred tasks
+
+
+class Cleaner:
+    """Starts the cleanup that is due, in a worker thread."""
+
+    def __init__(self, board: Board, workers: Workers) -> None:
+        self._board = board
+        self._workers = workers
+        self._trimmed_at = 0  # these two count the journal's events
+        self._caches_cleared_at = 0
+
+    def start_if_due(self, busy: Collection[str], repos: Collection[str], slots: int) -> None:
+        events = self._board.journal.performed
+        if events >= self._caches_cleared_at + _EVENTS_BETWEEN_CACHE_CLEARS:
+            self._caches_cleared_at = events
+            ownership.forget()
+        if _WORKER in self._workers:
+            return
+        folders = leftovers(self._board, busy)
+        if folders:
+            self._workers.start(_WORKER, partial(clear, self._board, folders))
+        elif not self._workers and self._trimmed_at != events:  # the fleet has just become idle
+            self._trimmed_at = events
+            self._workers.start(_WORKER, partial(trim, self._board.layout, set(repos), keep=max(slots, 1)))
+
+    def start_making_room(self, repos: Collection[str], wanted: int) -> None:
+        self._workers.start("making room", partial(make_room, self._board, set(repos), wanted))
 
 
 def leftovers(board: Board, busy: Collection[str]) -> list[RunFolder]:
-    """The run folders of tasks that are over."""
-
-    def over(folder: RunFolder) -> bool:
-        record = board.record(folder.task_id)
-        superseded = RunFolder.of(board.layout, folder.task_id, record.claim.ref).path != folder.path
-        return superseded or (
-            record.state is State.DONE and record.landing.after_land_due is None and not record.workflow.steps
-        )
-
+    """The run folders that no task needs any more, and that no attached person is using."""
     with board.locked():
-        found = (folder for folder in RunFolder.all(board.layout) if folder.task_id not in busy and over(folder))
-        return [folder for folder in found if not folder.occupied().is_held()]  # by a person who is attached
+        unneeded = [folder for folder in RunFolder.all(board.layout) if _is_unneeded(board, folder)]
+        return [folder for folder in unneeded if folder.task_id not in busy and not folder.occupied().is_held()]
 
 
 def clear(board: Board, folders: Collection[RunFolder]) -> None:
     for folder in folders:
         try:
             info = folder.info()
-        except MdfleetError:  # a claim that got no further
-            pass
+        except MdfleetError:
+            logger.debug("%s is from a claim that was never completed", folder.path)
         else:
-            record = board.record(info.task)
-            if rescued := pool_of(board.layout, info.repo).release(
-                info.ref, record.work.commit if record.claim.ref == info.ref else ""
-            ):
-                board.note(
-                    info.task, Verb.RESCUED, SUPERVISOR, f"git could not save all of its worktree; see {rescued}"
-                )
-            elif (
-                record.claim.ref == info.ref
-                and record.work.commit
-                and pool_of(board.layout, info.repo).repo.resolve(info.ref)
-            ):
-                board.note(info.task, Verb.SAVED, SUPERVISOR, f"its worktree changed after the hand-in; see {info.ref}")
+            _release_worktree(board, info)
         files.remove(folder.path)
 
 
-def trim(board: Board, repos: Collection[str], keep: int) -> None:
+def trim(layout: Layout, repos: Collection[str], keep: int) -> None:
+    """Delete each repository's idle worktrees beyond `keep`."""
     for repo in repos:
-        pool_of(board.layout, repo).trim(keep)
-
-
-def free_bytes(board: Board) -> int:
-    places = [board.layout.root, board.layout.state_dir]
-    return min(shutil.disk_usage(place).free for place in places)
+        pool_of(layout, repo).trim(keep)
 
 
 def make_room(board: Board, repos: Collection[str], wanted: int) -> None:
-    """Delete idle worktrees; then, if need be, those of blocked and parked tasks, once their work is saved."""
-    folders = RunFolder.all(board.layout)
-    # A central queue's repositories may not have been used since the supervisor started.
-    known = {
-        *repos,
-        *load_config(board.layout).settings.repos,
-        *(board.record(folder.task_id).claim.repo for folder in folders),
-    }
-    trim(board, known - {""}, 0)
+    """Delete idle worktrees. If that frees too little, save and delete those of blocked and parked tasks too."""
+    layout = board.layout
+    folders = RunFolder.all(layout)
+    # A central queue may have repositories that this supervisor has not used yet.
+    config = load_config(layout)
+    known = {*repos, *config.settings.repos, config.project or ""}
+    known |= {board.record(folder.task_id).claim.repo for folder in folders}
+    trim(layout, known - {""}, keep=0)
     for folder in folders:
-        if free_bytes(board) >= wanted:
+        if free_bytes(layout) >= wanted:
             return
-        # Locked, so that nobody claims it meanwhile. One that cannot be saved stays, and the next may yet go.
-        with board.locked(), contextlib.suppress(MdfleetError, OSError):
-            record = board.record(folder.task_id)
-            if record.claim.ref and record.state in (State.BLOCKED, State.TODO) and not folder.occupied().is_held():
-                pool_of(board.layout, record.claim.repo).evict(record.claim.ref)
+        try:
+            _evict(board, folder)
+        except (MdfleetError, OSError):
+            logger.debug("the worktree of %s could not be saved, so it stays", folder.task_id, exc_info=True)
+
+
+def _is_unneeded(board: Board, folder: RunFolder) -> bool:
+    record = board.record(folder.task_id)
+    if not _is_current(board, folder):
+        return True
+    return record.state is State.DONE and record.landing.after_land_due is None and not record.workflow.steps
+
+
+def _is_current(board: Board, folder: RunFolder) -> bool:
+    """False if the task has been cancelled, or started anew with another folder."""
+    ref = board.record(folder.task_id).claim.ref
+    return RunFolder.of(board.layout, folder.task_id, ref).path == folder.path
+
+
+def _release_worktree(board: Board, info: RunInfo) -> None:
+    pool = pool_of(board.layout, info.repo)
+    record = board.record(info.task)
+    handed_in = record.work.commit if record.claim.ref == info.ref else ""
+    rescued = pool.release(info.ref, handed_in)
+    if rescued:
+        board.note(info.task, Verb.RESCUED, SUPERVISOR, f"git could not save all of its worktree; see {rescued}")
+    elif handed_in and pool.repo.resolve(info.ref):
+        board.note(info.task, Verb.SAVED, SUPERVISOR, f"its worktree changed after the hand-in; see {info.ref}")
+
+
+def _evict(board: Board, folder: RunFolder) -> None:
+    """Whoever claims the task meanwhile waits for the run folder's lock before touching the worktree."""
+    lock = folder.occupied()
+    if not lock.take():
+        return
+    try:
+        record = board.record(folder.task_id)
+        if _is_current(board, folder) and record.state in (State.BLOCKED, State.TODO):
+            pool_of(board.layout, record.claim.repo).evict(record.claim.ref)
+    finally:
+        lock.give_up()

@@ -1,10 +1,12 @@
-"""Waking the merge queues and `after_land`, each in a thread, so that neither holds up dispatch."""
+"""Starting the merge queues and `after_land`, each in a worker thread, so that neither holds up new runs."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from mdfleet.landing import after_land
 from mdfleet.landing.merge_queue import MergeQueue
@@ -13,57 +15,89 @@ from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.notices import Notices
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.supervisor.timers import Timer
 from mdfleet.supervisor.workers import Workers
 
-_RETRY = 2.0  # what holds work up, such as a person's uncommitted edit, ends without an event
+# Held work is tried again this often, since what holds it, such as an uncommitted edit, ends without an event.
+_RETRY = 2.0
 
-Place = tuple[str, str]  # a repository and a branch
+
+class _Branch(NamedTuple):
+    repo: str
+    name: str
+
+
+@dataclass(frozen=True)
+class _LastDrain:
+    situation: object
+    ended: float
 
 
 class LandingWorkers:
-    def __init__(self, board: Board, jobs: Workers, notices: Notices, should_stop: Callable[[], bool]) -> None:
-        self._board, self._jobs, self._notices, self._should_stop = board, jobs, notices, should_stop
-        self._queues: dict[Place, MergeQueue] = {}
-        self._drained: dict[Place, tuple[object, float]] = {}
-        self.holds: dict[str, str] = {}
+    def __init__(self, board: Board, workers: Workers, notices: Notices, should_stop: Callable[[], bool]) -> None:
+        self._board = board
+        self._workers = workers
+        self._notices = notices
+        self._should_stop = should_stop
+        self._queues: dict[_Branch, MergeQueue] = {}
+        self._last_drains: dict[_Branch, _LastDrain] = {}
+        self.holds: dict[str, str] = {}  # why a task that is handed in has not landed, by its id
 
-    def land(self, snapshot: BoardSnapshot) -> None:
-        """Wake each merge queue whose work, or whatever that waits for, has changed."""
-        doing = [task_file for task_file in snapshot.order if task_file.state is State.DOING]
-        situation = (
-            [(e.id, e.digest, e.writing, e.record.phase, e.record.work.commit) for e in doing],
-            len(snapshot.scan.strays),
-        )
-        landing = {e.id: (e.record.claim.repo, e.record.claim.target) for e in doing if e.record.phase is Phase.LANDING}
-        for place in set(landing.values()):
-            if place not in self._queues:
-                self._queues[place] = MergeQueue(self._board, *place, self._notices, self._should_stop)
-            last, when = self._drained.get(place, (None, 0.0))
-            if situation != last or time.monotonic() - when > _RETRY:
-                self._jobs.start(f"landing on {place[1]} in {place[0]}", partial(self._drain, place, situation))
-        self.holds = {task: why for task, place in landing.items() if (why := self._queues[place].holds.get(task))}
-        held = {task: f"{task} cannot land yet: {why}" for task, why in self.holds.items()}
-        self._notices.replace("held", held)
+    def start_merge_queues(self, snapshot: BoardSnapshot) -> None:
+        targets = {
+            task_file.id: _Branch(task_file.record.claim.repo, task_file.record.claim.target)
+            for task_file in snapshot.order
+            if task_file.state is State.DOING and task_file.record.phase is Phase.LANDING
+        }
+        situation = _situation(snapshot)
+        for branch in set(targets.values()):
+            self._start_if_due(branch, situation)
 
-    def follow_up(self, now: float) -> list[tuple[float, bool]]:
-        """Start the `after_land` that is due. Returns when the others are, and whether each is worth staying for."""
-        board = self._board
-        records = {folder.task_id: board.record(folder.task_id) for folder in RunFolder.all(board.layout)}
-        owed = sorted(
-            (record.landing.after_land_due, task) for task, record in records.items() if record.landing.after_land_due
-        )
-        if owed and owed[0][0] <= now:
-            self._jobs.start("after_land", partial(after_land.run, board, owed[0][1], self._should_stop))
-        failing = (task for _, task in owed if records[task].landing.after_land_tries)
-        self._notices.replace(
-            "after", {t: f"after_land failed for {t} and will be tried again; see its log" for t in failing}
-        )
-        return [
-            (due, records[task].landing.after_land_tries < after_land.QUICK_TRIES) for due, task in owed if due > now
-        ]
+        self.holds = {}
+        for task_id, branch in targets.items():
+            why = self._queues[branch].holds.get(task_id)
+            if why:
+                self.holds[task_id] = why
+        self._notices.replace("held", {task: f"{task} cannot land yet: {why}" for task, why in self.holds.items()})
 
-    def _drain(self, place: Place, situation: object) -> None:
+    def start_after_land(self, now: float) -> list[Timer]:
+        """Start the `after_land` that has been due the longest. Returns the times of those that are due later."""
+        due, later, failing = [], [], {}
+        for task_id in {folder.task_id for folder in RunFolder.all(self._board.layout)}:
+            landing = self._board.record(task_id).landing
+            if not landing.after_land_due:
+                continue
+            if landing.after_land_tries:
+                failing[task_id] = f"after_land failed for {task_id} and will be tried again; see its log"
+            if landing.after_land_due <= now:
+                due.append((landing.after_land_due, task_id))
+            else:
+                later.append(Timer(landing.after_land_due, landing.after_land_tries < after_land.QUICK_TRIES))
+        if due:
+            _, task_id = min(due)
+            self._workers.start("after_land", partial(after_land.run, self._board, task_id, self._should_stop))
+        self._notices.replace("after_land", failing)
+        return later
+
+    def _start_if_due(self, branch: _Branch, situation: object) -> None:
+        if branch not in self._queues:
+            self._queues[branch] = MergeQueue(self._board, branch.repo, branch.name, self._notices, self._should_stop)
+        last = self._last_drains.get(branch)
+        if last is None or last.situation != situation or time.monotonic() - last.ended > _RETRY:
+            self._workers.start(f"landing on {branch.name} in {branch.repo}", partial(self._drain, branch, situation))
+
+    def _drain(self, branch: _Branch, situation: object) -> None:
         try:
-            self._queues[place].drain()
+            self._queues[branch].drain()
         finally:
-            self._drained[place] = situation, time.monotonic()
+            self._last_drains[branch] = _LastDrain(situation, time.monotonic())
+
+
+def _situation(snapshot: BoardSnapshot) -> object:
+    """All on the board that can decide whether work may land. While it is the same, a drain would do nothing new."""
+    doing = [
+        (task_file.id, task_file.digest, task_file.writing, task_file.record.phase, task_file.record.work.commit)
+        for task_file in snapshot.order
+        if task_file.state is State.DOING
+    ]
+    return doing, len(snapshot.scan.strays)

@@ -51,7 +51,7 @@ class Look(View):
     def status(self) -> dict[str, Any]:
         snapshot, layout = self.snapshot, self.board.layout
         notices = [*snapshot.config.problems, *(self.supervisor.notices if self.supervisor else ())]
-        notices += [f"{r.describe(key)}." for key, r in Accounts(layout).rests.items() if r.until > snapshot.now]
+        notices += [f"{r.describe(key)}." for key, r in Accounts(layout).cooldowns.items() if r.until > snapshot.now]
         today = self._archive.today()
         return {
             "running": self.supervisor is not None,

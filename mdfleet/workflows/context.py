@@ -15,19 +15,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.git.pools import pool_of
 from mdfleet.git.repository import Repository
-from mdfleet.model import edit, frontmatter, markdown, ownership
+from mdfleet.landing.gates.protocol import ProposedCommit
+from mdfleet.landing.gates.registry import objection_to_step
+from mdfleet.model import edit, frontmatter, markdown
 from mdfleet.model.record import Record, Relations, WorkflowStep
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.task import SCHEMA
 from mdfleet.model.transition import Transition
 from mdfleet.model.usage import Usage
 from mdfleet.runs import policy
-from mdfleet.runs.edit_guard import protected_patterns
 from mdfleet.store import actions, spend
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.reader import TaskFile
@@ -152,13 +152,8 @@ class WorkflowContext:
 
     def objection(self, base: str, commit: str, shared: Sequence[str] = ()) -> str | None:
         """Why the gate at landing would refuse a member's work."""
-        record = self.lead.record
-        paths = [change.path for change in self.repo.changes(base, commit)]
-        protected = protected_patterns(self.board, record.claim.repo, self.resolved.settings)
-        if outside := ownership.violations(paths, record.claim.owns, shared, protected):
-            return f"it changed {words.listing(outside)}, outside its paths"
-        marked = self.repo.conflict_markers(base, commit)
-        return f"it left conflict markers in {words.listing(marked)}" if marked else None
+        resolved = replace(self.resolved, settings=replace(self.resolved.settings, shared=tuple(shared)))
+        return objection_to_step(ProposedCommit(self.board.layout, self.lead, resolved, base, commit))
 
     def spent(self) -> Usage:
         return spend.sponsored(self.board, self.lead.id)

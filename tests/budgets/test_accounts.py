@@ -173,7 +173,7 @@ def test_a_tripped_breaker_lets_one_fresh_task_through_now_and_then():
     breaker = Breaker()
     assert [breaker.fail(f"t{n}", "It exited with 1.", f"pid {n}", now=0) for n in range(TASKS)] == [False] * 3 + [True]
     assert breaker.allows("fresh", now=0) and not breaker.allows("t0", now=0)
-    breaker.starting(now=10)
+    breaker.note_start(now=10)
     assert breaker.fail("fresh", "It exited with 1.", "pid 99", now=11)
     assert not breaker.allows("next", now=10 + FIRST_PROBE - 1) and breaker.allows("next", now=10 + FIRST_PROBE)
     assert breaker.allows("t0", now=10 + 2 * FIRST_PROBE), "with no fresh task, an old one is tried"
@@ -182,9 +182,9 @@ def test_a_tripped_breaker_lets_one_fresh_task_through_now_and_then():
 
 
 def test_rests_without_a_reset_time_double_and_runs_that_fail_together_count_once():
-    first = accounts.after(None, Fault.USAGE_LIMIT, "", None, started=0, now=10)
+    first = accounts.next_cooldown(None, Fault.USAGE_LIMIT, "", None, started=0, now=10)
     assert first.until == 70
-    assert accounts.after(None, Fault.USAGE_LIMIT, "", resets_at=1.8e12, started=0, now=10) == first
-    assert accounts.after(first, Fault.USAGE_LIMIT, "", None, started=5, now=11) == first
-    assert accounts.after(first, Fault.THROTTLED, "", None, started=5, now=11) == first
-    assert accounts.after(first, Fault.USAGE_LIMIT, "", resets_at=3, started=70, now=71).until == 71 + 120
+    assert accounts.next_cooldown(None, Fault.USAGE_LIMIT, "", resets_at=1.8e12, started=0, now=10) == first
+    assert accounts.next_cooldown(first, Fault.USAGE_LIMIT, "", None, started=5, now=11) == first
+    assert accounts.next_cooldown(first, Fault.THROTTLED, "", None, started=5, now=11) == first
+    assert accounts.next_cooldown(first, Fault.USAGE_LIMIT, "", resets_at=3, started=70, now=71).until == 71 + 120

@@ -181,8 +181,8 @@ def test_resting_accounts_and_budgets_that_cannot_bite_are_warnings(fleet):
     install(fleet, "claude")
     fleet.configure(budget="$2", agents={"script": {"command": ["sh"], "fallback": ["claude", "codex:gpt"]}})
     accounts, now = Accounts(Layout(fleet.queue)), time.time()
-    accounts.rest("claude", Fault.USAGE_LIMIT, "", now + 3600, now, now)
-    accounts.rest("codex", Fault.BAD_LOGIN, "401", None, now, now)
+    accounts.cool_down("claude", Fault.USAGE_LIMIT, "", now + 3600, now, now)
+    accounts.cool_down("codex", Fault.BAD_LOGIN, "401", None, now, now)
 
     report = Report(fleet)
 

@@ -94,12 +94,12 @@ def test_a_rest_is_not_stretched_and_the_days_spending_is_not_forgotten(fleet):
     entry = board.require("task")
     resolved = load_config(board.layout).resolve(entry.task)
 
-    admission.accounts.rest("script", "throttled", "", None, now + DAYS, now + DAYS)
+    admission.accounts.cool_down("script", "throttled", "", None, now + DAYS, now + DAYS)
     assert admission.assign(entry, resolved, Counter(), now).agent.name == "script"
 
     set_record(board, "task", runs=(RunRecord("script", None, now, usage=Usage(cost_usd=2)),))
-    admission.open_books(now)
-    assert [bool(admission.day_is_spent(moment)) for moment in (now, now + DAYS, now)] == [True, False, True]
+    admission.start(now)
+    assert [bool(admission.shared.day_is_spent(moment)) for moment in (now, now + DAYS, now)] == [True, False, True]
 
 
 def test_the_audit_trail_keeps_its_order_across_a_jump_back(fleet, monkeypatch):

@@ -181,7 +181,7 @@ def test_an_agents_odd_events_leave_sound_books_and_a_verdict(board, tmp_path, p
             limits = Limits(meter, Record(), resolved, 0.1, fresh=True)
             for event in events:
                 meter.on_line(json.dumps(event), False)
-                cut = limits.cut(0, lambda: 0, meter.run.usage.exhausts(resolved.budget), lambda: False)
+                cut = limits.reason_to_stop(0, lambda: 0, meter.run.usage.exhausts(resolved.budget), lambda: False)
             meter.close(1)
             report = classify_exit(Ended(1, 1.0, ""), meter, cut, launch, converses=True)
             record = Record(runs=(report.run,), conversation=Conversation(meter.conversation))
@@ -194,7 +194,10 @@ def test_an_agents_odd_events_leave_sound_books_and_a_verdict(board, tmp_path, p
                 assert figure is None or 0 <= figure < 1e15, "a budget could be escaped"
             assert words.amount(usage.tokens or 0)
             for resets_at in (report.resets_at, meter.allowance and meter.allowance.resets_at):
-                assert accounts.after(None, accounts.RESERVE, report.output, resets_at, 1000.0, 2000.0).until > 2000
+                assert (
+                    accounts.next_cooldown(None, accounts.RESERVE, report.output, resets_at, 1000.0, 2000.0).until
+                    > 2000
+                )
 
 
 def assert_sound_tasks_or_a_message(board, path):

@@ -116,7 +116,7 @@ def test_what_needs_the_reader_is_told_however_old(fleet, board):
     handed_in = replace(board.record("mine"), work=Work(handed_in=time.time()))
     board.move(board.require("mine"), Move.HAND_IN, "ada", record=handed_in)
     board.move(board.require("mine"), Move.RETURN, SUPERVISOR, "", returned)
-    Accounts(board.layout).rest("claude/work", "bad login", "", None, 0, 0)
+    Accounts(board.layout).cool_down("claude/work", "bad login", "", None, 0, 0)
     fleet.cli("pause")
 
     report = build(board, time.time() + 2)

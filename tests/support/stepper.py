@@ -2,6 +2,7 @@
 
 from mdfleet.budgets.admission import Admission
 from mdfleet.config.loader import load_config
+from mdfleet.executors.registry import executor_for
 from mdfleet.landing.merge_queue import MergeQueue
 from mdfleet.model.states import State
 from mdfleet.runs import workspace
@@ -27,7 +28,7 @@ class HeldJobs(Workers):
     def __contains__(self, name):
         return name in self.held
 
-    def start(self, name, work, tidies=False):
+    def start(self, name, work, is_cleanup=False):
         return self.held.setdefault(name, work) is work
 
 
@@ -71,7 +72,9 @@ class Stepper:
         """End a run with `done` or `ask`; with neither, it was stopped."""
         run = self.runs[task]
         if ending:
-            place = workspace.prepare(self.board, run.task_file, run.resolved, 20_000, lambda: False)
+            place = workspace.prepare_workspace(
+                self.board, run.task_file, run.resolved, executor_for(self.board.layout), 20_000, lambda: False
+            )
             (place.worktree.path / f"{task}.txt").write_text(run.folder.shown)
             run.folder.post(Request(ending, "Well?" if ending == "ask" else "Did it."))
         finalize_run(self.board, run.task_file, run.resolved, RunResult(interrupted=not ending), "agent script")

@@ -1,4 +1,7 @@
-"""What is in handed-in work that hardly anyone means to commit. The agent is asked first, and then a person."""
+"""Rejects what hardly anyone means to commit, such as a private key or `node_modules/`.
+
+The work goes back to its agent, at no cost. If the agent hands it in again like that, a person is asked.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,7 @@ from mdfleet import words
 from mdfleet.config.settings import Settings
 from mdfleet.git.repository import Repository
 from mdfleet.git.trees import Change
+from mdfleet.landing.gates.protocol import Gate, ProposedCommit, Reject
 from mdfleet.model import markdown
 from mdfleet.model.record import Question, Record
 from mdfleet.model.states import Block
@@ -44,20 +48,33 @@ class Accident:
         return f"{self.name} ({self.what})"
 
 
-def transition(found: Sequence[Accident], record: Record) -> Transition | None:
-    """Where the work goes instead of landing. It costs no attempt."""
-    unsettled = [accident for accident in found if accident.name not in record.approvals.waived]
-    if not unsettled:
-        return None
-    what = f"The work holds what should not land: {words.listing(map(str, unsettled))}."
-    items = "\n".join(f"- {markdown.inline(accident.name)}: {accident.what}" for accident in unsettled[:30])
-    was_told = not set(record.work.doubted) <= set(record.approvals.waived)
+class AccidentGate(Gate):
+    def inspect(self, proposed: ProposedCommit) -> Reject | None:
+        record = proposed.record
+        if proposed.task_file.task.reverts and not record.runs:
+            return None  # a plain revert only brings back what the project had
+        inspection = Inspection(proposed.repo, proposed.parent, proposed.changes)
+        found = inspection.accidents(proposed.resolved.settings, record.claim.worktree)
+        accidents = [accident for accident in found if accident.name not in record.approvals.waived]
+        if not accidents:
+            return None
+        return Reject(_send_back_or_ask(accidents, record))
+
+    def remarks(self, proposed: ProposedCommit) -> list[str]:
+        inspection = Inspection(proposed.repo, proposed.parent, proposed.changes)
+        return list(inspection.remarks(proposed.resolved.settings))
+
+
+def _send_back_or_ask(accidents: Sequence[Accident], record: Record) -> Transition:
+    what = f"The work holds what should not land: {words.listing(map(str, accidents))}."
+    items = "\n".join(f"- {markdown.inline(accident.name)}: {accident.what}" for accident in accidents[:30])
+    was_sent_back = not set(record.work.doubted) <= set(record.approvals.waived)
     record = replace(
         record,
-        work=replace(record.work, doubted=tuple(accident.name for accident in unsettled)),
+        work=replace(record.work, doubted=tuple(accident.name for accident in accidents)),
         attempts=replace(record.attempts, reminded=False),
     )
-    if was_told:
+    if was_sent_back:
         question = Question(Block.LANDING, f"{what} Land it all the same?", options=("yes",))
         return Transition.block(record, question, markdown.quote(record.work.summary), items)
     how = "Undo that, or have git ignore it. If it is meant, hand in again and say why: a person then decides."
@@ -65,10 +82,11 @@ def transition(found: Sequence[Accident], record: Record) -> Transition | None:
 
 
 class Inspection:
-    """Of the changes that one piece of work makes to the commit `parent`."""
+    """Looks for accidents among the changes that one piece of work makes to the commit `parent`."""
 
     def __init__(self, repo: Repository, parent: str, changes: Sequence[Change]) -> None:
-        self._repo, self._parent = repo, parent
+        self._repo = repo
+        self._parent = parent
         self._deleted = [change for change in changes if change.deleted]
         self._written = [change for change in changes if change.is_blob]
         self._moved = {change.blob for change in self._written} & {change.old_blob for change in self._deleted}
@@ -80,16 +98,16 @@ class Inspection:
         for change in self._written:
             if change.blob in self._moved or change.path.startswith(folders):
                 continue
-            what = self._flaw(change, settings, Path(worktree or self._repo.root))
+            what = self._what_is_wrong(change, settings, Path(worktree or self._repo.root))
             if what:
                 found.append(Accident(change.path, what))
-        count = sum(not change.path.startswith(folders) for change in self._new)
+        count = len([change for change in self._new if not change.path.startswith(folders)])
         if settings.max_new_files is not None and count > settings.max_new_files:
             found.append(Accident("many new files", f"{count}, and max_new_files is {settings.max_new_files}"))
         return found + list(self._mass_deletion())
 
     def remarks(self, settings: Settings) -> Iterator[str]:
-        """For the evidence, where no limit is set."""
+        """Lines for the evidence about large or many files, where the settings have no limit for them."""
         if settings.max_file_size is None:
             large = [change.path for change in self._written if self._grew_past(change, _NOTABLE_SIZE)]
             if large:
@@ -99,7 +117,7 @@ class Inspection:
             yield f"- New files: {len(self._new)}; `max_new_files` would have held them back"
 
     def _dependency_folders(self) -> tuple[str, ...]:
-        """The outermost ones, less those that the project tracks already."""
+        """The outermost new dependency folders. One that the project tracks already is no accident."""
         folders = set()
         for change in self._new:
             *parents, name = change.path.split("/")
@@ -111,17 +129,18 @@ class Inspection:
         outermost = (folder for folder in folders if not folder.startswith(tuple(folders - {folder})))
         return tuple(sorted(folder for folder in outermost if not self._repo.resolve(f"{self._parent}:{folder}")))
 
-    def _flaw(self, change: Change, settings: Settings, worktree: Path) -> str | None:
+    def _what_is_wrong(self, change: Change, settings: Settings, worktree: Path) -> str | None:
         name = PurePosixPath(change.path).name
         if change.mode == _LINK:
             return self._stray_link(change, worktree)
         if not change.old_blob and _ENV_FILE.fullmatch(name) and not _ENV_EXAMPLE.search(name):
             return "an environment file, which may hold secrets"
-        if (not change.old_blob and _KEY_FILE.fullmatch(name)) or self._keys(change.blob, but_for=change.old_blob):
+        named_like_a_key = not change.old_blob and _KEY_FILE.fullmatch(name)
+        if named_like_a_key or self._adds_private_key(change):
             return "a private key"
         if settings.max_file_size is not None and self._grew_past(change, settings.max_file_size):
-            size, limit = words.size(self._repo.size(change.blob)), words.size(settings.max_file_size)
-            return f"{size}, and max_file_size is {limit}"
+            size = words.size(self._repo.size(change.blob))
+            return f"{size}, and max_file_size is {words.size(settings.max_file_size)}"
         return None
 
     def _stray_link(self, change: Change, worktree: Path) -> str | None:
@@ -137,11 +156,11 @@ class Inspection:
             return "a link by the worktree's absolute path"
         return None
 
-    def _keys(self, blob: str, but_for: str) -> set[bytes]:
-        keys = set(_PRIVATE_KEY.findall(self._repo.contents(blob)))
-        if keys and but_for:
-            keys -= set(_PRIVATE_KEY.findall(self._repo.contents(but_for)))
-        return keys
+    def _adds_private_key(self, change: Change) -> bool:
+        keys = set(_PRIVATE_KEY.findall(self._repo.contents(change.blob)))
+        if keys and change.old_blob:
+            keys -= set(_PRIVATE_KEY.findall(self._repo.contents(change.old_blob)))
+        return bool(keys)
 
     def _grew_past(self, change: Change, limit: int) -> bool:
         """A file that was over the limit before has been accepted already."""
@@ -150,7 +169,7 @@ class Inspection:
         return not change.old_blob or self._repo.size(change.old_blob) <= limit
 
     def _mass_deletion(self) -> Iterator[Accident]:
-        gone = sum(change.old_blob not in self._moved for change in self._deleted)
+        gone = len([change for change in self._deleted if change.old_blob not in self._moved])
         if gone < 2:
             return
         tracked = len(self._repo.git.fields("ls-tree", "-r", "-z", "--name-only", self._parent))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from mdfleet import words
+from mdfleet.checks import check
 from mdfleet.checks.checker import Checker
 from mdfleet.errors import MdfleetError, is_transient
 from mdfleet.git.repository import Repository
-from mdfleet.landing import batch
 from mdfleet.workflows.comparison.state import EntryResult, Size
 from mdfleet.workflows.context import WorkflowContext
 
@@ -45,7 +45,7 @@ def _gate(context: WorkflowContext, base: str, work: str) -> Judgement | None:
 
 def _check(context: WorkflowContext, work: str) -> Judgement:
     lead = context.lead
-    checks = batch.all_checks(lead, context.resolved)
+    checks = check.all_checks(lead, context.resolved)
     if not checks:
         return Judgement(EntryResult.UNCHECKED)
     checker = Checker(context.board, lead.record.claim.repo, f"{lead.id} entries", context.called_off)

@@ -6,10 +6,10 @@ import contextlib
 from collections.abc import Iterator
 
 from mdfleet import words
+from mdfleet.checks import check
 from mdfleet.checks.checker import Checker, Checkers
 from mdfleet.checks.runner import Job, JobCommand
 from mdfleet.errors import Unmet
-from mdfleet.landing import batch
 from mdfleet.model.states import Block
 from mdfleet.store.board import Stale
 from mdfleet.workflows.context import WorkflowContext
@@ -34,7 +34,7 @@ class Measurer:
 
     def check(self, commit: str) -> None:
         context = self._context
-        checks = batch.all_checks(context.lead, context.resolved)
+        checks = check.all_checks(context.lead, context.resolved)
         if failure := self._checker.surely(commit, checks):
             subject = failure.subject[0].lower() + failure.subject[1:]
             raise Crash(f"{subject} {failure.ended}", words.tail(failure.ended.tail, _OUTPUT))

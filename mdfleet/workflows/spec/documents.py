@@ -9,7 +9,7 @@ from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model.document import Document
-from mdfleet.runs.edit_guard import protected_patterns
+from mdfleet.runs.edit_guard import protected_paths
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import task_list
@@ -73,7 +73,7 @@ def examine(context: WorkflowContext, state: SpecState, text: str) -> list[Plann
         sections=list(sections(context)),
         lanes={name: lane.owns for name, lane in load_config(context.board.layout).lanes.items()},
         within=within and (*within, *settings.shared),
-        protected=protected_patterns(context.board, context.lead.record.claim.repo, settings),
+        protected=protected_paths(context.board.layout, context.lead.record.claim.repo, settings),
         earlier=state.listed,
     )
     if state.step is Step.VERIFICATION:

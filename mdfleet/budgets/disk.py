@@ -1,0 +1,10 @@
+"""The disk space that is left, which `min_free_disk` puts a floor under."""
+
+import shutil
+
+from mdfleet.config.layout import Layout
+
+
+def free_bytes(layout: Layout) -> int:
+    """On the queue's disk or on that of `$MDFLEET_HOME`, whichever has less."""
+    return min(shutil.disk_usage(folder).free for folder in (layout.root, layout.state_dir))

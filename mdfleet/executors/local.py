@@ -1,0 +1,50 @@
+"""Starting processes directly on this machine, with the user's own rights."""
+
+from __future__ import annotations
+
+import contextlib
+import signal
+import subprocess
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdfleet.executors.protocol import OnLine, ProcessSpec
+from mdfleet.system import process
+from mdfleet.system.process import Ended, Running
+
+
+@dataclass(frozen=True)
+class LocalExecutor:
+    registry: Path  # the folder in which running processes are listed, so that orphans can be found after a crash
+
+    def run(self, spec: ProcessSpec, on_line: OnLine, should_stop: Callable[[Running], bool]) -> Ended:
+        return process.run(
+            spec.argv,
+            cwd=spec.cwd,
+            env=spec.env,
+            registry=self.registry,
+            timeout=spec.timeout,
+            on_line=on_line,
+            should_stop=should_stop,
+            stdin=spec.stdin,
+        )
+
+    def run_in_terminal(self, spec: ProcessSpec) -> None:
+        with _ignoring_terminal_signals():
+            subprocess.run(spec.argv, cwd=spec.cwd, env={**spec.env, "PWD": str(spec.cwd)}, check=False)
+
+
+@contextlib.contextmanager
+def _ignoring_terminal_signals() -> Iterator[None]:
+    """Ctrl-C is meant for the child, and mdfleet must outlive a closed window to clean up.
+
+    A handler that does nothing is used, because the child would inherit SIG_IGN.
+    """
+    numbers = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
+    previous = {number: signal.signal(number, lambda *_: None) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -1,0 +1,30 @@
+"""The one way in which a task's processes are started: its agent, `setup`, checks, hooks and `after_land`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from mdfleet.system.process import Ended, Running
+
+OnLine = Callable[[str, bool], None]  # gets a line of output, and whether it came from stderr
+
+
+@dataclass(frozen=True)
+class ProcessSpec:
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]  # the whole environment
+    timeout: float = math.inf
+    stdin: str = ""
+
+
+class Executor(Protocol):
+    def run(self, spec: ProcessSpec, on_line: OnLine, should_stop: Callable[[Running], bool]) -> Ended:
+        """Run a process to its end, and end everything that it started. `should_stop` is asked a few times a second."""
+
+    def run_in_terminal(self, spec: ProcessSpec) -> None:
+        """Run a process on the user's terminal, until the user leaves it."""

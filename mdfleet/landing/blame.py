@@ -1,0 +1,101 @@
+"""Who is at fault for a failed check: the work, or a target branch that was red already."""
+
+from __future__ import annotations
+
+import os
+import time
+from dataclasses import replace
+
+from mdfleet import words
+from mdfleet.checks.check import Check, Failure
+from mdfleet.checks.checker import Checker
+from mdfleet.config.resolved import ResolvedSettings
+from mdfleet.git.target import Target
+from mdfleet.landing.candidate import Candidate
+from mdfleet.model import markdown
+from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.record import Question
+from mdfleet.model.states import Block, Move
+from mdfleet.model.transition import Transition
+from mdfleet.model.verbs import Verb
+from mdfleet.runs import policy
+from mdfleet.store import red_target
+from mdfleet.store.board import Board
+from mdfleet.store.notices import Notices
+from mdfleet.store.reader import TaskFile
+
+# A red target is checked again after this long even if it has not moved, since the cause may have been elsewhere.
+RED_FOR = 600.0
+TARGET_IS_RED = "the check already fails on the target; it lands once that is mended"
+
+
+class Blame:
+    def __init__(self, board: Board, target: Target, checker: Checker, notices: Notices) -> None:
+        self._board = board
+        self._target = target
+        self._checker = checker
+        self._notices = notices
+        self._notice_key = ("red", (str(target.repo.root), target.branch))
+        self._target_failures: dict[Check, Failure] = {}
+        self._recheck_at = 0.0
+
+    @property
+    def target_is_red(self) -> bool:
+        return bool(self._target_failures)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.target_is_red and time.time() >= self._recheck_at
+
+    def forget(self) -> None:
+        self._target_failures = {}
+
+    def target_is_green(self) -> None:
+        self._notices.clear(self._notice_key)
+
+    def after_failure(self, candidate: Candidate, failure: Failure) -> Transition:
+        """Where a task goes whose commit, directly on top of the target, has failed a check."""
+        on_target = self._failure_on_target(candidate, failure)
+        if on_target:
+            return self.wait_for_fix(candidate.task_file, candidate.resolved, candidate.parent, on_target)
+        record = policy.needing_rebase(candidate.task_file.record)
+        record = replace(record, landing=replace(record.landing, suspect=True))
+        what = f"{failure.subject} {failure.ended} on this work, on top of {self._target.branch}."
+        return policy.fail_attempt(record, candidate.resolved, what, markdown.code(words.tail(failure.ended.tail)))
+
+    def wait_for_fix(self, task_file: TaskFile, resolved: ResolvedSettings, tip: str, failure: Failure) -> Transition:
+        """Park work because the target fails without it. Parked work holds no paths, which the fix may need."""
+        record = task_file.record
+        if not failure.in_setup and failure.check.command != resolved.settings.check:
+            old = markdown.inline(failure.check.command)
+            text = f"The queue's check has changed since this task started. The old one, {old}, fails. Use the new one?"
+            return Transition.block(record, Question(Block.LANDING, text))
+
+        if not self.target_is_red:
+            # All parked work comes back at the same time, and so in one batch: together it may fix the target.
+            self._recheck_at = time.time() + RED_FOR
+        self._target_failures[failure.check] = failure
+        self._announce(tip, failure)
+        conditions = red_target.conditions(resolved.settings)
+        red = red_target.Red(TARGET_IS_RED, tip, conditions, self._recheck_at, os.getpid())
+        with self._board.locked():
+            red_target.remember(self._board.layout, record.work.commit, red, time.time())
+        return Transition(Move.PARK, TARGET_IS_RED, replace(record, landing=replace(record.landing, ready=True)))
+
+    def _failure_on_target(self, candidate: Candidate, failure: Failure) -> Failure | None:
+        """The target's own failure, if it excuses this one. A task's own check is expected to fail without the task."""
+        check = failure.check
+        is_queue_check = check in candidate.queue_checks and not check.scope
+        if not is_queue_check and not failure.in_setup:
+            return None
+        on_target = self._target_failures.get(check) or self._checker.surely(candidate.parent, [check])
+        if on_target and (is_queue_check or on_target.in_setup):
+            return on_target
+        return None
+
+    def _announce(self, tip: str, failure: Failure) -> None:
+        branch = self._target.branch
+        text = f"{failure.subject} already fails on {branch}, so no task is blamed. Work waits until that is mended."
+        is_news = self._notices.set(self._notice_key, text, words.tail(failure.ended.tail, 1500))
+        if is_news:
+            self._board.note("", Verb.HELD, SUPERVISOR, f"{branch} is red at {tip[:10]}")

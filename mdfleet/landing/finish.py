@@ -1,0 +1,102 @@
+"""After work has landed: free its worktree, write its evidence and move its task to `done/`."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from mdfleet.config.layout import Layout
+from mdfleet.config.loader import load_config
+from mdfleet.config.settings import Settings
+from mdfleet.errors import MdfleetError
+from mdfleet.git.pools import pool_of
+from mdfleet.landing import evidence
+from mdfleet.model import markdown
+from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.record import Record
+from mdfleet.model.states import Move
+from mdfleet.model.verbs import Verb
+from mdfleet.store.board import Board
+from mdfleet.store.reader import TaskFile
+
+logger = logging.getLogger(__name__)
+
+_RELEASES_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class LandedWork:
+    task_file: TaskFile
+    commit: str | None  # None if the work changed no file
+    paths: Sequence[str]
+    results: Sequence[str]  # lines of evidence
+    branch: str | None = None  # where the commit is, if not on the target
+
+
+def finish_tasks(board: Board, landed: Sequence[LandedWork]) -> None:
+    # Worktrees are freed first, so that a task which waits for one of these can reuse its worktree.
+    with ThreadPoolExecutor(_RELEASES_AT_ONCE, thread_name_prefix="release") as threads:
+        list(threads.map(lambda work: _release_worktree(board.layout, work.task_file.record), landed))
+    # The lock is taken once. Queueing for it behind every run, task by task, would let work pile up.
+    with board.locked():
+        for work in landed:
+            _move_to_done(board, work)
+
+
+def was_edited(task_file: TaskFile) -> bool:
+    """Whether the task's text has changed since its agent last read it."""
+    return markdown.fingerprint(task_file.text()) != task_file.record.work.instructions
+
+
+def _release_worktree(layout: Layout, record: Record) -> None:
+    pool = pool_of(layout, record.claim.repo)
+    try:
+        if record.claim.worktree:
+            pool.release(record.claim.ref, accounted_for=record.work.commit)
+        else:  # a revert that needed no agent
+            pool.repo.delete_ref(record.claim.ref)
+    except MdfleetError:
+        logger.debug("%s could not be released, and is left to the cleanup", record.claim.ref, exc_info=True)
+
+
+def _move_to_done(board: Board, work: LandedWork) -> None:
+    task_id = work.task_file.id
+    record = work.task_file.record
+    settings = load_config(board.layout).settings.for_repo(record.claim.repo)
+    where = work.branch or record.claim.target
+    why = f"landed as {work.commit[:10]} on {where}" if work.commit else "it changed no file"
+    if work.commit and work.task_file.task.reverts:
+        _mark_undone(board, work.task_file.task.reverts, task_id)
+
+    current = board.get(task_id)
+    if current is None:  # its file was deleted in the instant before the target moved
+        board.move_deleted(task_id, Move.FINISH, SUPERVISOR, why, _as_landed(record, work, settings))
+        return
+    notes = evidence.reminders(record, settings, work.paths)
+    if was_edited(current):
+        notes.append(evidence.TOO_LATE)
+    section = evidence.section(record, work.commit, where, work.paths, work.results, notes)
+    board.move(current, Move.FINISH, SUPERVISOR, why, section, _as_landed(current.record, work, settings))
+
+
+def _as_landed(record: Record, work: LandedWork, settings: Settings) -> Record:
+    after_land_due = time.time() if work.commit and settings.after_land else None
+    landing = replace(record.landing, commit=work.commit, branch=work.branch, after_land_due=after_land_due)
+    return replace(record, landing=landing, claim=replace(record.claim, taken=()))
+
+
+def _mark_undone(board: Board, reverted_id: str, revert_id: str) -> None:
+    """Reverting a revert restores the task that the first revert had undone."""
+    why = f"by {revert_id}"
+    board.note(reverted_id, Verb.UNDONE, SUPERVISOR, why, _undone_by(board.record(reverted_id), revert_id))
+    reverted = board.get(reverted_id)
+    if reverted and reverted.task.reverts:
+        restored_id = reverted.task.reverts
+        board.note(restored_id, Verb.RESTORED, SUPERVISOR, why, _undone_by(board.record(restored_id), None))
+
+
+def _undone_by(record: Record, revert_id: str | None) -> Record:
+    return replace(record, landing=replace(record.landing, undone_by=revert_id))

@@ -1,0 +1,82 @@
+"""What a gate is shown, and what it may answer."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from mdfleet.config.layout import Layout
+from mdfleet.config.resolved import ResolvedSettings
+from mdfleet.git.pools import pool_of
+from mdfleet.git.repository import Repository
+from mdfleet.git.trees import Change
+from mdfleet.model.record import Record
+from mdfleet.model.transition import Transition
+from mdfleet.store.reader import TaskFile
+
+
+@dataclass(frozen=True)
+class ProposedCommit:
+    """The commit that a task would make on top of `parent`."""
+
+    layout: Layout
+    task_file: TaskFile
+    resolved: ResolvedSettings
+    parent: str
+    tree: str
+    message: str = ""
+    is_first: bool = True  # False if `parent` is another task's commit, which has not landed yet
+
+    @property
+    def record(self) -> Record:
+        return self.task_file.record
+
+    @property
+    def repo(self) -> Repository:
+        return pool_of(self.layout, self.record.claim.repo).repo
+
+    @cached_property
+    def changes(self) -> Sequence[Change]:
+        return self.repo.changes(self.parent, self.tree)
+
+    @property
+    def paths(self) -> list[str]:
+        return [change.path for change in self.changes]
+
+
+@dataclass(frozen=True)
+class Reject:
+    """The work leaves the merge queue."""
+
+    transition: Transition
+    reason: str = ""  # a short clause, for a workflow to report about a step's work
+
+
+@dataclass(frozen=True)
+class Hold:
+    """The work stays in the merge queue, and is tried again in a later batch."""
+
+    why: str = ""  # shown to the user, if they can do something about it
+
+
+@dataclass(frozen=True)
+class Amend:
+    """The work goes on, with this tree and this message."""
+
+    tree: str
+    message: str
+    remark: str  # a line for the evidence
+
+
+class Gate(ABC):
+    applies_to_steps = False  # whether workflows also judge their steps' work by it
+
+    @abstractmethod
+    def inspect(self, proposed: ProposedCommit) -> Reject | Hold | Amend | None:
+        """None lets the commit through as it is."""
+
+    def remarks(self, proposed: ProposedCommit) -> list[str]:
+        """Lines for the evidence of a commit that has passed every gate."""
+        return []
