@@ -1,4 +1,4 @@
-"""Failures that mdfleet expects, each told with its cause and its fix."""
+"""The errors that mdfleet expects. Each has a cause and, where there is one, a fix for the user."""
 
 from __future__ import annotations
 
@@ -15,40 +15,50 @@ class MdfleetError(Exception):
         self.fix = fix
 
     def __str__(self) -> str:
-        stop = "" if self.cause.endswith((".", "?")) else "."
-        gap = "\n" if "\n" in self.cause else f"{stop} "
-        return f"{self.cause}{gap}{self.fix}" if self.fix else self.cause
+        if not self.fix:
+            return self.cause
+        if "\n" in self.cause:
+            return f"{self.cause}\n{self.fix}"
+        if self.cause.endswith((".", "?")):
+            return f"{self.cause} {self.fix}"
+        return f"{self.cause}. {self.fix}"
 
 
 class BadInput(MdfleetError):
     """Something in a task, lane or settings file cannot be understood."""
 
     def at(self, line: int | None, key: str = "") -> BadInput:
-        """The same error, saying where it is."""
-        place = (f"line {line}: " if line else "") + (f"{key}: " if key else "")
-        return BadInput(place + self.cause, self.fix)
+        """Return the same error, with the line and the key that it is about in front."""
+        location = ""
+        if line:
+            location += f"line {line}: "
+        if key:
+            location += f"{key}: "
+        return BadInput(location + self.cause, self.fix)
 
     def without_line(self) -> BadInput:
-        """For text that came from a command line, where there is no file to look in."""
+        """Return the same error without a line number, for input that came from the command line."""
         return BadInput(re.sub(r"^line \d+: ", "", self.cause), self.fix)
 
 
 class Killed(MdfleetError):
-    """A helper was ended from outside, as when memory runs out. It gave no answer, not even a no."""
-
-
-def is_transient(error: BaseException) -> bool:
-    """Whether the machine is at fault and not the task, so that the step is to be tried again."""
-    return isinstance(error, Killed | Unavailable) or is_disk_full(error)
+    """A helper process was killed from outside, as when memory runs out. This is not a negative result."""
 
 
 class Unavailable(MdfleetError):
-    """A check or measurement cannot be run now. That says nothing of the work, which waits."""
+    """A check or measurement cannot be run at the moment. The work is not at fault, and waits."""
 
 
 class Unmet(Unavailable):
-    """No node of the cluster can run a job, until a person changes the one or the other."""
+    """No node of the cluster can run a job until the user changes the job or the cluster."""
+
+
+def is_transient(error: BaseException) -> bool:
+    """Whether the machine is at fault and not the task, so that the step should be tried again."""
+    return isinstance(error, Killed | Unavailable) or is_disk_full(error)
 
 
 def is_disk_full(error: BaseException) -> bool:
-    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or "No space left on device" in str(error)
+    if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+        return True
+    return "No space left on device" in str(error)

@@ -1,174 +1,212 @@
-"""The Ray driver, as a process of its own: `python -m mdfleet.cluster.driver ADDRESS`.
+"""The Ray driver, which runs as a separate process: `python -m mdfleet.cluster.driver ADDRESS`.
 
 Ray blocks while it connects, takes over signals, and ends its process when the head is gone. None of that may happen to
-a supervisor. Orders come in and events go out as lines of JSON. When the input closes, as it does however the
-supervisor ends, this exits, and Ray ends the jobs that it owned.
+a supervisor. Requests come in on stdin and events go out on stdout, as lines of JSON. However the supervisor ends,
+stdin closes. The driver then exits, and Ray ends the driver's jobs. Its stderr is the queue's `ray.log`.
 """
 
 from __future__ import annotations
 
-import io
 import json
+import logging
 import os
 import sys
 import threading
 import time
-import zipfile
 from collections.abc import Callable, Mapping
-from importlib import resources
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import ray
 from ray import cloudpickle, exceptions
 
-from mdfleet.cluster import relay
+from mdfleet.cluster import program, relay
+from mdfleet.system import logs
 
-_BEAT = 1.0
-_PIECE = 16 * 1024 * 1024
-_IN_FLIGHT = 4  # events of one job at each stage, so that a flood of output slows its command and fills no memory
-_NODE_ID = "ray.io/node-id"
+_HEARTBEAT_SECONDS = 1.0
+_CHUNK_BYTES = 16 * 1024 * 1024
+# Each stage buffers only this many events of a job, so a flood of output slows the command and does not fill memory.
+_MAX_BUFFERED_EVENTS = 4
+_NODE_ID_LABEL = "ray.io/node-id"
 
-Order = Mapping[str, Any]
+Request = Mapping[str, Any]
+
+logger = logging.getLogger("mdfleet.cluster.driver")  # In this process, `__name__` is "__main__".
 
 
-class Driver:
+@dataclass
+class _RemoteJob:
+    events: Any  # Ray's generator of the events from `relay.run`.
+    # Forwarding an event takes one credit, and the supervisor's "ack" gives it back.
+    credits: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(_MAX_BUFFERED_EVENTS))
+
+
+class RayDriver:
+    """Turns the supervisor's requests into Ray tasks, and their results into events."""
+
     def __init__(self) -> None:
-        self._out = os.fdopen(os.dup(1), "w")
-        os.dup2(2, 1)  # for whatever Ray prints
-        self._telling = threading.Lock()
-        self._program = _program()
-        self._jobs: dict[int, tuple[Any, threading.Semaphore]] = {}
+        self._output = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)  # Whatever Ray prints must not be mixed with the events.
+        self._output_lock = threading.Lock()
+        self._program = program.build_zip()
+        self._jobs: dict[int, _RemoteJob] = {}
         cloudpickle.register_pickle_by_value(relay)
-        self._run: Any = ray.remote(relay.run)
-        self._receive: Any = ray.remote(relay.receive)
-        self._inspect: Any = ray.remote(relay.inspect)
+        self._remote_run: Any = ray.remote(relay.run)
+        self._remote_receive: Any = ray.remote(relay.receive)
+        self._remote_inspect: Any = ray.remote(relay.inspect)
 
-    def watch(self, address: str) -> None:
+    def report_nodes(self, address: str) -> None:
+        """Connect, and send the list of nodes as a heartbeat until the connection fails."""
         try:
             ray.init(address, log_to_driver=False, logging_level="error")
             head = ray.get_runtime_context().gcs_address
             while True:
-                self._tell(event="nodes", head=head, nodes=[_described(node) for node in ray.nodes() if node["Alive"]])
-                time.sleep(_BEAT)
+                nodes = [_describe_node(node) for node in ray.nodes() if node["Alive"]]
+                self._emit(event="nodes", head=head, nodes=nodes)
+                time.sleep(_HEARTBEAT_SECONDS)
         except Exception as error:
-            self._tell(event="trouble", why=_cause(error))
+            logger.exception("the connection to %s failed", address)
+            self._emit(event="connection_error", why=_summarize(error))
 
-    def obey(self) -> None:
-        for order in map(json.loads, sys.stdin):
-            if order["do"] == "start":
-                self._start(order)
-            elif order["do"] == "inspect":
-                self._aside(self._look_at, order)
-            elif job := self._jobs.get(order["job"]):
-                stream, credit = job
-                if order["do"] == "deliver":
-                    self._aside(self._deliver, order)
-                elif order["do"] == "more":
-                    credit.release()
-                elif order["do"] == "cancel":
-                    self._jobs.pop(order["job"], None)
-                    ray.cancel(stream, force=True)
-                    credit.release()
-
-    def _start(self, order: Order) -> None:
-        needs = dict(order["needs"])
-        options = {"num_cpus": needs.pop("cpu"), "num_gpus": needs.pop("gpu", 0), "memory": needs.pop("memory", None)}
-        options |= {"label_selector": {_NODE_ID: f"!in({','.join(order['avoid'])})"}} if order["avoid"] else {}
+    def serve_requests(self) -> None:
+        """Handle requests until stdin closes, and then end the process."""
         try:
-            # Left to itself, Ray would run a lost job again, and splice the two outputs.
-            task = self._run.options(
-                **options, resources=needs, max_retries=0, _generator_backpressure_num_objects=_IN_FLIGHT
-            )
-            stream = task.remote(self._program, order["spec"])
-        except ValueError as error:
-            self._tell(job=order["job"], event="refused", why=_cause(error))
-        else:
-            self._jobs[order["job"]] = stream, (credit := threading.Semaphore(_IN_FLIGHT))
-            self._aside(lambda order: self._follow(order["job"], stream, credit), order)
-
-    def _follow(self, job: int, stream: Any, credit: threading.Semaphore) -> None:
-        try:
-            for event in map(ray.get, stream):
-                if event["event"] in ("finished", "unfit"):
-                    self._jobs.pop(job, None)  # it ends by itself now, and cancelling would cost the node a worker
-                elif not (credit.acquire() and job in self._jobs):
-                    return
-                self._tell(job=job, **event)
-            if job in self._jobs:
-                self._tell(job=job, event="lost", why="the job's own process was ended", memory=False)
-        finally:
-            self._jobs.pop(job, None)
-
-    def _deliver(self, order: Order) -> None:
-        receive = self._on(order["node"], self._receive)
-        piece = None
-        try:
-            if order["parcel"]:
-                with open(order["parcel"], "rb") as parcel:
-                    piece = parcel.read(_PIECE)
-                    while following := parcel.read(_PIECE):
-                        ray.get(receive.remote(order["to"], piece, None))
-                        piece = following
-            ray.get(receive.remote(order["to"], piece, order["note"]))
-        except exceptions.RayTaskError as error:
-            self._tell(job=order["job"], event="unfit", why=_cause(error))
-
-    def _look_at(self, order: Order) -> None:
-        self._tell(job=order["job"], event="inspected", why=ray.get(self._on(order["node"], self._inspect).remote()))
-
-    def _on(self, node: str, function: Any) -> Any:
-        """For chores, which wait behind no job."""
-        return function.options(num_cpus=0, max_retries=0, label_selector={_NODE_ID: node})
-
-    def _aside(self, work: Callable[[Order], None], order: Order) -> None:
-        def guarded() -> None:
-            try:
-                work(order)
-            except Exception as error:
-                memory = isinstance(error, exceptions.OutOfMemoryError)
-                self._tell(job=order["job"], event="lost", why=_cause(error), memory=memory)
-
-        threading.Thread(target=guarded, daemon=True).start()
-
-    def _tell(self, **event: object) -> None:
-        with self._telling:
-            self._out.write(json.dumps(event) + "\n")
-            self._out.flush()
-
-
-def _described(node: Mapping[str, Any]) -> dict[str, Any]:
-    amounts = {name.lower() if name in ("CPU", "GPU") else name: amount for name, amount in node["Resources"].items()}
-    has = {name: n for name, n in amounts.items() if name != "object_store_memory" and not name.startswith("node:")}
-    return {"id": node["NodeID"], "name": node["NodeName"], "has": has}
-
-
-def _cause(error: Exception) -> str:
-    cause = error.cause if isinstance(error, exceptions.RayTaskError) else error
-    return str(cause).strip().partition("\n")[0].partition(". ")[0].rstrip(".") or type(cause).__name__
-
-
-def _program() -> bytes:
-    """`node/` as a zip that Python can run. Its bytes depend on nothing but the source."""
-    files = resources.files("mdfleet.cluster.node").iterdir()
-    sources = {f"node/{file.name}": file.read_bytes() for file in files if file.name.endswith(".py")}
-    sources["__main__.py"] = b"from node.job import main\nmain()\n"
-    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
-        for name, source in sorted(sources.items()):
-            archive.writestr(zipfile.ZipInfo(name), source)
-    return packed.getvalue()
-
-
-def main() -> None:
-    driver = Driver()
-
-    def obey() -> None:
-        try:
-            driver.obey()
+            for line in sys.stdin:
+                self._handle(json.loads(line))
+        except Exception:
+            logger.exception("a request failed")
         finally:
             os._exit(0)
 
-    threading.Thread(target=obey, daemon=True).start()
-    driver.watch(sys.argv[1])
+    def _handle(self, request: Request) -> None:
+        job_id = request["job"]
+        job = self._jobs.get(job_id)
+        match request["action"]:
+            case "start":
+                self._start(request)
+            case "inspect":
+                self._in_background(job_id, partial(self._inspect, request))
+            case "upload" if job:
+                self._in_background(job_id, partial(self._upload, request))
+            case "ack" if job:
+                job.credits.release()
+            case "cancel" if job:
+                self._jobs.pop(job_id, None)
+                ray.cancel(job.events, force=True)
+                job.credits.release()
+
+    def _start(self, request: Request) -> None:
+        job_id = request["job"]
+        try:
+            task = self._remote_run.options(**_task_options(request))
+            job = _RemoteJob(task.remote(self._program, request["spec"]))
+        except ValueError as error:
+            self._emit(job=job_id, event="refused", why=_summarize(error))
+            return
+        self._jobs[job_id] = job
+        self._in_background(job_id, partial(self._forward_events, job_id, job))
+
+    def _forward_events(self, job_id: int, job: _RemoteJob) -> None:
+        try:
+            for reference in job.events:
+                event = ray.get(reference)
+                if event["event"] in ("finished", "node_error"):
+                    # The task is about to end by itself, and cancelling it would cost the node a worker.
+                    self._jobs.pop(job_id, None)
+                else:
+                    job.credits.acquire()
+                    if job_id not in self._jobs:  # The job was cancelled.
+                        return
+                self._emit(job=job_id, **event)
+            if job_id in self._jobs:
+                self._emit(job=job_id, event="lost", why="the job's own process was ended", out_of_memory=False)
+        finally:
+            self._jobs.pop(job_id, None)
+
+    def _upload(self, request: Request) -> None:
+        receive = _pin_to_node(self._remote_receive, request["node"])
+        destination = request["destination"]
+        chunk = None
+        try:
+            if request["source"]:
+                with open(request["source"], "rb") as file:
+                    chunk = file.read(_CHUNK_BYTES)
+                    while next_chunk := file.read(_CHUNK_BYTES):
+                        ray.get(receive.remote(destination, chunk, None))
+                        chunk = next_chunk
+            ray.get(receive.remote(destination, chunk, request["metadata"]))
+        except exceptions.RayTaskError as error:
+            self._emit(job=request["job"], event="node_error", why=_summarize(error))
+
+    def _inspect(self, request: Request) -> None:
+        inspect = _pin_to_node(self._remote_inspect, request["node"])
+        self._emit(job=request["job"], event="inspected", why=ray.get(inspect.remote()))
+
+    def _in_background(self, job_id: int, work: Callable[[], None]) -> None:
+        """Run `work` in a thread. If it raises, report the job as lost."""
+
+        def run() -> None:
+            try:
+                work()
+            except Exception as error:
+                logger.debug("job %d was lost or cancelled", job_id, exc_info=True)
+                out_of_memory = isinstance(error, exceptions.OutOfMemoryError)
+                self._emit(job=job_id, event="lost", why=_summarize(error), out_of_memory=out_of_memory)
+
+        threading.Thread(target=run, name=f"job-{job_id}", daemon=True).start()
+
+    def _emit(self, **event: object) -> None:
+        with self._output_lock:
+            self._output.write(json.dumps(event) + "\n")
+            self._output.flush()
+
+
+def _task_options(request: Request) -> dict[str, Any]:
+    needs = dict(request["needs"])
+    options = {
+        "num_cpus": needs.pop("cpu"),
+        "num_gpus": needs.pop("gpu", 0),
+        "memory": needs.pop("memory", None),
+        "resources": needs,
+        "max_retries": 0,  # Ray's own retry would run a lost job again and join the two outputs.
+        "_generator_backpressure_num_objects": _MAX_BUFFERED_EVENTS,
+    }
+    if request["avoid"]:
+        options["label_selector"] = {_NODE_ID_LABEL: f"!in({','.join(request['avoid'])})"}
+    return options
+
+
+def _pin_to_node(function: Any, node_id: str) -> Any:
+    """Make a remote function run on one node. It reserves no CPU, so it never waits behind a job."""
+    return function.options(num_cpus=0, max_retries=0, label_selector={_NODE_ID_LABEL: node_id})
+
+
+def _describe_node(node: Mapping[str, Any]) -> dict[str, Any]:
+    """Convert an entry of `ray.nodes()` to the fields of a `Node`."""
+    resources = {}
+    for name, amount in node["Resources"].items():
+        if name in ("CPU", "GPU"):
+            resources[name.lower()] = amount
+        elif name != "object_store_memory" and not name.startswith("node:"):
+            resources[name] = amount
+    return {"id": node["NodeID"], "name": node["NodeName"], "has": resources}
+
+
+def _summarize(error: Exception) -> str:
+    """Return the first sentence of an error's message. Ray's messages run to many lines."""
+    if isinstance(error, exceptions.RayTaskError):
+        error = error.cause
+    first_line = str(error).strip().partition("\n")[0]
+    first_sentence = first_line.partition(". ")[0].rstrip(".")
+    return first_sentence or type(error).__name__
+
+
+def main() -> None:
+    logs.configure(verbose=True)
+    driver = RayDriver()
+    threading.Thread(target=driver.serve_requests, name="requests", daemon=True).start()
+    driver.report_nodes(sys.argv[1])
     os._exit(1)
 
 

@@ -1,4 +1,4 @@
-"""What is known of a cluster at one moment."""
+"""The status of a cluster and its nodes at one moment. The field names are those of `mdfleet status --json`."""
 
 from __future__ import annotations
 
@@ -10,47 +10,60 @@ from mdfleet import words
 from mdfleet.model import needs
 from mdfleet.model.needs import Needs
 
+_ROUNDING_MARGIN = 1e-6
+
 
 @dataclass(frozen=True)
 class Node:
+    """One machine of the cluster."""
+
     id: str
     name: str
-    has: Needs
-    trouble: str = ""  # why it is given no jobs for now
+    has: Needs  # The node's total resources.
+    trouble: str = ""  # Why the node is in quarantine, if it is.
 
-    def holds(self, wanted: Needs) -> int:
-        """How many such jobs it could run at once."""
-        return min(int(self.has.get(name, 0) / amount + 1e-6) for name, amount in wanted.items())
+    def capacity(self, wanted: Needs) -> int:
+        """Return how many jobs with these needs the node could run at once."""
+        return min(int(self.has.get(name, 0) / amount + _ROUNDING_MARGIN) for name, amount in wanted.items())
+
+    @property
+    def offer(self) -> str:
+        """The node's resources, as text for the user."""
+        if "cpu" not in self.has:
+            return "takes no jobs"
+        return needs.shown(dict(sorted(self.has.items())))
 
     def __str__(self) -> str:
         return f"{self.name} ({self.id[:6]})"
 
-    @property
-    def offer(self) -> str:
-        return needs.shown(dict(sorted(self.has.items()))) if "cpu" in self.has else "takes no jobs"
-
 
 @dataclass(frozen=True)
 class ClusterStatus:
+    """The cluster as a link sees it. A status with neither nodes nor trouble means that the link is connecting."""
+
     address: str
     nodes: tuple[Node, ...] = ()
-    trouble: str = ""  # why it cannot be reached
-    running: int = 0  # of this queue's jobs
+    trouble: str = ""  # Why the cluster cannot be reached, if it cannot.
+    running: int = 0  # This count and the next cover only this queue's jobs.
     waiting: int = 0
 
     @classmethod
     def load(cls, data: Mapping[str, Any]) -> ClusterStatus:
-        return cls(**{**data, "nodes": tuple(Node(**node) for node in data["nodes"])})
+        """Rebuild a status from its JSON form."""
+        nodes = tuple(Node(**node) for node in data["nodes"])
+        return cls(**{**data, "nodes": nodes})
 
     def capacity(self, wanted: Needs) -> int:
-        return sum(node.holds(wanted) for node in self.nodes if not node.trouble)
+        """Return how many jobs with these needs the nodes that are not in quarantine could run at once."""
+        return sum(node.capacity(wanted) for node in self.nodes if not node.trouble)
 
     def lack(self, wanted: Needs) -> str:
-        """Why no node can run such a job; empty if one can."""
+        """Return why no node can run a job with these needs, or an empty string if some node can."""
         if self.capacity(wanted):
             return ""
-        if troubled := next((node for node in self.nodes if node.holds(wanted)), None):
-            return f"no node that has {needs.shown(wanted)} works; on {troubled}, {troubled.trouble}"
+        for node in self.nodes:
+            if node.capacity(wanted):
+                return f"no node that has {needs.shown(wanted)} works; on {node}, {node.trouble}"
         return f"no node of the cluster has {needs.shown(wanted)}"
 
     def __str__(self) -> str:

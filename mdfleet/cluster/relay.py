@@ -1,4 +1,4 @@
-"""The functions that Ray calls on a node. They are sent by value, so they import nothing of mdfleet."""
+"""The functions that Ray calls on a node. They are pickled by value, so they must import nothing from mdfleet."""
 
 from __future__ import annotations
 
@@ -11,66 +11,71 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-Event = dict[str, Any]
+JobEvent = dict[str, Any]
 
-_RAYS_OWN = ("RAY_", "PYTHONBREAKPOINT", "SPT_NOENV")
+# Ray's own variables would tie a command that uses Ray to this worker, and one of them may hold the cluster's token.
+_RAY_VARIABLE_PREFIXES = ("RAY_", "PYTHONBREAKPOINT", "SPT_NOENV")
 
 
-def run(program: bytes, spec: Mapping[str, Any]) -> Iterator[Event]:
-    """Start `node/`, which is zipped in `program`, and pass on what it says. However we end, its input closes."""
-    import ray  # the worker has it loaded
+def run(program: bytes, spec: Mapping[str, Any]) -> Iterator[JobEvent]:
+    """Start the zipped node program and pass on its events. However this worker ends, the program's input closes."""
+    import psutil  # Ray comes with this package, and has put it on the worker's import path.
+    import ray
 
     yield {"event": "placed", "node": ray.get_runtime_context().get_node_id()}
-    # Ray's own variables would tie a command that uses Ray to this worker, and one of them may be the cluster's token.
-    env = {name: value for name, value in os.environ.items() if not name.startswith(_RAYS_OWN)}
+    env = {name: value for name, value in os.environ.items() if not name.startswith(_RAY_VARIABLE_PREFIXES)}
     if spec["gpu"]:
         env["MDFLEET_RESOURCE_GPU"] = ",".join(map(str, ray.get_gpu_ids()))
     try:
-        folder = _folder()
-        path = folder / f"program-{hashlib.sha256(program).hexdigest()[:12]}.zip"
-        if not path.exists():
-            _publish(path, program)
+        data_folder = _data_folder()
+        zip_file = data_folder / f"program-{hashlib.sha256(program).hexdigest()[:12]}.zip"
+        if not zip_file.exists():
+            _atomic_write(zip_file, program)
     except OSError as error:
-        yield {"event": "unfit", "why": str(error)}
+        yield {"event": "node_error", "why": str(error)}
         return
-    argv = [sys.executable, "-I", "-S", str(path), str(folder)]
+    psutil_folder = Path(psutil.__file__).parents[1]
+    argv = [sys.executable, "-I", "-S", str(zip_file), str(data_folder), str(psutil_folder)]
     with subprocess.Popen(argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as job:
         assert job.stdin and job.stdout
         job.stdin.write(json.dumps(spec).encode() + b"\n")
         job.stdin.flush()
-        yield from (json.loads(line) for line in job.stdout)  # not `map`: Ray calls `send` on this
+        for line in job.stdout:
+            yield json.loads(line)
 
 
-def receive(path: str, piece: bytes | None, note: Mapping[str, Any] | None) -> None:
-    """Add to a parcel that a job waits for. The note comes with the last piece."""
-    if piece is not None:
-        with open(path, "ab") as parcel:
-            parcel.write(piece)
-    if note is not None:
-        _publish(Path(path).with_suffix(".note"), json.dumps(note).encode())
+def receive(path: str, chunk: bytes | None, metadata: Mapping[str, Any] | None) -> None:
+    """Append to a file that a job is waiting for. The metadata comes with the last chunk, and ends the wait."""
+    if chunk is not None:
+        with open(path, "ab") as file:
+            file.write(chunk)
+    if metadata is not None:
+        _atomic_write(Path(path).with_suffix(".json"), json.dumps(metadata).encode())
 
 
 def inspect() -> str:
-    """What would keep this node from running jobs, if anything."""
+    """Return what would keep this node from running jobs, or an empty string."""
     try:
         subprocess.run(["git", "--version"], capture_output=True, check=True)
     except (OSError, subprocess.CalledProcessError):
         return "git is not on its PATH"
     try:
-        _publish(probe := _folder() / f"probe-{os.getpid()}", b"probe")
+        probe = _data_folder() / f"probe-{os.getpid()}"
+        _atomic_write(probe, b"probe")
         probe.unlink()
     except OSError as error:
         return str(error)
     return ""
 
 
-def _folder() -> Path:
-    folder = Path(os.environ.get("MDFLEET_HOME") or "~/.mdfleet").expanduser().resolve() / "node"
+def _data_folder() -> Path:
+    home = Path(os.environ.get("MDFLEET_HOME") or "~/.mdfleet")
+    folder = home.expanduser().resolve() / "node"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
-def _publish(path: Path, data: bytes) -> None:
-    aside = path.with_name(f".{os.urandom(6).hex()}")
-    aside.write_bytes(data)
-    aside.replace(path)
+def _atomic_write(path: Path, data: bytes) -> None:
+    temporary = path.with_name(f".{os.urandom(6).hex()}")
+    temporary.write_bytes(data)
+    temporary.replace(path)

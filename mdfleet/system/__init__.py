@@ -1,1 +1,1 @@
-"""The operating system, at arm's length: files, locks, processes and ports."""
+"""Thin wrappers around the operating system: files, locks, processes, ports and logging."""

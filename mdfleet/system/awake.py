@@ -1,32 +1,54 @@
-"""Holding off idle sleep, where the system offers that."""
+"""Keeps the machine from going to sleep while there is work, on systems that have a program for that."""
 
 from __future__ import annotations
 
-import contextlib
+import logging
 import shutil
 import subprocess
 
-# Each holds for as long as `cat` runs, which is until its input closes: at the latest, when we die.
-_HOLDERS = (
+# Each command inhibits sleep for as long as `cat` runs. `cat` exits when its input closes, even if mdfleet is killed.
+_INHIBIT_COMMANDS = (
     ("caffeinate", "-i", "cat"),
     ("systemd-inhibit", "--what=idle", "--who=mdfleet", "--why=Agents are at work", "cat"),
 )
 
+logger = logging.getLogger(__name__)
+
 
 class Awake:
+    """Inhibits idle sleep by keeping a helper process alive."""
+
     def __init__(self) -> None:
-        self._argv = next((argv for argv in _HOLDERS if shutil.which(argv[0])), None)
-        self._holder: subprocess.Popen[bytes] | None = None
+        self._argv = next((argv for argv in _INHIBIT_COMMANDS if shutil.which(argv[0])), None)
+        self._helper: subprocess.Popen[bytes] | None = None
 
     def keep(self, wanted: bool) -> None:
-        if wanted and self._argv and not self._holder:
-            quiet = subprocess.DEVNULL
-            with contextlib.suppress(OSError):
-                self._holder = subprocess.Popen(self._argv, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet)
-        elif not wanted and self._holder:
-            holder, self._holder = self._holder, None
-            try:
-                holder.communicate(timeout=2)
-            except subprocess.TimeoutExpired:
-                holder.kill()
-                holder.wait()
+        """Start or stop inhibiting sleep. Repeating a call has no effect."""
+        if wanted:
+            self._start()
+        else:
+            self._stop()
+
+    def _start(self) -> None:
+        if self._helper or not self._argv:
+            return
+        try:
+            self._helper = subprocess.Popen(
+                self._argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
+        except OSError as error:
+            logger.debug("could not start %s: %s", self._argv[0], error)
+        else:
+            logger.debug("started %s as process %d", self._argv[0], self._helper.pid)
+
+    def _stop(self) -> None:
+        helper = self._helper
+        if not helper:
+            return
+        self._helper = None
+        try:
+            helper.communicate(timeout=2)
+        except subprocess.TimeoutExpired:
+            helper.kill()
+            helper.wait()
+        logger.debug("process %d exited with %d", helper.pid, helper.returncode)

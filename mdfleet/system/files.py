@@ -1,4 +1,7 @@
-"""Every file that mdfleet writes goes through here, so that a crash leaves the old contents or the new."""
+"""Reads and writes files. A crash during any write here leaves either the old contents or the new.
+
+This module is also sent to cluster nodes, so it imports only the standard library at the top.
+"""
 
 from __future__ import annotations
 
@@ -6,90 +9,105 @@ import contextlib
 import fcntl
 import hashlib
 import json
+import logging
 import os
+import re
 import signal
 import stat
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
+# A signature is a plain tuple because one is made for every task file on every scan.
 Signature = tuple[int, int, int, int]
-
 signature_of: Callable[[os.stat_result], Signature] = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
-# In nanoseconds, with a margin. The coarse one is for file systems that keep no fractions of a second.
-_FINE_TICK = 20 * 10**6
-_COARSE_TICK = 3 * 10**9
-_PIECE = 64 * 1024  # asking for megabytes at once costs more than reading a small file
+
+# One tick of a file system's clock, with a margin. The coarse tick is for file systems that store whole seconds.
+_FINE_TICK_NS = 20 * 10**6
+_COARSE_TICK_NS = 3 * 10**9
+_READ_SIZE = 64 * 1024  # Allocating a buffer of megabytes costs more than reading a small file.
+
+logger = logging.getLogger(__name__)
+
+
+class FileContents(NamedTuple):
+    data: bytes
+    has_writer: bool | None  # Whether any process has the file open for writing. None means unknown.
 
 
 def atomic_write(path: Path, data: bytes | str, *, durable: bool = True, mode: int | None = None) -> None:
-    """Write aside, flush, and rename into place. Only caches may skip `durable`."""
-    aside = path.with_name(f".mdfleet-{os.urandom(6).hex()}.tmp")
+    """Write a temporary file, flush it, and rename it to `path`. Only caches may turn `durable` off."""
+    if isinstance(data, str):
+        data = data.encode(errors="replace")
+    temporary = path.with_name(f".mdfleet-{os.urandom(6).hex()}.tmp")
     try:
-        with aside.open("xb") as file:
+        with temporary.open("xb") as file:
             if mode is not None:
                 os.fchmod(file.fileno(), mode)
-            file.write(data.encode(errors="replace") if isinstance(data, str) else data)
+            file.write(data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(aside, path)
+        os.replace(temporary, path)
     except BaseException:
-        aside.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
         raise
     if durable:
-        sync_folder(path.parent)
+        _sync_folder(path.parent)
 
 
 def append(path: Path, data: bytes) -> None:
-    """Add to an existing file in place, so that nothing written meanwhile is replaced."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
-    try:
+    """Append to an existing file in place, so that a concurrent edit by someone else is not replaced."""
+    with _open_descriptor(path, os.O_WRONLY | os.O_APPEND) as descriptor:
         written = 0
         try:
             while written < len(data):
                 written += os.write(descriptor, data[written:])
-        except OSError:  # a full disk: leave no half section
+        except OSError:
+            # The disk may be full. Take back the partial write, so that the file does not end with half a section.
             os.ftruncate(descriptor, os.fstat(descriptor).st_size - written)
             raise
         os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def rename(source: Path, target: Path) -> None:
+    """Rename a file, and flush the rename to disk."""
     os.rename(source, target)
-    sync_folder(target.parent)
+    _sync_folder(target.parent)
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def remove(path: Path) -> None:
+    """Delete a file, a link or a whole folder. Links are never followed."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    import shutil  # This import is late because it loads every compression library.
+
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        shutil.rmtree(path)
+    except PermissionError:  # Some folders are read-only, such as those in Go's module cache.
+        _make_folders_writable(path)
+        shutil.rmtree(path)
 
 
-def read_whole(path: Path, limit: int) -> tuple[bytes, bool | None]:
-    """Up to `limit` bytes, and whether any process has the file open for writing (None if that is unknown)."""
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    try:
-        writing, data = _has_writer(descriptor), b""
-        while piece := os.read(descriptor, min(limit - len(data), _PIECE)):
-            data += piece
-        return data, writing
-    finally:
-        os.close(descriptor)
+def read_whole(path: Path, limit: int) -> FileContents:
+    """Read up to `limit` bytes, and find out whether another process is still writing the file."""
+    with _open_descriptor(path, os.O_RDONLY | os.O_NONBLOCK) as descriptor:
+        has_writer = _has_writer(descriptor)
+        data = b""
+        while chunk := os.read(descriptor, min(limit - len(data), _READ_SIZE)):
+            data += chunk
+    return FileContents(data, has_writer)
 
 
 def read_plain(path: str, limit: int) -> bytes | None:
-    """Up to `limit` bytes. None if it is missing, or a link, a pipe or the like."""
+    """Read up to `limit` bytes of a regular file. Return None if the path is missing, or is a link, pipe or folder."""
     try:
         if not stat.S_ISREG(os.lstat(path).st_mode):
             return None
@@ -100,23 +118,8 @@ def read_plain(path: str, limit: int) -> bytes | None:
         return file.read(limit)
 
 
-def _has_writer(descriptor: int) -> bool | None:
-    """Linux refuses a read lease on a file that is open for writing."""
-    if sys.platform != "linux":
-        return None
-    try:
-        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)  # a lease's default signal would kill us
-        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
-    except BlockingIOError:
-        return True
-    except OSError:
-        return None
-    return False
-
-
 def read_text(path: Path) -> str:
-    """The file's text, or nothing if it is not there."""
+    """Return the file's text, or an empty string if there is no such file."""
     try:
         return path.read_text(encoding="utf-8", errors="replace")
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
@@ -124,51 +127,58 @@ def read_text(path: Path) -> str:
 
 
 def read_json(path: Path) -> dict[str, Any]:
-    """The object in a file; empty if the file is missing or damaged."""
+    """Return the JSON object in a file, or an empty dict if the file is missing or damaged."""
+    text = read_text(path)
+    if not text:
+        return {}
     try:
-        data = json.loads(read_text(path))
-    except (ValueError, RecursionError):
+        data = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        logger.debug("ignoring %s, which is not valid JSON: %s", path, error)
         return {}
     return data if isinstance(data, dict) else {}
 
 
 def read_as(path: Path, shape: type[T]) -> T | None:
-    """The object in a file, as a dataclass or a typed dict. None if it is missing, empty or not of that shape."""
-    if not (data := read_json(path)):
+    """Read a JSON file into a dataclass or typed dict. Return None if the file is missing, empty or does not fit."""
+    data = read_json(path)
+    if not data:
         return None
     import msgspec
 
     try:
         return msgspec.convert(data, shape)
-    except msgspec.ValidationError:
+    except msgspec.ValidationError as error:
+        logger.debug("ignoring %s, which has an unexpected shape: %s", path, error)
         return None
 
 
 def write_cache(path: Path, data: object) -> None:
-    """Write something that can be lost. It never brings a deleted queue's folder back."""
-    with contextlib.suppress(OSError):
+    """Write JSON that may be lost. Only the file's own folder is created, so a deleted queue is never recreated."""
+    try:
         path.parent.mkdir(exist_ok=True)
         atomic_write(path, json.dumps(data, default=vars), durable=False)
+    except OSError as error:
+        logger.debug("could not write %s: %s", path, error)
 
 
 def overwrite_cache(path: Path, data: object) -> None:
-    """Like `write_cache`, but cheap, for a small file that changes all the time.
+    """Like `write_cache`, but cheaper, for a small file that changes all the time.
 
-    It is one write in place, which a kill cannot cut. A reader in that very instant may take the file for damaged.
+    The file is changed in place by one write, which a kill cannot cut short. A process that reads the file at that very
+    instant may see damaged JSON.
     """
+    encoded = json.dumps(data, default=vars).encode()
     try:
-        descriptor = os.open(path, os.O_WRONLY)
+        with _open_descriptor(path, os.O_WRONLY) as descriptor:
+            old_size = os.fstat(descriptor).st_size
+            os.write(descriptor, encoded.ljust(old_size))
     except OSError:
         write_cache(path, data)
-        return
-    try:
-        with contextlib.suppress(OSError):
-            os.write(descriptor, json.dumps(data, default=vars).encode().ljust(os.fstat(descriptor).st_size))
-    finally:
-        os.close(descriptor)
 
 
 def names_in(folder: Path) -> list[str]:
+    """List a folder. A missing folder counts as empty."""
     try:
         return os.listdir(folder)
     except (FileNotFoundError, NotADirectoryError):
@@ -176,17 +186,22 @@ def names_in(folder: Path) -> list[str]:
 
 
 def few_names_in(folder: Path, most: int) -> list[str] | None:
-    """None if there are more, which takes no longer to find out in a huge folder."""
+    """List a folder, or return None if it has more than `most` entries. A huge folder takes no longer."""
     try:
         with os.scandir(folder) as entries:
-            found = [entry.name for entry in islice(entries, most + 1)]
+            names = [entry.name for entry in islice(entries, most + 1)]
     except (FileNotFoundError, NotADirectoryError):
         return []
-    return found if len(found) <= most else None
+    if len(names) > most:
+        return None
+    return names
 
 
 def signature(path: Path | str, folder: int | None = None) -> Signature | None:
-    """Changes whenever the file does, once it `is_reliable`. `folder` is an open one that holds it."""
+    """Return a value that changes whenever the file does (but see `is_reliable`), or None if the file is missing.
+
+    `folder` is the descriptor of an open folder that `path` is relative to.
+    """
     try:
         return signature_of(os.stat(path, dir_fd=folder))
     except OSError:
@@ -195,47 +210,67 @@ def signature(path: Path | str, folder: int | None = None) -> Signature | None:
 
 def signatures(folder: Path, names: Sequence[str]) -> list[Signature | None]:
     try:
-        descriptor = os.open(folder, os.O_RDONLY)
+        with _open_descriptor(folder, os.O_RDONLY) as descriptor:
+            return [signature(name, descriptor) for name in names]
     except OSError:
         return [None] * len(names)
-    try:
-        return [signature(name, descriptor) for name in names]
-    finally:
-        os.close(descriptor)
 
 
 def is_reliable(signature: Signature) -> bool:
-    """Not until the file system's clock has ticked: a second edit could leave the same size and times.
+    """Whether the next edit is sure to change the signature. Call this before reading the file.
 
-    Ask before reading the file.
+    Until the file system's clock has ticked, a second edit could leave the same size and times.
     """
-    changed = signature[3]
-    return time.time_ns() - changed > (_FINE_TICK if changed % 10**9 else _COARSE_TICK)
+    changed_ns = signature[3]
+    has_fraction = changed_ns % 10**9 != 0
+    tick_ns = _FINE_TICK_NS if has_fraction else _COARSE_TICK_NS
+    return time.time_ns() - changed_ns > tick_ns
 
 
 def digest(data: bytes) -> str:
-    """The id that git gives these contents."""
+    """Return the id that git gives a blob with these contents."""
     return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).hexdigest()
 
 
 def short_key(path: Path) -> str:
-    """A readable folder name that stands for `path`."""
-    name = "".join(letter if letter.isascii() and letter.isalnum() else "-" for letter in path.name)
-    return f"{name.strip('-')[:30] or 'x'}-{digest(os.fsencode(path))[:8]}"
+    """Return a short, readable folder name that is unique to `path`."""
+    name = re.sub("[^A-Za-z0-9]", "-", path.name).strip("-")[:30] or "x"
+    return f"{name}-{digest(os.fsencode(path))[:8]}"
 
 
-def remove(path: Path) -> None:
-    """Delete a file, a link or a tree. Links are never followed."""
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    import shutil  # late, since it brings every compression library with it
-
+@contextlib.contextmanager
+def _open_descriptor(path: Path, flags: int) -> Iterator[int]:
+    descriptor = os.open(path, flags)
     try:
-        shutil.rmtree(path)
-    except PermissionError:  # read-only folders, as in a module cache
-        for folder, inner, _ in os.walk(path):
-            for name in inner:
-                if not os.path.islink(child := os.path.join(folder, name)):
-                    os.chmod(child, stat.S_IRWXU)
-        shutil.rmtree(path)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _sync_folder(folder: Path) -> None:
+    with _open_descriptor(folder, os.O_RDONLY) as descriptor:
+        os.fsync(descriptor)
+
+
+def _make_folders_writable(top: Path) -> None:
+    top.chmod(stat.S_IRWXU)
+    for parent, subfolders, _ in os.walk(top):
+        for name in subfolders:
+            folder = Path(parent, name)
+            if not folder.is_symlink():
+                folder.chmod(stat.S_IRWXU)
+
+
+def _has_writer(descriptor: int) -> bool | None:
+    """Try to take a read lease, which Linux refuses while the file is open for writing."""
+    if sys.platform != "linux":
+        return None
+    try:
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)  # A lease's default signal would kill this process.
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except BlockingIOError:
+        return True
+    except OSError:
+        return None
+    return False

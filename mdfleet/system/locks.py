@@ -1,4 +1,4 @@
-"""A lock that holds against other processes and other threads."""
+"""A file lock that excludes both other processes and other threads."""
 
 from __future__ import annotations
 
@@ -7,34 +7,35 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mdfleet.system import files
-
 if TYPE_CHECKING:
     import filelock
 
 
 class Lock:
-    """Re-entrant within a thread. The system releases it when its process dies, so it is never stale."""
+    """A lock that the system releases when its process dies, so it is never stale.
+
+    As a context manager it blocks, and is re-entrant within a thread. The methods are for holding it without blocking.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.depth = 0
-        self._threads = threading.RLock()
+        self.depth = 0  # How many nested `with` blocks hold the lock.
+        self._thread_lock = threading.RLock()
         self._inode: int | None = None
 
     @cached_property
-    def _file(self) -> filelock.BaseFileLock:
-        import filelock  # late, since commands that only read take no lock
+    def _file_lock(self) -> filelock.BaseFileLock:
+        import filelock  # This import is late because commands that only read take no lock.
 
         return filelock.FileLock(self.path, thread_local=False)
 
     def __enter__(self) -> None:
-        self._threads.acquire()
+        self._thread_lock.acquire()
         try:
             if not self.depth:
-                self._file.acquire(poll_interval=0.003)
+                self._file_lock.acquire(poll_interval=0.003)
         except BaseException:
-            self._threads.release()
+            self._thread_lock.release()
             raise
         self.depth += 1
 
@@ -42,38 +43,40 @@ class Lock:
         self.depth -= 1
         try:
             if not self.depth:
-                self._file.release()
+                self._file_lock.release()
         finally:
-            self._threads.release()
+            self._thread_lock.release()
 
     def take(self, timeout: float = 0) -> bool:
-        """Hold the lock until `give_up`, if nobody else does."""
+        """Try for up to `timeout` seconds to get the lock. On success, the caller must release it."""
         try:
-            self._file.acquire(timeout=timeout, poll_interval=0.02)
+            self._file_lock.acquire(timeout=timeout, poll_interval=0.02)
         except TimeoutError:
             return False
         self._inode = self._current_inode()
         return True
 
     def is_held(self) -> bool:
-        """By someone else, at this instant."""
+        """Whether someone else holds the lock at this instant."""
         if not self.path.exists():
             return False
         try:
-            free = self.take()
-        except (FileNotFoundError, FileExistsError):  # its folder is being deleted
+            was_free = self.take()
+        except (FileNotFoundError, FileExistsError):  # The lock's folder is being deleted.
             return False
         self.give_up()
-        return not free
+        return not was_free
 
     def give_up(self) -> None:
-        self._file.release(force=True)
+        self._file_lock.release(force=True)
 
     @property
     def intact(self) -> bool:
-        """Whether the file taken is still there. Deleting a held lock file admits a second holder."""
+        """Whether the locked file is still there. Deleting a held lock file admits a second holder."""
         return self._inode is not None and self._inode == self._current_inode()
 
     def _current_inode(self) -> int | None:
-        found = files.signature(self.path)
-        return found[0] if found else None
+        try:
+            return self.path.stat().st_ino
+        except OSError:
+            return None

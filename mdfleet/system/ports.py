@@ -1,4 +1,4 @@
-"""Blocks of ten ports, lent so that no two runs or checks on this machine share one."""
+"""Reserves blocks of ten ports, so that no two runs or checks on this machine share a port."""
 
 from __future__ import annotations
 
@@ -11,28 +11,36 @@ from pathlib import Path
 from mdfleet.errors import MdfleetError
 from mdfleet.system.locks import Lock
 
-BLOCK = 10
-_FIRST, _LAST = 21000, 31000  # below the range from which systems pick outgoing ports
-_lent: set[int] = set()  # by this process, which need not try their locks
+_BLOCK_SIZE = 10
+# These ports are below the range from which systems pick the ports of outgoing connections.
+_FIRST_PORT = 21000
+_LAST_PORT = 31000
+
+# The first port of each block that this process holds. Skipping them saves trying their locks.
+_reserved: set[int] = set()
 
 
 @contextmanager
 def lend(folder: Path) -> Iterator[int]:
-    """The first port of a free block. The locks in `folder` are shared by all queues."""
-    for first in range(_FIRST, _LAST, BLOCK):
-        if first not in _lent and (lock := Lock(folder / f"{first}.lock")).take():
-            _lent.add(first)
-            try:
-                if all(map(_unused, range(first, first + BLOCK))):
-                    yield first
-                    return
-            finally:
-                _lent.discard(first)
-                lock.give_up()
-    raise MdfleetError(f"no ten free ports between {_FIRST} and {_LAST}", "Stop the servers that use them.")
+    """Reserve a free block and yield its first port. `folder` has the lock files, which all queues share."""
+    for first in range(_FIRST_PORT, _LAST_PORT, _BLOCK_SIZE):
+        if first in _reserved:
+            continue
+        lock = Lock(folder / f"{first}.lock")
+        if not lock.take():
+            continue
+        _reserved.add(first)
+        try:
+            if all(_is_unused(port) for port in range(first, first + _BLOCK_SIZE)):
+                yield first
+                return
+        finally:
+            _reserved.discard(first)
+            lock.give_up()
+    raise MdfleetError(f"no ten free ports between {_FIRST_PORT} and {_LAST_PORT}", "Stop the servers that use them.")
 
 
-def _unused(port: int) -> bool:
+def _is_unused(port: int) -> bool:
     with socket.socket() as probe:
         try:
             probe.bind(("127.0.0.1", port))

@@ -1,8 +1,12 @@
-"""Running one command to its end: output by the line, a time limit, and no survivors."""
+"""Runs one command to its end, with line-by-line output and a time limit, and leaves none of its processes behind.
+
+Cluster nodes run their commands with this module too. See `cluster/program.py` for what it may import.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import selectors
 import signal
@@ -14,25 +18,31 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mdfleet import words
-from mdfleet.system.process_tree import MARK, ProcessTree
+from mdfleet.system.process_tree import ProcessTree
 
-TICK = 0.2
-MAX_LINE = 4 * 1024 * 1024
-_CHUNK = 64 * 1024
-_LARGEST_PIPE = 1024 * 1024
-_GRACE = 3.0
-_LOOKS_A_SECOND = 40  # at all commands together
-_SLOWEST = 1.5
-_LONGEST_GAP = 0.8  # past the time for a look
-TAIL = 16_000
-_under_way: set[ProcessTree] = set()
+POLL_SECONDS = 0.2
+TAIL_LENGTH = 16_000
+NOT_FOUND = 127  # A shell exits with this code when it cannot find a program.
+
+_MAX_LINE_BYTES = 4 * 1024 * 1024
+_READ_SIZE = 64 * 1024
+_MAX_PIPE_BYTES = 1024 * 1024
+_INTERRUPT_GRACE_SECONDS = 3.0
+_TOTAL_POLLS_PER_SECOND = 40
+_MAX_POLL_SECONDS = 1.5
+_MAX_POLL_DELAY_SECONDS = 0.8
+
+logger = logging.getLogger(__name__)
+_active_trees: set[ProcessTree] = set()
 
 
 @dataclass(frozen=True)
 class Ended:
+    """How a command ended."""
+
     code: int
     seconds: float
-    tail: str  # the end of its output
+    tail: str  # The last part of the command's output.
     timed_out: bool = False
     stopped: bool = False
     started: bool = True
@@ -44,22 +54,27 @@ class Ended:
     def __str__(self) -> str:
         if self.timed_out:
             return f"timed out after {words.duration(self.seconds)}"
-        return f"was killed by signal {-self.code}" if self.code < 0 else f"exited with {self.code}"
+        if self.code < 0:
+            return f"was killed by signal {-self.code}"
+        return f"exited with {self.code}"
 
 
 class Running:
-    def __init__(self, family: ProcessTree) -> None:
-        self.cpu_seconds = family.cpu_seconds
-        self._looked = time.monotonic()
-        self._awake = 0.0
+    """The time and CPU that a running command has used, for `should_stop` to judge by."""
+
+    def __init__(self, tree: ProcessTree) -> None:
+        self.cpu_seconds = tree.cpu_seconds
+        self._last_reading = time.monotonic()
+        self._elapsed = 0.0
 
     @property
     def awake(self) -> float:
-        """Seconds so far. We look often, so a long gap is the machine sleeping, and does not count."""
+        """Seconds since the start. This is read at every poll, so a long gap means system sleep and is left out."""
         now = time.monotonic()
-        self._awake += min(now - self._looked, _pace() + _LONGEST_GAP)
-        self._looked = now
-        return self._awake
+        longest_gap = _poll_interval() + _MAX_POLL_DELAY_SECONDS
+        self._elapsed += min(now - self._last_reading, longest_gap)
+        self._last_reading = now
+        return self._elapsed
 
 
 def run(
@@ -73,93 +88,127 @@ def run(
     should_stop: Callable[[Running], bool],
     stdin: str = "",
 ) -> Ended:
-    """`on_line` gets each line and whether it is from stderr. `should_stop` is asked at each look; see `_pace`."""
-    family = ProcessTree(registry)
-    running = Running(family)
-    # A file as stdin ends by itself, and cannot block us as an unread pipe would.
-    with tempfile.TemporaryFile(dir=registry.parent) as source:
-        source.write(stdin.encode(errors="replace"))
-        source.seek(0)
-        pipe = subprocess.PIPE
-        env = {**env, MARK: family.mark, "PWD": str(cwd)}
+    """Run a command, and then end every process that it started, even if a callback raises.
+
+    `on_line` gets each line of output and whether it came from stderr. `should_stop` is called at every poll.
+    `registry` is the folder in which the command is recorded while it runs; see `ProcessTree`.
+    """
+    tree = ProcessTree(registry)
+    running = Running(tree)
+    # Unlike a pipe, a file cannot block this process when the command does not read its input.
+    with tempfile.TemporaryFile(dir=registry.parent) as input_file:
+        input_file.write(stdin.encode(errors="replace"))
+        input_file.seek(0)
         try:
-            child = subprocess.Popen(
-                argv, cwd=cwd, env=env, stdin=source, stdout=pipe, stderr=pipe, start_new_session=True
-            )
+            child = tree.start(argv, cwd=cwd, env=env, stdin=input_file.fileno())
         except (OSError, ValueError) as error:
-            family.end()
-            return Ended(127, 0.0, f"could not start {argv[0]}: {getattr(error, 'strerror', error)}", started=False)
+            tree.end()
+            message = f"could not start {argv[0]}: {getattr(error, 'strerror', error)}"
+            logger.debug("%s", message)
+            return Ended(NOT_FOUND, 0.0, message, started=False)
+
     with child, selectors.DefaultSelector() as selector:
-        output = _Output(child, selector, on_line)
-        timed_out = stopped = False
+        watcher = _ChildWatcher(child, tree, _LineReader(child, selector, on_line))
+        _active_trees.add(tree)
         try:
-            family.started(child.pid)
-            _under_way.add(family)
-            asked = 0.0
-            while not (timed_out or stopped) and output.pump(max(asked + _pace() - running.awake, 0)):
-                if (now := running.awake) - asked >= _pace():
-                    family.still_alive()
-                    asked, timed_out, stopped = now, now > timeout, should_stop(running)
-            if child.poll() is None:
-                family.members()
-                child.send_signal(signal.SIGINT)  # agents answer this one with their final usage
-                deadline = time.monotonic() + _GRACE
-                while time.monotonic() < deadline and output.pump(0.05):
-                    pass
-            else:
-                timed_out = stopped = False
+            watcher.wait(running, timeout, should_stop)
         finally:
-            _under_way.discard(family)
-            family.end()
+            _active_trees.discard(tree)
+            tree.end()
             child.kill()
-        output.drain()
-    return Ended(child.returncode, running.awake, output.tail, timed_out, stopped)
+        watcher.output.drain()
+
+    result = Ended(child.returncode, running.awake, watcher.output.tail, watcher.timed_out, watcher.stopped)
+    logger.debug("process %d %s (ran for %.2f s, stopped: %s)", child.pid, result, result.seconds, result.stopped)
+    return result
 
 
-def _pace() -> float:
-    """Seconds between looks at one command. With many, each is looked at less often, so that waiting stays cheap."""
-    return min(max(TICK, len(_under_way) / _LOOKS_A_SECOND), _SLOWEST)
+def _poll_interval() -> float:
+    """Seconds between polls of one command. With many commands each is polled less often, so waiting stays cheap."""
+    interval = len(_active_trees) / _TOTAL_POLLS_PER_SECOND
+    return min(max(interval, POLL_SECONDS), _MAX_POLL_SECONDS)
 
 
-class _Output:
-    """Splits a child's two streams into lines. A line over MAX_LINE is cut, so memory stays bounded."""
+@dataclass
+class _ChildWatcher:
+    """Waits for a child process, and interrupts it when it times out or is told to stop."""
+
+    child: subprocess.Popen[bytes]
+    tree: ProcessTree
+    output: _LineReader
+    timed_out: bool = False
+    stopped: bool = False
+
+    def wait(self, running: Running, timeout: float, should_stop: Callable[[Running], bool]) -> None:
+        last_poll = 0.0
+        while True:
+            self.output.read(max(last_poll + _poll_interval() - running.awake, 0))
+            if self.child.poll() is not None:
+                return
+            elapsed = running.awake
+            if elapsed - last_poll < _poll_interval():
+                continue
+            last_poll = elapsed
+            self.tree.record_alive()
+            timed_out = elapsed > timeout
+            stopped = should_stop(running)
+            if (timed_out or stopped) and self.child.poll() is None:
+                self.timed_out = timed_out
+                self.stopped = stopped
+                self._interrupt()
+                return
+
+    def _interrupt(self) -> None:
+        """Send SIGINT first, because agents answer that signal by reporting their final usage."""
+        self.tree.find_processes()  # The tree must see the descendants while their parent is still alive.
+        self.child.send_signal(signal.SIGINT)
+        deadline = time.monotonic() + _INTERRUPT_GRACE_SECONDS
+        while self.child.poll() is None and time.monotonic() < deadline:
+            self.output.read(0.05)
+
+
+class _LineReader:
+    """Splits a child's stdout and stderr into lines. A very long line is cut, so memory stays bounded."""
 
     def __init__(
         self, child: subprocess.Popen[bytes], selector: selectors.BaseSelector, on_line: Callable[[str, bool], None]
     ) -> None:
         assert child.stdout and child.stderr
-        self._child, self._selector, self._on_line = child, selector, on_line
         self.tail = ""
+        self._child = child
+        self._selector = selector
+        self._on_line = on_line
         for stream in (child.stdout, child.stderr):
-            selector.register(stream, selectors.EVENT_READ, bytearray())
+            selector.register(stream, selectors.EVENT_READ, data=bytearray())
 
-    def pump(self, timeout: float) -> bool:
-        """Pass on what comes within `timeout`. False once the child has exited."""
-        if self._selector.get_map():
-            self._read(timeout)
-        else:
+    def read(self, timeout: float) -> bool:
+        """Wait up to `timeout` seconds for output, and pass it on. Return whether there was any."""
+        if not self._selector.get_map():  # The child has closed both streams.
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._child.wait(timeout)
-        return self._child.poll() is None
-
-    def drain(self) -> None:
-        """Pass on what the pipes can hold, however long that takes, and no more: an escapee could write for ever."""
-        for _ in range(_LARGEST_PIPE // _CHUNK + 1):
-            if not (self._selector.get_map() and self._read(0)):
-                return
-
-    def _read(self, timeout: float) -> bool:
+            return False
         ready = self._selector.select(timeout)
         for key, _ in ready:
-            chunk = os.read(key.fd, _CHUNK)
-            pending: bytearray = key.data
-            if not chunk:
-                self._selector.unregister(key.fileobj)
-                chunk = b"\n" if pending else b""
-            *whole, rest = chunk.split(b"\n")
-            for end in whole:
-                self._on_line((pending + end).decode(errors="replace"), key.fileobj is self._child.stderr)
-                pending.clear()
-            pending += rest[: MAX_LINE - len(pending)]
-            self.tail = (self.tail + chunk.decode(errors="replace"))[-TAIL:]
+            self._read_stream(key)
         return bool(ready)
+
+    def drain(self) -> None:
+        """Pass on as much as the pipes can hold and no more, because a process that escaped could write for ever."""
+        for _ in range(_MAX_PIPE_BYTES // _READ_SIZE + 1):
+            if not self.read(0):
+                return
+
+    def _read_stream(self, key: selectors.SelectorKey) -> None:
+        partial_line: bytearray = key.data
+        is_stderr = key.fileobj is self._child.stderr
+        chunk = os.read(key.fd, _READ_SIZE)
+        if not chunk:
+            self._selector.unregister(key.fileobj)
+            if partial_line:
+                chunk = b"\n"
+        *line_ends, remainder = chunk.split(b"\n")
+        for line_end in line_ends:
+            self._on_line((partial_line + line_end).decode(errors="replace"), is_stderr)
+            partial_line.clear()
+        partial_line += remainder[: _MAX_LINE_BYTES - len(partial_line)]
+        self.tail = (self.tail + chunk.decode(errors="replace"))[-TAIL_LENGTH:]

@@ -5,8 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from mdfleet.cluster import connection as links
-from mdfleet.cluster import link
+from mdfleet.cluster import connection, driver_process
 from support.cluster import Cluster
 
 
@@ -30,8 +29,8 @@ def linked(shared):
     variables = [f"{name}={value}" for name, value in shared.env.items()]
     python.write_text(f'#!/bin/sh\nexec {shlex.join([*shared.prefix, "env", *variables, sys.executable])} "$@"\n')
     python.chmod(0o755)
-    with pytest.MonkeyPatch.context() as patch, contextlib.closing(links):
-        patch.setattr(link, "sys", SimpleNamespace(executable=str(python)))
+    with pytest.MonkeyPatch.context() as patch, contextlib.closing(connection):
+        patch.setattr(driver_process, "sys", SimpleNamespace(executable=str(python)))
         yield shared
 
 

@@ -1,1 +1,1 @@
-"""The program that runs one job on a node. It is sent there as source, so it imports only the standard library."""
+"""The program that runs one job on a node. `cluster/program.py` packs it, and says what it may import."""

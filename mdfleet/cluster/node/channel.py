@@ -1,32 +1,64 @@
-"""Talking with the supervisor: events go out as lines of JSON, and what was asked for comes in as files."""
+"""A job's connection to the supervisor: events go out as lines of JSON, and requested inputs arrive as files."""
 
 from __future__ import annotations
 
 import json
-import shutil
+import os
 import sys
+import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from mdfleet.system import files
+
+_cancelled = threading.Event()
 
 
-def tell(event: str, **facts: object) -> None:
-    sys.stdout.write(json.dumps({"event": event, **facts}) + "\n")
+class JobCancelled(Exception):
+    """The supervisor no longer wants the job, or the node is shutting down."""
+
+
+def emit(event: str, **fields: object) -> None:
+    sys.stdout.write(json.dumps({"event": event, **fields}) + "\n")
     sys.stdout.flush()
 
 
-class Inbox:
+def cancel() -> None:
+    """Cancel the job and discard its further events, because the exit code of a cancelled command is not a result."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    _cancelled.set()
+
+
+def raise_if_cancelled() -> None:
+    if _cancelled.is_set():
+        raise JobCancelled
+
+
+class Download(NamedTuple):
+    path: Path | None  # None if the supervisor does not have the file either.
+    metadata: dict[str, Any]
+
+
+class Downloader:
+    """Asks the supervisor for a job's inputs, which `relay.receive` then writes into a folder."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._asked = 0
-        shutil.rmtree(folder, ignore_errors=True)
+        self._requests = 0
+        files.remove(folder)
         folder.mkdir()
 
-    def ask(self, **wish: object) -> tuple[Path | None, dict[str, Any]]:
-        """Wait for a parcel and the note that follows it. There is no parcel if the supervisor lacks the thing too."""
-        self._asked += 1
-        parcel = self._folder / f"{time.time_ns()}-{self._asked}"
-        tell("lacks", to=str(parcel), **wish)
-        while not (note := parcel.with_suffix(".note")).exists():
+    def fetch(self, **request: object) -> Download:
+        """Send a request that `JobInputs.find` understands, and wait for the answer."""
+        self._requests += 1
+        path = self._folder / f"{time.time_ns()}-{self._requests}"
+        emit("request", destination=str(path), **request)
+        metadata_file = path.with_suffix(".json")  # This file is written last.
+        while not metadata_file.exists():
+            raise_if_cancelled()
             time.sleep(0.003)
-        return parcel if parcel.exists() else None, json.loads(note.read_text())
+        metadata = json.loads(metadata_file.read_text())
+        if not path.exists():
+            return Download(None, metadata)
+        return Download(path, metadata)
