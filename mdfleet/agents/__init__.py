@@ -1,1 +1,1 @@
-"""One file for each agent program: a command line in, typed events out."""
+"""One adapter for each agent program. An adapter builds the command line, and turns output into typed events."""

@@ -1,6 +1,7 @@
-"""Antigravity, through `agy --output-format stream-json`. Written from its changelog and users' reports; never run.
+"""The adapter for Antigravity, which runs as `agy --output-format stream-json`.
 
-It takes hooks only from the user's config folder and the project, so a run has no pre-edit hook.
+It was written from the program's changelog and its users' reports, and has never been run against the real program.
+Antigravity takes hooks only from the user's config folder and the project, so a run has no pre-edit hook.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from mdfleet.agents import faults, permissions
+from mdfleet.agents.parsing import MAX_MESSAGE_LENGTH, describe_call, json_object
 from mdfleet.agents.protocol import (
     Acted,
     Agent,
@@ -28,13 +30,12 @@ from mdfleet.agents.protocol import (
     Said,
     Started,
     Used,
-    gist,
-    json_object,
 )
 from mdfleet.model.record import Usage
 from mdfleet.system import files
 
-_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens")  # input is without the cache, output with thinking
+# The input count excludes cached tokens, and the output count includes thinking.
+_TOKEN_KEYS = ("input_tokens", "output_tokens", "cache_read_tokens")
 _REFUSAL = re.compile("permission check failed|user denied permission")
 
 
@@ -46,106 +47,141 @@ class Antigravity(Agent):
     def __init__(self) -> None:
         self._resumed = False
         self._tokens: Counter[str] = Counter()
-        self._counted_to = -1  # a step's index
-        self._saying = ""
-        self._denied = False
-        self._errors: dict[bool, str] = {}  # from its result and from stderr, which come in either order
+        self._last_counted_step = -1
+        self._pending_text = ""  # The model's message arrives in pieces, which are collected here.
+        self._reported_denial = False
+        self._errors: dict[str, str] = {}  # The result and stderr may each give an error, in either order.
 
     def command(self, launch: Launch) -> Command:
         self._resumed = launch.conversation is not None
-        argv = [*self.base(launch), "--input-format", "stream-json", "--output-format", "stream-json", *_open(launch)]
+        argv = [*self.base(launch), "--input-format", "stream-json", "--output-format", "stream-json"]
+        argv += _session_flags(launch)
         if launch.settings.permissions == "full":
             argv += ["--dangerously-skip-permissions"]
         else:
-            argv += ["--mode", "accept-edits", "--settings", json.dumps({"permissions": _permissions(launch)})]
-        argv += ["--model", launch.model] if launch.model else []
-        turn = json.dumps({"event": "user", "message": {"role": "user", "content": launch.prompt}})
-        return Command([*argv, *launch.settings.args], {"AGY_CLI_DISABLE_AUTO_UPDATE": "true"}, f"{turn}\n")
+            argv += ["--mode", "accept-edits", "--settings", json.dumps({"permissions": _permission_rules(launch)})]
+        if launch.model:
+            argv += ["--model", launch.model]
+        prompt_event = json.dumps({"event": "user", "message": {"role": "user", "content": launch.prompt}})
+        return Command([*argv, *launch.settings.args], {"AGY_CLI_DISABLE_AUTO_UPDATE": "true"}, f"{prompt_event}\n")
 
     def interactive(self, launch: Launch) -> Command:
-        return Command([*self.base(launch), *_open(launch)])
+        return Command([*self.base(launch), *_session_flags(launch)])
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
-        return _folder(source) == _folder(target)
+        return _config_folder(source) == _config_folder(target)
 
     def billing(self, env: Env) -> str | None:
-        if files.read_json(_folder(env) / "settings.json").get("modelProvider") == "gemini":
-            return "by the token, with the API key in GEMINI_API_KEY" if env.get("GEMINI_API_KEY") else None
-        return "with the login in the keyring, if there is one"
+        if _user_settings(env).get("modelProvider") != "gemini":
+            return "with the login in the keyring, if there is one"
+        if env.get("GEMINI_API_KEY"):
+            return "by the token, with the API key in GEMINI_API_KEY"
+        return None
 
     def read(self, line: str, stderr: bool) -> Iterator[Event]:
-        event = None if stderr else json_object(line)
+        if stderr and line.startswith("AGY_ERROR:"):
+            yield self._add_error("stderr", line.removeprefix("AGY_ERROR:").strip())
+            return
+        event = json_object(line)
+        if stderr or event is None:
+            yield Printed(line)
+            return
         match event:
-            case None if stderr and line.startswith("AGY_ERROR:"):
-                yield self._failed(line.removeprefix("AGY_ERROR:").strip(), stderr)
-            case None:
-                yield Printed(line)
             case {"event": "init", "conversation_id": str(conversation)}:
                 yield Started(conversation, event.get("init", {}).get("model"))
             case {"event": "step_update", "step_update": dict(step)}:
-                yield from self._step(step)
+                yield from self._read_step(step)
             case {"event": "result", "result": dict(result)}:
-                yield from self._result(result)
+                yield from self._read_result(result)
 
-    def _step(self, step: Mapping[str, Any]) -> Iterator[Event]:
-        active = step.get("state") == "ACTIVE"
+    def _read_step(self, step: Mapping[str, Any]) -> Iterator[Event]:
+        is_active = step.get("state") == "ACTIVE"
         if step.get("step_type") == "agent_response":
-            self._saying = (self._saying + step.get("text_delta", ""))[-20_000:]
-            if self._saying and not active:
-                yield Said(self._saying)
-                self._saying = ""
+            self._pending_text = (self._pending_text + step.get("text_delta", ""))[-MAX_MESSAGE_LENGTH:]
+            if self._pending_text and not is_active:
+                yield Said(self._pending_text)
+                self._pending_text = ""
         elif step.get("step_type") == "tool":
-            tool, info = step.get("tool_name", "tool"), step.get("tool_info") or {}
-            arguments, error = info.get("parameters") or {}, (info.get("error") or {}).get("message", "")
-            detail = gist({"command": arguments.get("CommandLine"), "file_path": arguments.get("TargetFile")})
-            if _REFUSAL.match(error):
-                self._denied = True
-                yield Denied(tool, detail)
-            yield Acted(tool, detail) if active else Returned(str(info.get("output") or error))
-        index = step.get("step_index", self._counted_to + 1)
-        if (usage := step.get("usage")) and not active and index > self._counted_to:
-            self._counted_to = index
-            yield self._count(usage, context=usage.get("input_tokens", 0) + usage.get("cache_read_tokens", 0))
+            yield from self._read_tool_step(step, is_active)
 
-    def _count(self, usage: Mapping[str, Any], context: int | None = None) -> Used:
-        self._tokens.update({name: usage.get(name) or 0 for name in _COUNTS})
-        fresh, output, read = (self._tokens[name] for name in _COUNTS)
-        return Used(Usage(fresh, output, read, context=context))
+        index = step.get("step_index", self._last_counted_step + 1)
+        usage = step.get("usage")
+        if usage and not is_active and index > self._last_counted_step:
+            self._last_counted_step = index
+            context = usage.get("input_tokens", 0) + usage.get("cache_read_tokens", 0)
+            yield self._count_tokens(usage, context)
 
-    def _result(self, result: Mapping[str, Any]) -> Iterator[Event]:
+    def _read_tool_step(self, step: Mapping[str, Any], is_active: bool) -> Iterator[Event]:
+        tool = step.get("tool_name", "tool")
+        info = step.get("tool_info") or {}
+        arguments = info.get("parameters") or {}
+        detail = describe_call({"command": arguments.get("CommandLine"), "file_path": arguments.get("TargetFile")})
+        error = (info.get("error") or {}).get("message", "")
+        if _REFUSAL.match(error):
+            self._reported_denial = True
+            yield Denied(tool, detail)
+        if is_active:
+            yield Acted(tool, detail)
+        else:
+            yield Returned(str(info.get("output") or error))
+
+    def _count_tokens(self, usage: Mapping[str, Any], context: int | None = None) -> Used:
+        self._tokens.update({key: usage.get(key) or 0 for key in _TOKEN_KEYS})
+        total = Usage(
+            input=self._tokens["input_tokens"],
+            output=self._tokens["output_tokens"],
+            cache_read=self._tokens["cache_read_tokens"],
+            context=context,
+        )
+        return Used(total)
+
+    def _read_result(self, result: Mapping[str, Any]) -> Iterator[Event]:
         usage = result.get("usage") or {}
-        if usage.get("input_tokens") and not self._tokens and not self._resumed:  # it covers the whole conversation
-            yield self._count(usage)
-        for action in () if self._denied else result.get("denied_actions") or ():
-            yield Denied(action.get("action", "tool"), action.get("display_name", ""))
+        # The result's usage covers the whole conversation, so it is only a fallback for a first run.
+        if usage.get("input_tokens") and not self._tokens and not self._resumed:
+            yield self._count_tokens(usage)
+        if not self._reported_denial:
+            for action in result.get("denied_actions") or ():
+                yield Denied(action.get("action", "tool"), action.get("display_name", ""))
         if result.get("status") == "SUCCESS" and not result.get("finished_reason") and not self._errors:
             yield Finished(result.get("response") or "")
         else:
-            yield self._failed(str(result.get("error") or result.get("finished_reason") or ""), stderr=False)
+            yield self._add_error("result", str(result.get("error") or result.get("finished_reason") or ""))
 
-    def _failed(self, message: str, stderr: bool) -> Finished:
-        self._errors[stderr] = message[:1000]
-        text = "\n".join(filter(None, self._errors.values()))
+    def _add_error(self, source: str, message: str) -> Finished:
+        """Record an error, and return the ending that all the errors so far add up to."""
+        self._errors[source] = message[:1000]
+        text = "\n".join(error for error in self._errors.values() if error)
         if re.search(r"conversation\b.{0,60}\bnot found", text, re.I):
             return Finished(text, Fault.LOST_CONVERSATION)
         fault = faults.classify(text)
-        return Finished(text, fault, faults.reset_time(text) if fault is Fault.USAGE_LIMIT else None)
+        if fault is Fault.USAGE_LIMIT:
+            return Finished(text, fault, faults.reset_time(text))
+        return Finished(text, fault)
 
 
-def _open(launch: Launch) -> list[str]:
-    folders = permissions.folders(launch)
-    resume = ["--conversation", launch.conversation] if launch.conversation else []
-    return [*(word for folder in folders for word in ("--add-dir", str(folder))), *resume]
+def _session_flags(launch: Launch) -> list[str]:
+    flags = []
+    for folder in permissions.writable_folders(launch):
+        flags += ["--add-dir", folder]
+    if launch.conversation:
+        flags += ["--conversation", launch.conversation]
+    return flags
 
 
-def _permissions(launch: Launch) -> dict[str, Any]:
-    """The user's own rules are repeated, in case a session's replace them."""
-    rules = dict(files.read_json(_folder(launch.env) / "settings.json").get("permissions") or {})
-    allowed = permissions.allowed(launch)
-    for decision, prefixes in (("allow", allowed), ("deny", permissions.NEVER)):
-        rules[decision] = [*rules.get(decision, []), *(f"command({prefix})" for prefix in prefixes)]
+def _permission_rules(launch: Launch) -> dict[str, Any]:
+    """The user's own rules are repeated, in case rules from the command line replace them."""
+    rules = dict(_user_settings(launch.env).get("permissions") or {})
+    allow = [f"command({prefix})" for prefix in permissions.allowed_commands(launch)]
+    deny = [f"command({prefix})" for prefix in permissions.NEVER]
+    rules["allow"] = [*rules.get("allow", []), *allow]
+    rules["deny"] = [*rules.get("deny", []), *deny]
     return rules
 
 
-def _folder(env: Env) -> Path:
+def _user_settings(env: Env) -> dict[str, Any]:
+    return files.read_json(_config_folder(env) / "settings.json")
+
+
+def _config_folder(env: Env) -> Path:
     return Path(env.get("HOME") or Path.home(), ".gemini/antigravity-cli")

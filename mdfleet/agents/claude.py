@@ -1,16 +1,17 @@
-"""Claude Code, through `claude -p --output-format stream-json`."""
+"""The adapter for Claude Code, which runs as `claude -p --output-format stream-json`."""
 
 from __future__ import annotations
 
 import json
 import re
-import shutil
 import sys
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mdfleet.agents import claude_options, permissions
+from mdfleet.agents import claude_options, permissions, transcript
+from mdfleet.agents.claude_options import claude_home
+from mdfleet.agents.claude_usage import ClaudeUsage
+from mdfleet.agents.parsing import describe_call, json_object
 from mdfleet.agents.protocol import (
     Acted,
     Agent,
@@ -28,20 +29,9 @@ from mdfleet.agents.protocol import (
     Said,
     Started,
     Used,
-    config_folder,
-    gist,
-    json_object,
 )
-from mdfleet.model.record import Usage
 
-# Our name for each count, the API's, and the one in a result's per-model totals.
-_COUNTS = (
-    ("input", "input_tokens", "inputTokens"),
-    ("output", "output_tokens", "outputTokens"),
-    ("cache_read", "cache_read_input_tokens", "cacheReadInputTokens"),
-    ("cache_write", "cache_creation_input_tokens", "cacheCreationInputTokens"),
-)
-_QUIET = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_DISABLE_AUTO_MEMORY")
+_DISABLED_FEATURES = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_DISABLE_AUTO_MEMORY")
 _FAULTS = {
     "authentication_failed": Fault.BAD_LOGIN,
     "billing_error": Fault.NO_CREDIT,
@@ -61,158 +51,145 @@ class Claude(Agent):
     instructions = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 
     def __init__(self) -> None:
-        self._model: str | None = None
-        self._booked: Counter[str] = Counter()  # by results, which are exact
-        self._open: dict[str, Counter[str]] = {}  # by message, since the last result
-        self._streaming: dict[str | None, str] = {}  # the message under way, for the agent and each sub-agent
-        self._calls: dict[str, str] = {}
-        self._cost: float | None = None
-        self._context: int | None = None
-        self._window: int | None = None
-        self._error = ""  # of the last message
-        self._rejected = False
+        self._usage = ClaudeUsage()
+        # The id of the message that each agent is streaming. A sub-agent's key is the tool call that started it.
+        self._current_message: dict[str | None, str] = {}
+        self._call_details: dict[str, str] = {}
+        self._last_message_error = ""
+        self._limit_reached = False
         self._resets_at: float | None = None
 
     def command(self, launch: Launch) -> Command:
-        settings = launch.settings
         argv = [*self.base(launch), "-p", "--output-format", "stream-json", "--verbose"]
-        argv += ["--include-partial-messages"]  # the only source of true output counts before the end
+        argv += ["--include-partial-messages"]  # Partial messages have the only true output counts before the end.
         argv += ["--settings", json.dumps({"disableAllHooks": False, "hooks": claude_options.hooks(launch)})]
-        argv += ["--add-dir", *permissions.folders(launch)]
+        argv += ["--add-dir", *permissions.writable_folders(launch)]
         argv += claude_options.permission_flags(launch)
-        argv += ["--model", launch.model] if launch.model else []
-        argv += ["--resume", launch.conversation] if launch.conversation else []
-        argv += ["--allow-account-switch"] if launch.moved else []
-        argv += ["--max-budget-usd", f"{launch.dollars:.6f}"] if launch.dollars else []
-        env = {name: launch.env.get(name, "1") for name in _QUIET}
-        return Command([*argv, *settings.args], env | claude_options.shell_limit(launch))
+        if launch.model:
+            argv += ["--model", launch.model]
+        if launch.conversation:
+            argv += ["--resume", launch.conversation]
+        if launch.moved:
+            argv += ["--allow-account-switch"]
+        if launch.dollars:
+            argv += ["--max-budget-usd", f"{launch.dollars:.6f}"]
+        env = {name: launch.env.get(name, "1") for name in _DISABLED_FEATURES}
+        env |= claude_options.shell_timeout_variables(launch)
+        return Command([*argv, *launch.settings.args], env)
 
     def interactive(self, launch: Launch) -> Command:
-        folders = permissions.folders(launch)
+        folders = permissions.writable_folders(launch)
         return Command([*self.base(launch), "--resume", launch.conversation or "", "--add-dir", *folders])
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
-        old, new = (config_folder(env, "CLAUDE_CONFIG_DIR", ".claude") / "projects" for env in (source, target))
-        transcripts = list(old.glob(f"*/{conversation}.jsonl"))
-        for transcript in transcripts if old.resolve() != new.resolve() else ():
-            (new / transcript.parent.name).mkdir(parents=True, exist_ok=True)
-            shutil.copy2(transcript, new / transcript.parent.name)
-        return bool(transcripts) or old == new
+        source_folder = claude_home(source) / "projects"
+        target_folder = claude_home(target) / "projects"
+        pattern = f"*/{conversation}.jsonl"
+        if source_folder != target_folder and not any(source_folder.glob(pattern)):
+            return False
+        return transcript.copy(pattern, source_folder, target_folder)
 
     def billing(self, env: Env) -> str | None:
         for cloud in ("BEDROCK", "VERTEX", "FOUNDRY"):
             if env.get(f"CLAUDE_CODE_USE_{cloud}"):
                 return f"by the token, through {cloud.title()}"
-        if key := next(filter(env.get, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")), None):
-            return f"by the token, with the API key in {key}"
+        for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+            if env.get(name):
+                return f"by the token, with the API key in {name}"
         if env.get("CLAUDE_CODE_OAUTH_TOKEN"):
             return "by subscription, with CLAUDE_CODE_OAUTH_TOKEN"
-        folder = config_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+        folder = claude_home(env)
         if (folder / ".credentials.json").exists():
             return f"by subscription, with the login in {folder}"
-        return "with the login in the keychain, if there is one" if sys.platform == "darwin" else None
+        if sys.platform == "darwin":
+            return "with the login in the keychain, if there is one"
+        return None
 
     def writes(self, call: Mapping[str, Any]) -> list[str]:
         arguments = call["tool_input"]
         return [arguments.get("file_path") or arguments["notebook_path"]]
 
     def read(self, line: str, stderr: bool) -> Iterator[Event]:
-        event = None if stderr else json_object(line)
+        event = json_object(line)
+        if stderr or event is None:
+            yield Printed(line)
+            return
         match event:
-            case None:
-                yield Printed(line)
             case {"type": "system", "subtype": "init"}:
-                self._model = event.get("model")
-                self._window = self._window or _likely_window(self._model or "")
-                yield Started(event["session_id"], self._model)
+                self._usage.set_model(event.get("model"))
+                yield Started(event["session_id"], event.get("model"))
             case {"type": "system", "subtype": "permission_denied"}:
-                yield Denied(event["tool_name"], self._calls.get(event.get("tool_use_id", ""), ""))
+                detail = self._call_details.get(event.get("tool_use_id", ""), "")
+                yield Denied(event["tool_name"], detail)
             case {"type": "system", "subtype": "api_retry"}:
                 fault = _FAULTS.get(event.get("error", ""), Fault.OVERLOADED)
                 yield Retrying(fault, f"{event.get('error')} ({event.get('error_status')})")
             case {"type": "rate_limit_event"}:
-                yield from self._allowance(event["rate_limit_info"])
+                yield from self._read_rate_limit(event["rate_limit_info"])
             case {"type": "assistant"}:
-                self._error = event.get("error") or ""
-                if not self._error:  # else the program wrote it, and repeats it in the result
-                    yield from self._assistant(event["message"], event.get("parent_tool_use_id"))
+                self._last_message_error = event.get("error") or ""
+                # A message with an error was written by Claude Code itself, and is repeated in the result.
+                if not self._last_message_error:
+                    yield from self._read_message(event["message"], event.get("parent_tool_use_id"))
             case {"type": "stream_event", "event": {"type": "message_delta", "usage": usage}}:
-                if message := event.get("api_message_id") or self._streaming.get(event.get("parent_tool_use_id")):
-                    yield self._count(message, usage)
+                message_id = event.get("api_message_id") or self._current_message.get(event.get("parent_tool_use_id"))
+                if message_id:
+                    self._usage.add_message(message_id, usage)
+                    yield Used(self._usage.total())
             case {"type": "user", "message": {"content": list(blocks)}}:
                 for block in blocks:
                     if block.get("type") == "tool_result":
-                        self._calls.pop(block.get("tool_use_id"), None)
-                        yield Returned(_text(block.get("content")))
+                        self._call_details.pop(block.get("tool_use_id"), None)
+                        yield Returned(_content_text(block.get("content")))
             case {"type": "result"}:
-                yield from self._result(event)
+                yield from self._read_result(event)
 
-    def _assistant(self, message: Mapping[str, Any], parent: str | None) -> Iterator[Event]:
+    def _read_message(self, message: Mapping[str, Any], parent_call: str | None) -> Iterator[Event]:
         for block in message["content"]:
             if block["type"] == "text":
                 yield Said(block["text"])
             elif block["type"] == "tool_use":
-                self._calls[block["id"]] = gist(block["input"])
-                yield Acted(block["name"], self._calls[block["id"]])
-        if message.get("model") != "<synthetic>":
-            usage = message["usage"]
-            self._streaming[parent] = message["id"]
-            if parent is None:
-                self._context = sum(usage.get(key) or 0 for name, key, _ in _COUNTS if name != "output")
-            yield self._count(message["id"], usage)
+                detail = describe_call(block["input"])
+                self._call_details[block["id"]] = detail
+                yield Acted(block["name"], detail)
+        if message.get("model") == "<synthetic>":
+            return
+        self._current_message[parent_call] = message["id"]
+        if parent_call is None:
+            self._usage.set_context(message["usage"])
+        self._usage.add_message(message["id"], message["usage"])
+        yield Used(self._usage.total())
 
-    def _count(self, message: str, usage: Mapping[str, Any]) -> Used:
-        """Each content block repeats its message's usage, so the highest figures count, once."""
-        counts = self._open.setdefault(message, Counter())
-        counts |= Counter({name: int(usage.get(key) or 0) for name, key, _ in _COUNTS})
-        if len(self._open) > 200:  # messages this old have ended
-            self._open.setdefault("earlier", Counter()).update(
-                self._open.pop(next(k for k in self._open if k != "earlier"))
-            )
-        return self._used()
+    def _read_result(self, result: Mapping[str, Any]) -> Iterator[Event]:
+        if self._usage.add_result(result):
+            yield Used(self._usage.total())
+        text = result.get("result") or "; ".join(result.get("errors", []))
+        if result.get("is_error"):
+            yield Finished(text, self._classify_error(result, text), self._resets_at)
+        else:
+            yield Finished(text)
 
-    def _used(self) -> Used:
-        total = sum(self._open.values(), self._booked)
-        counts = [total[name] for name, _, _ in _COUNTS]
-        cost = None if self._open else self._cost
-        return Used(Usage(counts[0], counts[1], counts[2], counts[3], cost, False, self._context, self._window))
-
-    def _result(self, event: Mapping[str, Any]) -> Iterator[Event]:
-        # The other totals include earlier runs of a resumed conversation.
-        models = event.get("model_usage_since_last_result")
-        if models is None:  # a version that has only the others, and counts each process alone
-            models, self._booked, self._cost = event.get("modelUsage", {}), Counter(), None
-        for name, usage in models.items():
-            self._booked.update({ours: int(usage.get(key) or 0) for ours, _, key in _COUNTS})
-            self._cost = (self._cost or 0) + float(usage.get("costUSD") or 0)
-            if name == self._model or len(models) == 1:
-                self._window = usage.get("contextWindow")
-        if models:
-            self._open = {}
-            yield self._used()
-        text = event.get("result") or "; ".join(event.get("errors", []))
-        yield Finished(text, self._fault(event, text), self._resets_at) if event.get("is_error") else Finished(text)
-
-    def _fault(self, result: Mapping[str, Any], text: str) -> Fault:
-        fault = _FAULTS.get(result.get("terminal_reason") or "") or _FAULTS.get(self._error, Fault.FAILED)
-        if fault is Fault.THROTTLED and (self._rejected or re.search("usage limit|hit your", text, re.I)):
+    def _classify_error(self, result: Mapping[str, Any], text: str) -> Fault:
+        fault = _FAULTS.get(result.get("terminal_reason") or "")
+        if fault is None:
+            fault = _FAULTS.get(self._last_message_error, Fault.FAILED)
+        if fault is Fault.THROTTLED and (self._limit_reached or re.search("usage limit|hit your", text, re.I)):
             return Fault.USAGE_LIMIT
-        return Fault.LOST_CONVERSATION if text.startswith("No conversation found") else fault
+        if text.startswith("No conversation found"):
+            return Fault.LOST_CONVERSATION
+        return fault
 
-    def _allowance(self, info: Mapping[str, Any]) -> Iterator[Event]:
-        self._rejected = info.get("status") == "rejected"
-        self._resets_at = info.get("resetsAt") if self._rejected else None
-        windows = [window for window in [info, *info.get("unifiedWindows", {}).values()] if "utilization" in window]
-        if fullest := max(windows, key=lambda window: window["utilization"], default=None):
+    def _read_rate_limit(self, info: Mapping[str, Any]) -> Iterator[Event]:
+        self._limit_reached = info.get("status") == "rejected"
+        self._resets_at = info.get("resetsAt") if self._limit_reached else None
+        windows = [info, *info.get("unifiedWindows", {}).values()]
+        measured = [window for window in windows if "utilization" in window]
+        if measured:
+            fullest = max(measured, key=lambda window: window["utilization"])
             yield Allowance(float(fullest["utilization"]), fullest.get("resetsAt"))
 
 
-def _likely_window(model: str) -> int:
-    """The program tells the window only in its result. Up to the fourth generation it was the smaller."""
-    return 200_000 if re.search(r"claude-(?:[a-z]+-)?[34]\b", model) and "[1m]" not in model else 1_000_000
-
-
-def _text(content: object) -> str:
+def _content_text(content: object) -> str:
     if isinstance(content, list):
         return "\n".join(block.get("text", "") for block in content)
     return str(content or "")

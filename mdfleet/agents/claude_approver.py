@@ -1,9 +1,9 @@
 """Claude Code's `PermissionRequest` hook: `python -I claude_approver.py [POLICY]`, with the request on standard input.
 
-Claude Code asks a person before it edits a tool's settings, like `.npmrc`, and before an allowed command that has a
-variable, a second `cd` or JSON in a here-document. Unattended, that is a denial. This approves such a request if it
-keeps to the allowed commands and folders. It stays silent on all that it cannot read, so the denial stands.
-Without a policy, which is for `full` permissions, it approves any request.
+Claude Code asks the user before it edits a tool's settings, like `.npmrc`, and before an allowed command that has a
+variable, a second `cd` or JSON in a here-document. In an unattended run, that question counts as a denial. This script
+approves such a request if it stays within the allowed commands and folders. It prints nothing for a request that it
+cannot parse, so the denial stands. With `full` permissions it gets no policy, and approves any request.
 
 It imports only the standard library, because the run's environment points at the project and not at mdfleet.
 """
@@ -11,6 +11,7 @@ It imports only the standard library, because the run's environment points at th
 from __future__ import annotations
 
 import fnmatch
+import itertools
 import json
 import os
 import re
@@ -39,56 +40,55 @@ _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 
 
 class NotApproved(Exception):
-    pass
+    """The request breaks the policy, or cannot be parsed."""
 
 
 @dataclass
 class SimpleCommand:
-    """Its words still have their quotes."""
+    """One command of a shell list or pipeline. The words still have their quotes."""
 
     words: list[str] = field(default_factory=list)
     redirected: list[str] = field(default_factory=list)
 
 
 @dataclass
-class Policy:
-    allowed: list[str]  # command prefixes, as in permissions.py
-    never: list[str]  # patterns for the start of commands that stay refused
+class ApprovalPolicy:
+    """What may be approved. Each `check` method raises NotApproved for anything else."""
+
+    allowed: list[str]  # Command prefixes, as in permissions.py.
+    never: list[str]  # Patterns for the start of commands that stay refused.
     file_utilities: list[str]
     folders: list[str]
-    guarded: list[str]  # patterns for the names of files and folders that stay refused
+    guarded: list[str]  # Patterns for the names of files and folders that stay refused.
 
     def check(self, request: dict[str, Any]) -> None:
         arguments = request["tool_input"]
         if request["tool_name"] != "Bash":
-            self.check_path(os.path.join(request["cwd"], arguments.get("file_path") or arguments["notebook_path"]))
+            path = arguments.get("file_path") or arguments["notebook_path"]
+            self.check_path(os.path.join(request["cwd"], path))
         elif arguments.get("dangerouslyDisableSandbox"):
             raise NotApproved
         else:
             self.check_shell(arguments["command"], request["cwd"])
 
     def check_shell(self, text: str, cwd: str) -> None:
-        # A `cd` may fail, so a later path must be in bounds from every folder that it may start from.
-        places = [cwd]
+        # A `cd` may fail, so a later path must be allowed from every folder that the shell may be in.
+        possible_cwds = [cwd]
         for command in parse(text):
-            words = command.words
-            while words and _ASSIGNMENT.match(words[0]):
-                words = words[1:]
             if not command.words and not command.redirected:
                 continue
-            line = " ".join(shlex.split(" ".join(words)))
-            refused = any(fnmatch.fnmatchcase(f"{line} ", f"{pattern} *") for pattern in self.never)
-            if refused or not _starts_with(line, self.allowed):
-                raise NotApproved
+            words = list(itertools.dropwhile(_ASSIGNMENT.match, command.words))
+            unquoted = " ".join(shlex.split(" ".join(words)))
+            self._check_command_line(unquoted)
             if words[0] == "cd":
-                places = self._change_folder(words[1:], places)
+                possible_cwds += self._cd_targets(words[1:], possible_cwds)
                 continue
-            paths = command.redirected
-            if _starts_with(line, self.file_utilities):
-                paths = paths + words[1:]
+            paths = list(command.redirected)
+            if _starts_with(unquoted, self.file_utilities):
+                paths += words[1:]
             for word in paths:
-                for place in places:
-                    self.check_path(os.path.join(place, _literal(word)))
+                for folder in possible_cwds:
+                    self.check_path(os.path.join(folder, _expand_path(word)))
 
     def check_path(self, path: str) -> None:
         real = Path(os.path.realpath(path))
@@ -98,21 +98,31 @@ class Policy:
         if str(real) != os.devnull:
             raise NotApproved
 
-    def _is_guarded(self, path: Path) -> bool:
-        return any(fnmatch.fnmatch(name.lower(), pattern.lower()) for name in path.parts for pattern in self.guarded)
+    def _check_command_line(self, line: str) -> None:
+        refused = any(fnmatch.fnmatchcase(f"{line} ", f"{pattern} *") for pattern in self.never)
+        if refused or not _starts_with(line, self.allowed):
+            raise NotApproved
 
-    def _change_folder(self, arguments: list[str], places: list[str]) -> list[str]:
+    def _is_guarded(self, path: Path) -> bool:
+        for name in path.parts:
+            if any(fnmatch.fnmatch(name.lower(), pattern.lower()) for pattern in self.guarded):
+                return True
+        return False
+
+    def _cd_targets(self, arguments: list[str], possible_cwds: list[str]) -> list[str]:
+        """Return where a `cd` leads from each possible folder. The target from the likeliest folder must be allowed."""
         if len(arguments) != 1 or arguments[0].startswith("-"):
             raise NotApproved
-        targets = [os.path.normpath(os.path.join(place, _literal(arguments[0]))) for place in places]
+        path = _expand_path(arguments[0])
+        targets = [os.path.normpath(os.path.join(folder, path)) for folder in possible_cwds]
         self.check_path(targets[-1])
-        return places + targets
+        return targets
 
 
 def parse(text: str) -> list[SimpleCommand]:
-    """Reads lists and pipelines of simple commands, with redirections and quoted here-documents."""
+    """Parse lists and pipelines of simple commands, with redirections and quoted here-documents."""
     commands = [SimpleCommand()]
-    delimiters: list[str] = []  # of the here-documents that begin on the next line
+    delimiters: list[str] = []  # These end the here-documents that begin on the next line.
     redirecting = False
     position = 0
     while position < len(text):
@@ -131,12 +141,18 @@ def parse(text: str) -> list[SimpleCommand]:
             commands[-1].words.append(token["word"])
         elif token["separator"]:
             commands.append(SimpleCommand())
-        while token["separator"] == "\n" and delimiters:
-            end = re.compile(rf"^{delimiters.pop(0)}$", re.M).search(text, position)
-            if end is None:
-                raise NotApproved
-            position = min(end.end() + 1, len(text))
+        if token["separator"] == "\n":
+            for delimiter in delimiters:
+                position = _skip_here_document(text, position, delimiter)
+            delimiters.clear()
     return commands
+
+
+def _skip_here_document(text: str, position: int, delimiter: str) -> int:
+    end = re.compile(rf"^{delimiter}$", re.M).search(text, position)
+    if end is None:
+        raise NotApproved
+    return min(end.end() + 1, len(text))
 
 
 def _starts_with(line: str, prefixes: list[str]) -> bool:
@@ -149,30 +165,31 @@ def _starts_with(line: str, prefixes: list[str]) -> bool:
     return False
 
 
-def _literal(word: str) -> str:
-    """The path that a word stands for. Only mdfleet's own variables are taken to have their value from the start."""
-    outside_quotes = re.sub(rf"\\.|({_DOUBLE_QUOTED})|{_SINGLE_QUOTED}", r"\1", word, flags=re.S)
-    for variable in re.findall(_VARIABLE, outside_quotes):
+def _expand_path(word: str) -> str:
+    """Return the path that a word stands for. Only mdfleet's own variables are trusted to keep their first value."""
+    expandable = re.sub(rf"\\.|({_DOUBLE_QUOTED})|{_SINGLE_QUOTED}", r"\1", word, flags=re.S)
+    for variable in re.findall(_VARIABLE, expandable):
         name = variable.strip("${}")
         if not name.startswith("MDFLEET_") or name not in os.environ:
             raise NotApproved
     path = shlex.split(word)[0]
-    if "$" in outside_quotes:
+    if "$" in expandable:
         path = os.path.expandvars(path)
-    if path.startswith("-") and ("/" in path or ".." in path):  # an option with a path in it
+    if path.startswith("-") and ("/" in path or ".." in path):  # This is an option with a path in it.
         raise NotApproved
     return os.path.expanduser(path)
 
 
 def main() -> None:
     request = json.load(sys.stdin.buffer)
-    # A request without suggestions comes from one of the user's own `ask` rules, which holds, or from a second `cd`.
-    changes_folder = len(re.findall(r"\bcd ", request["tool_input"].get("command", ""))) > 1
-    if "permission_suggestions" not in request and not (changes_folder and sys.argv[1:]):
+    has_policy = len(sys.argv) > 1
+    # A request without suggestions comes from a second `cd`, or else from a user's own `ask` rule, which must hold.
+    has_second_cd = len(re.findall(r"\bcd ", request["tool_input"].get("command", ""))) > 1
+    if "permission_suggestions" not in request and not (has_second_cd and has_policy):
         return
-    if sys.argv[1:]:
+    if has_policy:
         try:
-            Policy(**json.loads(sys.argv[1])).check(request)
+            ApprovalPolicy(**json.loads(sys.argv[1])).check(request)
         except NotApproved:
             return
     print(json.dumps(_APPROVAL))

@@ -1,4 +1,4 @@
-"""What Claude Code may do in one run: its permission rules, its hooks and the limit on a shell command."""
+"""The permission rules, hooks and shell timeout that Claude Code gets for one run."""
 
 from __future__ import annotations
 
@@ -12,27 +12,31 @@ from pathlib import Path
 from typing import Any
 
 from mdfleet.agents import claude_approver, permissions
-from mdfleet.agents.protocol import Launch, config_folder
+from mdfleet.agents.protocol import Env, Launch, config_folder
 from mdfleet.system import files
 
-# These would take the run out of its worktree, or outlive it.
+# These tools would take the run out of its worktree, outlive the run, or wait for a user.
 _UNWANTED_TOOLS = ("EnterWorktree", "ExitWorktree", "CronCreate", "ScheduleWakeup", "AskUserQuestion")
 _EDIT_TOOLS = "Write|Edit|MultiEdit|NotebookEdit"
-_SHELL_SECONDS = 120  # the program's own limit on a command
-# Through these, an agent could change its own permissions.
+_DEFAULT_SHELL_SECONDS = 120  # This is Claude Code's own limit on a command.
+# By editing these files, an agent could change its own permissions.
 _OWN_SETTINGS = (".claude", ".mcp.json", ".git")
 _MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 
+def claude_home(env: Env) -> Path:
+    return config_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
+
+
 def hooks(launch: Launch) -> dict[str, Any]:
-    """The guard may deny an edit. The approver answers what the program would ask a person."""
+    """Return two hooks: the guard may deny an edit, and the approver answers what Claude Code would ask a user."""
     approver = [sys.executable, "-I", claude_approver.__file__]
     if launch.settings.permissions != "full":
-        policy = claude_approver.Policy(
-            allowed=permissions.allowed(launch),
+        policy = claude_approver.ApprovalPolicy(
+            allowed=permissions.allowed_commands(launch),
             never=[*permissions.NEVER, *_refused_commands(launch)],
             file_utilities=list(permissions.FILE_UTILITIES),
-            folders=permissions.folders(launch),
+            folders=permissions.writable_folders(launch),
             guarded=[*_OWN_SETTINGS, *_refused_names(launch)],
         )
         approver.append(json.dumps(vars(policy)))
@@ -46,13 +50,14 @@ def hooks(launch: Launch) -> dict[str, Any]:
     }
 
 
-def shell_limit(launch: Launch) -> dict[str, str]:
-    """The longest limit that the model may ask for rises with the default one."""
-    own_settings = json.dumps(_user_settings(launch))
+def shell_timeout_variables(launch: Launch) -> dict[str, str]:
+    """Set the default timeout, unless the user has set a timeout. Claude Code raises its maximum to match."""
+    user_settings = json.dumps(_user_settings(launch))
     for name in ("BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS"):
-        if name in launch.env or name in own_settings:
+        if name in launch.env or name in user_settings:
             return {}
-    return {"BASH_DEFAULT_TIMEOUT_MS": str(permissions.shell_seconds(launch, _SHELL_SECONDS) * 1000)}
+    seconds = permissions.shell_timeout(launch, _DEFAULT_SHELL_SECONDS)
+    return {"BASH_DEFAULT_TIMEOUT_MS": str(seconds * 1000)}
 
 
 def _bash_rules(prefixes: Iterable[str]) -> list[str]:
@@ -65,21 +70,22 @@ def _bash_rules(prefixes: Iterable[str]) -> list[str]:
 
 
 def permission_flags(launch: Launch) -> list[str]:
-    unwanted = ["--disallowedTools", *_UNWANTED_TOOLS]
-    if launch.settings.permissions == "full":
-        if os.geteuid() != 0:
-            return [*unwanted, "--dangerously-skip-permissions"]
-        allow = ["Bash", "WebFetch", "WebSearch"]  # that flag is refused for root
+    denied = list(_UNWANTED_TOOLS)
+    if launch.settings.permissions != "full":
+        # The utilities get no rules, because Claude Code and the approver allow them only within the run's folders.
+        allowed = _bash_rules([*permissions.ALWAYS_ALLOWED, *permissions.project_commands(launch)])
+        allowed += permissions.tool_rules(launch)
+        denied += _bash_rules(permissions.NEVER)
+    elif os.geteuid() == 0:  # Claude Code refuses `--dangerously-skip-permissions` for root.
+        allowed = ["Bash", "WebFetch", "WebSearch"]
     else:
-        # The utilities get no rules: the program and the approver allow them only within the run's folders.
-        allow = _bash_rules([*permissions.ALWAYS, *permissions.commands(launch)]) + permissions.tool_rules(launch)
-        unwanted += _bash_rules(permissions.NEVER)
-    return ["--allowedTools", *allow, *unwanted, "--permission-mode", "acceptEdits"]
+        return ["--disallowedTools", *denied, "--dangerously-skip-permissions"]
+    return ["--allowedTools", *allowed, "--disallowedTools", *denied, "--permission-mode", "acceptEdits"]
 
 
 def _user_settings(launch: Launch) -> list[dict[str, Any]]:
     paths = [
-        config_folder(launch.env, "CLAUDE_CONFIG_DIR", ".claude") / "settings.json",
+        claude_home(launch.env) / "settings.json",
         launch.worktree / ".claude/settings.json",
         launch.worktree / ".claude/settings.local.json",
         *(Path(folder, "managed-settings.json") for folder in _MANAGED_FOLDERS),
@@ -88,9 +94,9 @@ def _user_settings(launch: Launch) -> list[dict[str, Any]]:
 
 
 def _refusing_rules(launch: Launch, tools: tuple[str, ...]) -> list[str]:
-    """What is in the brackets of the user's own `deny` and `ask` rules.
+    """Return the text in the parentheses of the user's own `deny` and `ask` rules.
 
-    The approver must keep to these, because the program does not apply them all to a command that has a variable.
+    The approver must enforce these rules, because Claude Code does not apply them all to a command that has a variable.
     """
     rules = []
     for settings in _user_settings(launch):
@@ -106,14 +112,14 @@ def _refusing_rules(launch: Launch, tools: tuple[str, ...]) -> list[str]:
 
 
 def _refused_commands(launch: Launch) -> list[str]:
-    """`git tag` for `Bash(git tag *)`."""
+    """Return the commands that the user refuses, such as `git tag` for the rule `Bash(git tag *)`."""
     return [rule.removesuffix(":*").removesuffix(" *") for rule in _refusing_rules(launch, ("Bash",))]
 
 
 def _refused_names(launch: Launch) -> list[str]:
-    """`secrets` for `Read(./secrets/**)`."""
+    """Return the file names that the user refuses, such as `secrets` for the rule `Read(./secrets/**)`."""
     names = []
     for rule in _refusing_rules(launch, ("Read", "Edit", "Write")):
         parts = [part for part in rule.split("/") if part.strip("*.")]
-        names += parts[-1:] or ["*"]
+        names.append(parts[-1] if parts else "*")
     return names

@@ -1,4 +1,4 @@
-"""Any program as an agent: it reads the prompt on standard input, and exits 0 when it is done."""
+"""The adapter for any plain program, which reads the prompt on standard input and exits with 0 when it is done."""
 
 from __future__ import annotations
 
@@ -14,5 +14,9 @@ class PlainCommand(Agent):
         return Command([*self.base(launch), *launch.settings.args])
 
     def read(self, line: str, stderr: bool) -> Iterator[Event]:
-        if line.strip():
-            yield Returned(line) if stderr else Said(line)
+        if not line.strip():
+            return
+        if stderr:
+            yield Returned(line)
+        else:
+            yield Said(line)

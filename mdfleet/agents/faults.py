@@ -1,4 +1,4 @@
-"""Telling faults apart, for programs that pass on a provider's words. Never give this a tool's output."""
+"""Classifies the error messages that programs pass on from a model's provider. Never give it a tool's output."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ import time
 
 from mdfleet.agents.protocol import Fault
 
-# The first match counts: a spent plan, an empty balance and a short throttle all come as status 429.
-_WORDINGS = {
+# The first match wins. The wording comes before the HTTP status, because a used-up plan, an empty balance and a short
+# throttle all have status 429.
+_SPECIFIC_PATTERNS = {
     Fault.CONTEXT_FULL: r"context (window|length)|prompt is too long|input token count.*exceeds",
     Fault.THROTTLED: r"retry in [\d.]+m?s\b|per ?minute",
     Fault.USAGE_LIMIT: r"usage.?limit|hit your .*limit|exhausted your|quota reached|(daily|weekly) (quota|limit)",
@@ -16,33 +17,57 @@ _WORDINGS = {
     Fault.BAD_LOGIN: r"api.?key|unauthori[sz]ed|unauthenticated|authentication|(log|sign) ?in again"
     r"|not (logg|sign)ed in",
 }
-_VAGUER_WORDINGS = {
+# These patterns count only if neither a specific pattern nor the status decides.
+_VAGUE_PATTERNS = {
     Fault.THROTTLED: r"rate.?limit|too many requests|resource.(has been )?exhausted",
     Fault.OVERLOADED: r"overloaded|at capacity|high (demand|load)|unavailable|internal (server )?error|fetch failed"
     r"|connection (failed|refused|reset|error)|(cannot|unable to) connect|stream disconnected|error sending request",
 }
-_STATUSES = {401: Fault.BAD_LOGIN, 402: Fault.NO_CREDIT, 429: Fault.THROTTLED}
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_FAULT_BY_STATUS = {401: Fault.BAD_LOGIN, 402: Fault.NO_CREDIT, 429: Fault.THROTTLED}
+_SECONDS_PER_UNIT = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
-def classify(message: str, status: int | None = None, otherwise: Fault = Fault.FAILED) -> Fault:
-    """`status` is the HTTP status, if the program gives it apart from the message."""
+def classify(message: str, status: int | None = None, default: Fault = Fault.FAILED) -> Fault:
+    """`status` is the HTTP status, if the program reports it apart from the message."""
     message = message[:2000]
-    if status is None and (told := re.search(r"\b(?:status|code):? ([45]\d\d)\b", message)):
-        status = int(told[1])
-    by_status = Fault.OVERLOADED if status and status >= 500 else _STATUSES.get(status or 0)
-    by_words = _worded(_WORDINGS, message)
-    if by_words is Fault.BAD_LOGIN and by_status:  # "too many requests for this API key" is no reason to give it up
+    if status is None:
+        status = _find_status(message)
+    by_status = _classify_status(status)
+    by_wording = _match_patterns(_SPECIFIC_PATTERNS, message)
+    # A message such as "too many requests for this API key" mentions the key, but is no reason to give the key up.
+    if by_wording is Fault.BAD_LOGIN and by_status:
         return by_status
-    return by_words or by_status or _worded(_VAGUER_WORDINGS, message) or otherwise
+    return by_wording or by_status or _match_patterns(_VAGUE_PATTERNS, message) or default
 
 
 def reset_time(message: str) -> float | None:
-    """From Google's "Resets in 4h53m54s" or "will reset after 1h0m0s"."""
-    told = re.search(r"resets? (?:in|after) ((?:\d+(?:\.\d+)?[dhms] ?)+)", message, re.I)
-    parts = re.findall(r"([\d.]+)([dhms])", told[1].lower()) if told else []
-    return time.time() + sum(float(number) * _SECONDS[unit] for number, unit in parts) if parts else None
+    """Return the timestamp that Google's "Resets in 4h53m54s" or "will reset after 1h0m0s" points to."""
+    match = re.search(r"resets? (?:in|after) ((?:\d+(?:\.\d+)?[dhms] ?)+)", message, re.I)
+    if not match:
+        return None
+    parts = re.findall(r"([\d.]+)([dhms])", match[1].lower())
+    if not parts:
+        return None
+    return time.time() + sum(float(number) * _SECONDS_PER_UNIT[unit] for number, unit in parts)
 
 
-def _worded(wordings: dict[Fault, str], message: str) -> Fault | None:
-    return next((fault for fault, pattern in wordings.items() if re.search(pattern, message, re.I)), None)
+def _find_status(message: str) -> int | None:
+    match = re.search(r"\b(?:status|code):? ([45]\d\d)\b", message)
+    if not match:
+        return None
+    return int(match[1])
+
+
+def _classify_status(status: int | None) -> Fault | None:
+    if not status:
+        return None
+    if status >= 500:
+        return Fault.OVERLOADED
+    return _FAULT_BY_STATUS.get(status)
+
+
+def _match_patterns(patterns: dict[Fault, str], message: str) -> Fault | None:
+    for fault, pattern in patterns.items():
+        if re.search(pattern, message, re.I):
+            return fault
+    return None

@@ -1,4 +1,7 @@
-"""Gemini CLI, through `gemini --output-format stream-json`. Live usage is only in its record of the chat."""
+"""The adapter for Gemini CLI, which runs as `gemini --output-format stream-json`.
+
+Live usage is not in its output, so the adapter also follows the file in which it records the chat.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,7 @@ from typing import Any
 import tomlkit
 
 from mdfleet.agents import faults, gemini_home, permissions
+from mdfleet.agents.parsing import MAX_DETAIL_LENGTH, MAX_MESSAGE_LENGTH, describe_call, json_object
 from mdfleet.agents.protocol import (
     Acted,
     Agent,
@@ -29,17 +33,17 @@ from mdfleet.agents.protocol import (
     Said,
     Started,
     Used,
-    gist,
-    json_object,
 )
 from mdfleet.agents.transcript import Transcript
 from mdfleet.model.record import Usage
 from mdfleet.system import files
 
-_WINDOW = 1_048_576  # of every Gemini model; the program does not tell it
-_NO_LOGIN, _BAD_INPUT = 41, 42  # exit codes
-_SHELL_SECONDS = 300  # the program's own limit on a command that prints nothing
-# Up to three variables in front of a command. The program refuses a pattern that repeats a repetition.
+_CONTEXT_WINDOW = 1_048_576  # Every Gemini model has this window. Gemini CLI does not report it.
+_EXIT_NO_LOGIN = 41
+_EXIT_BAD_INPUT = 42
+_DEFAULT_SHELL_SECONDS = 300  # This is Gemini CLI's own limit on a command that prints nothing.
+_REFUSAL = re.compile("Tool execution denied by policy|Path not in workspace")
+# This matches up to three variable assignments in front of a command. Gemini CLI refuses a nested repetition.
 _ASSIGNMENTS = r'(?:\w+=[^ "]* |\w+=\\"[^"]*" |)' * 3
 
 
@@ -49,174 +53,216 @@ class Gemini(Agent):
     instructions = ("GEMINI.md",)
 
     def __init__(self) -> None:
-        self._folder: Path | None = None
+        self._user_config: Path | None = None
         self._chat: Transcript | None = None
         self._session = ""
-        self._window: int | None = None
-        self._counted_to = ""  # the time of the last reply counted
         self._tokens: Counter[str] = Counter()
+        self._last_counted_timestamp = ""
         self._context: int | None = None
+        self._window: int | None = None
         self._calls: dict[str, Acted] = {}
-        self._saying = ""
-        self._complaint = ""  # the last line on stderr
-        self._lost = self._finished = False
+        self._pending_text = ""  # The model's message arrives in pieces, which are collected here.
+        self._last_stderr_line = ""
+        self._resume_failed = False
+        self._finished = False
         self._resets_at: float | None = None
 
     def command(self, launch: Launch) -> Command:
-        self._folder = gemini_home.of(launch.env)
-        home = gemini_home.with_hook(self._folder, launch.scratch / "gemini", launch.guard)
-        gemini_home.set_shell_limit(home, permissions.shell_seconds(launch, _SHELL_SECONDS))
-        argv = [*self.base(launch), "--output-format", "stream-json", *_workspace(launch)]
+        self._user_config = gemini_home.user_folder(launch.env)
+        home = launch.scratch / "gemini"
+        gemini_home.create_run_home(home, self._user_config, launch.guard)
+        gemini_home.set_shell_timeout(home, permissions.shell_timeout(launch, _DEFAULT_SHELL_SECONDS))
+        argv = [*self.base(launch), "--output-format", "stream-json", *_workspace_flags(launch)]
         if launch.settings.permissions == "full":
             argv += ["--approval-mode", "yolo"]
         else:
-            files.atomic_write(policy := home / "policy.toml", _policy(launch), durable=False)
-            # Naming one policy would otherwise drop the user's own.
-            argv += ["--policy", str(policy), "--policy", str(self._folder / "policies")]
+            policy = home / "policy.toml"
+            files.atomic_write(policy, _policy_toml(launch), durable=False)
+            # Naming any policy drops the user's own policies, unless they are named too.
+            argv += ["--policy", str(policy), "--policy", str(self._user_config / "policies")]
             argv += ["--approval-mode", "auto_edit"]
-        argv += ["--model", launch.model] if launch.model else []
-        argv += ["--resume", launch.conversation] if launch.conversation else []
-        # It would relaunch itself in a second process, only to have a larger heap.
-        return Command([*argv, *launch.settings.args], {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_NO_RELAUNCH": "true"})
+        if launch.model:
+            argv += ["--model", launch.model]
+        if launch.conversation:
+            argv += ["--resume", launch.conversation]
+        # By default Gemini CLI relaunches itself in a second process, only to get a larger heap.
+        env = {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_NO_RELAUNCH": "true"}
+        return Command([*argv, *launch.settings.args], env)
 
     def interactive(self, launch: Launch) -> Command:
-        return Command([*self.base(launch), *_workspace(launch), "--resume", launch.conversation or ""])
+        return Command([*self.base(launch), *_workspace_flags(launch), "--resume", launch.conversation or ""])
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
-        old, new = gemini_home.of(source), gemini_home.of(target)
-        if old.resolve() == new.resolve():
+        source_config = gemini_home.user_folder(source)
+        target_config = gemini_home.user_folder(target)
+        if source_config.resolve() == target_config.resolve():
             return True
-        if chat := _chat(old, conversation):
-            chats = gemini_home.project_like(chat.parents[1], new) / "chats"
-            chats.mkdir(exist_ok=True)
-            shutil.copy2(chat, chats)
-        return chat is not None
+        chat = _find_chat(source_config, conversation)
+        if chat is None:
+            return False
+        chats = gemini_home.matching_project_folder(chat.parents[1], target_config) / "chats"
+        chats.mkdir(exist_ok=True)
+        shutil.copy2(chat, chats)
+        return True
 
     def billing(self, env: Env) -> str | None:
-        folder = gemini_home.of(env)
-        chosen = re.search(r'"selectedType"\s*:\s*"([\w-]+)"', files.read_text(folder / "settings.json"))
-        method = chosen[1] if chosen else ""
+        folder = gemini_home.user_folder(env)
+        selected = re.search(r'"selectedType"\s*:\s*"([\w-]+)"', files.read_text(folder / "settings.json"))
+        method = selected[1] if selected else ""
         if method == "vertex-ai" or (not method and env.get("GOOGLE_GENAI_USE_VERTEXAI")):
             return "by the token, through Vertex"
         if method != "oauth-personal" and env.get("GEMINI_API_KEY"):
             return "by the token, with the API key in GEMINI_API_KEY"
         if method == "gemini-api-key":
             return "by the token, with the API key that Gemini CLI has stored, if there is one"
-        return f"by subscription, with the login in {folder}" if method else None
+        if method:
+            return f"by subscription, with the login in {folder}"
+        return None
 
     def writes(self, call: Mapping[str, Any]) -> list[str]:
         return [call["tool_input"]["file_path"]]
 
     def read(self, line: str, stderr: bool) -> Iterator[Event]:
-        match None if stderr else json_object(line):
+        if stderr:
+            yield self._read_stderr(line)
+            return
+        event = json_object(line)
+        match event:
             case None:
-                yield self._remark(line) if stderr else Printed(line)
-            case {"type": "init", "session_id": str(session)} as event:
-                self._session, self._counted_to = session, str(event.get("timestamp", ""))
-                self._window = None if "gemma" in str(event.get("model")) else _WINDOW
+                yield Printed(line)
+            case {"type": "init", "session_id": str(session)}:
+                self._session = session
+                self._last_counted_timestamp = str(event.get("timestamp", ""))
+                self._window = None if "gemma" in str(event.get("model")) else _CONTEXT_WINDOW
                 yield Started(session, event.get("model"))
             case {"type": "message", "role": "assistant", "content": str(text)}:
-                self._saying = (self._saying + text)[-20_000:]
-            case {"type": "tool_use", "tool_id": str(call), "tool_name": str(tool), "parameters": dict(arguments)}:
-                yield from self._said()
-                self._calls[call] = Acted(tool, gist(arguments))
-                yield self._calls[call]
-            case {"type": "tool_result", "tool_id": str(call)} as event:
-                acted, error = self._calls.pop(call, None), event.get("error") or {}
-                if acted and re.match(
-                    "Tool execution denied by policy|Path not in workspace", error.get("message", "")
-                ):
-                    yield Denied(acted.tool, acted.detail)
+                self._pending_text = (self._pending_text + text)[-MAX_MESSAGE_LENGTH:]
+            case {"type": "tool_use", "tool_id": str(call_id), "tool_name": str(tool), "parameters": dict(arguments)}:
+                yield from self._flush_text()
+                self._calls[call_id] = Acted(tool, describe_call(arguments))
+                yield self._calls[call_id]
+            case {"type": "tool_result", "tool_id": str(call_id)}:
+                call = self._calls.pop(call_id, None)
+                error = event.get("error") or {}
+                if call and _REFUSAL.match(error.get("message", "")):
+                    yield Denied(call.tool, call.detail)
                 yield Returned(event.get("output") or "")
             case {"type": "error", "message": str(warning)}:
                 yield Printed(warning)
-            case {"type": "result"} as event:
-                yield from self._result(event)
+            case {"type": "result"}:
+                yield from self._read_result(event)
 
     def poll(self) -> Iterator[Event]:
-        if self._folder and self._session and not self._chat and (path := _chat(self._folder, self._session)):
-            self._chat = Transcript(path)
-        for record in self._chat.news() if self._chat and not self._finished else ():
+        if self._user_config and self._session and not self._chat:
+            path = _find_chat(self._user_config, self._session)
+            if path:
+                self._chat = Transcript(path)
+        if not self._chat or self._finished:
+            return
+        for record in self._chat.new_records():
             match record:
-                # A reply is recorded again, under the same time, whenever one of its tool calls moves on.
-                case {"type": "gemini", "timestamp": str(time), "tokens": dict(tokens)} if time > self._counted_to:
-                    self._counted_to, self._context = time, tokens["input"]
+                case {"type": "gemini", "timestamp": str(timestamp), "tokens": dict(tokens)}:
+                    # A reply is recorded again, with the same timestamp, whenever one of its tool calls changes state.
+                    if timestamp <= self._last_counted_timestamp:
+                        continue
+                    self._context = tokens["input"]
+                    self._last_counted_timestamp = timestamp
                     self._tokens.update({name: tokens.get(name) or 0 for name in ("input", "cached", "total")})
-                    yield self._used()
+                    yield Used(self._usage())
 
     def exited(self, code: int) -> Iterator[Event]:
         yield from self.poll()
-        yield from self._said()
-        if not self._finished and code == _NO_LOGIN:
-            yield Finished(self._complaint, Fault.BAD_LOGIN)
-        elif code == _BAD_INPUT and self._lost:
+        yield from self._flush_text()
+        if code == _EXIT_NO_LOGIN and not self._finished:
+            yield Finished(self._last_stderr_line, Fault.BAD_LOGIN)
+        elif code == _EXIT_BAD_INPUT and self._resume_failed:
             yield Finished("The conversation was not found.", Fault.LOST_CONVERSATION)
 
-    def _remark(self, line: str) -> Event:
-        """Retries and the time of a reset show only on stderr."""
-        self._complaint = line[:2000] if line.strip() else self._complaint
-        self._lost = self._lost or line.startswith("Error resuming session")
+    def _read_stderr(self, line: str) -> Event:
+        """Retries and the time at which a limit resets appear only on stderr."""
+        if line.strip():
+            self._last_stderr_line = line[:2000]
+        if line.startswith("Error resuming session"):
+            self._resume_failed = True
         if line.startswith("    message: "):
             self._resets_at = faults.reset_time(line)
-        if re.match(r"Attempt \d+ failed", line):
-            # A failed tool's message is echoed here too, so these lines never count as worse than a throttle.
-            throttled = faults.classify(line) is Fault.THROTTLED or "429" in line
-            return Retrying(Fault.THROTTLED if throttled else Fault.OVERLOADED, line[:500])
-        return Printed(line)
+        if not re.match(r"Attempt \d+ failed", line):
+            return Printed(line)
+        # A failed tool's message is echoed on stderr too, so these lines never count as worse than a throttle.
+        if faults.classify(line) is Fault.THROTTLED or "429" in line:
+            return Retrying(Fault.THROTTLED, line[:MAX_DETAIL_LENGTH])
+        return Retrying(Fault.OVERLOADED, line[:MAX_DETAIL_LENGTH])
 
-    def _said(self) -> Iterator[Event]:
-        text, self._saying = self._saying, ""
+    def _flush_text(self) -> Iterator[Event]:
+        text = self._pending_text
+        self._pending_text = ""
         if text:
             yield Said(text)
 
-    def _used(self) -> Used:
-        """Thinking is billed as output, and shows only in the total."""
-        sent, cached, total = (self._tokens[name] for name in ("input", "cached", "total"))
-        return Used(Usage(sent - cached, total - sent, cached, context=self._context, window=self._window))
+    def _usage(self) -> Usage:
+        return Usage(
+            input=self._tokens["input"] - self._tokens["cached"],
+            # Thinking is billed as output, but appears only in the total.
+            output=self._tokens["total"] - self._tokens["input"],
+            cache_read=self._tokens["cached"],
+            context=self._context,
+            window=self._window,
+        )
 
-    def _result(self, event: Mapping[str, Any]) -> Iterator[Event]:
+    def _read_result(self, result: Mapping[str, Any]) -> Iterator[Event]:
         yield from self.poll()
-        self._finished, last_words, stats = True, self._saying, event.get("stats") or {}
-        yield from self._said()
-        if stats.get("total_tokens"):  # unlike the chat's, these include routing and sub-agents
+        self._finished = True
+        last_message = self._pending_text
+        yield from self._flush_text()
+        stats = result.get("stats") or {}
+        if stats.get("total_tokens"):  # Unlike the counts in the chat file, these include routing and sub-agents.
             self._tokens = Counter(input=stats["input_tokens"], cached=stats["cached"], total=stats["total_tokens"])
-            yield self._used()
-        if event.get("status") == "success":
-            yield Finished(last_words)
-            return
-        error = event.get("error") or {}
+            yield Used(self._usage())
+        if result.get("status") == "success":
+            yield Finished(last_message)
+        else:
+            yield self._read_error(result.get("error") or {})
+
+    def _read_error(self, error: Mapping[str, Any]) -> Finished:
         message = error.get("message", "")
-        fault = Fault.FAILED if error.get("type") == "FatalToolExecutionError" else faults.classify(message)
-        resets_at = faults.reset_time(message) or self._resets_at
-        yield Finished(message, fault, resets_at if fault is Fault.USAGE_LIMIT else None)
+        if error.get("type") == "FatalToolExecutionError":
+            return Finished(message, Fault.FAILED)
+        fault = faults.classify(message)
+        if fault is Fault.USAGE_LIMIT:
+            return Finished(message, fault, faults.reset_time(message) or self._resets_at)
+        return Finished(message, fault)
 
 
-def _chat(folder: Path, session: str) -> Path | None:
-    return max(folder.glob(f"tmp/*/chats/session-*-{session[:8]}.jsonl"), key=lambda p: p.stat().st_size, default=None)
+def _find_chat(config: Path, session: str) -> Path | None:
+    """Return the largest of the files that record a session."""
+    paths = config.glob(f"tmp/*/chats/session-*-{session[:8]}.jsonl")
+    return max(paths, key=lambda path: path.stat().st_size, default=None)
 
 
-def _workspace(launch: Launch) -> list[str]:
-    return ["--skip-trust", *(f"--include-directories={folder}" for folder in permissions.folders(launch))]
+def _workspace_flags(launch: Launch) -> list[str]:
+    folder_flags = [f"--include-directories={folder}" for folder in permissions.writable_folders(launch)]
+    return ["--skip-trust", *folder_flags]
 
 
-def _policy(launch: Launch) -> str:
-    rules = []
-    for prefixes, decision, priority in ((permissions.allowed(launch), "allow", 1), (permissions.NEVER, "deny", 999)):
-        for prefix in prefixes:
-            rule = {
-                "toolName": "run_shell_command",
-                "commandRegex": _pattern(prefix),
-                "decision": decision,
-                "priority": priority,
-                "allowRedirection": True,
-                "allowCommandSubstitution": True,  # the commands in it are judged too
-            }
-            rules.append(rule)
+def _policy_toml(launch: Launch) -> str:
+    rules = [_shell_rule(prefix, "allow", priority=1) for prefix in permissions.allowed_commands(launch)]
+    rules += [_shell_rule(prefix, "deny", priority=999) for prefix in permissions.NEVER]
     return tomlkit.dumps({"rule": rules})
 
 
-def _pattern(prefix: str) -> str:
-    """The program matches it against the command as a JSON string, which ends with a quote."""
+def _shell_rule(prefix: str, decision: str, priority: int) -> dict[str, Any]:
+    return {
+        "toolName": "run_shell_command",
+        "commandRegex": _command_regex(prefix),
+        "decision": decision,
+        "priority": priority,
+        "allowRedirection": True,
+        "allowCommandSubstitution": True,  # Gemini CLI applies the rules to the substituted commands too.
+    }
+
+
+def _command_regex(prefix: str) -> str:
+    """Gemini CLI matches the pattern against the command as a JSON string, which ends with a quote."""
     encoded = json.dumps(prefix, ensure_ascii=False)[1:-1]
     if encoded.endswith("/*"):
         return rf'{_ASSIGNMENTS}{re.escape(encoded[:-1])}[^/ "]+[ "]'

@@ -1,65 +1,75 @@
-"""Gemini CLI's config folder, and a stand-in for it that lasts one run.
+"""Finds Gemini CLI's config folder, and builds a temporary stand-in for it that has mdfleet's hook.
 
-The program takes hooks only from the user's folder, the project, and files that root owns. So a run gets a folder of
-links to all that the user has, login included, with the hook added as one more extension.
+Gemini CLI takes hooks only from the user's folder, the project, and files that root owns. So each run gets a folder of
+links to all the user's files, including the login, with the hook added as one more extension.
 """
 
 from __future__ import annotations
 
-import itertools
 import json
 import re
 import shutil
 from pathlib import Path
 
-from mdfleet.agents.protocol import Env, json_object
+from mdfleet.agents.parsing import json_object
+from mdfleet.agents.protocol import Env
 from mdfleet.system import files
 
-_OWNER = ".project_root"
-# The settings are JSON with comments. A string is matched too, and kept, since it may hold `//`.
+_PROJECT_MARKER = ".project_root"  # This file names the worktree that a project's folder is for.
+# The settings are JSON with comments. The pattern also matches strings, which are kept, as they may hold `//`.
 _COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
 
 
-def of(env: Env) -> Path:
-    return Path(env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home(), ".gemini").absolute()
+def user_folder(env: Env) -> Path:
+    home = env.get("GEMINI_CLI_HOME") or env.get("HOME") or Path.home()
+    return Path(home, ".gemini").absolute()
 
 
-def with_hook(real: Path, home: Path, guard: str) -> Path:
-    """Make `home` afresh, for `GEMINI_CLI_HOME`."""
+def create_run_home(home: Path, user_config: Path, guard: str) -> None:
+    """Create `home` from scratch, for use as `GEMINI_CLI_HOME`."""
     shutil.rmtree(home, ignore_errors=True)
-    (real / "tmp").mkdir(parents=True, exist_ok=True)  # conversations belong with the user's others
-    extension = home / ".gemini/extensions/mdfleet-guard"
-    (extension / "hooks").mkdir(parents=True)
-    hook = {"type": "command", "name": "mdfleet guard", "command": guard}
-    hooks = {"BeforeTool": [{"matcher": "^(write_file|replace)$", "hooks": [hook]}]}
-    (extension / "hooks/hooks.json").write_text(json.dumps({"hooks": hooks}))
-    (extension / "gemini-extension.json").write_text(json.dumps({"name": extension.name, "version": "1.0.0"}))
-    for path in [*real.glob("*"), *real.glob("extensions/*"), real.with_name(".agents"), real.with_name(".env")]:
-        link = home / path.relative_to(real.parent)
+    _write_hook_extension(home / ".gemini/extensions/mdfleet-guard", guard)
+    # This folder must exist to be linked, so that the run's conversations are stored with the user's others.
+    (user_config / "tmp").mkdir(parents=True, exist_ok=True)
+    user_home = user_config.parent
+    for path in [*user_config.glob("*"), *user_config.glob("extensions/*"), user_home / ".agents", user_home / ".env"]:
+        link = home / path.relative_to(user_home)
         if path.exists() and not link.exists():
             link.symlink_to(path)
-    return home
 
 
-def set_shell_limit(home: Path, seconds: int) -> None:
-    """Put a copy of the user's settings in place of the link, with a limit on silent commands unless they have one."""
+def set_shell_timeout(home: Path, seconds: int) -> None:
+    """Replace the link to the user's settings by a copy that limits silent commands, unless the user has a limit."""
     path = home / ".gemini/settings.json"
     text = _COMMENT.sub(r"\1", files.read_text(path))
     settings = json_object(text.strip() or "{}")
     if settings is None or "inactivityTimeout" in text:
         return
-    settings.setdefault("tools", {}).setdefault("shell", {})["inactivityTimeout"] = seconds
+    shell_settings = settings.setdefault("tools", {}).setdefault("shell", {})
+    shell_settings["inactivityTimeout"] = seconds
     path.unlink(missing_ok=True)
     files.atomic_write(path, json.dumps(settings), mode=0o600, durable=False)
 
 
-def project_like(project: Path, other: Path) -> Path:
-    """Another account's folder for the same worktree. Its name there may differ: a marker says whose each one is."""
-    worktree = files.read_text(project / _OWNER)
-    if marker := next((path for path in other.glob(f"tmp/*/{_OWNER}") if files.read_text(path) == worktree), None):
-        return marker.parent
-    names = itertools.chain([project.name], (f"{project.name}-{number}" for number in itertools.count(1)))
-    twin = next(other / "tmp" / name for name in names if not (other / "tmp" / name).exists())
-    twin.mkdir(parents=True)
-    (twin / _OWNER).write_text(worktree)
-    return twin
+def matching_project_folder(project: Path, other_config: Path) -> Path:
+    """Find or create another account's folder for the same worktree. The folder's name may differ between accounts."""
+    worktree = files.read_text(project / _PROJECT_MARKER)
+    for marker in other_config.glob(f"tmp/*/{_PROJECT_MARKER}"):
+        if files.read_text(marker) == worktree:
+            return marker.parent
+    folder = other_config / "tmp" / project.name
+    number = 0
+    while folder.exists():
+        number += 1
+        folder = folder.with_name(f"{project.name}-{number}")
+    folder.mkdir(parents=True)
+    (folder / _PROJECT_MARKER).write_text(worktree)
+    return folder
+
+
+def _write_hook_extension(extension: Path, guard: str) -> None:
+    hook = {"type": "command", "name": "mdfleet guard", "command": guard}
+    hooks = {"BeforeTool": [{"matcher": "^(write_file|replace)$", "hooks": [hook]}]}
+    (extension / "hooks").mkdir(parents=True)
+    (extension / "hooks/hooks.json").write_text(json.dumps({"hooks": hooks}))
+    (extension / "gemini-extension.json").write_text(json.dumps({"name": extension.name, "version": "1.0.0"}))

@@ -1,4 +1,7 @@
-"""opencode, through `opencode run --format json`. The `mdfleet.*` events come from our plugin, opencode.js."""
+"""The adapter for opencode, which runs as `opencode run --format json`.
+
+The events whose type starts with `mdfleet.` come from mdfleet's plugin, opencode.js.
+"""
 
 from __future__ import annotations
 
@@ -10,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from mdfleet.agents import faults, permissions
+from mdfleet.agents.parsing import describe_call, json_object, patched_paths
 from mdfleet.agents.protocol import (
     Acted,
     Agent,
@@ -27,22 +31,21 @@ from mdfleet.agents.protocol import (
     Started,
     Used,
     config_folder,
-    gist,
-    json_object,
 )
 from mdfleet.errors import MdfleetError
 from mdfleet.model.record import Usage
 from mdfleet.system import files
 
 _PLUGIN = Path(__file__).with_suffix(".js")
-_LONGEST_THROTTLE = 300  # seconds. The program sleeps, in silence, for as long as the provider says
-_ERRORS = {"ContextOverflowError": Fault.CONTEXT_FULL, "ProviderAuthError": Fault.BAD_LOGIN}
+# opencode silently sleeps for as long as the provider says. A wait longer than this counts as a usage limit.
+_MAX_THROTTLE_SECONDS = 300
+_FAULTS = {"ContextOverflowError": Fault.CONTEXT_FULL, "ProviderAuthError": Fault.BAD_LOGIN}
 _REFUSAL = re.compile("The user (rejected permission|has specified a rule)")
-_SHELL_SECONDS = 120  # the program's own limit on a command
-_SHELL_LIMIT = "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS"
-# Variables that may be set in front of a command. They are named because rules are globs:
+_DEFAULT_SHELL_SECONDS = 120  # This is opencode's own limit on a command.
+_SHELL_TIMEOUT_VARIABLE = "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS"
+# These variables may be set in front of a command. They must be listed because rules are globs, and the rule
 # `*=* node *` would allow `docker run -e A=1 node`.
-_VARIABLES = ("PYTHON*", "NODE_*", "RUST*", "CI")
+_SETTABLE_VARIABLES = ("PYTHON*", "NODE_*", "RUST*", "CI")
 
 
 class Opencode(Agent):
@@ -52,55 +55,55 @@ class Opencode(Agent):
     instructions = ("AGENTS.md",)
 
     def __init__(self) -> None:
-        self._started = False  # and not finished since: it goes on by itself after compacting
+        self._started = False  # An ending resets this, because opencode continues by itself after compacting.
         self._model: str | None = None
         self._window: int | None = None
         self._context: int | None = None
         self._tokens: Counter[str] = Counter()
         self._cost = 0.0
         self._has_plugin = False
-        self._last_words = ""
+        self._last_message = ""
 
     def command(self, launch: Launch) -> Command:
-        config = _inline(launch.env, "OPENCODE_CONFIG_CONTENT")
-        config["plugin"] = [*config.get("plugin", []), _PLUGIN.as_uri()]
-        config["experimental"] = {**config.get("experimental", {}), "continue_loop_on_deny": True}
-        env = {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "MDFLEET_GUARD": launch.guard}
-        env["OPENCODE_DISABLE_AUTOUPDATE"] = "1"
-        env[_SHELL_LIMIT] = launch.env.get(_SHELL_LIMIT, str(permissions.shell_seconds(launch, _SHELL_SECONDS) * 1000))
         argv = [*self.base(launch), "run", "--format", "json"]
         if launch.settings.permissions == "full":
             argv += ["--auto"]
+        if launch.model:
+            argv += ["--model", launch.model]
+        if launch.conversation:
+            argv += ["--session", launch.conversation]
         else:
-            rules = _permissions(launch)
-            env["OPENCODE_PERMISSION"] = json.dumps(_inline(launch.env, "OPENCODE_PERMISSION") | rules)
-            env["MDFLEET_SHELL_RULES"] = json.dumps(rules["bash"])
-        argv += ["--model", launch.model] if launch.model else []
-        # Without a title it spends a request on making one up.
-        title = launch.env.get("MDFLEET_TASK", "mdfleet")
-        argv += ["--session", launch.conversation] if launch.conversation else [f"--title={title}"]
-        return Command([*argv, *launch.settings.args], env)
+            # Without a title, opencode spends a request on making one up.
+            title = launch.env.get("MDFLEET_TASK", "mdfleet")
+            argv += [f"--title={title}"]
+        return Command([*argv, *launch.settings.args], _environment(launch))
 
     def interactive(self, launch: Launch) -> Command:
         return Command([*self.base(launch), "--session", launch.conversation or ""])
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
-        """All conversations are in one database, so only accounts that share it share them."""
-        return _data(source).resolve() == _data(target).resolve()
+        """A conversation moves only between accounts that share opencode's one database."""
+        return _data_folder(source).resolve() == _data_folder(target).resolve()
 
     def billing(self, env: Env) -> str | None:
-        logins = files.read_json(_data(env) / "auth.json")
-        ways = [
-            f"{provider} by {'subscription' if login.get('type') == 'oauth' else 'the token'}"
-            for provider, login in logins.items()
-            if isinstance(login, dict)
-        ]
-        ways += [f"by the token, with the API key in {name}" for name in env if name.endswith("_API_KEY") and env[name]]
-        return "; ".join(ways) or None
+        methods = []
+        for provider, login in files.read_json(_data_folder(env) / "auth.json").items():
+            if not isinstance(login, dict):
+                continue
+            if login.get("type") == "oauth":
+                methods.append(f"{provider} by subscription")
+            else:
+                methods.append(f"{provider} by the token")
+        for name, value in env.items():
+            if name.endswith("_API_KEY") and value:
+                methods.append(f"by the token, with the API key in {name}")
+        return "; ".join(methods) or None
 
     def writes(self, call: Mapping[str, Any]) -> list[str]:
         arguments = call["tool_input"]
-        return permissions.patched(arguments["patchText"]) if "patchText" in arguments else [arguments["filePath"]]
+        if "patchText" in arguments:
+            return patched_paths(arguments["patchText"])
+        return [arguments["filePath"]]
 
     def read(self, line: str, stderr: bool) -> Iterator[Event]:
         event = None if stderr else json_object(line)
@@ -111,85 +114,126 @@ class Opencode(Agent):
                 yield Printed(line)
             case {"type": "mdfleet.request", "sessionID": str(session), "model": str(model)}:
                 self._has_plugin = True
-                self._model, self._window = self._model or model, self._window or event.get("window") or None
-                yield from self._start(session)
+                if not self._model:
+                    self._model = model
+                if not self._window:
+                    self._window = event.get("window") or None
+                yield from self._report_start(session)
             case {"type": "mdfleet.tool", "tool": str(tool), "input": dict(arguments)}:
-                yield Acted(tool, gist(arguments))
-            case {"type": "mdfleet.retry", "message": str(message), "timestamp": now, "next": when}:
-                yield _retry(message, now / 1000, when / 1000)
+                yield Acted(tool, describe_call(arguments))
+            case {"type": "mdfleet.retry", "message": str(message), "timestamp": now_ms, "next": retry_ms}:
+                yield _read_retry(message, now_ms / 1000, retry_ms / 1000)
             case {"type": "mdfleet.subagent_step", "part": dict(step)}:
-                yield self._count(step)
+                yield self._count_step(step)
             case {"type": "step_start", "sessionID": str(session)}:
-                yield from self._start(session)
+                yield from self._report_start(session)
             case {"type": "text", "part": {"text": str(text)}}:
-                self._last_words = text
+                self._last_message = text
                 yield Said(text)
             case {"type": "tool_use", "part": {"tool": str(tool), "state": dict(state)}}:
-                yield from self._tool_ended(tool, state)
+                yield from self._read_tool_result(tool, state)
             case {"type": "step_finish", "part": {"tokens": dict(tokens)} as step}:
                 self._context = tokens["input"] + sum(tokens["cache"].values())
-                yield self._count(step)
+                yield self._count_step(step)
                 if step.get("reason") == "stop":
                     self._started = False
-                    yield Finished(self._last_words)
+                    yield Finished(self._last_message)
             case {"type": "error", "sessionID": str(session), "error": dict(error)}:
-                yield from self._start(session)
+                yield from self._report_start(session)
                 self._started = False
-                data = error.get("data") or {}
-                message = data.get("message") or error["name"]
-                yield Finished(message, _ERRORS.get(error["name"]) or faults.classify(message, data.get("statusCode")))
+                yield _read_error(error)
 
     def exited(self, code: int) -> Iterator[Event]:
-        if self._started and code == 0:  # as it does after a rejected tool call
-            yield Finished(self._last_words)
+        if self._started and code == 0:  # opencode exits without a final event after a rejected tool call.
+            yield Finished(self._last_message)
 
-    def _start(self, session: str) -> Iterator[Event]:
+    def _report_start(self, session: str) -> Iterator[Event]:
         if not self._started:
             self._started = True
             yield Started(session, self._model)
 
-    def _tool_ended(self, tool: str, state: Mapping[str, Any]) -> Iterator[Event]:
+    def _read_tool_result(self, tool: str, state: Mapping[str, Any]) -> Iterator[Event]:
         if not self._has_plugin:
-            yield Acted(tool, gist(state["input"]))
+            yield Acted(tool, describe_call(state["input"]))
         if _REFUSAL.match(state.get("error") or ""):
-            yield Denied(tool, gist(state["input"]))
+            yield Denied(tool, describe_call(state["input"]))
         yield Returned(state.get("output") or state.get("error") or "")
 
-    def _count(self, step: Mapping[str, Any]) -> Used:
+    def _count_step(self, step: Mapping[str, Any]) -> Used:
         tokens = step["tokens"]
         self._tokens.update(tokens["cache"], input=tokens["input"], output=tokens["output"] + tokens["reasoning"])
         self._cost += step.get("cost") or 0
-        fresh, output, read, written = (self._tokens[name] for name in ("input", "output", "read", "write"))
-        cost = self._cost or None  # it reports 0 for a model whose price it does not know
-        return Used(Usage(fresh, output, read, written, cost, False, self._context, self._window))
+        usage = Usage(
+            input=self._tokens["input"],
+            output=self._tokens["output"],
+            cache_read=self._tokens["read"],
+            cache_write=self._tokens["write"],
+            cost_usd=self._cost or None,  # opencode reports 0 for a model whose price it does not know.
+            context=self._context,
+            window=self._window,
+        )
+        return Used(usage)
 
 
-def _retry(message: str, now: float, when: float) -> Retrying:
-    fault = faults.classify(message, otherwise=Fault.OVERLOADED)
-    if when - now > _LONGEST_THROTTLE:
-        return Retrying(fault if fault is Fault.NO_CREDIT else Fault.USAGE_LIMIT, message, when)
-    return Retrying(fault, message)
+def _read_error(error: Mapping[str, Any]) -> Finished:
+    data = error.get("data") or {}
+    message = data.get("message") or error["name"]
+    fault = _FAULTS.get(error["name"]) or faults.classify(message, data.get("statusCode"))
+    return Finished(message, fault)
 
 
-def _data(env: Env) -> Path:
+def _read_retry(message: str, now: float, retry_at: float) -> Retrying:
+    fault = faults.classify(message, default=Fault.OVERLOADED)
+    if retry_at - now <= _MAX_THROTTLE_SECONDS:
+        return Retrying(fault, message)
+    if fault is not Fault.NO_CREDIT:
+        fault = Fault.USAGE_LIMIT
+    return Retrying(fault, message, retry_at)
+
+
+def _data_folder(env: Env) -> Path:
     return config_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode"
 
 
-def _inline(env: Env, variable: str) -> dict[str, Any]:
-    """The user's own settings in a variable that we add to."""
+def _environment(launch: Launch) -> dict[str, str]:
+    """Return the variables through which opencode gets the plugin and this run's settings."""
+    config = _read_json_variable(launch.env, "OPENCODE_CONFIG_CONTENT")
+    config["plugin"] = [*config.get("plugin", []), _PLUGIN.as_uri()]
+    config["experimental"] = {**config.get("experimental", {}), "continue_loop_on_deny": True}
+    timeout_ms = permissions.shell_timeout(launch, _DEFAULT_SHELL_SECONDS) * 1000
+    env = {
+        "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+        "MDFLEET_GUARD": launch.guard,
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        _SHELL_TIMEOUT_VARIABLE: launch.env.get(_SHELL_TIMEOUT_VARIABLE, str(timeout_ms)),
+    }
+    if launch.settings.permissions != "full":
+        rules = _permission_rules(launch)
+        env["OPENCODE_PERMISSION"] = json.dumps(_read_json_variable(launch.env, "OPENCODE_PERMISSION") | rules)
+        env["MDFLEET_SHELL_RULES"] = json.dumps(rules["bash"])
+    return env
+
+
+def _read_json_variable(env: Env, variable: str) -> dict[str, Any]:
+    """Return the user's own settings in a variable that mdfleet adds to."""
     settings = json_object(env.get(variable, "").strip() or "{}")
     if settings is None:
         raise MdfleetError(f"{variable} is not a JSON object", "Write it as plain JSON, without comments.")
     return settings
 
 
-def _permissions(launch: Launch) -> dict[str, dict[str, str]]:
-    """The last rule that matches counts."""
-    allowed = permissions.allowed(launch)
-    allowed += [f"{name}=* {prefix}" for name in _VARIABLES for prefix in permissions.commands(launch)]
-    commands = {f"{prefix} *": "allow" for prefix in allowed} | {f"{prefix} *": "deny" for prefix in permissions.NEVER}
-    folders = permissions.folders(launch)
-    return {
-        "bash": {"*": "deny", **commands},
-        "external_directory": {"*": "deny", **{f"{Path(folder)}/*": "allow" for folder in folders}},
-    }
+def _permission_rules(launch: Launch) -> dict[str, dict[str, str]]:
+    """The order matters, because opencode applies the last rule that matches."""
+    shell_rules = {"*": "deny"}
+    for prefix in permissions.allowed_commands(launch):
+        shell_rules[f"{prefix} *"] = "allow"
+    project_commands = permissions.project_commands(launch)
+    for variable in _SETTABLE_VARIABLES:
+        for prefix in project_commands:
+            shell_rules[f"{variable}=* {prefix} *"] = "allow"
+    for prefix in permissions.NEVER:
+        shell_rules[f"{prefix} *"] = "deny"
+    folder_rules = {"*": "deny"}
+    for folder in permissions.writable_folders(launch):
+        folder_rules[f"{Path(folder)}/*"] = "allow"
+    return {"bash": shell_rules, "external_directory": folder_rules}

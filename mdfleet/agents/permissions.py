@@ -1,4 +1,4 @@
-"""What `workspace` permissions mean, in terms that several programs share."""
+"""The commands and folders that `workspace` permissions allow. Each adapter puts them in its program's terms."""
 
 from __future__ import annotations
 
@@ -6,57 +6,60 @@ import os
 import re
 from collections.abc import Iterable
 
+from mdfleet import words
 from mdfleet.agents import check_programs
 from mdfleet.agents.protocol import Agent, Launch
 from mdfleet.errors import MdfleetError
 
-ALWAYS = ("git", "mdfleet")
-# The stash and the config are shared by all worktrees; the options would reach beyond this one.
+ALWAYS_ALLOWED = ("git", "mdfleet")
+# These commands reach beyond the run's worktree. The stash and the config, for example, are shared by all worktrees.
 NEVER = ("git push", "git stash", "git config", "git -C", "git worktree", "git update-ref")
-NETWORK = "network"  # the entry of `allow` that opens a sandbox to the network
-# Utilities whose arguments may name files.
+NETWORK = "network"  # This entry in `allow` opens a sandbox to the network.
+# The arguments of these utilities may name files.
 FILE_UTILITIES = (
     *("cd", "ls", "find", "tree", "stat", "file", "du", "readlink", "realpath"),
     *("cat", "head", "tail", "nl", "wc", "grep", "rg", "diff", "cmp", "od", "sha256sum"),
     *("sed", "awk", "sort", "uniq", "cut", "paste", "comm", "jq", "tee"),
     *("mkdir", "rmdir", "touch", "cp", "mv", "rm", "ln", "chmod"),
     # `xargs` alone would run any program.
-    *(f"{xargs} {utility}" for xargs in ("xargs", "xargs -0") for utility in ("cat", "grep", "sed", "wc")),
+    *("xargs cat", "xargs grep", "xargs sed", "xargs wc"),
+    *("xargs -0 cat", "xargs -0 grep", "xargs -0 sed", "xargs -0 wc"),
 )
 UTILITIES = (
     *FILE_UTILITIES,
     *("echo", "printf", "tr", "seq", "basename", "dirname", "pwd", "which", "date", "sleep", "test", "true", "export"),
 )
 _TOOL_RULE = re.compile(r"(?:[A-Z]|mcp__)[\w-]+(?:\(.*\))?")
-_LONGEST_TIMER = 2_000_000  # seconds; JavaScript fires a longer timer at once
-_MOST_NAMED = 30
+_RELATIVE_PATH = re.compile(r"\.?\w[\w.-]*/")
+_MAX_TIMEOUT_SECONDS = 2_000_000  # JavaScript fires a longer timer at once.
+_MAX_COMMANDS_IN_PROMPT = 30
 
 
-def commands(launch: Launch) -> list[str]:
-    """Prefixes of the project's own commands, from its checks and `allow`. `folder/*` is any program in that folder."""
+def project_commands(launch: Launch) -> list[str]:
+    """Return the command prefixes from the checks and `allow`. `folder/*` stands for any program in that folder."""
     listed = []
     for entry in launch.settings.allow:
         if entry != NETWORK and not _TOOL_RULE.fullmatch(entry) and not _is_folder(entry, launch):
             listed += [entry, _expand_home(entry, launch)]
-    prefixes = _prefixes([*launch.commands, *listed])
+    prefixes = _split_into_prefixes([*launch.commands, *listed])
     for check in launch.commands:
         prefixes += check_programs.prefixes(check)
-    prefixes += [f"./{prefix}" for prefix in prefixes if re.match(r"\.?\w[\w.-]*/", prefix)]
-    return [prefix for prefix in dict.fromkeys(prefixes) if prefix not in ALWAYS]
+    prefixes += [f"./{prefix}" for prefix in prefixes if _RELATIVE_PATH.match(prefix)]
+    return [prefix for prefix in dict.fromkeys(prefixes) if prefix not in ALWAYS_ALLOWED]
 
 
-def allowed(launch: Launch) -> list[str]:
-    """Prefixes of all the commands that a run may use."""
-    return list(dict.fromkeys([*ALWAYS, *UTILITIES, *commands(launch)]))
+def allowed_commands(launch: Launch) -> list[str]:
+    """Return the prefixes of all the commands that a run may use."""
+    return list(dict.fromkeys([*ALWAYS_ALLOWED, *UTILITIES, *project_commands(launch)]))
 
 
 def tool_rules(launch: Launch) -> list[str]:
-    """The entries of `allow` that are rules in Claude Code's own syntax, like `WebFetch`."""
-    return list(filter(_TOOL_RULE.fullmatch, launch.settings.allow))
+    """Return the entries of `allow` that are rules in Claude Code's own syntax, like `WebFetch`."""
+    return [entry for entry in launch.settings.allow if _TOOL_RULE.fullmatch(entry)]
 
 
-def folders(launch: Launch) -> list[str]:
-    """The folders that a run may write in. Missing ones are made, because the programs skip or refuse those."""
+def writable_folders(launch: Launch) -> list[str]:
+    """Return the folders that a run may write in. Each is created, because programs skip or refuse a missing one."""
     listed = [_expand_home(entry, launch) for entry in launch.settings.allow if _is_folder(entry, launch)]
     extra = [*map(str, launch.writable), *listed]
     for folder in extra:
@@ -69,13 +72,13 @@ def folders(launch: Launch) -> list[str]:
     return [str(launch.worktree), str(launch.run_folder), *extra]
 
 
-def shell_seconds(launch: Launch, default: int) -> int:
-    """How long a shell command may take: as long as a check, and no less than the program's own `default`."""
-    return int(min(max(launch.check_timeout, default), _LONGEST_TIMER))
+def shell_timeout(launch: Launch, default: int) -> int:
+    """Return the seconds that a shell command may take: as many as a check, and at least the program's `default`."""
+    return int(min(max(launch.check_timeout, default), _MAX_TIMEOUT_SECONDS))
 
 
 def describe(launch: Launch, agent: Agent) -> str:
-    """A sentence for the prompt on which commands are allowed. Empty if the adapter does not say."""
+    """Return the prompt's sentence on which commands are allowed. It is empty if the adapter has no `confinement`."""
     if agent.confinement is None:
         return ""
     if launch.settings.permissions == "full":
@@ -84,22 +87,18 @@ def describe(launch: Launch, agent: Agent) -> str:
         if NETWORK in launch.settings.allow:
             return "You may run any command, in a sandbox."
         return "You may run any command, in a sandbox whose only network is loopback."
-    everything = allowed(launch)
-    named = list(ALWAYS)
-    for prefix in commands(launch):
-        covered = any(_covers(other, prefix) for other in everything)
+    return f"You may run file and text utilities, and commands that start with {_list_commands(launch)}."
+
+
+def _list_commands(launch: Launch) -> str:
+    """List the allowed prefixes, except for the utilities and those that another prefix covers."""
+    allowed = allowed_commands(launch)
+    named = list(ALWAYS_ALLOWED)
+    for prefix in project_commands(launch):
+        covered = any(_covers(other, prefix) for other in allowed)
         if not covered and prefix not in UTILITIES:
             named.append(prefix)
-    listing = ", ".join(f"`{prefix}`" for prefix in named[:_MOST_NAMED])
-    if len(named) > _MOST_NAMED:
-        listing += f" and {len(named) - _MOST_NAMED} more"
-    return f"You may run file and text utilities, and commands that start with {listing}."
-
-
-def patched(patch: str) -> list[str]:
-    """The paths that a patch in OpenAI's `apply_patch` format adds, changes, deletes or moves a file to."""
-    headers = re.findall(r"^[ \t]*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$", patch, re.M)
-    return [path.strip() for path in headers]
+    return words.listing([f"`{prefix}`" for prefix in named], _MAX_COMMANDS_IN_PROMPT)
 
 
 def _covers(wider: str, prefix: str) -> bool:
@@ -109,12 +108,12 @@ def _covers(wider: str, prefix: str) -> bool:
     return prefix.startswith(f"{wider} ") or prefix == f"./{wider}"
 
 
-def _prefixes(command_lines: Iterable[str]) -> list[str]:
-    """The programs judge each part of a compound command alone, so it is split likewise."""
+def _split_into_prefixes(command_lines: Iterable[str]) -> list[str]:
+    """Split compound commands into their parts, because the programs judge each part on its own."""
     prefixes = []
     for line in command_lines:
         for part in re.split(r"&&|\|\||[;|\n]", line):
-            # A rule cannot hold brackets, so a command that has them is allowed up to the last word before.
+            # A rule cannot hold parentheses, so the prefix ends before the first word that has one.
             prefix = re.sub(r"\S*[()].*", "", part.strip(" ()"))
             if not prefix.endswith("/*"):
                 prefix = prefix.removesuffix("*").strip()
@@ -133,7 +132,7 @@ def _is_folder(entry: str, launch: Launch) -> bool:
 
 
 def _expand_home(entry: str, launch: Launch) -> str:
-    """An account may give its agent a home folder of its own."""
+    """Expand `~` with the run's HOME, because an account may give its agent a home folder of its own."""
     if entry.startswith("~/") and launch.env.get("HOME"):
         return launch.env["HOME"] + entry[1:]
     return os.path.expanduser(entry)

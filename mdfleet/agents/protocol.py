@@ -1,8 +1,7 @@
-"""What mdfleet needs of an agent program: a command line in, typed events out."""
+"""The interface between mdfleet and an agent program: `Agent`, the `Launch` it is given, and the events it yields."""
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -17,30 +16,32 @@ Env = Mapping[str, str]
 
 @dataclass(frozen=True)
 class Launch:
-    """What one run is to be."""
+    """Everything that an adapter needs to start one run."""
 
     settings: AgentSettings
     model: str | None
     worktree: Path
-    run_folder: Path  # the agent must be able to write here
-    scratch: Path  # for the adapter's own files; it lasts as long as the task
-    env: Env = field(default_factory=dict)  # all that the program will get, the account's variables included
-    prompt: str = ""  # goes on standard input, unless the command says otherwise
-    git_dirs: Sequence[Path] = ()  # what a sandbox must leave writable for `git commit` to work
-    conversation: str | None = None  # to resume
-    moved: bool = False  # the conversation began on another account
-    commands: Sequence[str] = ()  # that `workspace` permissions allow, besides git, mdfleet and `allow`
-    guard: str = "true"  # shell command for the pre-edit hook: given the call as JSON, it exits with 2 to deny
-    dollars: float | None = None  # what is left of the budget
-    writable: Sequence[Path] = ()  # more folders that a sandbox must leave writable, such as for build output
-    check_timeout: float = 1800  # seconds that a check may take, and so one shell command
+    run_folder: Path  # The agent must be able to write here.
+    scratch: Path  # A folder for the adapter's own files. It lasts as long as the task.
+    env: Env = field(default_factory=dict)  # The program's whole environment, including the account's variables.
+    prompt: str = ""  # The prompt goes on standard input, unless the `Command` has its own `stdin`.
+    git_dirs: Sequence[Path] = ()  # A sandbox must leave these writable for `git commit` to work.
+    conversation: str | None = None  # The id of the conversation to resume.
+    moved: bool = False  # Whether the conversation began on another account.
+    commands: Sequence[str] = ()  # `workspace` permissions allow these, besides git, mdfleet and `allow`.
+    guard: str = "true"  # The pre-edit hook's shell command. It reads a tool call as JSON, and exits with 2 to deny it.
+    dollars: float | None = None  # What is left of the budget.
+    writable: Sequence[Path] = ()  # More folders that a sandbox must leave writable, such as those for build output.
+    check_timeout: float = 1800  # The seconds that a check may take. One shell command may take as long.
 
 
 @dataclass(frozen=True)
 class Command:
+    """How to start an agent's program."""
+
     argv: Sequence[str]
-    env: Env = field(default_factory=dict)  # laid over the launch's
-    stdin: str | None = None  # in place of the prompt
+    env: Env = field(default_factory=dict)  # These variables override those of the launch.
+    stdin: str | None = None  # If set, this is sent in place of the prompt.
 
 
 class Fault(StrEnum):
@@ -48,28 +49,34 @@ class Fault(StrEnum):
 
     USAGE_LIMIT = "usage limit"
     THROTTLED = "throttled"
-    OVERLOADED = "overloaded"  # or unreachable
+    OVERLOADED = "overloaded"  # This includes a provider that cannot be reached.
     BAD_LOGIN = "bad login"
     NO_CREDIT = "no credit"
     CONTEXT_FULL = "full context"
     LOST_CONVERSATION = "lost conversation"
     OVER_BUDGET = "over budget"
-    FAILED = "failed"  # the only one that costs an attempt
+    FAILED = "failed"  # This is the only fault that costs the task an attempt.
 
 
 @dataclass(frozen=True)
 class Started:
+    """The conversation has begun. `conversation` is the id by which it can be resumed."""
+
     conversation: str
     model: str | None = None
 
 
 @dataclass(frozen=True)
 class Said:
+    """A message from the model."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Acted:
+    """A tool call."""
+
     tool: str
     detail: str
 
@@ -83,14 +90,14 @@ class Returned:
 
 @dataclass(frozen=True)
 class Printed:
-    """Whatever else the program prints. It is logged, and is no sign of progress."""
+    """Any other output. It is logged, but does not count as progress."""
 
     text: str
 
 
 @dataclass(frozen=True)
 class Used:
-    """All that this run has used so far, without earlier runs of its conversation. `input` leaves out the cache."""
+    """This run's total usage so far, without earlier runs of its conversation. `input` excludes cached tokens."""
 
     usage: Usage
 
@@ -105,7 +112,7 @@ class Denied:
 
 @dataclass(frozen=True)
 class Retrying:
-    """The program met a fault and will try again. It is stopped at once if waiting cannot help."""
+    """The program hit a fault and will try again. mdfleet stops it at once if waiting cannot help."""
 
     fault: Fault
     text: str
@@ -122,6 +129,8 @@ class Allowance:
 
 @dataclass(frozen=True)
 class Finished:
+    """The end of the run. `fault` is None if the run succeeded."""
+
     text: str
     fault: Fault | None = None
     resets_at: float | None = None
@@ -131,89 +140,86 @@ Event = Started | Said | Acted | Returned | Printed | Used | Denied | Retrying |
 
 
 class Agent:
-    """An adapter, made anew for each run. Only `program`, `command` and `read` must be given.
+    """The base class of adapters. Each run gets a new instance. Only `program`, `command` and `read` are required.
 
-    If reading raises, the line is logged and the run goes on.
+    If `read` raises, the line is logged and the run continues.
     """
 
-    program: ClassVar[str] = ""  # looked for on PATH, unless the settings give a command
-    converses: ClassVar[bool] = True  # a model, which must end with `done` or `ask`
-    reports_cost: ClassVar[bool] = False  # else a dollar budget needs prices
-    instructions: ClassVar[Sequence[str]] = ()  # files that the program loads from a repository, like CLAUDE.md
-    # What `workspace` permissions are in this program, so that the prompt can say which commands are allowed.
+    program: ClassVar[str] = ""  # The program is looked up on PATH, unless the settings give a command.
+    converses: ClassVar[bool] = True  # Whether the agent is a model, which must end with `done` or `ask`.
+    reports_cost: ClassVar[bool] = False  # If this is False, a dollar budget needs prices in the settings.
+    instructions: ClassVar[Sequence[str]] = ()  # The files that the program loads from a repository, such as CLAUDE.md.
+    # How the program enforces `workspace` permissions, so that the prompt can say which commands are allowed.
     confinement: ClassVar[Literal["allow-list", "sandbox"] | None] = None
 
     def command(self, launch: Launch) -> Command:
+        """Return the command that starts or resumes an unattended run."""
         raise NotImplementedError
 
     def read(self, line: str, stderr: bool) -> Iterable[Event]:
-        """The events in one line of output."""
+        """Return the events in one line of output."""
         raise NotImplementedError
 
     def poll(self) -> Iterable[Event]:
-        """Events from elsewhere than the output. Asked once a second or so."""
+        """Return events from other sources than the output. This is called about once a second."""
         return ()
 
     def exited(self, code: int) -> Iterable[Event]:
-        """The last events, for a program that tells some things only by ending."""
+        """Return the last events, for a program that reports some things only through its exit."""
         return ()
 
     def writes(self, call: Mapping[str, Any]) -> Sequence[str]:
-        """The paths that a tool call would write, from what the program gives its pre-edit hook."""
+        """Return the paths that a tool call would write. `call` is what the program gives its pre-edit hook."""
         return [call["path"]]
 
     def interactive(self, launch: Launch) -> Command | None:
-        """How a person opens `launch.conversation` at a terminal."""
+        """Return the command with which a user opens `launch.conversation` in a terminal, if there is one."""
         return None
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
-        """Make a conversation resumable on another account. False if that cannot be done."""
+        """Make a conversation resumable on another account. Return False if that cannot be done."""
         return False
 
     def billing(self, env: Env) -> str | None:
-        """How an account pays, in a few words with no secret in them. None if no login is to be seen."""
+        """Say in a few words, without secrets, how an account pays. Return None if no login can be found."""
         return "unknown"
 
     def base(self, launch: Launch) -> list[str]:
-        """The start of the command line."""
+        """Return the start of the command line: the command from the settings, or else `program`."""
         return list(launch.settings.command or [self.program])
 
 
 def sound(event: Event) -> Event:
-    """The event, less what cannot be true. One cost of NaN would switch off every budget that it is added to."""
+    """Remove impossible values from an event. One cost of NaN would disable every budget that it is added to."""
     match event:
         case Used(usage):
-            figures = vars(usage).items()
-            odd: dict[str, Any] = {name: None for name, figure in figures if not _is_figure(figure, name != "cost_usd")}
-            return Used(replace(usage, **odd)) if odd else event
+            return Used(_sanitize_usage(usage))
         case Finished() | Retrying():
-            resets_at = event.resets_at if _is_figure(event.resets_at) else None
-            return replace(event, text=str(event.text), resets_at=resets_at)
-        case Allowance() if not _is_figure(event.resets_at):
-            return Allowance(event.used)
+            return replace(event, text=str(event.text), resets_at=_valid_number(event.resets_at))
+        case Allowance():
+            return replace(event, resets_at=_valid_number(event.resets_at))
         case Said():
             return Said(str(event.text))
     return event
 
 
-def _is_figure(value: Any, whole: bool = False) -> bool:
-    return value is None or (isinstance(value, int if whole else int | float) and 0 <= value < 1e13)
+def _sanitize_usage(usage: Usage) -> Usage:
+    invalid: dict[str, Any] = {}
+    for name, value in vars(usage).items():
+        has_valid_type = name == "cost_usd" or isinstance(value, int)
+        if not has_valid_type or _valid_number(value) is None:
+            invalid[name] = None
+    return replace(usage, **invalid)
 
 
-def json_object(line: str) -> dict[str, Any] | None:
-    try:
-        parsed = json.loads(line) if line.startswith("{") else None
-    except (ValueError, RecursionError):
-        return None
-    return parsed if isinstance(parsed, dict) else None
-
-
-def gist(arguments: Mapping[str, Any]) -> str:
-    """The part of a tool's arguments that tells a person what it does."""
-    telling = ("command", "file_path", "filePath", "notebook_path", "pattern", "url", "query", "description")
-    return str(next((arguments[key] for key in telling if arguments.get(key)), ""))[:500]
+def _valid_number(value: object) -> float | None:
+    if isinstance(value, int | float) and 0 <= value < 1e13:
+        return value
+    return None
 
 
 def config_folder(env: Env, variable: str, default: str) -> Path:
-    """Where a program keeps an account's login and conversations."""
-    return Path(env.get(variable) or Path(env.get("HOME") or Path.home(), default))
+    """Return where a program keeps an account's login and conversations. `default` is relative to the home folder."""
+    if env.get(variable):
+        return Path(env[variable])
+    return Path(env.get("HOME") or Path.home(), default)

@@ -1,4 +1,4 @@
-"""The adapter for each type of agent."""
+"""Finds the adapter for a type of agent, among the built-in adapters and those that other packages install."""
 
 from __future__ import annotations
 
@@ -22,15 +22,20 @@ _BUILT_IN = {
 
 
 def adapter(agent_type: str) -> Agent:
+    """Return a new instance of the adapter."""
     try:
-        made: Agent = pkgutil.resolve_name(_BUILT_IN.get(agent_type) or agent_types.installed()[agent_type])()
-    except Exception as error:  # another package's code
+        class_path = _BUILT_IN.get(agent_type) or agent_types.installed()[agent_type]
+        adapter_class: type[Agent] = pkgutil.resolve_name(class_path)
+        return adapter_class()
+    except Exception as error:  # Another package's code may raise anything.
         raise MdfleetError(f"the adapter for {agent_type} did not load: {error!r}", "Reinstall its package.") from error
-    return made
 
 
 def missing_program(settings: AgentSettings, path: str | None) -> str | None:
-    """The agent's program, if it is not installed. One given by a relative path may be in the worktree."""
+    """Return the name of the agent's program if it is not installed."""
     program = settings.command[0] if settings.command else adapter(settings.type).program
-    in_worktree = "/" in program and not os.path.isabs(program)
-    return None if in_worktree or shutil.which(program, path=path) else program
+    if "/" in program and not os.path.isabs(program):
+        return None  # A program with a relative path may exist only in the worktree.
+    if shutil.which(program, path=path):
+        return None
+    return program

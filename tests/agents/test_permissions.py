@@ -44,7 +44,7 @@ def allowing(launch, *entries):
     ],
 )
 def test_a_check_opens_its_own_program_and_never_one_that_runs_anything(launch, check, opened):
-    commands = permissions.commands(replace(launch, commands=[check]))
+    commands = permissions.project_commands(replace(launch, commands=[check]))
     as_written = [command for command in commands if command not in opened]
     assert set(opened) <= set(commands)
     for command in as_written:
@@ -55,7 +55,7 @@ def test_allow_holds_commands_folders_and_rules_and_none_is_taken_for_another(la
     entries = ["make *", "bin/*", "/bin/sh -n", "~/.cache/my tool", "network", "WebFetch"]
     launch = replace(allowing(launch, *entries), writable=[tmp_path / "venv"])
 
-    assert permissions.commands(launch) == ["make", "bin/*", "/bin/sh -n", "./bin/*"]
+    assert permissions.project_commands(launch) == ["make", "bin/*", "/bin/sh -n", "./bin/*"]
     assert permissions.tool_rules(launch) == ["WebFetch"]
     for program in ("claude", "codex", "gemini", "opencode", "agy"):
         command = registry.adapter(program).command(launch)
@@ -66,7 +66,7 @@ def test_allow_holds_commands_folders_and_rules_and_none_is_taken_for_another(la
 
 def test_a_folder_that_cannot_be_made_is_named(launch):
     with pytest.raises(MdfleetError, match="the folder /dev/null/cache could not be made"):
-        permissions.folders(allowing(launch, "/dev/null/cache"))
+        permissions.writable_folders(allowing(launch, "/dev/null/cache"))
 
 
 def test_the_prompts_sentence_fits_the_program(launch):

@@ -1,0 +1,124 @@
+"""The command-line options that set up Codex's sandbox, its shell's variables and the pre-edit hook for one run."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+
+from mdfleet.agents import permissions
+from mdfleet.agents.protocol import Env, Launch, config_folder
+from mdfleet.system import files
+
+_HOOK_SECONDS = 600
+# These are the variables that mdfleet sets. None of them holds a secret.
+_MDFLEET_VARIABLES = re.compile(
+    r"PATH|PYTHONPATH|NODE_PATH|VIRTUAL_ENV|CARGO_TARGET_DIR|UV_VENV_CLEAR|POETRY_VIRTUALENVS_IN_PROJECT"
+    r"|HUSKY|LEFTHOOK|SKIP_INSTALL_SIMPLE_GIT_HOOKS"
+    r"|MDFLEET_(HOME|RUN|TASK|PORT|MODEL|STAGE|STEP|TRIAL)|GIT_CONFIG_KEY_\d+"
+)
+
+_NETWORK_ACCESS = "sandbox_workspace_write.network_access=true"
+# With its proxy on and no domain allowed, Codex lets commands use loopback and nothing else.
+_LOOPBACK_ONLY = (
+    _NETWORK_ACCESS,
+    "features.network_proxy.enabled=true",
+    "features.network_proxy.allow_local_binding=true",
+)
+# Codex kills a command whose request the proxy refuses, even if that is only a check for updates. So this start-up
+# script unsets the proxy, and such a request fails as it would offline. It then runs the shell's usual start-up file.
+_SHELL_START_UP = """\
+for name in $(env | grep -i '^[a-z_]*proxy=.*://127.0.0.1:' | cut -d= -f1); do unset "$name"; done
+unset name BASH_ENV ZDOTDIR
+{restore}
+if [ -n "$ZSH_VERSION" ]; then
+  if [ -f "${{ZDOTDIR:-$HOME}}/.zshenv" ]; then . "${{ZDOTDIR:-$HOME}}/.zshenv"; fi
+elif [ -f "$BASH_ENV" ]; then
+  . "$BASH_ENV"
+fi
+"""
+
+
+def codex_home(env: Env) -> Path:
+    return config_folder(env, "CODEX_HOME", ".codex")
+
+
+def config_flags(settings: Iterable[str]) -> list[str]:
+    flags = []
+    for setting in settings:
+        flags += ["-c", setting]
+    return flags
+
+
+def sandbox_flags(launch: Launch) -> list[str]:
+    """Any command may run in the sandbox, so for Codex `allow` only opens folders and the network."""
+    if launch.settings.permissions == "full":
+        return ["--sandbox", "danger-full-access"]
+    flags = ["--sandbox", "workspace-write"]
+    for folder in [*permissions.writable_folders(launch), *launch.git_dirs]:
+        flags += ["--add-dir", str(folder)]
+    return flags + config_flags(_network_settings(launch))
+
+
+def variable_flags(launch: Launch) -> list[str]:
+    """Pass variables on explicitly, because a login shell may reset PATH and the user's settings may filter the rest.
+
+    The values go on the command line, so only mdfleet's own variables and paths into the run's folders are passed.
+    """
+    settings = []
+    for name, value in launch.env.items():
+        if _MDFLEET_VARIABLES.fullmatch(name) or (name.isidentifier() and _points_into_run(value, launch)):
+            settings.append(_variable_setting(name, value))
+    return config_flags(settings)
+
+
+def hook_setting(guard: str) -> str:
+    """Return the setting that installs the pre-edit hook, along with its digest.
+
+    Codex runs a hook only if its digest is on record. The flag that waives this rule would waive it for all hooks.
+    """
+    handler = {"type": "command", "command": guard, "timeout": _HOOK_SECONDS, "async": False}
+    identity = {"event_name": "pre_tool_use", "matcher": "apply_patch", "hooks": [handler]}
+    canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    digest = hashlib.sha256(canonical.encode()).hexdigest()
+    trust = f'{{trusted_hash="sha256:{digest}"}}'
+    hook = f'{{type="command",command={json.dumps(guard, ensure_ascii=False)},timeout={_HOOK_SECONDS}}}'
+    return (
+        f'hooks={{PreToolUse=[{{matcher="apply_patch",hooks=[{hook}]}}],'
+        f'state={{"/<session-flags>/config.toml:pre_tool_use:0:0"={trust}}}}}'
+    )
+
+
+def _network_settings(launch: Launch) -> list[str]:
+    """By default commands reach only loopback, so that tests can start servers. The user's own setting wins."""
+    if permissions.NETWORK in launch.settings.allow:
+        return [_NETWORK_ACCESS]
+    config = files.read_text(codex_home(launch.env) / "config.toml")
+    user_settings = "\n".join([config, *launch.settings.command, *launch.settings.args])
+    if re.search(r"^[^#\n]*network_(access|proxy)", user_settings, re.M):
+        return []
+
+    script = launch.scratch / ".zshenv"
+    start_up_variables = {"BASH_ENV": str(script), "ZDOTDIR": str(script.parent)}
+    restore = [f"export {name}={shlex.quote(launch.env[name])}" for name in start_up_variables if name in launch.env]
+    files.atomic_write(script, _SHELL_START_UP.format(restore="\n".join(restore)), durable=False)
+    variable_settings = [_variable_setting(name, value) for name, value in start_up_variables.items()]
+    return [*_LOOPBACK_ONLY, *variable_settings]
+
+
+def _variable_setting(name: str, value: str) -> str:
+    """Return the setting that gives commands a variable, whatever the user's own policy filters out."""
+    return f"shell_environment_policy.set.{name}={json.dumps(value, ensure_ascii=False)}"
+
+
+def _points_into_run(value: str, launch: Launch) -> bool:
+    """Whether `value` is a list of absolute paths, at least one of which is in a folder of the run."""
+    paths = [Path(part) for part in value.split(os.pathsep) if part]
+    if not all(path.is_absolute() for path in paths):
+        return False
+    run_folders = {launch.worktree, *launch.writable}
+    return any(path in run_folders or run_folders.intersection(path.parents) for path in paths)
