@@ -16,7 +16,7 @@ from mdfleet.system import files
 
 _HOOK_SECONDS = 600
 # These are the variables that mdfleet sets. None of them holds a secret.
-_MDFLEET_VARIABLES = re.compile(
+_OWN_VARIABLES = re.compile(
     r"PATH|PYTHONPATH|NODE_PATH|VIRTUAL_ENV|CARGO_TARGET_DIR|UV_VENV_CLEAR|POETRY_VIRTUALENVS_IN_PROJECT"
     r"|HUSKY|LEFTHOOK|SKIP_INSTALL_SIMPLE_GIT_HOOKS"
     r"|MDFLEET_(HOME|RUN|TASK|PORT|MODEL|STAGE|STEP|TRIAL)|GIT_CONFIG_KEY_\d+"
@@ -71,7 +71,7 @@ def variable_flags(launch: Launch) -> list[str]:
     """
     settings = []
     for name, value in launch.env.items():
-        if _MDFLEET_VARIABLES.fullmatch(name) or (name.isidentifier() and _points_into_run(value, launch)):
+        if _OWN_VARIABLES.fullmatch(name) or (name.isidentifier() and _points_into_run(value, launch)):
             settings.append(_variable_setting(name, value))
     return config_flags(settings)
 

@@ -1,4 +1,4 @@
-"""What every adapter must make of its program's recorded output."""
+"""The events that each adapter must yield for its program's recorded output."""
 
 import json
 import re
@@ -18,21 +18,22 @@ STREAMS = Path(__file__).parents[1] / "data/streams"
 EXIT_CODES = json.loads((STREAMS / "exit-codes.json").read_text())
 ROLLOUT = STREAMS / "codex-rollout-token-count.jsonl"
 PROGRAMS = ("claude", "codex", "gemini", "opencode", "agy")
-SUCCESS, UNTOLD = None, "no final event"
+SUCCESS = None
+NO_ENDING = "no final event"
 IN_AN_HOUR = "an hour after it is read"
 
 
 @dataclass
 class Expected:
     ending: object = SUCCESS
-    replies: int = 0  # of the scripted model in this run, each with the same counts
+    replies: int = 0  # Each reply of the scripted model in this run has the same token counts.
     cost: float | None = None
     reset: object = None
     retrying: Fault | None = None
     denials: int = 0
     allowance: float | None = None
     started: bool = True
-    tokens: tuple | None = None  # in place of `replies`: input, output, cache read, cache write
+    tokens: tuple | None = None  # This overrides `replies`: input, output, cache read, cache write.
 
 
 TABLE = {
@@ -41,7 +42,7 @@ TABLE = {
     "claude-two-results": Expected(SUCCESS, 4, 0.02076),
     "claude-compaction": Expected(SUCCESS, cost=11.88876, tokens=(2_971_000, 200, 800, 120)),
     "claude-permission-denied": Expected(SUCCESS, 12, 0.06228, denials=5),
-    "claude-hook-deny": Expected(SUCCESS, 4, 0.02076),  # no denial, since no setting would allow it
+    "claude-hook-deny": Expected(SUCCESS, 4, 0.02076),  # A hook's denial is not counted: no setting allows it.
     "claude-limit-warning": Expected(SUCCESS, 2, 0.00519, allowance=0.92),
     "claude-limit-subscription": Expected(Fault.USAGE_LIMIT, reset=1798171195, allowance=1),
     "claude-limit-mid-run": Expected(Fault.USAGE_LIMIT, 1, 0.002595, reset=1798171319, allowance=1),
@@ -57,22 +58,22 @@ TABLE = {
     "claude-max-budget": Expected(Fault.OVER_BUDGET, 2, 0.01038),
     "claude-max-turns": Expected(Fault.FAILED, 1, 0.00519),
     "claude-sigint": Expected(Fault.FAILED, 1, 0.00519),
-    "claude-sigterm": Expected(UNTOLD, tokens=(1000, 1, 200, 30)),
-    "claude-bypass-as-root": Expected(UNTOLD, started=False),
+    "claude-sigterm": Expected(NO_ENDING, tokens=(1000, 1, 200, 30)),
+    "claude-bypass-as-root": Expected(NO_ENDING, started=False),
     "codex-ok": Expected(SUCCESS, 3),
-    "codex-resume": Expected(SUCCESS),  # its total includes earlier runs, so without the rollout nothing is known
+    "codex-resume": Expected(SUCCESS),  # Its total includes earlier runs, so usage needs the rollout.
     "codex-hook-deny": Expected(SUCCESS, 4),
-    "codex-sandbox-denied": Expected(SUCCESS, 6),  # refusals are read from the rollout
+    "codex-sandbox-denied": Expected(SUCCESS, 6),  # Refusals are read from the rollout.
     "codex-limit": Expected(Fault.USAGE_LIMIT),
     "codex-limit-mid-run": Expected(Fault.USAGE_LIMIT),
     "codex-throttled": Expected(Fault.THROTTLED, retrying=Fault.THROTTLED),
     "codex-overloaded": Expected(Fault.OVERLOADED),
-    "codex-no-network": Expected(UNTOLD, retrying=Fault.OVERLOADED),
+    "codex-no-network": Expected(NO_ENDING, retrying=Fault.OVERLOADED),
     "codex-auth": Expected(Fault.BAD_LOGIN, retrying=Fault.BAD_LOGIN),
     "codex-no-credit": Expected(Fault.NO_CREDIT),
     "codex-overflow": Expected(Fault.CONTEXT_FULL),
     "codex-resume-unknown": Expected(Fault.LOST_CONVERSATION, started=False),
-    "codex-sigterm": Expected(UNTOLD),
+    "codex-sigterm": Expected(NO_ENDING),
     "gemini-ok": Expected(SUCCESS, 3),
     "gemini-resume": Expected(SUCCESS, 2),
     "gemini-policy-denied": Expected(SUCCESS, 7, denials=3),
@@ -83,11 +84,11 @@ TABLE = {
     "gemini-overflow": Expected(Fault.CONTEXT_FULL),
     "gemini-resume-unknown": Expected(Fault.LOST_CONVERSATION, started=False),
     "gemini-max-turns": Expected(Fault.FAILED, 1),
-    "gemini-sigterm": Expected(UNTOLD),
-    "gemini-untrusted": Expected(UNTOLD, started=False),
+    "gemini-sigterm": Expected(NO_ENDING),
+    "gemini-untrusted": Expected(NO_ENDING, started=False),
     "opencode-ok": Expected(SUCCESS, 3, 0.0117675),
     "opencode-permission-denied": Expected(SUCCESS, 1, 0.0039225, denials=1),
-    "opencode-limit-mid-run": Expected(UNTOLD, 1, 0.0039225, reset=1798176909, retrying=Fault.USAGE_LIMIT),
+    "opencode-limit-mid-run": Expected(NO_ENDING, 1, 0.0039225, reset=1798176909, retrying=Fault.USAGE_LIMIT),
     "opencode-overloaded": Expected(Fault.OVERLOADED),
     "opencode-auth": Expected(Fault.BAD_LOGIN),
     "opencode-no-credit": Expected(Fault.NO_CREDIT),
@@ -98,7 +99,7 @@ CACHE_WRITE = {"claude": 30, "opencode": 30, "codex": 0, "gemini": None}
 
 
 def recorded(name):
-    """The lines, each with whether it is from stderr."""
+    """Return a recording's lines, each with whether it is from stderr."""
     paths = [path for path in (STREAMS / f"{name}.stderr", STREAMS / f"{name}.jsonl") if path.exists()]
     return [(line, path.suffix == ".stderr") for path in paths for line in path.read_text().splitlines()]
 
@@ -109,7 +110,7 @@ def launch(home, program, conversation=None, **keys):
     return Launch(table, "m1", home / "tree", home / "run", home / "scratch", env, "Do it.", (), conversation)
 
 
-def begin(home, program, conversation=None):
+def start_adapter(home, program, conversation=None):
     agent = registry.adapter(program)
     agent.command(launch(home, program, conversation))
     return agent
@@ -120,17 +121,17 @@ def feed(agent, lines):
 
 
 def play(home, name, lines=None):
-    agent = begin(home, name.partition("-")[0], "earlier" if "resume" in name else None)
+    agent = start_adapter(home, name.partition("-")[0], "earlier" if "resume" in name else None)
     events = feed(agent, recorded(name) if lines is None else lines)
     return events if EXIT_CODES.get(name) is None else [*events, *agent.exited(EXIT_CODES[name])]
 
 
-def every(kind, events):
+def events_of(kind, events):
     return [event for event in events if isinstance(event, kind)]
 
 
 def last(kind, events):
-    return next(reversed(every(kind, events)), None)
+    return next(reversed(events_of(kind, events)), None)
 
 
 def counts(events):
@@ -147,11 +148,11 @@ def test_a_recording_is_read_as_the_table_says(tmp_path, name):
     expected, events = TABLE[name], play(tmp_path, name)
 
     named = re.findall(r'"(?:session_id|thread_id|sessionID)":"([^"]+)', (STREAMS / f"{name}.jsonl").read_text())
-    assert {event.conversation for event in every(Started, events)} == set(named[:1] if expected.started else [])
+    assert {event.conversation for event in events_of(Started, events)} == set(named[:1] if expected.started else [])
     finished = last(Finished, events)
-    assert (finished.fault if finished else UNTOLD) == expected.ending
+    assert (finished.fault if finished else NO_ENDING) == expected.ending
     assert not finished or finished.text
-    assert {event.fault for event in every(Retrying, events)} == {expected.retrying} - {None}
+    assert {event.fault for event in events_of(Retrying, events)} == {expected.retrying} - {None}
     reset = time.time() + 3600 if expected.reset is IN_AN_HOUR else expected.reset
     assert getattr(last(Finished | Retrying, events), "resets_at", None) == pytest.approx(reset, abs=60)
 
@@ -159,7 +160,7 @@ def test_a_recording_is_read_as_the_table_says(tmp_path, name):
     summed = (1000 * replies, 50 * replies, 200 * replies, written and written * replies) if replies else None
     assert counts(events) == (expected.tokens or summed)
     assert (last(Used, events) and last(Used, events).usage.cost_usd) == pytest.approx(expected.cost)
-    assert [bool(event.tool and event.detail) for event in every(Denied, events)] == [True] * expected.denials
+    assert [bool(event.tool and event.detail) for event in events_of(Denied, events)] == [True] * expected.denials
     assert getattr(last(Allowance, events), "used", None) == expected.allowance
 
 
@@ -179,7 +180,7 @@ def test_unknown_events_and_garbage_between_the_lines_change_nothing(tmp_path, n
 
 @pytest.mark.parametrize("program", CACHE_WRITE)
 def test_faults_quoted_by_a_tool_or_the_model_are_not_faults(tmp_path, program):
-    """As when an agent works on this very folder."""
+    """This happens when an agent works on these very recordings."""
     quoted = "\n".join(line for name in TABLE if name.startswith(program) for line, _ in recorded(name))
     quote = json.dumps(quoted)[1:-1]
     lines = [
@@ -189,8 +190,8 @@ def test_faults_quoted_by_a_tool_or_the_model_are_not_faults(tmp_path, program):
     assert sum(quote in line for line, _ in lines) >= 2
     events = play(tmp_path, f"{program}-ok", lines)
 
-    assert [event.fault for event in every(Finished, events)] == [None]
-    assert not every(Retrying | Denied | Allowance, events)
+    assert [event.fault for event in events_of(Finished, events)] == [None]
+    assert not events_of(Retrying | Denied | Allowance, events)
     assert counts(events) == counts(play(tmp_path, f"{program}-ok"))
 
 
@@ -241,7 +242,7 @@ def test_the_hook_learns_every_path_that_a_call_writes(program, arguments, paths
         ("opencode", "OPENAI_API_KEY", ".local/share/opencode/auth.json", {"x": {"type": "oauth", "access": "secret"}}),
     ],
 )
-def test_billing_tells_a_key_from_a_subscription_and_shows_neither(tmp_path, program, variable, file, content):
+def test_billing_distinguishes_a_key_from_a_subscription_and_shows_neither(tmp_path, program, variable, file, content):
     agent, env = registry.adapter(program), {"HOME": str(tmp_path)}
     by_key = agent.billing(env | {variable: "secret"})
     (tmp_path / file).parent.mkdir(parents=True)
@@ -261,7 +262,7 @@ def rollout_of(home, name):
 
 def test_codex_rollout_gives_live_usage_the_window_and_the_reset(tmp_path):
     _, rollout = rollout_of(tmp_path, "codex-limit")
-    agent, (opening, *rest) = begin(tmp_path, "codex"), recorded("codex-limit")
+    agent, (opening, *rest) = start_adapter(tmp_path, "codex"), recorded("codex-limit")
     text = "x" * 9_000_000 + "\nnot json\n" + ROLLOUT.read_text()
     rollout.write_text(text[:-100])
 
@@ -278,14 +279,14 @@ def test_codex_rollout_gives_live_usage_the_window_and_the_reset(tmp_path):
 def test_codex_takes_earlier_runs_off_a_resumed_threads_total(tmp_path):
     thread, rollout = rollout_of(tmp_path, "codex-resume")
     rollout.write_text(ROLLOUT.read_text())
-    events = feed(begin(tmp_path, "codex", thread), recorded("codex-resume"))
+    events = feed(start_adapter(tmp_path, "codex", thread), recorded("codex-resume"))
 
     assert counts(events) == (4000, 200, 800, 0), "six replies in all, two of them earlier"
-    assert not every(Allowance, events), "what was spent then says nothing of now"
+    assert not events_of(Allowance, events), "the allowance of an earlier run is out of date"
 
 
 def test_gemini_without_a_login_says_so_only_by_its_exit_code(tmp_path):
-    agent = begin(tmp_path, "gemini")
+    agent = start_adapter(tmp_path, "gemini")
     feed(agent, [("Please set an Auth method", True), ("", True)])
     assert list(agent.exited(41)) == [Finished("Please set an Auth method", Fault.BAD_LOGIN)]
 
@@ -313,7 +314,7 @@ def test_agy_takes_its_prompt_as_an_event_and_counts_this_runs_steps(tmp_path):
 
     assert (events[0], events[-1]) == (Started("c-1"), Finished("Hi"))
     assert counts(events) == (1000, 50, 200, None)
-    assert every(Denied, events) == [Denied("run_command", "perl")]
+    assert events_of(Denied, events) == [Denied("run_command", "perl")]
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def allowing(launch, *entries):
 
 
 @pytest.mark.parametrize(
-    ("check", "opened"),
+    ("check", "allowed"),
     [
         ("CI=1 pytest -q 2>&1", PYTEST),
         ("python -m pytest -q", PYTEST),
@@ -43,10 +43,10 @@ def allowing(launch, *entries):
         ("echo 'unclosed", []),
     ],
 )
-def test_a_check_opens_its_own_program_and_never_one_that_runs_anything(launch, check, opened):
+def test_a_check_allows_its_own_program_and_never_one_that_runs_anything(launch, check, allowed):
     commands = permissions.project_commands(replace(launch, commands=[check]))
-    as_written = [command for command in commands if command not in opened]
-    assert set(opened) <= set(commands)
+    as_written = [command for command in commands if command not in allowed]
+    assert set(allowed) <= set(commands)
     for command in as_written:
         assert any(part.strip() == command for part in check.replace("&&", "\n").replace(";", "\n").splitlines())
 
@@ -101,7 +101,7 @@ def test_the_prompts_sentence_fits_the_program(launch):
         ("echo {} > .claude/settings.json", False),
     ],
 )
-def test_claude_codes_approver_keeps_to_the_allowed_commands_and_folders(launch, command, approved):
+def test_claude_codes_approver_approves_only_the_allowed_commands_and_folders(launch, command, approved):
     hook = claude_options.hooks(allowing(launch, "pytest", "bin/*"))["PermissionRequest"][0]["hooks"][0]["command"]
     request = {"tool_name": "Bash", "tool_input": {"command": command}, "cwd": str(launch.worktree)}
     request["permission_suggestions"] = []

@@ -10,7 +10,7 @@ from support.fleet import replace, wait_for
 from support.real import TOKENS_PER_REPLY, steps, unavailable
 
 CHECKOUT = Path(__file__).parents[2]
-COST_PER_REPLY = 0.00519  # what the program reports for its default model
+COST_PER_REPLY = 0.00519  # Claude Code reports this for its default model.
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 PROGRAMS = ["claude", "codex", "gemini", "opencode"]
 SUMMARY = 'Add `limit` to {"a": 1}.\n\n## Notes\n- it\'s $5, not $(date); git stash'
 WITHOUT_ALLOW = [
-    "sh verify.sh --fast",  # first: Gemini CLI refuses a script whose name it has seen in a command's output
+    "sh verify.sh --fast",  # This comes first: Gemini CLI refuses a script whose name it has seen in any output.
     "ls -la && git log --oneline -3",
     "sed -n 1,5p src/app.py | sort | head -3",
     "find . -name '*.py' | xargs wc -l",
@@ -62,7 +62,7 @@ def denied(fleet, task):
 def test_utilities_and_the_checks_programs_run_without_any_allow(fleet, model, program):
     set_up(fleet, model, program)
     refused = [*DENIED_EITHER_WAY, "make test"]
-    if program == "codex":  # its sandbox runs any command
+    if program == "codex":  # Codex's sandbox runs any command.
         refused = []
     fleet.drop("work", text=steps(*WITHOUT_ALLOW, *refused, f"mdfleet done - <<'EOF'\n{SUMMARY}\nEOF"))
     fleet.run()

@@ -1,4 +1,4 @@
-"""A night of usage limits, with the real Claude Code and the real Codex."""
+"""Falling back to other accounts and agents, with the real Claude Code and the real Codex."""
 
 import pytest
 
@@ -21,8 +21,8 @@ def test_a_task_goes_on_with_a_second_account_and_then_with_codex(fleet, model):
     # The second account goes on in the same conversation. Codex has a new one, so the scripted model starts over.
     assert (fleet.repo / "trail.txt").read_text().split() == ["one", "two", "one", "two", "three"]
     assert (fleet.task("night")["failures"], fleet.task("night")["runs"]) == (0, 3)
-    resting = {rest["account"]: rest["cause"] for rest in fleet.json("status")["resting"]}
-    assert resting == {"claude/first": "usage limit", "claude/second": "usage limit"}
+    cooldowns = {entry["account"]: entry["cause"] for entry in fleet.json("status")["resting"]}
+    assert cooldowns == {"claude/first": "usage limit", "claude/second": "usage limit"}
     assert "Mdfleet-Agent: codex" in fleet.git("log", "-1", "--format=%B")
 
 
@@ -35,4 +35,4 @@ def test_a_bad_login_is_not_retried_for_minutes(fleet, model):
 
     assert fleet.landed() == ["night"]
     assert [entry["status"] for entry in model.requests()].count(401) < 5
-    assert [rest["cause"] for rest in fleet.json("status")["resting"]] == ["bad login"]
+    assert [cooldown["cause"] for cooldown in fleet.json("status")["resting"]] == ["bad login"]

@@ -6,7 +6,7 @@ import pytest
 
 from support.real import TOKENS_PER_REPLY, steps
 
-COST_PER_REPLY = 0.0039225  # what the program reports for the model
+COST_PER_REPLY = 0.0039225  # opencode reports this for the model.
 
 pytestmark = pytest.mark.slow
 

@@ -1,4 +1,4 @@
-"""What every runner must do."""
+"""The behaviour that the local runner and the Ray runner share."""
 
 import shutil
 
@@ -12,11 +12,11 @@ COUNTED_SETUP = 'echo run >> "$OUT/setups"; mkdir -p deps; cp lock deps/lock'
 
 
 @pytest.fixture
-def jobs(fleet, kind, request):
+def jobs(fleet, runner_name, request):
     fleet.configure(resources={"gpu": ["0", "1"], "licence": ["one"]})
-    if kind == "ray":
-        request.getfixturevalue("linked")
-        # Only one node has a GPU, so each job meets what the last one left.
+    if runner_name == "ray":
+        request.getfixturevalue("linked_cluster")
+        # Only one node has a GPU, so each job runs in the checkout that the last job left.
         fleet.configure(runner="ray", ray={"needs": ["gpu:0.1"], "copy": True})
     jobs = Jobs(fleet)
     yield jobs
@@ -34,9 +34,9 @@ def test_a_job_sees_exactly_its_commit_with_its_history(fleet, jobs):
 
 
 def test_commands_run_in_order_until_one_fails_and_each_sees_the_commit_unchanged(jobs):
-    outcome = jobs.run("echo formatted > README.md", "cat README.md", "echo why >&2; exit 3", "echo never")
-    assert [(ended.code, ended.tail) for ended in outcome.ends] == [(0, ""), (0, "hello\n"), (3, "why\n")]
-    assert not outcome.in_setup
+    result = jobs.run("echo formatted > README.md", "cat README.md", "echo why >&2; exit 3", "echo never")
+    assert [(ended.code, ended.tail) for ended in result.ends] == [(0, ""), (0, "hello\n"), (3, "why\n")]
+    assert not result.in_setup
     assert "exited with 3" in jobs.log and "never" not in jobs.log
     assert jobs.run("false\ntrue").last.code == 1
 
@@ -102,11 +102,11 @@ def test_setup_is_skipped_while_its_inputs_and_what_it_made_are_unchanged(fleet,
     assert (jobs.prints("cat deps/lock"), setups()) == ("2", 3)
 
 
-def test_a_failed_setup_is_told_apart_and_is_not_heard_as_the_commands_output(fleet, jobs):
+def test_a_failed_setup_is_marked_as_such_and_its_output_does_not_reach_the_listener(fleet, jobs):
     fleet.configure(setup="echo 99; exit 4")
     heard = Heard()
-    outcome = jobs.run("true", listener=heard)
-    assert (outcome.in_setup, outcome.last.code, outcome.last.tail, heard.lines) == (True, 4, "99\n", [])
+    result = jobs.run("true", listener=heard)
+    assert (result.in_setup, result.last.code, result.last.tail, heard.lines) == (True, 4, "99\n", [])
 
 
 def test_the_files_of_copy_are_kept_up_to_date(fleet, jobs):
@@ -145,7 +145,7 @@ def test_lfs_files_have_their_contents(fleet, jobs):
     assert [jobs.prints("cat weights.bin") for _ in range(2)] == ["heavy", "heavy"]
 
 
-def test_a_shallow_clone_will_do(fleet, jobs):
+def test_a_shallow_clone_works(fleet, jobs):
     fleet.commit({"a": "1\n"}, "Second")
     (fleet.repo / ".git/shallow").write_text(fleet.git("rev-parse", "HEAD") + "\n")
     assert jobs.prints("git log --format=%s") == "Second"

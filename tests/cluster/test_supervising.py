@@ -11,19 +11,19 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def fleet(fleet, shared):
-    shared.serve(fleet)
+def fleet(fleet, shared_cluster):
+    shared_cluster.serve(fleet)
     return fleet
 
 
-def meeting(name, count):
-    """A command that waits until `count` like it have started."""
+def barrier(name, count):
+    """Return a command that waits until `count` copies of it have started."""
     return f'touch "$OUT/{name}.$$"; until [ $(ls "$OUT/{name}".* | wc -l) -ge {count} ]; do sleep 0.05; done'
 
 
 def test_the_halves_of_a_bisection_run_side_by_side(fleet):
     # Of t1..t4 on the target, the first half and the first of each half can pass only together.
-    fleet.configure(check=f"{GATED}; if [ -e t1.txt ] && [ ! -e t4.bad ]; then {meeting('half', 3)}; fi; {NO_BAD_FILE}")
+    fleet.configure(check=f"{GATED}; if [ -e t1.txt ] && [ ! -e t4.bad ]; then {barrier('half', 3)}; fi; {NO_BAD_FILE}")
     fleet.configure(attempts=1, max_concurrent=1)
     supervisor = hand_in_behind_a_check(fleet, t1={}, t2={}, t3={}, t4={"script": "touch t4.bad"})
     fleet.open("check")
@@ -32,10 +32,12 @@ def test_the_halves_of_a_bisection_run_side_by_side(fleet):
     assert len(list(fleet.out.glob("half.*"))) == 3
 
 
-def test_repeats_run_side_by_side_and_a_need_that_no_node_has_blocks_the_experiment_until_it_is_mended(fleet, shared):
-    shared.serve(fleet, wait=1)
+def test_repeats_run_side_by_side_and_a_need_that_no_node_has_blocks_the_experiment_until_it_is_fixed(
+    fleet, shared_cluster
+):
+    shared_cluster.serve(fleet, wait=1)
     experiment.drop(
-        fleet, "await trial; gain 5", metric=f"{meeting('repeat', 4)}; {experiment.METRIC}", needs=["gpu:3"]
+        fleet, "await trial; gain 5", metric=f"{barrier('repeat', 4)}; {experiment.METRIC}", needs=["gpu:3"]
     )
     assert "no node of the cluster has cpu:1, gpu:3, which tune needs" in fleet.cli("doctor", "--quick").stdout
     supervisor = fleet.start()
@@ -44,11 +46,11 @@ def test_repeats_run_side_by_side_and_a_need_that_no_node_has_blocks_the_experim
     replace(fleet.file("tune"), fleet.text("tune").replace("gpu:3", "cpu:1"))
     fleet.cli("retry", "tune")
 
-    fleet.reached("trial")  # which is not to blame if the need cannot be met by the time that it is measured
-    shared.serve(fleet, wait=1, needs=["telescope"])
+    fleet.reached("trial")  # The trial is not at fault if its need cannot be met when it is measured.
+    shared_cluster.serve(fleet, wait=1, needs=["telescope"])
     fleet.open("trial")
     fleet.until("tune", "blocked")
-    shared.serve(fleet)
+    shared_cluster.serve(fleet)
     fleet.cli("retry", "tune")
     fleet.until("tune", "done")
     assert experiment.verdicts(fleet) == ["baseline 100", "keep 105"]
@@ -68,14 +70,14 @@ def test_remote_processes_end_with_their_task_or_their_supervisor(fleet, end):
     wait_for(lambda: not beating(fleet), "the remote process to end")
 
 
-def test_status_and_doctor_show_the_nodes_and_doctor_runs_the_check_on_one(fleet, shared):
-    shared.serve(fleet, address="127.0.0.1:6379")
+def test_status_and_doctor_show_the_nodes_and_doctor_runs_the_check_on_one(fleet, shared_cluster):
+    shared_cluster.serve(fleet, address="127.0.0.1:6379")
     fleet.configure(check='test -n "$NODE"; if mkdir "$OUT/once"; then no-such-program; fi', copy=[".env"])
     nodes = {node["name"]: node["has"] for node in fleet.json("status")["cluster"]["nodes"]}
     assert (nodes["a"]["gpu"], nodes["b"]["cpu"], "cpu" in nodes["head"]) == (2, 2, False)
-    said = fleet.cli("doctor").stdout
-    assert "cpu:2, gpu:2, licence:1" in said and "takes no jobs" in said
-    assert "passes on main on a node" in said and "stay on this machine: .env" in said
-    assert "cannot run jobs: a command exited with 127" in said
+    output = fleet.cli("doctor").stdout
+    assert "cpu:2, gpu:2, licence:1" in output and "takes no jobs" in output
+    assert "passes on main on a node" in output and "stay on this machine: .env" in output
+    assert "cannot run jobs: a command exited with 127" in output
     fleet.env["RAY_AUTH_TOKEN"] = "mistyped"
     assert "~/.ray/auth_token" in fleet.cli("doctor", "--quick", code=1).stdout

@@ -1,4 +1,4 @@
-"""Settings, needs, and what is said when there is no cluster."""
+"""Settings, needs, and the messages when there is no cluster."""
 
 import contextlib
 import itertools
@@ -44,18 +44,18 @@ def test_a_bad_ray_setting_is_named(line):
 
 
 @pytest.mark.parametrize("size", [2, 5, 16])
-def test_a_bisection_foretells_every_part_that_it_goes_on_to_check(size):
+def test_a_bisection_predicts_every_part_that_it_goes_on_to_check(size):
     def bisect(bad):
         asked = []
         narrow(range(size), lambda part, later: asked.append((part, list(later))) or part[-1] < bad, lambda _: True)
-        return asked[1:]  # the whole stack is likely to pass, so nothing runs beside it
+        return asked[1:]  # The whole stack is likely to pass, so nothing runs beside it.
 
     for asked in map(bisect, range(size)):
         assert all(part in asked[0][1] for part, _ in asked[1:])
         assert all(part in earlier[:2] for (_, earlier), (part, _) in itertools.pairwise(asked))
 
 
-def test_the_local_runner_never_imports_ray_and_a_missing_ray_is_told_with_its_fix(fleet, tmp_path):
+def test_the_local_runner_never_imports_ray_and_a_missing_ray_is_reported_with_its_fix(fleet, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['ray'] = None")
     fleet.env["PYTHONPATH"] = str(tmp_path)
     fleet.configure(check="true")
@@ -72,7 +72,7 @@ def test_the_local_runner_never_imports_ray_and_a_missing_ray_is_told_with_its_f
     assert (fleet.landed(), fleet.runs()) == (["t", "u"], ["t", "u"])
 
 
-def test_an_agent_is_told_why_its_check_waits_and_an_experiment_is_not_said_to_have_failed(fleet, tmp_path):
+def test_an_agent_is_told_why_its_check_waits_and_an_experiment_is_not_reported_as_failed(fleet, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['ray'] = None")
     fleet.env["PYTHONPATH"] = str(tmp_path)
     fleet.configure(check="true", runner="ray")
@@ -86,8 +86,8 @@ def test_an_agent_is_told_why_its_check_waits_and_an_experiment_is_not_said_to_h
 
 
 def test_status_says_that_ray_is_not_running(fleet):
-    with contextlib.closing(Cluster()) as nowhere:
-        nowhere.serve(fleet)
-        # Ray looks among all processes for a head, and would wait in vain for that of another test.
+    with contextlib.closing(Cluster()) as cluster:
+        cluster.serve(fleet)
+        # Ray looks among all processes for a head, and would wait in vain for the head of another test.
         fleet.prefix = [*fleet.prefix, "unshare", "--pid", "--fork", "--mount-proc"]
         assert "Ray at auto cannot be reached: Could not find any running Ray" in fleet.cli("status").stdout

@@ -20,23 +20,23 @@ from support.fleet import wait_for
 from support.real import cut_off, unavailable
 
 ADDRESS = "127.0.0.1:6379"
-_HIDING = 'while [ "$1" != -- ]; do mount -t tmpfs none "$1"; shift; done; shift; exec "$@"'
+_HIDE_FOLDERS = 'while [ "$1" != -- ]; do mount -t tmpfs none "$1"; shift; done; shift; exec "$@"'
 
 
 class Cluster:
-    """It has no node until one is started. Commands on a node find its name in $NODE."""
+    """A cluster has no node until one is started. Commands on a node find its name in $NODE."""
 
     def __init__(self):
         if not importlib.util.find_spec("ray"):
             unavailable("Ray is not installed; `make ray` installs it")
         self._holder, self.prefix = cut_off("-uc", "import sys; print('up'); sys.stdin.read()")
         assert self._holder.stdout.readline() == b"up\n"
-        self.root = Path(tempfile.mkdtemp(prefix="ray"))  # short, for the paths of sockets
+        self.root = Path(tempfile.mkdtemp(prefix="ray"))  # The path is short, because sockets are created under it.
         self.nodes = {}
         self.env = {
             "RAY_TMPDIR": str(self.root),
             "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # keeps to loopback, and looks for no route out
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Ray then uses only loopback.
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": os.urandom(16).hex(),
         }
@@ -48,25 +48,25 @@ class Cluster:
 
     def worker(self, name, cpus=1, gpus=0, hide=(), env=None, **resources):
         amounts = [f"--num-cpus={cpus}", f"--num-gpus={gpus}", f"--resources={json.dumps(resources)}"]
-        env = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1", **(env or {})}  # or it may not join
+        env = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1", **(env or {})}  # Joining needs this.
         self._start(name, f"--address={ADDRESS}", *amounts, hide=hide, env=env)
         return self
 
     def serve(self, fleet, **ray):
-        """From now on all of `fleet`'s commands run beside the cluster, and its checks on it."""
+        """Run `fleet`'s later commands in the cluster's network namespace, and its checks on the cluster."""
         fleet.prefix = self.prefix
         fleet.env |= self.env
         fleet.configure(runner="ray", ray={"env": {"OUT": "$OUT"}, **ray})
 
     def kill(self, name):
-        """As if its power were cut: nothing on it gets to do another thing."""
+        """Kill a node as a power cut would. Its processes are frozen first, so that none reacts to another's death."""
         node = self.nodes.pop(name)
         frozen = set()
-        while fresh := self._processes(name, node) - frozen:
-            for process in fresh:
+        while running := self._processes(name, node) - frozen:
+            for process in running:
                 with contextlib.suppress(psutil.Error):
                     process.suspend()
-            frozen |= fresh
+            frozen |= running
         for process in frozen:
             with contextlib.suppress(psutil.Error):
                 process.kill()
@@ -88,9 +88,9 @@ class Cluster:
         ray = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats", *options]
         ray += ["--node-ip-address=127.0.0.1", f"--node-name={name}", "--object-store-memory=80000000"]
         ray += [f"--min-worker-port={ports}", f"--max-worker-port={ports + 499}"]
-        hidden = ["unshare", "-m", "sh", "-ec", _HIDING, "sh", *mdfleet.__path__, *hide, "--"]
-        own = {"PATH": os.environ["PATH"], "HOME": str(home), "NODE": name, "PYTHONUNBUFFERED": "1"}
-        own |= {
+        hidden = ["unshare", "-m", "sh", "-ec", _HIDE_FOLDERS, "sh", *mdfleet.__path__, *hide, "--"]
+        node_env = {"PATH": os.environ["PATH"], "HOME": str(home), "NODE": name, "PYTHONUNBUFFERED": "1"}
+        node_env |= {
             "RAY_worker_niceness": "0",
             "RAY_health_check_initial_delay_ms": "0",
             "RAY_health_check_period_ms": "500",
@@ -99,7 +99,7 @@ class Cluster:
             self.nodes[name] = node = subprocess.Popen(
                 [*self.prefix, *hidden, *ray],
                 cwd=home,
-                env=self.env | own | (env or {}),
+                env=self.env | node_env | (env or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

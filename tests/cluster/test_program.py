@@ -1,0 +1,63 @@
+"""The program that nodes are sent, run without Ray and without any installed package but psutil."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from mdfleet.cluster import program, relay
+from support.jobs import STUBBORN
+
+
+@pytest.fixture
+def start_job(fleet, tmp_path):
+    """Starts the program with one command, and sends it the commit that it asks for."""
+    zip_file = tmp_path / "program.zip"
+    zip_file.write_bytes(program.build_zip())
+    libraries = tmp_path / "libraries"
+    libraries.mkdir()
+    (libraries / "psutil").symlink_to(Path(psutil.__file__).parent)
+
+    def start(script):
+        spec = {
+            "repository": "repo",
+            "commit": fleet.git("rev-parse", "HEAD"),
+            "copies": {},
+            "env": {"OUT": str(fleet.out)},
+            "setup": None,
+            "commands": [{"is_setup": False, "argv": ["sh", "-c", script], "timeout": 60, "env": {}}],
+        }
+        argv = [sys.executable, "-I", "-S", zip_file, tmp_path.resolve() / "node", libraries]
+        env = {"PATH": os.environ["PATH"]}
+        job = subprocess.Popen(argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
+        print(json.dumps(spec), file=job.stdin)
+        request = json.loads(job.stdout.readline())
+        fleet.git("bundle", "create", "--quiet", request["destination"], "HEAD")
+        relay.receive(request["destination"], None, {"shallow": ""})
+        return job
+
+    return start
+
+
+def test_it_runs_a_command_in_a_checkout_of_the_commit(start_job):
+    with start_job("cat README.md; exit 3") as job:
+        began, output, ended, finished = map(json.loads, job.stdout)
+
+    assert began == {"event": "began", "is_setup": False}
+    assert output == {"event": "output", "lines": [["hello", False]]}
+    assert (ended["code"], ended["timed_out"]) == (3, False)
+    assert finished == {"event": "finished"}
+
+
+def test_closing_its_input_ends_every_process_and_gives_no_result(fleet, start_job):
+    with start_job(STUBBORN) as job:
+        fleet.reached("hang")
+        job.stdin.close()
+        events = [json.loads(line)["event"] for line in job.stdout]
+
+    assert set(events) <= {"began", "output"}
+    assert not fleet.processes()
