@@ -1,4 +1,4 @@
-"""All git goes through here."""
+"""Running a git command with a predictable environment, and turning its failure into an error."""
 
 from __future__ import annotations
 
@@ -11,13 +11,12 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from mdfleet import words
 from mdfleet.errors import Killed, MdfleetError
 from mdfleet.system import files
 
-# These would point git at another repository than the one we name, as when mdfleet is called from a hook.
+# These variables would point git at a different repository, as happens when a git hook calls mdfleet.
 REPOSITORY_VARIABLES = (
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
@@ -31,6 +30,7 @@ REPOSITORY_VARIABLES = (
     "GIT_SHALLOW_FILE",
     "GIT_WORK_TREE",
 )
+FIXED_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "C", "LC_ALL": "C"}
 OWN_IDENTITY = {
     "GIT_AUTHOR_NAME": "mdfleet",
     "GIT_AUTHOR_EMAIL": "mdfleet@localhost",
@@ -38,26 +38,41 @@ OWN_IDENTITY = {
     "GIT_COMMITTER_EMAIL": "mdfleet@localhost",
 }
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
-# Git may leave no daemon behind, and what git reports as written must survive a power cut.
-_ALWAYS: tuple[str, ...] = ("-c", "core.fsmonitor=false", "-c", "gc.autoDetach=false", "-c", "core.fsync=committed")
-# With core.splitIndex, an index without its checksum reads as empty. feature.manyFiles leaves the checksum out.
-_ALWAYS += ("-c", "index.skipHash=false")
-_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LANGUAGE": "C", "LC_ALL": "C"}
-_MINIMUM = (2, 38)
-_NO_GIT = ("git was not found", "Install git 2.38 or newer.")
-_NO_ROOM = 1024**2
+# This setting does nothing. It marks the command line of a git process that only reads objects, and so holds no lock.
+READER_MARK = "mdfleet.batch=true"
+_FIXED_CONFIG = {
+    # Git must not leave a daemon behind.
+    "core.fsmonitor": "false",
+    "gc.autoDetach": "false",
+    # Whatever git reports as written must survive a power cut.
+    "core.fsync": "committed",
+    # feature.manyFiles omits the index's checksum, and with core.splitIndex such an index reads as empty.
+    "index.skipHash": "false",
+}
+_MINIMUM_VERSION = (2, 38)
+_INSTALL_GIT = "Install git 2.38 or newer."
+_FULL_DISK_FREE_BYTES = 1024**2
 
 
 class GitError(MdfleetError):
-    """A git command failed. `output` is what it said."""
+    """A git command failed. `output` is what the command printed."""
 
     def __init__(self, args: Iterable[str], output: str) -> None:
-        super().__init__(f"`git {words.one_line(shlex.join(args), 160)}` failed:\n{words.tail(output, 2000)}")
+        super().__init__(f"{_describe(args)} failed:\n{words.tail(output, 2000)}")
         self.output = output
+
+
+class GitNotFound(MdfleetError):
+    """There is no git program on PATH."""
+
+    def __init__(self) -> None:
+        super().__init__("git was not found", _INSTALL_GIT)
 
 
 @dataclass(frozen=True)
 class GitResult:
+    """The exit code, standard output and standard error of a git command."""
+
     code: int
     out: str
     err: str
@@ -65,99 +80,110 @@ class GitResult:
 
 @dataclass(frozen=True)
 class Git:
-    """Git in one folder, with options that go before every subcommand."""
+    """Runs git in one folder, with options that go before every subcommand."""
 
     folder: Path
     options: tuple[str, ...] = ()
-    index: Path | None = None  # to use in place of the checkout's own
+    index: Path | None = None  # If set, git uses this file in place of the checkout's index.
 
     def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+        """Run a command and return its output. Raise GitError if it fails."""
         result = self.attempt(*args, stdin=stdin, env=env)
         if result.code:
-            raise self.failure(args, result.code, f"{result.out}{result.err}")
+            raise self.error_for(args, result.code, result.out + result.err)
         return result.out.removesuffix("\n")
 
     def maybe(self, *args: str) -> str | None:
-        """The output, or None if git says no."""
+        """Run a command and return its output, or None if it fails."""
         result = self.attempt(*args)
-        return None if result.code else result.out.removesuffix("\n")
+        if result.code:
+            return None
+        return result.out.removesuffix("\n")
 
     def fields(self, *args: str, env: Mapping[str, str] | None = None) -> list[str]:
-        """The output of a command that was given `-z`."""
-        return self(*args, env=env).split("\0")[:-1]
+        """Run a command that was given `-z`, and split its output."""
+        return split_nul(self(*args, env=env))
 
     def attempt(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> GitResult:
-        inherited = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
-        if self.index:
-            inherited["GIT_INDEX_FILE"] = str(self.index)
+        """Run a command that may fail. Raise only if git is missing or was killed."""
         try:
-            # In a session of its own, git is not cut short by the Ctrl-C that is meant for us.
-            done = subprocess.run(
-                self._argv(args),
+            process = subprocess.run(
+                self.command_line(args),
                 input=os.fsencode(stdin),
                 capture_output=True,
-                env={**inherited, **_VARIABLES, **(env or {})},
-                start_new_session=True,
+                env=self._environment(env or {}),
+                start_new_session=True,  # A Ctrl-C that is meant for mdfleet must not interrupt git.
             )
         except FileNotFoundError as error:
-            raise MdfleetError(*_NO_GIT) from error
-        result = GitResult(done.returncode, os.fsdecode(done.stdout), os.fsdecode(done.stderr))
+            raise GitNotFound from error
+        result = GitResult(process.returncode, os.fsdecode(process.stdout), os.fsdecode(process.stderr))
         if _was_killed(result.code, result.err):
-            raise self.failure(args, result.code, result.err)
+            raise self.error_for(args, result.code, result.err)
         return result
 
-    def start(self, *args: str) -> Any:
-        """A command to talk to, in GitPython's handle, which ends it when dropped."""
-        options = {"istream": subprocess.PIPE, "as_process": True, "start_new_session": True}
-        return _wrapper().execute(self._argv(args), env=_VARIABLES, **options)
+    def command_line(self, args: Iterable[str]) -> list[str]:
+        return ["git", "-C", str(self.folder), *config_options(_FIXED_CONFIG), *self.options, *args]
 
-    def failure(self, args: Iterable[str], code: int, output: str) -> MdfleetError:
+    def error_for(self, args: Iterable[str], code: int, output: str) -> MdfleetError:
+        """Build the error for a failed command: Killed if it was ended from outside, and otherwise GitError."""
         if _was_killed(code, output):
-            return Killed(f"`git {words.one_line(shlex.join(args), 160)}` was killed", "It can be tried again.")
-        cause = "\nNo space left on device." if _hides_full_disk(self.folder, output) else ""
-        return GitError(args, output.strip() + cause)
+            return Killed(f"{_describe(args)} was killed", "It can be tried again.")
+        message = output.strip()
+        if _is_unreported_full_disk(self.folder, output):
+            message += "\nNo space left on device."
+        return GitError(args, message)
 
-    def _argv(self, args: Iterable[str]) -> list[str]:
-        return ["git", "-C", str(self.folder), *_ALWAYS, *self.options, *args]
+    def _environment(self, extra: Mapping[str, str]) -> dict[str, str]:
+        env = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+        if self.index:
+            env["GIT_INDEX_FILE"] = str(self.index)
+        return {**env, **FIXED_VARIABLES, **extra}
+
+
+def config_options(config: Mapping[str, str]) -> tuple[str, ...]:
+    """Turn config values into git's `-c key=value` options."""
+    options = []
+    for key, value in config.items():
+        options += ["-c", f"{key}={value}"]
+    return tuple(options)
 
 
 def nul_separated(items: Iterable[str]) -> str:
     return "".join(f"{item}\0" for item in items)
 
 
+def split_nul(output: str) -> list[str]:
+    return output.split("\0")[:-1]
+
+
 def git_dir_of(checkout: Path) -> Path:
-    """A checkout's `.git` folder, or the one that its `.git` file names."""
+    """Return a checkout's `.git` folder, or the folder that its `.git` file names."""
     link = files.read_text(checkout / ".git").removeprefix("gitdir:").strip()
-    return Path(os.path.realpath(checkout / (link.replace("\0", "") or ".git")))
+    git_dir = link.replace("\0", "") or ".git"
+    return Path(os.path.realpath(checkout / git_dir))
 
 
 def require_version() -> None:
-    found = tuple(map(int, re.findall(r"\d+", Git(Path("/"))("version"))[:3]))
-    if found < _MINIMUM:
-        raise MdfleetError(f"git {'.'.join(map(str, found))} is too old", "Install git 2.38 or newer.")
+    numbers = re.findall(r"\d+", Git(Path("/"))("version"))[:3]
+    if tuple(map(int, numbers)) < _MINIMUM_VERSION:
+        raise MdfleetError(f"git {'.'.join(numbers)} is too old", _INSTALL_GIT)
 
 
-def _was_killed(code: int, err: str) -> bool:
-    """Itself, or a git that it had started."""
-    relayed = code and re.search(r"(?m)^error: .* died of signal (9|15)$", err)
-    return -code in (signal.SIGKILL, signal.SIGTERM) or bool(relayed)
+def _describe(args: Iterable[str]) -> str:
+    return f"`git {words.one_line(shlex.join(args), 160)}`"
 
 
-def _hides_full_disk(folder: Path, output: str) -> bool:
-    """git has several ways to say that the disk is full, and for some writes it gives no cause at all."""
+def _was_killed(code: int, stderr: str) -> bool:
+    """Whether a signal ended git, or a process that git had started."""
+    if -code in (signal.SIGKILL, signal.SIGTERM):
+        return True
+    return code != 0 and bool(re.search(r"(?m)^error: .* died of signal (9|15)$", stderr))
+
+
+def _is_unreported_full_disk(folder: Path, output: str) -> bool:
+    """Git has several ways to say that the disk is full, and for some failed writes it gives no cause at all."""
     if "No space left on device" in output:
         return False
     if "Out of diskspace" in output or "Disk quota exceeded" in output:
         return True
-    return "write" in output and folder.is_dir() and shutil.disk_usage(folder).free < _NO_ROOM
-
-
-def _wrapper() -> Any:
-    """GitPython's command wrapper. It takes as long to import as fifty git commands take to run."""
-    for name in REPOSITORY_VARIABLES:
-        os.environ.pop(name, None)
-    try:
-        import git
-    except ImportError as error:
-        raise MdfleetError(*_NO_GIT) from error
-    return git.Git()
+    return "write" in output and folder.is_dir() and shutil.disk_usage(folder).free < _FULL_DISK_FREE_BYTES

@@ -1,4 +1,7 @@
-"""The one thing that mdfleet does in a person's checkout, and clearing up if git dies in the middle of it."""
+"""Fast-forwarding the user's checkout, and rolling back if git dies halfway. mdfleet changes nothing else there.
+
+Moving only the ref would not do, because the user's next `git commit -a` would undo the landed work.
+"""
 
 from __future__ import annotations
 
@@ -6,127 +9,179 @@ import contextlib
 import json
 import os
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from mdfleet.errors import Killed
-from mdfleet.git import batch, git_settings, index, phantoms
-from mdfleet.git.command import NO_HOOKS, Git, nul_separated
+from mdfleet.git import config_overrides, index, phantoms
+from mdfleet.git.command import NO_HOOKS, READER_MARK, Git, GitResult, nul_separated
 from mdfleet.git.repository import Repository
+from mdfleet.git.status import GitStatus
 from mdfleet.system import files
 
-_LONGEST = 600.0  # a lock made later than this after the merge began is not its
+_MAX_MERGE_SECONDS = 600.0  # A lock that was made this long after a merge began belongs to some other git.
+
+
+@dataclass(frozen=True)
+class _MergeIntent:
+    """What is needed to roll a merge back. The field names are the keys of the stored file."""
+
+    checkout: str
+    old: str
+    new: str
+    theirs: list[str]  # The user had uncommitted changes at these paths.
+    at: float
 
 
 class FastForward:
-    """`note` exists for as long as a merge may be half done."""
+    """Fast-forwards a branch that is checked out. `intent_file` exists for as long as a merge may be half done."""
 
-    def __init__(self, repo: Repository, branch: str, note: Path) -> None:
-        self._repo, self._branch, self._note = repo, branch, note
+    def __init__(self, repo: Repository, branch: str, intent_file: Path) -> None:
+        self._repo = repo
+        self._branch = branch
+        self._intent_file = intent_file
         self._ref_lock = repo.common_dir / f"refs/heads/{branch}.lock"
 
-    def run(self, checkout: Path, old: str, new: str, theirs: set[str], edited: set[str]) -> str:
-        """Moving only the ref would make the person's next `commit -a` undo the work. Returns git's complaint.
-
-        `theirs` are the paths at which the person has changes of their own. Of those, `edited` may be phantoms.
-        """
-        # git changes the files before the ref. Left like that, they would pass for the person's own changes.
+    def run(self, checkout: Path, old: str, new: str) -> str:
+        """Try to move the checkout from `old` to `new`. Return git's error output."""
+        git = Git(checkout, ("-c", "maintenance.auto=false"))
+        status = GitStatus.without_submodules(git)
+        # Git changes the files before the ref. If the ref is locked, the files would look like the user's changes.
         if self._ref_lock.exists():
             return f"{self._ref_lock} exists. If no git is running, delete it."
-        # git will not overwrite a file that it takes for modified, so the phantoms that are in the way are deleted.
-        in_the_way = [change.path for change in self._repo.changes(old, new) if change.path in edited]
-        unchanged = phantoms.among(Git(checkout), old, in_the_way)
-        theirs = theirs - unchanged
-        noted = {"checkout": str(checkout), "old": old, "new": new, "theirs": sorted(theirs), "at": time.time()}
-        files.atomic_write(self._note, json.dumps(noted))
-        git = Git(checkout, ("-c", "maintenance.auto=false"))
-        for path in unchanged:
+        blocking = self._blocking_phantoms(git, status, old, new)
+        users_paths = {*status.entries, *status.ignored} - blocking
+        intent = _MergeIntent(str(checkout), old, new, sorted(users_paths), time.time())
+        files.atomic_write(self._intent_file, json.dumps(vars(intent)))
+
+        # Git will not overwrite a file that it considers modified, but it does replace a missing file.
+        for path in blocking:
             (checkout / path).unlink(missing_ok=True)
-        try:
-            result = git.attempt(
-                *("-c", f"branch.{self._branch}.mergeOptions=", "merge", "--quiet", "--ff-only", "--no-autostash"),
-                *("--no-overwrite-ignore", "--no-verify-signatures", new),
-                env={"GIT_REFLOG_ACTION": "mdfleet: land"},
-            )
-        except Killed:
-            self.recover()  # at once, before the person's next commit takes in half of the work
-            raise
+        result = self._merge(git, new)
         if result.code < 0:
             self.recover()
             return f"git was killed by signal {-result.code}"
-        refused = "would be overwritten" in result.err or "index.lock': File exists" in result.err  # untouched
-        if result.code and not refused:
-            self._roll_back(checkout, old, new, theirs)
-        deleted = [path for path in unchanged if not os.path.lexists(checkout / path)]
-        if result.code and deleted:
-            git("checkout-index", "-z", "--stdin", stdin=nul_separated(deleted))
-        self._note.unlink(missing_ok=True)
+        if result.code:
+            if not _refused_to_start(result):
+                self._roll_back(intent)
+            _restore_missing(git, blocking)
+        self._intent_file.unlink(missing_ok=True)
         return result.err
 
     def recover(self) -> bool:
-        """Take back what a killed merge did. False if that must wait, since the locks may be a living git's."""
-        if not (noted := files.read_json(self._note)):
+        """Undo what a killed merge did. Return False if that must wait, because a running git may own the locks."""
+        stored = files.read_json(self._intent_file)
+        if not stored:
             return True
-        if (checkout := Path(noted["checkout"])).joinpath(".git").exists():
-            git_dir = Path(Git(checkout)("rev-parse", "--absolute-git-dir"))
-            locks = (self._ref_lock, *(git_dir / f"{name}.lock" for name in ("index", "HEAD", "ORIG_HEAD")))
-            suspects = {lock: found for lock in locks if (found := files.signature(lock))}
-            if suspects and _git_is_at_work(checkout):
+        intent = _MergeIntent(**stored)
+        if Path(intent.checkout, ".git").exists():
+            if not self._remove_stale_locks(intent):
                 return False
-            for lock, found in suspects.items():
-                if -1 < found[2] / 1e9 - noted["at"] < _LONGEST and files.signature(lock) == found:
-                    lock.unlink()
-            self._roll_back(checkout, noted["old"], noted["new"], set(noted["theirs"]))
-        self._note.unlink(missing_ok=True)
+            self._roll_back(intent)
+        self._intent_file.unlink(missing_ok=True)
         return True
 
-    def _roll_back(self, checkout: Path, old: str, new: str, theirs: set[str]) -> None:
-        """A file that anyone has changed or committed since is left as it is."""
-        git = Git(checkout, NO_HOOKS)
-        head = git.maybe("rev-parse", "--quiet", "--verify", "HEAD")
-        if not head or self._repo.is_ancestor(new, head):
-            return
-        theirs = theirs | {change.path for change in self._repo.changes(old, head)}
-        in_new = {change.path: change.blob for change in self._repo.changes(old, new) if int(change.mode)}
-        theirs |= {path for path in self._unlike(git, new) & in_new.keys() if not _cut_short(git, path, in_new[path])}
-        ours = [
-            change
-            for change in self._repo.changes(new, old)
-            if change.path not in theirs and (change.path in in_new or not os.path.lexists(git.folder / change.path))
-        ]
-        for change in ours:
-            if not int(change.mode):
-                (git.folder / change.path).unlink(missing_ok=True)
-        index.enter(git, ours)
-        restored = nul_separated(change.path for change in ours if int(change.mode))
-        git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=restored)
+    def _blocking_phantoms(self, git: Git, status: GitStatus, old: str, new: str) -> set[str]:
+        """Return the files that the merge must overwrite, and that git wrongly considers modified."""
+        if not status.edited:
+            return set()
+        changed = {change.path for change in self._repo.changes(old, new)}
+        return phantoms.find(git, old, changed.intersection(status.edited))
 
-    def _unlike(self, git: Git, commit: str) -> set[str]:
-        """The files that are there, but not as `commit` has them."""
-        file = self._note.with_suffix(".index")
-        files.remove(file.with_suffix(".index.lock"))  # an earlier try may have been killed in its turn
-        spare = Git(git.folder, (*git.options, *git_settings.ACCURATE), file)
-        spare("read-tree", commit)
-        spare.attempt("update-index", "-q", "--refresh")
-        paths = spare.fields("diff-files", "-z", "--name-only", "--diff-filter=MT")
-        file.unlink()
+    def _merge(self, git: Git, new: str) -> GitResult:
+        config = ("-c", f"branch.{self._branch}.mergeOptions=")
+        options = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
+        try:
+            return git.attempt(*config, "merge", *options, new, env={"GIT_REFLOG_ACTION": "mdfleet: land"})
+        except Killed:
+            self.recover()  # This must happen at once, or the user's next commit could include half of the work.
+            raise
+
+    def _remove_stale_locks(self, intent: _MergeIntent) -> bool:
+        """Remove the locks that the killed merge left. Return False if a running git may own them."""
+        checkout = Path(intent.checkout)
+        git_dir = Path(Git(checkout)("rev-parse", "--absolute-git-dir"))
+        signatures = {}
+        for lock in (self._ref_lock, git_dir / "index.lock", git_dir / "HEAD.lock", git_dir / "ORIG_HEAD.lock"):
+            signature = files.signature(lock)
+            if signature:
+                signatures[lock] = signature
+        if signatures and _other_git_is_running(checkout):
+            return False
+        for lock, signature in signatures.items():
+            _, _, modified_ns, _ = signature
+            seconds_into_merge = modified_ns / 1e9 - intent.at
+            if -1 < seconds_into_merge < _MAX_MERGE_SECONDS and files.signature(lock) == signature:
+                lock.unlink()
+        return True
+
+    def _roll_back(self, intent: _MergeIntent) -> None:
+        """Put back the files that the merge changed, except any that the user has changed or committed since."""
+        git = Git(Path(intent.checkout), NO_HOOKS)
+        head = git.maybe("rev-parse", "--quiet", "--verify", "HEAD")
+        if not head or self._repo.is_ancestor(intent.new, head):
+            return
+        committed = {change.path for change in self._repo.changes(intent.old, head)}
+        users_paths = committed.union(intent.theirs)
+        differing = self._differing_files(git, intent.new)
+        old_entries = []
+        for change in self._repo.changes(intent.old, intent.new):
+            if change.path in users_paths:
+                continue
+            if change.deleted:
+                changed_by_user = os.path.lexists(git.folder / change.path)
+            else:
+                changed_by_user = change.path in differing and not _is_partly_written(git, change.path, change.blob)
+            if not changed_by_user:
+                old_entries.append(change.old)
+
+        for entry in old_entries:
+            if entry.deleted:
+                (git.folder / entry.path).unlink(missing_ok=True)
+        index.set_entries(git, old_entries)
+        old_files = nul_separated(entry.path for entry in old_entries if not entry.deleted)
+        git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=old_files)
+
+    def _differing_files(self, git: Git, commit: str) -> set[str]:
+        """Return the files that exist in both the checkout and `commit`, but differ."""
+        index_file = self._intent_file.with_suffix(".index")
+        files.remove(index_file.with_suffix(".index.lock"))  # An earlier rollback may have been killed too.
+        git = Git(git.folder, (*git.options, *config_overrides.ACCURATE), index_file)
+        git("read-tree", commit)
+        git.attempt("update-index", "-q", "--refresh")
+        paths = git.fields("diff-files", "-z", "--name-only", "--diff-filter=MT")
+        index_file.unlink()
         return set(paths)
 
 
-def _cut_short(git: Git, path: str, blob: str) -> bool:
-    """Whether a file holds the beginning of `blob` and nothing else, as when git died in writing it."""
+def _refused_to_start(result: GitResult) -> bool:
+    """Whether a merge failed before it changed any file."""
+    return "would be overwritten" in result.err or "index.lock': File exists" in result.err
+
+
+def _restore_missing(git: Git, paths: set[str]) -> None:
+    missing = [path for path in paths if not os.path.lexists(git.folder / path)]
+    if missing:
+        git("checkout-index", "-z", "--stdin", stdin=nul_separated(missing))
+
+
+def _is_partly_written(git: Git, path: str, blob: str) -> bool:
+    """Whether a file contains the beginning of `blob` and nothing else, as when git died while writing the file."""
     file = git.folder / path
     if file.is_symlink() or not file.is_file():
         return False
-    return os.fsencode(git.attempt("cat-file", "--filters", f"--path={path}", blob).out).startswith(file.read_bytes())
+    whole = os.fsencode(git.attempt("cat-file", "--filters", f"--path={path}", blob).out)
+    return whole.startswith(file.read_bytes())
 
 
-def _git_is_at_work(checkout: Path) -> bool:
-    """Our own do not count: but for the merge, they take no lock there."""
+def _other_git_is_running(checkout: Path) -> bool:
+    """mdfleet's own git processes do not count, because only the merge takes a lock in the checkout."""
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
-            there = process.name() == "git" and Path(process.cwd()) == checkout
-            if there and process.ppid() != os.getpid() and batch.MARK not in process.cmdline():
+            if process.name() != "git" or Path(process.cwd()) != checkout:
+                continue
+            if process.ppid() != os.getpid() and READER_MARK not in process.cmdline():
                 return True
     return False

@@ -1,23 +1,24 @@
-"""git-crypt looks for its keys in each worktree's own administrative folder, where a new worktree has none."""
+"""Support for git-crypt, which looks for its keys in each worktree's administrative folder."""
 
 from __future__ import annotations
 
 import shutil
 from pathlib import Path
 
-from mdfleet.git.command import git_dir_of
+from mdfleet.git.command import config_options, git_dir_of
 from mdfleet.system import files
 
-_KEYS = "git-crypt/keys"
+_KEYS_FOLDER = "git-crypt/keys"
 
 
 def share_keys(checkout: Path, admin: Path) -> bool:
-    """Give a worktree the keys that the user's checkout has now. Returns whether its keys changed.
+    """Give a worktree the current keys of the user's checkout. Return whether the worktree's keys changed.
 
-    They are copied, because `git-crypt lock` in the worktree would delete the user's keys through a link.
+    The keys are copied, because `git-crypt lock` in the worktree would delete the user's keys through a symlink.
     """
-    source, copy = git_dir_of(checkout) / _KEYS, admin / _KEYS
-    if _read(source) == _read(copy):
+    source = git_dir_of(checkout) / _KEYS_FOLDER
+    copy = admin / _KEYS_FOLDER
+    if _read_keys(source) == _read_keys(copy):
         return False
     files.remove(copy)
     if source.is_dir():
@@ -25,23 +26,25 @@ def share_keys(checkout: Path, admin: Path) -> bool:
     return True
 
 
-def options(checkout: Path, admin: Path) -> tuple[str, ...]:
-    """Git's options that go on encrypting a worktree's files if the user has locked the repository meanwhile.
+def filter_options(checkout: Path, admin: Path) -> tuple[str, ...]:
+    """Return the git options that keep encrypting a worktree's files after the user has locked the repository.
 
-    Locking takes the filters out of the config, so the worktree's decrypted files would land as they are.
+    Locking removes the filters from the config, so the worktree's decrypted files would otherwise land as plain text.
     """
-    found: list[str] = []
-    for key in files.names_in(admin / _KEYS):
-        if (git_dir_of(checkout) / _KEYS / key).exists():
+    config = {}
+    for key in files.names_in(admin / _KEYS_FOLDER):
+        if (git_dir_of(checkout) / _KEYS_FOLDER / key).exists():
             continue
-        name, argument = "git-crypt", ""
+        section = "filter.git-crypt"
+        key_option = ""
         if key != "default":
-            name, argument = f"git-crypt-{key}", f" --key-name={key}"
-        found += ["-c", f"filter.{name}.required=true"]
-        for step in ("clean", "smudge"):
-            found += ["-c", f"filter.{name}.{step}=git-crypt {step}{argument}"]
-    return tuple(found)
+            section = f"filter.git-crypt-{key}"
+            key_option = f" --key-name={key}"
+        config[f"{section}.required"] = "true"
+        config[f"{section}.clean"] = f"git-crypt clean{key_option}"
+        config[f"{section}.smudge"] = f"git-crypt smudge{key_option}"
+    return config_options(config)
 
 
-def _read(folder: Path) -> dict[str, bytes]:
+def _read_keys(folder: Path) -> dict[str, bytes]:
     return {name: (folder / name).read_bytes() for name in files.names_in(folder)}

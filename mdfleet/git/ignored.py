@@ -1,4 +1,4 @@
-"""The ignored files that a task's agent wrote. They do not land, which is a surprise if they are its work."""
+"""Finding the ignored files that an agent wrote. They do not land, which surprises the user if they are real work."""
 
 from __future__ import annotations
 
@@ -7,84 +7,95 @@ import fnmatch
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from mdfleet.git.paths import folders_of
+from mdfleet.git.paths import parent_folders
+from mdfleet.git.slot import Slot
 from mdfleet.git.snapshot import Snapshot
-from mdfleet.git.worktree import Slot, Worktree
+from mdfleet.git.worktree import Worktree
+from mdfleet.toolchains.conventions import DEPENDENCY_FOLDERS, PACKAGE_MANIFESTS
 
-# The names of dependency folders, caches and build output.
-_GENERATED = """
-    node_modules bower_components .yarn .pnpm-store .pnp.* .next .nuxt .svelte-kit .turbo .nyc_output *.tsbuildinfo
-    __pycache__ *.py[cod] *.egg-info .eggs .tox .nox .hypothesis .ipynb_checkpoints .coverage .coverage.* htmlcov
+_CACHES_AND_BUILD_OUTPUT = """
+    .yarn .pnp.* .next .nuxt .svelte-kit .turbo .nyc_output *.tsbuildinfo
+    __pycache__ *.py[cod] *.egg-info .eggs .nox .hypothesis .ipynb_checkpoints .coverage .coverage.* htmlcov
     .*cache .gradle .terraform .dart_tool _build CMakeFiles *.o *.a *.so *.dylib *.class *.log .DS_Store *.swp
 """
-# These are generated at the top of a project or a package. Elsewhere they may well hold sources.
+_GENERATED_PATTERNS = (*DEPENDENCY_FOLDERS, *_CACHES_AND_BUILD_OUTPUT.split())
+_GENERATED_NAME = re.compile("|".join(fnmatch.translate(pattern) for pattern in _GENERATED_PATTERNS))
+# These names are build output at the top of a project or a package. Elsewhere they may well contain sources.
 _GENERATED_AT_THE_TOP = ("build", "dist", "out", "target", "vendor", "deps", "coverage", "coverage.xml")
-_MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "Cargo.toml", "go.mod", "pom.xml", "build.gradle")
-# A folder with one of these is a virtual environment or a cache, whatever its name.
-_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
-_IS_GENERATED = re.compile("|".join(map(fnmatch.translate, _GENERATED.split())))
-_MOST_IN_A_FOLDER = 10
-_MOST = 50
+# A folder with one of these files is a virtual environment or a cache, whatever its name.
+_GENERATED_FOLDER_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
+_MAX_PER_FOLDER = 10
+_MAX_PATHS = 50
 
 
 def written(worktree: Worktree, snapshot: Snapshot) -> list[str]:
-    """Up to 50 ignored files that the agent made or changed in any run of its task. It starts no git.
+    """List up to 50 ignored files that the agent made or changed in any run of its task. This does not run git.
 
-    A folder, which ends in a slash, stands for more than ten such files in it.
+    More than ten such files in one folder are listed as that folder, with a trailing slash.
     """
     slot = worktree.slot
-    if not slot.leased_at:  # lent by a release that did not note when
+    if not slot.leased_at:  # An earlier release leased the worktree, and did not record the time.
         return []
-    given = set(slot.copied)
+    provided = set(slot.copied)
     found = []
     for entry in snapshot.ignored:
         path = entry.rstrip("/")
-        if any(_is_generated(worktree.path, folder) for folder in folders_of([path])):
+        if any(_is_generated(worktree.path, folder) for folder in parent_folders([path])):
             continue
-        changes = _change_times(worktree.path, path)
-        own = [file for file, changed in changes if file not in given and _is_agents(slot, changed)]
-        if len(own) > _MOST_IN_A_FOLDER:
-            own = [f"{os.path.commonpath(own)}/"]
-        found += own
-    return _collapsed(found)[:_MOST]
+        times = _change_times(worktree.path, path)
+        agents_files = [file for file in times if file not in provided and _is_agents_change(slot, times[file])]
+        if len(agents_files) > _MAX_PER_FOLDER:
+            found.append(f"{os.path.commonpath(agents_files)}/")
+        else:
+            found += agents_files
+    return _collapse_folders(found)[:_MAX_PATHS]
 
 
-def _change_times(top: Path, start: str) -> Iterator[tuple[str, int]]:
-    """Each file at or under `start` that is not generated. Links are not followed."""
+def _change_times(root: Path, start: str) -> dict[str, int]:
+    """Map each file at or under `start` to its change time, skipping generated files. Symlinks are not followed."""
+    times = {}
     pending = [start]
     while pending:
         path = pending.pop()
-        if _is_generated(top, path):
+        if _is_generated(root, path):
             continue
-        with contextlib.suppress(OSError):  # it is unreadable, or a process has just deleted it
-            place = f"{top}/{path}"
-            if os.path.islink(place) or not os.path.isdir(place):
-                yield path, os.lstat(place).st_ctime_ns
+        absolute = f"{root}/{path}"
+        with contextlib.suppress(OSError):  # The path is unreadable, or a process has just deleted it.
+            if os.path.islink(absolute) or not os.path.isdir(absolute):
+                times[path] = os.lstat(absolute).st_ctime_ns
                 continue
-            names = os.listdir(place)
-            if not any(marker in names for marker in _MARKERS):
+            names = os.listdir(absolute)
+            if not any(marker in names for marker in _GENERATED_FOLDER_MARKERS):
                 pending += [f"{path}/{name}" for name in names]
+    return times
 
 
-def _is_generated(top: Path, path: str) -> bool:
+def _is_generated(root: Path, path: str) -> bool:
     folder, _, name = path.rpartition("/")
     if name in _GENERATED_AT_THE_TOP:
-        return not folder or any((top / folder / manifest).exists() for manifest in _MANIFESTS)
-    return bool(_IS_GENERATED.match(name))
+        return not folder or any((root / folder / manifest).exists() for manifest in PACKAGE_MANIFESTS)
+    return bool(_GENERATED_NAME.match(name))
 
 
-def _is_agents(slot: Slot, changed: int) -> bool:
-    """Whether a file that changed at that time did so during this task, and not during `setup`."""
-    during_setup = any(start <= changed and (not end or changed <= end) for start, end in slot.setup_times)
-    return changed >= slot.leased_at and not during_setup
+def _is_agents_change(slot: Slot, changed_at: int) -> bool:
+    """Whether a change was made during this task, and not during `setup`."""
+    for start, end in slot.setup_times:
+        if start <= changed_at and (not end or changed_at <= end):
+            return False
+    return changed_at >= slot.leased_at
 
 
-def _collapsed(paths: Sequence[str]) -> list[str]:
-    """For files that are ignored one by one, as by `*.csv`."""
+def _collapse_folders(paths: Sequence[str]) -> list[str]:
+    """Replace many files with their folder. This matters for files that a rule like `*.csv` ignores one by one."""
     counts = Counter(os.path.dirname(path) for path in paths)
-    crowded = {folder for folder, count in counts.items() if folder and count > _MOST_IN_A_FOLDER}
-    single = {path for path in paths if os.path.dirname(path) not in crowded}
-    return sorted(single.union(f"{folder}/" for folder in crowded))
+    collapsed = set()
+    for path in paths:
+        folder = os.path.dirname(path)
+        if folder and counts[folder] > _MAX_PER_FOLDER:
+            collapsed.add(f"{folder}/")
+        else:
+            collapsed.add(path)
+    return sorted(collapsed)

@@ -1,114 +1,141 @@
-"""A worktree's index, which an agent's git may have lost, damaged, or told to overlook files."""
+"""Temporary indexes, and a worktree's own index, which an agent may have deleted, damaged or told to skip files."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum, auto
 from pathlib import Path
 
-from mdfleet.git.command import Git, nul_separated
-from mdfleet.git.trees import Change
+from mdfleet.git import config_overrides
+from mdfleet.git.command import Git, nul_separated, split_nul
+from mdfleet.git.trees import TreeEntry
 from mdfleet.system import files
 
-SPARE = "index.mdfleet-"  # begins the name of each copy of the index
+TEMPORARY_PREFIX = "index.mdfleet-"
 SPARSE_PATTERNS = "info/sparse-checkout"
-_PLAIN_TAGS = ("H", "M")  # in `ls-files -v`: tracked or unmerged, with neither assume-unchanged nor skip-worktree
+# `ls-files -v` gives these tags to tracked and unmerged files that are neither assume-unchanged nor skip-worktree.
+_UNFLAGGED_TAGS = ("H", "M")
 
 
-class Health(Enum):
-    SOUND = auto()
-    OVERLOOKS_FILES = auto()
-    LOST = auto()  # missing or unreadable
+class IndexHealth(Enum):
+    """Whether git sees every change through an index."""
+
+    GOOD = auto()
+    SKIPS_FILES = auto()
+    LOST = auto()  # The index is missing or unreadable.
 
 
 class GitIndex:
-    """`admin` is the worktree's administrative folder."""
+    """The index in a worktree's administrative folder."""
 
     def __init__(self, admin: Path) -> None:
         self.admin = admin
         self.file = admin / "index"
-        self._sound: files.Signature | None = None  # the file's signature when it was last known to be sound
+        self._good_signature: files.Signature | None = None
 
-    def vouch(self) -> None:
-        """Call after mdfleet's own checkout. While nobody writes the index, no git is needed to judge it."""
-        self._sound = files.signature(self.file)
+    def mark_good(self) -> None:
+        """Call this after mdfleet's own checkout. Until the index is written again, `health` need not run git."""
+        self._good_signature = files.signature(self.file)
 
-    def health(self, git: Git) -> Health:
+    def health(self, git: Git) -> IndexHealth:
         signature = files.signature(self.file)
         if signature is None:
-            return Health.LOST
-        if signature == self._sound:
-            return Health.SOUND
-        listed = git.maybe("ls-files", "-z", "-v")
-        if listed is None:
-            return Health.LOST
-        if not all(entry.startswith(_PLAIN_TAGS) for entry in listed.split("\0")[:-1]):
-            return Health.OVERLOOKS_FILES
-        self._sound = signature
-        return Health.SOUND
+            return IndexHealth.LOST
+        if signature == self._good_signature:
+            return IndexHealth.GOOD
+        listing = git.maybe("ls-files", "-z", "-v")
+        if listing is None:
+            return IndexHealth.LOST
+        if not all(entry.startswith(_UNFLAGGED_TAGS) for entry in split_nul(listing)):
+            return IndexHealth.SKIPS_FILES
+        self._good_signature = signature
+        return IndexHealth.GOOD
 
     def repair(self, git: Git) -> None:
         """Replace a lost index, so that the agent's git works again."""
-        if self.health(git) is Health.LOST:
+        if self.health(git) is IndexHealth.LOST:
             files.remove(self.file)
             _read_head(git)
 
     @contextlib.contextmanager
-    def trusted(self, git: Git) -> Iterator[Git]:
-        """Git with an index through which it sees every change. The worktree's own index is left as it is."""
+    def reliable(self, git: Git) -> Iterator[Git]:
+        """Yield a git whose index shows every change. The worktree's own index is not modified."""
         health = self.health(git)
-        if health is Health.SOUND:
+        if health is IndexHealth.GOOD:
             yield git
-        elif health is Health.LOST:
-            with self.empty(git) as spare:
-                _read_head(spare)
-                yield spare
+        elif health is IndexHealth.LOST:
+            with self.empty(git) as temporary:
+                _read_head(temporary)
+                yield temporary
         else:
-            with self.copy(git) as spare:
-                self._clear_flags(spare)
-                yield spare
+            with self.copy(git) as temporary:
+                self._clear_skip_flags(temporary)
+                yield temporary
 
     @contextlib.contextmanager
     def empty(self, git: Git) -> Iterator[Git]:
-        """Git with a new index of its own."""
-        spare = self.admin / f"{SPARE}{os.urandom(4).hex()}"
+        """Yield a git with a new, temporary index."""
+        path = self.admin / f"{TEMPORARY_PREFIX}{os.urandom(4).hex()}"
         try:
-            yield replace(git, index=spare)
+            yield replace(git, index=path)
         finally:
-            spare.unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def copy(self, git: Git) -> Iterator[Git]:
-        """Git with a copy of the index that `git` uses."""
-        with self.empty(git) as spare:
-            assert spare.index
-            shutil.copy2(git.index or self.file, spare.index)  # by its time, git knows which entries to doubt
-            yield spare
+        """Yield a git with a temporary copy of the index that `git` uses."""
+        with self.empty(git) as temporary:
+            assert temporary.index
+            # The copy keeps the modification time, from which git works out which files it must read again.
+            shutil.copy2(git.index or self.file, temporary.index)
+            yield temporary
 
-    def _clear_flags(self, git: Git) -> None:
-        """Enter anew each file that is marked assume-unchanged or skip-worktree, so that git reads it."""
-        sparse = (self.admin / SPARSE_PATTERNS).exists()
+    def _clear_skip_flags(self, git: Git) -> None:
+        """Add again each entry that is marked assume-unchanged or skip-worktree, so that git reads its file."""
+        is_sparse = (self.admin / SPARSE_PATTERNS).exists()
         flagged = []
         for line in git.fields("ls-files", "-z", "-v", "--stage"):
             tag, _, entry = line.partition(" ")
             path = entry.partition("\t")[2]
-            # What the agent's own sparse checkout leaves out was not deleted.
-            left_out = sparse and tag in "Ss" and not os.path.lexists(git.folder / path)
-            if tag not in _PLAIN_TAGS and not left_out:
+            # A file that the agent's own sparse checkout omits was not deleted.
+            is_omitted = is_sparse and tag in "Ss" and not os.path.lexists(git.folder / path)
+            if tag not in _UNFLAGGED_TAGS and not is_omitted:
                 flagged.append(entry)
         git("update-index", "-z", "--index-info", stdin=nul_separated(flagged))
 
 
-def enter(git: Git, entries: Iterable[Change]) -> None:
-    """Put these modes and blobs in the index. A mode of all zeros removes the path."""
-    lines = (f"{entry.mode} {entry.blob}\t{entry.path}" for entry in entries)
+def set_entries(git: Git, entries: Iterable[TreeEntry]) -> None:
+    """Put entries in the index. A deleted entry removes its path."""
+    lines = [f"{entry.mode} {entry.blob}\t{entry.path}" for entry in entries]
     git("update-index", "-z", "--index-info", stdin=nul_separated(lines))
 
 
+def replace_files(git: Git, tree: str, contents: Mapping[str, bytes]) -> str:
+    """Write a copy of `tree` in which the files in `contents` have new contents and their old modes."""
+    with tempfile.TemporaryDirectory(prefix="mdfleet-") as scratch:
+        git = Git(git.folder, (*git.options, *config_overrides.ACCURATE), Path(scratch, "index"))
+        git("read-tree", tree)
+        modes = {}
+        for line in git.fields("ls-files", "-z", "--format=%(objectmode) %(path)"):
+            mode, _, path = line.partition(" ")
+            modes[path] = mode
+
+        sources = ""
+        for number, data in enumerate(contents.values()):
+            source = Path(scratch, str(number))
+            source.write_bytes(data)
+            sources += f"{source}\n"
+        blobs = git("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=sources).split()
+
+        set_entries(git, [TreeEntry(path, modes[path], blob) for path, blob in zip(contents, blobs, strict=True)])
+        return git("write-tree", "--missing-ok")  # A partial clone need not fetch the other files.
+
+
 def _read_head(git: Git) -> None:
-    if git.maybe("read-tree", "HEAD") is None:  # a branch without commits
+    if git.maybe("read-tree", "HEAD") is None:  # The branch has no commits.
         git("read-tree", "--empty")

@@ -1,18 +1,16 @@
-"""Sets of paths in a checkout, which may run to tens of thousands."""
+"""Selecting paths in a checkout by pattern, quickly enough for tens of thousands of files."""
 
 from __future__ import annotations
 
 import functools
-import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from mdfleet.git.command import Git
 from mdfleet.model import globs
 
 
-def folders_of(paths: Iterable[str]) -> set[str]:
-    """Every folder that holds one of these at any depth, but for the top one."""
+def parent_folders(paths: Iterable[str]) -> set[str]:
+    """Return every folder that contains one of `paths` at any depth, except the top of the checkout."""
     folders: set[str] = set()
     for path in paths:
         folder = path.rpartition("/")[0]
@@ -22,30 +20,37 @@ def folders_of(paths: Iterable[str]) -> set[str]:
     return folders
 
 
-def matching(git: Git, patterns: Sequence[str], *options: str) -> list[str]:
-    """The files that `git ls-files` lists and that match. Git is asked only about where the patterns lead."""
+def top_level_names(paths: Iterable[str]) -> list[str]:
+    return sorted({path.partition("/")[0] for path in paths})
+
+
+def list_matching(git: Git, patterns: Sequence[str], *options: str) -> list[str]:
+    """Return the files from `git ls-files` that match. Git searches only the folders that the patterns lead to."""
     if not patterns:
         return []
     roots = {globs.root(pattern) or "." for pattern in patterns}
     listed = git.fields("--literal-pathspecs", "ls-files", "-z", *options, "--", *roots)
-    return select(patterns, (path for path in listed if not path.endswith("/")))
+    return filter_matching(patterns, [path for path in listed if not path.endswith("/")])
 
 
-def select(patterns: Sequence[str], paths: Iterable[str]) -> list[str]:
-    """Those that match. Matching is slow, so it is done for whole folders where it can be."""
+def filter_matching(patterns: Sequence[str], paths: Iterable[str]) -> list[str]:
+    """Return the paths that match. Matching is slow, so whole folders are matched at once where possible."""
 
     @functools.cache
-    def matches_all_in(folder: str) -> bool:
+    def matches_whole_folder(folder: str) -> bool:
         if not folder:
             return False
         parent, _, name = folder.rpartition("/")
-        # A pattern like `*.js` matches a folder named `chart.js`, but not what is in it.
-        return matches_all_in(parent) or ("." not in name and globs.matches(patterns, folder))
+        if matches_whole_folder(parent):
+            return True
+        # A pattern like `*.js` matches a folder named `chart.js`, but not the files in that folder.
+        return "." not in name and globs.matches(patterns, folder)
 
-    roots = tuple(map(globs.root, patterns))
-    near = (path for path in paths if path.startswith(roots))
-    return [path for path in near if matches_all_in(path.rpartition("/")[0]) or globs.matches(patterns, path)]
-
-
-def is_virtualenv(folder: Path | str) -> bool:
-    return os.path.isfile(f"{folder}/pyvenv.cfg")
+    roots = tuple(globs.root(pattern) for pattern in patterns)
+    matched = []
+    for path in paths:
+        if not path.startswith(roots):
+            continue
+        if matches_whole_folder(path.rpartition("/")[0]) or globs.matches(patterns, path):
+            matched.append(path)
+    return matched

@@ -1,10 +1,10 @@
-"""A repository's worktrees, lent to one task at a time and reused when it has finished."""
+"""A repository's pool of worktrees. Each worktree is leased to one task at a time, and reused afterwards."""
 
 from __future__ import annotations
 
-import itertools
 import re
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from mdfleet.git.repository import Repository
@@ -14,7 +14,10 @@ from mdfleet.system.locks import Lock
 
 
 class Pool:
-    """One lock covers leases and git's worktree administration, for all queues that use the repository."""
+    """The worktrees of one repository, shared by every queue that uses the repository.
+
+    `lock` protects both the leases and git's own records of the worktrees.
+    """
 
     def __init__(self, root: str, home: Path) -> None:
         self.repo = Repository(root)
@@ -22,72 +25,73 @@ class Pool:
         self.lock = Lock(self.folder / "lock")
         # Tools such as docker compose name a project after its folder, so each name ends in the repository's key.
         self._suffix = f"-{self.folder.name.lower()}"
-        self._numbered: dict[str, Worktree] = {}
-        self._lent: dict[str, Worktree] = {}  # where each ref was last found, to spare looking at every slot
+        self._by_name: dict[str, Worktree] = {}
+        self._by_ref: dict[str, Worktree] = {}  # This cache spares `find` from reading every slot.
 
     def named(self, name: str) -> Worktree:
-        """A worktree that is never lent to a task. `name` is of lower-case letters, digits and hyphens."""
-        if (self.folder / f"{name}.json").exists():  # left by a release whose names had no suffix
-            outdated = self._at(name)
-            outdated.discard()
-            outdated.forget()
-        return self._at(name + self._suffix)
+        """Return a worktree that is never leased to a task. `name` has only lower-case letters, digits and hyphens."""
+        if (self.folder / f"{name}.json").exists():  # An earlier release left a worktree whose name has no suffix.
+            legacy = self._new_worktree(name)
+            legacy.discard()
+            legacy.forget()
+        return self._new_worktree(name + self._suffix)
 
     def find(self, ref: str) -> Worktree | None:
-        if (likely := self._lent.get(ref)) and likely.slot.lease == ref:
-            return likely
-        self._lent = lent = {lease: worktree for worktree in self._all() if (lease := worktree.slot.lease)}
-        return lent.get(ref)  # another thread may have put an older view in its place already
+        """Return the worktree that is leased to the task whose work is saved on `ref`."""
+        cached = self._by_ref.get(ref)
+        if cached and cached.slot.lease == ref:
+            return cached
+        return self._cache_leases(self._read_leases()).get(ref)
 
     def lease(self, ref: str) -> Worktree:
-        """The worktree of the task that keeps its work on `ref`: the same path for as long as it is unfinished."""
+        """Lease a worktree to the task whose work is saved on `ref`. A task keeps its path until it is finished."""
         with self.lock:
-            leases = {worktree: worktree.slot.lease for worktree in self._all()}
-            self._lent = lent = {lease: worktree for worktree, lease in leases.items() if lease}
-            if mine := lent.get(ref):
-                return mine
-            idle = (worktree for worktree, lease in leases.items() if not lease and not _is_outdated(worktree))
-            numbered = (self._number(f"{number}{self._suffix}") for number in itertools.count(1))
-            new = (worktree for worktree in numbered if worktree not in leases)
-            self._lent[ref] = chosen = next(itertools.chain(idle, new))
-            chosen.note(lease=ref, base="", leased_at=time.time_ns(), setup_times=[])
-            return chosen
+            leases = self._read_leases()
+            existing = self._cache_leases(leases).get(ref)
+            if existing:
+                return existing
+            worktree = self._choose_free(leases)
+            self._by_ref[ref] = worktree
+            worktree.note(lease=ref, base="", leased_at=time.time_ns(), setup_times=[])
+            return worktree
 
     def release(self, ref: str, accounted_for: str = "") -> Path | None:
-        """Take a worktree back, saving its contents unless they are those of the commit `accounted_for`.
+        """End a lease. The worktree's contents are saved, unless they equal those of the commit `accounted_for`.
 
-        Returns where the folder was put aside, if it held something that git cannot save.
+        If the worktree has something that git cannot save, the folder is rescued and its new path is returned.
         """
-        if not (worktree := self.find(ref)):
+        worktree = self.find(ref)
+        if not worktree:
             return None
-        with worktree.releasing:
-            if worktree.slot.lease != ref:  # another thread has taken it back meanwhile
+        with worktree.release_lock:
+            if worktree.slot.lease != ref:  # Another thread has released the worktree meanwhile.
                 return None
-            rescued = self._save(worktree, accounted_for)
+            rescued = self._save_before_release(worktree, accounted_for)
             with self.lock:
                 if worktree.slot.lease == ref:
                     worktree.note(lease="", base="")
         return rescued
 
     def evict(self, ref: str) -> None:
-        """Free the disk space of an unfinished task. Its path stays its own, and is rebuilt when it runs again."""
+        """Free the disk space of an unfinished task. The task keeps its lease, and its next run rebuilds the files."""
         worktree = self.find(ref)
-        if worktree and worktree.intact and worktree.slot.base and not worktree.interrupted_rebase:
-            _, snapshot = worktree.save(None)
-            if not snapshot.stranded:
-                worktree.discard()
+        if not worktree or not worktree.intact or not worktree.slot.base or worktree.interrupted_rebase:
+            return
+        _, snapshot = worktree.save(None)
+        if not snapshot.stranded:
+            worktree.discard()
 
     def trim(self, keep: int) -> None:
-        """Delete idle worktrees beyond `keep`."""
+        """Delete all but `keep` of the idle worktrees."""
         with self.lock:
-            idle = [worktree for worktree in self._all() if not worktree.slot.lease]
-            kept = [worktree for worktree in idle if not _is_outdated(worktree)][:keep]
+            idle = [worktree for worktree, ref in self._read_leases().items() if not ref]
+            kept = [worktree for worktree in idle if not _has_legacy_name(worktree)][:keep]
             for worktree in idle:
                 if worktree not in kept:
                     worktree.discard()
                     worktree.forget()
 
-    def _save(self, worktree: Worktree, accounted_for: str) -> Path | None:
+    def _save_before_release(self, worktree: Worktree, accounted_for: str) -> Path | None:
         if not worktree.slot.base:
             return None
         if not worktree.intact:
@@ -98,22 +102,48 @@ class Pool:
         if accounted_for and snapshot.tree == self.repo.resolve(f"{accounted_for}^{{tree}}"):
             self.repo.delete_ref(worktree.slot.lease)
         elif snapshot.paths or snapshot.head != snapshot.base or worktree.interrupted_rebase:
-            worktree.keep(snapshot)
-        return worktree.discard(rescue=True) if snapshot.stranded else None
+            worktree.save_snapshot(snapshot)
+        if snapshot.stranded:
+            return worktree.discard(rescue=True)
+        return None
 
-    def _all(self) -> list[Worktree]:
-        notes = (re.fullmatch(rf"((\d+)(?:{self._suffix})?)\.json", name) for name in files.names_in(self.folder))
-        found = sorted((int(note[2]), note[1]) for note in notes if note)
-        return [self._number(name) for _, name in found]
+    def _choose_free(self, leases: Mapping[Worktree, str]) -> Worktree:
+        """Choose an idle worktree, or else a new worktree with the lowest unused number."""
+        for worktree, ref in leases.items():
+            if not ref and not _has_legacy_name(worktree):
+                return worktree
+        number = 1
+        while self._shared_worktree(f"{number}{self._suffix}") in leases:
+            number += 1
+        return self._shared_worktree(f"{number}{self._suffix}")
 
-    def _number(self, name: str) -> Worktree:
-        return self._numbered.get(name) or self._numbered.setdefault(name, self._at(name))
+    def _read_leases(self) -> dict[Worktree, str]:
+        """Map each numbered worktree, in order, to the ref that it is leased to. An idle worktree's ref is empty."""
+        numbers = {}
+        for file_name in sorted(files.names_in(self.folder)):
+            match = re.fullmatch(rf"(?P<name>(?P<number>\d+)(?:{self._suffix})?)\.json", file_name)
+            if match:
+                numbers[match["name"]] = int(match["number"])
+        worktrees = [self._shared_worktree(name) for name in sorted(numbers, key=lambda name: numbers[name])]
+        return {worktree: worktree.slot.lease for worktree in worktrees}
 
-    def _at(self, name: str) -> Worktree:
+    def _cache_leases(self, leases: Mapping[Worktree, str]) -> dict[str, Worktree]:
+        """Return the new cache. Callers use the result, because another thread may store an older cache at once."""
+        by_ref = {ref: worktree for worktree, ref in leases.items() if ref}
+        self._by_ref = by_ref
+        return by_ref
+
+    def _shared_worktree(self, name: str) -> Worktree:
+        """Return the one object that all threads use for a numbered worktree."""
+        if name not in self._by_name:
+            self._by_name.setdefault(name, self._new_worktree(name))
+        return self._by_name[name]
+
+    def _new_worktree(self, name: str) -> Worktree:
         self.folder.mkdir(parents=True, exist_ok=True)
         return Worktree(self.repo, self.folder / name, self.lock)
 
 
-def _is_outdated(worktree: Worktree) -> bool:
-    """An earlier release named worktrees by a bare number. Such a one serves its task to the end, and no other."""
+def _has_legacy_name(worktree: Worktree) -> bool:
+    """An earlier release named worktrees by a bare number. Such a worktree serves its task, but is not reused."""
     return worktree.path.name.isdigit()

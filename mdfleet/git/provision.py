@@ -1,4 +1,4 @@
-"""What a worktree needs beyond its commit: the files of `copy` and `link`, and whatever `setup` makes."""
+"""Giving a worktree what it needs beyond its commit: the files of `copy` and `link`, and whatever `setup` makes."""
 
 from __future__ import annotations
 
@@ -9,93 +9,134 @@ from collections.abc import Callable, Collection
 from mdfleet.config.settings import Settings
 from mdfleet.git import copies, submodules
 from mdfleet.git.command import Git
-from mdfleet.git.paths import folders_of, matching, select
+from mdfleet.git.paths import filter_matching, list_matching, parent_folders
+from mdfleet.git.snapshot import file_digest
 from mdfleet.git.worktree import Worktree
 from mdfleet.system import files
 from mdfleet.system.process import Ended
 
 
 def provision(worktree: Worktree, settings: Settings, run: Callable[[str], Ended], strict: bool) -> Ended | None:
-    """Bring `copy`, `link` and `setup` up to date. Returns how `setup` ended if it failed.
+    """Bring `copy`, `link` and `setup` up to date. If `setup` fails, return how it ended.
 
-    With `strict`, no ignored file survives from earlier use, except what a `setup` that is still valid made.
-    Nor does the worktree's private folder, unless `setup` is still valid.
+    With `strict`, ignored files and the worktree's private folder are deleted, except for what a `setup` that is
+    still valid made.
     """
     copies.update(worktree, settings)
-    stamp = _stamp(worktree, settings)
-    slot = worktree.slot
-    made = worktree.untouched()
-    installed = all(os.path.lexists(worktree.path / path) for path in slot.installed)
-    fresh = bool(stamp) and stamp == slot.stamp and installed and made == slot.made
-    if strict:
-        _sweep(worktree, keep=slot.installed if fresh else ())
-    if fresh:
+    stamp = _setup_stamp(worktree, settings)
+    made = worktree.unchanged_setup_files()
+    if _is_setup_valid(worktree, stamp, made):
+        if strict:
+            _remove_ignored(worktree, keep=worktree.slot.installed)
         return None
+    if strict:
+        _remove_ignored(worktree, keep=())
     worktree.note(stamp="", made=made)
     if strict:
         files.remove(worktree.private)
     if not settings.setup:
         return None
-    earlier, began = list(slot.setup_times), time.time_ns()
-    if earlier and not earlier[-1][1]:  # the last one was killed along with its supervisor
-        began = earlier.pop()[0]
-    if slot.lease:
-        worktree.note(setup_times=[*earlier, (began, 0)])
-    # Once there is work, what `setup` rewrites may follow from it, as a lock file does, and so belongs to it.
-    rewritten = ["--modified"] if slot.base and not worktree.snapshot(None).paths else []
-    others = set(_others(worktree.git, *rewritten))
-    ignored = _ignored(worktree) - set(slot.installed)
-    ended = None
-    try:
-        ended = run(settings.setup)
-    finally:  # what a `setup` that was stopped midway has made is no more the task's work than the rest
-        times = [*earlier, (began, time.time_ns())] if slot.lease else []
-        new = set(_others(worktree.git, *rewritten)) - others
-        worktree.note(
-            made={path: worktree.digest(path) for path in sorted(new.union(made))},
-            installed=sorted(_ignored(worktree) - ignored),
-            stamp=stamp if ended and ended.ok else "",
-            setup_times=times,
-        )
-    return None if ended.ok else ended
+    result = _run_setup(worktree, settings.setup, run, stamp)
+    return None if result.ok else result
 
 
 def expire(worktree: Worktree, settings: Settings) -> None:
-    """Call after a run. If that changed `setup_inputs` it may have installed by them, though its work never lands."""
-    if worktree.slot.stamp and worktree.slot.stamp != _stamp(worktree, settings):
+    """Make `setup` run again if a run changed `setup_inputs`. Call this after every run.
+
+    The agent may have installed from the changed inputs, and its work may never land.
+    """
+    if worktree.slot.stamp and worktree.slot.stamp != _setup_stamp(worktree, settings):
         worktree.note(stamp="")
 
 
-def _sweep(worktree: Worktree, keep: Collection[str]) -> None:
+def _is_setup_valid(worktree: Worktree, stamp: str, made: dict[str, str]) -> bool:
+    """Whether the last `setup` had the same inputs, and everything that it made is still there."""
+    slot = worktree.slot
+    if not stamp or stamp != slot.stamp or made != slot.made:
+        return False
+    return all(os.path.lexists(worktree.path / path) for path in slot.installed)
+
+
+def _run_setup(worktree: Worktree, command: str, run: Callable[[str], Ended], stamp: str) -> Ended:
+    """Run `setup`, and record in the slot when it ran and which files it made."""
+    slot = worktree.slot
+    times = list(slot.setup_times)
+    started_at = time.time_ns()
+    if times:
+        last_start, last_end = times[-1]
+        if not last_end:  # The last `setup` was killed along with its supervisor, so this run continues its period.
+            times.pop()
+            started_at = last_start
+    if slot.lease:
+        worktree.note(setup_times=[*times, (started_at, 0)])
+
+    # Once there is work, a tracked file that `setup` rewrites may follow from the work, as a lock file does. Such a
+    # file then counts as work, so tracked files are watched only while there is no work.
+    options = []
+    if slot.base and not worktree.snapshot(None).paths:
+        options.append("--modified")
+    untracked_before = _untracked(worktree.git, *options)
+    ignored_before = _ignored(worktree) - set(slot.installed)
+    succeeded = False
+    try:
+        result = run(command)
+        succeeded = result.ok
+        return result
+    finally:  # The files of an interrupted `setup` are not the task's work either.
+        times.append((started_at, time.time_ns()))
+        new_files = _untracked(worktree.git, *options) - untracked_before
+        worktree.note(
+            made={path: file_digest(worktree.path / path) for path in sorted(new_files.union(slot.made))},
+            installed=sorted(_ignored(worktree) - ignored_before),
+            stamp=stamp if succeeded else "",
+            setup_times=times if slot.lease else [],
+        )
+
+
+def _remove_ignored(worktree: Worktree, keep: Collection[str]) -> None:
     for path in _ignored(worktree).difference(keep):
         files.remove(worktree.path / path)
 
 
 def _ignored(worktree: Worktree) -> set[str]:
-    """Ignored files but for the copied ones. A folder stands for all in it, unless it holds a copied file."""
+    """Return the ignored files, except copied files. A folder is listed whole unless it contains a copied file."""
     copied = set(worktree.slot.copied)
-    mixed = {f"{folder}/" for folder in folders_of(copied)}
-    found = set(_others(worktree.git, "--ignored", "--directory"))
-    while opened := found & mixed:
-        found -= opened
-        for folder in opened:
-            with os.scandir(worktree.path / folder) as entries:
-                found |= {folder + entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries}
-    for module in submodules.checked_out(worktree.path):
-        prefix = module.relative_to(worktree.path).as_posix()
-        found |= {f"{prefix}/{path}" for path in _others(Git(module), "--ignored", "--directory")}
+    folders_with_copies = {f"{folder}/" for folder in parent_folders(copied)}
+    found = set()
+    pending = _untracked(worktree.git, "--ignored", "--directory")
+    while pending:
+        path = pending.pop()
+        if path in folders_with_copies:
+            pending.update(_folder_entries(worktree, path))
+        else:
+            found.add(path)
+    for submodule in submodules.checked_out(worktree.path):
+        prefix = submodule.relative_to(worktree.path).as_posix()
+        found |= {f"{prefix}/{path}" for path in _untracked(Git(submodule), "--ignored", "--directory")}
     return found - copied
 
 
-def _others(git: Git, *options: str) -> list[str]:
-    return git.fields("ls-files", "-z", "--others", "--exclude-standard", *options)
+def _folder_entries(worktree: Worktree, folder: str) -> list[str]:
+    """List a folder as git does, with a slash at the end of each subfolder."""
+    paths = []
+    with os.scandir(worktree.path / folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                paths.append(f"{folder}{entry.name}/")
+            else:
+                paths.append(f"{folder}{entry.name}")
+    return paths
 
 
-def _stamp(worktree: Worktree, settings: Settings) -> str:
-    """Stands for `setup` and its inputs. Without `setup_inputs` nothing says that it may be skipped."""
-    if not (settings.setup and settings.setup_inputs):
+def _untracked(git: Git, *options: str) -> set[str]:
+    return set(git.fields("ls-files", "-z", "--others", "--exclude-standard", *options))
+
+
+def _setup_stamp(worktree: Worktree, settings: Settings) -> str:
+    """Return a digest of `setup` and its inputs. Without `setup_inputs` it is empty, and `setup` always runs."""
+    if not settings.setup or not settings.setup_inputs:
         return ""
-    paths = matching(worktree.git, settings.setup_inputs, "--cached", "--others", "--exclude-standard")
-    paths += select(settings.setup_inputs, worktree.slot.copied)
-    parts = [settings.setup, *(f"{path} {worktree.digest(path)}" for path in sorted(set(paths)))]
-    return files.digest("\0".join(parts).encode(errors="replace"))
+    paths = list_matching(worktree.git, settings.setup_inputs, "--cached", "--others", "--exclude-standard")
+    paths += filter_matching(settings.setup_inputs, worktree.slot.copied)
+    inputs = [f"{path} {file_digest(worktree.path / path)}" for path in sorted(set(paths))]
+    return files.digest("\0".join([settings.setup, *inputs]).encode(errors="replace"))

@@ -1,8 +1,7 @@
-"""Reading what a task has done in its worktree. It changes nothing there, so an agent may be at work meanwhile."""
+"""Reading what a task has done in its worktree. Nothing there is modified, so an agent may be working meanwhile."""
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import re
 from dataclasses import dataclass, field
@@ -17,79 +16,96 @@ from mdfleet.git.status import GitStatus
 from mdfleet.git.trees import GITLINK
 from mdfleet.system import files
 
-# What merely running or looking at the code leaves behind. It is no work, even where git does not ignore it.
-_LITTER = re.compile(r"(?:^|/)(?:__pycache__/[^/]*\.pyc|\.DS_Store)$")
-_FEW_FILES = 50
+# Merely running or browsing the code leaves these files behind. They are not work, even if git does not ignore them.
+_JUNK_FILE = re.compile(r"(?:^|/)(?:__pycache__/[^/]*\.pyc|\.DS_Store)$")
+_MAX_FINGERPRINTED_FILES = 50
 
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A worktree's contents. `stranded` is what git cannot hold: nested repositories and work in submodules."""
+    """A worktree's contents at one moment."""
 
     tree: str
     head: str
     base: str
-    paths: list[str]
-    stranded: list[str]
-    ignored: list[str] = field(default_factory=list)  # all that git ignores there, whoever made it
+    paths: list[str]  # These paths differ between `base` and `tree`.
+    stranded: list[str]  # Git cannot save these paths, which are nested repositories or submodules with work in them.
+    ignored: list[str] = field(default_factory=list)  # Git ignores these paths, whoever made them.
 
 
-class Snapshots:
-    """Takes one worktree's snapshots, and writes no new tree while nothing has changed."""
+class Snapshotter:
+    """Takes the snapshots of one worktree.
+
+    Most worktrees are read twice without a change in between: at hand-in and on release. The last tree is reused then.
+    """
 
     def __init__(self, repo: Repository) -> None:
         self._repo = repo
-        self._last_tree: tuple[object, str] = None, ""  # and what it was made from
+        self._last_tree: dict[str, str] = {}  # The only key is the fingerprint of the files that the tree was made of.
 
-    def take(self, git: Git, index: GitIndex, start: str, tip: str | None, private: set[str]) -> Snapshot:
-        """`start` is the commit that the task started from. The `private` files are no part of its work."""
-        repo = self._repo
-        with index.trusted(git) as git:
+    def take(self, git: Git, index: GitIndex, start: str, tip: str | None, provided: set[str]) -> Snapshot:
+        """Take a snapshot of a task that started from the commit `start`. The `provided` files are not its work."""
+        with index.reliable(git) as git:
             status = GitStatus.of(git)
-            head, untracked = status.head or start, status.untracked
-            base = self._base(index.admin, start, head, tip)
-            nested = [path for path in untracked if path.endswith("/") and path not in private]
-            stranded = status.dirty_submodules + nested
-            left_out = {*stranded, *private.intersection(untracked), *filter(_LITTER.search, untracked)}
-            marks = _marks(git.folder, status)
-            made_from, tree = self._last_tree
-            # No ref may hold the last tree, and then a `git gc` can have pruned it.
-            if marks is None or made_from != (status, marks, base, private) or not repo.resolve(tree):
-                with index.copy(git) as spare:
-                    tree = Staging(repo, spare, status, base).write_tree(left_out, private)
-                taken_in = {change.path for change in repo.changes(head, tree)}
-                if taken_in - private == status.entries.keys() - left_out - private:  # or files changed after `status`
-                    self._last_tree = (status, marks, base, private), tree
-        changes = repo.changes(base, tree)
-        links = [change for change in changes if change.mode == GITLINK]
-        stranded += [link.path for link in links if not submodules.published(git.folder, link.path, link.blob)]
+            head = status.head or start
+            base = self._find_base(index.admin, start, head, tip)
+            nested_repositories = [path for path in status.untracked if path.endswith("/") and path not in provided]
+            stranded = status.dirty_submodules + nested_repositories
+            not_work = {path for path in status.untracked if path in provided or _JUNK_FILE.search(path)}
+            tree = self._write_tree(git, index, status, head, base, not_work.union(stranded), provided)
+        changes = self._repo.changes(base, tree)
+        for change in changes:
+            if change.mode == GITLINK and not submodules.is_published(git.folder, change.path, change.blob):
+                stranded.append(change.path)
         return Snapshot(tree, head, base, [change.path for change in changes], stranded, status.ignored)
 
-    def _base(self, admin: Path, start: str, head: str, tip: str | None) -> str:
-        """Where the work begins, which moves if the agent merged or rebased by itself."""
+    def _write_tree(
+        self, git: Git, index: GitIndex, status: GitStatus, head: str, base: str, excluded: set[str], provided: set[str]
+    ) -> str:
+        fingerprint = _fingerprint(git.folder, status, base, provided)
+        tree = self._last_tree.get(fingerprint)
+        if tree and self._repo.resolve(tree):  # `git gc` may have pruned a tree that no ref leads to.
+            return tree
+        with index.copy(git) as temporary:
+            tree = Staging(self._repo, temporary, status, base).write_tree(excluded, provided)
+        # If files changed after `git status` ran, the fingerprint does not describe this tree.
+        expected = status.entries.keys() - excluded - provided
+        staged = {change.path for change in self._repo.changes(head, tree)} - provided
+        if fingerprint and staged == expected:
+            self._last_tree = {fingerprint: tree}
+        return tree
+
+    def _find_base(self, admin: Path, start: str, head: str, tip: str | None) -> str:
+        """Find the commit at which the work begins. It is later than `start` if the agent merged or rebased."""
         heads = [head, *files.read_text(admin / "MERGE_HEAD").split()]
-        common = tip and heads != [start] and self._repo.git.maybe("merge-base", tip, *heads)
-        if not common or common == start:
+        if not tip or heads == [start]:
             return start
-        rewritten = self._repo.is_ancestor(start, head) and not self._repo.is_ancestor(start, common)
-        return start if rewritten else common
+        merge_base = self._repo.git.maybe("merge-base", tip, *heads)
+        if not merge_base or merge_base == start:
+            return start
+        target_was_rewritten = self._repo.is_ancestor(start, head) and not self._repo.is_ancestor(start, merge_base)
+        if target_was_rewritten:
+            return start
+        return merge_base
 
 
-def digest(path: Path) -> str:
-    """Stands for a file's contents. It is empty for what is no file."""
+def file_digest(path: Path) -> str:
+    """Return a hash of a file's contents, or an empty string if the path is not a file."""
     if not path.is_file():
         return ""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def _marks(folder: Path, status: GitStatus) -> list[object] | None:
-    """Stands for the contents of what differs from HEAD. None if git would be quicker to read them again."""
-    if len(status.entries) > _FEW_FILES:
-        return None
+def _fingerprint(folder: Path, status: GitStatus, base: str, provided: set[str]) -> str:
+    """Describe everything that a tree depends on. Return an empty string if writing the tree again is simpler."""
+    if len(status.entries) > _MAX_FINGERPRINTED_FILES:
+        return ""
     paths = [folder / path for path in status.entries]
     if any(path.is_symlink() or path.is_dir() for path in paths):
-        return None
-    with contextlib.suppress(OSError):
-        return [(files.signature(path), digest(path)) for path in paths]
-    return None
+        return ""
+    try:
+        contents = [(files.signature(path), file_digest(path)) for path in paths]
+    except OSError:
+        return ""
+    return repr([status.head, status.entries, base, sorted(provided), contents])

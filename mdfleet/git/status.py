@@ -1,25 +1,47 @@
-"""What `git status` says of a worktree."""
+"""Parsing `git status --porcelain=v2`."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
 from mdfleet.git.command import Git
+from mdfleet.git.trees import EXECUTABLE, REGULAR
 
-_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}  # changed, unmerged, untracked
-_EVERYTHING = ("--untracked-files=all", "--ignored=matching")
-EXECUTABLE, PLAIN, LINK = "100755", "100644", "120000"
+# The first character of a line says what kind of line it is.
+_CHANGED = "1"
+_UNMERGED = "u"
+_UNTRACKED = "?"
+_IGNORED = "!"
+_FIELDS_BEFORE_PATH = {_CHANGED: 8, _UNMERGED: 10, _UNTRACKED: 1}
+_ALL_FILES = ("--untracked-files=all", "--ignored=matching")
+
+
+@dataclass(frozen=True)
+class _ChangedFile:
+    """The line for a tracked file that has changed. In each state, a dot means that nothing has changed."""
+
+    path: str
+    state: str  # One letter describes the index, and one describes the file.
+    submodule_state: str  # For a submodule this is S, then a letter each for its commit, edits and untracked files.
+    index_mode: str
+    file_mode: str
+
+    @property
+    def is_dirty_submodule(self) -> bool:
+        return self.submodule_state.startswith("S") and not self.submodule_state.endswith("..")
 
 
 @dataclass(frozen=True)
 class GitStatus:
-    head: str | None  # None on a branch without commits
-    entries: dict[str, str]  # git's line for each path that differs from HEAD
-    ignored: list[str] = field(compare=False)  # a folder that is ignored as a whole ends in a slash
+    """How a checkout differs from its HEAD."""
+
+    head: str | None  # A branch without commits has no head.
+    entries: dict[str, str]  # Each path that differs from HEAD maps to git's line for it.
+    ignored: list[str] = field(compare=False)  # A folder that is ignored as a whole ends in a slash.
 
     @classmethod
     def of(cls, git: Git) -> GitStatus:
-        return cls._read(git, *_EVERYTHING, "--ignore-submodules=none")
+        return cls._read(git, *_ALL_FILES, "--ignore-submodules=none")
 
     @classmethod
     def of_tracked(cls, git: Git) -> GitStatus:
@@ -27,39 +49,52 @@ class GitStatus:
 
     @classmethod
     def without_submodules(cls, git: Git) -> GitStatus:
-        return cls._read(git, *_EVERYTHING, "--ignore-submodules=all")
+        return cls._read(git, *_ALL_FILES, "--ignore-submodules=all")
 
     @classmethod
     def _read(cls, git: Git, *options: str) -> GitStatus:
         lines = git.fields("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", *options)
-        head = next(line.split()[2] for line in lines if line.startswith("# branch.oid"))
-        entries = {line.split(" ", _FIELDS_BEFORE_PATH[line[0]])[-1]: line for line in lines if line[0] not in "#!"}
-        ignored = [line[2:] for line in lines if line[0] == "!"]
-        return cls(None if head == "(initial)" else head, entries, ignored)
+        head = None
+        entries = {}
+        ignored = []
+        for line in lines:
+            kind = line[0]
+            if kind == _IGNORED:
+                ignored.append(line[2:])
+            elif kind in _FIELDS_BEFORE_PATH:
+                path = line.split(" ", _FIELDS_BEFORE_PATH[kind])[-1]
+                entries[path] = line
+            elif line.startswith("# branch.oid") and not line.endswith("(initial)"):
+                head = line.split()[2]
+        return cls(head, entries, ignored)
 
     @property
     def untracked(self) -> list[str]:
-        """A nested repository's path ends in a slash."""
-        return [path for path, line in self.entries.items() if line[0] == "?"]
+        """The untracked paths. A nested repository's path ends in a slash."""
+        return [path for path, line in self.entries.items() if line[0] == _UNTRACKED]
 
     @property
     def staged(self) -> list[str]:
-        return [path for path, fields in self._changed.items() if fields[1][0] != "."]
+        return [file.path for file in self._changed_files() if not file.state.startswith(".")]
 
     @property
     def edited(self) -> list[str]:
-        """Files with no staged change, and with the mode that the index has."""
-        return [path for path, fields in self._changed.items() if fields[1] == ".M" and fields[4] == fields[5]]
+        """The modified files that have no staged change, and whose mode has not changed."""
+        return [file.path for file in self._changed_files() if file.state == ".M" and file.index_mode == file.file_mode]
 
     @property
     def executable_in_index_only(self) -> list[str]:
-        return [path for path, fields in self._changed.items() if (fields[4], fields[5]) == (EXECUTABLE, PLAIN)]
+        changed = self._changed_files()
+        return [file.path for file in changed if file.index_mode == EXECUTABLE and file.file_mode == REGULAR]
 
     @property
     def dirty_submodules(self) -> list[str]:
-        return [path for path, fields in self._changed.items() if fields[2][0] == "S" and fields[2][2:] != ".."]
+        return [file.path for file in self._changed_files() if file.is_dirty_submodule]
 
-    @property
-    def _changed(self) -> dict[str, list[str]]:
-        """The fields: `1`, the change's two letters, the submodule state, and the modes in HEAD, index and folder."""
-        return {path: line.split(" ", 6) for path, line in self.entries.items() if line[0] == "1"}
+    def _changed_files(self) -> list[_ChangedFile]:
+        changed = []
+        for path, line in self.entries.items():
+            if line[0] == _CHANGED:
+                _, state, submodule_state, _, index_mode, file_mode, _ = line.split(" ", 6)
+                changed.append(_ChangedFile(path, state, submodule_state, index_mode, file_mode))
+        return changed

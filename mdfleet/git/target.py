@@ -1,4 +1,4 @@
-"""Moving a branch that a person may have checked out, without disturbing them."""
+"""Moving the target branch, which the user may have checked out, without disturbing the user's work."""
 
 from __future__ import annotations
 
@@ -9,109 +9,126 @@ from pathlib import Path
 
 from mdfleet import words
 from mdfleet.errors import MdfleetError
-from mdfleet.git import phantoms
+from mdfleet.git import admin_folder, phantoms
 from mdfleet.git.command import Git
 from mdfleet.git.fast_forward import FastForward
 from mdfleet.git.pool import Pool
 from mdfleet.git.status import GitStatus
-from mdfleet.git.worktree import drop_half_made
 from mdfleet.system import files
 
-_MIDWAY = {
+# Each of these files exists in a checkout's git folder while the operation is in progress.
+_OPERATION_MARKERS = {
     "MERGE_HEAD": "merge",
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
     "sequencer": "cherry-pick or revert",
     "rebase-apply": "git am",
 }
-_DETACHED = {"rebase-merge/head-name": "rebase", "rebase-apply/head-name": "rebase", "BISECT_START": "bisect"}
+# These operations detach HEAD. Each file names the branch that the operation will return to.
+_DETACHED_OPERATION_MARKERS = {
+    "rebase-merge/head-name": "rebase",
+    "rebase-apply/head-name": "rebase",
+    "BISECT_START": "bisect",
+}
+# An editor's git often holds the index lock for a moment. These are the seconds to wait after each try.
+_LOCK_RETRY_DELAYS = (0.05, 0.2, 0.5, 1.0, 0)
 
 
 class Held(MdfleetError):
-    """The branch cannot move just now, because of what a person is doing."""
+    """The branch cannot move at the moment, because of something that the user is doing."""
 
 
 class Target:
+    """The branch that work lands on."""
+
     def __init__(self, pool: Pool, branch: str) -> None:
         self.repo = pool.repo
         self.branch = branch
-        self._lock = pool.lock
+        self._pool = pool
         self._ref = f"refs/heads/{branch}"
-        self._note = pool.folder / f"merging-{files.digest(branch.encode(errors='replace'))[:8]}.json"
-
-    @property
-    def _fast_forward(self) -> FastForward:
-        return FastForward(self.repo, self.branch, self._note)
+        self._intent_file = pool.folder / f"merging-{files.digest(branch.encode(errors='replace'))[:8]}.json"
 
     def tip(self) -> str:
         return self.repo.tip(self.branch)
 
     def recover(self) -> None:
-        """Clear up after a landing that was cut short, even if the branch had moved by then."""
-        if not self._fast_forward.recover():
+        """Clean up after a landing that was interrupted, even if the branch had already moved."""
+        if not self._fast_forward().recover():
             raise Held("a landing was cut short, and another git is at work in the checkout", "It lands after that.")
 
     def checkout(self) -> Path | None:
-        """Where the branch is checked out. Raises Held if a rebase or the like is under way on it."""
+        """Return where the branch is checked out. Raise Held if a rebase, merge or the like is in progress on it."""
         self.recover()
-        common = self.repo.common_dir
-        for git_dir in [common, *(common / "worktrees" / name for name in files.names_in(common / "worktrees"))]:
-            for marker, doing in _DETACHED.items():
-                if files.read_text(git_dir / marker).strip() in (self._ref, self.branch):
-                    raise Held(f"a {doing} of {self.branch} is under way", "It lands when that is over.")
-        with self._lock:
-            drop_half_made(self.repo, self._note.parent)
-            listed = self.repo.git("worktree", "list", "--porcelain", "-z")
-        for description in listed.split("\0\0"):
-            fields = description.split("\0")
-            path = Path(fields[0].removeprefix("worktree "))
-            if f"branch {self._ref}" in fields and path.is_dir():
-                git_dir = Path(Git(path)("rev-parse", "--absolute-git-dir"))
-                for marker, doing in _MIDWAY.items():
-                    if (git_dir / marker).exists():
-                        raise Held(f"a {doing} is under way in {path}", "It lands when that is over.")
-                return path
-        return None
+        self._require_no_detached_operation()
+        checkout = self._find_checkout()
+        if checkout:
+            _require_no_operation(checkout)
+        return checkout
 
     def uncommitted(self) -> Callable[[str], bool]:
-        """Tells whether the person has something of their own at a path."""
-        if not (checkout := self.checkout()):
+        """Return a function that says whether the user has an uncommitted change or an ignored file at a path."""
+        checkout = self.checkout()
+        if not checkout:
             return lambda _: False
-        theirs, edited = _uncommitted(checkout)
-        ignored_folders = tuple(path for path in theirs if path.endswith("/"))
+        status = GitStatus.without_submodules(Git(checkout))
+        dirty = {*status.entries, *status.ignored}
+        edited = set(status.edited)
+        dirty_folders = tuple(path for path in dirty if path.endswith("/"))
 
-        def is_theirs(path: str) -> bool:
+        def is_uncommitted(path: str) -> bool:
             if path in edited:
-                return not phantoms.among(Git(checkout), "HEAD", [path])
-            return path in theirs or (path.startswith(ignored_folders) and os.path.lexists(checkout / path))
+                return not phantoms.find(Git(checkout), "HEAD", [path])
+            if path in dirty:
+                return True
+            return path.startswith(dirty_folders) and os.path.lexists(checkout / path)
 
-        return is_theirs
+        return is_uncommitted
 
     def advance(self, old: str, new: str) -> bool:
-        """Move from `old` to `new`, its descendant. False if the branch has moved meanwhile."""
-        for patience in (0.05, 0.2, 0.5, 1.0, 0):
+        """Move the branch from `old` to its descendant `new`. Return False if the branch has moved meanwhile."""
+        for delay in _LOCK_RETRY_DELAYS:
             checkout = self.checkout()
             if self.tip() != old:
                 return False
             if checkout:
-                complaint = self._fast_forward.run(checkout, old, new, *_uncommitted(checkout))
+                stderr = self._fast_forward().run(checkout, old, new)
             else:
-                complaint = self._update_ref(old, new)
+                stderr = Git(self.repo.root).attempt("update-ref", "-m", "mdfleet: land", self._ref, new, old).err
             tip = self.tip()
             if tip == new or self.repo.is_ancestor(new, tip):
                 return True
             if tip != old:
                 return False
-            if ".lock" not in complaint:
+            if ".lock" not in stderr:
                 break
-            time.sleep(patience)  # an editor's git holds the index for a moment
-        raise Held(f"git would not move {self.branch}: {words.one_line(complaint, 400)}")
+            time.sleep(delay)
+        raise Held(f"git would not move {self.branch}: {words.one_line(stderr, 400)}")
 
-    def _update_ref(self, old: str, new: str) -> str:
-        return Git(self.repo.root).attempt("update-ref", "-m", "mdfleet: land", self._ref, new, old).err
+    def _fast_forward(self) -> FastForward:
+        return FastForward(self.repo, self.branch, self._intent_file)
+
+    def _require_no_detached_operation(self) -> None:
+        admins = self.repo.common_dir / "worktrees"
+        linked = [admins / name for name in files.names_in(admins)]
+        for git_dir in [self.repo.common_dir, *linked]:
+            for marker, operation in _DETACHED_OPERATION_MARKERS.items():
+                if files.read_text(git_dir / marker).strip() in (self._ref, self.branch):
+                    raise Held(f"a {operation} of {self.branch} is under way", "It lands when that is over.")
+
+    def _find_checkout(self) -> Path | None:
+        with self._pool.lock:
+            admin_folder.remove_half_registered(self.repo, self._pool.folder)
+            listing = self.repo.git("worktree", "list", "--porcelain", "-z")
+        for description in listing.split("\0\0"):
+            fields = description.split("\0")
+            path = Path(fields[0].removeprefix("worktree "))
+            if f"branch {self._ref}" in fields and path.is_dir():
+                return path
+        return None
 
 
-def _uncommitted(checkout: Path) -> tuple[set[str], set[str]]:
-    """All paths at which git sees something of the person's, and those of them where only the contents differ."""
-    status = GitStatus.without_submodules(Git(checkout))
-    return {*status.entries, *status.ignored}, set(status.edited)
+def _require_no_operation(checkout: Path) -> None:
+    git_dir = Path(Git(checkout)("rev-parse", "--absolute-git-dir"))
+    for marker, operation in _OPERATION_MARKERS.items():
+        if (git_dir / marker).exists():
+            raise Held(f"a {operation} is under way in {checkout}", "It lands when that is over.")

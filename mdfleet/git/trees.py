@@ -1,124 +1,60 @@
-"""Comparing trees, and combining those that leave nothing to decide. Both read only the folders that differ."""
+"""The entries of a git tree, and the changes between two trees as `git diff-tree` lists them."""
 
 from __future__ import annotations
 
-import os
-import re
-import stat
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 
-from mdfleet.git.command import GitError
-from mdfleet.git.objects import Objects
+from mdfleet.git.command import split_nul
 
+ABSENT = "000000"
+REGULAR = "100644"
+EXECUTABLE = "100755"
+SYMLINK = "120000"
 GITLINK = "160000"
-
-# Mode and id, by name. A folder's name ends in a slash, which is how git sorts it.
-Tree = Mapping[bytes, tuple[bytes, bytes]]
 
 
 @dataclass(frozen=True)
-class Change:
+class TreeEntry:
+    """What a tree or an index holds at a path. If `mode` is ABSENT, it holds nothing there."""
+
     path: str
-    mode: str  # the new one; all zeros if it was deleted
+    mode: str
     blob: str
-    old_blob: str = ""  # empty for a new file, and for what was a submodule
 
     @property
     def deleted(self) -> bool:
-        return not int(self.mode)
+        return self.mode == ABSENT
 
     @property
     def is_blob(self) -> bool:
-        """Whether the path now holds a file or a link."""
-        return not self.deleted and self.mode != GITLINK
+        """Whether the path holds a file or a symlink."""
+        return self.mode not in (ABSENT, GITLINK)
+
+    @property
+    def is_file(self) -> bool:
+        return self.mode in (REGULAR, EXECUTABLE)
 
 
-class Trees:
-    def __init__(self, objects: Objects) -> None:
-        self._objects = objects
+@dataclass(frozen=True)
+class Change(TreeEntry):
+    """A path's entry in the newer of two trees, along with its entry in the older tree."""
 
-    def changes(self, old: str, new: str) -> list[Change]:
-        """Both ends of a rename are listed, and so are changes of mode."""
-        return list(self._changes(self._read(old), self._read(new), b""))
+    old: TreeEntry
 
-    def combine(self, base: str, ours: str, theirs: str) -> str | None:
-        """Both sides' changes as one tree. None if both touched a path, or anything else needs git's judgement."""
-        sides = self._read(base), self._read(ours), self._read(theirs)
-        try:
-            return self._combine(*sides)
-        except GitError:  # from 2.40, only a merge may write a tree that fsck warns of, as with a linked .gitignore
-            return None
-
-    def replace(self, tree: str, contents: Mapping[str, bytes]) -> str:
-        """`tree` with other contents in some of its files."""
-        entries = dict(self._read(tree))
-        folders: dict[bytes, dict[str, bytes]] = {}
-        for path, data in contents.items():
-            first, slash, rest = path.partition("/")
-            name = os.fsencode(first + slash)
-            if rest:
-                folders.setdefault(name, {})[rest] = data
-            else:
-                entries[name] = entries[name][0], bytes.fromhex(self._objects.write("blob", data))
-        for name, inside in folders.items():
-            mode, old = entries[name]
-            entries[name] = mode, bytes.fromhex(self.replace(old.hex(), inside))
-        return self._write(entries)
-
-    def _changes(self, old: Tree, new: Tree, folder: bytes) -> Iterator[Change]:
-        for name in sorted({name for name, _ in old.items() ^ new.items()}):
-            if name.endswith(b"/"):
-                yield from self._changes(self._within(old, name), self._within(new, name), folder + name)
-            else:
-                mode, blob = new.get(name) or (b"000000", bytes(len(old[name][1])))
-                old_mode, old_blob = old.get(name, (b"", b""))
-                was = "" if old_mode.decode() == GITLINK else old_blob.hex()
-                yield Change(os.fsdecode(folder + name), mode.decode(), blob.hex(), was)
-
-    def _combine(self, base: Tree, ours: Tree, theirs: Tree) -> str | None:
-        merged = dict(ours)
-        for name in {name for name, _ in base.items() ^ theirs.items()}:
-            if ours.get(name) == base.get(name):
-                if name in theirs:
-                    merged[name] = theirs[name]
-                else:
-                    del merged[name]
-            # A folder that one side no longer has may have been renamed.
-            elif name.endswith(b"/") and name in ours and name in theirs:
-                if not (inner := self._combine(*(self._within(side, name) for side in (base, ours, theirs)))):
-                    return None
-                merged[name] = ours[name][0], bytes.fromhex(inner)
-            else:
-                return None
-        if not merged or any(name + b"/" in merged for name in merged):
-            return None
-        return self._write(merged)
-
-    def _write(self, tree: Tree) -> str:
-        entries = (b"%b %b\0%b" % (mode, name.rstrip(b"/"), id_) for name, (mode, id_) in sorted(tree.items()))
-        return self._objects.write("tree", b"".join(entries))
-
-    def _within(self, tree: Tree, name: bytes) -> Tree:
-        return self._read(tree[name][1].hex()) if name in tree else {}
-
-    def _read(self, name: str) -> Tree:
-        id_, contents = self._objects.tree(name)
-        return _parse(contents, len(id_) // 2)
+    @property
+    def old_blob(self) -> str:
+        """The blob that the path held before. It is empty if the path is new, or was a submodule."""
+        return self.old.blob if self.old.is_blob else ""
 
 
-@lru_cache(maxsize=16)
-def _parse(contents: bytes, id_size: int) -> Tree:
-    entries = re.findall(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % id_size, contents)
-    usual = ((_usual(mode), name, id_) for mode, name, id_ in entries)
-    return {name + b"/" * (mode == b"40000"): (mode, id_) for mode, name, id_ in usual}
+def parse_raw_diff(output: str) -> list[Change]:
+    """Parse the output of `git diff-tree -r -z --no-renames`.
 
-
-@lru_cache(maxsize=64)
-def _usual(mode: bytes) -> bytes:
-    """Old tools wrote modes such as 100664 and 040000, which git reads as the usual ones."""
-    bits = int(mode, 8)
-    if stat.S_ISREG(bits):
-        return b"100755" if bits & stat.S_IXUSR else b"100644"
-    return b"%o" % stat.S_IFMT(bits)
+    GitPython's `Diff` is not used, because it misreads names that start with a colon or end with a newline.
+    """
+    fields = split_nul(output)
+    changes = []
+    for header, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, mode, old_blob, blob, _ = header.removeprefix(":").split()
+        changes.append(Change(path, mode, blob, old=TreeEntry(path, old_mode, old_blob)))
+    return changes

@@ -4,41 +4,53 @@ from __future__ import annotations
 
 import re
 import tempfile
-from itertools import takewhile
 from pathlib import Path
 
 from mdfleet.git.command import Git
 
-_MARKER_SIZE = 61  # long enough that no line of the file passes for a marker
-_MOST_CONFLICTS = 127  # `merge-file` exits with their number, or with more than this if it cannot merge at all
-_CONFLICT = re.compile(
-    rb"(?ms)^<{%(n)d} [^\n]*\n(.*?)^\|{%(n)d} [^\n]*\n(.*?)^={%(n)d}\r?\n(.*?)^>{%(n)d} [^\n]*\n" % {b"n": _MARKER_SIZE}
-)
+_MARKER_SIZE = 61  # The markers are so long that no line of the file is mistaken for a marker.
+_MAX_CONFLICTS = 127  # `git merge-file` exits with the number of conflicts, or with a higher code if it fails.
+_CONFLICT_PATTERN = rb"""(?msx)
+    ^<{%(size)d}[ ][^\n]*\n (?P<ours>.*?)
+    ^\|{%(size)d}[ ][^\n]*\n (?P<base>.*?)
+    ^={%(size)d}\r?\n (?P<theirs>.*?)
+    ^>{%(size)d}[ ][^\n]*\n
+"""
+_CONFLICT = re.compile(_CONFLICT_PATTERN % {b"size": _MARKER_SIZE})
 
 
 def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
-    """The file with our lines and then theirs. None if the two changed or deleted the same line, or it is no text."""
+    """Return the file with our added lines and then theirs.
+
+    Return None if both sides changed or deleted the same line, or if the file is not text.
+    """
     with tempfile.TemporaryDirectory(prefix="mdfleet-") as scratch:
         folder = Path(scratch)
         for name, contents in {"base": base, "ours": ours, "theirs": theirs}.items():
-            (folder / name).write_bytes(_terminated(contents))
+            (folder / name).write_bytes(_with_final_newline(contents))
         result = Git(folder).attempt("merge-file", "--diff3", f"--marker-size={_MARKER_SIZE}", "ours", "base", "theirs")
         merged = (folder / "ours").read_bytes()
-    if result.code > _MOST_CONFLICTS:
+    if result.code > _MAX_CONFLICTS:
         return None
-    if any(replaced for _, replaced, _ in _CONFLICT.findall(merged)):
+    if any(conflict["base"] for conflict in _CONFLICT.finditer(merged)):
         return None
-    return _CONFLICT.sub(rb"\1\3", merged)
+    return _CONFLICT.sub(rb"\g<ours>\g<theirs>", merged)
 
 
 def common_start(ours: bytes, theirs: bytes) -> bytes:
-    """The lines that two files begin with, which stand in for the base of a file that both sides created."""
-    pairs = zip(ours.splitlines(keepends=True), theirs.splitlines(keepends=True), strict=False)
-    return b"".join(line for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+    """Return the lines that both files begin with. They serve as the base of a file that both sides created."""
+    common = []
+    for our_line, their_line in zip(ours.splitlines(keepends=True), theirs.splitlines(keepends=True), strict=False):
+        if our_line != their_line:
+            break
+        common.append(our_line)
+    return b"".join(common)
 
 
-def _terminated(contents: bytes) -> bytes:
-    """Without a final line end, adding a line would also count as changing the last one."""
+def _with_final_newline(contents: bytes) -> bytes:
+    """Without a final newline, adding a line would also count as changing the last line."""
     if not contents or contents.endswith(b"\n"):
         return contents
-    return contents + (b"\r\n" if b"\r\n" in contents else b"\n")
+    if b"\r\n" in contents:
+        return contents + b"\r\n"
+    return contents + b"\n"

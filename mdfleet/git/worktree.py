@@ -1,323 +1,282 @@
-"""One linked worktree: filling it, and saving what was done in it."""
+"""One linked worktree: checking a task's files out in it, and saving what the task did there."""
 
 from __future__ import annotations
 
-import json
 import os
 import shutil
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from mdfleet.errors import MdfleetError
-from mdfleet.git import git_crypt, git_settings, phantoms, replay, restore, submodules
+from mdfleet.git import admin_folder, config_overrides, git_crypt, phantoms, replay, restore, submodules
 from mdfleet.git.command import NO_HOOKS, Git, git_dir_of
-from mdfleet.git.index import SPARE, SPARSE_PATTERNS, GitIndex, Health
+from mdfleet.git.index import GitIndex, IndexHealth
 from mdfleet.git.repository import Repository
-from mdfleet.git.snapshot import Snapshot, Snapshots, digest
+from mdfleet.git.slot import Slot, SlotFile
+from mdfleet.git.snapshot import Snapshot, Snapshotter, file_digest
 from mdfleet.git.status import GitStatus
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
 
-# What a killed or careless git user leaves in a worktree's administrative folder.
-_LEFTOVERS = (
-    "index.lock",
-    "HEAD.lock",
-    "rebase-merge",
-    "rebase-apply",
-    "sequencer",
-    "CHERRY_PICK_HEAD",
-    "REVERT_HEAD",
-    "MERGE_HEAD",
-    "MERGE_MSG",
-    "MERGE_MODE",
-    "BISECT_LOG",
-    "BISECT_START",
-    "refs/bisect",
-    "refs/worktree",
-    "ORIG_HEAD",
-    "REBASE_HEAD",
-    SPARSE_PATTERNS,
-)
-
-
-@dataclass(frozen=True)
-class Slot:
-    """What is known of a worktree, kept in a file beside it."""
-
-    lease: str = ""  # the ref of the task that has it
-    base: str = ""  # the commit that the task started from; empty while the files are not the task's
-    admin: str = ""
-    copied: list[str] = field(default_factory=list)  # the files and links that `copy` and `link` put there
-    made: dict[str, str] = field(default_factory=dict)  # what `setup` wrote that git does not ignore, with digests
-    installed: list[str] = field(default_factory=list)  # and what it does ignore
-    stamp: str = ""  # of the `setup` that last succeeded
-    # In nanoseconds. With a file's change time, they tell whether this task's agent wrote it.
-    leased_at: int = 0
-    setup_times: list[tuple[int, int]] = field(default_factory=list)  # each start and end; 0 if it never ended
+_MAX_CLEAN_PASSES = 10
 
 
 class Worktree:
-    def __init__(self, repo: Repository, path: Path, lock: Lock) -> None:
+    """A worktree in a pool. It survives an agent that deletes the folder, its `.git` file or its index."""
+
+    def __init__(self, repo: Repository, path: Path, pool_lock: Lock) -> None:
         self.repo = repo
         self.path = path
-        # For what belongs to this worktree but must not be in it. Whoever needs the folder creates it.
+        # This folder is for files that belong to the worktree but must not be inside it. It is created on demand.
         self.private = path.with_name(f"{path.name}.private")
-        self._lock = lock
-        self._note = path.with_name(f"{path.name}.json")
-        self.releasing = threading.Lock()
-        self._slot: tuple[object, Slot] = None, Slot()
-        self._known_index = GitIndex(Path())
-        self._snapshots = Snapshots(repo)
+        self.release_lock = threading.Lock()
+        self._pool_lock = pool_lock
+        self._slot_file = SlotFile(path.with_name(f"{path.name}.json"))
+        self._cached_index = GitIndex(Path())
+        self._snapshotter = Snapshotter(repo)
 
     @property
     def slot(self) -> Slot:
-        known, now = self._slot, files.signature(self._note)
-        if known[0] != now:
-            known = self._slot = now, files.read_as(self._note, Slot) or Slot()
-        return known[1]
+        return self._slot_file.read()
 
     def note(self, **changes: Any) -> None:
-        if (slot := replace(self.slot, **changes)) != self.slot:
-            files.atomic_write(self._note, json.dumps(vars(slot)))
-            self._slot = None, Slot()
+        """Change fields of the slot, and store it."""
+        self._slot_file.update(**changes)
 
     @property
     def intact(self) -> bool:
-        return self._registered and self.path.is_dir() and not self.path.is_symlink()
-
-    @property
-    def _registered(self) -> bool:
-        """Whether the administrative folder is still ours. Once pruned, its name may go to another worktree."""
-        admin = self.slot.admin
-        return bool(admin) and _checkout_of(Path(admin)) == self.path
+        """Whether the folder exists and git knows it as this worktree."""
+        return self._is_registered and self.path.is_dir() and not self.path.is_symlink()
 
     @property
     def interrupted_rebase(self) -> str:
-        """If a rebase is under way, the commit that it set out from."""
-        notes = (Path(self.slot.admin, folder, "orig-head") for folder in ("rebase-merge", "rebase-apply"))
-        return next(filter(None, map(files.read_text, notes)), "").strip() if self._registered else ""
-
-    @property
-    def git(self) -> Git:
-        """Git that can act on this worktree alone, never on a repository that encloses it."""
-        if not self.intact:
-            raise MdfleetError(f"the worktree {self.path} is gone", "It is rebuilt from the saved work.")
-        self._mend_link()
-        return self._git
+        """The commit that a rebase in progress started from, or an empty string."""
+        if not self._is_registered:
+            return ""
+        return admin_folder.rebase_start(self._admin)
 
     @property
     def head(self) -> str | None:
-        """The commit that is checked out, which git knows even if the folder is gone."""
-        return self.repo.resolve(f"worktrees/{Path(self.slot.admin).name}/HEAD")
+        """The commit that is checked out. Git knows the commit even if the folder is gone."""
+        return self.repo.resolve(f"worktrees/{self._admin.name}/HEAD")
 
     @property
-    def _git(self) -> Git:
-        admin = Path(self.slot.admin)
-        encryption = git_crypt.options(self.repo.root, admin)
-        return Git(
-            self.path, (*NO_HOOKS, *self._settings, *encryption, f"--git-dir={admin}", f"--work-tree={self.path}")
-        )
-
-    @property
-    def _settings(self) -> tuple[str, ...]:
-        return git_settings.for_worktrees_in(self.path.parent)
-
-    @property
-    def _index(self) -> GitIndex:
-        admin = Path(self.slot.admin)
-        if self._known_index.admin != admin:
-            self._known_index = GitIndex(admin)
-        return self._known_index
+    def git(self) -> Git:
+        """A git that acts on this worktree alone, never on an enclosing repository. `.git` is repaired first."""
+        if not self.intact:
+            raise MdfleetError(f"the worktree {self.path} is gone", "It is rebuilt from the saved work.")
+        self._repair_git_file()
+        return self._unchecked_git()
 
     def open(self, tip: str) -> Path | None:
-        """Make the files the leaseholder's: as it left them, else from its saved work, else from `tip`.
+        """Give the task its files: as it left them, or else from its saved work, or else from `tip`.
 
-        Returns where the folder was put aside, if git had forgotten it.
+        If git had forgotten the worktree, the old folder is rescued and its new path is returned.
         """
         if self.slot.base and self.intact:
-            self._clear("index.lock", "HEAD.lock")
+            admin_folder.remove_locks(self._admin)
             self._index.repair(self.git)
             return None
         self.save_last_commit()
-        rescued = self.discard(rescue=True) if self.slot.base else None
+        rescued = None
+        if self.slot.base:
+            rescued = self.discard(rescue=True)
         saved = self.repo.resolve(self.slot.lease)
-        self.reset(saved or tip)
-        parents = self.repo.git("rev-parse", f"{saved}^@").split() if saved else [tip]
         if saved:
-            self.git("reset", "--quiet", "--soft", parents[-1])
-        self.note(base=parents[0])
+            self._check_out_saved_work(saved)
+        else:
+            self.reset(tip)
+            self.note(base=tip)
         return rescued
 
     def reset(self, commit: str) -> None:
-        """Leave exactly `commit`, and ignored files. The caller has saved whatever was here."""
+        """Leave only the files of `commit` and ignored files. The caller must have saved any work."""
         self.note(base="")
-        health = self._index.health(self.git) if self.intact else Health.LOST
-        if health is Health.LOST:
+        health = self._index.health(self.git) if self.intact else IndexHealth.LOST
+        if health is IndexHealth.LOST:
             self._create(commit)
-        admin = Path(self.slot.admin)
-        self._clear(*_LEFTOVERS, *(name for name in files.names_in(admin) if name.startswith(SPARE)))
-        new_keys = git_crypt.share_keys(self.repo.root, admin)
-        changed = {os.path.basename(change.path) for change in self.repo.changes(self.head or commit, commit)}
-        # A checkout leaves alone the files that the index has as they are, or is told to overlook.
-        if health is Health.OVERLOOKS_FILES or new_keys or ".gitattributes" in changed:
-            self._clear("index")
+        admin_folder.remove_leftovers(self._admin)
+        keys_changed = git_crypt.share_keys(self.repo.root, self._admin)
+        # A checkout skips the files that the index lists as current or as flagged. Without an index it writes them all.
+        if health is IndexHealth.SKIPS_FILES or keys_changed or self._has_other_attributes(commit):
+            files.remove(self._index.file)
         self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
-        self._index.vouch()
-        for _ in range(10):  # removing a stray .gitignore uncovers what it hid
+        self._index.mark_good()
+        for _ in range(_MAX_CLEAN_PASSES):  # Removing a stray .gitignore uncovers the files that it hid.
             if ".gitignore" not in self.git("clean", "-ffd"):
                 break
-        submodules.update(self.path, self.repo.common_dir, self._settings)
+        submodules.update(self.path, self.repo.common_dir, self._config)
 
     def detach(self, only_from: str = "") -> None:
-        """Let go of the branch that is checked out here, which nobody else can check out or delete meanwhile."""
-        on_branch = files.read_text(Path(self.slot.admin, "HEAD")).startswith("ref:")
-        if on_branch and only_from in ("", self.git.maybe("symbolic-ref", "HEAD")):
+        """Detach HEAD, because nobody else can check out or delete a branch while it is checked out here."""
+        if not files.read_text(self._admin / "HEAD").startswith("ref:"):
+            return
+        if not only_from or only_from == self.git.maybe("symbolic-ref", "HEAD"):
             self.git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")
 
-    def untouched(self) -> dict[str, str]:
-        """What `setup` made and nobody has changed since. A file that was changed is work like any other."""
-        return {path: known for path, known in self.slot.made.items() if self.digest(path) == known}
-
-    def digest(self, path: str) -> str:
-        return digest(self.path / path)
+    def unchanged_setup_files(self) -> dict[str, str]:
+        """Return the files that `setup` made and nobody has changed. A changed file counts as work."""
+        return {path: digest for path, digest in self.slot.made.items() if file_digest(self.path / path) == digest}
 
     def modified(self) -> bool:
         """Whether a tracked file has changed since it was checked out."""
-        with self._index.trusted(self.git) as git:
+        with self._index.reliable(self.git) as git:
             status = GitStatus.of_tracked(git)
-            return bool(status.entries.keys() - phantoms.among(git, "HEAD", status.edited))
+            return bool(status.entries.keys() - phantoms.find(git, "HEAD", status.edited))
 
     def rebase(self, tip: str, title: str, shared: Sequence[str] = ()) -> list[str]:
-        """Put the work so far on top of `tip`. Returns the files that are left with conflicts."""
+        """Put the work so far on top of `tip`. Return the files that are left with conflicts."""
         work, snapshot = self.save(tip)
         if snapshot.base == tip or snapshot.stranded or self.interrupted_rebase:
             return []
         self.reset(tip)
         conflicts = []
         if snapshot.paths:
-            conflicts = replay.pick(self.git, work)
+            conflicts = replay.cherry_pick(self.git, work)
             if conflicts and shared:
-                conflicts = replay.settle(self.git, conflicts, self.repo.apply(work, tip, shared))
+                conflicts = replay.resolve_from(self.git, conflicts, self.repo.apply(work, tip, shared))
             if not conflicts:
-                self.git("reset", "--quiet", "--soft", self.repo.scratch_commit(self.git("write-tree"), [tip], title))
+                commit = self.repo.scratch_commit(self.git("write-tree"), [tip], title)
+                self.git("reset", "--quiet", "--soft", commit)
         self.note(base=tip)
         return conflicts
 
-    def save(self, tip: str | None) -> tuple[str, Snapshot]:
-        """Keep HEAD and all uncommitted files on the leaseholder's ref."""
-        snapshot = self.snapshot(tip)
-        return self.keep(snapshot), snapshot
+    def snapshot(self, tip: str | None) -> Snapshot:
+        """Read the worktree without changing it, so an agent may be working meanwhile."""
+        git = self.git  # This comes first, because it may restore files.
+        provided = {*self.slot.copied, *self.unchanged_setup_files()}
+        return self._snapshotter.take(git, self._index, self.slot.base, tip, provided)
 
-    def keep(self, snapshot: Snapshot) -> str:
-        parents = [snapshot.base, *filter(None, [self.interrupted_rebase]), snapshot.head]
+    def save(self, tip: str | None) -> tuple[str, Snapshot]:
+        """Save HEAD and all uncommitted files on the task's ref. Return the saved commit and the snapshot."""
+        snapshot = self.snapshot(tip)
+        return self.save_snapshot(snapshot), snapshot
+
+    def save_snapshot(self, snapshot: Snapshot) -> str:
+        """Commit a snapshot to the task's ref. The first parent is the base, and the last parent is HEAD."""
+        parents = [snapshot.base, snapshot.head]
+        rebase_start = self.interrupted_rebase
+        if rebase_start:
+            parents.insert(1, rebase_start)
         work = self.repo.scratch_commit(snapshot.tree, parents, "Work saved by mdfleet")
         self.repo.set_ref(self.slot.lease, work)
         return work
 
-    def snapshot(self, tip: str | None) -> Snapshot:
-        """Reads the worktree without changing it, so an agent may be at work meanwhile."""
-        git = self.git  # first, since it may restore files
-        private = {*self.slot.copied, *self.untouched()}
-        return self._snapshots.take(git, self._index, self.slot.base, tip, private)
+    def save_last_commit(self) -> None:
+        """Save the last commit made in a folder that has vanished. Work that was saved before gets a ref of its own."""
+        if not self.slot.base or not self._is_registered:
+            return
+        head = self._unsaved_commit()
+        if not head:
+            return
+        saved = self.repo.resolve(self.slot.lease)
+        if saved:
+            self.repo.set_ref(f"{self.slot.lease}-{saved[:8]}", saved)
+        self.save_snapshot(Snapshot(f"{head}^{{tree}}", head, self.slot.base, paths=[], stranded=[]))
 
     def discard(self, rescue: bool = False) -> Path | None:
-        """Take the folder away; with `rescue`, to where a person can still get at it. The lease stays."""
+        """Delete the folder, or with `rescue` move it to where the user can get at it. The lease stays."""
         self.note(base="")
-        rescued = self._rescue(self.path) if rescue and os.path.lexists(self.path) else None
-        admin = Path(self.slot.admin)
-        if rescued and self._registered and (admin / "modules").is_dir():
-            shutil.move(admin / "modules", rescued.with_name(f"{rescued.name}-modules"))
+        rescued = None
+        if rescue and os.path.lexists(self.path):
+            rescued = self._rescue(self.path)
+            modules = self._admin / "modules"
+            if self._is_registered and modules.is_dir():
+                shutil.move(modules, rescued.with_name(f"{rescued.name}-modules"))
         files.remove(self.path)
         files.remove(self.private)
-        with self._lock:  # not `worktree prune`, which would also drop the user's own missing worktrees
-            if self._registered:
-                files.remove(admin)
+        # `git worktree prune` would also unregister the user's own missing worktrees.
+        with self._pool_lock:
+            if self._is_registered:
+                files.remove(self._admin)
         self.note(admin="", copied=[], made={}, installed=[], stamp="")
         return rescued
 
     def forget(self) -> None:
-        self._note.unlink(missing_ok=True)
+        """Delete the slot's file."""
+        self._slot_file.path.unlink(missing_ok=True)
+
+    @property
+    def _admin(self) -> Path:
+        return Path(self.slot.admin)
+
+    @property
+    def _is_registered(self) -> bool:
+        """Whether the administrative folder is still this worktree's. After a prune, git may reuse its name."""
+        admin = self.slot.admin
+        return bool(admin) and admin_folder.worktree_of(Path(admin)) == self.path
+
+    @property
+    def _config(self) -> tuple[str, ...]:
+        return config_overrides.for_worktrees_in(self.path.parent)
+
+    @property
+    def _index(self) -> GitIndex:
+        admin = self._admin
+        if self._cached_index.admin != admin:
+            self._cached_index = GitIndex(admin)
+        return self._cached_index
+
+    def _unchecked_git(self) -> Git:
+        admin = self._admin
+        encryption = git_crypt.filter_options(self.repo.root, admin)
+        location = (f"--git-dir={admin}", f"--work-tree={self.path}")
+        return Git(self.path, (*NO_HOOKS, *self._config, *encryption, *location))
 
     def _create(self, commit: str) -> None:
         self.discard(rescue=not self.intact)
-        add = ("worktree", "add", "--quiet", "-f", "-f", "--detach", "--no-checkout", str(self.path), commit)
-        with self._lock:
-            drop_half_made(self.repo, self.path.parent)
-            try:
-                self.repo.git(*git_settings.ACCURATE, *add)
-            except MdfleetError:
-                drop_half_made(self.repo, self.path.parent)
-                raise
-        self.note(admin=str(git_dir_of(self.path)))
+        with self._pool_lock:
+            admin = admin_folder.register(self.repo, self.path, commit)
+        self.note(admin=str(admin))
 
-    def _mend_link(self) -> None:
-        """Without its own `.git`, an agent's git would act on whatever repository it finds instead."""
-        link = self.path / ".git"
-        if not link.is_symlink() and git_dir_of(self.path) == Path(self.slot.admin):
-            return
-        if link.is_dir() and not link.is_symlink():
-            self._rescue(link)
-        restored = self._restore_files()  # before the link, whose absence says that this is still to do
-        files.atomic_write(link, os.fsencode(f"gitdir: {self.slot.admin}\n"))
-        submodules.update(self.path, self.repo.common_dir, self._settings, only=restored)
+    def _check_out_saved_work(self, saved: str) -> None:
+        self.reset(saved)
+        parents = self.repo.git("rev-parse", f"{saved}^@").split()
+        self.git("reset", "--quiet", "--soft", parents[-1])
+        self.note(base=parents[0])
+
+    def _has_other_attributes(self, commit: str) -> bool:
+        changes = self.repo.changes(self.head or commit, commit)
+        return any(os.path.basename(change.path) == ".gitattributes" for change in changes)
+
+    def _repair_git_file(self) -> None:
+        """Without the worktree's `.git` file, an agent's git would act on whatever repository it finds instead."""
+        git_file = self.path / ".git"
+        if not git_file.is_symlink():
+            if git_dir_of(self.path) == self._admin:
+                return
+            if git_file.is_dir():
+                self._rescue(git_file)
+        # The files come back first, so that after a crash the missing `.git` shows that the repair is unfinished.
+        restored = self._restore_files()
+        files.atomic_write(git_file, os.fsencode(f"gitdir: {self.slot.admin}\n"))
+        submodules.update(self.path, self.repo.common_dir, self._config, only=restored)
 
     def _restore_files(self) -> list[str]:
-        """If the task's files were deleted along with `.git`, put them back as they were last saved or committed."""
+        """If the task's files were deleted along with `.git`, restore them as they were last saved or committed."""
         if not self.slot.base:
             return []
-        latest = self._unsaved_commit() or self.repo.resolve(self.slot.lease) or self.slot.base
-        with self._index.empty(self._git) as git:
-            restored = restore.missing_files(git, latest)
+        latest = self._unsaved_commit() or self._last_saved_commit()
+        with self._index.empty(self._unchecked_git()) as git:
+            restored = restore.restore_if_wiped(git, latest)
         if restored:
             self.save_last_commit()
         return restored
 
+    def _last_saved_commit(self) -> str:
+        return self.repo.resolve(self.slot.lease) or self.slot.base
+
     def _unsaved_commit(self) -> str | None:
         head = self.head
-        if head and not self.repo.is_ancestor(head, self.repo.resolve(self.slot.lease) or self.slot.base):
+        if head and not self.repo.is_ancestor(head, self._last_saved_commit()):
             return head
         return None
 
-    def save_last_commit(self) -> None:
-        """The folder has vanished, but git may still know what was last committed in it."""
-        if not (self.slot.base and self._registered):
-            return
-        head = self._unsaved_commit()
-        saved = self.repo.resolve(self.slot.lease)
-        if head:
-            if saved:
-                self.repo.set_ref(f"{self.slot.lease}-{saved[:8]}", saved)
-            self.keep(Snapshot(f"{head}^{{tree}}", head, self.slot.base, [], []))
-
-    def _clear(self, *names: str) -> None:
-        admin = self.slot.admin
-        for name in names:
-            if os.path.lexists(f"{admin}/{name}"):
-                files.remove(Path(admin, name))
-
     def _rescue(self, path: Path) -> Path:
-        shelter = self.path.parent / "rescued" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-        shelter.parent.mkdir(exist_ok=True)
-        os.rename(path, shelter)
-        return shelter
-
-
-def drop_half_made(repo: Repository, pool: Path) -> None:
-    """Unregister what a killed `worktree add` began in `pool`, whose lock the caller holds.
-
-    Such a one stays locked against pruning, and can make every git command that lists worktrees fail.
-    """
-    for name in files.names_in(admins := repo.common_dir / "worktrees"):
-        half_made = os.path.exists(f"{admins}/{name}/locked") and not os.path.exists(f"{admins}/{name}/index")
-        if half_made and (checkout := _checkout_of(admins / name)) and checkout.parent == pool:
-            files.remove(admins / name)
-
-
-def _checkout_of(admin: Path) -> Path | None:
-    """The worktree that an administrative folder links back to."""
-    back_link = files.read_text(admin / "gitdir").strip()
-    return Path(os.path.normpath(admin / back_link)).parent if back_link else None
+        destination = self.path.parent / "rescued" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+        destination.parent.mkdir(exist_ok=True)
+        os.rename(path, destination)
+        return destination

@@ -1,1 +1,1 @@
-"""Turning what points into the user's checkout, or is shared between checkouts, to one worktree."""
+"""Redirecting paths, variables and Python environments from the user's checkout to one worktree."""

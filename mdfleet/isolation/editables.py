@@ -1,4 +1,4 @@
-"""Editable installs: the files in the user's site-packages that point into the checkout, and their turned copies."""
+"""Copying editable installs into an overlay, so that they point to the worktree and not to the user's checkout."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import csv
 import os
 import re
 import shutil
-from collections.abc import Iterator
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import unquote
@@ -15,78 +14,115 @@ from mdfleet.isolation.interpreters import Interpreter
 from mdfleet.isolation.redirect import Redirect
 from mdfleet.system import files
 
-_TEXT = (".pth", ".py", ".json", ".egg-link")
+_TEXT_SUFFIXES = (".pth", ".py", ".json", ".egg-link")
+_RELATIVE_PTH_LINE = re.compile(r"(?m)^(?!#|import[ \t]|/).+")
 
 
 class Editables:
-    def __init__(self, source: Interpreter, redirect: Redirect, overlay: Path, site: Path) -> None:
-        """The copies go to `site`, which is the site-packages folder of `overlay`."""
-        self._source, self._redirect = source, redirect
-        self._overlay, self._site = overlay, site
+    """The installs of the project in one of the user's environments.
 
-    def copy(self, site: Path) -> Iterator[Path]:
-        """Copy what leads from `site` into the checkout. Yields the paths that could not be turned.
+    A pointer is a file or a symlink in site-packages that leads into the checkout.
+    """
 
-        Each build backend has its own way to make an install editable, but all list their files in its record.
-        """
-        pointers = [path for path in site.glob("*.pth") if self._redirect.paths(self._read_pointer(path))]
-        pointers += [path for path in site.iterdir() if path.is_symlink() and self._redirect.paths(str(path.resolve()))]
-        editables = [_recorded(install, site) for install, editable in self._own_installs(site) if editable]
-        pointers += [site / path for recorded in editables for path in recorded]
+    def __init__(self, source: Interpreter, redirect: Redirect, overlay: Path, overlay_site: Path) -> None:
+        self._source = source
+        self._redirect = redirect
+        self._overlay = overlay
+        self._overlay_site = overlay_site
+
+    def copy(self) -> set[Path]:
+        """Copy every pointer into the overlay. Return the paths in the checkout that could not be redirected."""
+        remaining = set()
+        for site in self._source.sites:
+            # Each build backend has its own way to make an install editable, but all list their files in RECORD.
+            installs = [_recorded_files(install, site) for install in self._project_installs(site, editable=True)]
+            pointers = self._loose_pointers(site)
+            for recorded in installs:
+                pointers += [site / path for path in recorded]
+            remaining |= self._copy_pointers(site, pointers)
+            for recorded in installs:
+                self._rewrite_record(recorded)
+        return {path for path in remaining if not path.is_relative_to(self._source.prefix)}
+
+    def non_editable_names(self) -> list[str]:
+        """List the project's packages that were installed as copies, which cannot be redirected."""
+        names = []
+        for site in self._source.sites:
+            names += [install.name for install in self._project_installs(site, editable=False)]
+        return names
+
+    def _project_installs(self, site: Path, editable: bool) -> list[metadata.Distribution]:
+        """List the editable, or the other, packages in `site` that were installed from the checkout."""
+        installs: list[metadata.Distribution] = []
+        for file in site.glob("*.dist-info/direct_url.json"):
+            origin = files.read_json(file)
+            if "dir_info" not in origin or not self._redirect.checkout_paths(unquote(origin.get("url", ""))):
+                continue
+            if bool(origin["dir_info"].get("editable")) == editable:
+                installs.append(metadata.Distribution.at(file.parent))
+        return installs
+
+    def _loose_pointers(self, site: Path) -> list[Path]:
+        """Find the `.pth` files and symlinks that lead into the checkout, whether or not an install lists them."""
+        pth_files = [path for path in site.glob("*.pth") if self._redirect.checkout_paths(_read_pointer(path))]
+        symlinks = [path for path in site.iterdir() if path.is_symlink()]
+        return pth_files + [path for path in symlinks if self._redirect.checkout_paths(str(path.resolve()))]
+
+    def _copy_pointers(self, site: Path, pointers: list[Path]) -> set[Path]:
+        """Return the paths in the checkout that the copies still lead to."""
+        remaining = set()
         for source in pointers:
-            target = self._site / source.relative_to(site)
+            target = self._overlay_site / source.relative_to(site)
             if os.path.lexists(source) and not os.path.lexists(target):
                 target.parent.mkdir(parents=True, exist_ok=True)
-                left = self._redirect.paths(self._copy_pointer(source, target))
-                yield from (path for path in left if not path.is_relative_to(self._source.prefix))
-        # Poetry records absolute paths, so uninstalling the copy by its original record would delete the user's files.
-        for recorded in editables:
-            for record in (path for path in recorded if path.name == "RECORD"):
-                with (self._site / record).open("w", encoding="utf-8", newline="") as file:
-                    csv.writer(file).writerows([path, "", ""] for path in recorded)
+                written = self._copy_pointer(source, target)
+                remaining.update(self._redirect.checkout_paths(written))
+        return remaining
 
-    def _copy_pointer(self, source: Path, target: Path) -> str:
-        """Returns the text or the link that was written."""
+    def _copy_pointer(self, source: Path | str, target: Path | str) -> str:
+        """Copy one pointer, redirected. Return the text or the symlink's target that was written."""
+        source = Path(source)
         if source.is_symlink():
-            link = self._redirect.text(str(source.resolve()))
-            target.symlink_to(link)
+            link = self._redirect.rewrite(str(source.resolve()))
+            os.symlink(link, target)
             return link
-        if source.suffix not in _TEXT:
+        if source.suffix not in _TEXT_SUFFIXES:
             shutil.copy(source, target)
             return ""
-        text = self._redirect.text(self._read_pointer(source))
-        for folder in self._redirect.paths(text):
-            if folder.name.startswith("__editable__") and folder.is_dir():  # setuptools' strict mode: a tree of links
+        text = self._redirect.rewrite(_read_pointer(source))
+        for folder in self._redirect.checkout_paths(text):
+            # The strict mode of setuptools builds a tree of symlinks in the checkout.
+            if folder.name.startswith("__editable__") and folder.is_dir():
                 tree = self._overlay / folder.name
-                shutil.copytree(folder, tree, copy_function=lambda old, new: self._copy_pointer(Path(old), Path(new)))
+                shutil.copytree(folder, tree, copy_function=self._copy_pointer)
                 text = text.replace(str(folder), str(tree))
-        target.write_bytes(os.fsencode(text))
+        Path(target).write_bytes(os.fsencode(text))
         return text
 
-    @staticmethod
-    def _read_pointer(path: Path) -> str:
-        """The file's text, with the relative lines of a `.pth` file made absolute."""
-        text = os.fsdecode(path.read_bytes())
-        if path.suffix != ".pth":
-            return text
-        return re.sub(r"(?m)^(?!#|import[ \t]|/).+", lambda line: os.path.normpath(path.parent / line[0]), text)
-
-    def _own_installs(self, site: Path) -> Iterator[tuple[metadata.Distribution, bool]]:
-        """What was installed from the checkout, and whether as editable."""
-        for record in site.glob("*.dist-info/direct_url.json"):
-            origin = files.read_json(record)
-            if "dir_info" in origin and self._redirect.paths(unquote(origin.get("url", ""))):
-                yield metadata.Distribution.at(record.parent), bool(origin["dir_info"].get("editable"))
-
-    def plain_installs(self) -> Iterator[str]:
-        """The names of the project's packages that were installed as copies, which nothing can turn."""
-        for site in self._source.sites:
-            yield from (distribution.name for distribution, editable in self._own_installs(site) if not editable)
+    def _rewrite_record(self, recorded: list[Path]) -> None:
+        """Poetry records absolute paths, so uninstalling by the original RECORD would delete the user's files."""
+        rows = [[path, "", ""] for path in recorded]
+        for path in recorded:
+            if path.name == "RECORD":
+                with (self._overlay_site / path).open("w", encoding="utf-8", newline="") as file:
+                    csv.writer(file).writerows(rows)
 
 
-def _recorded(install: metadata.Distribution, site: Path) -> list[Path]:
-    """An install's files in `site`, as paths from there."""
-    paths = (Path(os.path.normpath(site / path)) for path in install.files or [] if path.suffix != ".pyc")
+def _read_pointer(path: Path) -> str:
+    """Return a file's text. In a `.pth` file, relative paths are made absolute."""
+    text = os.fsdecode(path.read_bytes())
+    if path.suffix != ".pth":
+        return text
+    return _RELATIVE_PTH_LINE.sub(lambda line: os.path.normpath(path.parent / line[0]), text)
+
+
+def _recorded_files(install: metadata.Distribution, site: Path) -> list[Path]:
+    """List an install's files in `site`, relative to `site`."""
     real_site = site.resolve()
-    located = (path.parent.resolve() / path.name for path in paths)
-    return [path.relative_to(real_site) for path in located if path.is_relative_to(real_site)]
+    found = []
+    for recorded in install.files or []:
+        path = Path(os.path.normpath(site / recorded))
+        real = path.parent.resolve() / path.name
+        if recorded.suffix != ".pyc" and real.is_relative_to(real_site):
+            found.append(real.relative_to(real_site))
+    return found

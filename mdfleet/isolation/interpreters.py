@@ -1,4 +1,4 @@
-"""The user's Python environments, as their own interpreters describe them."""
+"""Finding the user's Python environments, and asking each interpreter to describe its environment."""
 
 from __future__ import annotations
 
@@ -6,79 +6,97 @@ import ast
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 from mdfleet.system import files
+from mdfleet.toolchains.conventions import is_virtualenv
 
-# It imports only what every Python has loaded at its start, so no module of the project can get in its way.
-_QUESTION = """
+# The script imports only modules that Python loads at start-up, so no module of the project can shadow them.
+_DESCRIBE_SCRIPT = """
 import os, site, sys
-sites = site.getsitepackages() + ([site.getusersitepackages()] if site.ENABLE_USER_SITE else [])
+sites = site.getsitepackages()
 scripts = [os.path.dirname(sys.executable)]
-scripts += ["/usr/local/bin"] if sys.prefix == "/usr" else []
-scripts += [site.getuserbase() + "/bin"] if site.ENABLE_USER_SITE else []
+if sys.prefix == "/usr":
+    scripts.append("/usr/local/bin")
+if site.ENABLE_USER_SITE:
+    sites.append(site.getusersitepackages())
+    scripts.append(site.getuserbase() + "/bin")
 base = getattr(sys, "_base_executable", sys.executable)
 library = os.path.basename(os.path.dirname(os.__file__))
 print(ascii([sys.prefix, base, library, sys.version.split()[0], [p for p in sys.path if p in sites], scripts]))
 """
-_PATIENCE = 30
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
 class Interpreter:
+    """One of the user's Python environments."""
+
     prefix: Path
-    program: Path  # the real one, behind any virtual environment
-    library: str  # the name of its folder in lib/, like python3.12
+    program: Path  # This is the real interpreter, behind any virtual environment.
+    library: str  # This is the name of the interpreter's folder in lib/, such as python3.12.
     version: str
-    sites: tuple[Path, ...]  # its site-packages folders
+    sites: tuple[Path, ...]  # These are the site-packages folders.
     script_folders: tuple[Path, ...]
 
     @property
     def is_venv(self) -> bool:
-        return is_venv(self.prefix)
-
-
-def is_venv(folder: Path) -> bool:
-    return os.path.isfile(folder / "pyvenv.cfg")
+        return is_virtualenv(self.prefix)
 
 
 def of_venv(folder: Path) -> Interpreter | None:
-    """None if it is no virtual environment, or one whose Python is gone."""
-    if not is_venv(folder):
+    """Describe a virtual environment. Return None if `folder` is not one, or if its Python is gone."""
+    if not is_virtualenv(folder):
         return None
-    return _ask(folder / "bin/python", folder, files.signature(folder / "pyvenv.cfg"))
+    return _describe(folder / "bin/python", folder, files.signature(folder / "pyvenv.cfg"))
 
 
-def on_path(search_path: str, checkout: Path, with_system: bool) -> Iterator[tuple[str, Interpreter]]:
-    """Each virtual environment with its entry in `search_path`, and perhaps the first Python that is in none."""
-    for entry in filter(os.path.isabs, search_path.split(os.pathsep)):
+def on_path(search_path: str, checkout: Path, with_system: bool) -> dict[str, Interpreter]:
+    """Map entries of `search_path` to their virtual environments, and `with_system` also to the first other Python."""
+    found = {}
+    needs_system = with_system
+    for entry in search_path.split(os.pathsep):
+        if not os.path.isabs(entry):
+            continue
         interpreter = of_venv(Path(entry).parent)
-        if with_system and not interpreter:
-            program = shutil.which("python", path=entry) or shutil.which("python3", path=entry)
-            if program:
-                # A version manager's shim chooses by the folder that it is run in.
-                interpreter = _ask(Path(program), checkout, files.signature(checkout / ".python-version"))
-                with_system = interpreter is None
+        if needs_system and not interpreter:
+            interpreter = _system_python_in(entry, checkout)
+            needs_system = interpreter is None
         if interpreter:
-            yield entry, interpreter
+            found[entry] = interpreter
+    return found
+
+
+def _system_python_in(folder: str, checkout: Path) -> Interpreter | None:
+    program = shutil.which("python", path=folder) or shutil.which("python3", path=folder)
+    if not program:
+        return None
+    # A version manager's shim chooses the Python by the folder that it is run in.
+    return _describe(Path(program), checkout, files.signature(checkout / ".python-version"))
 
 
 @lru_cache(maxsize=32)
-def _ask(program: Path, folder: Path, signature: object) -> Interpreter | None:
-    """`signature` only tells the cache when to ask again."""
+def _describe(program: Path, cwd: Path, signature: object) -> Interpreter | None:
+    """Run an interpreter to learn about its environment. `signature` is only part of the cache key."""
     try:
-        answer = subprocess.run(
-            [program, "-B", "-c", _QUESTION],
-            cwd=folder,
+        result = subprocess.run(
+            [program, "-B", "-c", _DESCRIBE_SCRIPT],
+            cwd=cwd,
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=_PATIENCE,
+            timeout=_TIMEOUT_SECONDS,
         )
-        prefix, base, library, version, sites, scripts = ast.literal_eval(answer.stdout.splitlines()[-1].decode())
+        last_line = result.stdout.splitlines()[-1].decode()
+        prefix, base, library, version, sites, script_folders = ast.literal_eval(last_line)
     except (OSError, subprocess.TimeoutExpired, IndexError, SyntaxError, ValueError):
         return None
-    folders = tuple(dict.fromkeys(map(Path, scripts)))
-    return Interpreter(Path(prefix).resolve(), Path(base).resolve(), library, version, tuple(map(Path, sites)), folders)
+    return Interpreter(
+        prefix=Path(prefix).resolve(),
+        program=Path(base).resolve(),
+        library=library,
+        version=version,
+        sites=tuple(Path(site) for site in sites),
+        script_folders=tuple(dict.fromkeys(Path(folder) for folder in script_folders)),
+    )

@@ -1,4 +1,4 @@
-"""The environment of one worktree, for every command that is run in it."""
+"""The variables and command lines that keep a command in a worktree away from the user's checkout."""
 
 from __future__ import annotations
 
@@ -10,58 +10,72 @@ from pathlib import Path
 from mdfleet import toolchains
 from mdfleet.config.settings import Settings
 from mdfleet.git.worktree import Worktree
-from mdfleet.isolation.python import Pythons
+from mdfleet.isolation.python import PythonOverlays
 from mdfleet.isolation.redirect import Redirect
 
-# These say where the user, git, an agent's login or mdfleet itself is, and not where the project is.
-_NEVER_TURNED = re.compile(r"HOME|PWD|TMPDIR|_|(?:MDFLEET|GIT|SSH|XDG|CLAUDE|CODEX|GEMINI|OPENCODE|DIRENV)_.*")
+# These variables locate the user, git, an agent's login or mdfleet itself, and not the project.
+_NEVER_REDIRECTED = re.compile(r"HOME|PWD|TMPDIR|_|(?:MDFLEET|GIT|SSH|XDG|CLAUDE|CODEX|GEMINI|OPENCODE|DIRENV)_.*")
 _SEARCH_PATH = re.compile(r"(?!.*(?:DB|DATA|FILE|KEY|CERT|CREDENTIALS)_PATH)\w*PATH|PERL5LIB|RUBYLIB|R_LIBS\w*")
 _BUILD_OUTPUT = re.compile(r"(?:\w+_)?(?:BUILD|TARGET|OUT|OUTPUT|DIST|OBJ)_?(?:DIR|ROOT|FOLDER|PATH)|GOBIN")
 
 
 class Isolation:
+    """Adapts every command that runs in one worktree. A leak is a way in which a command still reaches the checkout."""
+
     def __init__(self, worktree: Worktree, settings: Settings) -> None:
         self._worktree = worktree
-        self.redirect = Redirect(worktree)
-        self.pythons = Pythons(worktree, settings, self.redirect)
-        self._leaks: dict[str, str] = {}
+        self._redirect = Redirect(worktree)
+        self.pythons = PythonOverlays(worktree, settings, self._redirect)
+        self._variable_leaks: dict[str, str] = {}
 
     def variables(self, env: Mapping[str, str], runs_hooks: bool = False) -> dict[str, str]:
-        """`env` as a command in the worktree gets it."""
-        turned = self.pythons.variables(dict(env))
-        turned = {name: self._turn(name, value) for name, value in turned.items()}
-        turned |= toolchains.own_folders(turned, self._worktree.path, self._worktree.private)
+        """Return `env` as a command in the worktree gets it."""
+        env = self.pythons.activate(env)
+        redirected = {name: self._redirect_variable(name, value) for name, value in env.items()}
+        redirected |= toolchains.output_variables(redirected, self._worktree.path, self._worktree.private)
         if not runs_hooks:
-            turned |= toolchains.NO_HOOK_INSTALL
-        return turned
+            redirected |= toolchains.NO_HOOK_INSTALL
+        return redirected
 
     def command(self, text: str) -> str:
-        """A command of the user's. Only a virtual environment is turned: it may name the checkout on purpose."""
-        return self.pythons.command(text)
+        """Make the overlays that a user's command needs, and return the command as it is to be run.
+
+        Only paths to virtual environments are redirected, because a command may name the checkout on purpose.
+        """
+        rewritten = self.pythons.rewrite_command(text)
+        self.pythons.make_for_command(text)
+        return rewritten
 
     def leaks(self, commands: list[str]) -> list[str]:
-        """How these commands, which have been run, may have read the user's checkout all the same."""
-        found = [*self._leaks.values(), *self.pythons.leaks()]
+        """Describe how these commands, which have already run, may have read the user's checkout."""
+        found = [*self._variable_leaks.values(), *self.pythons.leaks()]
         for command in commands:
-            for path in self.redirect.paths(self.command(command))[:1]:
-                if not path.is_file() or self.redirect.text(str(path)) != str(path):
-                    found.append(f"a command in the settings or the task names {path}")
+            paths = self._redirect.checkout_paths(self.pythons.rewrite_command(command))
+            if paths and not self._is_checkout_only_file(paths[0]):
+                found.append(f"a command in the settings or the task names {paths[0]}")
         return list(dict.fromkeys(found))
 
-    def _turn(self, name: str, value: str) -> str:
-        if "/" not in value or _NEVER_TURNED.fullmatch(name):
+    def _is_checkout_only_file(self, path: Path) -> bool:
+        """Whether `path` is a file that the worktree has no version of, such as a key."""
+        return path.is_file() and self._redirect.rewrite(str(path)) == str(path)
+
+    def _redirect_variable(self, name: str, value: str) -> str:
+        if "/" not in value or _NEVER_REDIRECTED.fullmatch(name):
             return value
-        self._leaks.pop(name, None)
-        turned = self.redirect.text(value, always=bool(_BUILD_OUTPUT.fullmatch(name)))
-        left = [path for path in self.redirect.paths(turned) if path.is_dir()]
-        in_home = Path.home().is_relative_to(self._worktree.repo.root)  # then most paths are in the checkout
-        if not left or in_home:
-            return turned
-        self._leaks[name] = f"${name} leads to {left[0]}, which only your checkout has"
-        if not _SEARCH_PATH.fullmatch(name):
-            return turned
-        # The command may yet build what is missing, so the worktree's twin goes before each such entry.
-        entries = [
-            twin for entry in turned.split(os.pathsep) for twin in (self.redirect.text(entry, always=True), entry)
-        ]
+        self._variable_leaks.pop(name, None)
+        redirected = self._redirect.rewrite(value, always=bool(_BUILD_OUTPUT.fullmatch(name)))
+        remaining = [path for path in self._redirect.checkout_paths(redirected) if path.is_dir()]
+        # If the user's home folder is in the checkout, so are most paths, and that is no leak.
+        if not remaining or Path.home().is_relative_to(self._worktree.repo.root):
+            return redirected
+        self._variable_leaks[name] = f"${name} leads to {remaining[0]}, which only your checkout has"
+        if _SEARCH_PATH.fullmatch(name):
+            return self._search_worktree_first(redirected)
+        return redirected
+
+    def _search_worktree_first(self, search_path: str) -> str:
+        """Put the worktree's version before each entry in the checkout, because the command may yet build it."""
+        entries = []
+        for entry in search_path.split(os.pathsep):
+            entries += [self._redirect.rewrite(entry, always=True), entry]
         return os.pathsep.join(dict.fromkeys(entries))

@@ -1,10 +1,11 @@
-"""Which of the user's Python environments a worktree gets an overlay of, and where."""
+"""Choosing which of the user's Python environments a worktree gets an overlay of, and making commands use them."""
 
 from __future__ import annotations
 
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -14,160 +15,199 @@ from mdfleet.git.worktree import Worktree
 from mdfleet.isolation import interpreters
 from mdfleet.isolation.interpreters import Interpreter
 from mdfleet.isolation.overlay import Overlay
-from mdfleet.isolation.redirect import Redirect, substitute
+from mdfleet.isolation.redirect import Redirect, replace_paths
 from mdfleet.model import globs
 from mdfleet.system import files
+from mdfleet.toolchains.conventions import is_virtualenv
+from mdfleet.toolchains.python import MANIFESTS
 
-_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.txt")
-_MAKES_ITS_OWN = re.compile(r"\buv (?:sync|run|venv)\b|\bpoetry (?:install|sync|run)\b")
-_PROGRAM_FOLDER = re.compile(
+_CREATES_VENV = re.compile(r"\buv (?:sync|run|venv)\b|\bpoetry (?:install|sync|run)\b")
+_BIN_FOLDER = re.compile(
     r"""(?x) (?<![\w./}-])
     (?: (?P<home> ~ | \$HOME | \$\{HOME\} )? (?P<bare> / [^\s:;"']+ ) | (?<=["']) (?P<quoted> / [^"']+ ) )
     /bin/
     """
 )
-_USER_INSTALL = re.compile(r"(\bpip[\d.]* install\b[^;&|\n]*?) --user\b")
+_PIP_INSTALL_USER = re.compile(r"(\bpip[\d.]* install\b[^;&|\n]*?) --user\b")
+_ALL_BUT_OPEN_QUOTES = re.compile(r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^'"]""")
 
 
-class Pythons:
+class PythonOverlays:
+    """The overlays of one worktree. See overlay.py for what an overlay is."""
+
     def __init__(self, worktree: Worktree, settings: Settings, redirect: Redirect) -> None:
-        self._worktree, self._settings, self._redirect = worktree, settings, redirect
+        self._worktree = worktree
+        self._settings = settings
+        self._redirect = redirect
         self._root = worktree.repo.root
         self._bytecode = worktree.path.parent / "bytecode"
-        self._overlays: dict[Path, Overlay] = {}  # by the prefix of the user's environment
-        self._by_entry: dict[str, Overlay] = {}  # by the entry in PATH through which that is found
+        self._by_prefix: dict[Path, Overlay] = {}
+        self._by_path_entry: dict[str, Overlay] = {}
+
         with_system = _uses_python(self._root, settings)
-        for entry, interpreter in interpreters.on_path(os.environ.get("PATH", ""), self._root, with_system):
-            self._by_entry[entry] = self._add(interpreter)
-        for folder in self._in_checkout.values():
-            inactive = interpreters.of_venv(self._root / folder) if self._is_wanted(folder) else None
+        for entry, interpreter in interpreters.on_path(os.environ.get("PATH", ""), self._root, with_system).items():
+            self._by_path_entry[entry] = self._add(interpreter)
+        for folder in filter(self._is_wanted_when_inactive, self._checkout_venvs.values()):
+            inactive = interpreters.of_venv(self._root / folder)
             if inactive:
                 self._add(inactive)
 
     @property
     def are_current(self) -> bool:
-        return all(overlay.is_current for overlay in self._overlays.values())
+        return all(overlay.is_current for overlay in self._by_prefix.values())
 
     def make(self, before_setup: bool = False) -> None:
-        """Bring the overlays up to date. uv and Poetry are left to make the project's own from its lock file."""
-        leave_own = before_setup and _MAKES_ITS_OWN.search(self._settings.setup or "")
-        for overlay in self._overlays.values():
-            if not overlay.is_current and not (leave_own and overlay.path == self._worktree.path / ".venv"):
+        """Bring the overlays up to date. If `setup` runs uv or Poetry, they make `.venv` from the lock file."""
+        left_to_setup = None
+        if before_setup and _CREATES_VENV.search(self._settings.setup or ""):
+            left_to_setup = self._worktree.path / ".venv"
+        for overlay in self._by_prefix.values():
+            if not overlay.is_current and overlay.path != left_to_setup:
                 overlay.make()
-        # Python takes a file of the same size and second for unchanged, so nothing is kept of another commit.
+        # Python assumes that a source file with the same size and time, to the second, is unchanged. The bytecode of
+        # another commit must therefore go.
         files.remove(self._bytecode / self._worktree.path.relative_to("/"))
 
-    def command(self, text: str) -> str:
-        """The command with programs like `/home/me/venv/bin/pytest` turned to overlays, which it makes if need be."""
-        if self._overlays:  # they are the place for such installs, and pip refuses the flag in one
-            text = _USER_INSTALL.sub(r"\1", text)
-        return _PROGRAM_FOLDER.sub(self._turn_program, text)
+    def make_for_command(self, command: str) -> None:
+        """Make an overlay of each virtual environment that a command names by its path."""
+        for match in _BIN_FOLDER.finditer(command):
+            interpreter = self._named_venv(match)
+            if interpreter:
+                overlay = self._add(interpreter)
+                if not overlay.is_current:
+                    overlay.make()
 
-    def _turn_program(self, match: re.Match[str]) -> str:
-        folder = match["bare"] or match["quoted"]
-        if match["home"]:
-            folder = f"{Path.home()}{folder}"
-        is_ours = Path(folder).is_relative_to(self._worktree.path.parent)
-        interpreter = None if is_ours else interpreters.of_venv(Path(folder))
-        if interpreter is None:
-            return match[0]
-        overlay = self._add(interpreter)
-        if not overlay.is_current:
-            overlay.make()
-        return _quoted(f"{overlay.path}/bin/", after=match.string[: match.start()])
+    def rewrite_command(self, command: str) -> str:
+        """Redirect programs like `/home/me/venv/bin/pytest` to their overlays. This changes nothing on disk."""
+        if self._by_prefix:  # Installs belong in the overlay, and pip refuses `--user` in a virtual environment.
+            command = _PIP_INSTALL_USER.sub(r"\1", command)
+        return _BIN_FOLDER.sub(self._overlay_bin_folder, command)
 
-    def variables(self, env: dict[str, str]) -> dict[str, str]:
-        """`env` with the overlays active in place of the user's environments."""
-        venvs = {prefix: overlay for prefix, overlay in self._overlays.items() if overlay.source.is_venv}
-        if not self._overlays:
+    def activate(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Return `env` with the overlays active in place of the user's environments."""
+        env = dict(env)
+        if not self._by_prefix:
             return env
-
-        def turn(prefix: Path, rest: str) -> str | None:
-            is_program = rest in ("", "/", "/bin") or rest.startswith("/bin/")
-            return f"{venvs[prefix].path}{rest}" if is_program else None
-
-        search_path = []
-        for entry in env.get("PATH", os.defpath).split(os.pathsep):
-            for overlay in self._overlays_before(entry):
-                search_path.append(f"{overlay.path}/bin")
-            search_path.append(entry)
-        env = {**env, "PATH": os.pathsep.join(search_path)}
-        env = {name: substitute(value, venvs, turn) for name, value in env.items()}
-        if "CONDA_PREFIX" in env and self._by_entry:  # or uv and Poetry would install into conda's
-            env.setdefault("VIRTUAL_ENV", str(next(iter(self._by_entry.values())).path))
-        named = [self._worktree.path / folder for folder in self._in_checkout.values() if self._is_linked(folder)]
-        if named:
-            env |= {"VIRTUAL_ENV": str(named[0]), "PATH": f"{named[0]}/bin{os.pathsep}{env['PATH']}"}
-        if not interpreters.is_venv(Path(env.get("VIRTUAL_ENV", "/"))):  # `setup` has yet to make it
+        env["PATH"] = self._with_overlays(env.get("PATH", os.defpath))
+        env = self._redirect_venv_paths(env)
+        if "CONDA_PREFIX" in env and self._by_path_entry:  # Otherwise uv and Poetry would install into conda's Python.
+            first_on_path = next(iter(self._by_path_entry.values()))
+            env.setdefault("VIRTUAL_ENV", str(first_on_path.path))
+        linked = [folder for folder in self._checkout_venvs.values() if folder in self._settings.link]
+        if linked:
+            venv = self._worktree.path / linked[0]
+            env["VIRTUAL_ENV"] = str(venv)
+            env["PATH"] = f"{venv}/bin{os.pathsep}{env['PATH']}"
+        if not is_virtualenv(Path(env.get("VIRTUAL_ENV", "/"))):  # `setup` has yet to make the environment.
             env.pop("VIRTUAL_ENV", None)
         env["PATH"] = os.pathsep.join(dict.fromkeys(env["PATH"].split(os.pathsep)))
         env.pop("PIP_USER", None)
-        return env | {"UV_VENV_CLEAR": "1"}  # `uv venv` may replace an overlay
+        env["UV_VENV_CLEAR"] = "1"  # This lets `uv venv` replace an overlay.
+        return env
 
     def leaks(self) -> list[str]:
-        return [leak for overlay in self._overlays.values() for leak in overlay.leaks()]
+        found = []
+        for overlay in self._by_prefix.values():
+            found += overlay.leaks()
+        return found
 
-    def _overlays_before(self, entry: str) -> list[Overlay]:
-        """Those whose programs are found through this entry of PATH."""
-        return [
-            overlay
-            for own_entry, overlay in self._by_entry.items()
-            if entry == own_entry or (not overlay.source.is_venv and Path(entry) in overlay.source.script_folders)
-        ]
+    def _named_venv(self, match: re.Match[str]) -> Interpreter | None:
+        """Return the user's virtual environment that a match of _BIN_FOLDER names, if it names one."""
+        folder = match["bare"] or match["quoted"]
+        if match["home"]:
+            folder = f"{Path.home()}{folder}"
+        if Path(folder).is_relative_to(self._worktree.path.parent):
+            return None
+        return interpreters.of_venv(Path(folder))
+
+    def _overlay_bin_folder(self, match: re.Match[str]) -> str:
+        interpreter = self._named_venv(match)
+        if not interpreter:
+            return match[0]
+        return _quote(f"{self._overlay_path(interpreter)}/bin/", after=match.string[: match.start()])
+
+    def _with_overlays(self, search_path: str) -> str:
+        """Put each overlay's programs before the entries of PATH through which the user's programs are found."""
+        entries = []
+        for entry in search_path.split(os.pathsep):
+            for own_entry, overlay in self._by_path_entry.items():
+                has_system_scripts = not overlay.source.is_venv and Path(entry) in overlay.source.script_folders
+                if entry == own_entry or has_system_scripts:
+                    entries.append(f"{overlay.path}/bin")
+            entries.append(entry)
+        return os.pathsep.join(entries)
+
+    def _redirect_venv_paths(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Redirect the paths to the user's virtual environments and to their programs."""
+        venvs = {prefix: overlay for prefix, overlay in self._by_prefix.items() if overlay.source.is_venv}
+
+        def redirect(prefix: Path, rest: str) -> str | None:
+            if rest in ("", "/", "/bin") or rest.startswith("/bin/"):
+                return f"{venvs[prefix].path}{rest}"
+            return None
+
+        return {name: replace_paths(value, venvs, redirect) for name, value in env.items()}
 
     def _add(self, interpreter: Interpreter) -> Overlay:
-        """One in the checkout gets the same place in the worktree, so that `.venv/bin/pytest` works there too."""
-        folder = self._in_checkout.get(interpreter.prefix)
+        overlay = Overlay(interpreter, self._overlay_path(interpreter), self._redirect, self._bytecode)
+        return self._by_prefix.setdefault(interpreter.prefix, overlay)
+
+    def _overlay_path(self, interpreter: Interpreter) -> Path:
+        """An environment in the checkout gets the same place in the worktree, so that `.venv/bin/pytest` works."""
+        folder = self._checkout_venvs.get(interpreter.prefix)
         if folder:
-            path = self._worktree.path / folder
-        else:
-            path = self._worktree.private / f"python-{files.digest(os.fsencode(interpreter.prefix))[:6]}"
-        return self._overlays.setdefault(interpreter.prefix, Overlay(interpreter, path, self._redirect, self._bytecode))
+            return self._worktree.path / folder
+        return self._worktree.private / f"python-{files.digest(os.fsencode(interpreter.prefix))[:6]}"
 
     @cached_property
-    def _in_checkout(self) -> dict[Path, str]:
-        """The virtual environments at the checkout's top, on PATH or in the settings: each one's folder, by prefix."""
-        on_path = (Path(entry).parent for entry in os.environ.get("PATH", "").split(os.pathsep))
-        with os.scandir(self._root) as entries:
-            at_the_top = sorted(entry.name for entry in entries if entry.is_dir())
-        folders = [*at_the_top, *self._settings.link, *map(globs.root, self._settings.copy)]
-        folders += [str(folder.relative_to(self._root)) for folder in on_path if self._root in folder.parents]
-        venvs = [folder for folder in folders if folder and interpreters.is_venv(self._root / folder)]
-        return {(self._root / folder).resolve(): folder for folder in venvs if self._is_free(folder)}
+    def _checkout_venvs(self) -> dict[Path, str]:
+        """Map the prefix of each virtual environment in the checkout to its folder.
 
-    def _is_free(self, folder: str) -> bool:
-        """Whether an overlay can go there and replace nothing but itself."""
+        Only environments at the top of the checkout, on PATH, or in the `link` and `copy` settings are found.
+        """
+        with os.scandir(self._root) as entries:
+            folders = sorted(entry.name for entry in entries if entry.is_dir())
+        folders += self._settings.link
+        folders += [globs.root(pattern) for pattern in self._settings.copy]
+        for entry in os.environ.get("PATH", "").split(os.pathsep):
+            prefix = Path(entry).parent
+            if self._root in prefix.parents:
+                folders.append(str(prefix.relative_to(self._root)))
+        venvs = [folder for folder in folders if folder and is_virtualenv(self._root / folder)]
+        return {(self._root / folder).resolve(): folder for folder in venvs if self._has_room_for_overlay(folder)}
+
+    def _has_room_for_overlay(self, folder: str) -> bool:
+        """Whether the worktree's folder is empty, or contains only a virtual environment or a half-made overlay."""
         path = self._worktree.path / folder
         if path.resolve() != path:
             return False
-        return not files.names_in(path) or interpreters.is_venv(path) or files.read_text(path / ".gitignore") == "*\n"
+        return not files.names_in(path) or is_virtualenv(path) or files.read_text(path / ".gitignore") == "*\n"
 
-    def _is_linked(self, folder: str) -> bool:
-        return folder in self._settings.link
-
-    def _is_wanted(self, folder: str) -> bool:
-        """One that is not active is given only if the settings name it, or nothing else would make it."""
+    def _is_wanted_when_inactive(self, folder: str) -> bool:
+        """An inactive environment gets an overlay only if the settings name it, or nothing else would create it."""
         settings = self._settings
-        if self._is_linked(folder) or globs.matches(settings.copy, f"{folder}/pyvenv.cfg"):
+        if folder in settings.link or globs.matches(settings.copy, f"{folder}/pyvenv.cfg"):
             return True
-        return not settings.setup and not _MAKES_ITS_OWN.search(settings.check or "")
+        return not settings.setup and not _CREATES_VENV.search(settings.check or "")
 
 
-def _quoted(path: str, after: str) -> str:
-    """`path` as one word of a shell command that begins with `after`, in which a quote may be open."""
+def _quote(path: str, after: str) -> str:
+    """Quote `path` for a shell command that begins with `after`, in which a quote may still be open."""
     if shlex.quote(path) == path:
         return path
-    open_quote = re.sub(r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^'"]""", "", after)[:1]
+    open_quote = _ALL_BUT_OPEN_QUOTES.sub("", after)[:1]
     return f"{open_quote}{shlex.quote(path)}{open_quote}"
 
 
 def _uses_python(root: Path, settings: Settings) -> bool:
-    """Only then is it worth asking the system's interpreter about itself."""
-    if re.search(r"\bpip", " ".join([settings.setup or "", settings.check or "", *settings.allow])):
+    """Running the system's interpreter takes time, which is only worth spending on a project that uses Python."""
+    commands = " ".join([settings.setup or "", settings.check or "", *settings.allow])
+    if re.search(r"\bpip", commands):
         return True
-    return (root / "pyproject.toml").exists() or _tracks_a_manifest(root)
+    return (root / "pyproject.toml").exists() or _tracks_python_manifest(root)
 
 
 @lru_cache(maxsize=64)
-def _tracks_a_manifest(root: Path) -> bool:
-    return bool(Git(root).maybe("ls-files", "--", *(f":(glob)**/{name}" for name in _MANIFESTS)))
+def _tracks_python_manifest(root: Path) -> bool:
+    pathspecs = [f":(glob)**/{name}" for name in (*MANIFESTS, "*requirements*.txt")]
+    return bool(Git(root).maybe("ls-files", "--", *pathspecs))

@@ -1,4 +1,4 @@
-"""Finding paths of the user's checkouts in a text, and turning them to the same place in a worktree."""
+"""Finding paths into the user's checkouts in a text, and redirecting them to the same place in a worktree."""
 
 from __future__ import annotations
 
@@ -13,89 +13,108 @@ from mdfleet.git.worktree import Worktree
 from mdfleet.system import files
 
 # A path starts a word, follows a compiler's -I or -L, or is in a URL like file:///a or sqlite:////a.
-_START = r"(?:(?<![\w./~}-])|(?<=-[IL])|(?<=://)|(?<=:///))"
-_END = r"(?![^/\s:;,\"')])"
-_REST = r"(?:/(?:[^\s:;,\"')]| (?![-/]))*)?"
-_WORD = re.compile(rf"{_START}/[^\s:;,\"')]+")
+_PATH_START = r"(?:(?<![\w./~}-])|(?<=-[IL])|(?<=://)|(?<=:///))"
+_END_OF_FOLDER_NAME = r"(?![^/\s:;,\"')])"
+_REST_OF_PATH = r"(?:/(?:[^\s:;,\"')]| (?![-/]))*)?"
+_ABSOLUTE_PATH = re.compile(rf"{_PATH_START}/[^\s:;,\"')]+")
 
 
-def substitute(text: str, folders: Collection[Path], replacement: Callable[[Path, str], str | None]) -> str:
-    """Replace each path that lies in one of `folders`, however links spell it.
+class Redirect:
+    """Redirects paths from the user's checkouts to one worktree."""
 
-    `replacement` gets the folder and the rest of the path, and returns None to leave the path as it is.
+    def __init__(self, worktree: Worktree) -> None:
+        self._worktree = worktree
+
+    def rewrite(self, text: str, always: bool = False) -> str:
+        """Redirect the paths in `text`.
+
+        A path that only the checkout has, such as an ignored data folder, is redirected only with `always`.
+        """
+
+        def redirect(checkout: Path, rest: str) -> str | None:
+            if self._is_internal(checkout, rest):
+                return None
+            if always or not self._is_only_in_checkout(checkout, rest):
+                return f"{self._worktree.path}{rest}"
+            return None
+
+        return replace_paths(text, self._checkouts, redirect)
+
+    def checkout_paths(self, text: str) -> list[Path]:
+        """List the paths in `text` that lead into a checkout."""
+        found: list[Path] = []
+
+        def collect(checkout: Path, rest: str) -> None:
+            if not self._is_internal(checkout, rest):
+                found.append(Path(f"{checkout}{rest}"))
+
+        replace_paths(text, self._checkouts, collect)
+        return found
+
+    @cached_property
+    def _checkouts(self) -> set[Path]:
+        """The main checkout, and the linked worktrees that the user made."""
+        admins = self._worktree.repo.common_dir / "worktrees"
+        pool_folder = self._worktree.path.parent
+        return {self._worktree.repo.root, *_linked_checkouts(admins, files.signature(admins), pool_folder)}
+
+    def _is_internal(self, checkout: Path, rest: str) -> bool:
+        """Git's folder and `$MDFLEET_HOME` may lie in a checkout, but are not part of the project."""
+        path = Path(f"{checkout}{rest}")
+        if path.is_relative_to(checkout / ".git"):
+            return True
+        mdfleet_home = self._worktree.path.parents[2]
+        return path.is_relative_to(mdfleet_home) and not checkout.is_relative_to(mdfleet_home)
+
+    def _is_only_in_checkout(self, checkout: Path, rest: str) -> bool:
+        if os.path.lexists(f"{self._worktree.path}{rest}") or not os.path.lexists(f"{checkout}{rest}"):
+            return False
+        # The work may have deleted or moved a tracked file, and then the checkout's file must not replace it.
+        return not Git(checkout).maybe("--literal-pathspecs", "ls-files", "--", f".{rest}")
+
+
+def replace_paths(text: str, folders: Collection[Path], replacement: Callable[[Path, str], str | None]) -> str:
+    """Replace each path in `text` that lies in one of `folders`, even if the path gets there through symlinks.
+
+    `replacement` gets the folder and the rest of the path. It returns None to leave the path as it is.
     """
-    spellings = {str(folder): folder for folder in folders}
-    spellings |= {spelling: real for spelling, real in _leading_paths(text).items() if real in folders}
-    present = sorted((spelling for spelling in spellings if spelling in text), key=len, reverse=True)
+    folders_by_spelling = {str(folder): folder for folder in folders}
+    for spelling, real in _real_paths_in(text).items():
+        if real in folders:
+            folders_by_spelling[spelling] = real
+    present = [spelling for spelling in folders_by_spelling if spelling in text]
     if not present:
         return text
 
     def replace(match: re.Match[str]) -> str:
-        return replacement(spellings[match[1]], match[2]) or match[0]
+        return replacement(folders_by_spelling[match["folder"]], match["rest"]) or match[0]
 
-    return re.sub(f"{_START}({'|'.join(map(re.escape, present))}){_END}({_REST})", replace, text)
-
-
-@lru_cache(maxsize=256)  # every run has nearly the same variables
-def _leading_paths(text: str) -> dict[str, Path]:
-    """Each path in `text` and each folder on the way to it, with where that really is."""
-    typed = {*_WORD.findall(text), *(part for part in re.split("[:\n]", text) if part.startswith("/"))}
-    paths = (str(leading) for path in map(PurePosixPath, typed) for leading in [path, *path.parents[:-1]])
-    return {path: _real(path) for path in paths}
+    longest_first = "|".join(re.escape(spelling) for spelling in sorted(present, key=len, reverse=True))
+    pattern = f"{_PATH_START}(?P<folder>{longest_first}){_END_OF_FOLDER_NAME}(?P<rest>{_REST_OF_PATH})"
+    return re.sub(pattern, replace, text)
 
 
-def _real(path: str) -> Path:
+@lru_cache(maxsize=256)  # Every run has nearly the same variables.
+def _real_paths_in(text: str) -> dict[str, Path]:
+    """Map each absolute path in `text`, and each of its parent folders, to its real path."""
+    list_entries = [part for part in re.split("[:\n]", text) if part.startswith("/")]
+    spellings: set[str] = set()
+    for typed in {*_ABSOLUTE_PATH.findall(text), *list_entries}:
+        path = PurePosixPath(typed)
+        spellings.update(str(prefix) for prefix in [path, *path.parents[:-1]])
+    return {spelling: _real_path(spelling) for spelling in spellings}
+
+
+def _real_path(path: str) -> Path:
     return Path(os.path.realpath(path.replace("\0", "")))
 
 
-class Redirect:
-    def __init__(self, worktree: Worktree) -> None:
-        self._worktree = worktree
-
-    @cached_property
-    def _checkouts(self) -> set[Path]:
-        """The main one, and the linked worktrees that the user made."""
-        admins = self._worktree.repo.common_dir / "worktrees"
-        pool = self._worktree.path.parent
-        return {self._worktree.repo.root, *_linked_checkouts(admins, files.signature(admins), pool)}
-
-    def text(self, text: str, always: bool = False) -> str:
-        """What only the checkout has, such as an ignored data folder, is left as it is unless `always`."""
-
-        def turn(checkout: Path, rest: str) -> str | None:
-            if self._is_ours(checkout, rest) or not (always or self._has_twin(checkout, rest)):
-                return None
-            return f"{self._worktree.path}{rest}"
-
-        return substitute(text, self._checkouts, turn)
-
-    def paths(self, text: str) -> list[Path]:
-        """The paths in `text` that lead into a checkout."""
-        found: list[Path] = []
-
-        def collect(checkout: Path, rest: str) -> None:
-            if not self._is_ours(checkout, rest):
-                found.append(Path(f"{checkout}{rest}"))
-
-        substitute(text, self._checkouts, collect)
-        return found
-
-    def _is_ours(self, checkout: Path, rest: str) -> bool:
-        """Git's folder and `$MDFLEET_HOME` may lie in a checkout, but are no part of it."""
-        path, home = Path(f"{checkout}{rest}"), self._worktree.path.parents[2]
-        in_home = path.is_relative_to(home) and not checkout.is_relative_to(home)
-        return in_home or path.is_relative_to(checkout / ".git")
-
-    def _has_twin(self, checkout: Path, rest: str) -> bool:
-        if os.path.lexists(f"{self._worktree.path}{rest}") or not os.path.lexists(f"{checkout}{rest}"):
-            return True
-        # The work may have deleted or moved it, and then the checkout's must not stand in for it.
-        return bool(Git(checkout).maybe("--literal-pathspecs", "ls-files", "--", f".{rest}"))
-
-
 @lru_cache(maxsize=8)
-def _linked_checkouts(admins: Path, signature: object, pool: Path) -> list[Path]:
-    """`signature` only tells the cache when to look again."""
-    links = (files.read_text(admins / name / "gitdir").strip() for name in files.names_in(admins))
-    checkouts = (_real(os.path.dirname(link)) for link in links if os.path.isabs(link))
-    return [checkout for checkout in checkouts if checkout.parent != pool]
+def _linked_checkouts(admins: Path, signature: object, pool_folder: Path) -> list[Path]:
+    """List the linked worktrees outside the pool. `signature` is only part of the cache key."""
+    checkouts = []
+    for name in files.names_in(admins):
+        git_file = files.read_text(admins / name / "gitdir").strip()
+        if os.path.isabs(git_file):
+            checkouts.append(_real_path(os.path.dirname(git_file)))
+    return [checkout for checkout in checkouts if checkout.parent != pool_folder]

@@ -1,4 +1,4 @@
-"""What is known of each language's tools, one file to a language."""
+"""Recognising a project's build tools and the settings that they need. Each language has one file."""
 
 from __future__ import annotations
 
@@ -9,28 +9,32 @@ from mdfleet.toolchains import cargo, go, node, python
 from mdfleet.toolchains.node import NO_HOOK_INSTALL
 from mdfleet.toolchains.toolchain import Project, Toolchain
 
-__all__ = ["NO_HOOK_INSTALL", "Project", "Toolchain", "detect", "own_folders"]
+__all__ = ["NO_HOOK_INSTALL", "Project", "Toolchain", "detect", "output_variables"]
 
-_NO_PROJECTS = {"doc", "docs", "example", "examples", "test", "tests", "third_party", "vendor"}
+_LANGUAGES = (python, node, cargo, go)
+_NOT_PROJECT_FOLDERS = {"doc", "docs", "example", "examples", "test", "tests", "third_party", "vendor"}
 
 
 def detect(project: Project) -> list[Toolchain]:
-    """Those at the project's top; if there are none, those one folder down."""
-    found = _detect(project)
+    """Find the toolchains at the top of the project, or else the toolchains one folder down."""
+    found = _detect_at_top(project)
     if found:
         return found
     folders = {path.split("/")[0] for path in project.tracked if "/" in path and not path.startswith(".")}
-    return [
-        toolchain.within(folder)
-        for folder in sorted(folders - _NO_PROJECTS)
-        for toolchain in _detect(project.below(folder))
-    ]
+    for folder in sorted(folders - _NOT_PROJECT_FOLDERS):
+        found += [toolchain.in_subfolder(folder) for toolchain in _detect_at_top(project.subproject(folder))]
+    return found
 
 
-def own_folders(env: Mapping[str, str], worktree: Path, private: Path) -> dict[str, str]:
-    """Variables that give a worktree its own build output, where `env` would share it between checkouts."""
-    return python.own_folders(env, worktree) | cargo.own_folders(env, private) | go.own_folders(env, private)
+def output_variables(env: Mapping[str, str], worktree: Path, private: Path) -> dict[str, str]:
+    """Return variables that give a worktree its own build output, where `env` would share it between checkouts."""
+    return {
+        **python.output_variables(env, worktree),
+        **cargo.output_variables(env, private),
+        **go.output_variables(env, private),
+    }
 
 
-def _detect(project: Project) -> list[Toolchain]:
-    return list(filter(None, (language.detect(project) for language in (python, node, cargo, go))))
+def _detect_at_top(project: Project) -> list[Toolchain]:
+    detected = [language.detect(project) for language in _LANGUAGES]
+    return [toolchain for toolchain in detected if toolchain]

@@ -1,4 +1,4 @@
-"""Go, with one module or a workspace of them."""
+"""Settings for Go projects, with one module or a workspace of modules."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ def detect(project: Project) -> Toolchain | None:
         setup=" && ".join(in_folder(module, "go mod download") for module in modules),
         setup_inputs=project.present("**/go.mod", "**/go.sum", "go.work"),
         commands=("go", "gofmt", "goimports", "golangci-lint", "staticcheck"),
-        caches=project.ask("go", "env", "GOCACHE", "GOMODCACHE"),
+        caches=project.output_lines("go", "env", "GOCACHE", "GOMODCACHE"),
     )
 
 
-def own_folders(env: Mapping[str, str], private: Path) -> dict[str, str]:
-    """`go install` would replace the user's programs. Go's caches go by content, and are safe to share."""
+def output_variables(env: Mapping[str, str], private: Path) -> dict[str, str]:
+    """`go install` would replace the user's programs. Go's caches are keyed by content, and are safe to share."""
     if not env.get("GOBIN"):
         return {}
     return {"GOBIN": str(private / "bin"), "PATH": f"{private / 'bin'}:{env.get('PATH', '')}"}

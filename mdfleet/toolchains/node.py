@@ -1,4 +1,4 @@
-"""Node.js: npm, pnpm and yarn, with or without workspaces."""
+"""Settings for Node.js projects that use npm, pnpm or yarn, with or without workspaces."""
 
 from __future__ import annotations
 
@@ -13,52 +13,55 @@ from mdfleet.toolchains.toolchain import Project, Toolchain
 NO_HOOK_INSTALL = {"HUSKY": "0", "LEFTHOOK": "0", "SKIP_INSTALL_SIMPLE_GIT_HOOKS": "1"}
 _ONLY_INSTALLS_HOOKS = re.compile(r"(?:npx )?(?:husky|lefthook|simple-git-hooks)(?: install)?(?: \|\| true)?")
 _COMMANDS = ("node", "npm", "npx", "tsc", "eslint", "prettier", "jest", "vitest", "mocha", "node_modules/.bin/*")
-_INPUTS = ("**/package.json", ".npmrc", ".yarnrc.yml", "pnpm-workspace.yaml", "patches/**")
+_SETUP_INPUTS = ("**/package.json", ".npmrc", ".yarnrc.yml", "pnpm-workspace.yaml", "patches/**")
 
 
 @dataclass(frozen=True)
-class _Manager:
+class _PackageManager:
+    """The commands of one package manager."""
+
     program: str
-    lock: str
-    install: str  # without a lock file
+    lock_file: str
+    install_unlocked: str
     install_locked: str
-    in_each_workspace: str  # runs the script {}
-    cache_query: str
+    run_in_workspaces: str  # The name of a script replaces `{}`.
+    print_cache_folder: str
 
 
 _MANAGERS = {
-    "pnpm": _Manager(
-        "pnpm",
-        "pnpm-lock.yaml",
-        "pnpm install --no-lockfile --prefer-offline",
-        "pnpm install --frozen-lockfile --prefer-offline",
-        "pnpm -r --if-present run {}",
-        "pnpm store path",
+    "pnpm": _PackageManager(
+        program="pnpm",
+        lock_file="pnpm-lock.yaml",
+        install_unlocked="pnpm install --no-lockfile --prefer-offline",
+        install_locked="pnpm install --frozen-lockfile --prefer-offline",
+        run_in_workspaces="pnpm -r --if-present run {}",
+        print_cache_folder="pnpm store path",
     ),
-    "yarn": _Manager(
-        "yarn",
-        "yarn.lock",
-        "yarn install --no-lockfile --prefer-offline",
-        "yarn install --frozen-lockfile --prefer-offline",
-        "npm run {} --workspaces --if-present",  # yarn 1 fails on a workspace that lacks the script
-        "yarn cache dir",
+    "yarn": _PackageManager(
+        program="yarn",
+        lock_file="yarn.lock",
+        install_unlocked="yarn install --no-lockfile --prefer-offline",
+        install_locked="yarn install --frozen-lockfile --prefer-offline",
+        # Yarn 1 fails on a workspace that lacks the script, so npm runs it.
+        run_in_workspaces="npm run {} --workspaces --if-present",
+        print_cache_folder="yarn cache dir",
     ),
-    "npm": _Manager(
-        "npm",
-        "package-lock.json",
-        "npm install --no-package-lock --prefer-offline --no-audit --no-fund",
-        "npm ci --prefer-offline --no-audit --no-fund",
-        "npm run {} --workspaces --if-present",
-        "npm config get cache",
+    "npm": _PackageManager(
+        program="npm",
+        lock_file="package-lock.json",
+        install_unlocked="npm install --no-package-lock --prefer-offline --no-audit --no-fund",
+        install_locked="npm ci --prefer-offline --no-audit --no-fund",
+        run_in_workspaces="npm run {} --workspaces --if-present",
+        print_cache_folder="npm config get cache",
     ),
 }
-_MODERN_YARN = _Manager(
-    "yarn",
-    "yarn.lock",
-    "yarn install",
-    "yarn install --immutable",
-    "yarn workspaces foreach --all --topological run {}",
-    "yarn config get globalFolder",
+_MODERN_YARN = _PackageManager(
+    program="yarn",
+    lock_file="yarn.lock",
+    install_unlocked="yarn install",
+    install_locked="yarn install --immutable",
+    run_in_workspaces="yarn workspaces foreach --all --topological run {}",
+    print_cache_folder="yarn config get globalFolder",
 )
 
 
@@ -66,52 +69,86 @@ def detect(project: Project) -> Toolchain | None:
     if "package.json" not in project.tracked:
         return None
     package = files.read_json(project.root / "package.json")
-    manager = _manager(project, str(package.get("packageManager", "")))
-    has_workspaces = "workspaces" in package or "pnpm-workspace.yaml" in project.tracked
-    members = project.matching("*/**/package.json") if has_workspaces else []
+    manager = _choose_manager(project, str(package.get("packageManager", "")))
+    name = manager.program
+    workspaces = []
+    if "workspaces" in package or "pnpm-workspace.yaml" in project.tracked:
+        name += " workspaces"
+        workspaces = project.matching("*/**/package.json")
+    manifests = ["package.json", *workspaces]
+    needs_build = any(_needs_build(project, manifest) for manifest in manifests)
 
-    def script(name: str) -> str | None:
-        if _script(project, "package.json", name):
-            return f"{manager.program} run {name}"
-        if any(_script(project, member, name) for member in members):
-            return manager.in_each_workspace.format(name)
-        return None
+    check = _check_command(project, manager, workspaces, needs_build)
+    if check and "react-scripts" in str(package.get("scripts")):
+        check = f"export CI=true && {check}"  # Otherwise react-scripts waits for files to change.
 
-    manifests = ["package.json", *members]
-    is_built = any(_is_built(project, manifest) for manifest in manifests)
-    check, build = script("test"), script("build") or script("compile")
-    if check and build and is_built:
-        check = f"{build} && {check}"
-    # What an install builds would be kept from check to check, and stand in for sources that have changed or gone.
-    install_builds = is_built and any(_builds_on_install(project, manifest) for manifest in manifests)
-    if check and "react-scripts" in str(package.get("scripts")):  # or it waits for files to change
-        check = f"export CI=true && {check}"
-    queries = {manager.cache_query, _MANAGERS["npm"].cache_query}  # npx uses npm's
+    setup_inputs = project.present(*_SETUP_INPUTS, manager.lock_file)
+    if needs_build and any(_builds_on_install(project, manifest) for manifest in manifests):
+        # If `setup` were skipped, an old build would be used in place of sources that have changed or gone.
+        setup_inputs = []
+
     return Toolchain(
-        f"{manager.program} workspaces" if has_workspaces else manager.program,
+        name,
         check=check,
-        setup=manager.install_locked if manager.lock in project.tracked else manager.install,
-        setup_inputs=[] if install_builds else project.present(*_INPUTS, manager.lock),
+        setup=manager.install_locked if manager.lock_file in project.tracked else manager.install_unlocked,
+        setup_inputs=setup_inputs,
         commands=(manager.program, *_COMMANDS),
-        caches=[line for query in sorted(queries) for line in project.ask(*query.split())],
+        caches=_cache_folders(project, manager),
     )
 
 
-def _manager(project: Project, declared: str) -> _Manager:
-    """`declared` is the manifest's `packageManager`, like `pnpm@9.1.0`."""
+def _choose_manager(project: Project, declared: str) -> _PackageManager:
+    """`declared` is the manifest's `packageManager`, such as `pnpm@9.1.0`."""
     name, _, version = declared.partition("@")
     if name not in _MANAGERS:
-        locked = (name for name, manager in _MANAGERS.items() if (project.root / manager.lock).exists())
-        name = next(locked, "pnpm" if "pnpm-workspace.yaml" in project.tracked else "npm")
+        name = _guess_manager_name(project)
     is_modern = ".yarnrc.yml" in project.tracked or (version and not version.startswith("1."))
-    return _MODERN_YARN if name == "yarn" and is_modern else _MANAGERS[name]
+    if name == "yarn" and is_modern:
+        return _MODERN_YARN
+    return _MANAGERS[name]
+
+
+def _guess_manager_name(project: Project) -> str:
+    for name, manager in _MANAGERS.items():
+        if (project.root / manager.lock_file).exists():
+            return name
+    if "pnpm-workspace.yaml" in project.tracked:
+        return "pnpm"
+    return "npm"
+
+
+def _check_command(project: Project, manager: _PackageManager, workspaces: list[str], needs_build: bool) -> str | None:
+    def command_for(script: str) -> str | None:
+        if _script(project, "package.json", script):
+            return f"{manager.program} run {script}"
+        if any(_script(project, manifest, script) for manifest in workspaces):
+            return manager.run_in_workspaces.format(script)
+        return None
+
+    test = command_for("test")
+    build = command_for("build") or command_for("compile")
+    if test and build and needs_build:
+        return f"{build} && {test}"
+    return test
+
+
+def _cache_folders(project: Project, manager: _PackageManager) -> list[str]:
+    folders = []
+    # npx uses npm's cache, whichever package manager the project has.
+    for command in sorted({manager.print_cache_folder, _MANAGERS["npm"].print_cache_folder}):
+        folders += project.output_lines(*command.split())
+    return folders
 
 
 def _script(project: Project, manifest: str, name: str) -> str:
-    """Empty if there is none, or only the placeholder of `npm init`."""
+    """Return a script's command. It is empty if the script is missing, or is the placeholder of `npm init`."""
     scripts = files.read_json(project.root / manifest).get("scripts")
-    command = str(scripts.get(name) or "") if isinstance(scripts, dict) else ""
-    return "" if "no test specified" in command else command
+    if not isinstance(scripts, dict):
+        return ""
+    command = str(scripts.get(name) or "")
+    if "no test specified" in command:
+        return ""
+    return command
 
 
 def _builds_on_install(project: Project, manifest: str) -> bool:
@@ -119,7 +156,7 @@ def _builds_on_install(project: Project, manifest: str) -> bool:
     return any(command and not _ONLY_INSTALLS_HOOKS.fullmatch(command) for command in commands)
 
 
-def _is_built(project: Project, manifest: str) -> bool:
+def _needs_build(project: Project, manifest: str) -> bool:
     """Whether a package is imported through a file that only its build makes."""
     package = files.read_json(project.root / manifest)
     entry = package.get("main") or package.get("exports")

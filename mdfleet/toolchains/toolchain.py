@@ -1,4 +1,4 @@
-"""What a toolchain is told of a project, and what it answers."""
+"""The input and the output of each language's `detect`: a Project, and the Toolchain that it uses."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 from mdfleet.model import globs
 from mdfleet.system import files
 
-_PATIENCE = 30
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -23,18 +23,18 @@ class Toolchain:
     name: str
     check: str | None
     setup: str | None
-    setup_inputs: Sequence[str]  # none if `setup` may read anything, and so must run every time
-    commands: Sequence[str]  # that agents may run
-    caches: Sequence[str]  # folders that those write to
+    setup_inputs: Sequence[str]  # This is empty if `setup` may read anything, and so must run every time.
+    commands: Sequence[str]  # Agents may run these commands.
+    caches: Sequence[str]  # The commands write to these folders.
     link: Sequence[str] = ()
 
-    def within(self, folder: str) -> Toolchain:
-        """The same, for a project that lies in a folder of the repository."""
+    def in_subfolder(self, folder: str) -> Toolchain:
+        """Adapt the settings to a project that lies in a folder of the repository."""
         return replace(
             self,
             name=f"{self.name} in {folder}/",
-            check=self.check and in_folder(folder, self.check),
-            setup=self.setup and in_folder(folder, self.setup),
+            check=in_folder(folder, self.check) if self.check else self.check,
+            setup=in_folder(folder, self.setup) if self.setup else self.setup,
             setup_inputs=[f"{folder}/{pattern}" for pattern in self.setup_inputs],
             link=[f"{folder}/{linked}" for linked in self.link],
         )
@@ -42,24 +42,28 @@ class Toolchain:
 
 @dataclass(frozen=True)
 class Project:
-    root: Path  # in the user's checkout
-    commit: str
-    tracked: Collection[str]  # the commit's files
+    """A folder of the user's checkout, and the files that `commit` tracks in that folder."""
 
-    def below(self, folder: str) -> Project:
+    root: Path
+    commit: str
+    tracked: Collection[str]
+
+    def subproject(self, folder: str) -> Project:
         inside = {path.removeprefix(f"{folder}/") for path in self.tracked if path.startswith(f"{folder}/")}
         return Project(self.root / folder, self.commit, inside)
 
     def matching(self, *patterns: str) -> list[str]:
+        """Return the tracked files that match any of `patterns`."""
         return sorted(path for path in self.tracked if globs.matches(patterns, path))
 
     def present(self, *patterns: str) -> list[str]:
-        """Those of `patterns` that match a file."""
+        """Return the patterns that match a tracked file."""
         return [pattern for pattern in patterns if self.matching(pattern)]
 
-    def ask(self, *argv: str) -> list[str]:
-        """The lines that one of the project's tools prints. None at all if it fails, or is not installed."""
-        return (self._output(argv) or "").splitlines()
+    def output_lines(self, *argv: str) -> list[str]:
+        """Run one of the project's tools and return its output, which is empty if the tool fails or is missing."""
+        output = self._output(argv) or ""
+        return output.splitlines()
 
     def succeeds(self, *argv: str) -> bool:
         return self._output(argv) is not None
@@ -67,18 +71,21 @@ class Project:
     def _output(self, argv: Sequence[str]) -> str | None:
         try:
             return subprocess.run(
-                argv, cwd=self.root, input="", capture_output=True, text=True, timeout=_PATIENCE, check=True
+                argv, cwd=self.root, input="", capture_output=True, text=True, timeout=_TIMEOUT_SECONDS, check=True
             ).stdout
         except (OSError, subprocess.SubprocessError):
             return None
 
 
 def in_folder(folder: str, command: str) -> str:
-    return f"(cd {shlex.quote(folder)} && {command})" if folder else command
+    """Wrap a shell command so that it runs in `folder`."""
+    if not folder:
+        return command
+    return f"(cd {shlex.quote(folder)} && {command})"
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """Empty if the file is missing or broken, which its own tool tells better."""
+    """Read a TOML file. A missing or broken file reads as empty, since the project's own tool reports that better."""
     try:
         return tomllib.loads(files.read_text(path))
     except tomllib.TOMLDecodeError:

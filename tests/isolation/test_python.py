@@ -78,7 +78,7 @@ def only_good_work_lands(fleet, venv, agent_runs="run-tests"):
 
 
 @pytest.mark.parametrize(("how", "place"), [("pth", "repo/.venv"), ("finder", "elsewhere"), ("link", "repo/.venv")])
-def test_an_editable_install_in_the_active_venv_is_turned(project, how, place):
+def test_an_editable_install_in_the_active_venv_is_redirected(project, how, place):
     only_good_work_lands(project, Venv(project, project.root / place).activate().install(how))
 
 
@@ -90,7 +90,7 @@ def test_a_venv_that_is_not_active_appears_at_its_place_in_the_worktree(project,
 
 
 @pytest.mark.parametrize("check", ["~/venvs/shop/bin/run-tests", "echo 'a b'; \"$HOME/venvs/shop/bin/run-tests\""])
-def test_a_venv_that_the_check_names_by_its_path_is_turned(project, check):
+def test_a_venv_that_the_check_names_by_its_path_is_redirected(project, check):
     project.env["MDFLEET_HOME"] = str(project.root / "my home")
     venv = Venv(project, project.root / "home/venvs/shop").install()
     project.configure(check=check)
@@ -121,7 +121,7 @@ def test_what_setup_installs_stays_with_the_worktree_until_the_user_installs_som
     assert project.landed() == ["one", "two", "three"]
 
 
-def test_a_copy_that_cannot_be_turned_is_told_and_fails_the_proof(project):
+def test_a_copy_that_cannot_be_redirected_is_reported_and_fails_the_proof(project):
     venv = Venv(project, project.repo / ".venv").activate()
     (venv.site / "shop.py").write_text("")
     venv.record(["shop.py"], editable=False)

@@ -108,7 +108,7 @@ def test_a_damaged_index_does_not_spoil_a_pooled_worktree_for_good(pool, sh):
     assert sh(lend(pool, NEXT), "git status --porcelain; cat README.md") == "hello"
 
 
-def test_a_nested_repository_is_put_aside_rather_than_deleted(pool, sh):
+def test_a_nested_repository_is_rescued_rather_than_deleted(pool, sh):
     sh(lend(pool), "git init -q nested; echo precious > nested/file")
     assert (pool.release(REF) / "nested/file").read_text() == "precious\n"
 
@@ -143,7 +143,7 @@ def test_git_never_acts_on_the_checkout_that_encloses_a_damaged_worktree(bare, p
     assert sorted((bare.root / ".git").rglob("*")) == enclosing
 
 
-def test_a_pruned_worktree_is_put_aside_and_its_namesake_left_alone(bare, pool, sh):
+def test_a_pruned_worktree_is_rescued_and_its_namesake_left_alone(bare, pool, sh):
     worktree = lend(pool)
     sh(worktree, "echo a > unsaved; rm .git")
     bare.git("worktree", "prune")

@@ -1,4 +1,4 @@
-"""Landing next to a person who is at work in the same repository."""
+"""Landing while the user is working in the same repository."""
 
 import pytest
 

@@ -8,7 +8,7 @@ from mdfleet.isolation.isolation import Isolation
 
 
 @pytest.mark.parametrize(
-    ("name", "value", "expected", "is_told"),
+    ("name", "value", "expected", "is_leak"),
     [
         ("PYTHONPATH", "/lib:{repo}/src:{repo}", "/lib:{own}/src:{own}", False),
         ("NODE_PATH", "{repo}/gone", "{own}/gone", False),
@@ -25,7 +25,7 @@ from mdfleet.isolation.isolation import Isolation
         ("UV_PROJECT_ENVIRONMENT", "/shared/venv", "{own}/.venv", False),
     ],
 )
-def test_a_variable_in_a_worktree(bare, name, value, expected, is_told):
+def test_a_variable_in_a_worktree(bare, name, value, expected, is_leak):
     bare.make_repo({"src/a": "", "gone/b": "", ".gitignore": "build/\nkey.json\n"})
     bare.call("sh", "-ec", "mkdir build; touch key.json; ln -s repo ../alias; git worktree add -q ../feature")
     worktree = Pool(str(bare.repo), bare.home).named("check")
@@ -35,10 +35,10 @@ def test_a_variable_in_a_worktree(bare, name, value, expected, is_told):
 
     isolation = Isolation(worktree, Settings())
     assert isolation.variables({name: value.format(**places)})[name] == expected.format(**places)
-    assert bool(isolation.leaks([])) == is_told
+    assert bool(isolation.leaks([])) == is_leak
 
 
-def test_agents_setup_and_checks_all_get_them(fleet):
+def test_agents_setup_and_checks_all_get_redirected_variables(fleet):
     fleet.commit({"lib/a": ""})
     fleet.env["RUBYLIB"] = f"{fleet.repo}/lib"
     own = 'test "$RUBYLIB" = "$PWD/lib"'
@@ -48,7 +48,7 @@ def test_agents_setup_and_checks_all_get_them(fleet):
     assert fleet.landed() == ["work"]
 
 
-def test_a_check_that_names_the_checkout_is_told_of_before_work_lands(fleet):
+def test_a_check_that_names_the_checkout_is_reported_before_work_lands(fleet):
     fleet.configure(check=f"cd {fleet.repo} && true")
     fleet.drop("work")
     assert f"names {fleet.repo}" in fleet.run()

@@ -1,0 +1,92 @@
+"""The administrative folder that git keeps for each linked worktree, at `.git/worktrees/NAME`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+from mdfleet.errors import MdfleetError
+from mdfleet.git import config_overrides
+from mdfleet.git.command import git_dir_of
+from mdfleet.git.index import SPARSE_PATTERNS, TEMPORARY_PREFIX
+from mdfleet.git.repository import Repository
+from mdfleet.system import files
+
+_LOCKS = ("index.lock", "HEAD.lock")
+# An unfinished or killed git operation leaves these files and folders behind.
+_LEFTOVERS = (
+    *_LOCKS,
+    "rebase-merge",
+    "rebase-apply",
+    "sequencer",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+    "MERGE_HEAD",
+    "MERGE_MSG",
+    "MERGE_MODE",
+    "BISECT_LOG",
+    "BISECT_START",
+    "refs/bisect",
+    "refs/worktree",
+    "ORIG_HEAD",
+    "REBASE_HEAD",
+    SPARSE_PATTERNS,
+)
+
+
+def register(repo: Repository, path: Path, commit: str) -> Path:
+    """Add an empty worktree at `path` and return its administrative folder. The caller holds the pool's lock."""
+    remove_half_registered(repo, path.parent)
+    options = ("--quiet", "--force", "--force", "--detach", "--no-checkout")
+    try:
+        repo.git(*config_overrides.ACCURATE, "worktree", "add", *options, str(path), commit)
+    except MdfleetError:
+        remove_half_registered(repo, path.parent)
+        raise
+    return git_dir_of(path)
+
+
+def remove_half_registered(repo: Repository, pool_folder: Path) -> None:
+    """Unregister the worktrees that a killed `git worktree add` began in a pool. The caller holds the pool's lock.
+
+    Such a worktree stays locked against pruning, and can make every git command that lists worktrees fail.
+    """
+    admins = repo.common_dir / "worktrees"
+    for name in files.names_in(admins):
+        if not os.path.exists(f"{admins}/{name}/locked") or os.path.exists(f"{admins}/{name}/index"):
+            continue
+        worktree = worktree_of(admins / name)
+        if worktree and worktree.parent == pool_folder:
+            files.remove(admins / name)
+
+
+def worktree_of(admin: Path) -> Path | None:
+    """Return the worktree that an administrative folder links back to."""
+    back_link = files.read_text(admin / "gitdir").strip()
+    if not back_link:
+        return None
+    return Path(os.path.normpath(admin / back_link)).parent
+
+
+def rebase_start(admin: Path) -> str:
+    """Return the commit that a rebase in progress started from, or an empty string if there is no rebase."""
+    for folder in ("rebase-merge", "rebase-apply"):
+        commit = files.read_text(admin / folder / "orig-head")
+        if commit:
+            return commit.strip()
+    return ""
+
+
+def remove_locks(admin: Path) -> None:
+    _remove(admin, *_LOCKS)
+
+
+def remove_leftovers(admin: Path) -> None:
+    temporary_indexes = [name for name in files.names_in(admin) if name.startswith(TEMPORARY_PREFIX)]
+    _remove(admin, *_LEFTOVERS, *temporary_indexes)
+
+
+def _remove(admin: Path, *names: str) -> None:
+    for name in names:
+        if os.path.lexists(f"{admin}/{name}"):
+            files.remove(admin / name)

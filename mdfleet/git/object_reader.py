@@ -1,0 +1,137 @@
+"""Resolving refs and reading objects with GitPython, which keeps `git cat-file` running between requests.
+
+A request costs a twentieth of starting git. Importing GitPython is slow, so import this module late.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import git
+
+from mdfleet.errors import Killed, MdfleetError
+from mdfleet.git.command import FIXED_VARIABLES, NO_HOOKS, READER_MARK, REPOSITORY_VARIABLES, Git, GitError
+
+T = TypeVar("T")
+
+_HEADER = re.compile(rb"([0-9a-f]{40,}) (\w+) (\d+)\n")
+# The processes are short-lived, so that they hold no deleted pack open and do not linger in an idle supervisor.
+_MAX_SECONDS = 2.0
+# Nothing reads their warnings until they end, so they must end before the warnings can fill a pipe.
+_MAX_REQUESTS = 400
+
+
+@dataclass(frozen=True)
+class ObjectInfo:
+    """An object's id, and its size in bytes."""
+
+    id: str
+    size: int
+
+
+class MissingObject(GitError):
+    """A name stands for no object in the repository."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(["cat-file", name], f"The repository has no {name}.")
+
+
+class ObjectReader:
+    """Looks up any name that `git rev-parse` accepts. Unlike GitPython itself, it is safe to share between threads."""
+
+    def __init__(self, root: Path) -> None:
+        # Git runs in the checkout, because a partial clone's remote may be a path relative to the checkout.
+        self._git = Git(root, (*NO_HOOKS, "-c", READER_MARK, f"--git-dir={root.absolute() / '.git'}"))
+        self._lock = threading.RLock()
+        self._session: _Session | None = None
+
+    def info(self, name: str) -> ObjectInfo:
+        object_id, _, size = self._request(_Session.get_object_header, name)
+        return ObjectInfo(object_id, size)
+
+    def read(self, name: str) -> bytes:
+        return self._request(_Session.read_object, name)
+
+    def _request(self, method: Callable[[_Session, str], T], name: str) -> T:
+        if not name or "\n" in name:
+            raise MissingObject(name)
+        with self._lock:
+            try:
+                return self._request_once(method, name)
+            except Killed:  # The process may have been killed long before this request.
+                return self._request_once(method, name)
+
+    def _request_once(self, method: Callable[[_Session, str], T], name: str) -> T:
+        session = self._open_session()
+        session.requests += 1
+        try:
+            return method(session, name)
+        except LookupError:
+            raise MissingObject(name) from None
+        except (BrokenPipeError, EOFError):
+            raise self._close(session) or MissingObject(name) from None
+        except BaseException:
+            self._close(session)  # The unread part of this answer would be mistaken for the next answer.
+            raise
+
+    def _open_session(self) -> _Session:
+        if self._session and self._session.requests >= _MAX_REQUESTS:
+            self._close(self._session)
+        if not self._session:
+            self._session = _Session(self._git)
+            timer = threading.Timer(_MAX_SECONDS, self._close, [self._session])
+            timer.daemon = True
+            timer.start()
+        return self._session
+
+    def _close(self, session: _Session) -> MdfleetError | None:
+        """End the session's processes. Return the error of a process that had failed."""
+        with self._lock:
+            if session is not self._session:
+                return None
+            self._session = None
+            error = None
+            for process in filter(None, [session.cat_file_header, session.cat_file_all]):
+                _, stderr = process.communicate()
+                if process.returncode:
+                    error = self._git.error_for(["cat-file"], process.returncode, os.fsdecode(stderr))
+            return error
+
+
+class _Session(git.Git):
+    """GitPython's pair of `cat-file` processes, extended to SHA-256 ids and to file names that are not UTF-8."""
+
+    def __init__(self, runner: Git) -> None:
+        super().__init__()
+        self._runner = runner
+        self.requests = 0
+
+    def read_object(self, name: str) -> bytes:
+        _, _, size, contents = self.get_object_data(name)
+        if len(contents) < size:
+            raise EOFError
+        return contents
+
+    def execute(self, command: Any, *args: Any, **options: Any) -> Any:
+        # GitPython passes the whole environment to git, and has no way to leave a variable out.
+        for name in REPOSITORY_VARIABLES:
+            os.environ.pop(name, None)
+        options.update(env=FIXED_VARIABLES, start_new_session=True)
+        return super().execute(self._runner.command_line(command[1:]), *args, **options)
+
+    def _prepare_ref(self, ref: Any) -> bytes:
+        return os.fsencode(f"{ref}\n")
+
+    def _parse_object_header(self, header_line: Any) -> tuple[str, str, int]:
+        if not header_line.endswith(b"\n"):
+            raise EOFError
+        header = _HEADER.fullmatch(header_line)
+        if not header:
+            raise LookupError(header_line)
+        return header[1].decode(), header[2].decode(), int(header[3])

@@ -1,0 +1,61 @@
+"""The state that mdfleet keeps about a worktree, in a JSON file beside the worktree."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mdfleet.system import files
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The state of one worktree. The field names are the keys of the stored file.
+
+    Attributes:
+        lease: The ref of the task that has the worktree.
+        base: The commit that the task started from. It is empty while the files do not belong to the task.
+        admin: Git's administrative folder for the worktree.
+        copied: The files and symlinks that `copy` and `link` put in the worktree.
+        made: The files that `setup` wrote and git does not ignore, with their digests.
+        installed: The files and folders that `setup` wrote and git ignores.
+        stamp: A digest of the last successful `setup` and its inputs.
+        leased_at: When the task got the worktree, in nanoseconds.
+        setup_times: When each `setup` started and ended, in nanoseconds. The end is 0 if `setup` never ended.
+    """
+
+    lease: str = ""
+    base: str = ""
+    admin: str = ""
+    copied: list[str] = field(default_factory=list)
+    made: dict[str, str] = field(default_factory=dict)
+    installed: list[str] = field(default_factory=list)
+    stamp: str = ""
+    leased_at: int = 0
+    setup_times: list[tuple[int, int]] = field(default_factory=list)
+
+
+class SlotFile:
+    """The file that stores a Slot. It is parsed again only after it has changed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # The signature and the slot are one value, so that no thread sees one without the other.
+        self._cached: tuple[files.Signature | None, Slot] = (None, Slot())
+
+    def read(self) -> Slot:
+        cached_signature, slot = self._cached
+        signature = files.signature(self.path)
+        if signature != cached_signature:
+            slot = files.read_as(self.path, Slot) or Slot()
+            self._cached = (signature, slot)
+        return slot
+
+    def update(self, **changes: Any) -> None:
+        old = self.read()
+        new = replace(old, **changes)
+        if new != old:
+            files.atomic_write(self.path, json.dumps(vars(new)))
+            self._cached = (None, Slot())
