@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from mdfleet.git.repository import Repository
 
 _PROSE_FILE = re.compile(r".*\.(?:md|rst|txt|adoc)|[A-Z_]+")  # The second form matches CHANGELOG and AUTHORS.
+_MAX_COMMITS_WALKED = 200
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ def apply_work(repo: Repository, work: str, onto: str, shared: Sequence[str]) ->
 
 
 def _merge_trees(repo: Repository, base: str, onto: str, work: str) -> Merge:
-    # Merging from the work's own base keeps the commits that a rewritten target has dropped from coming back.
-    ours = repo.scratch_commit(f"{onto}^{{tree}}", [base], "target")
+    ours = onto
+    if not _forks_at(repo, base, onto, work):
+        # Merging from the work's own base keeps the commits that a rewritten target has dropped from coming back.
+        ours = repo.scratch_commit(f"{onto}^{{tree}}", [base], "target")
     args = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, work)
     result = repo.git.attempt(*args)
     if result.code not in (0, 1) or not result.out:
@@ -58,6 +61,19 @@ def _merge_trees(repo: Repository, base: str, onto: str, work: str) -> Merge:
     if result.code and not conflicts:
         return Merge(tree, ["(a renamed folder)"])
     return Merge(tree, conflicts)
+
+
+def _forks_at(repo: Repository, base: str, onto: str, work: str) -> bool:
+    """Whether git is certain to choose `base` as the merge base. This is the usual case, and starts no process."""
+    work = repo.object_id(work)
+    if repo.sole_parent(work) != base:
+        return False
+    commit = repo.resolve(onto)
+    for _ in range(_MAX_COMMITS_WALKED):
+        if not commit or commit in (base, work):
+            break
+        commit = repo.sole_parent(commit)
+    return commit == base
 
 
 def _merge_shared_file(repo: Repository, path: str, base: str, onto: str, work: str) -> bytes | None:

@@ -16,11 +16,12 @@ from mdfleet.git import index
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git, GitError, GitNotFound
 from mdfleet.git.merge import Merge as Merge
 from mdfleet.git.merge import apply_work
-from mdfleet.git.trees import Change, parse_raw_diff
+from mdfleet.git.trees import Change
 from mdfleet.system import files
 
 if TYPE_CHECKING:
     from mdfleet.git.object_reader import ObjectReader
+    from mdfleet.git.tree_diff import TreeDiff
 
 CLAIM_TRAILER = "Mdfleet-Claim"
 _CONFLICT_MARKER = r"^(<{7}|>{7})( |$)"
@@ -44,10 +45,10 @@ class Repository:
         self.root = Path(root)
         self.git = Git(self.root, NO_HOOKS)
         self._has_identity = False
-        # Several gates look at the same changes and files, one after another.
+        # Several gates look at the same files, one after another.
         self.size = lru_cache(1024)(self._size)
         self.contents = lru_cache(8)(self._contents)
-        self._tree_changes = lru_cache(64)(self._diff_trees)
+        self.sole_parent = lru_cache(1024)(self._sole_parent)
 
     @cached_property
     def common_dir(self) -> Path:
@@ -61,6 +62,12 @@ class Repository:
         except ImportError as error:  # GitPython refuses to be imported if git is missing.
             raise GitNotFound from error
         return ObjectReader(self.root)
+
+    @cached_property
+    def _tree_diff(self) -> TreeDiff:
+        from mdfleet.git.tree_diff import TreeDiff
+
+        return TreeDiff(self.git, self._objects)
 
     def require(self) -> None:
         if not (self.root / ".git").exists():
@@ -88,6 +95,12 @@ class Repository:
         if self.size(blob) > _MAX_SCANNED_BYTES:
             return b""
         return self.read_blob(blob)
+
+    def _sole_parent(self, commit_id: str) -> str | None:
+        """Return a commit's parent, or None for a merge or a root commit."""
+        if self.resolve(f"{commit_id}^2"):
+            return None
+        return self.resolve(f"{commit_id}^")
 
     def current_branch(self) -> str | None:
         ref = self.git.maybe("symbolic-ref", "--quiet", "HEAD")
@@ -123,13 +136,7 @@ class Repository:
         """List what differs between two trees or commits, including modes. A rename is a deletion and an addition."""
         old_tree = self.object_id(f"{old}^{{tree}}")
         new_tree = self.object_id(f"{new}^{{tree}}")
-        if old_tree == new_tree:
-            return []
-        return list(self._tree_changes(old_tree, new_tree))
-
-    def _diff_trees(self, old: str, new: str) -> list[Change]:
-        output = self._run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new, "--")
-        return parse_raw_diff(output)
+        return list(self._tree_diff.changes(old_tree, new_tree))
 
     def diff(self, old: str, new: str, *options: str) -> str:
         """Return a diff for display. Without `options` it is a patch."""

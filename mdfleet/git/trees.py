@@ -1,10 +1,8 @@
-"""The entries of a git tree, and the changes between two trees as `git diff-tree` lists them."""
+"""The entries of a git tree, and a change to an entry."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-
-from mdfleet.git.command import split_nul
 
 ABSENT = "000000"
 REGULAR = "100644"
@@ -45,16 +43,3 @@ class Change(TreeEntry):
     def old_blob(self) -> str:
         """The blob that the path held before. It is empty if the path is new, or was a submodule."""
         return self.old.blob if self.old.is_blob else ""
-
-
-def parse_raw_diff(output: str) -> list[Change]:
-    """Parse the output of `git diff-tree -r -z --no-renames`.
-
-    GitPython's `Diff` is not used, because it misreads names that start with a colon or end with a newline.
-    """
-    fields = split_nul(output)
-    changes = []
-    for header, path in zip(fields[::2], fields[1::2], strict=True):
-        old_mode, mode, old_blob, blob, _ = header.removeprefix(":").split()
-        changes.append(Change(path, mode, blob, old=TreeEntry(path, old_mode, old_blob)))
-    return changes

@@ -54,7 +54,7 @@ def project(fleet, settings=(), attributes="", text=PLAIN):
 def test_an_edit_lands_and_untouched_files_do_not(bare, row):
     bench = project(bare, *TABLE[row])
     worktree, repo = bench.worktree, bench.pool.repo
-    bench.do("touch -t 200001010000 *.txt")  # or git might not read them
+    bench.do("touch -t 200001010000 *.txt")  # Otherwise git might not read the files.
     assert not worktree.modified()
     assert bench.work() == []
 

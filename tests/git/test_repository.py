@@ -72,11 +72,32 @@ def test_a_file_with_any_bytes_in_its_name_is_read_and_replaced(bare, ids):
     assert repo.contents(change.blob) == b"\xff\r\n"
 
 
-def test_a_submodule_that_gitmodules_ignores_is_still_a_change(fleet):
-    fleet.commit({".gitmodules": '[submodule "lib"]\npath = lib\nignore = all\n'})
-    fleet.git("update-index", "--add", "--cacheinfo", f"160000,{fleet.git('rev-parse', 'HEAD')},lib")
+@pytest.mark.parametrize("ids", ["sha1", "sha256"])
+def test_a_submodule_that_gitmodules_ignores_is_still_a_change(bare, ids):
+    bare.git("init", "-q", f"--object-format={ids}")
+    bare.commit({".gitmodules": '[submodule "lib"]\npath = lib\nignore = all\n'})
+    bare.git("update-index", "--add", "--cacheinfo", f"160000,{bare.git('rev-parse', 'HEAD')},lib")
 
-    assert [change.path for change in Repository(fleet.repo).changes("HEAD", fleet.git("write-tree"))] == ["lib"]
+    [change] = Repository(bare.repo).changes("HEAD", bare.git("write-tree"))
+
+    assert (change.path, change.mode) == ("lib", "160000")
+
+
+def test_a_tree_with_a_name_that_gitpython_refuses_is_still_compared(bare):
+    bare.git("init", "-q")
+    blob = bare.git("hash-object", "-w", "--stdin", stdin="one")
+    empty = bare.git("mktree")
+    odd = bare.git("mktree", stdin=f"100644 blob {blob}\tgit~1\n")
+
+    assert [change.path for change in Repository(bare.repo).changes(empty, odd)] == ["git~1"]
+
+
+def test_work_that_the_target_took_in_and_reverted_is_applied_again(fleet):
+    fleet.commit({"new": "1"})
+    work = fleet.git("rev-parse", "HEAD")
+    fleet.git("revert", "--no-edit", work)
+
+    assert Repository(fleet.repo).apply(work, "main").tree == fleet.git("rev-parse", f"{work}^{{tree}}")
 
 
 def test_a_file_added_to_a_folder_that_was_renamed_meanwhile_conflicts(bare):

@@ -80,7 +80,7 @@ def node_workspace(fleet):
 
 @pytest.fixture
 def models():
-    """Those that a test starts once it has installed its project."""
+    """The model servers that a test starts after it has installed its project."""
     started = []
     yield started
     for model in started:
@@ -92,7 +92,8 @@ def test_good_work_lands_broken_work_does_not_and_nothing_is_denied_or_changed(b
     fleet, project = bare, make(bare)
     users = [fleet.repo / project.environment, fleet.repo / ".git/hooks", fleet.repo / ".husky"]
     before = contents(*users), (fleet.repo / ".git/config").read_text()
-    models.append(model := Model(fleet))
+    model = Model(fleet)
+    models.append(model)
     agents = {"claude": model.claude(), "codex": model.codex()}
 
     first_step = re.search(r"(?m)^cd your-repository\n(mdfleet .*?) *(#.*)?$", README)[1]
