@@ -1,1 +1,1 @@
-"""Where a queue's files are, and its settings and lanes: reading them, resolving them for a task, and editing them."""
+"""Where a queue's files are, and how its settings and lanes are loaded, resolved for a task, and edited."""

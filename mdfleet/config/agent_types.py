@@ -1,4 +1,4 @@
-"""The kinds of agent program that have an adapter: those built in, and those that installed packages add."""
+"""The types of agent program that have an adapter, either built in or added by an installed package."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def is_known(name: str) -> bool:
 
 @cache
 def installed() -> dict[str, str]:
-    """Each added type's `module:class`. Looking is slow, so it is done only for a name that is not built in."""
+    """Map each added type to its `module:class`. The search is slow, so it is made only for a name not built in."""
     from importlib.metadata import entry_points
 
     return {point.name: point.value for point in entry_points(group=ENTRY_POINTS)}

@@ -1,4 +1,4 @@
-"""Where everything is: in a queue, and under `$MDFLEET_HOME`."""
+"""The paths of a queue's files and folders, both inside the queue and under `$MDFLEET_HOME`."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ def home() -> Path:
 
 
 class Layout:
+    """The paths of the queue at `root`. Creating a Layout creates nothing on disk."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self.settings = self.root / SETTINGS
@@ -23,16 +25,16 @@ class Layout:
         self.notes = self.root / "notes"
         self.folders = {state: self.root / state for state in State}
 
-        # Can be deleted at any time.
+        # The cache can be deleted at any time.
         self.cache = self.root / ".mdfleet"
         self.logs = self.cache / "logs"
 
-        # Not committed, yet not to be lost.
+        # These files are not committed, but they must not be lost.
         self.private = self.root / ".git" / "mdfleet"
         self.journal = self.private / "journal"
         self.last_good = self.private / "last-good"
 
-        # Outlives the queue's folder.
+        # These files are outside the queue, and survive its deletion.
         self.home = home()
         self.key = files.short_key(self.root)
         self.state_dir = self.home / "queues" / self.key
@@ -44,15 +46,18 @@ class Layout:
 
     @property
     def central(self) -> bool:
+        """Whether this is the queue in `$MDFLEET_HOME` that serves many repositories."""
         return self.root == (self.home / "queue").resolve()
 
     @property
     def present(self) -> bool:
-        """False once the queue has been deleted or unmounted. `done/` may be tidied away."""
-        live = (State.TODO, State.DOING, State.BLOCKED)
-        # A queue goes folder by folder, and some are made again on demand; these two only `init` writes.
-        marks = (self.root / ".git" / "HEAD", self.root / ".gitattributes")
-        return all(mark.is_file() for mark in marks) and any(self.folders[state].is_dir() for state in live)
+        """False once the queue has been deleted or unmounted."""
+        # A queue is deleted folder by folder, and mdfleet recreates some folders on demand. Only `init` writes these.
+        markers = (self.root / ".git" / "HEAD", self.root / ".gitattributes")
+        if not all(marker.is_file() for marker in markers):
+            return False
+        # `done/` is not looked for, because the user may tidy it away.
+        return any(self.folders[state].is_dir() for state in (State.TODO, State.DOING, State.BLOCKED))
 
     def record(self, task_id: str) -> Path:
         return self.notes / task_id / "record.json"
@@ -67,7 +72,7 @@ class Layout:
         return self.notes / f"lane-{lane}.md"
 
     def make(self, folder: Path) -> Path:
-        """Create a folder within the queue, but never the queue itself: that would hide its loss."""
+        """Create a folder within the queue. The queue's own folder is never created, as that would hide its loss."""
         if folder != self.root and not folder.is_dir():
             self.make(folder.parent)
             folder.mkdir(exist_ok=True)

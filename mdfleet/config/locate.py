@@ -1,4 +1,4 @@
-"""Finding the queue that a command is meant for. This reads git's files rather than starting git, for speed."""
+"""Finding the queue that a command is meant for. For speed, git's files are read without starting git."""
 
 from __future__ import annotations
 
@@ -11,21 +11,28 @@ from mdfleet.errors import MdfleetError
 from mdfleet.model.states import State
 from mdfleet.system import files
 
-# `init` writes this line, and then the queue's folder, to .git/info/exclude.
+# `init` writes this line to .git/info/exclude, with the queue's folder on the next line.
 EXCLUDE_MARK = "# mdfleet queue"
 
 
 def is_queue(folder: Path) -> bool:
-    folders = sum((folder / state).is_dir() for state in State)
-    return folders == len(State) or ((folder / SETTINGS).is_file() and (folders > 0 or (folder / ".mdfleet").is_dir()))
+    """Whether `folder` has all the state folders, or else a settings file and some other part of a queue."""
+    state_folders = [state for state in State if (folder / state).is_dir()]
+    if len(state_folders) == len(State):
+        return True
+    return (folder / SETTINGS).is_file() and (bool(state_folders) or (folder / ".mdfleet").is_dir())
 
 
 def checkout_of(folder: Path) -> Path | None:
-    """The top of the worktree that holds `folder`. A queue's own repository does not count."""
-    return next((top for top in [folder, *folder.parents] if (top / ".git").exists() and not is_queue(top)), None)
+    """Return the top of the worktree that holds `folder`. A queue's own repository does not count."""
+    for candidate in [folder, *folder.parents]:
+        if (candidate / ".git").exists() and not is_queue(candidate):
+            return candidate
+    return None
 
 
 def common_dir(checkout: Path) -> Path:
+    """Return the git folder that all of the repository's worktrees share."""
     git_dir = checkout / ".git"
     if git_dir.is_file():
         git_dir = checkout / files.read_text(git_dir).removeprefix("gitdir:").strip()
@@ -33,7 +40,7 @@ def common_dir(checkout: Path) -> Path:
 
 
 def project_of(folder: Path) -> Path | None:
-    """The main checkout of the repository that holds `folder`."""
+    """Return the main checkout of the repository that holds `folder`."""
     checkout = checkout_of(folder)
     if checkout is None:
         return None
@@ -42,30 +49,42 @@ def project_of(folder: Path) -> Path | None:
 
 
 def project_queue(project: Path) -> Path:
-    """Where the project's queue is, or would be."""
-    lines = files.read_text(common_dir(project) / "info" / "exclude").splitlines()
-    named = [line for mark, line in pairwise(lines) if mark == EXCLUDE_MARK]
-    return project / (named[-1].replace("\\", "").strip("/") if named else "queue")
+    """Return where the project's queue is, or where it would be created."""
+    folder = "queue"
+    excludes = files.read_text(common_dir(project) / "info" / "exclude").splitlines()
+    for previous, line in pairwise(excludes):
+        if previous == EXCLUDE_MARK:
+            folder = line.replace("\\", "").strip("/")
+    return project / folder
 
 
 def find(given: str | None) -> Layout:
-    """The queue named by `--queue` or `$MDFLEET_QUEUE`, else the current project's, else the central one."""
-    if given := given or os.environ.get("MDFLEET_QUEUE"):
+    """Find the queue named by `--queue` or `$MDFLEET_QUEUE`, else the current project's, else the central one."""
+    given = given or os.environ.get("MDFLEET_QUEUE")
+    if given:
         folder = Path(given).expanduser()
-        return _opened(folder / "queue" if not is_queue(folder) and is_queue(folder / "queue") else folder)
+        if not is_queue(folder) and is_queue(folder / "queue"):
+            folder = folder / "queue"
+        return _open_queue(folder)
+
     here = Path.cwd()
-    if inside := next((top for top in [here, *here.parents] if (top / ".git").is_dir() and is_queue(top)), None):
-        return _opened(inside)
-    if project := project_of(here):
+    for folder in [here, *here.parents]:
+        if (folder / ".git").is_dir() and is_queue(folder):
+            return _open_queue(folder)
+
+    project = project_of(here)
+    if project:
         folder = project_queue(project)
         if is_queue(folder) or (folder / SETTINGS).is_file() or Layout(folder).mirror.is_dir():
-            return _opened(folder)
-    if (central := home() / "queue").exists():
-        return _opened(central)
+            return _open_queue(folder)
+
+    central = home() / "queue"
+    if central.exists():
+        return _open_queue(central)
     raise MdfleetError("no queue here", "Run `mdfleet init` in a git repository, or `mdfleet init --global`.")
 
 
-def _opened(folder: Path) -> Layout:
+def _open_queue(folder: Path) -> Layout:
     layout = Layout(folder)
     if layout.present and is_queue(layout.root):
         return layout
@@ -77,5 +96,6 @@ def _opened(folder: Path) -> Layout:
 
 
 def vanished(layout: Layout) -> MdfleetError:
+    """Return the error for a queue that has been deleted."""
     command = "mdfleet init --global" if layout.central else "mdfleet init"
     return MdfleetError(f"the queue at {layout.root} has vanished", f"Run `{command}` to restore it from its mirror.")

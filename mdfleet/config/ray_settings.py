@@ -1,4 +1,4 @@
-"""The `[ray]` table."""
+"""The `[ray]` table, which configures checks and measurements on a cluster."""
 
 from __future__ import annotations
 
@@ -6,47 +6,56 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from mdfleet.config.toml_values import Readers, as_env, as_list, as_text
+from mdfleet.config import toml_values as toml
+from mdfleet.config.toml_values import Readers
 from mdfleet.errors import BadInput
 from mdfleet.model import needs, values
 from mdfleet.model.needs import Needs
 
+_HOST_AND_PORT = re.compile(r"(?:[\w-]{1,63}(?:\.[\w-]{1,63})*|\[[\da-fA-F:]+\]):(?P<port>\d{1,5})", re.ASCII)
+
 
 @dataclass(frozen=True)
 class RaySettings:
+    """docs/cluster.md explains each key."""
+
     address: str = "auto"
     needs: tuple[str, ...] = ()
     copy: bool = False
     env: Mapping[str, str] = field(default_factory=dict)
     wait: float = 300
 
-    def reserved(self, own: Needs) -> dict[str, float]:
-        """What a job holds on its node, given its task's own needs."""
-        return {"cpu": 1, **needs.parse(self.needs), **own}
+    def reserved(self, task_needs: Needs) -> dict[str, float]:
+        """Return the resources that a job holds on its node."""
+        return {"cpu": 1, **needs.parse(self.needs), **task_needs}
 
 
-def _address(value: object) -> str:
-    address = as_text(value)
-    direct = re.fullmatch(r"(?:[\w-]{1,63}(?:\.[\w-]{1,63})*|\[[\da-fA-F:]+\]):(\d{1,5})", address, re.ASCII)
-    if address != "auto" and not (direct and int(direct[1]) < 65536):
-        fix = 'Join this machine to the cluster with `ray start`, and use "auto" or its head\'s "HOST:PORT".'
-        raise BadInput(f"{address} is not the address of a head node", fix)
-    return address
+def _as_address(value: object) -> str:
+    address = toml.as_text(value)
+    match = _HOST_AND_PORT.fullmatch(address)
+    if address == "auto" or (match and int(match["port"]) < 65536):
+        return address
+    fix = 'Join this machine to the cluster with `ray start`, and use "auto" or its head\'s "HOST:PORT".'
+    raise BadInput(f"{address} is not the address of a head node", fix)
 
 
-def _needs(value: object) -> tuple[str, ...]:
-    needs.parse(items := as_list(value))
+def _as_needs(value: object) -> tuple[str, ...]:
+    """The needs are validated here, but kept as typed so that `config show` can print them."""
+    items = toml.as_list(value)
+    needs.parse(items)
     return items
 
 
-def _switch(value: object) -> bool:
-    return value if isinstance(value, bool) else values.choice(as_text(value), ("true", "false")) == "true"
+def _as_true_or_false(value: object) -> bool:
+    if isinstance(value, bool):
+        return value
+    return values.parse_choice(toml.as_text(value), ("true", "false")) == "true"
 
 
 RAY_KEYS: Readers = {
-    "address": _address,
-    "needs": _needs,
-    "copy": _switch,
-    "env": as_env,
-    "wait": lambda value: values.duration(as_text(value)),
+    "address": _as_address,
+    "needs": _as_needs,
+    "copy": _as_true_or_false,
+    "env": toml.as_env,
+    "wait": toml.as_duration,
 }

@@ -1,4 +1,4 @@
-"""The terms that a task runs under: its own keys, then its lane's, then the settings."""
+"""Resolving the settings for one task: its own keys come first, then its lane's, then the queue's."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mdfleet import words
-from mdfleet.config.settings import AgentSettings, Settings, real_path
+from mdfleet.config.agent_settings import AgentSettings
+from mdfleet.config.settings import Settings, real_path
 from mdfleet.errors import BadInput
 from mdfleet.model import globs, needs
 from mdfleet.model.lane import Lane
@@ -16,14 +17,16 @@ from mdfleet.model.values import Budget
 
 @dataclass(frozen=True)
 class ResolvedSettings:
-    settings: Settings  # as they apply to the task's repository
+    """The values that one task runs with."""
+
+    settings: Settings  # with the overrides for the task's repository applied
     repo: str | None
     target: str | None
     lane: Lane | None
     owns: tuple[str, ...]
     agent: AgentSettings
     model: str | None
-    checks: tuple[str, ...]  # the task's and the lane's; the queue's is in `settings`
+    checks: tuple[str, ...]  # These are the task's and the lane's checks. The queue's check is in `settings`.
     land: str
     plan: bool
     budget: Budget | None
@@ -33,56 +36,65 @@ class ResolvedSettings:
 
 @dataclass(frozen=True)
 class Config:
-    """A queue's settings and lanes. `problems` names the files whose last good contents are standing in."""
+    """A queue's settings and lanes."""
 
     settings: Settings
     lanes: Mapping[str, Lane]
     project: str | None
-    problems: tuple[str, ...] = ()
-    broken: tuple[str, ...] = ()  # those of them that are there, but cannot be understood
+    problems: tuple[str, ...] = ()  # a message for each file that is broken or missing
+    broken: tuple[str, ...] = ()  # the files that exist but cannot be understood
 
     def broken_for(self, task: Task) -> str | None:
-        """The settings file or the task's lane's, if it is broken. It may have been meant to add a check."""
+        """Return the settings file or the task's lane file if it is broken. The broken edit may have added a check."""
         lane_file = f"lanes/{task.lane}.md".lower()
-        return next((name for name in self.broken if not name.startswith("lanes/") or name.lower() == lane_file), None)
+        for name in self.broken:
+            if not name.startswith("lanes/") or name.lower() == lane_file:
+                return name
+        return None
 
     def lane(self, name: str) -> Lane | None:
-        return self.lanes.get(name) or next((v for k, v in self.lanes.items() if k.lower() == name.lower()), None)
+        """Find a lane by its exact name, or else by its name in any case."""
+        if name in self.lanes:
+            return self.lanes[name]
+        return next((lane for lane in self.lanes.values() if lane.name.lower() == name.lower()), None)
 
     def lanes_of(self, path: str) -> list[str]:
+        """Return the names of the lanes that own `path`."""
         return [lane.name for lane in self.lanes.values() if globs.matches(lane.owns, path)]
 
     def owner_of(self, path: str, protected: Sequence[str]) -> str:
-        """Why a path is not a task's to change."""
+        """Explain why a task may not change a path that it does not own."""
         if globs.matches(protected, path):
             return "it is protected, and no agent may change it"
         lanes = self.lanes_of(path)
-        return f"it belongs to lane {lanes[0]}" if lanes else "it is outside this task's ownership"
+        if lanes:
+            return f"it belongs to lane {lanes[0]}"
+        return "it is outside this task's ownership"
 
     def resolve(self, task: Task) -> ResolvedSettings:
-        repo = real_path(task.repo, self.project or "") if task.repo else self.project
+        """Raises BadInput if the task names a lane, an agent or a resource that does not exist."""
+        repo = self.project
+        if task.repo:
+            repo = real_path(task.repo, self.project or "")
         settings = self.settings.for_repo(repo)
-        lane = self.lane(task.lane) if task.lane else None
-        if task.lane and not lane:
-            fix = f"{words.suggest(task.lane, self.lanes)} A lane is a file: lanes/{task.lane}.md.".strip()
-            raise BadInput(f"unknown lane {task.lane}", fix).at(task.lines.get("lane"))
-        agent, model = self._agent(task, lane, settings)
-        # The project's branch name says nothing about another repository.
-        foreign = self.project not in (None, repo) and "target" not in self.settings.repos.get(repo or "", {})
-        owns = dict.fromkeys([*(lane.owns if lane else ()), *task.paths])
-        self._check_workflow(task, lane, settings, bool(owns))
-        if task.workflow == "spec":  # it changes no file; its tasks do
-            owns = {}
-        exclusive = [pattern for pattern in owns if not _is_shared(pattern, settings.shared)]
+        lane = self._require_lane(task)
+        agent, model = _choose_agent(task, lane, settings)
+        for rival in task.rivals:
+            _choose_agent(replace(task, agent=rival), lane, settings)
+        _check_experiment(task, lane, settings)
+
+        checks = [task.check]
+        if lane:
+            checks.append(lane.check)
         return ResolvedSettings(
             settings=settings,
             repo=repo,
-            target=task.target or (None if foreign else settings.target),
+            target=task.target or self._default_target(repo, settings),
             lane=lane,
-            owns=tuple(exclusive or owns),
+            owns=_owned_patterns(task, lane, settings),
             agent=agent,
             model=model,
-            checks=tuple(dict.fromkeys(filter(None, [task.check, lane.check if lane else None]))),
+            checks=tuple(dict.fromkeys(check for check in checks if check)),
             land=task.land or settings.land,
             plan=(task.plan or settings.plan) == "approve",
             budget=task.budget or settings.budget,
@@ -90,37 +102,80 @@ class Config:
             attempts=task.attempts or settings.attempts,
         )
 
-    def _check_workflow(self, task: Task, lane: Lane | None, settings: Settings, declared: bool) -> None:
-        for rival in task.rivals:
-            self._agent(replace(task, agent=rival), lane, settings)
-        if task.experiment and not declared:
-            fix = "Add `paths`, leaving out whatever measures the result."
-            raise BadInput("an experiment must say what its trials may change", fix).at(task.lines.get("metric"))
-        for need, amount in task.experiment.needs.items() if task.experiment and settings.runner == "local" else ():
-            units = len(settings.resources.get(need, ()))
-            if units < amount and (units or need not in needs.EVERYWHERE):
-                lack = f"there is only {need}:{units}" if units else f"there is no resource {need}"
-                fix = f'List what there is in mdfleet.toml, under [resources]: {need} = ["0", "1"]'
-                raise BadInput(lack, fix).at(task.lines.get("needs"))
+    def _require_lane(self, task: Task) -> Lane | None:
+        if not task.lane:
+            return None
+        lane = self.lane(task.lane)
+        if lane is None:
+            fix = f"{words.suggest(task.lane, self.lanes)} A lane is a file: lanes/{task.lane}.md.".strip()
+            raise BadInput(f"unknown lane {task.lane}", fix).at(task.lines.get("lane"))
+        return lane
 
-    @staticmethod
-    def _agent(task: Task, lane: Lane | None, settings: Settings) -> tuple[AgentSettings, str | None]:
-        """The nearest level that names an agent decides. A model set for another agent does not carry over."""
-        levels = [(task.agent, task.model), (lane.agent, lane.model) if lane else (None, None)]
-        levels.append((settings.agent, None))
-        name = next((named for named, _ in levels if named), "").partition(":")[0]
-        agent = settings.find_agent(name)
-        if agent is None:
-            fix = (
-                f"{words.suggest(name, settings.agents)} To add your own, give [agents.NAME] a command in mdfleet.toml."
-            )
-            raise BadInput(f"unknown agent {name}", fix).at(task.lines.get("agent"))
-        for named, model in levels:
-            level_agent, _, suffix = (named or name).partition(":")
-            if level_agent == name and (model or suffix):
-                return agent, model or suffix
-        return agent, agent.model or (settings.model if settings.agent.partition(":")[0] == name else None)
+    def _default_target(self, repo: str | None, settings: Settings) -> str | None:
+        """The name of the project's branch says nothing about another repository."""
+        if self.project in (None, repo):
+            return settings.target
+        return self.settings.repos.get(repo or "", {}).get("target")
+
+
+def _choose_agent(task: Task, lane: Lane | None, settings: Settings) -> tuple[AgentSettings, str | None]:
+    """Return the agent and the model.
+
+    The first of the task, the lane and the settings that names an agent decides. A model that was set for a different
+    agent is not used.
+    """
+    levels = [(task.agent, task.model)]
+    if lane:
+        levels.append((lane.agent, lane.model))
+    levels.append((settings.agent, None))
+
+    chosen = next((level_agent for level_agent, _ in levels if level_agent), "")
+    name = chosen.partition(":")[0]
+    agent = settings.find_agent(name)
+    if agent is None:
+        fix = f"{words.suggest(name, settings.agents)} To add your own, give [agents.NAME] a command in mdfleet.toml."
+        raise BadInput(f"unknown agent {name}", fix).at(task.lines.get("agent"))
+
+    for level_agent, level_model in levels:
+        level_name, _, model_suffix = (level_agent or name).partition(":")  # as in `claude:opus`
+        model = level_model or model_suffix
+        if level_name == name and model:
+            return agent, model
+    if not agent.model and settings.agent.partition(":")[0] == name:
+        return agent, settings.model
+    return agent, agent.model
+
+
+def _check_experiment(task: Task, lane: Lane | None, settings: Settings) -> None:
+    if not task.experiment:
+        return
+    if not task.paths and not (lane and lane.owns):
+        fix = "Add `paths`, leaving out whatever measures the result."
+        raise BadInput("an experiment must say what its trials may change", fix).at(task.lines.get("metric"))
+    if settings.runner != "local":
+        return
+
+    for resource, amount in task.experiment.needs.items():
+        units = len(settings.resources.get(resource, ()))
+        fix = f'List what there is in mdfleet.toml, under [resources]: {resource} = ["0", "1"]'
+        if units == 0 and resource not in needs.ON_EVERY_MACHINE:
+            raise BadInput(f"there is no resource {resource}", fix).at(task.lines.get("needs"))
+        if 0 < units < amount:
+            raise BadInput(f"there is only {resource}:{units}", fix).at(task.lines.get("needs"))
+
+
+def _owned_patterns(task: Task, lane: Lane | None, settings: Settings) -> tuple[str, ...]:
+    """Return the lane's and the task's patterns. Shared patterns are left out, unless there are no others."""
+    if task.workflow == "spec":  # A spec changes no files. The tasks that it files do.
+        return ()
+    patterns = task.paths
+    if lane:
+        patterns = lane.owns + task.paths
+    patterns = tuple(dict.fromkeys(patterns))
+    exclusive = tuple(pattern for pattern in patterns if not _is_shared(pattern, settings.shared))
+    return exclusive or patterns
 
 
 def _is_shared(pattern: str, shared: tuple[str, ...]) -> bool:
-    return pattern in shared or (globs.root(pattern) == pattern and globs.matches(shared, pattern))
+    is_literal_path = globs.root(pattern) == pattern
+    return pattern in shared or (is_literal_path and globs.matches(shared, pattern))

@@ -1,50 +1,38 @@
-"""`mdfleet.toml`: every key, its default and how it is read."""
+"""`mdfleet.toml`: every top-level key, its default, and how it is read."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from mdfleet import words
 from mdfleet.config import agent_types
+from mdfleet.config import toml_values as toml
+from mdfleet.config.agent_settings import AGENT_KEYS as AGENT_KEYS
+from mdfleet.config.agent_settings import Account as Account
+from mdfleet.config.agent_settings import AgentSettings as AgentSettings
+from mdfleet.config.agent_settings import read_agents
 from mdfleet.config.notify_settings import NOTIFY_KEYS, NotifySettings
 from mdfleet.config.ray_settings import RAY_KEYS, RaySettings
-from mdfleet.config.toml_values import (
-    Readers,
-    as_argv,
-    as_env,
-    as_list,
-    as_optional,
-    as_switch,
-    as_table,
-    as_text,
-    read_table,
-)
+from mdfleet.config.toml_values import Readers, TableReader
 from mdfleet.errors import BadInput
 from mdfleet.model import globs, values
-from mdfleet.model.task import LAND, PLAN
+from mdfleet.model.task import LAND_CHOICES, PLAN_CHOICES
 from mdfleet.model.values import Budget
 
 BUILT_IN_AGENTS = agent_types.BUILT_IN
-# What `init --auto` writes. Each could stop work that lands without it, so none is a default.
+# `init --auto` writes these keys. Each could stop work that lands without it, so none of them is a default.
 RECOMMENDED: Mapping[str, str | bool | int] = {"hooks": True, "max_file_size": "5MB", "max_new_files": 200}
 COMMIT_FIELDS = ("subject", "title", "summary", "id", "lane")
 
 
 @dataclass(frozen=True)
-class Account:
-    name: str = "default"
-    env: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Price:
-    """Dollars for a million tokens. Cached tokens cost as much as other input unless priced."""
+    """Dollars for a million tokens. Cached tokens cost as much as other input unless they have their own price."""
 
     input: float
     output: float
@@ -54,39 +42,28 @@ class Price:
 
 @dataclass(frozen=True)
 class ContextLimit:
-    """A share of the model's window, or a number of tokens."""
+    """The `handover` key: a share of the model's context window, a number of tokens, or neither if it is off."""
 
     share: float | None = None
     tokens: int | None = None
 
     def reached(self, used: int, window: int | None) -> bool:
-        limit = self.tokens or (self.share and window and self.share * window)
-        return bool(limit and used >= limit)
+        if self.tokens:
+            return used >= self.tokens
+        if self.share and window:
+            return used >= self.share * window
+        return False
 
     def __str__(self) -> str:
-        return f"{self.share:.0%}" if self.share else str(self.tokens or "off")
-
-
-@dataclass(frozen=True)
-class AgentSettings:
-    """One `[agents.NAME]` table. `type` is a built-in agent's name, or "command"."""
-
-    name: str
-    type: str
-    command: tuple[str, ...] = ()
-    args: tuple[str, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
-    model: str | None = None
-    permissions: str = "workspace"
-    allow: tuple[str, ...] = ()
-    max_concurrent: int | None = None
-    accounts: tuple[Account, ...] = (Account(),)
-    fallback: tuple[str, ...] = ()
-    reserve: float | None = None
+        if self.share:
+            return f"{self.share:.0%}"
+        return str(self.tokens or "off")
 
 
 @dataclass(frozen=True)
 class Settings:
+    """The whole file. docs/settings.md explains each key."""
+
     agent: str = "claude"
     model: str | None = None
     max_concurrent: int = 3
@@ -100,7 +77,7 @@ class Settings:
     copy: tuple[str, ...] = ()
     link: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
-    hooks: bool | None = None  # None if nobody has decided, which is worth a warning where there are hooks
+    hooks: bool | None = None  # None means undecided, which gets a warning in a repository that has hooks.
     commit_message: str | None = None
     max_file_size: int | None = None
     max_new_files: int | None = None
@@ -128,192 +105,170 @@ class Settings:
     ray: RaySettings = field(default_factory=RaySettings)
 
     def find_agent(self, name: str) -> AgentSettings | None:
-        found = self.agents.get(name) or self.agents.get(name.lower())
-        return found or (AgentSettings(name, name) if agent_types.is_known(name) else None)
+        """Return an agent's table, or the defaults for an installed adapter that has no table."""
+        agent = self.agents.get(name) or self.agents.get(name.lower())
+        if agent is None and agent_types.is_known(name):
+            return AgentSettings(name, type=name)
+        return agent
 
     @property
     def uses_ray(self) -> bool:
-        return any(keys.get("runner", self.runner) == "ray" for keys in [{}, *self.repos.values()])
+        return self.runner == "ray" or any(keys.get("runner") == "ray" for keys in self.repos.values())
 
     def for_repo(self, repo: str | None) -> Settings:
-        """These settings with that repository's own table laid over them."""
-        return replace(self, **self.repos[repo]) if repo and repo in self.repos else self
+        """Return these settings, overridden by the repository's own table."""
+        if repo and repo in self.repos:
+            return replace(self, **self.repos[repo])
+        return self
 
 
-def _globs(value: object) -> tuple[str, ...]:
-    return tuple(map(globs.clean, as_list(value)))
+def _as_globs(value: object) -> tuple[str, ...]:
+    return tuple(map(globs.clean, toml.as_list(value)))
 
 
-def _folders(value: object) -> tuple[str, ...]:
-    folders = tuple(values.inside_path(item).removesuffix("/**") for item in as_list(value))
+def _as_folders(value: object) -> tuple[str, ...]:
+    folders = tuple(values.parse_repo_path(item).removesuffix("/**") for item in toml.as_list(value))
     for folder in folders:
         if not folder or re.search(r"[*?]", folder) or folder.split("/")[0] == ".git":
             raise BadInput(f"“{folder or '.'}” is not a folder in the project", 'Name each one, like ["data"].')
     return folders
 
 
-def _commit_template(value: object) -> str | None:
-    template = as_optional(value)
+def _as_commit_template(value: object) -> str | None:
+    template = toml.as_optional_text(value)
     for name in re.findall(r"\{(\w*)\}", template or ""):
         if name not in COMMIT_FIELDS:
             raise BadInput(f"unknown field {{{name}}}", words.suggest(name, COMMIT_FIELDS))
     return template
 
 
-def _budget(value: object) -> Budget | None:
-    return values.budget(as_text(value)) if value != "" else None
+def _as_budget(value: object) -> Budget | None:
+    if value == "":
+        return None
+    return values.budget(toml.as_text(value))
 
 
-def _share(value: object) -> float:
-    match = re.fullmatch(r"(\d{1,2}(?:\.\d+)?)\s*%|0", as_text(value))
-    if not match:
-        raise BadInput(f"{value} is not a percentage under 100", 'Write it like "10%".')
-    return float(match[1] or 0) / 100
-
-
-def _context_limit(value: object) -> ContextLimit:
-    text = as_text(value).lower()
-    if text == "off" or text.endswith("%"):
-        return ContextLimit(share=None if text == "off" else _share(text))
-    with contextlib.suppress(BadInput, OverflowError):
+def _as_context_limit(value: object) -> ContextLimit:
+    text = toml.as_text(value).lower()
+    if text == "off":
+        return ContextLimit()
+    if text.endswith("%"):
+        return ContextLimit(share=toml.as_fraction(text))
+    try:
         return ContextLimit(tokens=int(values.budget(text).tokens))
-    raise BadInput(f"{value} is not understood", 'Use a share like "80%", tokens like "150k", or "off".')
+    except (BadInput, OverflowError):  # A budget in dollars has infinite tokens.
+        raise BadInput(f"{value} is not understood", 'Use a share like "80%", tokens like "150k", or "off".') from None
 
 
-def _dollars(value: object) -> float:
-    if not re.fullmatch(r"\$?\d+(?:\.\d+)?", as_text(value)):
+def _as_resources(value: object) -> dict[str, tuple[str, ...]]:
+    return {name: toml.as_list(units) for name, units in toml.as_table(value).items()}
+
+
+def _as_dollars(value: object) -> float:
+    text = toml.as_text(value)
+    if not re.fullmatch(r"\$?\d+(?:\.\d+)?", text):
         raise BadInput(f"{value} is not a price", "Give dollars for a million tokens, like 1.25.")
-    return float(as_text(value).lstrip("$"))
+    return float(text.lstrip("$"))
 
 
-def _accounts(value: object) -> tuple[Account, ...]:
-    if not isinstance(value, list):
-        raise BadInput("must be a list", 'Write it like [{ name = "work", env = { NAME = "value" } }].')
-    tables = (_read(item, {"name": as_text, "env": as_env}, "account.", "") for item in value)
-    accounts = tuple(Account(**{"name": str(number), **table}) for number, table in enumerate(tables, 1))
-    if len({account.name for account in accounts}) < len(accounts):
-        raise BadInput("two accounts have the same name", "Give each its own.")
-    return accounts or (Account(),)
-
-
-def _type(value: object) -> str:
-    if (name := as_text(value)) != "command" and not agent_types.is_known(name):
-        known = [*agent_types.BUILT_IN, *agent_types.installed(), "command"]
-        raise BadInput(f"there is no agent of type {name}", words.suggest(name, known))
-    return name
-
-
+# A `[repos."PATH"]` table may override these keys.
 REPO_KEYS: Readers = {
-    "agent": as_text,
-    "model": as_optional,
-    "target": as_optional,
-    "check": as_optional,
-    "check_timeout": lambda value: values.time_limit(as_text(value)),
-    "runner": lambda value: values.choice(as_text(value), ("local", "ray")),
-    "setup": as_optional,
-    "setup_inputs": _globs,
-    "copy": _globs,
-    "link": _folders,
-    "allow": as_list,
-    "hooks": as_switch,
-    "commit_message": _commit_template,
-    "max_file_size": lambda value: values.size(as_text(value)),
-    "max_new_files": lambda value: values.count(as_text(value), least=0),
-    "after_land": as_optional,
-    "land": lambda value: values.choice(as_text(value), LAND),
-    "plan": lambda value: values.choice(as_text(value), PLAN),
-    "budget": _budget,
-    "attempts": lambda value: values.count(as_text(value)),
-    "timeout": lambda value: values.time_limit(as_text(value)),
-    "shared": _globs,
-    "protected": _globs,
+    "agent": toml.as_text,
+    "model": toml.as_optional_text,
+    "target": toml.as_optional_text,
+    "check": toml.as_optional_text,
+    "check_timeout": toml.as_time_limit,
+    "runner": toml.one_of("local", "ray"),
+    "setup": toml.as_optional_text,
+    "setup_inputs": _as_globs,
+    "copy": _as_globs,
+    "link": _as_folders,
+    "allow": toml.as_list,
+    "hooks": toml.as_boolean,
+    "commit_message": _as_commit_template,
+    "max_file_size": toml.as_size,
+    "max_new_files": toml.as_count,
+    "after_land": toml.as_optional_text,
+    "land": toml.one_of(*LAND_CHOICES),
+    "plan": toml.one_of(*PLAN_CHOICES),
+    "budget": _as_budget,
+    "attempts": lambda value: values.parse_count(toml.as_text(value), minimum=1),
+    "timeout": toml.as_time_limit,
+    "shared": _as_globs,
+    "protected": _as_globs,
 }
 KEYS: Readers = {
     **REPO_KEYS,
-    "max_concurrent": lambda value: values.count(as_text(value), least=0),
-    "repo": as_optional,
-    "daily_budget": _budget,
-    "resources": lambda value: {name: as_list(units) for name, units in as_table(value).items()},
-    "reserve": _share,
-    "handover": _context_limit,
-    "stall": lambda value: values.time_limit(as_text(value)),
-    "settle": lambda value: values.duration(as_text(value)),
-    "max_filed": lambda value: values.count(as_text(value), least=0),
-    "max_depth": lambda value: values.count(as_text(value), least=0),
-    "min_free_disk": lambda value: values.size(as_text(value)),
+    "max_concurrent": toml.as_count,
+    "repo": toml.as_optional_text,
+    "daily_budget": _as_budget,
+    "resources": _as_resources,
+    "reserve": toml.as_fraction,
+    "handover": _as_context_limit,
+    "stall": toml.as_time_limit,
+    "settle": toml.as_duration,
+    "max_filed": toml.as_count,
+    "max_depth": toml.as_count,
+    "min_free_disk": toml.as_size,
 }
-AGENT_KEYS: Readers = {
-    "type": _type,
-    "command": as_argv,
-    "args": as_argv,
-    "env": as_env,
-    "accounts": _accounts,
-    "fallback": as_list,
-    "reserve": _share,
-    "model": as_optional,
-    "permissions": lambda value: values.choice(as_text(value), ("workspace", "full")),
-    "allow": as_list,
-    "max_concurrent": lambda value: values.count(as_text(value), least=0),
-}
-
-
-_TOML_SLIPS = (
-    ("(?m)^```", "Remove the ``` lines."),
-    ("[“”‘’]", "Type straight quotes in place of curly ones."),
-    ("\xa0", "Type plain spaces in place of no-break ones."),
-)
+_TABLES: Readers = dict.fromkeys(("agents", "repos", "prices", "notify", "ray"), toml.as_table)
+_PRICE_KEYS: Readers = {price_field.name: _as_dollars for price_field in fields(Price)}
 
 
 def parse(text: str) -> Settings:
+    """Read the text of a settings file. Raises BadInput with the cause and the fix."""
     try:
-        table = tomllib.loads(text)
+        document = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        fix = next((fix for mark, fix in _TOML_SLIPS if re.search(mark, text)), "Text values need double quotes.")
-        raise BadInput(f"not valid TOML: {words.one_line(str(error))}", fix) from None
-    tables = _read(table, {**KEYS, **dict.fromkeys(("agents", "repos", "prices", "notify", "ray"), as_table)}, "", text)
-    agents = {name: {} for name in BUILT_IN_AGENTS} | tables.pop("agents", {})
-    repos = tables.pop("repos", {})
-    prices = tables.pop("prices", {})
-    notify = NotifySettings(**_read(tables.pop("notify", {}), NOTIFY_KEYS, "notify.", text))
-    ray = RaySettings(**_read(tables.pop("ray", {}), RAY_KEYS, "ray.", text))
-    settings = Settings(
-        **tables,
-        notify=notify,
-        ray=ray,
-        prices={name: _price(name, keys, text) for name, keys in prices.items()},
-        agents={name: _agent(name, keys, text) for name, keys in agents.items()},
-        repos={real_path(path): _read(keys, REPO_KEYS, f'repos."{path}".', text) for path, keys in repos.items()},
-    )
-    for agent in settings.agents.values():
-        for name in (entry.partition(":")[0] for entry in agent.fallback):
-            if not settings.find_agent(name):
-                raise BadInput(f"agents.{agent.name}.fallback: unknown agent {name}", words.suggest(name, agents))
+        raise BadInput(f"not valid TOML: {words.one_line(str(error))}", _suggest_toml_fix(text)) from None
+
+    reader = TableReader(text, top_level_keys=KEYS)
+    keys = reader.read(document, {**KEYS, **_TABLES})
+    keys["notify"] = NotifySettings(**reader.read(keys.get("notify", {}), NOTIFY_KEYS, "notify"))
+    keys["ray"] = RaySettings(**reader.read(keys.get("ray", {}), RAY_KEYS, "ray"))
+    keys["prices"] = _read_prices(reader, keys.get("prices", {}))
+    keys["agents"] = read_agents(reader, keys.get("agents", {}))
+    keys["repos"] = _read_repos(reader, keys.get("repos", {}))
+    settings = Settings(**keys)
+    _check_fallbacks(settings)
     return settings
 
 
-def _price(name: str, table: object, text: str) -> Price:
-    keys = _read(table, dict.fromkeys(Price.__annotations__, _dollars), f'prices."{name}".', text)
-    if not {"input", "output"} <= keys.keys():
-        raise BadInput(
-            f'prices."{name}" needs both input and output', "Set them together, in dollars a million tokens."
-        )
-    return Price(**keys)
-
-
 def real_path(path: str, base: str = "") -> str:
+    """Resolve a path that the user typed, expanding `~` and symlinks. A relative path starts at `base`."""
     if "\0" in path:
         raise BadInput("a path has a NUL character", "Type it again.")
     return os.path.realpath(os.path.join(base, os.path.expanduser(path)))
 
 
-def _agent(name: str, table: object, text: str) -> AgentSettings:
-    keys = _read(table, AGENT_KEYS, f"agents.{name}.", text)
-    own_type = name in BUILT_IN_AGENTS or ("command" not in keys and agent_types.is_known(name))
-    agent = AgentSettings(name, keys.pop("type", name if own_type else "command"), **keys)
-    if agent.type == "command" and not agent.command:
-        raise BadInput(f"agents.{name} has no command", 'Add one, like command = ["./my-agent"].')
-    return agent
+def _suggest_toml_fix(text: str) -> str:
+    if re.search("(?m)^```", text):
+        return "Remove the ``` lines."
+    if re.search("[“”‘’]", text):
+        return "Type straight quotes in place of curly ones."
+    if "\xa0" in text:
+        return "Type plain spaces in place of no-break ones."
+    return "Text values need double quotes."
 
 
-def _read(table: object, readers: Readers, prefix: str, text: str) -> dict[str, Any]:
-    return read_table(table, readers, prefix, text, top=KEYS)
+def _read_prices(reader: TableReader, tables: Mapping[str, object]) -> dict[str, Price]:
+    prices = {}
+    for model, table in tables.items():
+        path = f'prices."{model}"'
+        keys = reader.read(table, _PRICE_KEYS, path)
+        fix = "Set them together, in dollars a million tokens."
+        prices[model] = toml.convert(keys, Price, f"{path} needs both input and output", fix)
+    return prices
+
+
+def _read_repos(reader: TableReader, tables: Mapping[str, object]) -> dict[str, dict[str, Any]]:
+    return {real_path(path): reader.read(table, REPO_KEYS, f'repos."{path}"') for path, table in tables.items()}
+
+
+def _check_fallbacks(settings: Settings) -> None:
+    for agent in settings.agents.values():
+        for fallback in agent.fallback:
+            name = fallback.partition(":")[0]
+            if not settings.find_agent(name):
+                cause = f"agents.{agent.name}.fallback: unknown agent {name}"
+                raise BadInput(cause, words.suggest(name, settings.agents))

@@ -1,1 +1,1 @@
-"""What a task is: its file, its record, its states and its ownership. No files, processes or git."""
+"""What a task is: its file, its record, its states and its ownership. This package does no I/O."""

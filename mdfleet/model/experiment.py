@@ -1,4 +1,4 @@
-"""The keys that make a task an experiment. They mean something only in a file that has `metric`."""
+"""The keys of an experiment. They are read only in a task that has `metric`."""
 
 from __future__ import annotations
 
@@ -9,17 +9,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mdfleet.errors import BadInput
-from mdfleet.model import needs, values
+from mdfleet.model import needs, times, values
 from mdfleet.model.needs import Needs
-from mdfleet.model.values import Raw
-
-_GOALS = {"max": 1, "maximize": 1, "maximise": 1, "higher": 1, "min": -1, "minimize": -1, "minimise": -1, "lower": -1}
+from mdfleet.model.raw_value import Raw
+from mdfleet.model.syntax import not_understood
 
 
 @dataclass(frozen=True)
 class Experiment:
+    """What a task measures, in which direction, and when it stops. docs/experiments.md explains each key."""
+
     metric: str
-    goal: int = 0  # 1 if more is better, -1 if less is
+    goal: int = 0  # 1 if more is better, -1 if less is better
     metric_pattern: str | None = None
     metric_timeout: float | None = None
     holdout: str | None = None
@@ -32,13 +33,16 @@ class Experiment:
     needs: Needs = field(default_factory=dict)
 
 
-def _goal(raw: Raw) -> int:
-    if (word := raw.word().lower()) not in _GOALS:
-        values.choice(word, ("max", "min"))
-    return _GOALS[word]
+def _read_goal(raw: Raw) -> int:
+    word = raw.word().lower()
+    if word in ("max", "maximize", "maximise", "higher"):
+        return 1
+    if word in ("min", "minimize", "minimise", "lower"):
+        return -1
+    raise not_understood(word, "Use one of: max, min.")
 
 
-def _number(raw: Raw) -> float:
+def _read_number(raw: Raw) -> float:
     try:
         number = float(raw.word().replace("−", "-"))
     except ValueError:
@@ -48,35 +52,41 @@ def _number(raw: Raw) -> float:
     return number
 
 
-def _gain(raw: Raw) -> float:
-    if (number := _number(raw)) < 0:
+def _read_gain(raw: Raw) -> float:
+    gain = _read_number(raw)
+    if gain < 0:
         raise BadInput("a gain is never negative", "Give its size, whichever way the goal points.")
-    return number
+    return gain
 
 
-def _pattern(raw: Raw) -> str:
+def _read_pattern(raw: Raw) -> str:
+    pattern = raw.command()
     try:
-        re.compile(pattern := raw.command())
+        re.compile(pattern)
     except (re.error, RecursionError, OverflowError) as error:
         raise BadInput(f"not a regular expression: {error}", r"Write it like 'accuracy: (\S+)'.") from None
     return pattern
 
 
-def _until(raw: Raw) -> str:
-    values.deadline(raw.word(), 86400)
+def _read_until(raw: Raw) -> str:
+    times.parse_deadline(raw.word(), times.ANY_START)
     return raw.word()
 
 
+def _read_count(raw: Raw) -> int:
+    return values.parse_count(raw.word())
+
+
 READERS: Mapping[str, Callable[[Raw], Any]] = {
-    "goal": _goal,
-    "metric_pattern": _pattern,
-    "metric_timeout": lambda raw: values.time_limit(raw.word()),
+    "goal": _read_goal,
+    "metric_pattern": _read_pattern,
+    "metric_timeout": lambda raw: times.parse_time_limit(raw.word()),
     "holdout": Raw.command,
-    "min_gain": _gain,
-    "trials": lambda raw: values.count(raw.word()),
-    "parallel": lambda raw: values.count(raw.word()),
-    "until": _until,
-    "patience": lambda raw: values.count(raw.word()),
-    "reach": _number,
+    "min_gain": _read_gain,
+    "trials": _read_count,
+    "parallel": _read_count,
+    "until": _read_until,
+    "patience": _read_count,
+    "reach": _read_number,
     "needs": lambda raw: needs.parse(raw.items()),
 }

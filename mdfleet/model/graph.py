@@ -1,4 +1,4 @@
-"""The dependency graph. Nothing here recurses, so a chain may be of any length."""
+"""The dependency graph: dependents and cycles. Nothing here recurses, so a chain may be of any length."""
 
 from __future__ import annotations
 
@@ -7,71 +7,99 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 
 Graph = Mapping[str, Sequence[str]]  # each task's dependencies
-_SHOWN = 20
-
-
-def _peel(graph: Graph) -> tuple[dict[str, int], set[str]]:
-    """Remove tasks that nothing depends on until none is left: each one's dependents as bits, and what remains."""
-    waiting = dict(Counter(chain.from_iterable(graph.values())))
-    free = [task for task, needs in graph.items() if needs and task not in waiting]
-    above: dict[str, int] = {}
-    for bit, task in enumerate(free):
-        for need in graph.get(task, ()):
-            above[need] = above.get(need, 0) | above.get(task, 0) | 1 << bit
-            waiting[need] -= 1
-            if not waiting[need]:
-                free.append(need)
-    return above, {task for task, count in waiting.items() if count}
-
-
-def dependent_counts(graph: Graph) -> dict[str, int]:
-    """How many tasks wait on each one, directly or not."""
-    return counts_and_cycles(graph)[0]
+_MAX_CYCLE_SHOWN = 20
 
 
 def dependents(graph: Graph, task: str) -> list[str]:
-    """The tasks that wait on `task`, nearest first."""
-    users = _reversed(graph)
+    """Return the tasks that wait on `task`, directly or not, with the nearest first."""
+    direct_dependents = _reverse(graph)
     found = [task]
     for current in found:
-        found += users.pop(current, [])
+        found += direct_dependents.pop(current, [])
     return [name for name in dict.fromkeys(found) if name != task]
 
 
-def _reversed(graph: Graph) -> dict[str, list[str]]:
-    users: dict[str, list[str]] = {}
-    for user, needs in graph.items():
-        for need in needs:
-            users.setdefault(need, []).append(user)
-    return users
+def dependent_counts(graph: Graph) -> dict[str, int]:
+    """Count the tasks that wait on each task, directly or not."""
+    counts, _ = _count_in_topological_order(graph)
+    return counts
 
 
 def cycles(graph: Graph) -> dict[str, list[str]]:
-    """For each task on a cycle, the way from it back to itself. The end of a long way is left out, as `…`."""
-    return counts_and_cycles(graph)[1]
+    """Map each task on a cycle to the path from it back to itself. The end of a long path is shown as `…`."""
+    _, found = counts_and_cycles(graph)
+    return found
 
 
 def counts_and_cycles(graph: Graph) -> tuple[dict[str, int], dict[str, list[str]]]:
+    """Return `dependent_counts` and `cycles`, from one walk of the graph."""
+    counts, unreached = _count_in_topological_order(graph)
+    if not unreached:
+        return counts, {}
+
+    # A task on a cycle is unreached from both directions.
+    _, unreached_in_reverse = _count_in_topological_order(_reverse(graph))
     found: dict[str, list[str]] = {}
-    above, under = _peel(graph)
-    for start in sorted(under and under & _peel(_reversed(graph))[1]):
-        if start not in found and (path := _way_back(graph, start)):
-            for index, task in enumerate(path):
-                way = [path[(index + step) % len(path)] for step in range(min(len(path), _SHOWN))]
-                found.setdefault(task, [*way, *(["…"] if len(path) > _SHOWN else []), task])
-    return {task: bits.bit_count() for task, bits in above.items()}, found
+    for start in sorted(unreached & unreached_in_reverse):
+        if start in found:
+            continue
+        cycle = _shortest_cycle(graph, start)
+        for index, task in enumerate(cycle):
+            found.setdefault(task, _cycle_from(cycle, index))
+    return counts, found
 
 
-def _way_back(graph: Graph, start: str) -> list[str]:
+def _count_in_topological_order(graph: Graph) -> tuple[dict[str, int], set[str]]:
+    """Visit each task after all of its dependents.
+
+    Return the number of dependents of each task, and the tasks that were never reached because of a cycle.
+    """
+    unvisited_dependents = dict(Counter(chain.from_iterable(graph.values())))
+    order = [task for task, dependencies in graph.items() if dependencies and task not in unvisited_dependents]
+    # Each task's set of dependents is a bit mask, so that a union of thousands of tasks stays cheap.
+    masks: dict[str, int] = {}
+    for index, task in enumerate(order):
+        task_and_dependents = masks.get(task, 0) | (1 << index)
+        for dependency in graph.get(task, ()):
+            masks[dependency] = masks.get(dependency, 0) | task_and_dependents
+            unvisited_dependents[dependency] -= 1
+            if unvisited_dependents[dependency] == 0:
+                order.append(dependency)
+    counts = {task: mask.bit_count() for task, mask in masks.items()}
+    unreached = {task for task, remaining in unvisited_dependents.items() if remaining}
+    return counts, unreached
+
+
+def _reverse(graph: Graph) -> dict[str, list[str]]:
+    direct_dependents: dict[str, list[str]] = {}
+    for task, dependencies in graph.items():
+        for dependency in dependencies:
+            direct_dependents.setdefault(dependency, []).append(task)
+    return direct_dependents
+
+
+def _shortest_cycle(graph: Graph, start: str) -> list[str]:
+    """Return the tasks on the shortest cycle through `start`, beginning with it. The list is empty if there is none."""
     came_from: dict[str, str] = {}
     pending = deque([start])
     while pending and start not in came_from:
         current = pending.popleft()
-        for need in graph.get(current, ()):
-            if need not in came_from:
-                came_from[need] = current
-                pending.append(need)
-    path = [came_from[start]] if start in came_from else []
-    while path and path[-1] != start:
+        for dependency in graph.get(current, ()):
+            if dependency not in came_from:
+                came_from[dependency] = current
+                pending.append(dependency)
+    if start not in came_from:
+        return []
+
+    path = [came_from[start]]
+    while path[-1] != start:
         path.append(came_from[path[-1]])
     return path[::-1]
+
+
+def _cycle_from(cycle: list[str], index: int) -> list[str]:
+    length = min(len(cycle), _MAX_CYCLE_SHOWN)
+    path = [cycle[(index + step) % len(cycle)] for step in range(length)]
+    if length < len(cycle):
+        path.append("…")
+    return [*path, cycle[index]]

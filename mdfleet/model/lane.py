@@ -1,4 +1,4 @@
-"""A lane: a named set of paths, with advice for whoever works in it."""
+"""A lane: a named set of paths, with advice for the agents that work in it."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from mdfleet.errors import BadInput
 from mdfleet.model import frontmatter
+from mdfleet.model.raw_value import Raw
 from mdfleet.model.task import read_globs
-from mdfleet.model.values import Raw
 
 SCHEMA = frontmatter.Schema(
     readers={"owns": read_globs, "agent": Raw.word, "model": Raw.word, "check": Raw.command},
@@ -17,6 +17,8 @@ SCHEMA = frontmatter.Schema(
 
 @dataclass(frozen=True)
 class Lane:
+    """One file in `lanes/`. `text` is the advice under its frontmatter."""
+
     name: str
     text: str
     owns: tuple[str, ...]
@@ -26,7 +28,7 @@ class Lane:
 
 
 def parse(name: str, text: str) -> Lane:
-    keys, _, body = frontmatter.read(text, SCHEMA)
-    if not keys.get("owns"):
+    parsed = frontmatter.read(text, SCHEMA)
+    if not parsed.values.get("owns"):
         raise BadInput("the lane owns nothing", "Start the file with ---, a line like `owns: [src/api/**]`, and ---.")
-    return Lane(name, body, **keys)
+    return Lane(name, parsed.body, **parsed.values)

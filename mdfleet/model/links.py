@@ -1,6 +1,6 @@
-"""The links to files in a task's text: markdown's, Obsidian's and HTML's.
+"""Links to files in a task's text, in markdown, Obsidian or HTML syntax.
 
-markdown-it tells which lines are code. It does not tell where in a line a link stands, so a pattern finds that.
+markdown-it finds the code blocks. It does not report a link's position within a line, so a pattern finds the links.
 """
 
 from __future__ import annotations
@@ -15,8 +15,8 @@ from urllib.parse import quote, unquote
 
 from mdfleet.model import markdown
 
-# Not compiled here, as most tasks never need it.
-# Repeats are bounded, so that no text takes long. The first three branches skip what only looks like a link.
+# The pattern is not compiled on import, because most tasks have no links. Its repeats are bounded, so that it is fast
+# on any text. The first three branches skip escapes, comments and inline code, which can look like links.
 _LINK = r"""
       \\[^\n]
     | <!--.*?(?:-->|\Z)
@@ -35,9 +35,11 @@ _URL = re.compile(r"[a-z][a-z\d+.-]*:|//", re.I)
 
 @dataclass(frozen=True)
 class Link:
-    path: str  # as a file's path: with no escapes, and no `#part`
+    """A link to a file. `start` and `end` are the range of the text that names the file."""
+
+    path: str  # without escapes or a `#fragment`
     kind: str
-    start: int  # the range in the text that names the file
+    start: int
     end: int
 
     @property
@@ -45,83 +47,91 @@ class Link:
         return posixpath.basename(self.path)
 
 
-@lru_cache(maxsize=32)  # a task's text is looked at on each of its moves
+@lru_cache(maxsize=32)  # A task's links are looked up each time that the task moves.
 def find(text: str) -> tuple[Link, ...]:
-    """Every link that is neither a URL nor in code."""
-    if not any(_matches(text)):
+    """Return every link that is neither a URL nor in code."""
+    if not any(_scan(text)):
         return ()
-    return tuple(_matches(_without_code_blocks(text)))
+    return tuple(_scan(_blank_code_blocks(text)))
 
 
 def names_in(text: str) -> set[str]:
-    """The `plain_name` of each file and folder in the links. It is quick, as it does not leave out code blocks."""
-    return {plain_name(part) for link in _matches(text) for part in link.path.split("/")}
+    """Return the comparable name of each file and folder in the links. For speed, code blocks are not left out."""
+    names: set[str] = set()
+    for link in _scan(text):
+        names.update(map(plain_name, link.path.split("/")))
+    return names
 
 
 def plain_name(name: str) -> str:
-    """A file's name for comparing: in one case, and with one form of each accent and space."""
+    """Normalize a file name for comparison, ignoring case and the form of accents and spaces."""
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def redirect(text: str, places: Mapping[str, str]) -> str:
-    """`text` with its links leading to new `places`, which are given by the links' paths."""
-    pieces, position = [], 0
+def redirect(text: str, new_paths: Mapping[str, str]) -> str:
+    """Rewrite the links whose paths are keys of `new_paths`."""
+    pieces = []
+    position = 0
     for link in find(text):
-        if link.path not in places:
+        if link.path not in new_paths:
             continue
-        place = places[link.path]
+        new_path = new_paths[link.path]
         if link.kind == "html":
-            written = f'"{place}"'
+            replacement = f'"{new_path}"'
         elif link.kind == "wiki":
-            written = f"{'!' * text.startswith('!', link.start)}[{link.name}]({_destination(place)})"
+            replacement = f"[{link.name}]({_format_destination(new_path)})"
+            if text[link.start] == "!":
+                replacement = f"!{replacement}"
         else:
-            written = _destination(place)
-        pieces += [text[position : link.start], written]
+            replacement = _format_destination(new_path)
+        pieces += [text[position : link.start], replacement]
         position = link.end
     return "".join([*pieces, text[position:]])
 
 
 def write(path: str) -> str:
-    """A markdown link to a file. A picture is shown in place."""
+    """Write a markdown link to a file. An image is embedded."""
     name = posixpath.basename(path)
-    mark = "!" if re.search(r"\.(?:png|jpe?g|gif|webp|svg)$", name, re.I) else ""
-    return f"{mark}[{markdown.escape(name)}]({quote(path, errors='surrogateescape')})"
+    link = f"[{markdown.escape(name)}]({quote(path, errors='surrogateescape')})"
+    if re.search(r"\.(?:png|jpe?g|gif|webp|svg)$", name, re.I):
+        return f"!{link}"
+    return link
 
 
-def _destination(path: str) -> str:
-    """Not percent-encoded, so that an agent can open it as it stands."""
+def _format_destination(path: str) -> str:
+    """The path is not percent-encoded, so that an agent can open it as it is written."""
     return f"<{path}>" if re.search(r"[\s()]", path) else path
 
 
-def _matches(text: str) -> Iterator[Link]:
+def _scan(text: str) -> Iterator[Link]:
     if "](" not in text and "[[" not in text and "]:" not in text and "<" not in text:
         return
-    for found in re.finditer(_LINK, text, _FLAGS):
-        kind = next((kind for kind in _KINDS if found[kind]), None)
-        if kind is None:
+    for match in re.finditer(_LINK, text, _FLAGS):
+        kind = match.lastgroup
+        if kind not in _KINDS:
             continue
         if kind == "wiki":
-            path = found[kind].rstrip("\\").strip()  # in a table, its `|` is escaped
-            start, end = found.span()
+            path = match[kind].rstrip("\\").strip()  # In a table, the `|` after the path is escaped.
+            start, end = match.span()
         else:
-            path = _decoded(found[kind])
-            start, end = found.span(kind)
+            path = _decode_destination(match[kind])
+            start, end = match.span(kind)
         if path and "\0" not in path and not _URL.match(path):
             yield Link(posixpath.normpath(path), kind, start, end)
 
 
-def _decoded(typed: str) -> str:
+def _decode_destination(destination: str) -> str:
     import html
 
-    if typed[0] in "<\"'“":
-        typed = typed[1:-1]
-    typed = html.unescape(re.sub(r"\\([()\[\]<>_*&! ])", r"\1", typed.strip()))
-    path = re.split("[#?]", typed)[0].replace("\\", "/")
+    if destination[0] in "<\"'“":
+        destination = destination[1:-1]
+    unescaped = html.unescape(re.sub(r"\\([()\[\]<>_*&! ])", r"\1", destination.strip()))
+    path = re.split("[#?]", unescaped)[0].replace("\\", "/")
     return unquote(path, errors="surrogateescape")
 
 
-def _without_code_blocks(text: str) -> str:
-    """With spaces in their place, so that all else keeps its position."""
+def _blank_code_blocks(text: str) -> str:
+    """Replace code blocks with spaces, so that all other text keeps its position."""
     from markdown_it import MarkdownIt
 
     lines = text.split("\n")

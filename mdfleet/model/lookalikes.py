@@ -1,20 +1,21 @@
-"""Keys that are not mdfleet's, but with which a person means to hold, order, review or redirect a task.
+"""Keys from other tools, such as `draft: true`, with which a user means to hold, order, review or redirect a task.
 
-Running such a task at once would go against its writer. So the key is honoured, or else the person is asked.
+Running such a task at once would go against the user's intent. So mdfleet honours the key, or else asks the user.
 """
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.model import frontmatter, syntax, values
-from mdfleet.model.values import Raw
+from mdfleet.model import syntax, values
+from mdfleet.model.frontmatter import Entry, normalize_key
+from mdfleet.model.raw_value import Raw
 
 
 class Wish(StrEnum):
@@ -35,35 +36,44 @@ ADVICE = {
     Wish.BRANCH: "To land on that branch, write `target` instead. For a branch of its own, write `land: branch`.",
 }
 
-# Patterns for a value in lower case, without spaces or marks.
+
+class _Rule(NamedTuple):
+    """Keys and values are compared in lower case, without spaces or punctuation."""
+
+    keys: str  # separated by spaces
+    value_pattern: str
+    intent: Wish
+
+
 _YES = "true|yes|y|on|1|required|needed"
 _NO = "false|no|n|off|0|none|na|null"
 _ANY_BUT_NO = rf"(?!(?:{_NO})$).+"
-_NOT_TO_START = (
+_INACTIVE_STATUS = (
     "(?:on|in)?(?:draft|hold|held|block|wait|pause|park|defer|postpone|later|someday|maybe|icebox|idea|review|needs"
     "|notready|notnow|skip|disabled|inactive|cancel|wont|reject|abandon|dropped|obsolete|duplicate|archiv"
     "|done|complete|closed|finished|shipped|resolved|released|merged|fixed).*"
 )
-# The keys, spelled likewise; the values with which they mean something; and what they then ask for.
-_TABLE = (
-    ("draft isdraft wip skip ignore disabled manual someday", _YES, Wish.HOLD),
-    ("hold onhold blocked paused waiting deferred donotrun", _ANY_BUT_NO, Wish.HOLD),
-    ("done complete completed finished closed cancelled canceled archived", _ANY_BUT_NO, Wish.HOLD),
-    ("enabled active ready run approved", _NO, Wish.HOLD),
-    ("status state", _NOT_TO_START, Wish.HOLD),
-    ("after runafter startafter needs requires prerequisites", _ANY_BUT_NO, Wish.ORDER),
-    ("waitfor waitsfor waitingfor waitingon blockedon", _ANY_BUT_NO, Wish.ORDER),
-    ("start startdate scheduled defer deferuntil waituntil holduntil snooze", _ANY_BUT_NO, Wish.LATER),
-    ("review needsreview requirereview requiresreview reviewrequired", _ANY_BUT_NO, Wish.REVIEW),
-    ("approval approve needsapproval requireapproval requiresapproval pr pullrequest", _YES, Wish.REVIEW),
-    ("merge automerge", _NO, Wish.REVIEW),
-    ("branch base basebranch targetbranch onto mergeinto", _ANY_BUT_NO, Wish.BRANCH),
+_RULES = (
+    _Rule("draft isdraft wip skip ignore disabled manual someday", _YES, Wish.HOLD),
+    _Rule("hold onhold blocked paused waiting deferred donotrun", _ANY_BUT_NO, Wish.HOLD),
+    _Rule("done complete completed finished closed cancelled canceled archived", _ANY_BUT_NO, Wish.HOLD),
+    _Rule("enabled active ready run approved", _NO, Wish.HOLD),
+    _Rule("status state", _INACTIVE_STATUS, Wish.HOLD),
+    _Rule("after runafter startafter needs requires prerequisites", _ANY_BUT_NO, Wish.ORDER),
+    _Rule("waitfor waitsfor waitingfor waitingon blockedon", _ANY_BUT_NO, Wish.ORDER),
+    _Rule("start startdate scheduled defer deferuntil waituntil holduntil snooze", _ANY_BUT_NO, Wish.LATER),
+    _Rule("review needsreview requirereview requiresreview reviewrequired", _ANY_BUT_NO, Wish.REVIEW),
+    _Rule("approval approve needsapproval requireapproval requiresapproval pr pullrequest", _YES, Wish.REVIEW),
+    _Rule("merge automerge", _NO, Wish.REVIEW),
+    _Rule("branch base basebranch targetbranch onto mergeinto", _ANY_BUT_NO, Wish.BRANCH),
 )
-KEYS = {key: (pattern, wish) for keys, pattern, wish in _TABLE for key in keys.split()}
+_RULE_FOR_KEY = {key: rule for rule in _RULES for key in rule.keys.split()}
 
 
 @dataclass(frozen=True)
 class Lookalike:
+    """One such key in a task's frontmatter."""
+
     key: str  # as typed
     value: str
     wish: Wish
@@ -73,30 +83,34 @@ class Lookalike:
         return f"{self.key}: {self.value}"
 
     @property
-    def plainly_asks_for_review(self) -> bool:
-        """As `review: true` does. `review: Ada` or `approve: true` could mean other things."""
-        return "review" in self.key.lower() and bool(re.fullmatch(_YES, frontmatter.squash(self.value)))
+    def clearly_asks_for_review(self) -> bool:
+        """True for `review: true`. False for `review: Ada` and `approve: true`, which could mean other things."""
+        return "review" in self.key.lower() and bool(re.fullmatch(_YES, normalize_key(self.value)))
 
 
-def read(entries: Iterable[frontmatter.Entry]) -> tuple[Lookalike, ...]:
-    """Those of these frontmatter entries whose values ask for something. No value is an error."""
+def find_hold_keys(entries: Iterable[Entry]) -> tuple[Lookalike, ...]:
+    """Return the entries that ask for something. A value that cannot be read is never an error here."""
     found = []
     for entry in entries:
-        pattern, wish = KEYS[frontmatter.squash(entry.key)]
-        value = _text(entry.value)
-        if re.fullmatch(pattern, frontmatter.squash(value)):
-            tasks = _ids(entry.value) if wish is Wish.ORDER else ()
-            found.append(Lookalike(entry.key, value, wish, tasks))
+        rule = _RULE_FOR_KEY.get(normalize_key(entry.key))
+        if rule is None:
+            continue
+        value = _read_value(entry.value)
+        if re.fullmatch(rule.value_pattern, normalize_key(value)):
+            tasks = _read_ids(entry.value) if rule.intent is Wish.ORDER else ()
+            found.append(Lookalike(entry.key, value, rule.intent, tasks))
     return tuple(found)
 
 
-def _text(raw: Raw) -> str:
-    with contextlib.suppress(BadInput):
+def _read_value(raw: Raw) -> str:
+    try:
         return words.one_line(raw.word())
-    return words.one_line(" ".join(map(syntax.uncomment, [raw.first, *raw.rest])) or raw.first)
+    except BadInput:
+        typed = " ".join(map(syntax.strip_comment, [raw.first, *raw.rest]))
+        return words.one_line(typed or raw.first)
 
 
-def _ids(raw: Raw) -> tuple[str, ...]:
+def _read_ids(raw: Raw) -> tuple[str, ...]:
     try:
         return tuple(map(values.task_id, raw.items()))
     except BadInput:

@@ -1,4 +1,4 @@
-"""The body of a task: its headings, and the sections that mdfleet appends to it."""
+"""The body of a task: reading its headings and sections, and writing the sections that mdfleet appends."""
 
 from __future__ import annotations
 
@@ -7,20 +7,21 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+from typing import NamedTuple
 
 from mdfleet import words
-from mdfleet.model.values import plain
+from mdfleet.model.document import visible_text
 
 SECTIONS = ("Question", "Answer", "Message", "Evidence")
 
-_FENCE = re.compile(r" {0,3}(`{3,}+(?!.*`)|~{3,}+)(.*)")
+_FENCE = re.compile(r" {0,3}(?P<marks>`{3,}+(?!.*`)|~{3,}+)(?P<info>.*)")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.*)")
-_SECTION = re.compile(rf" {{0,3}}##[ \t]+({'|'.join(SECTIONS)})(?::(.*)|\s*)", re.I)
+_SECTION = re.compile(rf" {{0,3}}##[ \t]+(?P<name>{'|'.join(SECTIONS)})(?::(?P<text>.*)|\s*)", re.I)
 _YES = re.compile(
     r"(?:(?:yes|y|yep|yeah|ok|okay|approved?|lgtm|looks good|go ahead|go|ship it) ?)+(?:please|thanks|thank you)?"
 )
-# Headings that name a part of any task, as in issue templates, and so say nothing about this one.
-_PART = (
+# Issue templates give every task headings like these, so they say nothing about one task.
+_GENERIC_HEADING = (
     r"(?:the )?(?:(?:current|expected|actual|desired|proposed|suggested|additional|technical|implementation) )?"
     r"(?:context|background|description|summary|overview|introduction|intro|motivation|rationale|purpose|goal"
     r"|objective|scope|detail|note|requirement|behaviou?r|result|outcome|solution|approach|proposal|plan|step|task"
@@ -34,162 +35,220 @@ _PART = (
 
 @dataclass(frozen=True)
 class Section:
+    """A `## Question`, `## Answer`, `## Message` or `## Evidence`, with the text under it."""
+
     name: str
     text: str
 
 
-def outside_code(text: str) -> tuple[list[str | None], str]:
-    """The lines, with None for each in a code fence or a comment, and what would close one left open."""
+class Prose(NamedTuple):
+    lines: list[str | None]  # A line in a code fence or an HTML comment is None.
+    closer: str  # what would close a fence or comment that the text leaves open
+
+
+def outside_code(text: str) -> Prose:
+    """Blank out the code fences and HTML comments in `text`."""
     lines: list[str | None] = []
     closer = ""
-    for line in map(plain, text.split("\n")):
-        fence = _FENCE.fullmatch(line)
-        hidden = bool(closer)
-        if closer == "-->":
-            closer = "" if closer in line else closer
-        elif closer:
-            closer = "" if fence and fence[1].startswith(closer) and not fence[2].strip() else closer
-        elif fence:
-            closer = fence[1]
-        elif line.startswith("<!--") and "-->" not in line:
-            closer = "-->"
-        lines.append(None if hidden or closer else line)
-    return lines, closer
+    for line in visible_text(text).split("\n"):
+        if closer:
+            lines.append(None)
+            if _closes(line, closer):
+                closer = ""
+        else:
+            closer = _closer_for(line)
+            lines.append(None if closer else line)
+    return Prose(lines, closer)
+
+
+def _closer_for(line: str) -> str:
+    """Return what closes the fence or comment that `line` opens, or nothing if it opens neither."""
+    fence = _FENCE.fullmatch(line)
+    if fence:
+        return fence["marks"]
+    if line.startswith("<!--") and "-->" not in line:
+        return "-->"
+    return ""
+
+
+def _closes(line: str, closer: str) -> bool:
+    if closer == "-->":
+        return closer in line
+    fence = _FENCE.fullmatch(line)
+    return fence is not None and fence["marks"].startswith(closer) and not fence["info"].strip()
 
 
 def opens_section(line: str) -> bool:
-    return bool(_SECTION.fullmatch(plain(line)))
+    return bool(_SECTION.fullmatch(visible_text(line)))
 
 
 def first_heading(body: str) -> str:
+    """Return the first heading above mdfleet's sections, written either with `#` or with `===` under it."""
     previous = ""
-    for line in outside_code(body)[0]:
-        if line and _SECTION.fullmatch(line):
+    for line in outside_code(body).lines:
+        if not line:
+            previous = ""
+            continue
+        if _SECTION.fullmatch(line):
             break
-        if line and (heading := _HEADING.fullmatch(line)) and heading[1].strip("# \t"):
+        heading = _HEADING.fullmatch(line)
+        if heading and heading[1].strip("# \t"):
             return re.sub(r"\s#+$", "", heading[1].strip()).strip()
-        if line and previous and re.fullmatch(r"={3,}\s*", line):
+        if previous and re.fullmatch(r"={3,}\s*", line):
             return previous
-        previous = (line or "").strip()
+        previous = line.strip()
     return ""
 
 
 def title(body: str) -> str:
-    """The first heading, unless it only opens a part of the text, as `## Context` does."""
+    """Return the first heading, unless it is a generic one such as `## Context`."""
     heading = first_heading(body)
     unnumbered = re.sub(r"^\d+[.)]\s", "", heading.lower())
-    spelled = " ".join(re.findall(r"[^\W_]+", re.sub("[&/]", " and ", unnumbered)))
-    if all(re.fullmatch(_PART, part) for part in spelled.split(" and ")):
+    heading_words = re.findall(r"[^\W_]+", re.sub("[&/]", " and ", unnumbered))
+    topics = " ".join(heading_words).split(" and ")
+    if all(re.fullmatch(_GENERIC_HEADING, topic) for topic in topics):
         return ""
     return heading
 
 
 def sections(text: str) -> list[Section]:
-    """mdfleet's sections, in order. Each runs up to the next, so an answer may hold headings of its own."""
-    found: list[tuple[str, list[str]]] = []
-    for line, visible in zip(text.split("\n"), outside_code(text)[0], strict=True):
-        if visible and (heading := _SECTION.fullmatch(visible)):
-            found.append((heading[1].title(), [heading[2] or ""]))
-        elif found:
-            found[-1][1].append(line)
-    return [Section(name, "\n".join(lines).strip()) for name, lines in found]
+    """Return mdfleet's sections in order. Each runs up to the next, so an answer may have headings of its own."""
+    names: list[str] = []
+    contents: list[list[str]] = []
+    for line, prose in zip(text.split("\n"), outside_code(text).lines, strict=True):
+        heading = _SECTION.fullmatch(prose or "")
+        if heading:
+            names.append(heading["name"].title())
+            contents.append([heading["text"] or ""])
+        elif contents:
+            contents[-1].append(line)
+    return [Section(name, "\n".join(lines).strip()) for name, lines in zip(names, contents, strict=True)]
 
 
 def exchange(text: str) -> tuple[str | None, str]:
-    """The last question, and whatever has been answered to it."""
+    """Return the last question, and everything that has been answered to it."""
     question = None
     answers: list[str] = []
     for section in sections(text):
         if section.name == "Question":
-            question, answers = re.sub(r"(?m)^> ?", "", section.text), []
+            question = re.sub(r"(?m)^> ?", "", section.text)
+            answers = []
         elif section.name == "Answer":
             answers.append(section.text)
     answer = "\n".join(answers).strip()
-    return question, answer if plain(answer).strip() else ""
+    if not visible_text(answer).strip():
+        return question, ""
+    return question, answer
 
 
 def head(text: str) -> str:
-    """The task as it was filed: all before the first of mdfleet's sections."""
-    lines = outside_code(text)[0]
-    end = next((index for index, line in enumerate(lines) if line and _SECTION.fullmatch(line)), len(lines))
-    return "\n".join(text.split("\n")[:end])
+    """Return the task as it was filed, which is everything above the first of mdfleet's sections."""
+    for index, line in enumerate(outside_code(text).lines):
+        if line and _SECTION.fullmatch(line):
+            return "\n".join(text.split("\n")[:index])
+    return text
 
 
 def fingerprint(text: str) -> str:
-    """Changes when the instructions do. Spacing, questions and a bare yes are not instructions."""
-    parts, found = [head(text)], sections(text)
-    for part, after in zip_longest(found, found[1:]):
-        asked = part.name == "Question" and after and after.name == "Answer"  # else the heading is the person's own
-        parts += [] if asked or is_yes(part.text) else [part.text]
-    return hashlib.sha256(" ".join(" ".join(parts).split()).encode(errors="replace")).hexdigest()[:16]
-
-
-def _gist(answer: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+|\?", answer.lower()))
+    """Hash a task's instructions. Spacing, mdfleet's questions and a bare yes are not instructions."""
+    instructions = [head(text)]
+    found = sections(text)
+    for section, following in zip_longest(found, found[1:]):
+        # A `## Question` with no `## Answer` after it is the user's own heading.
+        is_our_question = section.name == "Question" and following is not None and following.name == "Answer"
+        if not is_our_question and not is_yes(section.text):
+            instructions.append(section.text)
+    normalized = " ".join(" ".join(instructions).split())
+    return hashlib.sha256(normalized.encode(errors="replace")).hexdigest()[:16]
 
 
 def is_yes(answer: str) -> bool:
-    """Only a bare yes: "yes, but rename it" is feedback."""
-    return len(gist := _gist(answer)) < 40 and bool(_YES.fullmatch(gist))
+    """Whether the answer is a bare yes. "Yes, but rename it" is feedback."""
+    normalized = _normalize_answer(answer)
+    return len(normalized) < 40 and bool(_YES.fullmatch(normalized))
 
 
 def is_no(answer: str) -> bool:
-    return _gist(answer) in ("no", "n", "nope", "no thanks", "cancel")
+    return _normalize_answer(answer) in ("no", "n", "nope", "no thanks", "cancel")
 
 
-def separator(text: str) -> str:
-    """What must follow `text` for a heading to be read as one."""
-    closer = outside_code(text)[1]
-    ending = "" if text.endswith("\n") or not text else "\n"
+def _normalize_answer(answer: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|\?", answer.lower()))
+
+
+def separator_after(text: str) -> str:
+    """Return what must follow `text` so that an appended heading is read as a heading."""
+    separator = ""
+    if text and not text.endswith("\n"):
+        separator = "\n"
+    closer = outside_code(text).closer
     if closer:
-        return f"{ending}{closer}\n\n"
-    return ending + ("" if text.endswith("\n\n") else "\n")
+        return f"{separator}{closer}\n\n"
+    if text.endswith("\n\n"):
+        return ""
+    return separator + "\n"
 
 
 def section(name: str, *paragraphs: str) -> str:
-    """Whatever the paragraphs hold, they are read back as this one section."""
-    return "\n\n".join([f"## {name}", *filter(None, map(verbatim, paragraphs))]) + "\n"
+    """Write a section. Whatever the paragraphs hold, they are read back as this one section."""
+    escaped = [paragraph for paragraph in map(verbatim, paragraphs) if paragraph]
+    return "\n\n".join([f"## {name}", *escaped]) + "\n"
 
 
 def question(text: str, options: Sequence[str] = (), hint: str = "") -> str:
-    """A question and the empty `## Answer` that a person types under."""
+    """Write a question, and the empty `## Answer` that the user types under."""
     choices = "\n".join(f"- {words.one_line(option, 500)}" for option in options)
     return section("Question", text, choices, hint) + "\n## Answer\n\n"
 
 
 def quote(text: str, limit: int = 20_000) -> str:
-    """An agent's words, which cannot open a section or a fence."""
+    """Quote an agent's words, so that they cannot open a section or a code fence."""
     lines = words.shorten(words.printable(text).strip(), limit).split("\n")
-    return "\n".join(f"> {line}".rstrip() for line in lines) if any(lines) else ""
+    if not any(lines):
+        return ""
+    return "\n".join(f"> {line}".rstrip() for line in lines)
 
 
 def verbatim(text: str) -> str:
-    """A person's words, unchanged but for lines that would be read as one of our sections, and a fence left open."""
+    """Keep a user's words, but escape lines that would open one of mdfleet's sections, and close an open fence."""
     text = words.printable(text).strip()
-    visible, closer = outside_code(text)
-    lines = zip(text.split("\n"), visible, strict=True)
-    kept = [f"\\{line.lstrip()}" if seen and opens_section(seen) else line for line, seen in lines]
-    return "\n".join([*kept, closer] if closer else kept)
+    prose = outside_code(text)
+    lines = text.split("\n")
+    for index, line in enumerate(prose.lines):
+        if line and opens_section(line):
+            lines[index] = "\\" + lines[index].lstrip()
+    if prose.closer:
+        lines.append(prose.closer)
+    return "\n".join(lines)
 
 
 def code(text: str, language: str = "text") -> str:
+    """Write a code block whose fence is longer than any run of backticks in `text`."""
     text = words.printable(text).strip("\n")
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", plain(text)))])
-    return f"{fence}{language}\n{text}\n{fence}" if text.strip() else ""
+    if not text.strip():
+        return ""
+    longest_run = max(map(len, re.findall("`+", visible_text(text))), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def inline(text: str) -> str:
+    """Write inline code."""
     text = words.one_line(text, 500)
     return f"`` {text} ``" if "`" in text else f"`{text}`"
 
 
 def escape(text: str) -> str:
-    """One line in which nothing is markup."""
+    """Write one line in which nothing is markup."""
     return re.sub(r"[\\`*\[\]<>|&]|(?<!\w)_|_(?!\w)", r"\\\g<0>", words.one_line(text, 500))
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    cells = [[escape(cell) for cell in row] for row in [headings, *rows]]
-    widths = [min(max(3, *(len(row[index]) for row in cells)), 24) for index in range(len(headings))]
+    """Write a table. Cells are padded to their column's width, up to 24 characters."""
+    cells = [list(map(escape, row)) for row in [headings, *rows]]
+    widths = []
+    for column in range(len(headings)):
+        widest = max(len(row[column]) for row in cells)
+        widths.append(min(max(widest, 3), 24))
     cells.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in cells)

@@ -1,4 +1,4 @@
-"""What starts next, as a pure function of the board and the time."""
+"""Which ready tasks get their paths and which must wait, as a pure function of the path locks and the time."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from mdfleet import words
 from mdfleet.model.ownership import PathLock, start_blockers
 
-# After this long, a task kept waiting by narrower ones goes ahead of them whatever their priority.
-PATIENCE = 600.0
+# After this many seconds, a task that narrower tasks keep waiting goes ahead of them, whatever their priority.
+STARVATION_SECONDS = 600.0
 
 
 @dataclass(frozen=True)
 class Wait:
-    """Why a task cannot start: the tasks that it waits for, if any, and a sentence."""
+    """Why a task cannot start, as a sentence, and the tasks that it waits for."""
 
     why: str
     tasks: tuple[str, ...] = ()
@@ -24,40 +24,60 @@ class Wait:
 
 @dataclass(frozen=True)
 class Schedule:
-    """The outcome of lining tasks up for their paths."""
+    """The result of `assign_paths`."""
 
-    free: list[str]
+    free: list[str]  # the tasks that got their paths
     waits: dict[str, Wait]
-    reserved: list[PathLock]  # what waiting tasks have been promised; newcomers may not take it
+    reserved: list[PathLock]  # the paths that are promised to waiting tasks, which later tasks may not take
 
 
 def assign_paths(
-    needs: Sequence[PathLock], holders: Iterable[PathLock], now: float, start: Callable[[str], bool] | None = None
+    requests: Sequence[PathLock], holders: Iterable[PathLock], now: float, start: Callable[[str], bool] | None = None
 ) -> Schedule:
-    """Go through `needs`, which are in scheduling order. A task that must wait keeps later ones off its paths.
+    """Grant `requests`, which are in scheduling order. A task that must wait keeps later tasks off its paths.
 
-    With `start`, each task that is free is offered to it, and holds its paths from then on if it is taken.
+    If `start` is given, it is called with each task whose paths are free. The task holds them if it returns True.
     """
     held = list(holders)
-    ahead: dict[tuple[object, ...], PathLock] = {}
-    line = Schedule([], {}, [])
-    for need in sorted(needs, key=lambda need: (need.phase is None, not 0 < need.since < now - PATIENCE)):
-        blockers = start_blockers(need, held) if need.patterns or need.files else []
-        before = [] if blockers or need.phase else [other for other in ahead.values() if need.clashes(other)]
-        if blockers or before:
-            names = tuple(other.task for other in blockers or before[:1])
-            why = f"its paths are held by {words.listing(names)}" if blockers else f"in line behind {names[0]}"
-            line.waits[need.task] = Wait(why, names, for_paths=True)
-            key = (need.repo, need.patterns, need.files)
-            same_lane = any(other.patterns == need.patterns for other in blockers + before if other.patterns)
-            if key not in ahead and not same_lane and not need.phase:
-                line.reserved.append(replace(need, since=need.since or now))
-            ahead.setdefault(key, need)
+    waiting: dict[tuple[object, ...], PathLock] = {}  # the first waiting request for each set of paths
+    schedule = Schedule(free=[], waits={}, reserved=[])
+    for request in sorted(requests, key=lambda request: _urgency(request, now)):
+        blockers = []
+        if request.patterns or request.files:
+            blockers = start_blockers(request, held)
+        ahead = []
+        if not blockers and not request.phase:
+            ahead = [other for other in waiting.values() if request.clashes(other)]
+
+        if blockers or ahead:
+            schedule.waits[request.task] = _explain_wait(blockers, ahead)
+            paths = (request.repo, request.patterns, request.files)
+            if paths not in waiting and not request.phase and not _shares_lane(request, blockers + ahead):
+                schedule.reserved.append(replace(request, since=request.since or now))
+            waiting.setdefault(paths, request)
         elif start is None:
-            line.free.append(need.task)
-        elif start(need.task):
-            line.free.append(need.task)
-            held.append(replace(need, phase=None))
-        elif need.since and not need.phase:  # only a slot is missing, and it must not begin its wait anew
-            line.reserved.append(need)
-    return line
+            schedule.free.append(request.task)
+        elif start(request.task):
+            schedule.free.append(request.task)
+            held.append(replace(request, phase=None))
+        elif request.since and not request.phase:
+            # The task lacks only a free slot. It keeps its reservation, so that its wait does not start again.
+            schedule.reserved.append(request)
+    return schedule
+
+
+def _urgency(request: PathLock, now: float) -> tuple[bool, bool]:
+    """A sort key that puts tasks that are already under way first, and then tasks that have waited too long."""
+    is_starving = 0 < request.since < now - STARVATION_SECONDS
+    return request.phase is None, not is_starving
+
+
+def _shares_lane(request: PathLock, others: list[PathLock]) -> bool:
+    return bool(request.patterns) and any(other.patterns == request.patterns for other in others)
+
+
+def _explain_wait(blockers: list[PathLock], ahead: list[PathLock]) -> Wait:
+    if blockers:
+        tasks = tuple(blocker.task for blocker in blockers)
+        return Wait(f"its paths are held by {words.listing(tasks)}", tasks, for_paths=True)
+    return Wait(f"in line behind {ahead[0].task}", (ahead[0].task,), for_paths=True)

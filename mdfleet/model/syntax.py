@@ -1,6 +1,6 @@
-"""Quotes, comments and lists, in YAML's spelling and in the looser ones that people type.
+"""Quotes, comments and lists, both in YAML's syntax and in the looser forms that users type.
 
-Every pattern here takes time in proportion to the text, whatever it holds.
+Every pattern here runs in linear time on any text.
 """
 
 from __future__ import annotations
@@ -10,24 +10,35 @@ from collections.abc import Sequence
 
 from mdfleet import words
 from mdfleet.errors import BadInput
+from mdfleet.model import frontmatter_block
 
 QUOTED = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+'|[“„][^“”„]*+[”“]|‘[^‘’]*+’)"""
 BULLET = re.compile(r"\s*+(?:(?:[-*+•–]|\d{1,3}[.)])(?:\s+|$)(?:\[[ xX]\]\s+)?|-(?=[^\W\d]))")
 
 _QUOTED = re.compile(QUOTED, re.S)
-_COMMENT = re.compile(r"""\\.|"(?:[^"\\]|\\.)*+"|'[^']*+'|(?<!\S)(#)""")
+_COMMENT = re.compile(r"""\\.|"(?:[^"\\]|\\.)*+"|'[^']*+'|(?<!\S)(?P<hash>#)""")
 _LIST_TOKEN = re.compile(rf"(?<![^\s\[,;，、]){QUOTED}|.", re.S)
-_ESCAPE = re.compile(r"\\(?:[\\\"/nt]|x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8})")
-_SIMPLE_LIST = re.compile(r"\[[\w ,.-]*+\]", re.ASCII)  # the usual kind, which needs no look at each character
+_YAML_ESCAPE = re.compile(r"\\(?:[\\\"/nt]|x[\da-fA-F]{2}|u[\da-fA-F]{4}|U[\da-fA-F]{8})")
+_SIMPLE_LIST = re.compile(r"\[[\w ,.-]*+\]", re.ASCII)  # Most lists are like this, and need no slow scan.
 _WIKI_LINK = r"\[\[[^\[\]]*+\]\]"
 
 
-def uncomment(line: str) -> str:
-    """`line` up to the first `#` that starts a word outside quotes."""
-    if "#" not in line:
-        return line.strip()
-    end = next((found.start() for found in _COMMENT.finditer(line) if found[1]), None)
-    return line[:end].strip()
+def not_understood(text: str, fix: str) -> BadInput:
+    return BadInput(f"“{words.one_line(text, 60)}” is not understood", fix)
+
+
+def strip_comment(line: str) -> str:
+    """Return `line` up to the first `#` that starts a word outside quotes."""
+    if "#" in line:
+        for token in _COMMENT.finditer(line):
+            if token["hash"]:
+                return line[: token.start()].strip()
+    return line.strip()
+
+
+def strip_bullet(line: str) -> str:
+    bullet = BULLET.match(line)
+    return line[bullet.end() :] if bullet else line
 
 
 def is_quoted(text: str) -> bool:
@@ -35,27 +46,27 @@ def is_quoted(text: str) -> bool:
 
 
 def unquote(text: str) -> str:
-    """`text` without the quotes or backticks around it."""
+    """Return `text` without the quotes or backticks around it."""
+    inner = text[1:-1]
+    if re.fullmatch(r"`[^`]+`", text):
+        return inner
     if not is_quoted(text):
-        return text[1:-1] if re.fullmatch(r"`[^`]+`", text) else text
+        return text
+    if text[0] not in "\"'":
+        return inner
     # Any other backslash belongs to a Windows path or a regular expression: `"\bword"` holds no backspace.
-    if text[0] not in "\"'" or (text[0] == '"' and "\\" in _ESCAPE.sub("", text)):
-        return text[1:-1]
+    if text[0] == '"' and "\\" in _YAML_ESCAPE.sub("", text):
+        return inner
     try:
-        return scalar(text, [])
+        return load_scalar(text, [])
     except BadInput:
-        return text[1:-1]
+        return inner
 
 
-def scalar(first: str, rest: Sequence[str]) -> str:
-    """One quoted or block scalar. The base loader makes no numbers or booleans: `010` and `no` stay as typed."""
-    import yaml
-
-    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    try:
-        return str(yaml.load("\n".join([f"value: {first}", *rest]), loader)["value"])
-    except (yaml.YAMLError, ValueError) as error:
-        raise BadInput(f"not valid YAML: {words.one_line(str(error))}", "Indent all its lines alike.") from None
+def load_scalar(first: str, rest: Sequence[str]) -> str:
+    """Read one quoted or block scalar as YAML."""
+    source = "\n".join([f"value: {first}", *rest])
+    return str(frontmatter_block.load_yaml(source)["value"])
 
 
 def is_bracketed(text: str) -> bool:
@@ -66,29 +77,48 @@ def is_bracketed(text: str) -> bool:
         return True
     depth = 0
     for token in _LIST_TOKEN.finditer(text):
-        depth += {"[": 1, "]": -1}.get(token[0], 0)
-        if not depth:
+        if token[0] == "[":
+            depth += 1
+        elif token[0] == "]":
+            depth -= 1
+        if depth == 0:
             return token.end() == len(text)
     return False
 
 
-def split(text: str, separators: str = ",;，、\n") -> list[str]:
-    """The items of `[a, b]` or `a, b`, still in their quotes. Commas within brackets or braces belong to an item."""
+def split_list(text: str, separators: str = ",;，、\n") -> list[str]:
+    """Return the items of `[a, b]` or `a, b`, still in their quotes."""
     if "," in separators and _SIMPLE_LIST.fullmatch(text):
-        return [item for typed in text[1:-1].split(",") if (item := typed.strip())]
+        return [item.strip() for item in text[1:-1].split(",") if item.strip()]
+    if is_bracketed(text):
+        text = text[1:-1]
+
+    items: list[str] = []
+    for item in _split_outside_brackets(text, separators):
+        if not item:
+            continue
+        if item[0] in '"“„' and not _QUOTED.match(item):
+            raise BadInput("the list has a quote that is not closed", 'Write it like ["first", "second"].')
+        if re.fullmatch(rf"(?:{_WIKI_LINK}\s*+)++", item):
+            items += re.findall(_WIKI_LINK, item)
+        else:
+            items.append(item)
+    return items
+
+
+def _split_outside_brackets(text: str, separators: str) -> list[str]:
+    """A separator within quotes, brackets or braces is part of its item."""
     items: list[list[str]] = [[]]
     depth = 0
-    for token in _LIST_TOKEN.findall(text[1:-1] if is_bracketed(text) else text):
-        depth = max(0, depth + (token in ("[", "{")) - (token in ("]", "}")))
-        if token in separators and not depth:
+    for token in _LIST_TOKEN.findall(text):
+        if token in ("[", "{"):
+            depth += 1
+        elif token in ("]", "}") and depth > 0:
+            depth -= 1
+        if token in separators and depth == 0:
             items.append([])
         else:
             items[-1].append(token)
-    if depth:
+    if depth > 0:
         raise BadInput("the list has a bracket that is not closed", "Write it like [first, second].")
-    found: list[str] = []
-    for item in filter(None, ("".join(tokens).strip() for tokens in items)):
-        if item[0] in '"“„' and not _QUOTED.match(item):
-            raise BadInput("the list has a quote that is not closed", 'Write it like ["first", "second"].')
-        found += re.findall(_WIKI_LINK, item) if re.fullmatch(rf"(?:{_WIKI_LINK}\s*+)++", item) else [item]
-    return found
+    return ["".join(tokens).strip() for tokens in items]

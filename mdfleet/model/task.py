@@ -1,4 +1,4 @@
-"""A task, as its file states it."""
+"""A task as its file states it, and the keys that such a file may have."""
 
 from __future__ import annotations
 
@@ -8,20 +8,21 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.model import experiment, frontmatter, globs, lookalikes, markdown, syntax, values
+from mdfleet.model import experiment, frontmatter, globs, markdown, syntax, times, values
 from mdfleet.model.experiment import Experiment
-from mdfleet.model.lookalikes import Lookalike
-from mdfleet.model.values import Budget, Raw
+from mdfleet.model.lookalikes import Lookalike, find_hold_keys
+from mdfleet.model.raw_value import Raw
+from mdfleet.model.values import Budget
 
 MAX_BYTES = 1024 * 1024
-LAND = ("merge", "review", "branch")
-PLAN = ("approve", "none")
-PICK = ("cheapest", "fastest", "smallest")
+LAND_CHOICES = ("merge", "review", "branch")
+PLAN_CHOICES = ("approve", "none")
+PICK_CHOICES = ("cheapest", "fastest", "smallest")
 
 
 @dataclass(frozen=True)
 class Task:
-    """None means that the file does not say; `terms` then looks to the lane and the settings."""
+    """A field is None if the file does not set it. The lane or the settings then supply the value."""
 
     id: str
     title: str
@@ -40,56 +41,61 @@ class Task:
     budget: Budget | None = None
     timeout: float | None = None
     attempts: int | None = None
-    not_before: str | None = None  # as typed, since a bare clock time counts from when the task was filed
+    not_before: str | None = None  # This stays as typed, because a bare clock time counts from when the task was filed.
     labels: tuple[str, ...] = ()
     parent: str | None = None
     reverts: str | None = None
     workflow: str | None = None  # experiment, spec or comparison
     experiment: Experiment | None = None
-    auto: bool = False  # a spec that stops for no approval
+    auto: bool = False  # whether a spec runs without stopping for approval
     rivals: tuple[str, ...] = ()  # the agents to compare
     pick: str | None = None
     lookalikes: tuple[Lookalike, ...] = ()  # keys such as `draft: true`
-    lines: Mapping[str, int] = field(default_factory=dict, compare=False)
+    lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # each key's line number, for errors
 
 
 def read_globs(raw: Raw) -> tuple[str, ...]:
-    return tuple(globs.clean(item) for item in raw.items(doubtful=r"(?:[*/]|\.[a-z]{1,4})\s"))
+    """A space after `*`, `/` or a file extension probably stands for a forgotten comma, and is refused."""
+    return tuple(globs.clean(item) for item in raw.items(ambiguous=r"(?:[*/]|\.[a-z]{1,4})\s"))
 
 
-def _ids(raw: Raw) -> tuple[str, ...]:
+def _read_ids(raw: Raw) -> tuple[str, ...]:
     return tuple(dict.fromkeys(values.task_id(item) for item in raw.items()))
 
 
-def _moment(raw: Raw) -> str:
-    values.moment(raw.word(), written=86400)
+def _read_not_before(raw: Raw) -> str:
+    times.parse_timestamp(raw.word(), times.ANY_START)
     return raw.word()
+
+
+def _read_auto(raw: Raw) -> bool:
+    return values.parse_choice(raw.word(), ("true", "false", "yes", "no")) in ("true", "yes")
 
 
 SCHEMA = frontmatter.Schema(
     readers={
         "title": lambda raw: words.one_line(raw.text(), 500),
         "priority": lambda raw: values.priority(raw.word()),
-        "depends_on": _ids,
+        "depends_on": _read_ids,
         "lane": Raw.word,
         "paths": read_globs,
         "agent": lambda raw: tuple(raw.items()),
         "model": Raw.word,
         "check": Raw.command,
-        "land": lambda raw: values.choice(raw.word(), LAND),
-        "plan": lambda raw: values.choice(raw.word(), PLAN),
+        "land": lambda raw: values.parse_choice(raw.word(), LAND_CHOICES),
+        "plan": lambda raw: values.parse_choice(raw.word(), PLAN_CHOICES),
         "repo": Raw.word,
         "target": Raw.word,
-        "dir": lambda raw: values.inside_path(raw.word()),
+        "dir": lambda raw: values.parse_repo_path(raw.word()),
         "budget": lambda raw: values.budget(raw.word()),
-        "timeout": lambda raw: values.time_limit(raw.word()),
-        "attempts": lambda raw: values.count(raw.word()),
-        "not_before": _moment,
+        "timeout": lambda raw: times.parse_time_limit(raw.word()),
+        "attempts": lambda raw: values.parse_count(raw.word()),
+        "not_before": _read_not_before,
         "labels": lambda raw: tuple(raw.tags()),
         "parent": lambda raw: values.task_id(raw.word()),
         "reverts": lambda raw: values.task_id(raw.word()),
         "metric": Raw.command,
-        "kind": lambda raw: syntax.uncomment(raw.text()).lower(),  # any other kind is the user's own
+        "kind": lambda raw: syntax.strip_comment(raw.text()).lower(),  # Any kind but `spec` is the user's own.
     },
     aliases={
         "coder": "agent",
@@ -105,45 +111,63 @@ SCHEMA = frontmatter.Schema(
         "maxattempts": "attempts",
         "timelimit": "timeout",
     },
-    watched=lookalikes.KEYS,
 )
 
-
-# Words like `goal` and `auto` are the user's own, except in the kind of task that gives them a meaning.
-_MORE_KEYS: Mapping[str, Mapping[str, Callable[[Raw], Any]]] = {
+# Keys like `goal` and `auto` are the user's own, except in the workflow that gives them a meaning.
+_WORKFLOW_READERS: Mapping[str, Mapping[str, Callable[[Raw], Any]]] = {
     "experiment": experiment.READERS,
-    "spec": {"auto": lambda raw: values.choice(raw.word(), ("true", "false", "yes", "no")) in ("true", "yes")},
-    "comparison": {"pick": lambda raw: values.choice(raw.word(), PICK)},
+    "spec": {"auto": _read_auto},
+    "comparison": {"pick": lambda raw: values.parse_choice(raw.word(), PICK_CHOICES)},
 }
 
 
 def parse(task_id: str, text: str) -> Task:
-    keys, lines, body = frontmatter.read(text, SCHEMA)
-    watched = keys.pop(frontmatter.WATCHED, [])
+    """Read a task file's text. Raises BadInput with the line, the cause and the fix."""
+    entries, body = frontmatter.split_entries(text, SCHEMA)
+    schema = SCHEMA
+    keys, lines = schema.read_entries(entries)
+
+    workflow = _choose_workflow(keys, lines)
+    if workflow:
+        # The workflow's own keys also decide which indented lines are keys, so the entries are parsed again.
+        schema = frontmatter.Schema({**SCHEMA.readers, **_WORKFLOW_READERS[workflow]}, SCHEMA.aliases)
+        workflow_keys, lines, _ = frontmatter.read(text, schema)
+        keys = workflow_keys | keys
+    if workflow == "experiment":
+        keys["experiment"] = _pop_experiment(keys, lines)
+
+    hold_keys = find_hold_keys(entry for entry in entries if not schema.name(entry.key))
+    if any(key.clearly_asks_for_review for key in hold_keys):
+        keys.setdefault("land", "review")
+
+    keys.pop("kind", None)
     agents = keys.pop("agent", ())
-    signs = {"experiment": "metric" in keys, "spec": keys.pop("kind", "") == "spec", "comparison": len(agents) > 1}
-    workflows = [name for name, present in signs.items() if present]
+    if agents:
+        keys["agent"] = agents[0]
+    if workflow == "comparison":
+        keys["rivals"] = agents
+
+    title = keys.pop("title", "") or words.one_line(markdown.title(body), 500) or task_id
+    return Task(task_id, title, workflow=workflow, lookalikes=hold_keys, lines=lines, **keys)
+
+
+def _choose_workflow(keys: Mapping[str, Any], lines: Mapping[str, int]) -> str | None:
+    workflows = []
+    if "metric" in keys:
+        workflows.append("experiment")
+    if keys.get("kind") == "spec":
+        workflows.append("spec")
+    if len(keys.get("agent", ())) > 1:
+        workflows.append("comparison")
+
     if len(workflows) > 1:
         fix = "Keep one of `metric`, `kind: spec` and a list of agents."
         raise BadInput(f"a task cannot be both {' and '.join(workflows)}", fix).at(lines.get("agent") or lines["kind"])
-    if workflows:
-        more = _MORE_KEYS[workflows[0]]
-        found, lines, _ = frontmatter.read(text, frontmatter.Schema({**SCHEMA.readers, **more}, SCHEMA.aliases))
-        watched = [entry for entry in watched if frontmatter.squash(entry.key) not in more]
-        keys |= {key: found[key] for key in more if key in found} | {"workflow": workflows[0]}
-    if signs["experiment"]:
-        keys["experiment"] = made = Experiment(**{k: keys.pop(k) for k in ("metric", *experiment.READERS) if k in keys})
-        if not made.goal:
-            raise BadInput("an experiment needs a goal", "Add `goal: max` or `goal: min`.").at(lines["metric"])
-    keys["lookalikes"] = lookalikes.read(watched)
-    if any(key.plainly_asks_for_review for key in keys["lookalikes"]):
-        keys.setdefault("land", "review")
-    title = keys.pop("title", "") or words.one_line(markdown.title(body), 500) or task_id
-    return Task(
-        task_id,
-        title,
-        agent=next(iter(agents), None),
-        rivals=agents if signs["comparison"] else (),
-        lines=lines,
-        **keys,
-    )
+    return workflows[0] if workflows else None
+
+
+def _pop_experiment(keys: dict[str, Any], lines: Mapping[str, int]) -> Experiment:
+    """Move the experiment's keys out of `keys`."""
+    if "goal" not in keys:
+        raise BadInput("an experiment needs a goal", "Add `goal: max` or `goal: min`.").at(lines["metric"])
+    return Experiment(**{name: keys.pop(name) for name in ("metric", *experiment.READERS) if name in keys})

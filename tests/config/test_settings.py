@@ -1,127 +1,47 @@
-"""Changing the settings, living with broken ones, and completing commands."""
+"""Reading the settings: loose values load, and a wrong one is refused with its line, cause and fix."""
 
-import tomllib
+import re
 
 import pytest
 
-from mdfleet.config.loader import with_settings
+from mdfleet.config import settings
+from mdfleet.config.agent_settings import Account
 from mdfleet.errors import BadInput
-from support.fleet import MDFLEET
-
-SETTINGS = '# Café\r\nMax-Concurrent = 3   # cores\r\n\r\n[agents.claude]\nmodel = "opus"\r\n'
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_a_change_keeps_comments_spelling_encoding_and_line_ends(encoding):
-    changed = with_settings(SETTINGS.encode(encoding), {"max_concurrent": "10", "agents.claude.model": None})
-    assert changed == SETTINGS.replace("= 3", "= 10").replace('model = "opus"\r\n', "").encode(encoding)
-
-
-def test_unsetting_what_is_not_set_changes_nothing():
-    assert with_settings(SETTINGS.encode(), {"budget": None, "agents.other.model": None}) == SETTINGS.encode()
 
 
 @pytest.mark.parametrize(
-    ("key", "typed", "value"),
+    ("text", "key", "value"),
     [
-        ("attempts", "5", 5),
-        ("target", "1.10", "1.10"),
-        ("target", "2027_01", "2027_01"),
-        ("check", "true", "true"),
-        ("check", '"a" && b \\ # c', '"a" && b \\ # c'),
-        ("check", "1\nattempts = 2", "1\nattempts = 2"),
-        ("copy", '[".env"]', [".env"]),
+        ('Max-Concurrent = "4"', "max_concurrent", 4),
+        ("attempts = 2.0", "attempts", 2),
+        ("target = 2027", "target", "2027"),
+        ('hooks = "Yes"', "hooks", True),
+        ('shared = "a.md, docs/"', "shared", ("a.md", "docs")),
+        ("[resources]\ngpu = [0, 1]", "resources", {"gpu": ("0", "1")}),
+        ('[prices.big]\ninput = "$3"\noutput = 15', "prices", {"big": settings.Price(3, 15)}),
     ],
 )
-def test_a_value_is_stored_as_meant_and_above_the_tables(key, typed, value):
-    assert tomllib.loads(with_settings(SETTINGS.encode(), {key: typed}).decode()) == {
-        **tomllib.loads(SETTINGS),
-        key: value,
-    }
+def test_a_loosely_typed_value_loads(text, key, value):
+    assert getattr(settings.parse(text), key) == value
 
 
-def test_a_new_key_goes_under_its_commented_example():
-    old = b'# check = "pytest"\n\n# [agents.mine]\n# model = "big"\n'
-    assert with_settings(old, {"check": "make"}) == old.replace(b"\n\n", b'\ncheck = "make"\n\n')
-
-
-def test_tables_are_made_as_needed():
-    keys = {"agents.mine.command": "./run", "agents.mine.env.My-Key": "$KEY", 'repos."~/a.b".check': "make"}
-    assert tomllib.loads(with_settings(b"", keys).decode()) == {
-        "agents": {"mine": {"command": "./run", "env": {"My-Key": "$KEY"}}},
-        "repos": {"~/a.b": {"check": "make"}},
-    }
+def test_an_account_without_a_name_is_numbered():
+    agent = settings.parse('[agents.claude]\naccounts = [{ name = "work" }, { env = { PORT = 1 } }]').agents["claude"]
+    assert agent.accounts == (Account("work"), Account("2", {"PORT": "1"}))
 
 
 @pytest.mark.parametrize(
-    ("key", "typed", "message"),
+    ("text", "message"),
     [
-        ("attempts", "many", "attempts: “many” .* Use a whole number"),
-        ("chek", "make", "unknown setting chek. Did you mean check"),
-        ("chek", None, "unknown setting chek. Did you mean check"),
-        ("#", "1", "is not a key. Write it like"),
-        ("agents.claude.model.name", "x", "model is not a table"),
-        ("check", "echo 日本", "Save the file as UTF-8"),
+        ("\ncheck = true", "line 2: check: must be one value. Write it in quotes"),
+        ("target = 2027-01-31", "line 1: target: must be one value. Write it in quotes"),
+        ("agents = 3", "line 1: agents: must be a table. Write it like"),
+        ('[agents]\nmine = "x"', "agents.mine must be a table. Put its keys under [agents.mine]"),
+        ('[agents.claude]\naccounts = "a"', "line 2: agents.claude.accounts: must be a list. Write it like"),
+        ("[ray]\nattempts = 2", "line 2: unknown setting ray.attempts. Move it above the first [table]"),
+        ("[prices.big]\ninput = 3", 'prices."big" needs both input and output. Set them together'),
     ],
 )
-def test_a_bad_change_is_refused_with_cause_and_fix(key, typed, message):
-    with pytest.raises(BadInput, match=message):
-        with_settings(SETTINGS.encode("cp1252"), {key: typed})
-
-
-def test_set_show_and_unset_agree(fleet):
-    path = fleet.queue / "mdfleet.toml"
-    path.write_bytes(SETTINGS.encode())
-
-    fleet.cli("config", "set", "timeout=15m", "check=pytest -q")
-    shown = tomllib.loads(fleet.cli("config", "show").stdout)
-    assert (shown["timeout"], shown["check"], shown["attempts"]) == (900, "pytest -q", 3)
-
-    refused = fleet.cli("config", "set", "attempts=2", "land=sometimes", code=1)
-    assert "Use one of: merge, review, branch" in refused.stderr
-    fleet.cli("config", "unset", "timeout", "check")
-    assert path.read_bytes() == SETTINGS.encode()
-
-
-def test_broken_or_vanished_files_keep_their_last_good_contents(fleet):
-    settings, lane = fleet.queue / "mdfleet.toml", fleet.queue / "lanes/api.md"
-    fleet.configure(check="make test")
-    fleet.lane("api", "src/api/**")
-    fleet.drop("orders", lane="api")
-    fleet.cli("config", "show")
-
-    def warnings():
-        shown = fleet.cli("config", "show")
-        assert 'check = "make test"' in shown.stdout
-        assert fleet.task("orders")["ready"]
-        assert " ".join(shown.stderr.split()).count("last good contents are in use") == 2
-        return " ".join(shown.stderr.split())
-
-    settings.write_text("check = “make”\n")
-    lane.write_text("---\nowns: [src/api/**\n---\n")
-    said = warnings()
-    assert "mdfleet.toml: not valid TOML" in said
-    assert "lanes/api.md: line 2: owns: the list has a bracket that is not closed" in said
-
-    settings.unlink()
-    lane.unlink()
-    assert warnings().count("is missing") == 2
-
-
-def test_settings_that_were_never_good_do_not_pass_for_defaults(fleet):
-    for spare in list(fleet.root.rglob("mdfleet.toml")):
-        spare.unlink()
-    (fleet.queue / "mdfleet.toml").write_text("#" * 2**20 + '\ncheck = "make test"\n')
-    assert "over the limit of 1 MiB" in fleet.cli("config", "show", code=1).stderr
-
-
-def test_bash_completes_commands_and_task_ids(fleet):
-    fleet.drop("orders-table")
-    script = """
-        eval "$(mdfleet completion bash)"
-        function=$(complete -p mdfleet | sed 's/.*-F \\([^ ]*\\).*/\\1/')
-        tab() { COMP_WORDS=(mdfleet "$@"); COMP_CWORD=$#; COMPREPLY=(); $function mdfleet; echo "${COMPREPLY[*]}"; }
-        tab conf; tab config un; tab task ord
-    """
-    done = fleet.call("bash", "-c", script, env={"PATH": f"{MDFLEET.parent}:{fleet.env['PATH']}"})
-    assert done.stdout.splitlines() == ["config", "unset", "orders-table"]
+def test_a_value_of_the_wrong_type_or_in_the_wrong_table_is_refused(text, message):
+    with pytest.raises(BadInput, match=re.escape(message)):
+        settings.parse(text)

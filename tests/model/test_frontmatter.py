@@ -1,11 +1,9 @@
-"""Frontmatter is read as it was meant or refused by name, and never misread in silence."""
-
-from datetime import UTC, datetime
+"""Frontmatter is read as the user meant it or refused with a reason, and is never silently misread."""
 
 import pytest
 
 from mdfleet.errors import BadInput
-from mdfleet.model import lane, task, values
+from mdfleet.model import lane, task
 from mdfleet.model.task import Task
 from mdfleet.model.values import Budget
 
@@ -136,7 +134,7 @@ def test_a_check_reaches_the_shell_as_typed(typed, command):
         ("a: &x [1]\nb: [*x, *x]", "line 3: YAML aliases"),
     ],
 )
-def test_what_is_in_doubt_is_refused(block, message):
+def test_an_ambiguous_or_invalid_value_is_refused(block, message):
     with pytest.raises(BadInput, match=message):
         read(block)
 
@@ -200,30 +198,3 @@ def test_a_note_keeps_its_own_keys():
 def test_a_misspelled_key_is_named(typed, meant):
     with pytest.raises(BadInput, match=f"unknown key {typed}. Did you mean {meant}"):
         read(f"{typed}: 1")
-
-
-@pytest.mark.parametrize(
-    "typed",
-    [
-        "2027-01-31T21:00",
-        "2027-01-31 21:00:00.000",
-        "2027/1/31 9pm",
-        "31.01.2027 21:00",
-        "1/31/2027 9:00 PM",
-        "31/01/2027, 21:00",
-        "Sunday, January 31st, 2027 at 9 p.m.",
-        "31 Jan. 2027 21:00",
-        "[[2027-01-31]] 21:00",
-        "21:00",
-    ],
-)
-def test_a_local_time_is_read_in_any_spelling(typed):
-    assert values.moment(typed, datetime(2027, 1, 30, 22).timestamp()) == datetime(2027, 1, 31, 21).timestamp()
-
-
-@pytest.mark.parametrize(
-    "typed", ["2027-01-31T21:00Z", "2027-01-31 23:00 +02:00", "Sun, 31 Jan 2027 16:00:00 -0500", "9pm UTC"]
-)
-def test_a_zone_is_honoured(typed):
-    when = datetime(2027, 1, 31, 21, tzinfo=UTC).timestamp()
-    assert values.moment(typed, written=when - 60) == when

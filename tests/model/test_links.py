@@ -1,4 +1,4 @@
-"""Finding the links to files in a task's text, and leading them elsewhere."""
+"""Finding the links to files in a task's text, and redirecting them."""
 
 import time
 

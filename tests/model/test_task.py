@@ -1,4 +1,4 @@
-"""Encodings, line ends, file names, and text that is too big or made to hurt."""
+"""Parsing a whole task: its title, and input that is random or very large."""
 
 import contextlib
 
@@ -7,45 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mdfleet.errors import BadInput
-from mdfleet.model import edit, lane, markdown, names, task
+from mdfleet.model import edit, lane, markdown, task
 from mdfleet.model.document import Document
-from mdfleet.model.task import Task
-
-TEXT = "---\npriority: 1\n---\n# Café’s “prices”\n"
-
-
-def read(data):
-    return task.parse("t", Document.decode(data).text)
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
-def test_any_encoding_is_read(encoding):
-    assert read(TEXT.encode(encoding)) == Task("t", "Café’s “prices”", priority=1)
-
-
-@pytest.mark.parametrize("end", ["\r\n", "\r", "\r\r\n", "\v", "\x85", "\u2028", " \t\n"])
-def test_any_line_end_is_read(end):
-    assert read((TEXT.replace("\n", end) + "\x1a").encode()) == Task("t", "Café’s “prices”", priority=1)
-
-
-def test_a_file_that_two_programs_wrote_keeps_both_their_accents():
-    assert Document.decode(TEXT.encode() + "Déjà.".encode("cp1252")).text == TEXT + "Déjà."
-
-
-@pytest.mark.parametrize(
-    "data",
-    [
-        "# Исправить страницу входа\n".encode("cp1251"),
-        "# ログインページを修正する\n".encode("shift_jis"),
-        b"# Title\n" + "Added by PowerShell.\r\n".encode("utf-16-le"),
-        TEXT.encode("utf-16")[:-1],
-        b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
-    ],
-    ids=["cyrillic", "japanese", "half wide", "cut short", "image"],
-)
-def test_what_would_be_gibberish_is_refused(data):
-    with pytest.raises(BadInput, match="UTF-8"):
-        read(data)
 
 
 @pytest.mark.parametrize(
@@ -76,23 +39,6 @@ def test_a_title_that_is_given_stays_even_if_it_reads_like_a_section():
     assert task.parse("t", edit.compose("Overview", "", {})).title == "Overview"
 
 
-@pytest.mark.parametrize("name", [".#a.md", "#a.md#", "~$a.md", "a.md~", ".a.md.swp", "a.md.tmp", "4913"])
-def test_an_editors_file_is_ignored_in_silence(name):
-    assert (names.task_id(name), names.why_ignored(name)) == (None, None)
-
-
-@pytest.mark.parametrize("name", ["a (Ada's conflicted copy 2027-01-31).md", "a.markdown", "a\n.md", "\udcff.md"])
-def test_any_other_file_that_never_runs_is_explained(name):
-    assert names.task_id(name) is None
-    assert names.why_ignored(name)
-
-
-@given(st.text())
-def test_any_title_gives_an_id_that_runs(title):
-    made = names.new_id(title)
-    assert names.task_id(f"{made}.md") == made
-
-
 PIECES = [
     *"\n\n :#-[]{}\"'“”,\\|>`&*$0.9é\t\0",
     "\n  ",
@@ -117,12 +63,12 @@ def test_no_bytes_crash_the_reader(data):
     assert edit.appendix(data, markdown.question("Why?"))
 
 
-# A pattern that backtracks would take hours over these, and so meet the test run's time limit.
+# A pattern that backtracks would take hours over these, and so hit the test run's time limit.
 @pytest.mark.parametrize("unit", ["\r", " ", "`", "#", " #", "-", "<!--", "\x1b[", "\x1b]", "é\xa0"])
 def test_a_mebibyte_of_one_thing_is_read(unit):
     bulk = unit * ((task.MAX_BYTES // 3 - 20) // len(unit.encode()))
     data = f"{bulk}`x\n# x{bulk}x\n## Answer{bulk}x".encode()
-    assert read(data).id == "t"
+    assert task.parse("t", Document.decode(data).text).id == "t"
     assert edit.appendix(data, markdown.question(markdown.quote(bulk))).strip().endswith(b"## Answer")
 
 

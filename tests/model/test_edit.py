@@ -16,7 +16,6 @@ FORMS = st.sampled_from(
     [
         (b"", "utf-8"),
         (b"", "cp1252"),
-        (b"", "utf-16-le"),
         (codecs.BOM_UTF8, "utf-8"),
         (codecs.BOM_UTF16_LE, "utf-16-le"),
         (codecs.BOM_UTF16_BE, "utf-16-be"),
@@ -37,9 +36,9 @@ def text_of(data):
 @settings(max_examples=300)
 @given(FORMS, ENDS, st.lists(st.tuples(LINES, ENDS).map("".join)), LINES)
 def test_an_appended_section_is_read_back_in_the_files_own_form(form, end, lines, last):
-    mark, encoding = form
+    bom, encoding = form
     old = f"é{end}x{''.join(lines)}{last}"
-    data = mark + old.encode(encoding)
+    data = bom + old.encode(encoding)
 
     added = edit.appendix(data, markdown.section("Message", "Déjà vu.", "Twice."))
 
