@@ -1,4 +1,4 @@
-"""The rules of ownership, played out by seeded crowds of tasks with no processes: no deadlock and no starvation."""
+"""The rules of ownership, simulated with seeded random tasks and no processes: no deadlock and no starvation."""
 
 import random
 from dataclasses import dataclass, field, replace
@@ -27,16 +27,20 @@ class Job:
     claimed: float = 0.0
     handed_in: float = 0.0
 
-    def holding(self, since):
+    def path_lock(self, since):
         return PathLock(self.id, "repo", self.patterns, frozenset(self.taken), self.phase, since)
 
 
-class World:
-    """Does with the pure rules what the dispatcher, the hook and the merge queue do."""
+class Simulation:
+    """Applies the rules as the dispatcher, the edit hook and the merge queue do."""
 
     def __init__(self, seed, slots=4):
-        self.random, self.slots = random.Random(seed), slots
-        self.jobs, self.reserved, self.now, self.filed = {}, [], 1.0, 0
+        self.random = random.Random(seed)
+        self.slots = slots
+        self.jobs = {}
+        self.reserved = []
+        self.now = 1.0
+        self.filed = 0
 
     def add(self, priority, patterns=None):
         if patterns is None:
@@ -48,12 +52,13 @@ class World:
         return job
 
     def holders(self):
-        return [job.holding(job.handed_in) for job in self.jobs.values() if job.phase]
+        return [job.path_lock(job.handed_in) for job in self.jobs.values() if job.phase]
 
     def step(self):
         self.now += STEP
         self.dispatch()
-        for first in (holders := self.holders()):
+        holders = self.holders()
+        for first in holders:
             assert not any(first.patterns and second.patterns and first.clashes(second) for second in holders)
         for job in self.random.sample(list(self.jobs.values()), len(self.jobs)):
             if self.random.random() < 0.5:
@@ -71,20 +76,21 @@ class World:
 
         since = {reserved.task: reserved.since for reserved in self.reserved}
         idle = [job for job in self.jobs.values() if job.phase in (None, Phase.QUEUED)]
-        needs = [job.holding(since.get(job.id, 0.0)) for job in sorted(idle, key=lambda job: job.priority)]
+        needs = [job.path_lock(since.get(job.id, 0.0)) for job in sorted(idle, key=lambda job: job.priority)]
         self.reserved = schedule.assign_paths(needs, self.holders(), self.now, start).reserved
 
     def work(self, job):
-        if job.hooked and (left := sorted(job.writes - job.taken)):
-            write = replace(job.holding(job.claimed), files=frozenset(left[:1]))
+        left = sorted(job.writes - job.taken)
+        if job.hooked and left:
+            write = replace(job.path_lock(job.claimed), files=frozenset(left[:1]))
             if ownership.write_blocker(write, self.holders(), self.reserved):
                 job.phase = None
-            job.taken.add(left[0])  # or wanted, which comes to the same once it is parked
+            job.taken.add(left[0])  # a parked task needs the file that it wanted, just as if it had taken it
         else:
             job.phase, job.taken, job.handed_in = Phase.LANDING, set(job.writes), job.handed_in or self.now
 
     def land(self, job):
-        if ownership.landing_blockers(job.holding(job.handed_in), self.holders()):
+        if ownership.landing_blockers(job.path_lock(job.handed_in), self.holders()):
             return
         if job.failures:
             job.phase, job.failures = Phase.QUEUED, job.failures - 1
@@ -92,30 +98,32 @@ class World:
             del self.jobs[job.id]
 
 
-def test_any_crowd_of_tasks_finishes():
+def test_any_mix_of_tasks_finishes():
     for seed in range(60):
-        world = World(seed, slots=seed % 8 + 1)
+        simulation = Simulation(seed, slots=seed % 8 + 1)
         for step in range(600):
             if step < 20:
-                world.add(world.random.randint(0, 4))
-            world.step()
-        assert not world.jobs, f"seed {seed}"
+                simulation.add(simulation.random.randint(0, 4))
+            simulation.step()
+        assert not simulation.jobs, f"seed {seed}"
 
 
 @pytest.mark.parametrize("patterns", [("**",), ("a/**", "b/**"), ()], ids=["everything", "two lanes", "undeclared"])
 def test_a_task_that_has_had_to_wait_is_not_starved_by_an_endless_stream_of_more_urgent_narrow_ones(patterns):
     for seed in range(25):
-        world = World(seed, slots=3)
-        world.add(0, ("a/**",))
-        victim = world.add(4, patterns)
+        simulation = Simulation(seed, slots=3)
+        simulation.add(0, ("a/**",))
+        victim = simulation.add(4, patterns)
         for _ in range(400):
-            world.step()
-            if victim.id not in world.jobs:
+            simulation.step()
+            if victim.id not in simulation.jobs:
                 break
             # The stream leaves a slot free now and then. Losing every slot to urgent tasks is what priority means.
-            while len(world.jobs) < 3 or (len(world.jobs) < 7 and victim.id in [r.task for r in world.reserved]):
-                world.add(0, world.random.choice([("a/**",), ("b/**",), ("c/**",), ("elsewhere",), ()]))
-        assert victim.id not in world.jobs, f"seed {seed}"
+            while len(simulation.jobs) < 3 or (
+                len(simulation.jobs) < 7 and victim.id in [r.task for r in simulation.reserved]
+            ):
+                simulation.add(0, simulation.random.choice([("a/**",), ("b/**",), ("c/**",), ("elsewhere",), ()]))
+        assert victim.id not in simulation.jobs, f"seed {seed}"
 
 
 def test_a_task_whose_paths_come_free_while_the_slots_are_full_keeps_its_place():
