@@ -1,1 +1,1 @@
-"""The queue on disk: its folders, the journal, the one function that moves a task, and the audit trail."""
+"""The queue on disk: its folders, the journal, the board that moves tasks between the folders, and the audit trail."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -18,13 +19,15 @@ from mdfleet.model.record import Question, Record
 from mdfleet.model.states import Move, Position, State
 from mdfleet.model.verbs import Verb
 from mdfleet.store.journal import Intent, Journal
-from mdfleet.store.reader import READ_LIMIT, Reader, TaskFile
+from mdfleet.store.reader import Reader
+from mdfleet.store.task_file import READ_LIMIT, TaskFile
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
 
 logger = logging.getLogger(__name__)
 
 _LONGEST_REASON = 300
+_LONG_HOLD = 0.5  # holding the lock for more seconds than this is logged
 
 
 class Stale(MdfleetError):
@@ -35,6 +38,8 @@ class Stale(MdfleetError):
 
 
 class Board(Reader):
+    """A queue's tasks and records. Reading them needs no lock, and every change is made under `locked`."""
+
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.journal = Journal(layout)
@@ -47,9 +52,28 @@ class Board(Reader):
         if not self.layout.present:
             raise locate.vanished(self.layout)
         with self._lock:
-            if self._lock.depth == 1:
+            if self._lock.depth > 1:
+                yield
+                return
+            taken = time.monotonic()
+            postponements = self.journal.postponements
+            try:
                 self.journal.recover()
-            yield
+                yield
+            finally:
+                held = time.monotonic() - taken
+                if held > _LONG_HOLD:
+                    logger.debug("the board's lock was held for %.1f s", held, stack_info=True)
+            has_postponed = self.journal.postponements > postponements
+        if has_postponed:
+            self._await_postponed_moves()
+
+    def _await_postponed_moves(self) -> None:
+        """Give an editor time to finish saving a file that is to be moved. The lock is free between the tries."""
+        while self.journal.postponed_ids():
+            time.sleep(0.01)
+            with self._lock:
+                self.journal.recover()
 
     def require(self, task_id: str) -> TaskFile:
         task_file = self.get(task_id)
@@ -80,11 +104,11 @@ class Board(Reader):
                 raise Stale(task_file.id)  # a second file has its name, and the reconciler must merge them first
 
             data = task_file.data() if task_file.digest else b""
-            attachments = moving.Copied()
+            attachments = moving.CopiedAttachments()
             if move.target and data:
                 attachments = moving.copy_ahead(self, task_file, move.target)
             if section and move.target is State.DONE:
-                section += attachments.remarks()
+                section += attachments.explain_displaced()
             appendix = edit.appendix(data, section) if section else b""
             digest = files.digest(data + appendix)
 
@@ -98,10 +122,10 @@ class Board(Reader):
                 target=f"{move.target}/{task_file.path.name}" if move.target else "",
                 before=task_file.digest,
                 after=digest,
-                attachments=(*attachments.placed, *attachments.spent),
+                attachments=(*attachments.placed, *attachments.obsolete),
             )
             stored = record_format.dumps(record)
-            self._perform(Intent(event, stored, appendix.decode("latin-1"), len(data), attachments.spent))
+            self._perform(Intent(event, stored, appendix.decode("latin-1"), len(data), attachments.obsolete))
         if move.target and target:
             task_file = replace(task_file, state=move.target, path=target)
         return replace(task_file, digest=digest, record=record)
@@ -198,6 +222,8 @@ class Board(Reader):
                 self._write_record(task_id, record)
 
     def _require_unchanged(self, task_file: TaskFile) -> None:
+        if task_file.id in self.journal.postponed_ids():
+            raise Stale(task_file.id)
         current = self.read(task_file.state, task_file.path.name)
         if current is None or current.digest != task_file.digest or self.record(task_file.id) != task_file.record:
             raise Stale(task_file.id)

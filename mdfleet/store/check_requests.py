@@ -1,4 +1,4 @@
-"""`mdfleet check`, as files in the run's folder: the command asks, and the supervisor writes what comes of it."""
+"""How `mdfleet check` asks the supervisor to run the checks, and gets the result: as files in the run's folder."""
 
 from __future__ import annotations
 
@@ -16,12 +16,14 @@ from mdfleet.system.locks import Lock
 
 @dataclass(frozen=True)
 class Answer:
+    """The result of the checks, and what to tell the agent."""
+
     passed: bool
     text: str
 
 
 class CheckRequest:
-    """It stands for as long as whoever asked holds its lock, so a command that is killed takes its request along."""
+    """A request is valid while the asking command holds its lock, so killing the command withdraws the request."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -31,6 +33,7 @@ class CheckRequest:
     @classmethod
     @contextlib.contextmanager
     def post(cls, run: RunFolder) -> Iterator[CheckRequest]:
+        """Make a request, which is withdrawn and deleted at the end of the block."""
         request = cls(run.checks / os.urandom(6).hex())
         request.folder.mkdir(parents=True)
         try:
@@ -43,7 +46,7 @@ class CheckRequest:
 
     @classmethod
     def take(cls, run: RunFolder) -> Iterator[CheckRequest]:
-        """Each is given once."""
+        """The run's new requests. No request is returned twice."""
         for name in files.names_in(run.checks):
             with contextlib.suppress(OSError):
                 (run.checks / name / "asked").unlink()
@@ -58,5 +61,5 @@ class CheckRequest:
         return files.read_as(self.folder / "answer.json", Answer)
 
     def reply(self, answer: Answer) -> None:
-        with contextlib.suppress(OSError):  # it was withdrawn
+        with contextlib.suppress(OSError):  # the request may have been withdrawn
             files.atomic_write(self.folder / "answer.json", json.dumps(asdict(answer)), durable=False)

@@ -20,8 +20,8 @@ from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
 from mdfleet.store.attachments import lookup
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder, RunInfo
+from mdfleet.store.task_file import TaskFile
 
 
 def claim(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move: Move, by: str, why: str) -> TaskFile:
@@ -34,7 +34,7 @@ def prepare(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move:
     if resolved.repo is None:
         raise MdfleetError("the queue is not in a git repository", "Set `repo` in mdfleet.toml or in the task.")
     if move is not Move.LAND_SAVED_WORK:
-        problem = lookup.problem(board, task_file)
+        problem = lookup.first_problem(board, task_file)
         if problem:
             raise problem
 
@@ -135,4 +135,4 @@ def _result_of(board: Board, task_id: str) -> str:
     if landing.undone_by:
         ending += f" and was then undone by {landing.undone_by}"
     summary = words.shorten(record.work.summary, 4000) or "Done."
-    return actions.message(f"{task_id}, which {ending}", summary, quoted=True)
+    return actions.message_section(f"{task_id}, which {ending}", summary, quoted=True)

@@ -1,11 +1,10 @@
-"""What people have asked of the supervisor. It is a file, so it holds across restarts and needs no process id."""
+"""Requests to pause, resume or stop the supervisor. They are kept in a file, so they survive a restart."""
 
 from __future__ import annotations
 
 import json
 import time
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from mdfleet.config.layout import Layout
 from mdfleet.model.verbs import Verb
@@ -15,10 +14,12 @@ from mdfleet.system import files
 
 @dataclass(frozen=True)
 class Control:
+    """The contents of `control.json`."""
+
     paused_by: str | None = None
-    resumed: float = 0.0
-    stop: float = 0.0  # the start time of the supervisor that is to stop, so that the next one is not
-    now: bool = False  # without waiting for its runs
+    resumed: float = 0.0  # when the queue was last resumed
+    stop: float = 0.0  # the start time of the supervisor that is to stop, so that the next supervisor keeps running
+    now: bool = False  # whether to stop without waiting for the runs to end
 
 
 def read(layout: Layout) -> Control:
@@ -26,20 +27,25 @@ def read(layout: Layout) -> Control:
 
 
 def pause(board: Board, by: str) -> None:
-    _ask(board, Verb.PAUSED, by, "no new run starts", paused_by=by)
+    with board.locked():
+        control = replace(read(board.layout), paused_by=by)
+        _save(board, control, Verb.PAUSED, by, "no new run starts")
 
 
 def resume(board: Board, by: str) -> None:
-    _ask(board, Verb.RESUMED, by, "", paused_by=None, resumed=time.time())
+    with board.locked():
+        control = replace(read(board.layout), paused_by=None, resumed=time.time())
+        _save(board, control, Verb.RESUMED, by, "")
 
 
 def stop(board: Board, by: str, started: float, now: bool) -> None:
-    _ask(board, Verb.TOLD_TO_STOP, by, "now" if now else "once its runs have ended", stop=started, now=now)
-
-
-def _ask(board: Board, verb: Verb, by: str, why: str, **changes: Any) -> None:
+    """Tell the supervisor that was `started` at that time to stop."""
+    why = "now" if now else "once its runs have ended"
     with board.locked():
-        files.atomic_write(
-            board.layout.private / "control.json", json.dumps(asdict(replace(read(board.layout), **changes)))
-        )
-        board.note("", verb, by, why)  # which also wakes the supervisor
+        control = replace(read(board.layout), stop=started, now=now)
+        _save(board, control, Verb.TOLD_TO_STOP, by, why)
+
+
+def _save(board: Board, control: Control, verb: Verb, by: str, why: str) -> None:
+    files.atomic_write(board.layout.private / "control.json", json.dumps(asdict(control)))
+    board.note("", verb, by, why)  # the new journal entry also wakes the supervisor

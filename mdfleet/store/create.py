@@ -21,8 +21,8 @@ from mdfleet.store.board import Board
 from mdfleet.system import files
 
 _IGNORE = ".mdfleet/\n.mdfleet-*.tmp\n.DS_Store\n.obsidian/\n.stfolder/\n*~\n.*.sw?\n.#*\n"
-_OURS = {SETTINGS, "lanes", "notes", "todo", "doing", "done", "blocked", "README.md"}
-# A file that gives a project's kind away, what it must contain, and the check to suggest.
+_QUEUE_CONTENTS = {SETTINGS, "lanes", "notes", "todo", "doing", "done", "blocked", "README.md"}
+# Each row has a file that shows what kind of project this is, a pattern that it must match, and the check to suggest.
 _CHECKS = (
     ("Makefile", r"^test\s*:", "make test"),
     ("package.json", r'"test"\s*:\s*"(?!echo)', "npm test"),
@@ -38,33 +38,35 @@ _CHECKS = (
 
 @dataclass(frozen=True)
 class Created:
+    """What `init` did."""
+
     board: Board
-    how: str  # created, adopted, restored or kept
+    how: str  # created, adopted, restored, or kept if the queue was there already
     suggested_check: str | None
 
 
 def init(folder: Path | None, central: bool, by: str, with_target: bool = True) -> Created:
-    """`with_target` makes the branch that is checked out the target of a new queue."""
+    """Make a queue, or complete one. `with_target` makes the branch that is checked out the target of a new queue."""
     require_version()
-    root, project = (home() / "queue", None) if central else _place(folder)
+    project = None
+    if central:
+        root = home() / "queue"
+    else:
+        root, project = _choose_root(folder)
     layout = Layout(root)
-    how = _how(layout)
+    how = _choose_action(layout)
     check = suggest_check(project) if project else None
+
     root.mkdir(parents=True, exist_ok=True)
     if how != "kept":  # this also completes a .git that was half deleted
         Git(root)("init", "--quiet", "--template=", "--initial-branch=main", "--object-format=sha1")
     if how == "restored":
         _restore(layout)
-    for path in [*layout.folders.values(), layout.lanes, layout.notes, layout.cache]:
-        path.mkdir(exist_ok=True)
-    starters = {f"{state}/.gitkeep": "" for state in layout.folders}
-    starters |= {".gitignore": _IGNORE, ".gitattributes": "* -text\n"}
-    starters[SETTINGS] = files.read_text(layout.last_good / SETTINGS) or _settings(layout, project, check, with_target)
-    for name, text in starters.items():
-        if not (root / name).exists():
-            files.atomic_write(root / name, text)
+    settings = files.read_text(layout.last_good / SETTINGS) or _default_settings(layout, project, check, with_target)
+    _add_missing_files(layout, settings)
     if project and layout.root.is_relative_to(project):
-        _hide(project, layout.root)
+        _exclude_from_project(project, layout.root)
+
     board = Board(layout)
     if how != "kept":
         board.note("", Verb(how), by, "")
@@ -73,16 +75,22 @@ def init(folder: Path | None, central: bool, by: str, with_target: bool = True) 
 
 
 def suggest_check(project: Path) -> str | None:
+    """The command that most likely runs the project's tests."""
     for name, pattern, check in _CHECKS:
         if (project / name).is_file() and re.search(pattern, files.read_text(project / name), re.M):
             return check
-    return "pytest -q" if any(project.glob("tests/test_*.py")) or any(project.glob("test_*.py")) else None
+    if any(project.glob("tests/test_*.py")) or any(project.glob("test_*.py")):
+        return "pytest -q"
+    return None
 
 
-def _place(folder: Path | None) -> tuple[Path, Path]:
-    """`folder` is a repository to make a queue in, or else the queue's own folder."""
-    folder = folder.expanduser().resolve() if folder else None
-    project = (folder and locate.project_of(folder)) or locate.project_of(Path.cwd())
+def _choose_root(folder: Path | None) -> tuple[Path, Path]:
+    """The queue's folder and its project. `folder` is a repository to make a queue in, or the queue's own folder."""
+    project = None
+    if folder:
+        folder = folder.expanduser().resolve()
+        project = locate.project_of(folder)
+    project = project or locate.project_of(Path.cwd())
     if project is None:
         fix = "Run `git init` first, or make a central queue with `mdfleet init --global`."
         raise MdfleetError(f"{folder or Path.cwd()} is not in a git repository", fix)
@@ -91,18 +99,21 @@ def _place(folder: Path | None) -> tuple[Path, Path]:
     return folder, project
 
 
-def _how(layout: Layout) -> str:
+def _choose_action(layout: Layout) -> str:
+    """The value of `Created.how`. Raises if the folder holds something other than a queue."""
     root = layout.root
     if layout.present and locate.is_queue(root) and history.queue_git(layout).maybe("rev-parse", "--verify", "HEAD"):
         return "kept"
     contents = {name for name in files.names_in(root) if not name.startswith(".")}
-    unrelated = contents - _OURS and not layout.settings.is_file() and not locate.is_queue(root)
+    unrelated = contents - _QUEUE_CONTENTS and not layout.settings.is_file() and not locate.is_queue(root)
     if root.is_file() or unrelated or contents == {"README.md"}:
         fix = "Give the queue another folder: mdfleet init fleet-queue"
         raise MdfleetError(f"{root} exists and is not an mdfleet queue", fix)
     if layout.mirror.is_dir() and Git(layout.mirror, ("--git-dir=.",)).maybe("rev-parse", "--verify", "main"):
         return "restored"
-    return "adopted" if contents else "created"
+    if contents:
+        return "adopted"
+    return "created"
 
 
 def _restore(layout: Layout) -> None:
@@ -114,25 +125,52 @@ def _restore(layout: Layout) -> None:
     git.attempt("checkout-index", "--all", "--quiet")
 
 
-def _settings(layout: Layout, project: Path | None, check: str | None, with_target: bool) -> str:
-    def quoted(value: object) -> str:
-        return json.dumps(str(value), ensure_ascii=False)
+def _add_missing_files(layout: Layout, settings: str) -> None:
+    for folder in [*layout.folders.values(), layout.lanes, layout.notes, layout.cache]:
+        folder.mkdir(exist_ok=True)
+    starters = {f"{state}/.gitkeep": "" for state in layout.folders}
+    starters |= {".gitignore": _IGNORE, ".gitattributes": "* -text\n", SETTINGS: settings}
+    for name, text in starters.items():
+        if not (layout.root / name).exists():
+            files.atomic_write(layout.root / name, text)
 
-    branch = Repository(project).current_branch() if project and with_target else None
-    target = f"target = {quoted(branch)}" if branch else '# target = "main"'
+
+def _default_settings(layout: Layout, project: Path | None, check: str | None, with_target: bool) -> str:
+    """The text of a new `mdfleet.toml`."""
+    target = '# target = "main"'
+    if project and with_target:
+        branch = Repository(project).current_branch()
+        if branch:
+            target = f"target = {_toml_string(branch)}"
     if project and not layout.root.is_relative_to(project):
-        target = f"repo = {quoted(project)}\n{target}"
+        target = f"repo = {_toml_string(str(project))}\n{target}"
     template = resources.files("mdfleet.store").joinpath("template.toml").read_text(encoding="utf-8")
-    agent = next(filter(shutil.which, BUILT_IN_AGENTS), BUILT_IN_AGENTS[0])
-    return template.format(agent=quoted(agent), target=target, check=quoted(check or "pytest -q"))
+    return template.format(
+        agent=_toml_string(_default_agent()), target=target, check=_toml_string(check or "pytest -q")
+    )
 
 
-def _hide(project: Path, root: Path) -> None:
+def _default_agent() -> str:
+    for name in BUILT_IN_AGENTS:
+        if shutil.which(name):
+            return name
+    return BUILT_IN_AGENTS[0]
+
+
+def _toml_string(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _exclude_from_project(project: Path, root: Path) -> None:
+    """Make the project's git ignore the queue, without changing any file that the project tracks."""
     exclude = locate.common_dir(project) / "info" / "exclude"
     pattern = re.sub(r"([*?\[\\])", r"\\\1", root.relative_to(project).as_posix())
     lines = f"{locate.EXCLUDE_MARK}\n/{pattern}/\n"
-    text = files.read_text(exclude)
-    if lines not in text:
-        exclude.parent.mkdir(exist_ok=True)
-        exclude.touch()
-        files.append(exclude, (("" if text.endswith("\n") or not text else "\n") + lines).encode())
+    existing = files.read_text(exclude)
+    if lines in existing:
+        return
+    if existing and not existing.endswith("\n"):
+        lines = "\n" + lines
+    exclude.parent.mkdir(exist_ok=True)
+    exclude.touch()
+    files.append(exclude, lines.encode())

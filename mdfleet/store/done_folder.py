@@ -1,4 +1,4 @@
-"""The names in `done/`, which grows without end and so is listed only for those who want all of it."""
+"""The names in `done/`, which grows without end. In a large `done/`, files are looked up one by one."""
 
 from __future__ import annotations
 
@@ -10,18 +10,25 @@ from mdfleet.model import names
 from mdfleet.model.states import State
 from mdfleet.system import files
 
+_NAMES_PER_LOOKUP = 4  # listing this many names costs about as much as looking up one id
+
 
 class DoneFolder(Mapping[str, str]):
-    """File names by id. A folder that is short beside the number of `questions` to come is listed at once."""
+    """File names by id. The folder is listed at once if that is cheaper than the lookups that are expected."""
 
-    def __init__(self, folder: Path, questions: int, may_be_task: Callable[[State, str], bool]) -> None:
+    def __init__(self, folder: Path, expected_lookups: int, may_be_task: Callable[[State, str], bool]) -> None:
         self._folder = folder
         self._may_be_task = may_be_task
-        few = files.few_names_in(folder, 4 * questions)
-        self._listed = None if few is None else self._by_id(few)
+        self._listed: dict[str, str] | None = None
+        file_names = files.few_names_in(folder, _NAMES_PER_LOOKUP * expected_lookups)
+        if file_names is not None:
+            self._listed = self._by_id(file_names)
 
-    def among(self, ids: Iterable[str]) -> set[str]:
-        return set(filter(self.get, ids)) if self._listed is None else self._listed.keys() & ids
+    def among(self, task_ids: Iterable[str]) -> set[str]:
+        """Which of these ids have a file in the folder."""
+        if self._listed is not None:
+            return self._listed.keys() & task_ids
+        return {task_id for task_id in task_ids if task_id in self}
 
     def __getitem__(self, task_id: str) -> str:
         if self._listed is not None:
@@ -32,19 +39,19 @@ class DoneFolder(Mapping[str, str]):
         raise KeyError(task_id)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._all())
+        return iter(self._list_all())
 
     def __len__(self) -> int:
-        return len(self._all())
+        return len(self._list_all())
 
-    def _all(self) -> dict[str, str]:
+    def _list_all(self) -> dict[str, str]:
         if self._listed is None:
             self._listed = self._by_id(files.names_in(self._folder))
         return self._listed
 
-    def _by_id(self, listed: list[str]) -> dict[str, str]:
+    def _by_id(self, file_names: list[str]) -> dict[str, str]:
         found = {}
-        for name in sorted(listed):
+        for name in sorted(file_names):
             task_id = names.task_id(name)
             if task_id and self._may_be_task(State.DONE, name):
                 found[task_id] = name

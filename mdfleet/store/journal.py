@@ -1,13 +1,18 @@
-"""The write-ahead journal that makes a transition atomic, and carries its reason to the audit trail.
+"""The write-ahead journal, which makes a transition atomic and carries its reason to the audit trail.
 
-A transition is first published as `intent.json`. That is its commit point: whoever next takes the board's lock
-completes it. It then moves to `journal/`, where it waits for the audit commit.
+A transition is one file in `.git/mdfleet/`, and the file's place tells how far the transition has come:
+
+    intent.json        Its appearing is the commit point. Whoever next takes the board's lock completes it.
+    postponed/ID.json  The record is written, but the task's file could not be moved, since an editor was saving it.
+                       Whoever takes the lock tries again, until SAVE_GRACE has passed.
+    journal/TIME.json  It is complete, and waits for the audit commit.
 """
 
 from __future__ import annotations
 
 import contextlib
 import json
+import logging
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,28 +20,36 @@ from pathlib import Path
 
 from mdfleet.config.layout import Layout
 from mdfleet.model.events import Event
-from mdfleet.store.reader import READ_LIMIT
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
+from mdfleet.store.task_file import READ_LIMIT, modified_at
 from mdfleet.system import files
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Intent:
+    """All that is needed to complete a transition. The field names are a stored format."""
+
     event: Event
-    record: str | None = None
-    content: str = ""  # bytes, as Latin-1: appended to the source, or all of a new file
-    offset: int = 0  # the source's size before
+    record: str | None = None  # the new text of record.json
+    content: str = ""  # bytes, as Latin-1: what is appended to the source, or all of a new file
+    offset: int = 0  # the source's size before the content is appended
     spent: Mapping[str, Sequence[int]] = field(default_factory=dict)  # attachments to delete, with their signatures
 
 
 class Journal:
-    """The caller holds the board's lock."""
+    """Callers hold the board's lock, except to read `interrupted` and `postponed_ids`."""
 
     def __init__(self, layout: Layout) -> None:
+        self.performed = 0  # how many transitions this process has made
+        self.postponements = 0  # how many times this process has had to postpone moving a file
         self._layout = layout
-        self.performed = 0  # how many events this process has made
         self._intent = layout.private / "intent.json"
-        self._last: tuple[int, object] = 0, None  # our last event's name, and the signature of the folder then
+        self._postponed = layout.private / "postponed"
+        # The number of the last entry that this process added, and the signature of journal/ just after that.
+        self._last_number = 0
+        self._last_signature: files.Signature | None = None
 
     def perform(self, intent: Intent) -> None:
         self._layout.make(self._layout.journal)
@@ -44,95 +57,148 @@ class Journal:
         self._complete(intent)
         self.performed += 1
 
+    def recover(self) -> None:
+        """Complete the transitions that a crash or an editor has left half made."""
+        for task_id in self.postponed_ids():
+            self._retry(self._postponed / f"{task_id}.json")
+        intent = files.read_as(self._intent, Intent)
+        if intent:
+            logger.debug("completing an interrupted transition: %s", intent.event)
+            self._complete(intent)
+
     @property
     def interrupted(self) -> bool:
-        """Whether a transition is half made. This alone needs no lock."""
-        return self._intent.exists()
+        """Whether a transition is half made."""
+        return self._intent.exists() or bool(self.postponed_ids())
 
-    def recover(self) -> None:
-        if data := files.read_json(self._intent):
-            self._complete(Intent(**{**data, "event": Event(**data["event"])}))
+    def postponed_ids(self) -> set[str]:
+        """The tasks whose file has yet to follow its record into another folder."""
+        return {name.removesuffix(".json") for name in files.names_in(self._postponed) if name.endswith(".json")}
 
     def pending(self) -> dict[str, Event]:
-        """Events not yet in the audit trail, oldest first, by file name."""
-        names = sorted(name for name in files.names_in(self._layout.journal) if not name.startswith("."))
-        loaded = {name: files.read_json(self._layout.journal / name) for name in names}
-        return {name: Event(**data["event"]) for name, data in loaded.items() if data}
+        """The events that are not yet in the audit trail, oldest first, by file name."""
+        events = {}
+        for name in sorted(files.names_in(self._layout.journal)):
+            if name.startswith("."):
+                continue
+            intent = files.read_as(self._layout.journal / name, Intent)
+            if intent:
+                events[name] = intent.event
+        return events
 
     def _complete(self, intent: Intent) -> None:
-        """Each step is safe to repeat."""
-        event, layout = intent.event, self._layout
-        source, target = (layout.root / path if path else None for path in (event.source, event.target))
+        """Carry out the transition in `intent.json`. Each step is safe to repeat."""
+        event = intent.event
+        root = self._layout.root
         content = intent.content.encode("latin-1")
-        if source and content:
-            _append_once(source, content, intent.offset)
+        if event.source and content:
+            _append_once(root / event.source, content, intent.offset)
         if intent.record is not None:
-            record = layout.record(event.task)
-            layout.make(record.parent)
-            files.atomic_write(record, intent.record)
-        if target and not target.exists():
-            layout.make(target.parent)
-            if not source:
-                files.atomic_write(target, content)
-            elif _move(source, target) and content:
-                _append_once(target, content, intent.offset)  # a save since the first time would have replaced it
-        elif source and not target:
-            _delete_unchanged(source, event.before)
-        for path, signature in intent.spent.items():
-            if files.signature(layout.root / path) == tuple(signature):
-                _delete_attachment(layout.root, path)
-        self._file_away()
+            self._write(self._layout.record(event.task), intent.record)
 
-    def _file_away(self) -> None:
-        """Under a name that sorts last, even if the clock was set back."""
-        folder = self._layout.make(self._layout.journal)
-        stamp, seen = self._last
-        if seen != files.signature(folder):
-            stamp = max((int(name[:-5]) for name in files.names_in(folder) if name[:-5].isdigit()), default=0)
-        stamp = max(time.time_ns(), stamp + 1)
-        while (folder / f"{stamp:020}.json").exists():
-            stamp += 1
-        self._intent.rename(folder / f"{stamp:020}.json")
-        self._last = stamp, files.signature(folder)
+        if event.source and event.target:
+            if not self._move_file(intent):
+                self._postpone(event.task)
+                return
+        elif event.source:
+            _delete_if_unchanged(root / event.source, event.before)
+        elif event.target and not (root / event.target).exists():
+            self._write(root / event.target, content)
+        self._finish(intent, self._intent)
 
+    def _write(self, path: Path, data: bytes | str) -> None:
+        self._layout.make(path.parent)
+        files.atomic_write(path, data)
 
-def _move(source: Path, target: Path) -> bool:
-    """False if a person was quicker. An editor that is saving the file is given a moment to put it back."""
-    deadline = time.monotonic() + SAVE_GRACE
-    while True:
-        late = time.monotonic() > deadline
-        with contextlib.suppress(FileNotFoundError):
-            if late or not _being_written(source):
-                files.rename(source, target)
-                return True
-        if late:
+    def _move_file(self, intent: Intent, force: bool = False) -> bool:
+        """Returns False if the file is missing or, unless `force` is given, a writer may yet overwrite the content."""
+        source = self._layout.root / intent.event.source
+        target = self._layout.root / intent.event.target
+        if target.exists():
+            return True
+        self._layout.make(target.parent)
+        try:
+            if intent.content and not force and _is_being_written(source):
+                return False
+            files.rename(source, target)
+        except FileNotFoundError:
             return False
-        time.sleep(0.01)
+        if intent.content:
+            # A save since the content was first appended would have removed it.
+            _append_once(target, intent.content.encode("latin-1"), intent.offset)
+        return True
+
+    def _postpone(self, task_id: str) -> None:
+        logger.debug("%s: its file is missing or being saved, so moving it is postponed", task_id)
+        self._intent.touch()  # SAVE_GRACE counts from the modification time
+        files.rename(self._intent, self._layout.make(self._postponed) / f"{task_id}.json")
+        self.postponements += 1
+
+    def _retry(self, path: Path) -> None:
+        """Try a postponed move again. A file that stays away for SAVE_GRACE was deleted or moved by the user."""
+        intent = files.read_as(path, Intent)
+        signature = files.signature(path)
+        if intent is None or signature is None:
+            path.unlink(missing_ok=True)
+            return
+        overdue = abs(time.time() - modified_at(signature)) > SAVE_GRACE  # the clock may have been set back
+        if self._move_file(intent, force=overdue) or overdue:
+            self._finish(intent, path)
+
+    def _finish(self, intent: Intent, path: Path) -> None:
+        """Delete the old copies of the attachments, and move the intent from `path` into `journal/`."""
+        root = self._layout.root
+        for place, signature in intent.spent.items():
+            if files.signature(root / place) == tuple(signature):
+                _delete_attachment(root, place)
+
+        folder = self._layout.make(self._layout.journal)
+        number = self._next_number(folder)
+        path.rename(folder / _entry_name(number))
+        self._last_number = number
+        self._last_signature = files.signature(folder)
+
+    def _next_number(self, folder: Path) -> int:
+        """The time in nanoseconds, or more if the clock was set back, so that a new entry always sorts last."""
+        highest = self._last_number
+        if files.signature(folder) != self._last_signature:
+            stems = [name.removesuffix(".json") for name in files.names_in(folder)]
+            highest = max((int(stem) for stem in stems if stem.isdigit()), default=0)
+        number = max(time.time_ns(), highest + 1)
+        while (folder / _entry_name(number)).exists():
+            number += 1
+        return number
 
 
-def _being_written(path: Path) -> bool:
+def _entry_name(number: int) -> str:
+    return f"{number:020}.json"
+
+
+def _is_being_written(path: Path) -> bool:
     try:
-        return bool(files.read_whole(path, 0)[1])
+        _, writing = files.read_whole(path, 0)
     except PermissionError:
         return False
+    return bool(writing)
 
 
-def _delete_unchanged(path: Path, digest: str) -> None:
-    """Text that was saved after the decision to delete is somebody's new work."""
+def _delete_if_unchanged(path: Path, digest: str) -> None:
+    """Text that was saved after the decision to delete the file is somebody's new work, and stays."""
     with contextlib.suppress(FileNotFoundError):
         if not digest or files.digest(files.read_whole(path, READ_LIMIT)[0]) == digest:
             path.unlink()
 
 
-def _delete_attachment(root: Path, path: str) -> None:
-    """With the subfolders that this leaves empty."""
+def _delete_attachment(root: Path, place: str) -> None:
+    """Delete the file, and the subfolders that this leaves empty."""
     with contextlib.suppress(OSError):
-        (root / path).unlink()
-        for folder in Path(path).parents[:-2]:
+        (root / place).unlink()
+        for folder in Path(place).parents[:-2]:
             (root / folder).rmdir()
 
 
 def _append_once(path: Path, content: bytes, offset: int) -> None:
+    """Append `content`, unless the file has it already at or after `offset`."""
     with contextlib.suppress(FileNotFoundError, PermissionError):
         with path.open("rb") as file:
             file.seek(offset)
@@ -140,5 +206,5 @@ def _append_once(path: Path, content: bytes, offset: int) -> None:
                 return
         try:
             files.append(path, content)
-        except PermissionError:  # a read-only file in a folder that we may write to
+        except PermissionError:  # the file is read-only, but its folder may be writable
             files.atomic_write(path, path.read_bytes() + content, mode=path.stat().st_mode & 0o777)

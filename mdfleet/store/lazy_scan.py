@@ -1,56 +1,55 @@
-"""Surveying a long `todo/` without reading all of it.
+"""Taking a snapshot of a long `todo/` without reading all of it.
 
-A task that mdfleet has never touched bears on the others only by its place in line, which a stub holds. Stubs decide
-which files are worth reading, and no more.
+A task that has no record affects the others only by its priority, its age and its dependencies, which its stub holds.
+Stubs only decide which files are worth reading. Commands get them from the task cache, and the supervisor keeps its
+own in memory.
 """
 
 from __future__ import annotations
 
 import heapq
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from mdfleet.config.loader import load_config
+from mdfleet.config.resolved import Config
 from mdfleet.model.states import State
-from mdfleet.store import caches
+from mdfleet.store import task_cache
 from mdfleet.store.board import Board
-from mdfleet.store.board_snapshot import BoardSnapshot, dependencies, reservations
+from mdfleet.store.board_snapshot import BoardSnapshot, analyse_dependencies, reservations, sort_key
 from mdfleet.store.done_folder import DoneFolder
-from mdfleet.store.reader import Scan, Stub, TaskFile
+from mdfleet.store.reader import Scan
+from mdfleet.store.task_file import Stub, TaskFile, modified_at
 from mdfleet.system import files
-
-Stubs = dict[str, Stub]  # by id
 
 
 def whole(board: Board) -> BoardSnapshot:
-    """A survey of everything. A board's first takes the untouched tasks that have not changed from a cache."""
+    """A snapshot of every unfinished task. A board's first one takes the unchanged files from the task cache."""
     if board.has_scanned:
         return BoardSnapshot(board)
-    saved = caches.load_entries(board.layout)
-    board.assume(saved)
-    snapshot = BoardSnapshot(board)
-    untouched = [task_file for task_file in snapshot.order if task_file.is_untouched]
-    if len({e.signature for e in saved} ^ {e.signature for e in untouched}) >= caches.WORTH_SAVING:
-        caches.save_entries(board.layout, untouched)
-    return snapshot
+    cached = task_cache.load(board.layout)
+    board.preload(task_cache.decode_files(board.layout, cached))
+    scan = board.scan()
+    task_cache.update(board.layout, cached, scan)
+    return BoardSnapshot(board, scan=scan)
 
 
 def from_the_front(board: Board, depth: int) -> Iterator[tuple[BoardSnapshot, set[str]]]:
-    """Ever deeper surveys, ending with one of all that could start. With each, the ids that it has in true order."""
-    scan = _cached_scan(board)
-    stubs, unfinished = scan.unread, {*scan.entries, *scan.unread}
-    dependents = dependencies(scan)[0].get
-    # The same order as a survey's.
-    line = [(e.task.priority, -dependents(e.id, 0), e.filed, e.id) for e in scan.entries.values()]
-    line += [
-        (stub.priority, -dependents(task_id, 0), stub.modified / 1e9, task_id)
-        for task_id, stub in stubs.items()
-        if unfinished.isdisjoint(stub.needs)
-    ]
-    promised = [reserved.task for reserved in reservations(board)]  # these may go ahead of their turn
+    """Snapshots of the first `depth` tasks in line, then of more and more, and at last of all that could start.
+
+    Each comes with the ids of those first tasks. The snapshot may also hold tasks from further back.
+    """
+    scan = _scan_with_cache(board)
+    unfinished = scan.unfinished_ids()
+    dependents = analyse_dependencies(scan).dependents
+    line = [sort_key(task_id, found.task.priority, found.filed, dependents) for task_id, found in scan.entries.items()]
+    for task_id, stub in scan.unread.items():
+        if unfinished.isdisjoint(stub.depends_on):
+            line.append(sort_key(task_id, stub.priority, modified_at(stub.signature), dependents))
+    reserving = [reserved.task for reserved in reservations(board)]  # these tasks may start ahead of their turn
     while True:
-        front = {place[-1] for place in heapq.nsmallest(depth, line)}
-        board.read_in(scan, [*front, *promised])
+        front = {task_id for *_, task_id in heapq.nsmallest(depth, line)}
+        board.read_stubbed(scan, [*front, *reserving])
         yield BoardSnapshot(board, scan=scan), front
         if depth >= len(line):
             return
@@ -58,72 +57,80 @@ def from_the_front(board: Board, depth: int) -> Iterator[tuple[BoardSnapshot, se
 
 
 def around(board: Board, task_file: TaskFile) -> BoardSnapshot:
-    """A survey that is right about one task. Only one that needs paths can be held up by those ahead of it."""
-    task, record = task_file.task, task_file.record
-    if task_file.state is State.TODO and (task.lane or task.paths or record.claim.taken or record.claim.wanted):
-        return whole(board)
-    scan = _cached_scan(board)
-    board.read_in(scan, [task_file.id])
+    """A snapshot that is right about one task."""
+    claim = task_file.record.claim
+    needs_paths = task_file.task.lane or task_file.task.paths or claim.taken or claim.wanted
+    if task_file.state is State.TODO and needs_paths:
+        return whole(board)  # any task ahead of it in line may want the same paths
+    scan = _scan_with_cache(board)
+    board.read_stubbed(scan, [task_file.id])
     return BoardSnapshot(board, scan=scan)
 
 
-class Sleepers:
-    """A supervisor's surveys. A task that waits for an unfinished one sleeps, so that a long chain costs little."""
+class LazyScanner:
+    """The supervisor's snapshots. They skip tasks that wait for a dependency, so that a long chain costs little."""
 
     def __init__(self, board: Board) -> None:
         self._board = board
-        self._stubs: Stubs = {}
-        self._last: BoardSnapshot | None = None
+        self._stubs: dict[str, Stub] = {}
+        self._config: Config | None = None
 
     def snapshot(self, touched: Collection[str] | None) -> BoardSnapshot:
-        """Of the sleepers, only those `touched` are checked for changes. None stands for all."""
-        board, last, stubs = self._board, self._last, self._stubs
-        if last and last.config != load_config(board.layout):  # a lane or an agent may be gone
-            stubs.clear()
-        _drop_stale(board, stubs, stubs.keys() if touched is None else stubs.keys() & touched)
-        scan = board.scan(stubs)
-        unfinished = {*scan.entries, *scan.unread}
-        free = [task_id for task_id, stub in scan.unread.items() if unfinished.isdisjoint(stub.needs)]
-        board.read_in(scan, [*free, *dependencies(scan)[1]])
-        self._last, self._stubs = BoardSnapshot(board, scan=scan, earlier=last), dict(scan.unread)
-        return self._last
+        """Of the skipped tasks, only the `touched` ones are checked for changes. None stands for all of them."""
+        if self._config != load_config(self._board.layout):
+            self._stubs = {}  # a skipped task's lane or agent may be gone
+        suspects = self._stubs.keys() if touched is None else self._stubs.keys() & touched
+        scan = _scan(self._board, self._stubs, suspects)
 
-    def tuck_in(self, snapshot: BoardSnapshot, typing: Collection[str]) -> None:
-        """Put to sleep what has nothing wrong with it, once it has been seen to."""
-        scan = snapshot.scan
+        unfinished = scan.unfinished_ids()
+        unblocked = [task_id for task_id, stub in scan.unread.items() if unfinished.isdisjoint(stub.depends_on)]
+        self._board.read_stubbed(scan, [*unblocked, *analyse_dependencies(scan).cycles])
+        snapshot = BoardSnapshot(self._board, scan=scan)
+        self._stubs = dict(scan.unread)
+        self._config = snapshot.config
+        return snapshot
+
+    def skip_waiting(self, snapshot: BoardSnapshot, being_edited: Collection[str]) -> None:
+        """From now on, skip the valid tasks in `snapshot` that are waiting for a dependency."""
+        unfinished = snapshot.scan.unfinished_ids()
         for task_file in snapshot.order:
-            waits = any(need in scan.entries or need in scan.unread for need in task_file.task.depends_on)
-            if (
-                waits
-                and task_file.id not in typing
-                and task_file.id not in snapshot.problems
-                and (stub := task_file.stub)
-            ):
+            if unfinished.isdisjoint(task_file.task.depends_on):
+                continue
+            stub = task_file.stub
+            if stub and task_file.id not in being_edited and task_file.id not in snapshot.problems:
                 self._stubs[task_file.id] = stub
 
 
-def _cached_scan(board: Board) -> Scan:
-    stubs = caches.load_stubs(board.layout)
-    saved = len(stubs)
-    _drop_stale(board, stubs, stubs.keys())
-    scan = board.scan(stubs)
-    fresh = {task_file.id: stub for task_file in scan.entries.values() if (stub := task_file.stub)}
-    if len(fresh) + saved - len(scan.unread) >= caches.WORTH_SAVING:
-        caches.save_stubs(board.layout, scan.unread | fresh)
+def _scan_with_cache(board: Board) -> Scan:
+    cached = task_cache.load(board.layout)
+    scan = _scan(board, cached, suspects=cached.keys())
+    task_cache.update(board.layout, cached, scan)
     return scan
 
 
-def _drop_stale(board: Board, stubs: Stubs, ids: Collection[str]) -> None:
-    """Forget those of `ids` whose file has changed, or that now have a record or a namesake in `done/`."""
-    if not ids:
-        return
+def _scan(board: Board, stubs: Mapping[str, Stub], suspects: Collection[str]) -> Scan:
+    """Scan, leaving the tasks with `stubs` unread. The stubs of the `suspects` are checked first."""
+    valid = dict(stubs)
+    for task_id in _stale_ids(board, stubs, suspects):
+        del valid[task_id]
+    return board.scan(valid)
+
+
+def _stale_ids(board: Board, stubs: Mapping[str, Stub], suspects: Collection[str]) -> set[str]:
+    """The suspects whose file has changed, that have got a record, or whose id is also in `done/`."""
+    if not suspects:
+        return set()
     layout = board.layout
-    done = DoneFolder(layout.folders[State.DONE], len(ids), board.may_be_task)
-    noted = files.few_names_in(layout.notes, len(ids))
-    stale = done.among(ids)
-    suspects = ids if noted is None else stubs.keys() & noted
-    stale.update(task_id for task_id in suspects if os.access(f"{layout.notes}/{task_id}/record.json", os.F_OK))
-    found = files.signatures(layout.folders[State.TODO], [f"{task_id}.md" for task_id in ids])
-    stale.update(task_id for task_id, now in zip(ids, found, strict=True) if hash(now) != stubs[task_id].mark)
-    for task_id in stale:
-        del stubs[task_id]
+    stale = DoneFolder(layout.folders[State.DONE], len(suspects), board.may_be_task).among(suspects)
+
+    with_notes = files.few_names_in(layout.notes, len(suspects))
+    may_have_record = suspects if with_notes is None else stubs.keys() & with_notes
+    for task_id in may_have_record:
+        if os.access(f"{layout.notes}/{task_id}/record.json", os.F_OK):
+            stale.add(task_id)
+
+    signatures = files.signatures(layout.folders[State.TODO], [f"{task_id}.md" for task_id in suspects])
+    for task_id, signature in zip(suspects, signatures, strict=True):
+        if signature != stubs[task_id].signature:
+            stale.add(task_id)
+    return stale

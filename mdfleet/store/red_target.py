@@ -1,7 +1,7 @@
-"""Finished work that is parked because its target is red, and when it is worth trying again.
+"""Finished work that is parked because its target is red, which means that the target fails its own check.
 
-It is parked so that it holds no paths: the task that mends the target may need them. This is only a cache, and
-without it the work is tried again at once.
+The work is parked so that it holds no paths, since the task that fixes the target may need them. The file is only a
+cache: without it, the work is tried again at once.
 """
 
 from __future__ import annotations
@@ -16,20 +16,23 @@ from mdfleet.system import files
 
 @dataclass(frozen=True)
 class Red:
-    why: str
-    tip: str
-    conditions: str  # see the function of that name
-    until: float  # the cause may have been outside the repository
-    supervisor: int  # its process id; the next one looks for itself
+    """The circumstances in which a check failed. The field names are a stored format."""
 
-    def stands(self, tip: str | None, settings: Settings, now: float) -> bool:
-        unchanged = (tip, conditions(settings)) == (self.tip, self.conditions)
-        return unchanged and now < self.until and _alive(self.supervisor)
+    why: str
+    tip: str  # the target's commit
+    conditions: str  # a digest of the settings, made by `conditions`
+    until: float  # when to try again anyway, since the cause may have been outside the repository
+    supervisor: int  # the supervisor's process id; the next supervisor runs the check again
+
+    def still_applies(self, tip: str | None, settings: Settings, now: float) -> bool:
+        """Whether nothing has changed that would make another try worthwhile."""
+        unchanged = tip == self.tip and conditions(settings) == self.conditions
+        return unchanged and now < self.until and _is_alive(self.supervisor)
 
 
 def conditions(settings: Settings) -> str:
-    """Stands for the settings that can decide whether a check passes."""
-    what = (
+    """A digest of the settings that can decide whether a check passes."""
+    relevant = (
         settings.check,
         settings.check_timeout,
         settings.setup,
@@ -38,21 +41,22 @@ def conditions(settings: Settings) -> str:
         settings.runner,
         settings.ray,
     )
-    return files.digest(ascii(what).encode())
+    return files.digest(ascii(relevant).encode())
 
 
 def read(layout: Layout) -> dict[str, Red]:
-    """By the commit that was handed in."""
+    """The failures, by the commit of the work that is parked."""
     return files.read_as(layout.cache / "red.json", dict[str, Red]) or {}
 
 
 def remember(layout: Layout, work: str, red: Red, now: float) -> None:
-    """The caller holds the board's lock."""
-    kept = {other: known for other, known in read(layout).items() if known.until > now} | {work: red}
-    files.write_cache(layout.cache / "red.json", {other: asdict(known) for other, known in kept.items()})
+    """Add a failure and drop the expired ones. The caller holds the board's lock."""
+    stored = {commit: asdict(other) for commit, other in read(layout).items() if other.until > now}
+    stored[work] = asdict(red)
+    files.write_cache(layout.cache / "red.json", stored)
 
 
-def _alive(pid: int) -> bool:
+def _is_alive(pid: int) -> bool:
     try:
         os.kill(pid, 0)
     except OSError:

@@ -5,29 +5,30 @@ from __future__ import annotations
 import json
 import os
 import time
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
-from mdfleet.store.reader import READ_LIMIT
+from mdfleet.store.task_file import READ_LIMIT, modified_at
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
 
-MEMORY = ("PLAN.md", "KNOWLEDGE.md")
+MEMORY = ("PLAN.md", "KNOWLEDGE.md")  # the notes that every run of a task is given
 ENDINGS = ("done", "ask")  # these requests stay in the outbox until the run is over
 _MAX_NOTE = 1024 * 1024
 
 
 @dataclass(frozen=True)
 class RunInfo:
+    """The contents of `run.json`, from which a command inside a run learns what the run is for."""
+
     task: str
     queue: str
     repo: str
     ref: str
-    planning: bool = False
+    planning: bool = False  # the agent may only write a plan
 
 
 @dataclass(frozen=True)
@@ -36,32 +37,32 @@ class Request:
 
     kind: str
     text: str = ""
-    task: str = ""  # the id that is added, or written to
+    task: str = ""  # the id of the task that is added, or that a note is for
     wait: bool = False
     options: list[str] = field(default_factory=list)
     default: str | None = None
-    after: float = 0.0
-    subject: str = ""  # of the commit
+    after: float = 0.0  # seconds until the default is taken
+    subject: str = ""  # the subject of the commit that lands
     amend: bool = False  # the text replaces the summary of earlier rounds
 
 
 class RunFolder:
-    """One for each task, from its first claim until it is finished. Its name is the task's id and its ref's token."""
+    """A task has one from its first claim until it is finished. Its name is the task's id and its ref's token."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
 
     @cached_property
-    def _own(self) -> Path:
+    def _private(self) -> Path:
         return self.path / ".mdfleet"
 
     @cached_property
     def _outbox(self) -> Path:
-        return self._own / "outbox"
+        return self._private / "outbox"
 
     @cached_property
     def checks(self) -> Path:
-        return self._own / "checks"
+        return self._private / "checks"
 
     @classmethod
     def of(cls, layout: Layout, task_id: str, ref: str) -> RunFolder:
@@ -84,25 +85,27 @@ class RunFolder:
     def create(self, info: RunInfo) -> None:
         self._outbox.mkdir(parents=True, exist_ok=True)
         text = json.dumps(asdict(info))
-        if files.read_text(self._own / "run.json") != text:
-            files.atomic_write(self._own / "run.json", text)
+        if files.read_text(self._private / "run.json") != text:
+            files.atomic_write(self._private / "run.json", text)
 
     def info(self) -> RunInfo:
-        if info := files.read_as(self._own / "run.json", RunInfo):
+        info = files.read_as(self._private / "run.json", RunInfo)
+        if info:
             return info
         raise MdfleetError(f"MDFLEET_RUN names {self.path}, which is not a run", "Unset it to use mdfleet as a person.")
 
     def read(self, name: str) -> str:
-        return (files.read_plain(f"{self.path}/{name}", READ_LIMIT) or b"").decode(errors="replace")
+        """A file's text. It is empty if the agent has deleted the file, or put a link or a pipe in its place."""
+        data = files.read_plain(f"{self.path}/{name}", READ_LIMIT) or b""
+        return data.decode(errors="replace")
 
     def write(self, name: str, text: str) -> None:
         if files.read_plain(f"{self.path}/{name}", READ_LIMIT) != text.encode(errors="replace"):
             files.atomic_write(self.path / name, text, durable=False)
 
-    # The task's text as this run was shown it, and as its conversation is known to have taken it in.
-
     @property
     def shown(self) -> str:
+        """The task's text as it was last given to this run."""
         return self.read(".mdfleet/shown")
 
     @shown.setter
@@ -111,6 +114,7 @@ class RunFolder:
 
     @property
     def heard(self) -> str:
+        """The task's text as the agent's conversation is known to have received it."""
         return self.read(".mdfleet/heard")
 
     @heard.setter
@@ -122,25 +126,30 @@ class RunFolder:
 
     def sent_files(self, task_id: str) -> Path:
         """Where the attachments of a task that this run files wait for the supervisor."""
-        return self._own / "sent" / task_id
+        return self._private / "sent" / task_id
 
     def requests(self) -> list[tuple[Path, Request]]:
-        """Those not yet taken, oldest first. Whoever acts on one deletes its file."""
-        return list(self._requests())
-
-    def _requests(self) -> Iterator[tuple[Path, Request]]:
+        """The requests in the outbox, oldest first. Whoever acts on a request deletes its file."""
+        found = []
         for name in sorted(files.names_in(self._outbox)):
-            if not name.startswith(".") and (request := files.read_as(self._outbox / name, Request)):
-                yield self._outbox / name, request
+            if name.startswith("."):
+                continue
+            request = files.read_as(self._outbox / name, Request)
+            if request:
+                found.append((self._outbox / name, request))
+        return found
 
     def endings(self) -> dict[str, Request]:
-        """The last `done`, and all the questions as one."""
-        said: dict[str, Request] = {}
+        """By kind: the last `done`, and all the questions joined into one `ask`."""
+        endings: dict[str, Request] = {}
         for _, request in self.requests():
-            if (earlier := said.get("ask")) and request.kind == "ask" and request.text != earlier.text:
-                request = Request("ask", f"{earlier.text}\n\n{request.text}", options=earlier.options + request.options)
-            said[request.kind] = request
-        return {kind: request for kind, request in said.items() if kind in ENDINGS}
+            earlier = endings.get(request.kind)
+            if request.kind == "ask" and earlier and request.text != earlier.text:
+                text = f"{earlier.text}\n\n{request.text}"
+                endings["ask"] = Request("ask", text, options=earlier.options + request.options)
+            elif request.kind in ENDINGS:
+                endings[request.kind] = request
+        return endings
 
     def forget_endings(self) -> None:
         for path, request in self.requests():
@@ -148,52 +157,64 @@ class RunFolder:
                 path.unlink()
 
     def occupied(self) -> Lock:
-        """Held by whoever has an agent at work in the task's worktree."""
-        return Lock(self._own / "lock")
+        """The lock that is held by whoever has an agent at work in the task's worktree."""
+        return Lock(self._private / "lock")
 
     @property
     def scratch(self) -> Path:
-        (self._own / "agent").mkdir(exist_ok=True)
-        return self._own / "agent"
+        """A folder for the files that an agent's adapter needs."""
+        folder = self._private / "agent"
+        folder.mkdir(exist_ok=True)
+        return folder
+
+    # A note has a copy here, which the agent edits, and a copy in `notes/ID/`, which the user may edit.
+    # A third copy, in `.mdfleet/`, holds the text that both had when they were last the same.
 
     def load_notes(self, notes: Path) -> None:
-        """Give the run its memory. A newer copy here is one that a crash kept from being saved."""
+        """Give the run its notes. A newer copy that is here already stays, since a crash kept it from being saved."""
         for name in MEMORY:
-            if not (self.path / name).exists() or self._is_behind(notes / name):
-                self.write(name, text := files.read_text(notes / name))
-                self._agree(name, text)
+            if not (self.path / name).exists() or self._user_edit_wins(notes / name):
+                text = files.read_text(notes / name)
+                self.write(name, text)
+                self._mark_in_sync(name, text)
 
     def save_notes(self, layout: Layout) -> None:
-        """Keep the memory, and any other markdown that the agent left here, in `notes/ID/`."""
+        """Copy the notes, and any other markdown that the agent left here, to `notes/ID/`."""
         notes = layout.notes / self.task_id
         for name in files.names_in(self.path):
-            if name.endswith(".md") and name not in ("TASK.md", "LANE.md"):
-                text = self.read(name)
-                if text != files.read_text(notes / name) and not self._is_behind(notes / name):
-                    files.atomic_write(layout.make(notes) / name, _within_limit(text))
-                    self._agree(name, text)
+            if not name.endswith(".md") or name in ("TASK.md", "LANE.md"):
+                continue
+            text = self.read(name)
+            if text != files.read_text(notes / name) and not self._user_edit_wins(notes / name):
+                files.atomic_write(layout.make(notes) / name, _cut_to_limit(text))
+                self._mark_in_sync(name, text)
 
-    def _agree(self, name: str, text: str) -> None:
+    def _mark_in_sync(self, name: str, text: str) -> None:
         if self.read(f".mdfleet/{name}") != text:
             self.write(f".mdfleet/{name}", text)
 
-    def _is_behind(self, kept: Path) -> bool:
-        """Whether a person has edited a note since both copies agreed. The clock decides only if the agent has too."""
-        agreed = self.read(f".mdfleet/{kept.name}")
-        theirs, mine = files.signature(kept), files.signature(self.path / kept.name)
-        if not theirs or files.read_text(kept) == agreed:
+    def _user_edit_wins(self, note: Path) -> bool:
+        """Whether the user has edited a note in `notes/ID/`. If the agent has edited it too, the later edit wins."""
+        in_sync = self.read(f".mdfleet/{note.name}")
+        users_copy = files.signature(note)
+        agents_copy = files.signature(self.path / note.name)
+        if not users_copy or files.read_text(note) == in_sync:
             return False
-        return not mine or self.read(kept.name) == agreed or theirs[2] > mine[2]
+        if not agents_copy or self.read(note.name) == in_sync:
+            return True
+        return modified_at(users_copy) > modified_at(agents_copy)
 
 
-def _within_limit(note: str) -> str:
-    if len(data := note.encode()) <= _MAX_NOTE:
+def _cut_to_limit(note: str) -> str:
+    data = note.encode()
+    if len(data) <= _MAX_NOTE:
         return note
     return f"{data[:_MAX_NOTE].decode(errors='ignore')}\n\nThis note was cut at the limit of 1 MiB.\n"
 
 
 def news(old: str, new: str) -> str:
-    """What an agent that has read `old` needs to be told of `new`."""
-    if new.startswith(old.rstrip()):
-        return new[len(old.rstrip()) :].strip()
+    """What to tell an agent that has read the task's `old` text, so that it knows the `new` one."""
+    known = old.rstrip()
+    if new.startswith(known):
+        return new.removeprefix(known).strip()
     return f"The task was edited. It now reads:\n\n{new.strip()}"

@@ -1,4 +1,4 @@
-"""Who supervises a queue, and what it wants people to know."""
+"""The lock that admits one supervisor to a queue, and the status that the supervisor publishes for commands."""
 
 from __future__ import annotations
 
@@ -17,50 +17,55 @@ from mdfleet.system.locks import Lock
 
 @dataclass
 class SupervisorStatus:
+    """The contents of `supervisor.json`."""
+
     pid: int = field(default_factory=os.getpid)
     host: str = field(default_factory=lambda: os.uname().nodename)
     started: float = field(default_factory=time.time)
     notices: list[str] = field(default_factory=list)
-    holds: dict[str, str] = field(default_factory=dict)  # why a task waits, where only the supervisor can know
-    cluster: dict[str, Any] | None = None  # as it was last seen
-    cluster_notices: list[str] = field(default_factory=list)  # those of `notices` that are about it
+    holds: dict[str, str] = field(default_factory=dict)  # by id, the waits that only the supervisor knows of
+    cluster: dict[str, Any] | None = None  # the cluster's status, as it was last seen
+    cluster_notices: list[str] = field(default_factory=list)  # the `notices` that are about the cluster
 
 
 def read(layout: Layout) -> SupervisorStatus | None:
     """The running supervisor, if there is one."""
-    found = files.read_as(layout.private / "supervisor.json", SupervisorStatus)
-    if found is None:
+    status = files.read_as(layout.private / "supervisor.json", SupervisorStatus)
+    if status is None:
         return None
-    with contextlib.suppress(OSError):  # a sandbox that may only read
+    with contextlib.suppress(OSError):  # in a read-only sandbox, the lock cannot be tested
         if not Lock(layout.private / "supervisor.lock").is_held():
             return None
-    return found
+    return status
 
 
 class InstanceLock:
-    """The one supervisor's place at a queue."""
+    """Held by the queue's one supervisor, which publishes its status through it."""
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._lock = Lock(layout.private / "supervisor.lock")
         self._file = layout.private / "supervisor.json"
-        self._published: object = None
+        self._published: dict[str, Any] | None = None
         self.presence = SupervisorStatus()
 
     def keep(self) -> None:
-        """Take the seat, or take it again if the queue was deleted and restored."""
+        """Take the lock, or take it again if the queue was deleted and restored."""
         if self._lock.intact:
             return
         self._lock.give_up()
-        if not self._lock.take(timeout=0.5):  # `status` holds it for an instant
+        if not self._lock.take(timeout=0.5):  # `read` holds the lock for an instant to test it
             other = files.read_as(self._file, SupervisorStatus)
-            who = f"process {other.pid} on {other.host}, since {words.moment(other.started)}" if other else ""
+            who = ""
+            if other:
+                who = f"process {other.pid} on {other.host}, since {words.moment(other.started)}"
             raise MdfleetError(f"a supervisor is already running on this queue: {who}", "Use that one, or stop it.")
         self._published = None
         self.publish()
 
     def publish(self) -> None:
-        if (data := asdict(self.presence)) != self._published:
+        data = asdict(self.presence)
+        if data != self._published:
             files.write_cache(self._file, data)
             self._published = data
 

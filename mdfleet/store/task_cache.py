@@ -1,11 +1,14 @@
-"""What was learnt from the files in `todo/`, kept in `.mdfleet/` from one command to the next."""
+"""`.mdfleet/tasks`: the parsed files of a long `todo/`, kept from one command to the next.
+
+It holds one stub for each task, with the whole parsed file encoded inside. A command that needs few tasks therefore
+decodes few. msgspec is imported late, since a short queue has no cache.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import json
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,72 +16,87 @@ from mdfleet import __version__
 from mdfleet.config.layout import Layout
 from mdfleet.model.states import State
 from mdfleet.model.task import Task
-from mdfleet.store.reader import Stub, TaskFile
+from mdfleet.store.reader import Scan
+from mdfleet.store.task_file import Stub, TaskFile, modified_at
 from mdfleet.system import files
 
-WORTH_SAVING = 50  # files to add or drop; fewer cost less than writing a cache
+MIN_CHANGES = 50  # parsing fewer files than this costs less than writing the cache
 
 
-def load_stubs(layout: Layout) -> dict[str, Stub]:
-    ids, *columns = json.loads(_read(layout, "stubs") or "[[]]")
-    return dict(zip(ids, map(Stub._make, zip(*columns, strict=True)), strict=True))
+class _Parsed(NamedTuple):
+    """What `Stub.encoded` holds."""
 
-
-def save_stubs(layout: Layout, stubs: Mapping[str, Stub]) -> None:
-    """By columns, which load in half the time of rows."""
-    columns = [list(stubs), *zip(*stubs.values(), strict=True)]
-    _write(layout, "stubs", json.dumps(columns, separators=(",", ":")).encode())
-
-
-class _Reading(NamedTuple):
-    signature: files.Signature
     digest: str
     writing: bool | None
     task: Task
 
 
-def load_entries(layout: Layout) -> list[TaskFile]:
-    """As the files were. Whether they still are is for the reader to check, by their signatures."""
-    if not (data := _read(layout, "tasks")):
-        return []
-    import msgspec
-
-    folder = layout.folders[State.TODO]
-    return [
-        TaskFile(t.id, State.TODO, folder / f"{t.id}.md", digest, sign[2] / 1e9, t, writing=writing, signature=sign)
-        for sign, digest, writing, t in msgspec.msgpack.decode(data, type=list[_Reading])
-    ]
-
-
-def save_entries(layout: Layout, entries: Iterable[TaskFile]) -> None:
-    import msgspec
-
-    readings = [_Reading(e.signature, e.digest, e.writing, e.task) for e in entries if e.signature]
-    with contextlib.suppress(UnicodeEncodeError, OverflowError):  # half a character, or a number of twenty digits
-        _write(layout, "tasks", msgspec.msgpack.encode(readings))
-
-
-def _read(layout: Layout, name: str) -> bytes:
-    """Nothing, if the cache is damaged or from another mdfleet, which may read a file differently."""
+def load(layout: Layout) -> dict[str, Stub]:
+    """The stubs by id, which may be out of date. A cache that is damaged or from another mdfleet has none."""
     try:
-        seal, _, data = (layout.cache / name).read_bytes().partition(b"\n")
+        header, _, data = (layout.cache / "tasks").read_bytes().partition(b"\n")
     except OSError:
-        return b""
-    return data if seal == _seal(data) else b""
+        return {}
+    if header != _header(data):
+        return {}
+    import msgspec
+
+    return msgspec.msgpack.decode(data, type=dict[str, Stub])
 
 
-def _write(layout: Layout, name: str, data: bytes) -> None:
-    with contextlib.suppress(OSError):  # reading must work on a read-only queue
+def decode_files(layout: Layout, stubs: Mapping[str, Stub]) -> Iterator[TaskFile]:
+    """The files as they were when they were cached."""
+    if not stubs:
+        return
+    import msgspec
+
+    decoder = msgspec.msgpack.Decoder(_Parsed)
+    for task_id, stub in stubs.items():
+        digest, writing, task = decoder.decode(stub.encoded)
+        path = layout.folders[State.TODO] / f"{task_id}.md"
+        modified = modified_at(stub.signature)
+        yield TaskFile(task_id, State.TODO, path, digest, modified, task, writing=writing, signature=stub.signature)
+
+
+def update(layout: Layout, cached: Mapping[str, Stub], scan: Scan) -> None:
+    """Write the cache again if `scan` differs enough from the stubs that were loaded."""
+    kept = dict(scan.unread)
+    added = []
+    for task_id, task_file in scan.entries.items():
+        if not task_file.stub:
+            continue
+        if task_id in cached and cached[task_id].signature == task_file.signature:
+            kept[task_id] = cached[task_id]
+        else:
+            added.append(task_file)
+    dropped = len(cached) - len(kept)
+    if len(added) + dropped >= MIN_CHANGES:
+        _save(layout, kept, added)
+
+
+def _save(layout: Layout, stubs: dict[str, Stub], added: list[TaskFile]) -> None:
+    import msgspec
+
+    for task_file in added:
+        stub = task_file.stub
+        assert stub
+        # MessagePack cannot hold half a character, or a number of twenty digits. Such a task is not cached.
+        with contextlib.suppress(UnicodeEncodeError, OverflowError):
+            encoded = msgspec.msgpack.encode(_Parsed(task_file.digest, task_file.writing, task_file.task))
+            stubs[task_file.id] = stub._replace(encoded=encoded)
+    # Commands that only read must work on a read-only queue, and with a file that is dated centuries ahead.
+    with contextlib.suppress(OSError, OverflowError):
+        data = msgspec.msgpack.encode(stubs)
         layout.cache.mkdir(exist_ok=True)
-        files.atomic_write(layout.cache / name, _seal(data) + b"\n" + data, durable=False)
+        files.atomic_write(layout.cache / "tasks", _header(data) + b"\n" + data, durable=False)
 
 
-def _seal(data: bytes) -> bytes:
-    return f"mdfleet {__version__} {_build():x} {zlib.crc32(data):08x}".encode()
+def _header(data: bytes) -> bytes:
+    return f"mdfleet {__version__} {_build_id():x} {zlib.crc32(data):08x}".encode()
 
 
-def _build() -> int:
-    """Tells apart installations of one version, as from two commits, by the code that reads and caches tasks."""
-    top = Path(__file__).parents[1]
-    sources = [*sorted(top.glob("model/*.py")), top / "store/reader.py", Path(__file__)]
-    return hash(tuple(filter(None, map(files.signature, sources))))
+def _build_id() -> int:
+    """Tells apart two installations of one version, such as two commits, which may parse a file differently."""
+    this_file = Path(__file__)
+    sources = [this_file, this_file.with_name("task_file.py"), *sorted(this_file.parents[1].glob("model/*.py"))]
+    return hash(tuple(files.signature(source) or 0 for source in sources))

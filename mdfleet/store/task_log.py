@@ -1,4 +1,4 @@
-"""A task's log, in words that a person reads, and the live figures of its run."""
+"""A task's log, which `mdfleet task ID log` shows, and the live figures of its current run."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.model.usage import RunRecord
 from mdfleet.system import files
 
-MAX_BYTES = 4 * 1024 * 1024  # of the log, and as much again of its older half
+MAX_BYTES = 4 * 1024 * 1024  # a longer log is rotated, and one older file is kept
 _MAX_ENTRY = 8000
 
 
@@ -29,11 +29,13 @@ class TaskLog:
     def write(self, text: str, label: str = "") -> None:
         lines = words.printable(words.shorten(text, _MAX_ENTRY)).rstrip().split("\n")
         stamp = f"{time.strftime('%H:%M:%S')} {label:<7} "
-        self._append(stamp + f"\n{' ' * len(stamp)}".join(lines) + "\n")
+        indent = " " * len(stamp)
+        self._append(stamp + f"\n{indent}".join(lines) + "\n")
 
     def absorb(self, other: TaskLog, heading: str) -> None:
         """Move the end of another log into this one."""
-        if text := other.read():
+        text = other.read()
+        if text:
             self._append(f"--- {heading}\n{words.tail(text, 200_000)}\n")
         for path in (other.path, other._older):
             path.unlink(missing_ok=True)
@@ -50,27 +52,31 @@ class TaskLog:
         return files.read_text(self._older) + files.read_text(self.path)
 
     def follow(self, active: Callable[[], bool]) -> Iterator[str]:
-        """The log so far, then what is added for as long as `active` holds."""
+        """The log so far, then what is added for as long as `active` returns True."""
         yield files.read_text(self._older)
-        offset, last_look = 0, False
+        offset = 0
+        following = True
         while True:
             with contextlib.suppress(FileNotFoundError), self.path.open("rb") as file:
-                file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)
+                if offset > os.fstat(file.fileno()).st_size:  # the log was rotated
+                    offset = 0
+                file.seek(offset)
                 yield file.read().decode(errors="replace")
                 offset = file.tell()
-            if last_look:
+            if not following:
                 return
-            last_look = not active()
-            time.sleep(0 if last_look else 0.2)
+            following = active()  # once this is False, the log is read one last time
+            if following:
+                time.sleep(0.2)
 
 
 @dataclass(frozen=True)
 class LiveRun:
-    """A run that is under way. If the supervisor dies, the next one books its usage from here."""
+    """A run that is under way. If the supervisor dies, the next supervisor records the run's usage from here."""
 
     run: RunRecord
-    active: float  # when it last did something
-    action: str = ""
+    active: float  # when the agent last did something
+    action: str = ""  # what the agent is doing
 
     def save(self, layout: Layout, task_id: str) -> None:
         files.overwrite_cache(_live_path(layout, task_id), self)

@@ -10,17 +10,17 @@ from mdfleet.config.layout import Layout
 from support.fleet import wait_for
 
 ASKS = 'begin; [ $RUN != 1 ] || { echo precious > work; reply 10; mdfleet ask "Well?"; finish 0.1; exit; }; work 0.1'
-# These are written only in trouble, or only while something runs.
+# These files are written only in trouble, or only while something runs.
 RED = {"why": "", "tip": "", "conditions": "", "until": 0.0, "supervisor": 1}
-REST = {"cause": "throttled", "since": 0.0, "until": 0.0}
+COOLDOWN = {"cause": "throttled", "since": 0.0, "until": 0.0}
 LIVE = {"run": {"agent": "claude", "model": None, "started": 0.0, "usage": {"input": 1}}, "active": 0.0, "action": ""}
 
 
-def seldom_seen(layout):
+def rare_files(layout):
     return {
         layout.cache / "red.json": {"0" * 40: RED},
         layout.cache / "reserved.json": {"new": {"task": "new", "repo": "", "patterns": [], "files": [], "since": 0.0}},
-        layout.state_dir / "accounts.json": {"claude": REST},
+        layout.state_dir / "accounts.json": {"claude": COOLDOWN},
         layout.live / "asks.json": LIVE,
         layout.processes / "0123456789ab": {"pid": 2**22 + 1, "born": 0.0},
         layout.private / "control.json": {"paused_by": None, "resumed": 0.0},
@@ -63,7 +63,7 @@ def layout(fleet):
     return Layout(fleet.queue)
 
 
-def assert_all_goes_on(fleet):
+def assert_work_continues(fleet):
     assert "asks" in fleet.cli("status").stdout
     assert [task["id"] for task in fleet.json("ready")] == ["new"]
     fleet.cli("answer", "asks", "Go on")
@@ -77,32 +77,30 @@ def assert_all_goes_on(fleet):
     fleet.git("fsck", "--no-dangling", cwd=mirror)
 
 
-@pytest.mark.parametrize(
-    "damage", [pytest.param(name, marks=[pytest.mark.slow] * (name != "other types")) for name in DAMAGE]
-)
+@pytest.mark.parametrize("damage", DAMAGE)
 @pytest.mark.slow
 def test_every_cache_is_damaged_at_once(fleet, layout, damage):
-    for path, sound in seldom_seen(layout).items():
+    for path, sound in rare_files(layout).items():
         path.parent.mkdir(exist_ok=True)
         path.write_text(json.dumps(sound))
-    # The mirror and the worktrees hold git's files and the agents'.
+    # The mirror and the insides of the worktrees are left alone, since their files belong to git and to the agents.
     kept = [
         *layout.cache.rglob("*"),
         *layout.state_dir.rglob("*"),
         *fleet.home.glob("worktrees/*/*"),
-        *seldom_seen(layout),
+        *rare_files(layout),
     ]
     for path in set(kept):
         if path.is_file() and layout.mirror not in path.parents:
             path.write_bytes(DAMAGE[damage](path.read_bytes()))
-    assert_all_goes_on(fleet)
+    assert_work_continues(fleet)
 
 
 @pytest.mark.slow
 def test_every_cache_and_all_of_mdfleet_home_is_deleted(fleet, layout):
     shutil.rmtree(layout.cache)
     shutil.rmtree(fleet.home)
-    assert_all_goes_on(fleet)
+    assert_work_continues(fleet)
 
 
 @pytest.mark.slow
@@ -112,7 +110,7 @@ def test_a_damaged_mirror_is_made_again(fleet, layout, part):
         if path.is_file():
             path.unlink()
             path.write_text("damaged")
-    assert_all_goes_on(fleet)
+    assert_work_continues(fleet)
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ SETTLE = 10
 
 
 class Desk:
-    """A real queue, with the supervisor's part played step by step in this process, on a clock of the test's."""
+    """A real queue, on which the test takes the supervisor's steps one at a time, with a clock that the test moves."""
 
     def __init__(self, fleet):
         self.fleet = fleet
@@ -26,9 +26,9 @@ class Desk:
     def restart(self):
         """Forget all that is not on disk."""
         self.board = Board(self.layout)
-        self.intake = Reconciler(self.board)
+        self.reconciler = Reconciler(self.board)
 
-    # What a person does
+    # What a user does
 
     def path(self, place):
         return self.layout.root / place
@@ -47,10 +47,11 @@ class Desk:
     def look(self, after=0.001):
         """Returns the ids of the tasks that would start."""
         self.now += after
-        snapshot = self.intake.snapshot(self.now)
-        return [task for task in snapshot.line_up().free if task not in self.intake.typing]
+        snapshot = self.reconciler.snapshot(self.now)
+        return [task for task in snapshot.line_up().free if task not in self.reconciler.typing]
 
     def settle(self):
+        """Look twice, far enough apart for any typing to count as finished."""
         self.look()
         return self.look(SETTLE + 0.001)
 
@@ -69,7 +70,7 @@ class Desk:
     def finish(self, task):
         self.board.move(self.board.require(task), Move.FINISH, SUPERVISOR, "", markdown.section("Evidence", "Fine."))
 
-    # Looking
+    # Reading the result
 
     def files(self):
         found = (path for folder in self.layout.folders.values() for path in folder.glob("[!.]*"))
@@ -82,6 +83,7 @@ class Desk:
         return BoardSnapshot(self.board).waits[task].why
 
     def story(self, task):
+        """The task's lines in the audit trail."""
         history.commit(self.board)
         return [line.text for line in history.history(self.layout, task)]
 

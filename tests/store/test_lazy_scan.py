@@ -1,4 +1,4 @@
-"""Stubs and caches spare reading files, and never change an answer."""
+"""Stubs and the task cache save reading files, and never change an answer."""
 
 import os
 import random
@@ -9,7 +9,7 @@ import pytest
 from mdfleet.config.loader import load_config
 from mdfleet.model.record import Attempts
 from mdfleet.model.states import State
-from mdfleet.store import caches, reader, view
+from mdfleet.store import reader, task_cache, view
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.view import View
@@ -29,45 +29,51 @@ def uncached(desk):
 
 
 def ready(desk, limit=5):
-    """As a new process would find it. It must be what reading every file gives."""
+    """The ready tasks, as a new process finds them. They must be the same as when every file is read."""
     let_the_clock_tick(desk)
     desk.restart()
-    found = [entry.id for entry in view.first_ready(desk.board, limit)[1]]
+    found = [task_file.id for task_file in view.first_ready(desk.board, limit)[1]]
     whole, cached = uncached(desk), View(Board(desk.layout))
-    assert found == [entry.id for entry in whole.unfinished() if whole.is_ready(entry)][:limit]
+    assert found == [task_file.id for task_file in whole.unfinished() if whole.is_ready(task_file)][:limit]
     assert cached.unfinished() == whole.unfinished()
     return found
 
 
 @pytest.fixture
-def long(desk):
+def long_queue(desk):
     """Sixty tasks of priority 3, and their cache."""
     for number in range(60):
         desk.write(f"todo/t{number:02}.md", "---\npriority: 3\n---\nDo it\n")
-    assert ready(desk)[0] == "t00" and desk.path(".mdfleet/stubs").exists()
+    assert ready(desk)[0] == "t00" and desk.path(".mdfleet/tasks").exists()
     return desk
 
 
 @pytest.fixture
 def loaded(monkeypatch):
     """The names of the files that are read."""
-    names, load = [], reader._load
-    monkeypatch.setattr(reader, "_load", lambda state, path, *rest: names.append(path.name) or load(state, path, *rest))
+    names = []
+    load = reader.load_task_file
+
+    def record_and_load(state, path, signature):
+        names.append(path.name)
+        return load(state, path, signature)
+
+    monkeypatch.setattr(reader, "load_task_file", record_and_load)
     return names
 
 
-def test_only_the_front_of_the_line_is_read(long, loaded):
-    long.restart()
-    view.first_ready(long.board, 3)
+def test_only_the_front_of_the_line_is_read(long_queue, loaded):
+    long_queue.restart()
+    view.first_ready(long_queue.board, 3)
     assert sorted(loaded) == [f"t0{number}.md" for number in range(3)]
 
 
-def test_an_edit_is_seen_though_it_keeps_the_size_and_the_time(long):
-    path = long.path("todo/t59.md")
+def test_an_edit_is_seen_though_it_keeps_the_size_and_the_time(long_queue):
+    path = long_queue.path("todo/t59.md")
     before = path.stat()
     path.write_text(path.read_text().replace("3", "0"))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert ready(long)[0] == "t59"
+    assert ready(long_queue)[0] == "t59"
 
 
 def test_two_edits_within_one_tick_of_the_clock_are_both_seen(desk, monkeypatch):
@@ -76,28 +82,30 @@ def test_two_edits_within_one_tick_of_the_clock_are_both_seen(desk, monkeypatch)
     monkeypatch.setattr(time, "time_ns", lambda: stopped + 900_000_000)
     for priority in (3, 1):
         desk.write("todo/a.md", f"---\npriority: {priority}\n---\n")
-        entry = desk.board.require("a")
-        assert entry.task.priority == priority and entry.stub is None
+        task_file = desk.board.require("a")
+        assert task_file.task.priority == priority and task_file.stub is None
 
 
 DAMAGE = {
     "deleted": lambda path: files.remove(path.parent),
     "empty": lambda path: path.write_bytes(b""),
     "cut short": lambda path: path.write_bytes(path.read_bytes()[:500]),
-    "altered": lambda path: path.write_bytes(path.read_bytes().replace(b"[3,3,", b"[4,4,").replace(b"y\x03", b"y\x04")),
+    "altered": lambda path: path.write_bytes(path.read_bytes().replace(b"\x03\x90", b"\x04\x90", 30)),
     "a folder": lambda path: (path.unlink(), path.mkdir()),
     "unwritable": lambda path: (files.remove(path.parent), path.parent.touch()),
 }
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_damaged_caches_change_nothing(long, damage):
-    for name in ("stubs", "tasks"):
-        DAMAGE[damage](long.path(f".mdfleet/{name}"))
-    assert ready(long)[0] == ready(long)[0] == "t00"
+def test_a_damaged_cache_changes_nothing(long_queue, damage):
+    cache = long_queue.path(".mdfleet/tasks")
+    sound = cache.read_bytes()
+    DAMAGE[damage](cache)
+    assert not cache.is_file() or cache.read_bytes() != sound
+    assert ready(long_queue)[0] == ready(long_queue)[0] == "t00"
 
 
-def test_every_kind_of_task_comes_back_from_the_cache_as_it_was_read(long, loaded):
+def test_every_kind_of_task_comes_back_from_the_cache_as_it_was_read(long_queue, loaded):
     kinds = [
         {"budget": "$2", "timeout": "5m", "not_before": "22:00", "labels": ["é"], "check": "make test"},
         {"metric": "./score", "goal": "max", "paths": ["a"], "trials": 3, "budget": "5k"},
@@ -105,33 +113,32 @@ def test_every_kind_of_task_comes_back_from_the_cache_as_it_was_read(long, loade
         {"agent": ["claude", "codex"], "pick": "cheapest"},
     ]
     for number in range(60):
-        long.write(f"todo/t{number:02}.md", frontmatter(kinds[number % 4]) + "# Do it\n")
-    ready(long)
+        long_queue.write(f"todo/t{number:02}.md", frontmatter(kinds[number % 4]) + "# Do it\n")
+    ready(long_queue)
     loaded.clear()
-    cached = View(Board(long.layout)).unfinished()
+    cached = View(Board(long_queue.layout)).unfinished()
     assert not loaded
-    assert [(e, e.task.lines) for e in cached] == [(e, e.task.lines) for e in uncached(long).unfinished()]
+    assert [(e, e.task.lines) for e in cached] == [(e, e.task.lines) for e in uncached(long_queue).unfinished()]
 
 
-def test_the_cache_shrinks_with_the_queue(long):
-    for path in long.path("todo").glob("*.md"):
+def test_the_cache_shrinks_with_the_queue(long_queue):
+    for path in long_queue.path("todo").glob("*.md"):
         path.unlink()
-    assert ready(long) == ready(long) == []
-    assert not any(b"t00" in long.path(f".mdfleet/{name}").read_bytes() for name in ("stubs", "tasks"))
+    assert ready(long_queue) == ready(long_queue) == []
+    assert b"t00" not in long_queue.path(".mdfleet/tasks").read_bytes()
 
 
-@pytest.mark.parametrize(("name", "other"), [("__version__", "99"), ("_build", lambda: 1)])
-def test_another_mdfleets_caches_are_not_used(long, loaded, monkeypatch, name, other):
-    monkeypatch.setattr(caches, name, other)
-    long.restart()
-    view.first_ready(long.board, 1)
-    View(Board(long.layout))
-    assert len(loaded) == 2 * 60
+@pytest.mark.parametrize(("name", "other"), [("__version__", "99"), ("_build_id", lambda: 1)])
+@pytest.mark.parametrize("read", [lambda board: view.first_ready(board, 1), View], ids=["the front", "all"])
+def test_another_mdfleets_cache_is_not_used(long_queue, loaded, monkeypatch, name, other, read):
+    monkeypatch.setattr(task_cache, name, other)
+    read(Board(long_queue.layout))
+    assert len(loaded) == 60
 
 
 @pytest.mark.slow
 def test_whatever_happens_to_the_board_the_answers_are_those_of_a_full_reading(desk, monkeypatch):
-    monkeypatch.setattr(caches, "WORTH_SAVING", 1)
+    monkeypatch.setattr(task_cache, "MIN_CHANGES", 1)
     chance, ids = random.Random(1), [f"t{number}" for number in range(30)]
 
     def write(task, folder="todo"):
@@ -152,63 +159,64 @@ def test_whatever_happens_to_the_board_the_answers_are_those_of_a_full_reading(d
         chance.choice(steps)(chance.choice(ids))
         ready(desk, chance.choice([0, 1, 3, None]))
         whole = uncached(desk)
-        entry = chance.choice(whole.unfinished())
-        assert view.describe(desk.board, entry) == whole.describe(entry)
+        task_file = chance.choice(whole.unfinished())
+        assert view.describe(desk.board, task_file) == whole.describe(task_file)
 
 
 @pytest.fixture
 def chain(desk):
-    """`b` and `c` are asleep."""
+    """`b` and `c` wait for a dependency, so the supervisor's scans skip them."""
     desk.write("todo/a.md", "Do it\n")
     desk.write("todo/b.md", "---\ndepends_on: a\n---\nDo it\n")
     desk.write("todo/c.md", "---\ndepends_on: b\nlane: api\n---\nDo it\n")
     desk.fleet.lane("api", "src/**")
     let_the_clock_tick(desk)
-    wait_for(lambda: desk.intake.snapshot(desk.now).scan.unread.keys() == {"b", "c"})
+    wait_for(lambda: desk.reconciler.snapshot(desk.now).scan.unread.keys() == {"b", "c"})
     return desk
 
 
-def test_a_sleeper_wakes_when_its_turn_comes_without_any_event(chain):
+def test_a_skipped_task_is_read_when_its_turn_comes_without_any_event(chain):
     chain.start("a")
     chain.finish("a")
     chain.write("todo/b.md", "---\ndepends_on: a\n---\nDo it differently\n")
-    snapshot = chain.intake.snapshot(chain.now, touched=())
+    snapshot = chain.reconciler.snapshot(chain.now, touched=())
     assert snapshot.scan.unread.keys() == {"c"}
     assert snapshot.scan.entries["b"].digest == files.digest(chain.path("todo/b.md").read_bytes())
 
 
-def test_typing_into_a_sleeper_must_settle_like_any_typing(chain):
+def test_typing_into_a_skipped_task_must_settle_like_any_typing(chain):
     chain.look(after=100)
     chain.write("todo/c.md", "Do it at o")
     assert chain.look() == ["a"]
     assert chain.settle() == ["a", "c"]
 
 
-def test_sleepers_are_blocked_by_a_cycle_that_another_file_closes(chain):
+def test_skipped_tasks_are_blocked_by_a_cycle_that_another_file_closes(chain):
     chain.write("todo/a.md", "---\ndepends_on: c\n---\nDo it\n")
     chain.settle()
     assert chain.files() == ["blocked/a.md", "blocked/b.md", "blocked/c.md"]
 
 
-def test_a_sleeper_is_blocked_when_its_lane_goes(chain):
+def test_a_skipped_task_is_blocked_when_its_lane_goes(chain):
     for lanes in (chain.layout.lanes, chain.layout.last_good / "lanes"):
         (lanes / "api.md").unlink(missing_ok=True)
-    chain.intake.snapshot(chain.now, touched=())
+    chain.reconciler.snapshot(chain.now, touched=())
     assert chain.board.require("c").state is State.BLOCKED
 
 
 def test_a_waiting_task_follows_a_link_to_its_repository_when_that_changes(desk):
-    (link := desk.fleet.root / "current").symlink_to("one")
+    link = desk.fleet.root / "current"
+    link.symlink_to("one")
     desk.write("todo/a.md", frontmatter({"repo": str(link)}) + "Do it\n")
     let_the_clock_tick(desk)
     wait_for(lambda: load_config(desk.board.layout) is load_config(desk.board.layout))
     desk.look()
     link.unlink()
     link.symlink_to("two")
-    assert desk.intake.snapshot(desk.now).resolved["a"].repo == str(link.resolve())
+    assert desk.reconciler.snapshot(desk.now).resolved["a"].repo == str(link.resolve())
 
 
-def test_a_long_done_folder_is_asked_rather_than_listed(desk):
+def test_a_large_done_folder_is_not_listed(desk):
     for name in ["A.MD", "e\u0301.md", *(f"old-{number}.md" for number in range(20))]:
         desk.write(f"done/{name}", "Done\n")
     desk.write("todo/next.md", "---\ndepends_on: [A, é]\n---\nDo it\n")

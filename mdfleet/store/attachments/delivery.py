@@ -10,41 +10,45 @@ from mdfleet.model import links
 from mdfleet.store.attachments import lookup
 from mdfleet.store.attachments.filing import unused_name
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 
 
 class Delivered:
-    """The copies, made on creation. Only what an agent reads is changed to lead to them, never the task's own text."""
+    """Creating this makes the copies. Links are redirected only in what the agent reads, never in the task's file."""
 
     def __init__(self, board: Board, task_file: TaskFile, text: str, folder: RunFolder) -> None:
         self._folder = folder.path / "attachments"
-        self._places: dict[str, str] = {}  # by the paths in the links
-        self._refused: dict[str, str] = {}  # why, likewise
-        copies: dict[Path, str] = {}
-        for found in lookup.of(board, task_file, text):
-            if found.problem:
-                self._refused[found.link.path] = found.problem.cause
-                continue
-            if found.file not in copies:
-                # These marks would have to be escaped in a link, which would then be no path.
-                name = re.sub(r'[<>"#?%\\\n]', "_", found.file.name)
-                copies[found.file] = unused_name(name, copies.values())
-                with contextlib.suppress(FileNotFoundError):
-                    self._write(copies[found.file], files.read_whole(found.file, lookup.MAX_BYTES)[0])
-            self._places[found.link.path] = str(self._folder / copies[found.file])
+        self._names: dict[Path, str] = {}  # the name of each file's copy
+        self._copies: dict[str, str] = {}  # by the path in a link, where the copy is
+        self._refusals: dict[str, str] = {}  # by the path in a link, why there is no copy
+        for attachment in lookup.of(board, task_file, text):
+            if attachment.problem:
+                self._refusals[attachment.link.path] = attachment.problem.cause
+            else:
+                self._copies[attachment.link.path] = str(self._copy(attachment.file))
 
     def relink(self, text: str) -> str:
         """`text` with its links leading to the copies, and a line for each file that could not be attached."""
-        if not self._places and not self._refused:
+        if not self._copies and not self._refusals:
             return text
         linked = {link.path for link in links.find(text)}
-        lines = [f"\n\n(Not attached: {why}.)" for path, why in self._refused.items() if path in linked]
-        return links.redirect(text, self._places) + "".join(lines)
+        lines = [f"\n\n(Not attached: {why}.)" for path, why in self._refusals.items() if path in linked]
+        return links.redirect(text, self._copies) + "".join(lines)
+
+    def _copy(self, file: Path) -> Path:
+        if file not in self._names:
+            # A link would have to escape these characters, and the agent could then not use it as a path.
+            name = re.sub(r'[<>"#?%\\\n]', "_", file.name)
+            self._names[file] = unused_name(name, self._names.values())
+            with contextlib.suppress(FileNotFoundError):
+                data, _ = files.read_whole(file, lookup.MAX_BYTES)
+                self._write(self._names[file], data)
+        return self._folder / self._names[file]
 
     def _write(self, name: str, data: bytes) -> None:
-        if self._folder.is_symlink() or not self._folder.is_dir():
+        if self._folder.is_symlink() or not self._folder.is_dir():  # the agent may have replaced it
             files.remove(self._folder)
             self._folder.mkdir(exist_ok=True)
         if files.read_plain(f"{self._folder}/{name}", len(data) + 1) != data:

@@ -1,4 +1,4 @@
-"""Attaching files to a new task. They go into its own folder in `notes/`, which a link reaches from every state."""
+"""Attaching files to a new task. They go into `notes/ID/attachments/`, where a link works from every folder."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def read(given: Iterable[Path]) -> dict[str, bytes]:
             fix = "Name each file to attach, or pack a folder into an archive."
             raise lookup.BadAttachment(f"the attachment {markdown.inline(str(file))} {what}", fix)
         total += size
-        problem = lookup.refusal(file, str(file), size, total)
+        problem = lookup.why_unattachable(file, str(file), size, total)
         if problem:
             raise problem
         name = words.printable(file.name).replace("\n", " ") or "attachment"
@@ -33,19 +33,19 @@ def read(given: Iterable[Path]) -> dict[str, bytes]:
 
 
 def listing(layout: Layout, task_id: str, names: Iterable[str]) -> str:
-    """What to add to the task's text."""
+    """The links to add to the task's text."""
     folder = layout.attachments(task_id).relative_to(layout.root)
     return "".join(f"\n{links.write(f'../{folder}/{name}')}\n" for name in names)
 
 
 def keep(layout: Layout, task_id: str, contents: Mapping[str, bytes]) -> None:
-    """Call this before the task is filed, so that it cannot start without them."""
+    """Write the attachments. Call this before the task is filed, so that the task cannot start without them."""
     for name, data in contents.items():
         files.atomic_write(layout.make(layout.attachments(task_id)) / name, data)
 
 
 def unused_name(name: str, taken: Collection[str]) -> str:
-    """`shot.png`, or else `shot-2.png` and so on."""
+    """The first of `shot.png`, `shot-2.png` and so on that is not taken."""
     used = set(map(links.plain_name, taken))
     stem, suffix = os.path.splitext(name)
     number = 1

@@ -1,7 +1,7 @@
 """Finding a task's attachments. Nothing is recorded about them: each link is followed afresh.
 
-A file that lies beside a task moves with it. If another task's file has that name in the next folder, it is kept in
-the task's own folder, `notes/ID/attachments/`, which is therefore looked in first.
+A file that lies beside a task moves with it. If the next folder has a different file of that name, the task's file
+goes to `notes/ID/attachments/` instead, which is therefore searched first.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ from mdfleet.system import files
 
 if TYPE_CHECKING:
     from mdfleet.store.board import Board
-    from mdfleet.store.reader import TaskFile
+    from mdfleet.store.task_file import TaskFile
 
 MAX_BYTES = 25 * 2**20
 MAX_TOTAL_BYTES = 100 * 2**20
@@ -35,6 +35,8 @@ class BadAttachment(BadInput):
 
 @dataclass(frozen=True)
 class Attachment:
+    """A link in a task, and the file that it leads to."""
+
     link: Link
     file: Path
     travels: bool  # whether the link works only while the file lies beside the task
@@ -42,35 +44,43 @@ class Attachment:
 
 
 def of(board: Board, task_file: TaskFile, text: str) -> list[Attachment]:
-    """One for each path in the links of `text` that leads to a file which may be attached."""
+    """The task's attachments: one for each path in the links of `text` that leads to a file which may be attached."""
     search = _Search(board, task_file)
-    found, sizes = [], {}
-    for link in {link.path: link for link in links.find(text)}.values():
-        for file, travels in search.places(link):
+    attachments = []
+    sizes: dict[Path, int] = {}
+    links_by_path = {link.path: link for link in links.find(text)}
+    for link in links_by_path.values():
+        for file, travels in search.candidates(link):
             size = size_of(file)
-            if size is not None and may_attach(board.layout, file):
-                sizes[file] = size
-                problem = refusal(file, os.path.relpath(file, board.layout.root), size, sum(sizes.values()))
-                if problem:
-                    del sizes[file]
-                found.append(Attachment(link, file, travels, problem))
-                break
-    return found
+            if size is None or not may_attach(board.layout, file):
+                continue
+            sizes[file] = size
+            problem = why_unattachable(file, os.path.relpath(file, board.layout.root), size, sum(sizes.values()))
+            if problem:
+                del sizes[file]
+            attachments.append(Attachment(link, file, travels, problem))
+            break
+    return attachments
 
 
-def problem(board: Board, task_file: TaskFile) -> BadAttachment | None:
+def first_problem(board: Board, task_file: TaskFile) -> BadAttachment | None:
     """Why the task cannot start, if a file that it links to is the cause."""
-    return next((found.problem for found in of(board, task_file, task_file.text()) if found.problem), None)
+    for attachment in of(board, task_file, task_file.text()):
+        if attachment.problem:
+            return attachment.problem
+    return None
 
 
 def size_of(file: Path) -> int | None:
-    """None unless it is a plain file."""
+    """The size of a plain file, or None for anything else."""
     signature = files.signature(file)
-    return signature[1] if signature and os.path.isfile(file) else None
+    if signature and os.path.isfile(file):
+        return signature[1]
+    return None
 
 
-def refusal(file: Path, name: str, size: int, total: int) -> BadAttachment | None:
-    """Why a file cannot be attached. `total` is the size of the task's attachments with this one."""
+def why_unattachable(file: Path, name: str, size: int, total: int) -> BadAttachment | None:
+    """Why a file cannot be attached. `total` is the size of the task's attachments, including this file."""
     fix = "Make it smaller, or leave it out and name a place where the agent can read it."
     shown = markdown.inline(name)
     if not os.access(file, os.R_OK):
@@ -83,7 +93,10 @@ def refusal(file: Path, name: str, size: int, total: int) -> BadAttachment | Non
 
 
 def may_attach(layout: Layout, file: Path) -> bool:
-    """Not what is outside the queue, nor its git folder, caches, settings, records or tasks. Symlinks are followed."""
+    """False for files outside the queue, and for its git folder, caches, settings, records and tasks.
+
+    For a symlink, both the link and its target must pass.
+    """
     for path in (file, Path(os.path.realpath(file))):
         if not path.is_relative_to(layout.root) or path == layout.root:
             return False
@@ -97,11 +110,11 @@ def may_attach(layout: Layout, file: Path) -> bool:
     return True
 
 
-def is_linked(board: Board, state: State, name: str, but_for: str) -> bool:
-    """Whether a task in this folder, other than `but_for`, needs a file of this name beside it."""
+def is_linked(board: Board, state: State, name: str, excluding: str) -> bool:
+    """Whether a task in this folder, other than `excluding`, needs a file of this name beside it."""
     for listed in files.names_in(board.layout.folders[state]):
         task_id = names.task_id(listed)
-        if task_id is None or task_id == but_for:
+        if task_id is None or task_id == excluding:
             continue
         if links.plain_name(name) in board.linked_names(state, listed):
             has_its_own = os.path.exists(board.layout.attachments(task_id) / name)
@@ -111,22 +124,25 @@ def is_linked(board: Board, state: State, name: str, but_for: str) -> bool:
 
 
 class _Search:
-    def __init__(self, board: Board, task_file: TaskFile) -> None:
-        self._board, self._layout, self._task_file = board, board.layout, task_file
+    """Finds the places that one task's links may lead to."""
 
-    def places(self, link: Link) -> Iterator[tuple[Path, bool]]:
+    def __init__(self, board: Board, task_file: TaskFile) -> None:
+        self._board = board
+        self._layout = board.layout
+        self._task_file = task_file
+
+    def candidates(self, link: Link) -> Iterator[tuple[Path, bool]]:
         """Where the file may be, the likeliest first, and whether it would travel with the task from there."""
-        layout, task_file = self._layout, self._task_file
-        beside = Path(os.path.normpath(task_file.path.parent / link.path))
-        if link.path.startswith(("../", "/")):  # it works from every folder
-            yield beside, False
+        layout = self._layout
+        if link.path.startswith(("../", "/")):  # such a link works from every folder
+            yield Path(os.path.normpath(self._task_file.path.parent / link.path)), False
             yield layout.root / link.path.lstrip("/"), False
             return
         for folder in self._own_folders(link):
             yield folder / link.path, True
         if link.kind != "wiki" and self._is_in_repository(link.path):
             return
-        # Another task took it along, or it was saved to todo/ after this task had left.
+        # Another task may have taken the file along, or it may have been saved to todo/ after this task had left.
         for state in (State.TODO, State.BLOCKED, State.DOING, State.DONE):
             yield layout.folders[state] / link.path, True
         yield layout.root / link.path, False
@@ -135,16 +151,19 @@ class _Search:
                 yield file, False
 
     def _own_folders(self, link: Link) -> Iterator[Path]:
-        layout, task_file, record = self._layout, self._task_file, self._task_file.record
+        layout = self._layout
+        task_file = self._task_file
+        record = task_file.record
         here = task_file.path.parent
         moved_by_hand = record.state not in (None, task_file.state)
         is_here = os.path.exists(here / link.path)
-        if moved_by_hand and is_here and not is_linked(self._board, task_file.state, link.name, but_for=task_file.id):
-            yield here  # the person brought it along, or put a new one there
+        if moved_by_hand and is_here and not is_linked(self._board, task_file.state, link.name, excluding=task_file.id):
+            yield here  # the user has moved the file along with the task, or has put a new one there
         yield layout.attachments(task_file.id)
-        if record.relations.sponsor and (record.step or record.state is None):  # its text came from its workflow's task
-            yield layout.attachments(record.relations.sponsor)
-            yield layout.folders[self._board.record(record.relations.sponsor).state or State.TODO]
+        sponsor = record.relations.sponsor
+        if sponsor and (record.step or record.state is None):  # the task's text was taken from its sponsor's
+            yield layout.attachments(sponsor)
+            yield layout.folders[self._board.record(sponsor).state or State.TODO]
         if record.state:
             yield layout.folders[record.state]
         yield here
@@ -155,11 +174,11 @@ class _Search:
         return bool(repo and os.path.exists(os.path.join(os.path.expanduser(repo), path)))
 
     def _by_name(self, link: Link) -> Iterator[Path]:
-        """As Obsidian finds it: anywhere, in any case, and a note without its `.md`."""
+        """Search as Obsidian does: in any folder, ignoring case, and with `.md` optional in a wiki link."""
         wanted = [link.path]
         if link.kind == "wiki":
             if self._board.get(link.name.removesuffix(".md")):
-                return
+                return  # the link is to a task
             wanted.append(f"{link.path}.md")
         for path in wanted:
             for file in self._all_files.get(links.plain_name(os.path.basename(path)), []):
@@ -171,10 +190,11 @@ class _Search:
 
     @cached_property
     def _all_files(self) -> dict[str, list[str]]:
-        """The queue's files by plain name. Those in `notes/` come last."""
+        """The queue's files by plain name. The files in `notes/` come last."""
         found: dict[str, list[str]] = {}
-        for folder, inner, listed in os.walk(self._layout.root):
-            inner[:] = sorted((name for name in inner if name[0] != "."), key=lambda name: (name == "notes", name))
-            for name in listed:
+        for folder, subfolders, file_names in os.walk(self._layout.root):
+            visible = [name for name in subfolders if not name.startswith(".")]
+            subfolders[:] = sorted(visible, key=lambda name: (name == "notes", name))
+            for name in file_names:
                 found.setdefault(links.plain_name(name), []).append(f"{folder}/{name}")
         return found

@@ -1,1 +1,1 @@
-"""Acting on what people do with the files: drop, edit, answer, move and delete."""
+"""Acting on what users do with the task files: drop, edit, answer, move and delete."""

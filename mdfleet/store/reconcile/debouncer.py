@@ -9,65 +9,92 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mdfleet.model.states import State
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 BEING_EDITED = "being edited; goes on once it has been quiet for `settle`"
-# An editor that saves by renaming takes the file away for a moment. Gone for this long, it is deleted.
+# An editor that saves by renaming takes the file away for a moment. A file that is gone for this long is deleted.
 SAVE_GRACE = 1.0
-# Any new file is empty at first. Empty for this long, it was made to be typed into.
-_EMPTY = 0.1
-# Where the system does not tell who has a file open, a new one must be this old.
-_UNTOLD = 0.5
+# Every new file is empty at first. A file that stays empty for this long was made to be typed into.
+_EMPTY_GRACE = 0.1
+# Where the system does not tell who has a file open, a new file must be this old before it is acted on.
+_MIN_AGE = 0.5
 
 
 @dataclass
-class _Seen:
-    task: str
+class _History:
+    """What has been seen of one file."""
+
+    task_id: str
     digest: str
-    first: float
-    last: float
-    blank_at: float = math.inf  # when the file was written, if it was last seen empty and closed
-    quiet_from: float = -math.inf
-    whole: bool = False
+    first_seen: float
+    last_seen: float
+    last_edited: float = -math.inf
+    emptied_at: float = math.inf  # the file's modification time, if it was empty and closed when last seen
+    created: bool = False  # its first write is over, so any further change is an edit
+
+    def update(self, task_file: TaskFile, now: float) -> None:
+        if _is_as_mdfleet_wrote_it(task_file):
+            self.last_edited = -math.inf
+        elif task_file.digest != self.digest:
+            stayed_empty = task_file.modified - self.emptied_at >= _EMPTY_GRACE
+            if self.created or stayed_empty:
+                self.last_edited = now
+
+        awaits_first_text = task_file.empty and now - self.first_seen < _EMPTY_GRACE
+        if not task_file.writing and not awaits_first_text:
+            self.created = True
+        self.digest = task_file.digest
+        self.last_seen = now
+        self.emptied_at = math.inf
+        if task_file.empty and not task_file.writing:
+            self.emptied_at = task_file.modified
 
 
 class Debouncer:
-    """Times are on the monotonic clock."""
+    """Follows the task files from one scan to the next. Each `now` is on the monotonic clock."""
 
     def __init__(self) -> None:
-        self._seen: dict[Path, _Seen] = {}
+        self._histories: dict[Path, _History] = {}
 
-    def observe(self, entries: Iterable[TaskFile], unchanged: Container[str], now: float) -> None:
-        """`unchanged` are the ids of further tasks, which are there but were not read."""
+    def observe(self, task_files: Iterable[TaskFile], unread: Container[str], now: float) -> None:
+        """Take in a scan. `unread` holds the ids of the tasks that it skipped, which are there and unchanged."""
         present = set()
-        for task_file in entries:
+        for task_file in task_files:
             present.add(task_file.id)
-            seen = self._seen.get(task_file.path)
-            if seen is None:
-                seen = self._seen[task_file.path] = _Seen(task_file.id, task_file.digest, now, now)
-                if task_file.state is State.BLOCKED and task_file.digest != task_file.record.digest:
-                    seen.quiet_from = now - max(time.time() - task_file.modified, 0)
-            if task_file.digest == task_file.record.digest:  # mdfleet wrote it
-                seen.quiet_from = -math.inf
-            elif task_file.digest != seen.digest and (seen.whole or task_file.modified - seen.blank_at >= _EMPTY):
-                seen.quiet_from = now
-            if task_file.writing is not True and (not task_file.empty or now - seen.first >= _EMPTY):
-                seen.whole = True
-            seen.digest, seen.last = task_file.digest, now
-            seen.blank_at = task_file.modified if task_file.empty and not task_file.writing else math.inf
-        for path, seen in list(self._seen.items()):
-            if seen.task in unchanged:
-                seen.last = now
-            elif seen.last != now and (seen.task in present or now - seen.last >= SAVE_GRACE):
-                del self._seen[path]
+            if task_file.path not in self._histories:
+                self._histories[task_file.path] = _start_history(task_file, now)
+            self._histories[task_file.path].update(task_file, now)
 
-    def wait(self, task_file: TaskFile, settle: float, now: float) -> float:
-        """Seconds until it is worth looking again: none if the file can be acted on, infinite if it is empty."""
-        seen = self._seen[task_file.path]
+        for path, history in list(self._histories.items()):
+            if history.task_id in unread:
+                history.last_seen = now
+            elif history.last_seen != now:
+                moved = history.task_id in present
+                if moved or now - history.last_seen >= SAVE_GRACE:
+                    del self._histories[path]
+
+    def seconds_to_wait(self, task_file: TaskFile, settle: float, now: float) -> float:
+        """How long until the file is worth another look: 0 if it can be acted on, and infinity if it is empty."""
+        history = self._histories[task_file.path]
+        known_for = now - history.first_seen
         if task_file.writing:
-            return min(max(now - seen.first, 0.01), 0.5)
+            return min(max(known_for, 0.01), 0.5)
         if task_file.empty:
-            return math.inf if seen.whole else _EMPTY
-        young = task_file.writing is None and task_file.digest != task_file.record.digest
-        age = max(time.time() - task_file.modified, now - seen.first)
-        return max(seen.quiet_from + settle - now, _UNTOLD - age if young else 0, 0)
+            return math.inf if history.created else _EMPTY_GRACE
+        wait = max(history.last_edited + settle - now, 0)
+        if task_file.writing is None and not _is_as_mdfleet_wrote_it(task_file):
+            age = max(time.time() - task_file.modified, known_for)
+            wait = max(wait, _MIN_AGE - age)
+        return wait
+
+
+def _start_history(task_file: TaskFile, now: float) -> _History:
+    history = _History(task_file.id, task_file.digest, first_seen=now, last_seen=now)
+    if task_file.state is State.BLOCKED and not _is_as_mdfleet_wrote_it(task_file):
+        # The user may be in the middle of an answer, which they began before the supervisor started.
+        history.last_edited = now - max(time.time() - task_file.modified, 0)
+    return history
+
+
+def _is_as_mdfleet_wrote_it(task_file: TaskFile) -> bool:
+    return task_file.digest == task_file.record.digest

@@ -1,8 +1,8 @@
-"""A second file with a task's name: a late save to its old folder, a sync tool's echo, or a new task."""
+"""A second file with a task's name: a late save to its old folder, a copy restored by a sync tool, or a new task."""
 
 from __future__ import annotations
 
-import itertools
+import logging
 from dataclasses import replace
 
 from mdfleet.errors import BadInput
@@ -13,80 +13,118 @@ from mdfleet.model.states import Block, State
 from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
 from mdfleet.store.board import Board
-from mdfleet.store.reader import READ_LIMIT, TaskFile
+from mdfleet.store.task_file import READ_LIMIT, TaskFile
 from mdfleet.system import files
 
+logger = logging.getLogger(__name__)
 
-def fold(board: Board, task: TaskFile, late: TaskFile) -> None:
-    """Make one file of an unfinished task and a late copy, keeping what was typed in either."""
-    ours, theirs = task.data(), late.data()
-    if max(len(ours), len(theirs)) >= READ_LIMIT:  # not read whole
-        task_id = _free_id(board, task.id)
-        board.clear_copy(late, task_id, Verb.RENAMED, f"it is too long to merge with {task.id}", State.BLOCKED)
-        question = f"This version of {task.id} was not merged, as one of them is over the limit of 1 MiB. Run it too?"
-        actions.block(board, board.require(task_id), Block.ECHO, SUPERVISOR, question, options=("yes", "no"))
+
+def merge(board: Board, task_file: TaskFile, copy: TaskFile) -> None:
+    """Make one file of an unfinished task and a late copy of it, keeping what was typed in either."""
+    ours = task_file.data()
+    theirs = copy.data()
+    if max(len(ours), len(theirs)) >= READ_LIMIT:  # one of them was not read to its end
+        _keep_apart(board, copy)
         return
-    merged = _merge(ours, theirs, *task.record.left.get(late.state, (0, "")))
+    base_size, base_digest = task_file.record.left.get(copy.state, (0, ""))
+    merged = _merge_texts(ours, theirs, base_size, base_digest)
     if merged is None:
-        intro = f"This version was saved to {late.state}/ while the task was in {task.state}/. Follow both."
-        section = markdown.section("Message", intro, markdown.code(late.text(), "markdown"))
-        if section not in task.text():
-            why = f"a different version was saved to {late.state}/"
-            board.amend(task, Verb.EDITED, PERSON, why, section + actions.reopening(task))
+        logger.debug("%s conflicts with %s, so it is quoted there", copy.place, task_file.place)
+        _quote_copy(board, task_file, copy)
     elif merged != ours:
-        board.rewrite(task, merged)
-        left = {**task.record.left, late.state: (len(theirs), late.digest)}
-        board.save_record(task.id, replace(board.record(task.id), left=left))
-    board.clear_copy(late, task.id, Verb.MERGED, f"with a copy that was saved to {late.state}/")
+        logger.debug("%s has edits that %s lacks, so they are merged in", copy.place, task_file.place)
+        board.rewrite(task_file, merged)
+        left = {**task_file.record.left, copy.state: (len(theirs), copy.digest)}
+        board.save_record(task_file.id, replace(board.record(task_file.id), left=left))
+    board.clear_copy(copy, task_file.id, Verb.MERGED, f"with a copy that was saved to {copy.state}/")
 
 
-def _merge(ours: bytes, theirs: bytes, size: int, digest: str) -> bytes | None:
-    """One text with the changes of both, if that is certain. `size` and `digest` are ours on leaving their folder."""
-    base, appended = ours[:size], ours[size:]
-    if files.digest(theirs) == digest:
+def _merge_texts(ours: bytes, theirs: bytes, base_size: int, base_digest: str) -> bytes | None:
+    """One text with the changes of both, or None if that is uncertain.
+
+    The base is our text as it was when the task left the folder that their text was saved to.
+    """
+    if files.digest(theirs) == base_digest:
         return ours
     if theirs.startswith(ours.rstrip()):
         return theirs
-    if files.digest(base) == digest and _may_replace(base, theirs):
-        return theirs + (edit.appendix(theirs, "") + appended if appended else b"")
-    return ours if ours.startswith(theirs.rstrip()) else None
+    base = ours[:base_size]
+    appended = ours[base_size:]
+    if files.digest(base) == base_digest and _may_replace(base, theirs):
+        if not appended:
+            return theirs
+        return theirs + edit.appendix(theirs, "") + appended
+    if ours.startswith(theirs.rstrip()):
+        return ours
+    return None
 
 
 def _may_replace(base: bytes, theirs: bytes) -> bool:
-    """Not if the editor has held the file since an earlier stay in that folder: it would drop the answers since."""
+    """False if their text has another encoding, or comes from a buffer so old that it lacks some answers."""
     try:
-        old, new = Document.decode(base), Document.decode(theirs)
+        old = Document.decode(base)
+        new = Document.decode(theirs)
     except BadInput:
         return False
     return old.encoding == new.encoding and len(markdown.sections(new.text)) >= len(markdown.sections(old.text))
 
 
+def _quote_copy(board: Board, task_file: TaskFile, copy: TaskFile) -> None:
+    intro = f"This version was saved to {copy.state}/ while the task was in {task_file.state}/. Follow both."
+    section = markdown.section("Message", intro, markdown.code(copy.text(), "markdown"))
+    if section not in task_file.text():
+        why = f"a different version was saved to {copy.state}/"
+        board.amend(task_file, Verb.EDITED, PERSON, why, section + actions.answer_heading(task_file))
+
+
+def _keep_apart(board: Board, copy: TaskFile) -> None:
+    new_id = _unused_id(board, copy.id)
+    board.clear_copy(copy, new_id, Verb.RENAMED, f"it is too long to merge with {copy.id}", State.BLOCKED)
+    question = f"This version of {copy.id} was not merged, as one of them is over the limit of 1 MiB. Run it too?"
+    _ask_whether_to_run(board, new_id, question)
+
+
 def was_moved_back(task_file: TaskFile) -> bool:
-    """Whether a file is the finished task itself, rather than another under its name."""
-    return task_file.digest == task_file.record.digest or any(
-        s.name == "Evidence" for s in markdown.sections(task_file.text())
-    )
+    """Whether a file is the finished task itself, rather than another task under its name."""
+    if task_file.digest == task_file.record.digest:
+        return True
+    return any(section.name == "Evidence" for section in markdown.sections(task_file.text()))
 
 
-def renew(board: Board, copy: TaskFile, finished: TaskFile | None) -> None:
+def give_new_id(board: Board, copy: TaskFile, finished: TaskFile | None) -> None:
     """Give a file that is named like a finished task an id of its own. Only new text in `todo/` runs unasked."""
-    echoes = {copy.record.digest, *(digest for _, digest in copy.record.left.values())}
-    echo = copy.digest in echoes or (finished is not None and _same_text(copy.text(), finished.text()))
-    task_id = _free_id(board, copy.id)
-    ask = echo or copy.state is not State.TODO
-    # Straight to blocked/, so that a crash here cannot leave an echo to run.
+    new_id = _unused_id(board, copy.id)
     why = f"it was dropped as {copy.path.name}, and {copy.id} is finished"
-    board.clear_copy(copy, task_id, Verb.RENAMED, why, State.BLOCKED if ask else State.TODO)
-    if ask:
-        what = "has the same text as" if echo else f"was saved to {copy.state}/ with the name of"
-        question = f"This file {what} the finished task {copy.id}; a sync tool may have brought it back. Run it again?"
-        actions.block(board, board.require(task_id), Block.ECHO, SUPERVISOR, question, options=("yes", "no"))
+    if _repeats(copy, finished):
+        likeness = "has the same text as"
+    elif copy.state is not State.TODO:
+        likeness = f"was saved to {copy.state}/ with the name of"
+    else:
+        board.clear_copy(copy, new_id, Verb.RENAMED, why, State.TODO)
+        return
+    # The file goes straight to blocked/, so that a crash before the question cannot leave it to run.
+    board.clear_copy(copy, new_id, Verb.RENAMED, why, State.BLOCKED)
+    question = f"This file {likeness} the finished task {copy.id}; a sync tool may have brought it back. Run it again?"
+    _ask_whether_to_run(board, new_id, question)
 
 
-def _free_id(board: Board, taken: str) -> str:
-    numbered = (f"{taken}-{number}" for number in itertools.count(2))
-    return next(name for name in numbered if not board.get(name) and board.record(name).state is None)
+def _repeats(copy: TaskFile, finished: TaskFile | None) -> bool:
+    """Whether `copy` has a text that the finished task has had."""
+    earlier_digests = [digest for _, digest in copy.record.left.values()]
+    if copy.digest == copy.record.digest or copy.digest in earlier_digests:
+        return True
+    if finished is None:
+        return False
+    text = finished.text()
+    return markdown.fingerprint(copy.text()) in (markdown.fingerprint(text), markdown.fingerprint(markdown.head(text)))
 
 
-def _same_text(first: str, second: str) -> bool:
-    return markdown.fingerprint(first) in (markdown.fingerprint(second), markdown.fingerprint(markdown.head(second)))
+def _ask_whether_to_run(board: Board, task_id: str, question: str) -> None:
+    actions.block(board, board.require(task_id), Block.ECHO, SUPERVISOR, question, options=("yes", "no"))
+
+
+def _unused_id(board: Board, taken: str) -> str:
+    number = 2
+    while board.get(f"{taken}-{number}") or board.record(f"{taken}-{number}").state:
+        number += 1
+    return f"{taken}-{number}"

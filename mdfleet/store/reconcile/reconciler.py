@@ -1,10 +1,11 @@
-"""Acting on what people do with files: drop, type, answer, move, delete."""
+"""Acting on what users do with the task files: drop, edit, answer, move and delete."""
 
 from __future__ import annotations
 
 import contextlib
+import logging
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from mdfleet.model.events import PERSON, SUPERVISOR
@@ -14,11 +15,17 @@ from mdfleet.store import actions
 from mdfleet.store.attachments import lookup
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot
-from mdfleet.store.lazy_scan import Sleepers
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.lazy_scan import LazyScanner
 from mdfleet.store.reconcile import duplicates
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE, Debouncer
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
+
+logger = logging.getLogger(__name__)
+
+# One action can call for another, as when a second file is merged and its answer is then read.
+_MAX_PASSES = 10
+_POLL = SAVE_GRACE / 4  # how often to look for a file that an editor may be about to put back
 
 
 class Reconciler:
@@ -26,132 +33,178 @@ class Reconciler:
 
     def __init__(self, board: Board) -> None:
         self.board = board
-        self.unsettled: dict[str, float] = {}  # seconds to wait, by path within the queue
+        self.unsettled: dict[str, float] = {}  # for each file that is being edited, the seconds to wait, by path
         self.typing: set[str] = set()  # the ids of those files
         self.next_look = math.inf  # seconds until something falls due
-        self._settling = Debouncer()
-        self._sleepers = Sleepers(board)
-        self._missing: dict[str, float] = {}
+        self._debouncer = Debouncer()
+        self._scanner = LazyScanner(board)
+        self._missing_since: dict[str, float] = {}
 
     @property
     def pending(self) -> bool:
-        """Whether something will happen without anyone doing more."""
-        return bool(self._missing) or any(wait < math.inf for wait in self.unsettled.values())
+        """Whether something will happen without the user doing more."""
+        return bool(self._missing_since) or any(wait < math.inf for wait in self.unsettled.values())
 
     def snapshot(self, now: float, busy: Collection[str] = (), touched: Collection[str] | None = None) -> BoardSnapshot:
-        """Act until the board is in order. `now` is monotonic; `busy` tasks still have a process to be stopped.
+        """Act until the board is in order, and return a snapshot of it.
 
-        The survey leaves out the tasks that are asleep. See `Sleepers`, also for `touched`.
+        `now` is on the monotonic clock. The `busy` tasks still have a process that must be stopped first.
+        The snapshot leaves out tasks that wait for a dependency. See `LazyScanner`, which also explains `touched`.
         """
+        journal = self.board.journal
         with self.board.locked():
-            for _ in range(10):  # one action can call for another: merge a copy, then read its answer
-                if not self._reconcile(snapshot := self._sleepers.snapshot(touched), now, busy):
-                    self._sleepers.tuck_in(snapshot, self.typing)
+            for _ in range(_MAX_PASSES):
+                snapshot = self._scanner.snapshot(touched)
+                performed = journal.performed
+                self._reconcile(snapshot, now, busy)
+                if journal.performed == performed:
+                    self._scanner.skip_waiting(snapshot, self.typing)
                     return snapshot
-            return self._sleepers.snapshot(touched)
+            logger.debug("the board is still not in order after %d passes", _MAX_PASSES)
+            return self._scanner.snapshot(touched)
 
-    def _reconcile(self, snapshot: BoardSnapshot, now: float, busy: Collection[str]) -> bool:
-        scan, settle = snapshot.scan, snapshot.config.settings.settle
-        found = [*scan.entries.values(), *scan.strays]
-        self._settling.observe(found, scan.unread, now)
-        waits = {task_file.path: wait for task_file in found if (wait := self._settling.wait(task_file, settle, now))}
-        self.unsettled = {f"{path.parent.name}/{path.name}": wait for path, wait in waits.items()}
-        self.typing = {task_file.id for task_file in found if task_file.path in waits}
-        self.next_look = min(waits.values(), default=math.inf)
-        before = self.board.journal.performed
-        for task_file in scan.strays:
-            if task_file.path not in waits:
-                with contextlib.suppress(Stale, FileNotFoundError):
-                    self._stray(task_file)
-        for task_file in scan.entries.values():
-            if task_file.id not in busy and not task_file.writing and not task_file.empty:
-                with contextlib.suppress(Stale, FileNotFoundError):
-                    self._task(task_file, snapshot, settled=task_file.path not in waits)
-        self._departed(snapshot, now, busy)
-        return self.board.journal.performed != before
+    def _reconcile(self, snapshot: BoardSnapshot, now: float, busy: Collection[str]) -> None:
+        # These files are out of place because the journal has yet to move them, and not because the user did.
+        postponed = self.board.journal.postponed_ids()
+        self._find_unsettled(snapshot, now, postponed)
+        left_alone = {*busy, *postponed}
+        for stray in snapshot.scan.strays:
+            if stray.place not in self.unsettled:
+                with _skipping_if_changed(stray.id):
+                    self._resolve_stray(stray)
+        for task_file in snapshot.scan.entries.values():
+            if task_file.id not in left_alone and not task_file.writing and not task_file.empty:
+                with _skipping_if_changed(task_file.id):
+                    self._reconcile_task(task_file, snapshot)
+        self._reconcile_departed(snapshot, now, left_alone)
 
-    def _stray(self, stray: TaskFile) -> None:
-        task = self.board.require(stray.id)
-        if task.state is State.DONE:
-            duplicates.renew(self.board, stray, task)
-        elif not task.writing and not task.path.samefile(stray.path):
-            duplicates.fold(self.board, task, stray)
+    def _find_unsettled(self, snapshot: BoardSnapshot, now: float, postponed: Collection[str]) -> None:
+        scan = snapshot.scan
+        task_files = [*scan.entries.values(), *scan.strays]
+        self._debouncer.observe(task_files, scan.unread, now)
+        unsettled = {}
+        typing = set()
+        for task_file in task_files:
+            wait = self._debouncer.seconds_to_wait(task_file, snapshot.config.settings.settle, now)
+            if task_file.id in postponed:
+                wait = _POLL
+            if wait:
+                unsettled[task_file.place] = wait
+                typing.add(task_file.id)
+        if unsettled.keys() != self.unsettled.keys():
+            logger.debug("files that are being edited: %s", sorted(unsettled))
+        self.unsettled = unsettled
+        self.typing = typing
+        self.next_look = min(unsettled.values(), default=math.inf)
 
-    def _task(self, task_file: TaskFile, snapshot: BoardSnapshot, settled: bool) -> None:
-        board, record = self.board, task_file.record
-        problem = snapshot.problems.get(task_file.id)
-        if task_file.state is record.state and (name := snapshot.scan.done.get(task_file.id)):
-            if late := board.read(State.DONE, name):
-                duplicates.fold(board, task_file, late)
+    def _resolve_stray(self, stray: TaskFile) -> None:
+        task_file = self.board.require(stray.id)
+        if task_file.state is State.DONE:
+            duplicates.give_new_id(self.board, stray, task_file)
+        elif not task_file.writing and not task_file.path.samefile(stray.path):
+            duplicates.merge(self.board, task_file, stray)
+
+    def _reconcile_task(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
+        record = task_file.record
+        settled = task_file.place not in self.unsettled
+        if task_file.state is record.state and task_file.id in snapshot.scan.done:
+            copy = self.board.read(State.DONE, snapshot.scan.done[task_file.id])
+            if copy:
+                duplicates.merge(self.board, task_file, copy)
         elif record.state is State.DONE and not duplicates.was_moved_back(task_file):
             if settled:
-                duplicates.renew(board, task_file, None)
-        elif task_file.state is not record.state and (record.state or task_file.state is State.DOING):
-            if settled or task_file.state is State.BLOCKED:  # a pause does not wait for the typing to end
-                self._moved(task_file)
-        elif not settled:
-            return
-        elif task_file.state is State.BLOCKED:
-            self._blocked(task_file, snapshot)
-        elif problem and record.phase in (None, Phase.QUEUED):
-            actions.block(board, task_file, Block.BROKEN, SUPERVISOR, str(problem))
-        elif unclear := snapshot.unclear_keys(task_file):
-            actions.ask_about_keys(board, task_file, unclear)
+                duplicates.give_new_id(self.board, task_file, None)
+        elif _was_moved_by_user(task_file):
+            if task_file.state is State.BLOCKED:  # a pause does not wait for the typing to end
+                actions.pause(self.board, task_file, PERSON)
+            elif settled:
+                logger.debug("%s: its record says %s, so the user has moved it", task_file.place, record.state)
+                actions.retry(self.board, task_file, PERSON)
+        elif settled and task_file.state is State.BLOCKED:
+            self._reconcile_blocked(task_file, snapshot)
+        elif settled:
+            self._block_if_unfit(task_file, snapshot)
 
-    def _moved(self, task_file: TaskFile) -> None:
-        if task_file.state is State.BLOCKED:
-            actions.pause(self.board, task_file, PERSON)
-        else:
-            actions.retry(self.board, task_file, PERSON)
-
-    def _blocked(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
-        board, record = self.board, task_file.record
+    def _block_if_unfit(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
         problem = snapshot.problems.get(task_file.id)
-        if record.question.kind is Block.BROKEN:
-            problem = problem or lookup.problem(board, task_file)
-            if problem is None:
-                board.move(task_file, Move.UNBLOCK, PERSON, section=actions.MENDED if task_file.question else "")
-            elif not (record.question.text or "").startswith(problem.cause):
-                actions.block(board, task_file, Block.BROKEN, SUPERVISOR, str(problem))
-        elif task_file.answer:
-            actions.answer(board, task_file, task_file.answer, PERSON, written=True)
-        elif record.question.held_by:
-            if problem is None and not snapshot.unclear_keys(task_file):
-                board.move(task_file, Move.UNBLOCK, PERSON, "no key holds it now", actions.MENDED)
-        elif record.question.kind is Block.BUDGET and (resolved := snapshot.resolved.get(task_file.id)):
-            if not (resolved.budget and totals(record.runs).exhausts(resolved.budget)):
-                board.move(
-                    task_file,
-                    Move.UNBLOCK,
-                    PERSON,
-                    f"its budget is now {resolved.budget or 'unlimited'}",
-                    actions.MENDED,
-                )
-        elif record.question.default is not None:
-            if record.question.default_at <= snapshot.now:
-                actions.answer_by_default(board, task_file)
-            else:
-                self.next_look = min(self.next_look, record.question.default_at - snapshot.now)
+        if problem and task_file.record.phase in (None, Phase.QUEUED):
+            actions.block(self.board, task_file, Block.BROKEN, SUPERVISOR, str(problem))
+            return
+        unclear = snapshot.unclear_keys(task_file)
+        if unclear:
+            actions.ask_about_keys(self.board, task_file, unclear)
 
-    def _departed(self, snapshot: BoardSnapshot, now: float, busy: Collection[str]) -> None:
-        """Started tasks whose files are in `done/` or nowhere."""
-        board, missing = self.board, {}
-        for task_id in {folder.task_id for folder in RunFolder.all(board.layout)} - snapshot.scan.entries.keys():
-            with contextlib.suppress(Stale):
-                record, task_file = board.record(task_id), board.get(task_id)
-                if record.state in (None, State.DONE) or task_id in busy:
-                    continue
-                if task_file is None:
-                    missing[task_id] = self._missing.get(task_id, now)
-                    if now - missing[task_id] >= SAVE_GRACE:
-                        why = f"its file was deleted; {actions.work_kept(record)}"
-                        board.move_deleted(task_id, Move.CANCEL, PERSON, why)
-                        del missing[task_id]
-                elif task_file.state is State.DONE:
-                    why = f"marked done by hand; {actions.work_kept(record)}"
-                    work = replace(record.work, commit="")
-                    landing = replace(record.landing, commit=None, branch=None)
-                    board.move(task_file, Move.FINISH, PERSON, why, record=replace(record, work=work, landing=landing))
-        self._missing = missing
-        if missing:
-            self.next_look = min(self.next_look, SAVE_GRACE / 4)
+    def _reconcile_blocked(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
+        question = task_file.record.question
+        if question.kind is Block.BROKEN:
+            self._recheck_broken(task_file, snapshot)
+        elif task_file.answer:
+            actions.answer(self.board, task_file, task_file.answer, PERSON, written=True)
+        elif question.held_by:
+            if task_file.id not in snapshot.problems and not snapshot.unclear_keys(task_file):
+                self.board.move(task_file, Move.UNBLOCK, PERSON, "no key holds it now", actions.MENDED)
+        elif question.kind is Block.BUDGET and task_file.id in snapshot.resolved:
+            budget = snapshot.resolved[task_file.id].budget
+            if not budget or not totals(task_file.record.runs).exhausts(budget):
+                why = f"its budget is now {budget or 'unlimited'}"
+                self.board.move(task_file, Move.UNBLOCK, PERSON, why, actions.MENDED)
+        elif question.default is not None:
+            if question.default_at <= snapshot.now:
+                actions.answer_by_default(self.board, task_file)
+            else:
+                self.next_look = min(self.next_look, question.default_at - snapshot.now)
+
+    def _recheck_broken(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
+        """Unblock an invalid task once it is fixed. If it has a different problem, say so in its file."""
+        problem = snapshot.problems.get(task_file.id) or lookup.first_problem(self.board, task_file)
+        reported = task_file.record.question.text or ""
+        if problem is None:
+            section = actions.MENDED if task_file.question else ""
+            self.board.move(task_file, Move.UNBLOCK, PERSON, section=section)
+        elif not reported.startswith(problem.cause):
+            actions.block(self.board, task_file, Block.BROKEN, SUPERVISOR, str(problem))
+
+    def _reconcile_departed(self, snapshot: BoardSnapshot, now: float, left_alone: set[str]) -> None:
+        """Finish or cancel the started tasks whose files the user has moved to `done/` or deleted."""
+        started = {folder.task_id for folder in RunFolder.all(self.board.layout)}
+        missing_since = {}
+        for task_id in started - snapshot.scan.entries.keys() - left_alone:
+            record = self.board.record(task_id)
+            if record.state in (None, State.DONE):
+                continue
+            task_file = self.board.get(task_id)
+            since = self._missing_since.get(task_id, now)
+            if task_file is None and now - since < SAVE_GRACE:
+                logger.debug("%s: its file is missing; waiting in case an editor puts it back", task_id)
+                missing_since[task_id] = since
+            elif task_file is None:
+                why = f"its file was deleted; {actions.work_kept(record)}"
+                self.board.move_deleted(task_id, Move.CANCEL, PERSON, why)
+            elif task_file.state is State.DONE:
+                with contextlib.suppress(Stale):
+                    self._finish_by_hand(task_file)
+        self._missing_since = missing_since
+        if missing_since:
+            self.next_look = min(self.next_look, _POLL)
+
+    def _finish_by_hand(self, task_file: TaskFile) -> None:
+        record = task_file.record
+        why = f"marked done by hand; {actions.work_kept(record)}"
+        work = replace(record.work, commit="")
+        landing = replace(record.landing, commit=None, branch=None)
+        self.board.move(task_file, Move.FINISH, PERSON, why, record=replace(record, work=work, landing=landing))
+
+
+def _was_moved_by_user(task_file: TaskFile) -> bool:
+    """Whether the file is not where mdfleet last put it. Only mdfleet puts files into `doing/`."""
+    if task_file.record.state is None:
+        return task_file.state is State.DOING
+    return task_file.state is not task_file.record.state
+
+
+@contextlib.contextmanager
+def _skipping_if_changed(task_id: str) -> Iterator[None]:
+    try:
+        yield
+    except (Stale, FileNotFoundError):
+        logger.debug("%s: its file changed after the scan, so it is left for the next one", task_id)

@@ -21,13 +21,13 @@ def put(root, place, data=PICTURE):
     (root / place).write_bytes(data)
 
 
-def got(fleet, task):
+def delivered(fleet, task):
     return {file.name: file.read_bytes() for file in (fleet.out / f"{task}.got").iterdir()}
 
 
 def attached(desk, task):
-    entry = desk.board.require(task)
-    return {found.link.path: found.file.read_bytes() for found in lookup.of(desk.board, entry, entry.text())}
+    task_file = desk.board.require(task)
+    return {found.link.path: found.file.read_bytes() for found in lookup.of(desk.board, task_file, task_file.text())}
 
 
 def test_linked_files_reach_the_run_and_end_up_beside_the_finished_task(fleet):
@@ -44,7 +44,7 @@ def test_linked_files_reach_the_run_and_end_up_beside_the_finished_task(fleet):
     fleet.run()
 
     expected = {"shot.png": PICTURE, "run 1.txt": b"log", "Shot-2.png": b"another", "Design notes.md": b"notes"}
-    assert (got(fleet, "a"), fleet.runs()) == (expected, ["a"])
+    assert (delivered(fleet, "a"), fleet.runs()) == (expected, ["a"])
     for read in (fleet.prompt("a"), (fleet.out / "TASK.md").read_text()):
         assert re.findall(rf"\]\(<?{fleet.home}/\S+/attachments/(.*?)>?\)", read) == list(expected)
         assert "[it](README.md)" in read
@@ -76,7 +76,7 @@ def test_links_in_an_answer_and_in_a_note_reach_a_resumed_conversation(fleet):
     fleet.open("note")
     fleet.until("a", "done")
 
-    assert (got(fleet, "a"), fleet.runs()) == (
+    assert (delivered(fleet, "a"), fleet.runs()) == (
         {"first.png": PICTURE, "answer.png": b"answer", "note.log": b"note"},
         ["a"] * 2,
     )
@@ -94,12 +94,12 @@ def test_add_attaches_files_for_a_person_and_for_an_agent(fleet):
     flags = ["--attach", "../one/my shot.png", "--attach", fleet.root / "two/my shot.png"]
     task = fleet.cli("add", "Look", "-d", script, *flags).stdout.strip()
     fleet.run()
-    assert got(fleet, task) == {"my shot.png": PICTURE, "my shot-2.png": b"another"}
-    assert got(fleet, (fleet.out / "id").read_text().strip()) == {"t.log": b"out\n"}
+    assert delivered(fleet, task) == {"my shot.png": PICTURE, "my shot-2.png": b"another"}
+    assert delivered(fleet, (fleet.out / "id").read_text().strip()) == {"t.log": b"out\n"}
     assert f"![my shot.png](../notes/{task}/attachments/my%20shot.png)" in fleet.text(task)
 
 
-def test_a_file_over_the_limit_is_refused_until_it_is_mended(fleet):
+def test_a_file_over_the_limit_is_refused_until_it_is_fixed(fleet):
     put(fleet.queue, "todo/big.log", b"")
     os.truncate(fleet.queue / "todo/big.log", lookup.MAX_BYTES + 1)
     for file, cause in {
@@ -113,7 +113,7 @@ def test_a_file_over_the_limit_is_refused_until_it_is_mended(fleet):
     assert "`todo/big.log` is over the limit of 25 MiB. Make it smaller" in fleet.file("a", "blocked").read_text()
     put(fleet.queue, "todo/big.log", b"the end")
     fleet.run()
-    assert (got(fleet, "a"), fleet.runs()) == ({"big.log": b"the end"}, ["a"])
+    assert (delivered(fleet, "a"), fleet.runs()) == ({"big.log": b"the end"}, ["a"])
 
 
 def test_the_limit_for_a_task_counts_all_its_files(desk):
@@ -133,7 +133,7 @@ def test_the_runs_of_an_experiment_and_a_comparison_get_their_own_tasks_files(fl
     put(fleet.queue, "todo/shot.png", b"for the experiment")
     experiment.drop(fleet, f"{KEEP}; gain 5", text="![](shot.png)")
     fleet.run(code=3)
-    shots = {task: got(fleet, task)["shot.png"] for task in fleet.runs()}
+    shots = {task: delivered(fleet, task)["shot.png"] for task in fleet.runs()}
     assert sorted(shots.values()) == [b"for the experiment", b"for the race", b"for the race"]
     assert [path.parent.name for path in sorted(fleet.queue.glob("*/shot.png"))] == ["blocked", "done"]
 
@@ -199,7 +199,7 @@ def test_a_crash_at_any_step_of_a_move_leaves_the_file_beside_its_task(desk):
     for _ in crash.after_each_crash(desk.layout.root, lambda: (desk.restart(), desk.ask("a"))):
         desk.restart()
         desk.look()
-        entry = desk.board.require("a")
-        assert entry.path.with_name("shot.png").read_text() == "it"
-        states.add(entry.state)
+        task_file = desk.board.require("a")
+        assert task_file.path.with_name("shot.png").read_text() == "it"
+        states.add(task_file.state)
     assert states == {"doing", "blocked"}

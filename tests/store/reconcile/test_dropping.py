@@ -31,12 +31,12 @@ def test_a_file_waits_for_its_writer_however_long_and_then_starts_at_once(desk):
 def test_autosave_starts_once_it_has_been_quiet_for_settle(desk):
     desk.write("todo/a.md", "")
     assert desk.look() == desk.look(3600) == []
-    assert not desk.intake.pending
+    assert not desk.reconciler.pending
     for typed in ("---\n", "---\npriority: hi", "---\npriority: high\n---\nDo it"):
         desk.write("todo/a.md", typed)
         assert desk.look() == desk.look(9) == []
     assert desk.files() == ["todo/a.md"]
-    assert desk.intake.next_look == pytest.approx(1)
+    assert desk.reconciler.next_look == pytest.approx(1)
     assert desk.look(1.1) == ["a"]
 
 
@@ -74,7 +74,7 @@ def test_temp_files_and_conflict_copies_never_run_and_only_the_puzzling_ones_are
 
 
 @pytest.mark.parametrize(
-    ("bad", "told"),
+    ("bad", "reason"),
     [
         ("---\nlabels: [x]\npriority: soon\n---\nDo it\n", "line 3"),
         ("---\nlane: nowhere\n---\nDo it\n", "nowhere"),
@@ -86,12 +86,12 @@ def test_temp_files_and_conflict_copies_never_run_and_only_the_puzzling_ones_are
     ],
     ids=["value", "lane", "agent", "cycle", "binary", "large", "huge"],
 )
-def test_a_bad_file_is_told_why_once_stops_no_other_and_comes_back_when_mended(desk, bad, told):
+def test_a_bad_file_is_told_why_once_stops_no_other_and_comes_back_when_fixed(desk, bad, reason):
     desk.write("todo/a.md", bad)
     desk.write("todo/b.md", "Do it")
     assert desk.settle() == ["b"]
     blocked = desk.path("blocked/a.md").read_bytes()
-    assert told.encode() in blocked.partition(b"## Question")[2]
+    assert reason.encode() in blocked.partition(b"## Question")[2]
 
     desk.restart()
     desk.settle()
@@ -101,7 +101,7 @@ def test_a_bad_file_is_told_why_once_stops_no_other_and_comes_back_when_mended(d
     assert desk.settle() == ["a", "b"]
 
 
-def test_a_half_mended_file_is_told_what_is_still_wrong(desk):
+def test_a_half_fixed_file_is_told_what_is_still_wrong(desk):
     desk.write("todo/a.md", "---\npriority: soon\nlane: api\n---\nDo it\n")
     desk.settle()
     desk.write("blocked/a.md", desk.text("a").replace("priority: soon\n", "", 1))
@@ -112,7 +112,7 @@ def test_a_half_mended_file_is_told_what_is_still_wrong(desk):
     assert desk.look() == ["a"]
 
 
-def test_mending_one_file_of_a_cycle_brings_back_all_of_them(desk):
+def test_fixing_one_file_of_a_cycle_brings_back_all_of_them(desk):
     for task, need in ("ab", "bc", "ca", "da"):
         desk.write(f"todo/{task}.md", f"---\ndepends_on: {need}\n---\nDo it\n")
     desk.settle()
@@ -123,7 +123,7 @@ def test_mending_one_file_of_a_cycle_brings_back_all_of_them(desk):
     assert desk.files() == [f"todo/{task}.md" for task in "abcd"]
 
 
-def test_a_bad_file_that_was_deleted_does_not_haunt_its_name(desk):
+def test_a_bad_file_that_was_deleted_leaves_its_id_free(desk):
     desk.write("todo/a.md", "---\npriority: soon\n---\n")
     desk.settle()
     desk.story("a")

@@ -1,4 +1,4 @@
-"""A second file with a task's name: a late save, a sync tool's echo, or a new task."""
+"""A second file with a task's name: a late save, a copy restored by a sync tool, or a new task."""
 
 import threading
 import time
@@ -83,10 +83,10 @@ def test_a_late_save_in_another_encoding_does_not_garble_the_task(desk):
 
 def test_a_move_decided_before_an_edit_is_refused(desk):
     desk.write("todo/a.md", TEXT)
-    entry = desk.board.require("a")
+    task_file = desk.board.require("a")
     desk.append("todo/a.md", "And round.\n")
     with pytest.raises(Stale):
-        desk.board.move(entry, Move.CANCEL, "ada")
+        desk.board.move(task_file, Move.CANCEL, "ada")
     assert desk.text("a") == TEXT + "And round.\n"
 
 
@@ -103,8 +103,8 @@ def test_saves_that_race_the_moves_leave_one_task_with_the_last_text(desk):
     while typist.is_alive():
         desk.look(11)
         try:
-            entry = desk.board.require("a")
-            desk.board.move(entry, Move.START if entry.state is State.TODO else Move.PARK, "the supervisor")
+            task_file = desk.board.require("a")
+            desk.board.move(task_file, Move.START if task_file.state is State.TODO else Move.PARK, "the supervisor")
         except Stale:
             continue
     desk.settle()

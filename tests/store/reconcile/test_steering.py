@@ -79,7 +79,7 @@ def test_a_windows_file_is_asked_and_answered_in_its_own_encoding(desk, mark, en
     assert text.count("\n") == text.count("\r\n")
 
 
-def test_a_default_is_taken_when_due_but_not_from_under_a_persons_hands(desk):
+def test_a_default_is_taken_when_due_but_not_while_the_user_is_typing(desk):
     for task, due in (("due", -1), ("later", 3600), ("typing", -1)):
         desk.start(task, "Do it")
         desk.ask(task, default="SQLite", default_at=time.time() + due)
@@ -88,7 +88,7 @@ def test_a_default_is_taken_when_due_but_not_from_under_a_persons_hands(desk):
     assert "## Answer\n\nSQLite" in desk.text("due")
     assert desk.settle() == ["due", "typing"]
     assert "SQLite" not in desk.text("typing")
-    assert 3500 < desk.intake.next_look <= 3600
+    assert 3500 < desk.reconciler.next_look <= 3600
 
 
 @pytest.mark.parametrize("moved", [False, True], ids=["left there", "then moved to todo"])

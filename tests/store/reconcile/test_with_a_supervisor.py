@@ -1,4 +1,4 @@
-"""What a person does with files, end to end: while the fleet runs, and while it does not."""
+"""What a user does with files, end to end: while the fleet runs, and while it does not."""
 
 import shutil
 import subprocess
