@@ -1,19 +1,19 @@
-"""Tasks as a tree and as a Mermaid flowchart. Nothing here recurses, so a chain may be of any length."""
+"""Draws tasks as a tree and as a Mermaid flowchart. Nothing here recurses, so a chain may be of any length."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from mdfleet import words
 
-Described = Mapping[str, Any]
-StateOf = Callable[[str], str]  # for any id, listed or not
+TaskJson = Mapping[str, Any]
+StateOf = Callable[[str], str]  # gives the state of any id, even of a task that is not listed
 
-_DEEPEST = 12  # levels that are indented
-_STYLES = {
+_MAX_INDENTED_DEPTH = 12
+_MERMAID_STYLES = {
     "todo": "fill:#f3f4f6,stroke:#6b7280",
     "doing": "fill:#cffafe,stroke:#0e7490",
     "blocked": "fill:#fef3c7,stroke:#b45309",
@@ -22,70 +22,111 @@ _STYLES = {
 }
 
 
-def tree(tasks: Sequence[Described], state_of: StateOf) -> Iterator[str]:
+class _TreeNode(NamedTuple):
+    task: TaskJson
+    depth: int = 0
+    prefix: str = ""  # of the task's own line
+    child_indent: str = ""  # of the lines below it
+
+
+class _Edge(NamedTuple):
+    source: str
+    arrow: str
+    target: str
+
+
+def tree(tasks: Sequence[TaskJson], state_of: StateOf) -> Iterator[str]:
     """A line for each task, under its parent."""
     by_id = {task["id"]: task for task in tasks}
-    children: defaultdict[str, list[Described]] = defaultdict(list)
+    children = defaultdict(list)
     for task in tasks:
         children[task["parent"]].append(task)
+
     shown: set[str] = set()
     for task in tasks:
         if task["id"] in shown:
             continue
-        pending: list[tuple[Described, str, str, int]] = [(_topmost(task, by_id), "", "", 0)]
-        while pending:
-            current, lead, below, depth = pending.pop()
-            shown.add(current["id"])
-            yield lead + _line(current, state_of, name_parent=not 0 < depth <= _DEEPEST)
-            inner = [child for child in children[current["id"]] if child["id"] not in shown]
-            for child in reversed(inner):
-                twig, stem = ("└─ ", "   ") if child is inner[-1] else ("├─ ", "│  ")
-                if depth >= _DEEPEST:
-                    twig, stem = "… ", ""
-                pending.append((child, below + twig, below + stem, depth + 1))
+        stack = [_TreeNode(_root_of(task, by_id))]
+        while stack:
+            node = stack.pop()
+            shown.add(node.task["id"])
+            yield _tree_line(node, state_of)
+            unshown = [child for child in children[node.task["id"]] if child["id"] not in shown]
+            stack += [_child_node(node, child, is_last=child is unshown[-1]) for child in reversed(unshown)]
 
 
-def _topmost(task: Described, by_id: Mapping[str, Described]) -> Described:
-    """Its furthest listed ancestor. Where parents form a cycle, one of those."""
-    passed = set()
-    while task["parent"] in by_id and task["id"] not in passed:
-        passed.add(task["id"])
+def _root_of(task: TaskJson, by_id: Mapping[str, TaskJson]) -> TaskJson:
+    """The task's furthest listed ancestor. If the parents form a cycle, this is a task in the cycle."""
+    visited = set()
+    while task["parent"] in by_id and task["id"] not in visited:
+        visited.add(task["id"])
         task = by_id[task["parent"]]
     return task
 
 
-def _line(task: Described, state_of: StateOf, name_parent: bool) -> str:
-    def named(task_id: str) -> str:
+def _child_node(parent: _TreeNode, child: TaskJson, is_last: bool) -> _TreeNode:
+    depth = parent.depth + 1
+    indent = parent.child_indent
+    if depth > _MAX_INDENTED_DEPTH:
+        return _TreeNode(child, depth, indent + "… ", indent)
+    if is_last:
+        return _TreeNode(child, depth, indent + "└─ ", indent + "   ")
+    return _TreeNode(child, depth, indent + "├─ ", indent + "│  ")
+
+
+def _tree_line(node: _TreeNode, state_of: StateOf) -> str:
+    def with_state(task_id: str) -> str:
         return f"{words.one_line(task_id)} [{state_of(task_id)}]"
 
-    parts = [f"{task['id']} [{task['state']}]"]
+    task = node.task
+    line = f"{node.prefix}{task['id']} [{task['state']}]"
     if task["title"] != task["id"]:
-        parts.append(words.one_line(task["title"], 70))
-    if name_parent and task["parent"]:
-        parts.append(f"· part of {named(task['parent'])}")
+        line += f" {words.one_line(task['title'], 70)}"
+    indent_shows_parent = 0 < node.depth <= _MAX_INDENTED_DEPTH
+    if task["parent"] and not indent_shows_parent:
+        line += f" · part of {with_state(task['parent'])}"
     if task["depends_on"]:
-        parts.append(f"· after {', '.join(map(named, task['depends_on']))}")
-    return " ".join(parts)
+        line += " · after " + ", ".join(with_state(dependency) for dependency in task["depends_on"])
+    return line
 
 
-def mermaid(tasks: Sequence[Described], state_of: StateOf) -> Iterator[str]:
-    """Solid arrows lead from a dependency to what waits for it, dotted ones from a parent to its children."""
+def mermaid(tasks: Sequence[TaskJson], state_of: StateOf) -> Iterator[str]:
+    """A solid arrow leads from a dependency to the task that waits for it, and a dotted one from parent to child."""
     by_id = {task["id"]: task for task in tasks}
-    edges = [(need, "-->", task["id"]) for task in tasks for need in task["depends_on"]]
-    edges += [(task["parent"], "-.->", task["id"]) for task in tasks if task["parent"]]
-    # Nodes are numbered, since an id may hold anything, or be a keyword such as `end`.
-    nodes = {name: f"t{n}" for n, name in enumerate(dict.fromkeys([*by_id, *(source for source, _, _ in edges)]))}
+    edges = []
+    for task in tasks:
+        edges += [_Edge(dependency, "-->", task["id"]) for dependency in task["depends_on"]]
+    edges += [_Edge(task["parent"], "-.->", task["id"]) for task in tasks if task["parent"]]
+
+    # Nodes are numbered, because an id may contain any character, or be a keyword such as `end`.
+    task_ids = dict.fromkeys([*by_id, *(edge.source for edge in edges)])
+    nodes = {task_id: f"t{number}" for number, task_id in enumerate(task_ids)}
+
     yield "flowchart TD"
     for task_id, node in nodes.items():
-        task = by_id.get(task_id)
-        state = task["state"] if task else state_of(task_id)
-        title = [task["title"]] if task and task["title"] != task_id else []
-        label = "<br>".join(map(_escape, [*title, f"{task_id} · {state}"]))
-        yield f'    {node}["{label}"]:::{state}' if task else f'    {node}(["{label}"]):::{state}'
-    yield from (f"    {nodes[source]} {arrow} {nodes[target]}" for source, arrow, target in edges)
-    yield from (f"    classDef {state} {style},color:#111827" for state, style in _STYLES.items())
+        if task_id in by_id:
+            yield f"    {node}{_listed_shape(by_id[task_id])}"
+        else:
+            yield f"    {node}{_unlisted_shape(task_id, state_of(task_id))}"
+    for edge in edges:
+        yield f"    {nodes[edge.source]} {edge.arrow} {nodes[edge.target]}"
+    for state, style in _MERMAID_STYLES.items():
+        yield f"    classDef {state} {style},color:#111827"
+
+
+def _listed_shape(task: TaskJson) -> str:
+    label = _escape(f"{task['id']} · {task['state']}")
+    if task["title"] != task["id"]:
+        label = f"{_escape(task['title'])}<br>{label}"
+    return f'["{label}"]:::{task["state"]}'
+
+
+def _unlisted_shape(task_id: str, state: str) -> str:
+    """A rounded node, for a parent or dependency that is filtered out or missing."""
+    label = _escape(f"{task_id} · {state}")
+    return f'(["{label}"]):::{state}'
 
 
 def _escape(text: str) -> str:
-    """Mermaid's entity codes, for all that it or HTML might read as syntax."""
-    return re.sub(r"[^\w ,.·…-]|_", lambda found: f"#{ord(found[0])};", words.one_line(text, 100))
+    """Replace every character that Mermaid or HTML might read as syntax with its entity code."""
+    return re.sub(r"[^\w ,.·…-]|_", lambda match: f"#{ord(match[0])};", words.one_line(text, 100))

@@ -1,8 +1,9 @@
-"""The live board on a terminal. It borrows the alternate screen, and hands the events to the scrollback on leaving."""
+"""Shows the live board on the terminal's alternate screen, and prints the events to the scrollback on leaving it."""
 
 from __future__ import annotations
 
 import contextlib
+import logging
 import os
 import signal
 import sys
@@ -11,7 +12,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mdfleet import words
 from mdfleet.cli.common import say
@@ -20,143 +21,161 @@ from mdfleet.errors import MdfleetError
 from mdfleet.store.board import Board
 
 if TYPE_CHECKING:
+    from rich.live import Live
+    from rich.text import Text
+
     from mdfleet.reports.live_status import LiveStatus
 
-_ENTER, _LEAVE = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"  # the alternate screen, with no cursor
-_TICK = 0.2  # between looks at the screen's size
-_KEPT = 20_000  # events held for the scrollback
-_LOCAL_MODES = 3  # in what `tcgetattr` returns
+logger = logging.getLogger(__name__)
+
+_RESIZE_POLL_SECONDS = 0.2
+_MAX_SCROLLBACK_EVENTS = 20_000
+_LOCAL_MODES = 3  # an index into the list that `termios.tcgetattr` returns
 
 
-def pause_after(cpu_seconds: float) -> float:
-    """A second between looks, or on a huge queue as long as keeps them to a twentieth of a core."""
+def refresh_interval(cpu_seconds: float) -> float:
+    """The seconds to wait after a refresh that took this long: enough to use a twentieth of a core, from 1 to 10."""
     return min(max(1, 20 * cpu_seconds), 10)
 
 
 def has_screen() -> bool:
-    """False for a pipe, and for a job in the background, whose terminal belongs to another."""
+    """False for a pipe, a dumb terminal and a background job."""
     if not sys.stdout.isatty() or os.environ.get("TERM") in ("dumb", "unknown"):
         return False
     try:
         return os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
-    except OSError:  # not our controlling terminal, so no shell hands it from job to job
+    except OSError:  # This is not our controlling terminal, so job control does not apply to it.
         return True
 
 
-@contextlib.contextmanager
-def showing(board: Board) -> Iterator[Callable[[str], None]]:
-    """Yields the function that tells an event: on the board, or as a plain line where there can be none."""
-    if not sys.stdout.isatty():
-        yield say
-        return
-    screen = _Screen(Board(board.layout))  # a board's caches are best left to one thread
-    before = signal.signal(signal.SIGTSTP, screen.suspend)
-    painter = threading.Thread(target=screen.keep_painting, name="board", daemon=True)
-    painter.start()
-    try:
-        yield screen.tell
-    finally:
-        screen.close()
-        signal.signal(signal.SIGTSTP, before)
-
-
-class _Screen:
-    def __init__(self, board: Board) -> None:
-        self._board = board
-        self._recent: deque[str] = deque(maxlen=100)
-        self._owed: deque[str] = deque(maxlen=_KEPT)  # to the scrollback
-        self._closed = threading.Event()
-        self._lock = threading.RLock()  # over the terminal
-        self._modes: list[Any] | None = None  # the terminal's own, for as long as we have it
-        self._painted: dict[int, str] = {}
-
-    def tell(self, text: str) -> None:
-        """Never waits for the board, so that a terminal on hold does not hold up the fleet."""
-        self._recent.append(text)
-        self._owed.append(text)
-        if self._closed.is_set():
-            self._leave()
-
-    def close(self) -> None:
-        self._closed.set()
-        self._leave()
-
-    def suspend(self, *_: object) -> None:
-        """Ctrl-Z. The board comes back with `fg`."""
-        with self._lock:
-            self._leave()
-            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-            signal.raise_signal(signal.SIGTSTP)
-            signal.signal(signal.SIGTSTP, self.suspend)
-
-    def keep_painting(self) -> None:
-        """Whatever goes wrong here, the events go on as plain lines."""
-        try:
-            with contextlib.suppress(OSError, termios.error):  # the terminal has gone
-                self._follow()
-        finally:
-            self.close()
-
-    def _follow(self) -> None:
-        due, size = 0.0, None
-        while not self._closed.is_set():
-            if not has_screen():
-                self._leave()
-            elif time.monotonic() >= due or size != os.get_terminal_size() or self._modes is None:
-                began, last, size = time.thread_time(), size, os.get_terminal_size()
-                self._paint(self._lines(size.columns or 80, size.lines or 24), afresh=size != last)
-                due = time.monotonic() + pause_after(time.thread_time() - began)
-            self._closed.wait(_TICK)
-
-    def _lines(self, width: int, height: int) -> list[str]:
-        from rich.console import Console
-        from rich.text import Text
-
-        from mdfleet.cli import frame
-
-        try:
-            lines = frame.draw(look(self._board), list(self._recent.copy()), width, height)
-        except (MdfleetError, OSError) as trouble:
-            lines = [Text(words.printable(str(trouble)), "yellow")]
-        console = Console(markup=False, highlight=False, emoji=False, width=width, height=height)
-        with console.capture() as captured:
-            console.print(Text("\n").join(lines))
-        return captured.get().split("\n")[:-1][:height]
-
-    def _paint(self, lines: list[str], afresh: bool) -> None:
-        """Only the lines that have changed are sent."""
-        with self._lock:
-            if self._closed.is_set() or not has_screen():
-                return
-            start = ""
-            if self._modes is None:
-                self._modes, quiet = termios.tcgetattr(sys.stdout), termios.tcgetattr(sys.stdout)
-                quiet[_LOCAL_MODES] &= ~termios.ECHO  # a typed key would smear the board
-                termios.tcsetattr(sys.stdout, termios.TCSANOW, quiet)
-                start, afresh = _ENTER, True
-            if afresh:
-                start, self._painted = f"{start}\x1b[2J", {}
-            rows = dict.fromkeys(self._painted, "") | dict(enumerate(lines, 1))
-            changed = (f"\x1b[{row};1H\x1b[2K{line}" for row, line in rows.items() if self._painted.get(row) != line)
-            print(start + "".join(changed), end="", flush=True)
-            self._painted = rows
-
-    def _leave(self) -> None:
-        with self._lock, contextlib.suppress(OSError, termios.error):
-            modes, self._modes = self._modes, None
-            if modes:
-                print(_LEAVE, end="", flush=True)
-                if has_screen():  # what was typed unseen must not reach the shell
-                    termios.tcsetattr(sys.stdout, termios.TCSAFLUSH, modes)
-            if len(self._owed) == _KEPT:
-                say("Earlier events are in the audit trail: `git log` in the queue.")
-            while self._owed:
-                say(self._owed.popleft())
-
-
-def look(board: Board) -> LiveStatus:
+def read_status(board: Board) -> LiveStatus:
     from mdfleet.reports import live_status
 
     if not board.layout.present:
         raise locate.vanished(board.layout)
     return live_status.take(board)
+
+
+@contextlib.contextmanager
+def showing(board: Board) -> Iterator[Callable[[str], None]]:
+    """Show the live board. Yields a function that adds an event to it, or prints the event if there is no screen."""
+    if not sys.stdout.isatty():
+        yield say
+        return
+    live_board = _LiveBoard(Board(board.layout))  # The drawing thread gets a Board, and so caches, of its own.
+    previous_handler = signal.signal(signal.SIGTSTP, live_board.suspend)
+    threading.Thread(target=live_board.run, name="board", daemon=True).start()
+    try:
+        yield live_board.add_event
+    finally:
+        live_board.close()
+        signal.signal(signal.SIGTSTP, previous_handler)
+
+
+class _LiveBoard:
+    """Draws the board while this process is in the foreground, and prints plain lines at all other times."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._recent_events: deque[str] = deque(maxlen=100)
+        self._unprinted_events: deque[str] = deque(maxlen=_MAX_SCROLLBACK_EVENTS)
+        self._closed = threading.Event()
+        self._terminal_lock = threading.RLock()
+        self._live: Live | None = None  # set while the alternate screen is in use
+        self._restore_terminal = contextlib.ExitStack()
+
+    def add_event(self, text: str) -> None:
+        """This does not wait for the drawing thread, so that a terminal stopped with Ctrl-S does not stop the fleet."""
+        self._recent_events.append(text)
+        self._unprinted_events.append(text)
+        if self._closed.is_set():
+            self._leave_screen()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._leave_screen()
+
+    def suspend(self, *_: object) -> None:
+        """Handle Ctrl-Z. After `fg`, the drawing thread brings the board back."""
+        with self._terminal_lock:
+            self._leave_screen()
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTSTP)
+            signal.signal(signal.SIGTSTP, self.suspend)
+
+    def run(self) -> None:
+        """The drawing thread. If it fails, the events go on as plain lines."""
+        try:
+            self._draw_until_closed()
+        except (OSError, termios.error):
+            logger.debug("The terminal is gone", exc_info=True)
+        finally:
+            self.close()
+
+    def _draw_until_closed(self) -> None:
+        next_refresh = 0.0
+        drawn_size = None
+        while not self._closed.is_set():
+            if not has_screen():
+                self._leave_screen()
+            elif time.monotonic() >= next_refresh or os.get_terminal_size() != drawn_size or self._live is None:
+                cpu_before = time.thread_time()
+                drawn_size = os.get_terminal_size()
+                self._draw(drawn_size.columns or 80, drawn_size.lines or 24)
+                next_refresh = time.monotonic() + refresh_interval(time.thread_time() - cpu_before)
+            self._closed.wait(_RESIZE_POLL_SECONDS)
+
+    def _draw(self, width: int, height: int) -> None:
+        text = self._render(width, height)
+        with self._terminal_lock:
+            if self._closed.is_set() or not has_screen():
+                return
+            if self._live is None:
+                self._live = self._restore_terminal.enter_context(_alternate_screen())
+            self._live.console.size = (width, height)
+            self._live.update(text, refresh=True)
+
+    def _render(self, width: int, height: int) -> Text:
+        from rich.text import Text
+
+        from mdfleet.cli import frame
+
+        try:
+            status = read_status(self._board)
+        except (MdfleetError, OSError) as error:
+            return Text(words.printable(str(error)), "yellow")
+        return Text("\n").join(frame.draw(status, list(self._recent_events.copy()), width, height))
+
+    def _leave_screen(self) -> None:
+        with self._terminal_lock, contextlib.suppress(OSError, termios.error):
+            self._live = None
+            self._restore_terminal.close()
+            if len(self._unprinted_events) == _MAX_SCROLLBACK_EVENTS:
+                say("Earlier events are in the audit trail: `git log` in the queue.")
+            while self._unprinted_events:
+                say(self._unprinted_events.popleft())
+
+
+@contextlib.contextmanager
+def _alternate_screen() -> Iterator[Live]:
+    from rich.console import Console
+    from rich.live import Live
+
+    console = Console(markup=False, highlight=False, emoji=False, force_terminal=True, force_interactive=True)
+    live = Live(console=console, screen=True, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
+    with _echo_off(), live:
+        yield live
+
+
+@contextlib.contextmanager
+def _echo_off() -> Iterator[None]:
+    """Keep typed keys from being printed over the board."""
+    original = termios.tcgetattr(sys.stdout)
+    silent = termios.tcgetattr(sys.stdout)
+    silent[_LOCAL_MODES] &= ~termios.ECHO
+    termios.tcsetattr(sys.stdout, termios.TCSANOW, silent)
+    try:
+        yield
+    finally:
+        if has_screen():  # TCSAFLUSH discards the keys that were typed unseen, which must not reach the shell.
+            termios.tcsetattr(sys.stdout, termios.TCSAFLUSH, original)

@@ -1,4 +1,4 @@
-"""`watch`."""
+"""`mdfleet watch`: the live board, or a stream of events, for a fleet that another process runs."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from mdfleet.cli.common import open_board, queue_option, say
 from mdfleet.errors import MdfleetError
 from mdfleet.store.board import Board
 
-_EARLIER = 5  # commits of the audit trail to begin with
+_BACKLOG_COMMITS = 5
 
 
 @click.command()
@@ -34,32 +34,35 @@ def watch() -> None:
     board = open_board()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not live.has_screen():
-        for line in frame.plain(live.look(board)):
+        for line in frame.plain_lines(live.read_status(board)):
             say(words.one_line(line, 1000))
-    with contextlib.suppress(KeyboardInterrupt), live.showing(board) as tell:
-        _follow(board, tell)
+    with contextlib.suppress(KeyboardInterrupt), live.showing(board) as show_event:
+        _follow(board, show_event)
 
 
-def _follow(board: Board, tell: Callable[[str], None]) -> None:
-    """Events, and the notices too where no board shows them."""
-    from mdfleet.reports.trail import Follower
+def _follow(board: Board, show_event: Callable[[str], None]) -> None:
+    """Show each new event, for ever. Where there is no board to list the notices, show each new notice too."""
+    from mdfleet.store.audit.reader import AuditFollower
 
-    trail, standing = Follower(board, _EARLIER), list[str]()
+    follower = AuditFollower(board.layout, _BACKLOG_COMMITS)
+    previous_notices: list[str] = []
     while True:
-        began = time.thread_time()
+        cpu_before = time.thread_time()
+        notices = []
         try:
-            for event in trail.news():
-                tell(f"{_clock(event.time)} {event}")
-            notices = [] if live.has_screen() else live.look(board).notices
-        except MdfleetError as trouble:
-            notices = [str(trouble)]
+            for entry in follower.poll():
+                show_event(f"{_timestamp(entry.time)} {entry.event}")
+            if not live.has_screen():
+                notices = live.read_status(board).notices
+        except MdfleetError as error:
+            notices = [str(error)]
         for notice in notices:
-            if notice not in standing:
-                tell(f"{_clock(time.time())} {words.one_line(notice, 1000)}")
-        standing = notices
-        time.sleep(live.pause_after(time.thread_time() - began))
+            if notice not in previous_notices:
+                show_event(f"{_timestamp(time.time())} {words.one_line(notice, 1000)}")
+        previous_notices = notices
+        time.sleep(live.refresh_interval(time.thread_time() - cpu_before))
 
 
-def _clock(moment: float) -> str:
-    """With the date, unless that is today's."""
+def _timestamp(moment: float) -> str:
+    """The time, with the date unless that is today."""
     return words.moment(moment).removeprefix(time.strftime("%Y-%m-%d "))

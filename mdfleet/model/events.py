@@ -33,14 +33,26 @@ class Event:
     commit: str | None = None  # what landed
     branch: str | None = None  # where it landed
 
-    def __str__(self) -> str:
-        line = f"{self.task or 'queue'}: {self.verb}"
-        if self.by:
-            line += f" by {self.by}"
+    @property
+    def folder_change(self) -> tuple[str, str] | None:
+        """The folder that the task's file left and the one that it entered, if it moved."""
         old_folder = self.source.partition("/")[0]
         new_folder = self.target.partition("/")[0]
         if old_folder and new_folder and old_folder != new_folder:
-            line += f" ({old_folder} → {new_folder})"
+            return old_folder, new_folder
+        return None
+
+    @property
+    def description(self) -> str:
+        """The event in words, without the task's id."""
+        text = str(self.verb)
+        if self.by:
+            text += f" by {self.by}"
+        if self.folder_change:
+            text += f" ({' → '.join(self.folder_change)})"
         if self.why:
-            line += f": {self.why}"
-        return line
+            text += f": {self.why}"
+        return text
+
+    def __str__(self) -> str:
+        return f"{self.task or 'queue'}: {self.description}"

@@ -1,4 +1,4 @@
-"""The morning report: what needs the reader now, and what happened in a period."""
+"""Read-only summaries of a queue: the morning report, usage, the map of lanes, and the live board's status."""
 
 from mdfleet.reports.facts import build
 from mdfleet.reports.needs import questions

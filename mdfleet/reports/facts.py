@@ -1,13 +1,15 @@
-"""The report as data. Its keys are public."""
+"""Builds the morning report as data. Its keys are those of `mdfleet report --json`."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from mdfleet.model.states import Move, Phase
-from mdfleet.reports import limits, needs, trail, usage
+from mdfleet.model.states import Phase
+from mdfleet.model.verbs import Verb
+from mdfleet.reports import limits, needs, usage
 from mdfleet.reports.outcomes import Outcomes
+from mdfleet.store.audit.reader import AuditEntry, entries_since
 from mdfleet.store.board import Board
 from mdfleet.store.view import Json, View
 from mdfleet.workflows.context import load_state
@@ -16,8 +18,11 @@ from mdfleet.workflows.experiment.state import ExperimentState
 
 
 def build(board: Board, since: float) -> Json:
-    view, events = View(board), trail.read(board, since)
-    outcomes, spent = Outcomes(board, events), usage.report(board, since, ["account"])
+    """What needs the user now, and what has happened from `since` on."""
+    view = View(board)
+    trail = entries_since(board, since)
+    outcomes = Outcomes(board, trail)
+    spent = usage.report(board, since, ["account"])
     return {
         "since": since,
         "until": view.snapshot.now,
@@ -28,32 +33,49 @@ def build(board: Board, since: float) -> Json:
         "undone": outcomes.undone(),
         "failed": outcomes.failed(),
         "answered": outcomes.answered(),
-        "experiments": list(_experiments(view, events)),
+        "experiments": _experiments(view, trail),
         "spend": {**spent["total"], "by": spent["by"]["account"]},
-        "limits": limits.lost(view, events, since),
+        "limits": limits.lost(view, trail, since),
     }
 
 
-def _experiments(view: View, events: Sequence[trail.Happening]) -> Iterator[Json]:
-    """Those under way, and those to which anything happened in the period."""
-    # A trial is the member ID.NAME, and is dismissed once it has been judged.
-    ended = Counter(event.task.rpartition(".")[0] for event in events if event.text.startswith(Move.DISMISS.verb))
-    leading = (task_file.id for task_file in view.unfinished() if task_file.record.phase is Phase.WORKFLOW)
-    for task_id in dict.fromkeys([*leading, *(event.task for event in events if event.task), *filter(None, ended)]):
-        lead = view.board.get(task_id)
-        if lead and lead.task.workflow == "experiment" and (saved := load_state(view.board, lead)):
-            state = ExperimentState.load(saved)
-            if state.rows:
-                yield {
-                    "id": lead.id,
-                    "title": lead.task.title,
-                    "state": lead.state.value,
-                    "progress": headline(state),
-                    "better": state.direction,
-                    "baseline": state.metric(state.rows[0]),
-                    "best": state.metric(state.kept[-1]),
-                    "trials": len(state.rows) - 1,
-                    "kept": len(state.kept) - 1,
-                    "trials_in_period": min(ended[lead.id], len(state.rows) - 1),
-                    "stopped": state.stopped or None,
-                }
+def _experiments(view: View, trail: Sequence[AuditEntry]) -> list[Json]:
+    """The experiments that are under way, or to which anything happened in the period."""
+    events = [entry.event for entry in trail]
+    # A trial is a step with the id EXPERIMENT.NAME, and it is dismissed once it has been judged.
+    judged_trials = Counter(event.task.rpartition(".")[0] for event in events if event.verb == Verb.DISMISSED)
+
+    task_ids = [task_file.id for task_file in view.unfinished() if task_file.record.phase is Phase.WORKFLOW]
+    task_ids += [event.task for event in events]
+    task_ids += judged_trials.keys()
+    described = [
+        _experiment(view.board, task_id, judged_trials[task_id]) for task_id in dict.fromkeys(task_ids) if task_id
+    ]
+    return [experiment for experiment in described if experiment]
+
+
+def _experiment(board: Board, task_id: str, judged_in_period: int) -> Json | None:
+    """None unless the task is an experiment whose baseline has been measured."""
+    task_file = board.get(task_id)
+    if not task_file or task_file.task.workflow != "experiment":
+        return None
+    saved = load_state(board, task_file)
+    if not saved:
+        return None
+    state = ExperimentState.load(saved)
+    if not state.rows:
+        return None
+    trials = len(state.rows) - 1  # The first row is the baseline.
+    return {
+        "id": task_file.id,
+        "title": task_file.task.title,
+        "state": task_file.state.value,
+        "progress": headline(state),
+        "better": state.direction,
+        "baseline": state.metric(state.rows[0]),
+        "best": state.metric(state.kept[-1]),
+        "trials": trials,
+        "kept": len(state.kept) - 1,
+        "trials_in_period": min(judged_in_period, trials),
+        "stopped": state.stopped or None,
+    }

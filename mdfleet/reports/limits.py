@@ -1,77 +1,97 @@
-"""Time lost to limits: the waits after the runs that a provider cut short."""
+"""The report's "Time lost to limits": how long tasks waited after a provider cut their runs short."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mdfleet.budgets.accounts import FIRST_COOLDOWN
-from mdfleet.config.settings import Account
-from mdfleet.model.states import Move, Phase, State
-from mdfleet.reports.trail import Happening
+from mdfleet.model.states import Phase, State
+from mdfleet.model.usage import RunRecord
+from mdfleet.model.verbs import Verb
+from mdfleet.reports.usage import account_name
 from mdfleet.store import spend
+from mdfleet.store.audit.reader import AuditEntry
 from mdfleet.store.view import Json, View
 
-METHOD = (
+_METHOD = (
     "Each wait runs from the end of a run that a limit cut short until that task's next run, or until now. "
     "It includes any time in which no slot was free or no supervisor ran. Tasks that had not started are not counted."
 )
-# After these a task no longer waits for its account.
-_ENDS = tuple(move.verb for move in (Move.BLOCK, Move.PAUSE, Move.CLAIM, Move.CANCEL, Move.DISMISS, Move.FINISH))
+# After one of these events, a task no longer waits for its account.
+_ENDS_A_WAIT = (Verb.BLOCKED, Verb.PAUSED, Verb.CLAIMED, Verb.CANCELLED, Verb.DISMISSED, Verb.FINISHED)
 
 
 @dataclass(frozen=True)
-class Gap:
+class _LimitWait:
     account: str
     cause: str
     start: float
     end: float
 
 
-def lost(view: View, trail: Sequence[Happening], since: float) -> Json:
-    gaps = list(_gaps(view, trail, since))
-    causes: dict[tuple[str, str], list[Gap]] = {}
-    for gap in gaps:
-        causes.setdefault((gap.account, gap.cause), []).append(gap)
-    rows = [{"account": account, "cause": cause, **_sum(own)} for (account, cause), own in causes.items()]
-    return {**_sum(gaps), "by": sorted(rows, key=lambda row: -row["seconds"]), "method": METHOD}
+def lost(view: View, trail: Sequence[AuditEntry], since: float) -> Json:
+    """The waits from `since` on, in total and by account and cause."""
+    waits = list(_find_waits(view, trail, since))
+    groups = defaultdict(list)
+    for wait in waits:
+        groups[wait.account, wait.cause].append(wait)
+    rows = [{"account": account, "cause": cause, **_totals(group)} for (account, cause), group in groups.items()]
+    rows.sort(key=lambda row: -row["seconds"])
+    return {**_totals(waits), "by": rows, "method": _METHOD}
 
 
-def _gaps(view: View, trail: Sequence[Happening], since: float) -> Iterator[Gap]:
-    waiting = {
-        task_file.id
-        for task_file in view.unfinished()
-        if task_file.state is State.TODO or task_file.record.phase is Phase.QUEUED
-    }
-    ends: dict[str, list[float]] = {task: [view.snapshot.now] for task in waiting}
-    for event in trail:
-        if event.task:
-            ends.setdefault(event.task, []).extend([event.time] if event.text.startswith(_ENDS) else [])
-    seen = set()  # a workflow's record takes over the runs of its members
-    for task in sorted(ends, key=lambda task: view.board.record(task).step is None):
-        runs = spend.own_runs(view.board, task)
+def _find_waits(view: View, trail: Sequence[AuditEntry], since: float) -> Iterator[_LimitWait]:
+    stop_times = _stop_times(view, trail)
+    # A workflow's record repeats the runs of its steps. The steps come first here, and each run is counted once.
+    task_ids = sorted(stop_times, key=lambda task_id: view.board.record(task_id).step is None)
+    counted = set()
+    for task_id in task_ids:
+        runs = spend.own_runs(view.board, task_id)
         for run in runs:
-            if run.fault in FIRST_COOLDOWN and run.started not in seen:
-                seen.add(run.started)
-                later = [other.started for other in runs if other.started >= run.ended and other is not run]
-                end = min([*later, *(time for time in ends[task] if time >= int(run.ended))], default=run.ended)
-                if (end := max(end, run.ended)) >= since:
-                    account = run.agent if run.account in (None, Account.name) else f"{run.agent}/{run.account}"
-                    yield Gap(account, str(run.fault), max(run.ended, since), end)
+            if run.fault not in FIRST_COOLDOWN or run.started in counted:
+                continue
+            counted.add(run.started)
+            end = _end_of_wait(run, runs, stop_times[task_id])
+            if end >= since:
+                yield _LimitWait(account_name(run), str(run.fault), max(run.ended, since), end)
 
 
-def _sum(gaps: Sequence[Gap]) -> Json:
-    """`seconds` is by the clock, while any task waited; `task_seconds` counts each task's wait."""
+def _stop_times(view: View, trail: Sequence[AuditEntry]) -> dict[str, list[float]]:
+    """For each task that may have waited in the period, the times at which a wait would have ended without a run."""
+    stop_times = {}
+    for task_file in view.unfinished():
+        if task_file.state is State.TODO or task_file.record.phase is Phase.QUEUED:
+            stop_times[task_file.id] = [view.snapshot.now]
+    for entry in trail:
+        if entry.event.task:
+            times = stop_times.setdefault(entry.event.task, [])
+            if entry.event.verb in _ENDS_A_WAIT:
+                times.append(entry.time)
+    return stop_times
+
+
+def _end_of_wait(run: RunRecord, runs: Iterable[RunRecord], stop_times: Iterable[float]) -> float:
+    ends = [other.started for other in runs if other.started >= run.ended and other is not run]
+    ends += [time for time in stop_times if time >= int(run.ended)]  # The audit trail has only whole seconds.
+    return max(min(ends, default=run.ended), run.ended)
+
+
+def _totals(waits: Sequence[_LimitWait]) -> Json:
     return {
-        "waits": len(gaps),
-        "seconds": round(_covered(gaps), 1),
-        "task_seconds": round(sum(gap.end - gap.start for gap in gaps), 1),
+        "waits": len(waits),
+        "seconds": round(_clock_time(waits), 1),
+        "task_seconds": round(sum(wait.end - wait.start for wait in waits), 1),
     }
 
 
-def _covered(gaps: Iterable[Gap]) -> float:
-    total = reached = 0.0
-    for gap in sorted(gaps, key=lambda gap: gap.start):
-        total += max(gap.end - max(gap.start, reached), 0)
-        reached = max(reached, gap.end)
+def _clock_time(waits: Iterable[_LimitWait]) -> float:
+    """The seconds in which at least one task waited."""
+    total = 0.0
+    counted_until = 0.0
+    for wait in sorted(waits, key=lambda wait: wait.start):
+        if wait.end > counted_until:
+            total += wait.end - max(wait.start, counted_until)
+            counted_until = wait.end
     return total

@@ -1,61 +1,92 @@
-"""The fleet at one moment, for the live board."""
+"""The state of the fleet at one moment, as the live board shows it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
 from mdfleet.budgets.accounts import Accounts
+from mdfleet.config.layout import Layout
 from mdfleet.model.states import Phase, State
 from mdfleet.model.usage import Usage, totals
 from mdfleet.model.values import Budget
 from mdfleet.reports import needs
+from mdfleet.reports.usage import is_unpriced
 from mdfleet.store import spend
 from mdfleet.store.board import Board
 from mdfleet.store.view import Json, View
 
-_NEXT = 20  # more waiting tasks than a screen has room for
+_MAX_WAITING = 20  # more than a screen has room for
 
 
 @dataclass(frozen=True)
 class LiveStatus:
+    """The tasks in its lists are dicts from `View.describe`."""
+
     name: str
     now: float
     supervised: bool
     counts: dict[str, int]
     questions: list[Json]
     notices: list[str]
-    working: list[Json]  # agents, workflows and claims by hand
+    working: list[Json]  # agents' runs, workflows and claims by hand
     landing: list[Json]  # in the order of the merge queue
-    waiting: list[Json]  # the first few
-    resting: list[str]
+    waiting: list[Json]  # only the first few
+    resting: list[str]  # a sentence for each account that is cooling down
     today: Usage
-    unpriced: bool  # whether today's cost leaves runs out
+    unpriced: bool  # whether today's cost leaves out runs of unknown cost
     budget: Budget | None
 
 
 def take(board: Board) -> LiveStatus:
     view = View(board)
-    entries, now, root = view.unfinished(), view.snapshot.now, board.layout.root
-    doing = [task_file for task_file in entries if task_file.state is State.DOING]
-    landing = sorted((e for e in doing if e.record.phase is Phase.LANDING), key=lambda e: e.record.work.handed_in)
-    working = sorted((e for e in doing if e.record.phase not in (Phase.LANDING, Phase.QUEUED)), key=lambda e: e.id)
-    waiting = [e for e in doing if e.record.phase is Phase.QUEUED] + [e for e in entries if e.state is State.TODO]
-    runs = tuple(run for _, run in spend.runs_since(board, spend.day_of(now)[0]))
-    rests = Accounts(board.layout).rests
-    counts = {"working": len(working), "landing": len(landing), "waiting": len(waiting)}
+    now = view.snapshot.now
+    unfinished = view.unfinished()
+    todo = [task_file for task_file in unfinished if task_file.state is State.TODO]
+    doing = [task_file for task_file in unfinished if task_file.state is State.DOING]
+    blocked = [task_file for task_file in unfinished if task_file.state is State.BLOCKED]
+
+    waiting = [task_file for task_file in doing if task_file.record.phase is Phase.QUEUED] + todo
+    landing = [task_file for task_file in doing if task_file.record.phase is Phase.LANDING]
+    landing.sort(key=lambda task_file: task_file.record.work.handed_in)
+    working = [task_file for task_file in doing if task_file.record.phase not in (Phase.LANDING, Phase.QUEUED)]
+    working.sort(key=lambda task_file: task_file.id)
+
+    midnight, _ = spend.day_of(now)
+    runs_today = tuple(run for _, run in spend.runs_since(board, midnight))
     return LiveStatus(
-        name=root.parent.name if root.name == "queue" else root.name,
+        name=_queue_name(board.layout),
         now=now,
         supervised=view.supervisor is not None,
-        counts=counts
-        | {"blocked": sum(e.state is State.BLOCKED for e in entries), "done": len(view.snapshot.scan.done)},
+        counts={
+            "working": len(working),
+            "landing": len(landing),
+            "waiting": len(waiting),
+            "blocked": len(blocked),
+            "done": len(view.snapshot.scan.done),
+        },
         questions=needs.unanswered(view),
         notices=[notice["text"] for notice in needs.notices(view)],
         working=[view.describe(task_file) for task_file in working],
         landing=[view.describe(task_file) for task_file in landing],
-        waiting=[view.describe(task_file) for task_file in waiting[:_NEXT]],
-        resting=[rest.describe(key) for key, rest in rests.items() if rest.until > now and not rest.needs_a_person],
-        today=totals(runs),
-        unpriced=any(run.usage.cost_usd is None and run.usage.tokens != 0 for run in runs),
+        waiting=[view.describe(task_file) for task_file in waiting[:_MAX_WAITING]],
+        resting=_cooldowns(board.layout, now),
+        today=totals(runs_today),
+        unpriced=any(is_unpriced(run) for run in runs_today),
         budget=view.snapshot.config.settings.daily_budget,
     )
+
+
+def _queue_name(layout: Layout) -> str:
+    """A project's queue is named for the project."""
+    if layout.root.name == "queue":
+        return layout.root.parent.name
+    return layout.root.name
+
+
+def _cooldowns(layout: Layout, now: float) -> list[str]:
+    """The cooldowns that will end by themselves. The others are among the notices."""
+    sentences = []
+    for account, cooldown in Accounts(layout).rests.items():
+        if cooldown.until > now and not cooldown.needs_a_person:
+            sentences.append(cooldown.describe(account))
+    return sentences

@@ -1,154 +1,206 @@
-"""What landed, failed and was answered. The trail says what happened and when; the tasks' files add the detail."""
+"""The report's lists of what landed, finished, failed, was undone and was answered.
+
+The audit trail says what happened and when. The tasks' files and records add the details.
+"""
 
 from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 
 from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.model import markdown
-from mdfleet.model.events import PERSON
-from mdfleet.model.states import Block, Move, State
-from mdfleet.reports.trail import Happening
-from mdfleet.store import actions
+from mdfleet.model.events import Event
+from mdfleet.model.states import Block, State
+from mdfleet.model.verbs import Verb
+from mdfleet.store.audit import legacy_events
+from mdfleet.store.audit.reader import AuditEntry
 from mdfleet.store.board import Board
 from mdfleet.store.view import Json
 
-_LANDED = re.compile(r"landed as (\w+) on (.+)")
-_GAVE_UP = re.compile(r"That was attempt \d+ of \d+\.$")
-_TROUBLE = (Block.FAILED, Block.LANDING, Block.BUDGET, Block.BROKEN)
+_FAILURE_KINDS = (Block.FAILED, Block.LANDING, Block.BUDGET, Block.BROKEN)
+_CODE_BLOCK = re.compile(r"^(`{3,})\w*\n(?P<code>.*?)\n\1$", re.M | re.S)
+_TRIAL_ID = re.compile(r"\.trial-\d+$")
 
 
-def command(name: str, task_id: str) -> str:
-    return shlex.join(["mdfleet", name, *["--"] * task_id.startswith("-"), task_id])
+def task_command(name: str, task_id: str) -> str:
+    """The mdfleet command with this name for this task, quoted for a shell."""
+    if task_id.startswith("-"):
+        return shlex.join(["mdfleet", name, "--", task_id])
+    return shlex.join(["mdfleet", name, task_id])
 
 
 class Outcomes:
-    def __init__(self, board: Board, trail: Sequence[Happening]) -> None:
-        self._board, self._trail = board, trail
+    """Each public method returns the items of the report's key of the same name."""
+
+    def __init__(self, board: Board, trail: Sequence[AuditEntry]) -> None:
+        self._board = board
+        self._trail = trail
         self._sections: dict[str, list[markdown.Section]] = {}
 
     def landed(self) -> list[Json]:
-        return [self._landing(event, *found.groups()) for event, found in self._finishes() if found]
+        items = []
+        for entry in self._entries(Verb.FINISHED):
+            event = entry.event
+            if event.commit and event.branch:
+                items.append(self._item(entry) | self._landing(event.task, event.commit[:10], event.branch))
+        return items
 
     def finished(self) -> list[Json]:
-        """Done with no commit: a study, or a file that a person moved to `done/`."""
-        return [
-            self._about(event) | {"why": event.why, "summary": self._board.record(event.task).work.summary or None}
-            for event, found in self._finishes()
-            if not found
-        ]
+        """The tasks that are done with no commit: they changed no file, or a user moved them to `done/`."""
+        items = []
+        for entry in self._entries(Verb.FINISHED):
+            if not entry.event.commit:
+                summary = self._board.record(entry.event.task).work.summary
+                items.append(self._item(entry) | {"why": entry.event.why, "summary": summary or None})
+        return items
 
     def undone(self) -> list[Json]:
-        """Also what had landed before the period. An undoing that was itself undone is left out."""
-        last = {event.task: event for event in self._events("undone", "restored")}
-        return [
-            self._about(event) | {"undone_by": event.why.removeprefix("by ")}
-            for event in last.values()
-            if event.verb == "undone"
-        ]
+        """This includes work that landed before the period, but not work whose revert was itself reverted."""
+        latest = {entry.event.task: entry for entry in self._entries(Verb.UNDONE, Verb.RESTORED)}
+        items = []
+        for entry in latest.values():
+            if entry.event.verb == Verb.UNDONE:
+                items.append(self._item(entry) | {"undone_by": entry.event.why.removeprefix("by ")})
+        return items
 
     def failed(self) -> list[Json]:
-        """One item for each task, with its last failure. Those that are still not done come first."""
-        failures: dict[str, Json] = {}
-        for event in self._events(Move.BLOCK.verb, Move.HAND_BACK.verb, Move.RETURN.verb, "follow-up failed"):
-            if (told := self._failure(event)) is not None:
-                task_file, output = self._board.get(event.task), re.search(r"(?ms)^(`{3,})\w*\n(.*?)\n\1$", told)
-                state = task_file.state if task_file else self._board.record(event.task).state
-                failures[event.task] = self._about(event) | {
-                    "why": event.why,
-                    "output": words.tail(output[2], 1000) if output else None,
-                    "failures": failures.get(event.task, {}).get("failures", 0) + 1,
-                    "state": state.value if state else None,
-                }
-        # An experiment's trials are expected to fail, and are told of with it.
-        failures = {task: failure for task, failure in failures.items() if not re.search(r"\.trial-\d+$", task)}
-        return sorted(failures.values(), key=lambda failure: failure["state"] == State.DONE)
+        """One item for each task, with its last failure. Tasks that are still not done come first."""
+        items: dict[str, Json] = {}
+        counts: Counter[str] = Counter()
+        for entry in self._entries(Verb.BLOCKED, Verb.HANDED_BACK, Verb.RETURNED, Verb.AFTER_LAND_FAILED):
+            event = entry.event
+            if _TRIAL_ID.search(event.task):
+                continue  # An experiment's trials are expected to fail, and are reported with the experiment.
+            explanation = self._explanation(event)
+            if not _is_failure(event, explanation):
+                continue
+            counts[event.task] += 1
+            output = _CODE_BLOCK.search(explanation)
+            items[event.task] = self._item(entry) | {
+                "why": event.why,
+                "output": words.tail(output["code"], 1000) if output else None,
+                "failures": counts[event.task],
+                "state": self._state(event.task),
+            }
+        return sorted(items.values(), key=lambda item: item["state"] == State.DONE)
 
     def answered(self) -> list[Json]:
-        found, asked = [], {}
-        for event in self._events(Move.BLOCK.verb, Move.PAUSE.verb, Move.ANSWER.verb):
-            if event.verb != Move.ANSWER.verb:
-                asked[event.task] = event.why
+        items = []
+        open_questions: dict[str, str] = {}
+        for entry in self._entries(Verb.BLOCKED, Verb.PAUSED, Verb.ANSWERED):
+            event = entry.event
+            if event.verb == Verb.ANSWERED:
+                question = open_questions.pop(event.task, None) or self._question_in_file(event)
+                items.append(self._item(entry) | {"question": question, "answer": event.why, "by": event.by})
             else:
-                question = asked.pop(event.task, None) or self._question_before(event)
-                found.append(self._about(event) | {"question": question, "answer": event.why, "by": event.by})
-        return found
+                open_questions[event.task] = event.why
+        return items
 
-    def _events(self, *verbs: str) -> Iterator[Happening]:
-        return (event for event in self._trail if event.task and event.text.startswith(verbs) and event.verb in verbs)
+    def _entries(self, *verbs: Verb) -> list[AuditEntry]:
+        return [entry for entry in self._trail if entry.event.task and entry.event.verb in verbs]
 
-    def _finishes(self) -> Iterator[tuple[Happening, re.Match[str] | None]]:
-        return ((event, _LANDED.fullmatch(event.why)) for event in self._events(Move.FINISH.verb))
+    def _item(self, entry: AuditEntry) -> Json:
+        """The keys that every item has."""
+        task_id = entry.event.task
+        task_file = self._board.get(task_id)
+        title = task_file.task.title if task_file else task_id
+        return {"id": task_id, "title": title, "time": entry.time}
 
-    def _about(self, event: Happening) -> Json:
-        task_file = self._board.get(event.task)
-        return {"id": event.task, "title": task_file.task.title if task_file else event.task, "time": event.time}
+    def _state(self, task_id: str) -> str | None:
+        state = (self._board.get(task_id) or self._board.record(task_id)).state
+        return state.value if state else None
 
-    def _parts(self, task_id: str) -> list[markdown.Section]:
+    def _sections_of(self, task_id: str) -> list[markdown.Section]:
         if task_id not in self._sections:
             task_file = self._board.get(task_id)
-            self._sections[task_id] = markdown.sections(task_file.text()) if task_file and task_file.digest else []
+            self._sections[task_id] = []
+            if task_file and task_file.digest:
+                self._sections[task_id] = markdown.sections(task_file.text())
         return self._sections[task_id]
 
-    def _landing(self, event: Happening, commit: str, where: str) -> Json:
-        """A task that was run again has a record of its last landing only, but its file keeps all its evidence."""
-        record, task_file = self._board.record(event.task), self._board.get(event.task)
-        current = (record.landing.commit or "").startswith(commit)
-        written = (part.text for part in self._parts(event.task) if part.name == "Evidence")
-        lines = next((text for text in written if f"\n- Commit: {commit}" in f"\n{text}"), "").split("\n")
-        summary = "\n".join(line[2:] for line in lines if line.startswith(">"))
-        git = [
-            "git",
-            *(
-                ["-C", record.claim.repo]
-                if record.claim.repo not in ("", load_config(self._board.layout).project)
-                else []
-            ),
-        ]
-        if current and record.landing.undone_by:
-            undo = None
-        elif where.startswith("mdfleet/") and where != record.claim.target:
-            undo = shlex.join([*git, "branch", "-D", where]) if current else None
-        elif current and task_file and task_file.state is State.DONE:
-            undo = command("undo", event.task)
-        else:  # `undo` knows only the last landing of a task in done/
-            undo = shlex.join([*git, "revert", commit])
-        return self._about(event) | {
-            "commit": record.landing.commit if current else commit,
-            "branch": where,
-            "summary": summary or (record.work.summary if current else None) or None,
-            "evidence": [line[2:] for line in lines if line.startswith("- ") and not line.startswith("- Commit: ")],
-            "undo": undo,
-            "undone_by": record.landing.undone_by if current else None,
+    def _landing(self, task_id: str, commit: str, branch: str) -> Json:
+        """If a task has landed twice, its file has the evidence of both, but its record knows only the latest."""
+        record = self._board.record(task_id)
+        is_latest = (record.landing.commit or "").startswith(commit)
+        evidence = self._evidence_lines(task_id, commit)
+        summary = "\n".join(line[2:] for line in evidence if line.startswith(">"))
+        facts = [line[2:] for line in evidence if line.startswith("- ") and not line.startswith("- Commit: ")]
+        landing = {
+            "commit": commit,
+            "branch": branch,
+            "summary": summary or None,
+            "evidence": facts,
+            "undo": self._undo_command(task_id, commit, branch, is_latest),
+            "undone_by": None,
         }
+        if is_latest:
+            landing["commit"] = record.landing.commit
+            landing["summary"] = summary or record.work.summary or None
+            landing["undone_by"] = record.landing.undone_by
+        return landing
 
-    def _failure(self, event: Happening) -> str | None:
-        """What the task's file says of this event, if it is a failure and not a question or a hand-over."""
-        blocked = event.verb == Move.BLOCK.verb
-        for part in reversed(self._parts(event.task)):
-            if part.name == ("Question" if blocked else "Message") and _begins(part.text, event.why):
-                troubled = part.text.endswith(tuple(actions.HINTS[kind] for kind in _TROUBLE))
-                return part.text if troubled or not blocked else None
-        return "" if event.verb == "follow-up failed" or (blocked and _GAVE_UP.search(event.why)) else None
+    def _evidence_lines(self, task_id: str, commit: str) -> list[str]:
+        for section in self._sections_of(task_id):
+            lines = section.text.split("\n")
+            if section.name == "Evidence" and any(line.startswith(f"- Commit: {commit}") for line in lines):
+                return lines
+        return []
 
-    def _question_before(self, answer: Happening) -> str | None:
-        """For one that was asked before the period."""
-        question = found = None
-        for part in self._parts(answer.task):
-            if part.name == "Question":
-                question = words.one_line(re.sub(r"(?m)^> ?", "", part.text.partition("\n\n")[0]), 300)
-            elif part.name == "Answer" and _begins(part.text, answer.why):
-                found = question
-        return found
+    def _undo_command(self, task_id: str, commit: str, branch: str, is_latest: bool) -> str | None:
+        record = self._board.record(task_id)
+        if is_latest and record.landing.undone_by:
+            return None
+
+        git = ["git"]
+        if record.claim.repo not in ("", load_config(self._board.layout).project):
+            git += ["-C", record.claim.repo]
+        is_on_own_branch = branch.startswith("mdfleet/") and branch != record.claim.target
+        if is_on_own_branch:
+            return shlex.join([*git, "branch", "-D", branch]) if is_latest else None
+
+        # `mdfleet undo` knows only the latest landing of a task that is in done/.
+        task_file = self._board.get(task_id)
+        if is_latest and task_file and task_file.state is State.DONE:
+            return task_command("undo", task_id)
+        return shlex.join([*git, "revert", commit])
+
+    def _explanation(self, event: Event) -> str:
+        """The section that the event added to the task's file. Empty if it added none, or the file is gone."""
+        name = "Question" if event.verb == Verb.BLOCKED else "Message"
+        for section in reversed(self._sections_of(event.task)):
+            if section.name == name and _starts_with_reason(section.text, event):
+                return section.text
+        return ""
+
+    def _question_in_file(self, answer: Event) -> str | None:
+        """The question that an answer replies to, for one that was asked before the period."""
+        last_asked = None
+        answered = None
+        for section in self._sections_of(answer.task):
+            if section.name == "Question":
+                first_paragraph = section.text.partition("\n\n")[0]
+                last_asked = words.one_line(re.sub(r"(?m)^> ?", "", first_paragraph), 300)
+            elif section.name == "Answer" and _starts_with_reason(section.text, answer):
+                answered = last_asked
+        return answered
 
 
-def answerer(by: str) -> str:
-    """The trail cannot know who typed into a file."""
-    return f"{by}, in its file" if by == PERSON else by
+def _is_failure(event: Event, explanation: str) -> bool:
+    """Tasks are also blocked to ask questions, and handed back to go on in a fresh conversation."""
+    if event.verb == Verb.AFTER_LAND_FAILED:
+        return True
+    if event.verb != Verb.BLOCKED:
+        return bool(explanation)
+    if not explanation:
+        return event.attempt > 0  # The task used up its attempts.
+    kind = event.block or legacy_events.failure_kind(explanation)
+    return kind in _FAILURE_KINDS
 
 
-def _begins(text: str, shortened: str) -> bool:
-    return bool(shortened) and words.one_line(text, 400).startswith(shortened.removesuffix("…"))
+def _starts_with_reason(text: str, event: Event) -> bool:
+    """An event's reason is on one line, and may have been shortened."""
+    return bool(event.why) and words.one_line(text, 400).startswith(event.why.removesuffix("…"))

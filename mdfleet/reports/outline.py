@@ -1,30 +1,43 @@
-"""The report in words, for markdown and the terminal alike. All of it is plain text, in which `this` is code."""
+"""Puts the report into words, for markdown, the terminal and the dashboard alike.
+
+Everything here is plain text, except that backticks mark code.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mdfleet import words
-from mdfleet.reports.outcomes import answerer, command
+from mdfleet.model.events import PERSON
+from mdfleet.reports.outcomes import task_command
 from mdfleet.store.view import Json
 
-_FATES = {
+_STATE_PHRASES = {
     "todo": "it waits for another run",
     "doing": "it is under way",
     "blocked": "it is blocked",
     "done": "it is done now",
     None: "it is off the board",
 }
+_OUTPUT_LINES = 6
+
+
+class SuggestedCommand(NamedTuple):
+    label: str
+    text: str
 
 
 @dataclass(frozen=True)
 class ReportItem:
-    name: str  # a task's id, if it is about one
+    """One bullet of the report."""
+
+    name: str  # the task's id; empty if the item is not about a task
     head: str
     lines: Sequence[str] = ()
-    output: str = ""
-    command: tuple[str, str] | None = None  # what it does, and what to type
+    output: str = ""  # of a command that failed
+    command: SuggestedCommand | None = None
 
 
 def title(report: Json) -> str:
@@ -33,99 +46,157 @@ def title(report: Json) -> str:
 
 def headline(report: Json) -> str:
     needs = len(report["questions"]) + len(report["notices"])
-    failed = sum(failure["state"] != "done" for failure in report["failed"])
-    parts = [
-        f"{words.plural(needs, 'thing')} need{'s' * (needs == 1)} you" if needs else "Nothing needs you",
-        f"{len(report['landed'])} landed",
-        *([f"{len(report['undone'])} undone"] if report["undone"] else []),
-        *([f"{failed} failed"] if failed else []),
-        _used(report["spend"]) if report["spend"]["runs"] else "no runs",
-    ]
+    if needs == 0:
+        parts = ["Nothing needs you"]
+    elif needs == 1:
+        parts = ["1 thing needs you"]
+    else:
+        parts = [f"{needs} things need you"]
+
+    parts.append(f"{len(report['landed'])} landed")
+    if report["undone"]:
+        parts.append(f"{len(report['undone'])} undone")
+    still_failed = [task for task in report["failed"] if task["state"] != "done"]
+    if still_failed:
+        parts.append(f"{len(still_failed)} failed")
+    if report["spend"]["runs"]:
+        parts.append(_tokens_and_cost(report["spend"]))
+    else:
+        parts.append("no runs")
     return "; ".join(parts) + "."
 
 
 def sections(report: Json) -> dict[str, list[ReportItem]]:
-    """Those with nothing to tell are left out."""
-    found = {
-        "Needs you": [
-            *map(_question, report["questions"]),
-            *(ReportItem("", each["text"]) for each in report["notices"]),
-        ],
-        "Landed": [*map(_landing, report["landed"])],
-        "Done with no commit": [_item(task, task["summary"] or "", task["why"]) for task in report["finished"]],
-        "Undone": [_item(task, f"Undone by {task['undone_by']}") for task in report["undone"]],
-        "Failed": [*map(_failure, report["failed"])],
-        "Answered": [*map(_answer, report["answered"])],
-        "Experiments": [*map(_experiment, report["experiments"])],
-        "Spend": [*_spend(report["spend"])],
-        "Time lost to limits": [*_limits(report["limits"])],
+    """The items under each heading. Empty sections are left out."""
+    questions = [_question(task) for task in report["questions"]]
+    notices = [ReportItem("", notice["text"]) for notice in report["notices"]]
+    all_sections = {
+        "Needs you": questions + notices,
+        "Landed": [_landing(task) for task in report["landed"]],
+        "Done with no commit": [_task_item(task, [task["summary"], task["why"]]) for task in report["finished"]],
+        "Undone": [_task_item(task, [f"Undone by {task['undone_by']}"]) for task in report["undone"]],
+        "Failed": [_failure(task) for task in report["failed"]],
+        "Answered": [_answer(task) for task in report["answered"]],
+        "Experiments": [_experiment(task) for task in report["experiments"]],
+        "Spend": _spend(report["spend"]),
+        "Time lost to limits": _limits(report["limits"]),
     }
-    return {heading: items for heading, items in found.items() if items}
+    return {heading: items for heading, items in all_sections.items() if items}
 
 
-def _item(task: Json, *lines: str, output: str = "", command: tuple[str, str] | None = None) -> ReportItem:
+def _task_item(
+    task: Json, lines: Sequence[str | None], output: str = "", command: SuggestedCommand | None = None
+) -> ReportItem:
     head = "" if task["title"] == task["id"] else words.one_line(task["title"])
-    return ReportItem(words.one_line(task["id"]), head, [words.one_line(x, 600) for x in lines if x], output, command)
+    short_lines = [words.one_line(line, 600) for line in lines if line]
+    return ReportItem(words.one_line(task["id"]), head, short_lines, output, command)
 
 
 def _question(task: Json) -> ReportItem:
-    options = f"Options: {' / '.join(task['options'])}" if task["options"] else ""
-    holds = f"Holds up {words.plural(task['holds_up'], 'task')}" if task["holds_up"] else ""
-    reply = ("Answer", f'{command("answer", task["id"])} "..."') if task["answerable"] else None
-    return _item(task, task["question"] or "Paused", options, holds, command=reply)
+    lines = [task["question"] or "Paused"]
+    if task["options"]:
+        lines.append(f"Options: {' / '.join(task['options'])}")
+    if task["holds_up"]:
+        lines.append(f"Holds up {words.plural(task['holds_up'], 'task')}")
+    command = None
+    if task["answerable"]:
+        command = SuggestedCommand("Answer", task_command("answer", task["id"]) + ' "..."')
+    return _task_item(task, lines, command=command)
 
 
 def _landing(task: Json) -> ReportItem:
-    facts = [f"{task['commit'][:10]} on {task['branch']} at {_minute(task['time'])}"]
+    lines = []
+    if task["summary"]:
+        lines.append(f"Summary: {task['summary']}")
+    lines.append(f"{task['commit'][:10]} on {task['branch']} at {_minute(task['time'])}")
     effort = [fact for fact in task["evidence"] if fact.startswith(("Agent: ", "Time: ", "Cost: "))]
-    facts += [*(fact for fact in task["evidence"] if fact not in effort), "; ".join(effort)]
-    facts += [f"Undone by {task['undone_by']}"] if task["undone_by"] else []
-    summary = f"Summary: {task['summary']}" if task["summary"] else ""
-    return _item(task, summary, *facts, command=task["undo"] and ("Undo", task["undo"]))
+    lines += [fact for fact in task["evidence"] if fact not in effort]
+    lines.append("; ".join(effort))
+    if task["undone_by"]:
+        lines.append(f"Undone by {task['undone_by']}")
+    command = SuggestedCommand("Undo", task["undo"]) if task["undo"] else None
+    return _task_item(task, lines, command=command)
 
 
 def _failure(task: Json) -> ReportItem:
-    fate = f"{words.plural(task['failures'], 'failure')}, the last at {_minute(task['time'])}; {_FATES[task['state']]}"
-    output = "" if task["state"] == "done" else "\n".join((task["output"] or "").split("\n")[-6:])
-    return _item(task, fate, task["why"], output=output)
+    failures = words.plural(task["failures"], "failure")
+    status = f"{failures}, the last at {_minute(task['time'])}; {_STATE_PHRASES[task['state']]}"
+    output = ""
+    if task["output"] and task["state"] != "done":
+        output = "\n".join(task["output"].split("\n")[-_OUTPUT_LINES:])
+    return _task_item(task, [status, task["why"]], output=output)
 
 
 def _answer(task: Json) -> ReportItem:
-    asked = f"Asked: {task['question']}" if task["question"] else ""
-    return _item(task, asked, f"Answer: {task['answer']}", f"By {answerer(task['by'])}, at {_minute(task['time'])}")
+    lines = []
+    if task["question"]:
+        lines.append(f"Asked: {task['question']}")
+    lines.append(f"Answer: {task['answer']}")
+    by = task["by"]
+    if by == PERSON:  # The audit trail cannot know who typed into a file.
+        by += ", in its file"
+    lines.append(f"By {by}, at {_minute(task['time'])}")
+    return _task_item(task, lines)
 
 
 def _experiment(task: Json) -> ReportItem:
-    progress = f"{task['progress']} ({task['better']} is better); {task['trials_in_period']} in this period"
-    stopped = f"Stopped because {task['stopped']}" if task["stopped"] else ""
-    return _item(task, progress, stopped, _FATES[task["state"]].capitalize())
+    lines = [f"{task['progress']} ({task['better']} is better); {task['trials_in_period']} in this period"]
+    if task["stopped"]:
+        lines.append(f"Stopped because {task['stopped']}")
+    lines.append(_STATE_PHRASES[task["state"]].capitalize())
+    return _task_item(task, lines)
 
 
-def _spend(spend: Json) -> Iterator[ReportItem]:
-    if spend["runs"]:
-        rows = [f"{row['name']}: {words.plural(row['runs'], 'run')}, {_used(row)}" for row in spend["by"]]
-        yield ReportItem("", f"{words.plural(spend['runs'], 'run')}, {_used(spend)}", rows if len(rows) > 1 else ())
+def _spend(spend: Json) -> list[ReportItem]:
+    if not spend["runs"]:
+        return []
+    lines = []
+    if len(spend["by"]) > 1:
+        lines = [f"{row['name']}: {_runs_and_usage(row)}" for row in spend["by"]]
+    return [ReportItem("", _runs_and_usage(spend), lines)]
 
 
-def _used(row: Json) -> str:
-    tokens, cost = "tokens unknown", "cost unknown"
-    if row["tokens"] is not None:
-        tokens = f"{'at least ' * bool(row['unmetered_runs'])}{words.amount(row['tokens'])} tokens"
-    if row["cost_usd"] is not None:
-        least, about = "at least " * bool(row["unpriced_runs"]), "about " * row["cost_is_estimate"]
-        cost = f"{least}{about}{words.dollars(row['cost_usd'])}"
-    return f"{tokens}, {cost}"
+def _runs_and_usage(row: Json) -> str:
+    return f"{words.plural(row['runs'], 'run')}, {_tokens_and_cost(row)}"
 
 
-def _limits(limits: Json) -> Iterator[ReportItem]:
-    def waited(row: Json) -> str:
-        each = f", {words.duration(row['task_seconds'])} summed over tasks" * (row["task_seconds"] > row["seconds"] + 1)
-        return f"{words.duration(row['seconds'])} in {words.plural(row['waits'], 'wait')}{each}"
-
-    if limits["waits"]:
-        rows = [f"{row['account']}, {row['cause']}: {waited(row)}" for row in limits["by"]]
-        yield ReportItem("", waited(limits), [*rows, limits["method"]])
+def _tokens_and_cost(row: Json) -> str:
+    return f"{_tokens(row)}, {_cost(row)}"
 
 
-def _minute(moment: float) -> str:
-    return words.moment(moment)[:-3]
+def _tokens(row: Json) -> str:
+    if row["tokens"] is None:
+        return "tokens unknown"
+    text = f"{words.amount(row['tokens'])} tokens"
+    if row["unmetered_runs"]:
+        text = f"at least {text}"
+    return text
+
+
+def _cost(row: Json) -> str:
+    if row["cost_usd"] is None:
+        return "cost unknown"
+    text = words.dollars(row["cost_usd"])
+    if row["cost_is_estimate"]:
+        text = f"about {text}"
+    if row["unpriced_runs"]:
+        text = f"at least {text}"
+    return text
+
+
+def _limits(limits: Json) -> list[ReportItem]:
+    if not limits["waits"]:
+        return []
+    lines = [f"{row['account']}, {row['cause']}: {_time_waited(row)}" for row in limits["by"]]
+    return [ReportItem("", _time_waited(limits), [*lines, limits["method"]])]
+
+
+def _time_waited(row: Json) -> str:
+    text = f"{words.duration(row['seconds'])} in {words.plural(row['waits'], 'wait')}"
+    if row["task_seconds"] > row["seconds"] + 1:
+        text += f", {words.duration(row['task_seconds'])} summed over tasks"
+    return text
+
+
+def _minute(timestamp: float) -> str:
+    return words.moment(timestamp).rpartition(":")[0]

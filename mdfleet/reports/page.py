@@ -1,37 +1,44 @@
-"""The report as markdown."""
+"""Renders the report as markdown, in which text from tasks and agents stays text."""
 
 from __future__ import annotations
 
 import re
-import textwrap
 
 from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.reports import outline
 from mdfleet.store.view import Json
 
-_CODE = re.compile(r"((?<![^\s(])`[^`\s](?:[^`]*[^`\s])?`(?!`))")
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)")
-_OPENS_BLOCK = re.compile(r"^(?=[#+=-])|^\d+(?=[.)](?: |$))")
+_CODE_SPAN = re.compile(r"((?<![^\s(])`[^`\s](?:[^`]*[^`\s])?`(?!`))")
+_INLINE_MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)")
+# This ends just before the character that would make a line a heading or a list item.
+_BEFORE_BLOCK_MARKUP = re.compile(r"^(?=[#+=-])|^\d+(?=[.)](?: |$))")
 
 
 def as_markdown(report: Json) -> str:
-    parts = [f"# {outline.title(report)}", _text(outline.headline(report))]
+    blocks = [f"# {outline.title(report)}", _escape(outline.headline(report))]
     for heading, items in outline.sections(report).items():
-        parts += [f"## {heading}", "\n".join(map(_item, items))]
-    return "\n\n".join(parts) + "\n"
+        blocks.append(f"## {heading}")
+        blocks.append("\n".join(_list_item(item) for item in items))
+    return "\n\n".join(blocks) + "\n"
 
 
-def _item(item: outline.ReportItem) -> str:
-    head = " ".join(filter(None, [item.name and markdown.inline(item.name), _text(item.head)]))
-    lines = [f"- {head}", *(f"  - {_text(line)}" for line in item.lines)]
-    lines += [textwrap.indent(markdown.code(item.output), "    ", lambda _: True)] if item.output.strip() else []
-    lines += [f"  - {item.command[0]}: {markdown.inline(item.command[1])}"] if item.command else []
+def _list_item(item: outline.ReportItem) -> str:
+    head = _escape(item.head)
+    if item.name:
+        head = f"{markdown.inline(item.name)} {head}".rstrip()
+    lines = [f"- {head}"]
+    lines += [f"  - {_escape(line)}" for line in item.lines]
+    if item.output.strip():
+        lines += [f"    {line}" for line in markdown.code(item.output).splitlines()]
+    if item.command:
+        lines.append(f"  - {item.command.label}: {markdown.inline(item.command.text)}")
     return "\n".join(lines)
 
 
-def _text(text: str) -> str:
-    """One line in which nothing is markup but simple spans of code."""
-    parts = _CODE.split(words.one_line(text, 1000))
-    line = "".join(part if index % 2 else _MARKUP.sub(r"\\\g<0>", part) for index, part in enumerate(parts))
-    return _OPENS_BLOCK.sub(r"\g<0>\\", line, count=1)
+def _escape(text: str) -> str:
+    """The text on one line, with all markup escaped except for simple code spans."""
+    pieces = _CODE_SPAN.split(words.one_line(text, 1000))
+    for index in range(0, len(pieces), 2):  # The pieces with odd indexes are the code spans.
+        pieces[index] = _INLINE_MARKUP.sub(r"\\\g<0>", pieces[index])
+    return _BEFORE_BLOCK_MARKUP.sub(r"\g<0>\\", "".join(pieces), count=1)

@@ -1,13 +1,13 @@
-"""What the runs have used, summed by task, lane, agent, model, account and day."""
+"""Sums the runs' tokens and cost by task, lane, agent, model, account and day, for `mdfleet usage`."""
 
 from __future__ import annotations
 
 import contextlib
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any
 
 from mdfleet.budgets.pricing import Pricing
 from mdfleet.config.loader import load_config
@@ -17,102 +17,124 @@ from mdfleet.model import values
 from mdfleet.model.usage import RunRecord, totals
 from mdfleet.store import spend
 from mdfleet.store.board import Board
+from mdfleet.store.view import Json
 
-_DAY = 86400
+_SECONDS_IN_A_DAY = 86400
 
 
 @dataclass(frozen=True)
-class UsageRow:
-    """One run. A landed task is credited to its last run alone, so that the rows of a grouping add up to the total."""
-
+class TaskRun:
     task: str
     run: RunRecord
-    landed: bool
-
-    @property
-    def unpriced(self) -> bool:
-        return self.run.usage.cost_usd is None and self.run.usage.tokens != 0
+    landed: bool  # Only a landed task's last run has this set, so that the rows of a grouping add up to the total.
 
 
-def _account(run: RunRecord) -> str:
-    return run.agent if run.account in (None, Account.name) else f"{run.agent}/{run.account}"
+def account_name(run: RunRecord) -> str:
+    """`agent/account`, or just `agent` for its default account."""
+    if run.account in (None, Account.name):
+        return run.agent
+    return f"{run.agent}/{run.account}"
 
 
-GROUPINGS: Mapping[str, Callable[[UsageRow], str | None]] = {
-    "task": lambda item: item.task,
-    "lane": lambda item: item.run.lane,
-    "agent": lambda item: item.run.agent,
-    "model": lambda item: item.run.model,
-    "account": lambda item: _account(item.run),
-    "day": lambda item: date.fromtimestamp(item.run.ended).isoformat(),
+def is_unpriced(run: RunRecord) -> bool:
+    """Whether the run's cost is unknown. A run that is known to have used no tokens cost nothing."""
+    return run.usage.cost_usd is None and run.usage.tokens != 0
+
+
+GROUPINGS: Mapping[str, Callable[[TaskRun], str | None]] = {
+    "task": lambda task_run: task_run.task,
+    "lane": lambda task_run: task_run.run.lane,
+    "agent": lambda task_run: task_run.run.agent,
+    "model": lambda task_run: task_run.run.model,
+    "account": lambda task_run: account_name(task_run.run),
+    "day": lambda task_run: date.fromtimestamp(task_run.run.ended).isoformat(),
 }
 
 
 def start_of(text: str, now: float) -> float:
-    """The moment that `--since` means: so long ago, a date, or the last time that the clock showed this."""
-    midnight = spend.day_of(now)[0]
-    if named := {"today": midnight, "yesterday": spend.day_of(midnight - 1)[0]}.get(text.lower()):
-        return named
-    with contextlib.suppress(BadInput):
-        if not text.strip().isdigit():  # more likely days or a year than seconds
+    """The time that a value of `--since` means: a duration ago, a day, or the last time that the clock showed this."""
+    midnight, _ = spend.day_of(now)
+    if text.lower() == "today":
+        return midnight
+    if text.lower() == "yesterday":
+        return spend.day_of(midnight - 1)[0]
+    if not text.strip().isdigit():  # A bare number is more likely to mean days or a year than seconds.
+        with contextlib.suppress(BadInput):
             return max(now - values.duration(text), 0)
     with contextlib.suppress(BadInput):
-        return values.moment(text, now - _DAY)
+        return values.moment(text, now - _SECONDS_IN_A_DAY)
     raise BadInput(f"“{text}” is not understood", "Use 12h, 7d, today, 23:00 or a date like 2027-01-31.")
 
 
-def report(board: Board, since: float | None = None, by: Iterable[str] = GROUPINGS) -> dict[str, Any]:
-    items = _items(board, since or 0)
-    priceable = (item.run for item in items if item.unpriced and item.run.usage.tokens)
+def report(board: Board, since: float | None = None, by: Iterable[str] = GROUPINGS) -> Json:
+    """The keys are those of `mdfleet usage --json`."""
+    task_runs = _priced_runs(board, since or 0)
+    needs_prices = set()
+    for task_run in task_runs:
+        run = task_run.run
+        if is_unpriced(run) and run.usage.tokens:
+            needs_prices.add(run.model or run.agent)
     return {
         "since": since,
-        "total": _sum(items),
-        "by": {grouping: _rows(items, grouping) for grouping in by},
-        "needs_prices": sorted({run.model or run.agent for run in priceable}),
+        "total": _totals(task_runs),
+        "by": {grouping: _rows(task_runs, grouping) for grouping in by},
+        "needs_prices": sorted(needs_prices),
     }
 
 
-def _items(board: Board, since: float) -> list[UsageRow]:
-    """Prices that were set after a run are applied to it here, and the books stay as they were."""
+def _priced_runs(board: Board, since: float) -> list[TaskRun]:
+    """Prices that were set after a run are applied to it here. The stored records do not change."""
     try:
         prices = load_config(board.layout).settings.prices
-    except BadInput:  # the books can be read without the settings
+    except BadInput:  # Usage can be reported even while the settings are invalid.
         prices = {}
     pricing = Pricing(board.layout, prices)
-    items = []
-    for task, run in spend.runs_since(board, since):
-        record = board.record(task)
+    task_runs = []
+    for task_id, run in spend.runs_since(board, since):
+        record = board.record(task_id)
         landed = record.landing.commit is not None and record.runs[-1:] == (run,)
         usage = pricing.priced(run.usage, run.model, f"{run.agent}:{run.model or ''}", run.agent)
-        items.append(UsageRow(task, replace(run, usage=usage), landed))
-    return items
+        task_runs.append(TaskRun(task_id, replace(run, usage=usage), landed))
+    return task_runs
 
 
-def _rows(items: Sequence[UsageRow], grouping: str) -> list[dict[str, Any]]:
-    """Days in their order; all else with the costliest first, and those of unknown cost last, by their tokens."""
-    groups: dict[str | None, list[UsageRow]] = {}
-    for item in items:
-        groups.setdefault(GROUPINGS[grouping](item), []).append(item)
-    rows = [{"name": name, **_sum(groups[name])} for name in sorted(groups, key=lambda name: name or "")]
+def _rows(task_runs: Sequence[TaskRun], grouping: str) -> list[Json]:
+    groups = defaultdict(list)
+    for task_run in task_runs:
+        groups[GROUPINGS[grouping](task_run)].append(task_run)
+    rows = [{"name": name, **_totals(group)} for name, group in groups.items()]
+    rows.sort(key=lambda row: row["name"] or "")
     if grouping != "day":
-        rows.sort(key=lambda row: (math.inf if row["cost_usd"] is None else -row["cost_usd"], -(row["tokens"] or 0)))
+        rows.sort(key=_costliest_first)
     return rows
 
 
-def _sum(items: Sequence[UsageRow]) -> dict[str, Any]:
-    used = totals(tuple(item.run for item in items))
-    landed = sum(item.landed for item in items)
+def _costliest_first(row: Json) -> tuple[float, int]:
+    """Rows of unknown cost come last. Ties go to the row with more tokens."""
+    tokens = row["tokens"] or 0
+    if row["cost_usd"] is None:
+        return math.inf, -tokens
+    return -row["cost_usd"], -tokens
+
+
+def _totals(task_runs: Sequence[TaskRun]) -> Json:
+    runs = tuple(task_run.run for task_run in task_runs)
+    used = totals(runs)
+    landed = sum(1 for task_run in task_runs if task_run.landed)
+    cost_per_landed = None
+    if landed and used.cost_usd is not None:
+        cost_per_landed = round(used.cost_usd / landed, 8)
     return {
-        "runs": len(items),
+        "runs": len(runs),
         "tokens": used.tokens,
         "input_tokens": used.input,
         "output_tokens": used.output,
         "cache_read_tokens": used.cache_read,
         "cache_write_tokens": used.cache_write,
-        "unmetered_runs": sum(item.run.usage.tokens is None for item in items),
+        "unmetered_runs": sum(1 for run in runs if run.usage.tokens is None),
         "cost_usd": used.cost_usd,
         "cost_is_estimate": used.estimated,
-        "unpriced_runs": sum(item.unpriced for item in items),
+        "unpriced_runs": sum(1 for run in runs if is_unpriced(run)),
         "landed": landed,
-        "cost_per_landed_usd": round(used.cost_usd / landed, 8) if landed and used.cost_usd is not None else None,
+        "cost_per_landed_usd": cost_per_landed,
     }

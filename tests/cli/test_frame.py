@@ -5,7 +5,7 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mdfleet.cli import frame
+from mdfleet.cli import agent_table, frame
 from mdfleet.model.usage import Usage
 from mdfleet.model.values import Budget
 from mdfleet.reports.live_status import LiveStatus
@@ -37,15 +37,15 @@ def fleet_of(agents, questions=2, text="Red or blue?"):
     )
 
 
-def screen(glance, width=80, height=24):
-    return "\n".join(" ".join(line.plain.split()) for line in frame.draw(glance, EVENTS, width, height))
+def screen(status, width=80, height=24):
+    return "\n".join(" ".join(line.plain.split()) for line in frame.draw(status, EVENTS, width, height))
 
 
-def pages(glance):
-    return [screen(replace(glance, now=page * frame.PAGE_SECONDS)) for page in range(6)]
+def pages(status):
+    return [screen(replace(status, now=page * agent_table.PAGE_SECONDS)) for page in range(6)]
 
 
-def test_fifty_agents_take_turns_on_a_small_screen_and_all_else_stays():
+def test_fifty_agents_are_paged_on_a_small_screen_and_every_other_part_stays():
     shown = pages(fleet_of(50))
 
     for number in range(50):
@@ -57,10 +57,10 @@ def test_fifty_agents_take_turns_on_a_small_screen_and_all_else_stays():
 
 
 def test_an_agent_that_is_quiet_or_nearly_full_is_on_every_page():
-    glance = fleet_of(48)
-    glance.working.extend([agent("stuck", idle_seconds=600), agent("full", context_tokens=90)])
+    status = fleet_of(48)
+    status.working.extend([agent("stuck", idle_seconds=600), agent("full", context_tokens=90)])
 
-    assert all("stuck quiet 10m: Bash" in page and "90%" in page for page in pages(glance))
+    assert all("stuck quiet 10m: Bash" in page and "90%" in page for page in pages(status))
 
 
 def test_a_large_screen_shows_all_fifty_at_once():

@@ -1,3 +1,5 @@
+"""The table of tasks, at several widths."""
+
 import io
 import sys
 

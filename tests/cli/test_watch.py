@@ -11,7 +11,8 @@ import pytest
 
 from support.fleet import MDFLEET, wait_for
 
-ENTER, LEAVE = "\x1b[?1049h\x1b[?25l", "\x1b[?25h\x1b[?1049l"
+ENTER = "\x1b[?1049h\x1b[H\x1b[?25l"  # switch to the alternate screen, and hide the cursor
+LEAVE = "\x1b[?25h\x1b[?1049l"
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*3\dm")
 
 
@@ -41,6 +42,13 @@ class Terminal:
 
     def shows(self, text, times=1):
         wait_for(lambda: self.output.count(text) >= times, f"the terminal to show {text!r}")
+
+    def resize(self, rows, columns):
+        termios.tcsetwinsize(self._slave, (rows, columns))
+
+    def last_whole_frame(self):
+        frame = self.output.split("\x1b[H")[-2]
+        return re.sub(r"\x1b\[[\d;?]*\w", "", frame).split("\r\n")
 
     def type(self, keys):
         os.write(self._master, keys)
@@ -94,6 +102,17 @@ def test_watch_needs_no_supervisor_honours_no_color_and_survives_ctrl_z(fleet, t
     assert screen.exit_code() == 0
     assert screen.output.count(LEAVE) == 2
     assert not COLOUR.search(screen.output)
+
+
+def test_the_board_fills_the_terminal_when_that_is_resized(fleet, terminal):
+    screen = terminal('exec "$MDFLEET" watch', COLUMNS="200", LINES="70")
+    screen.shows("no supervisor", times=2)
+    assert [len(line) for line in screen.last_whole_frame()] == [80] * 24
+
+    screen.resize(10, 50)
+    wait_for(lambda: [len(line) for line in screen.last_whole_frame()] == [50] * 10, "a smaller board")
+    screen.type(b"\x03")
+    assert screen.exit_code() == 0
 
 
 def test_run_in_the_background_leaves_the_screen_alone(fleet, terminal):

@@ -1,7 +1,8 @@
-"""The morning report tells a night truly."""
+"""The morning report: what it lists, and that text from agents stays text."""
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -18,7 +19,7 @@ from mdfleet.store import actions
 from mdfleet.store.audit import history
 from mdfleet.store.board import Board
 from mdfleet.store.view import View
-from support import experiment
+from support import experiment, rich_queue
 from support.records import set_record
 
 HOUR = 3600
@@ -41,7 +42,7 @@ def by_id(items):
 
 
 @pytest.mark.slow
-def test_a_night_is_told_as_it_went(fleet):
+def test_a_night_is_reported_as_it_happened(fleet):
     fleet.configure(check="test ! -f bad.txt || { echo found bad.txt; false; }", attempts=2)
     fleet.drop("good", 'echo hi > good.txt; mdfleet done "Said hi"')
     fleet.drop("regretted")
@@ -81,12 +82,38 @@ def test_a_night_is_told_as_it_went(fleet):
     assert undo == f"git revert {landed['good']['commit'][:10]}"
 
 
+def test_the_history_of_the_first_release_gives_the_same_report(bare):
+    rich_queue.restore(bare, Path(__file__).parents[1] / "data/format-1")
+    report = build(Board(Layout(bare.queue)), 1)
+
+    assert [(task["id"], task["commit"][:10], task["branch"]) for task in report["landed"]] == [
+        ("regretted", "6dbb080802", "main"),
+        ("landed", "0657b962b1", "main"),
+        ("branched", "c5a02da1b0", "mdfleet/branched"),
+        ("undo-regretted-fm9r", "4cc389b79e", "main"),
+    ]
+    assert [(task["id"], task["why"]) for task in report["finished"]] == [("study", "it changed no file")]
+    assert [(task["id"], task["undone_by"]) for task in report["undone"]] == [("regretted", "undo-regretted-fm9r")]
+    assert list(by_id(report["failed"])) == ["broken", "failed", "obstructed", "spent", "backs-off"]
+    assert [(task["id"], task["answer"], task["by"]) for task in report["answered"]] == [("spec", "yes", "ada")]
+
+
+def test_a_block_counts_as_a_failure_by_its_kind_and_not_by_its_words(fleet, board):
+    ask(fleet, board, "asks", "Go on? That was attempt 1 of 1.")
+    ask(fleet, board, "deleted", "Go on? That was attempt 1 of 1.")
+    ask(fleet, board, "fails", "Why?", kind=Block.FAILED)
+    history.commit(board)
+    fleet.file("deleted").unlink()
+
+    assert list(by_id(build(board, 0)["failed"])) == ["fails"]
+
+
 def test_an_experiment_shows_its_progress(fleet, board):
     experiment.drop(fleet, "gain 5", "gain -1")
     fleet.run()
 
-    [told] = build(board, 0)["experiments"]
-    assert [told[key] for key in ("baseline", "best", "trials", "kept", "trials_in_period")] == [100, 105, 2, 1, 2]
+    [reported] = build(board, 0)["experiments"]
+    assert [reported[key] for key in ("baseline", "best", "trials", "kept", "trials_in_period")] == [100, 105, 2, 1, 2]
     assert [task["id"] for task in build(board, 0)["landed"]] == ["tune"]
     later = build(board, time.time() + 2)
     assert (later["experiments"], later["landed"], later["spend"]["runs"]) == ([], [], 0)
@@ -106,7 +133,7 @@ def test_questions_come_in_order_of_the_work_that_they_hold_up(fleet, board):
     ]
 
 
-def test_what_needs_the_reader_is_told_however_old(fleet, board):
+def test_what_needs_the_user_is_reported_however_old(fleet, board):
     ask(fleet, board, "asks")
     ask(fleet, board, "typed")
     fleet.type_answer("typed", "This one")
@@ -129,7 +156,7 @@ def test_what_needs_the_reader_is_told_however_old(fleet, board):
     }
 
 
-def test_a_held_landing_needs_the_reader(fleet):
+def test_a_held_landing_needs_the_user(fleet):
     (fleet.repo / "README.md").write_text("an edit in the way\n")
     fleet.drop("held", "echo more >> README.md")
     fleet.start().says("cannot land yet")
@@ -141,10 +168,10 @@ def test_a_held_landing_needs_the_reader(fleet):
     assert "README.md" in notice["text"]
 
 
-def test_an_answer_is_told_once_with_its_face_and_its_older_question(fleet, board):
-    entry = ask(fleet, board, "odd: by name", "Red or blue?")
+def test_an_answer_is_reported_once_with_who_gave_it_and_its_older_question(fleet, board):
+    task_file = ask(fleet, board, "odd: by name", "Red or blue?")
     since = time.time()
-    actions.answer(board, entry, "Blue: by far", "ada (dashboard)")
+    actions.answer(board, task_file, "Blue: by far", "ada (dashboard)")
 
     def answers():
         return [(task["id"], task["question"], task["answer"], task["by"]) for task in build(board, since)["answered"]]
@@ -160,14 +187,14 @@ def test_time_lost_is_the_wait_after_a_limit_within_the_period(fleet, board):
     def run(hours_ago, fault=None, cost=None):
         return RunRecord("claude", None, now - hours_ago * HOUR, 0, Usage(input=10, cost_usd=cost), "work", fault=fault)
 
-    history = {
+    runs_by_task = {
         "began-earlier": (run(20, "usage limit"), run(9, cost=2)),  # 1 hour of it is in the period
         "overlaps": (run(9.5, "usage limit"), run(8)),  # 1.5 hours
         "still-waits": (run(2, "throttled"),),
         "long-ago": (run(30, "usage limit"), run(25)),
         "its-own-fault": (run(5, "failed"), run(4)),
     }
-    for task, runs in history.items():
+    for task, runs in runs_by_task.items():
         fleet.drop(task)
         set_record(board, task, runs=runs)
 

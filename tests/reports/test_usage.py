@@ -1,4 +1,4 @@
-"""`mdfleet usage`, over books that are written here and one that a real run leaves."""
+"""`mdfleet usage`, over records that the tests write and one that a real run leaves."""
 
 import json
 import sys
@@ -27,7 +27,7 @@ def run(cost=None, tokens=1000, agent="claude", model="opus", started="2025-03-0
     return RunRecord(agent, model, at(started), seconds, keys.pop("usage", usage), **keys)
 
 
-def book(fleet, task, *runs, landed=False):
+def save_runs(fleet, task, *runs, landed=False):
     record = Record(state=State.DONE, runs=runs, landing=Landing(commit="c0ffee")) if landed else Record(runs=runs)
     (fleet.queue / "notes" / task).mkdir(parents=True)
     (fleet.queue / "notes" / task / "record.json").write_text(record_format.dumps(record))
@@ -41,8 +41,8 @@ def test_every_grouping_adds_up_and_failed_work_raises_the_cost_of_a_landed_task
     parts = Usage(input=1, output=20, cache_read=300, cache_write=4000, cost_usd=2)
     first = run(1, account="work", lane="api")
     second = run(usage=parts, agent="codex", model="gpt", account="default", lane="api", started="2025-03-01 13:00")
-    book(fleet, "orders", first, second, landed=True)
-    book(fleet, "cancelled", run(4, account="work"))
+    save_runs(fleet, "orders", first, second, landed=True)
+    save_runs(fleet, "cancelled", run(4, account="work"))
 
     report = fleet.json("usage")
 
@@ -60,7 +60,7 @@ def test_every_grouping_adds_up_and_failed_work_raises_the_cost_of_a_landed_task
 
 def test_a_run_counts_on_the_day_that_it_ended(fleet):
     night = run(2, started="2025-03-01 23:50", seconds=1200)
-    book(fleet, "long", run(1), night, landed=True)
+    save_runs(fleet, "long", run(1), night, landed=True)
 
     days = fleet.json("usage", "--by", "day")
     assert rows(days, "day", "cost_usd", "landed") == [("2025-03-01", 1, 0), ("2025-03-02", 2, 1)]
@@ -69,10 +69,10 @@ def test_a_run_counts_on_the_day_that_it_ended(fleet):
     assert fleet.cli("usage", "--since", "12h").stdout.startswith("No runs since")
 
 
-def test_an_unknown_cost_is_not_zero_and_prices_mend_it_afterwards(fleet):
-    book(fleet, "priced", run(3), landed=True)
-    book(fleet, "unpriced", run(tokens=2_000_000, agent="codex", model="gpt"))
-    book(fleet, "refused-at-once", run(tokens=0))
+def test_an_unknown_cost_is_not_zero_and_prices_fill_it_in_afterwards(fleet):
+    save_runs(fleet, "priced", run(3), landed=True)
+    save_runs(fleet, "unpriced", run(tokens=2_000_000, agent="codex", model="gpt"))
+    save_runs(fleet, "refused-at-once", run(tokens=0))
 
     report, text = fleet.json("usage"), fleet.cli("usage").stdout
     assert rows(report, "model", "cost_usd", "unpriced_runs") == [("opus", 3, 0), ("gpt", None, 1)]
@@ -87,7 +87,7 @@ def test_an_unknown_cost_is_not_zero_and_prices_mend_it_afterwards(fleet):
 
 def test_the_overview_shows_the_ten_costliest_tasks_and_asking_shows_all(fleet):
     for number in range(1, 13):
-        book(fleet, f"task-{number:02}", run(number))
+        save_runs(fleet, f"task-{number:02}", run(number))
 
     overview = fleet.cli("usage").stdout
     assert "task-03" in overview and "task-02" not in overview and "and 2 more" in overview
@@ -96,7 +96,7 @@ def test_the_overview_shows_the_ten_costliest_tasks_and_asking_shows_all(fleet):
 
 
 def test_a_run_under_way_counts_even_with_broken_settings_and_json_imports_no_rich(fleet):
-    book(fleet, "busy")
+    save_runs(fleet, "busy")
     layout = Layout(fleet.queue)
     layout.record("busy").write_text(record_format.dumps(Record(state=State.DOING, phase=Phase.RUNNING)))
     layout.state_dir.mkdir(parents=True, exist_ok=True)

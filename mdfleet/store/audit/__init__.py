@@ -1,1 +1,1 @@
-"""The audit trail, which is the queue's own git history."""
+"""The audit trail, which is the queue's own git history. `history` writes it, and `reader` reads it."""

@@ -1,224 +1,147 @@
-"""The audit trail: the queue's own git history, and its mirror.
+"""Writes the audit trail: one commit for all that has happened to the queue since the last one.
 
-mdfleet's moves come from the journal. What people did is inferred from the rest of the difference between the last
+mdfleet's own moves come from the journal. What users did is inferred from the rest of the difference between the last
 commit and the files, so it is recorded even if no supervisor was running to see it.
+
+The audit lock is taken before the board's lock. No git command runs under the board's lock.
 """
 
 from __future__ import annotations
 
-import json
-import os
 import time
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Mapping
 
 from mdfleet.config import locate
 from mdfleet.config.layout import Layout
-from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git, nul_separated
-from mdfleet.model import names
+from mdfleet.git.command import OWN_IDENTITY
 from mdfleet.model.events import PERSON, Event
 from mdfleet.model.states import Move, State
-from mdfleet.store.audit import messages, mirror
-from mdfleet.store.audit.messages import Files
+from mdfleet.model.verbs import Verb
+from mdfleet.store.audit import manual_changes, messages, mirror, reader, recovery, staging
+from mdfleet.store.audit.messages import TASK_TRAILER as TRAILER
+from mdfleet.store.audit.reader import task_history as history
+from mdfleet.store.audit.repository import is_large, queue_git, task_at
 from mdfleet.store.board import Board
-from mdfleet.store.notes import index, replies
+from mdfleet.store.notes import index
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
-from mdfleet.system import files
 from mdfleet.system.locks import Lock
 
-TRAILER = "Mdfleet-Task"
-_MARKER = "committing.json"
-_DEAR = 500_000  # bytes of git's index: about 5,000 files
-# The user's own git settings must not hide, convert or sign what is recorded.
-_OPTIONS = (*NO_HOOKS, "-c", "core.excludesFile=", "-c", "core.autocrlf=false", "-c", "log.showSignature=false")
+__all__ = ["TRAILER", "commit", "history", "is_large", "lock", "queue_git"]
 
-
-@dataclass(frozen=True)
-class HistoryLine:
-    commit: str
-    time: int
-    text: str
-
-
-def queue_git(layout: Layout) -> Git:
-    return Git(layout.root, (*_OPTIONS, f"--git-dir={layout.root / '.git'}", f"--work-tree={layout.root}"))
+# A message mentions the notes' index only if nothing else changed.
+_REINDEXED = Event("", Verb.INDEXED, "", "its notes")
 
 
 def lock(layout: Layout) -> Lock:
-    """Held by whoever is committing."""
+    """The audit lock, which is held for the whole of a commit."""
     return Lock(layout.private / "audit.lock")
 
 
 def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False) -> None:
-    """Record all that has happened since the last commit, except to the `unsettled` paths, which are being typed.
+    """Commit all that has happened since the last commit, except to the `unsettled` paths, which a user is editing.
 
-    If `patient`, a deletion is given a moment to prove that it is not an editor's save, or the whole queue going.
+    Pass `patient` while the fleet may be running. A deleted file then gets a moment to come back, since an editor may
+    be saving it or the whole queue may be going, and a change to a record alone waits for its task's next move.
     """
-    layout, git = board.layout, queue_git(board.layout)
-    marker = layout.private / _MARKER
+    layout = board.layout
     if not layout.present:
         raise locate.vanished(layout)
     with lock(layout):
-        _recover(layout, git, files.read_json(marker))
-        # The slow look at every file happens before the board is locked.
-        paths = _changed(git, unsettled)
-        if patient and _deleted_by_hand(board, paths):
-            time.sleep(SAVE_GRACE)
-            paths = _changed(git, unsettled) if layout.present else set()
+        was_interrupted = recovery.marker_path(layout).exists()
+        if was_interrupted:
+            recovery.recover(layout)
+        recovery.mark_started(layout)
+
+        changed = _find_changes(board, unsettled, patient)
+        is_due = was_interrupted or not mirror.exists(layout) or _is_worth_a_commit(changed, patient)
+        staging.discard_copies(layout)
         with board.locked():
-            events = board.journal.pending()
-            # While the fleet runs, a record that changed by itself can ride with its task's next move.
-            news = [path for path in paths if not (patient and path.endswith("/record.json"))]
-            if not news and not events and not marker.exists() and mirror.exists(layout):
+            events = reader.pending_events(board)
+            if not events and not is_due:
+                recovery.mark_finished(layout)
                 return
-            files.write_cache(marker, {"events": []})
-            _stage(git, _to_stage(board, paths, events.values()))
-        head = _commit_staged(board, git, events)
-        _drop(layout, events)
-        # Without a mirror the queue is new here, and if it was copied, git would read each file at every look.
-        if (cluttered := mirror.is_cluttered(layout)) or not mirror.exists(layout):
-            git.attempt("update-index", "-q", "--refresh")
+            paths = staging.copy_files(layout, staging.paths_to_commit(board, changed, events.values()))
+        staging.stage_copies(layout, paths)
+
+        head = _commit_staged(board, events)
+        recovery.clear_journal(layout, events)
         if head:
             mirror.update(layout, head)
-        if cluttered:
-            mirror.repack(layout, git)
-        marker.unlink(missing_ok=True)
+        mirror.repack_if_needed(layout)
+        recovery.mark_finished(layout)
 
 
-def is_large(layout: Layout) -> bool:
-    """Whether the queue has so many files that a commit takes longer than all the rest of a command."""
-    found = files.signature(layout.root / ".git" / "index")
-    return found is not None and found[1] > _DEAR
+def _find_changes(board: Board, unsettled: Collection[str], patient: bool) -> set[str]:
+    changed = staging.changed_paths(board.layout, unsettled)
+    if not patient or not _has_manual_deletion(board, changed):
+        return changed
+    time.sleep(SAVE_GRACE)
+    if not board.layout.present:
+        raise locate.vanished(board.layout)
+    return staging.changed_paths(board.layout, unsettled)
 
 
-def _commit_staged(board: Board, git: Git, events: Mapping[str, Event]) -> str:
-    """Returns HEAD. This is plumbing, since `git commit` would look at every file again."""
+def _has_manual_deletion(board: Board, changed: Collection[str]) -> bool:
+    for path in staging.missing_paths(board.layout, changed):
+        task_id = task_at(path)
+        if task_id is None or board.get(task_id) is None:
+            return True
+    return False
+
+
+def _is_worth_a_commit(changed: Collection[str], patient: bool) -> bool:
+    if patient:
+        return any(not path.endswith("/record.json") for path in changed)
+    return bool(changed)
+
+
+def _commit_staged(board: Board, journal: Mapping[str, Event]) -> str:
+    """Commit git's index with the notes' index brought up to date, and return the new HEAD."""
+    git = queue_git(board.layout)
     head, _, old_tree = (git.maybe("rev-parse", "HEAD", "HEAD^{tree}") or "").partition("\n")
-    old, new = _staged(git, [path for event in events.values() for path in (event.source, event.target) if path])
-    with index.opened(board, git, head) as notes:
-        if pages := notes.update({path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}):
-            _stage(git, pages)
+    old, new = staging.staged_digests(git, journal.values())
+    changed = {path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}
+
+    with index.open_index(board, head) as notes_index:
+        changed_pages = notes_index.update(changed)
+        if changed_pages:
+            staging.stage(git, changed_pages)
         tree = git("write-tree")
-        told = messages.tell(list(events.values()), old, new)
-        if told or tree != old_tree:
-            _remember_cleared(board, old, new)
-            message = messages.message(told or [messages.REINDEXED], TRAILER)
-            parent = ["-p", head] if head else []
-            made = git("commit-tree", "--no-gpg-sign", *parent, tree, stdin=message, env=OWN_IDENTITY)
-            files.atomic_write(board.layout.private / _MARKER, json.dumps({"events": list(events), "commit": made}))
-            git("update-ref", "-m", message.partition("\n")[0], "HEAD", made, head, env=OWN_IDENTITY)
-            head = made
-        notes.seal(head)
+        events = manual_changes.interleave(list(journal.values()), old, new)
+        if events or tree != old_tree:
+            _update_records_of_deleted(board, old.keys() - new.keys())
+            message = messages.compose(events or [_REINDEXED])
+            head = _write_commit(board.layout, tree, head, message, journal.keys())
+        notes_index.save(head)
     return head
 
 
-def history(layout: Layout, task_id: str) -> list[HistoryLine]:
-    """What happened to one task, oldest first."""
-    grep = f"--grep={TRAILER}: {task_id}"
-    log = queue_git(layout).fields("log", "-z", "--reverse", "--fixed-strings", grep, "--format=%h %ct %B")
-    commits = [entry.split(" ", 2) for entry in log]
-    return [
-        HistoryLine(sha, int(when), line.removeprefix(f"{task_id}: "))
-        for sha, when, message in commits
-        for line in message.split("\n")[1:]
-        if line.startswith(f"{task_id}: ")
-    ]
+def _write_commit(layout: Layout, tree: str, parent: str, message: str, journal_names: Collection[str]) -> str:
+    """This uses git's plumbing, because `git commit` would look at every file again."""
+    git = queue_git(layout)
+    parent_option = ["-p", parent] if parent else []
+    new_commit = git("commit-tree", "--no-gpg-sign", *parent_option, tree, stdin=message, env=OWN_IDENTITY)
+    recovery.mark_written(layout, new_commit, journal_names)
+    subject = message.partition("\n")[0]
+    git("update-ref", "-m", subject, "HEAD", new_commit, parent, env=OWN_IDENTITY)
+    return new_commit
 
 
-def _changed(git: Git, unsettled: Collection[str]) -> set[str]:
-    changed = set()
-    for line in git.fields("status", "--porcelain", "-z", "--no-renames", "-uall"):
-        path = line[3:]
-        is_attachment = path.startswith(messages.FOLDERS) and not line.startswith("??")  # a move has committed it
-        if path not in unsettled and (is_attachment or _recorded(path)):
-            changed.add(path)
-    return changed
+def _update_records_of_deleted(board: Board, deleted_paths: Collection[str]) -> None:
+    """Update the records of deleted tasks that the supervisor does not follow.
 
-
-def _gone(layout: Layout, paths: set[str]) -> list[str]:
-    return [path for path in paths if not os.path.lexists(layout.root / path)]
-
-
-def _deleted_by_hand(board: Board, paths: set[str]) -> bool:
-    return any(
-        (task := messages.task_of(path)) is None or board.get(task) is None for path in _gone(board.layout, paths)
-    )
-
-
-def _to_stage(board: Board, paths: set[str], events: Iterable[Event]) -> set[str]:
-    root, paths = board.layout.root, set(paths)
-    for event in events:
-        paths |= {event.source, event.target, f"notes/{event.task}/record.json" if event.task else ""}
-        paths.update(event.attachments)
-        if event.task:  # a reply goes with the move that it led to, even if it came after the look at every file
-            paths |= {f"notes/{event.task}/{reply.name}" for reply in replies.of(board.layout, event.task)[-1:]}
-    # Half of a move would read as a deletion.
-    moved = {task for path in _gone(board.layout, paths) if (task := messages.task_of(path))}
-    paths |= {copy.place for task in moved for copy in board.copies(task)}
-    # One unreadable file would fail the whole commit.
-    return {path for path in paths if path and (os.access(root / path, os.R_OK) or not (root / path).exists())}
-
-
-def _recorded(path: str) -> bool:
-    name = path.rpartition("/")[2]
-    if path.startswith(".mdfleet/"):  # even if .gitignore is gone: logs may hold secrets
-        return False
-    if not path.startswith(messages.FOLDERS):
-        return bool(name)
-    return name == ".gitkeep" or names.is_readme(name) or messages.task_of(path) is not None
-
-
-def _stage(git: Git, paths: Iterable[str]) -> None:
-    git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(paths))
-
-
-def _staged(git: Git, also: list[str]) -> tuple[Files, Files]:
-    """The files that differ from the last commit, and those in `also`: as they were, and as they are."""
-    fields = git.fields("diff", "--cached", "--raw", "-z", "--no-renames", "--no-abbrev")
-    changes = [(path, status.split()) for status, path in zip(fields[0::2], fields[1::2], strict=True)]
-    old = {path: status[2] for path, status in changes if status[4] != "A"}
-    new = {path: status[3] for path, status in changes if status[4] != "D"}
-    if rest := [path for path in dict.fromkeys(also) if path not in old and path not in new]:
-        found = git("cat-file", "--batch-check=%(objectname)", stdin="".join(f"HEAD:{path}\n" for path in rest))
-        same = {path: blob for path, blob in zip(rest, found.split("\n"), strict=True) if " " not in blob}
-        old, new = old | same, new | same
-    return old, new
-
-
-def _remember_cleared(board: Board, old: Files, new: Files) -> None:
-    """Bring the records of deleted files up to date, for the tasks that the supervisor does not follow.
-
-    One that was put in `done/` by hand stays done once it is cleared away. Any other must not haunt its name.
+    A task that a user put into `done/` and then deleted stays done. Any other record is cleared, so that its id can
+    be used again.
     """
-    for path in old.keys() - new.keys():
-        if (task := messages.task_of(path)) and not board.get(task):
-            with board.locked():
-                record = board.record(task)
-                if record.state is State.DONE or board.get(task):
-                    continue
-                if path.startswith("done/"):
-                    board.move_deleted(task, Move.FINISH, PERSON, "", announce=False)
-                elif record.state and not record.claim.ref:
-                    board.move_deleted(task, Move.CANCEL, PERSON, "", announce=False)
-
-
-def _recover(layout: Layout, git: Git, unfinished: dict[str, Any]) -> None:
-    """The last committer died. Its git may be finishing, or may have been killed and left its locks."""
-    if not unfinished:
-        return
-    deadline = time.monotonic() + 2
-    git_dirs = (layout.root / ".git", layout.mirror)
-    while left := [file for top in git_dirs for glob in ("*.lock", "refs/heads/*.lock") for file in top.glob(glob)]:
-        time.sleep(0.02)
-        if time.monotonic() > deadline:
-            for file in left:
-                file.unlink(missing_ok=True)
-    made = unfinished.get("commit")
-    if made and git.maybe("merge-base", "--is-ancestor", made, "HEAD") is not None:
-        _drop(layout, unfinished["events"])
-
-
-def _drop(layout: Layout, events: Iterable[str]) -> None:
-    for name in events:
-        (layout.journal / name).unlink(missing_ok=True)
+    for path in deleted_paths:
+        task_id = task_at(path)
+        if not task_id or board.get(task_id):
+            continue
+        with board.locked():
+            record = board.record(task_id)
+            if record.state is State.DONE or board.get(task_id):
+                continue
+            if path.startswith("done/"):
+                board.move_deleted(task_id, Move.FINISH, PERSON, "", announce=False)
+            elif record.state and not record.claim.ref:
+                board.move_deleted(task_id, Move.CANCEL, PERSON, "", announce=False)

@@ -1,108 +1,95 @@
-"""The words of an audit commit: the journal's events, and what people must have done around them."""
+"""The message of an audit commit. It has each event twice: as a line for people, and as a trailer for programs.
+
+Started fix-login: run 1
+
+fix-login: started by ada (todo → doing): run 1
+
+Mdfleet-Task: fix-login
+Mdfleet-Event: {"task":"fix-login","verb":"started","by":"ada","from":"todo","to":"doing","why":"run 1"}
+"""
 
 from __future__ import annotations
 
+import json
+import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from mdfleet import words
-from mdfleet.config.layout import SETTINGS
-from mdfleet.model import names
-from mdfleet.model.events import PERSON, SUPERVISOR, Event
-from mdfleet.model.states import State
+from mdfleet.model.events import Event
+from mdfleet.model.states import Block
 from mdfleet.model.verbs import Verb
-from mdfleet.store.notes import artifacts
 
-FOLDERS = tuple(f"{state}/" for state in State)
+logger = logging.getLogger(__name__)
 
-Files = dict[str, str]  # digests by path
-
-# The index rides unmentioned with what changed it. This is for a commit that holds nothing else.
-REINDEXED = Event("", Verb.INDEXED, "", "its notes")
+TASK_TRAILER = "Mdfleet-Task"
+EVENT_TRAILER = "Mdfleet-Event"
 
 
-def task_of(path: str) -> str | None:
-    folder, _, name = path.rpartition("/")
-    if f"{folder}/" not in FOLDERS or names.is_readme(name):
-        return None
-    return names.task_id(name)
+def compose(events: Sequence[Event]) -> str:
+    lines = [str(event) for event in events]
+    task_ids = dict.fromkeys(event.task for event in events if event.task)
+    trailers = [f"{TASK_TRAILER}: {task_id}" for task_id in task_ids]
+    trailers += [f"{EVENT_TRAILER}: {_encode(event)}" for event in events]
+    return "\n\n".join([_subject(events), "\n".join(lines), "\n".join(trailers)]) + "\n"
 
 
-def tell(events: list[Event], old: Files, new: Files) -> list[Event]:
-    """All that turned the files `old` into `new`, in order. Both hold every path that changed or an event names."""
-    known, final = _by_task(old), _by_task(new)
-    story: list[Event] = []
+def parse(message: str) -> list[Event]:
+    """The events in a message's trailers. Their `source` and `target` name only a folder, and they have no digests."""
+    events = []
+    last_paragraph = message.rpartition("\n\n")[2]
+    for line in last_paragraph.split("\n"):
+        key, _, value = line.partition(": ")
+        if key != EVENT_TRAILER:
+            continue
+        try:
+            events.append(_decode(value))
+        except (ValueError, KeyError, TypeError):
+            # A user has edited the message, or a later version of mdfleet wrote it.
+            logger.debug("Skipping an audit trailer that cannot be read: %r", line)
+    return events
+
+
+def _subject(events: Sequence[Event]) -> str:
+    tasks_by_verb: defaultdict[Verb, list[str]] = defaultdict(list)
     for event in events:
-        if task := task_of(event.source):
-            if not event.copy:
-                story += _leading_up(event, known[task])
-            known[task].pop(event.source, None)
-        elif event.verb == "cancelled" and not final[event.task]:  # it says itself that the file was deleted
-            known[event.task] = {}
-        if task_of(event.target):
-            known[event.task][event.target] = event.after
-        story.append(event)
-    for task in dict.fromkeys([*known, *final]):
-        story += _by_hand(task, known[task], final[task])
-
-    others = sorted(path for path in {*old, *new} if not task_of(path) and not artifacts.is_page(path))
-    if edited := [path for path in others if not path.startswith("notes/") and not _explained(path, events)]:
-        story.append(Event("", Verb.EDITED, PERSON, words.one_line(words.listing(edited), 300)))
-    if not story:  # agents, mdfleet and people all write to notes/
-        tasks = dict.fromkeys(path.split("/")[1] if path.count("/") > 1 else "" for path in others)
-        story += [Event(words.one_line(task), Verb.UPDATED, "", "its notes") for task in tasks]
-    return story
+        tasks_by_verb[event.verb].append(event.task or "the queue")
+    subject = "; ".join(f"{verb} {words.listing(dict.fromkeys(tasks), 3)}" for verb, tasks in tasks_by_verb.items())
+    if len(events) == 1 and events[0].why:
+        subject += f": {events[0].why}"
+    return words.one_line(subject[0].upper() + subject[1:], 100)
 
 
-def message(story: list[Event], trailer: str) -> str:
-    by_verb: dict[str, dict[str, None]] = {}
-    for event in story:
-        by_verb.setdefault(event.verb, {})[event.task or "the queue"] = None
-    subject = "; ".join(f"{verb} {words.listing(tasks, 3)}" for verb, tasks in by_verb.items())
-    if len(story) == 1 and story[0].why:
-        subject += f": {story[0].why}"
-    trailers = [f"{trailer}: {task}" for task in dict.fromkeys(event.task for event in story) if task]
-    parts = [words.one_line(subject[0].upper() + subject[1:], 100), "\n".join(map(str, story)), "\n".join(trailers)]
-    return "\n\n".join(parts).strip() + "\n"
+def _encode(event: Event) -> str:
+    """One line of JSON, without the fields that are empty."""
+    old_folder, new_folder = event.folder_change or ("", "")
+    fields = {
+        "task": event.task,
+        "verb": event.verb,
+        "by": event.by,
+        "from": old_folder,
+        "to": new_folder,
+        "block": event.block,
+        "attempt": event.attempt,
+        "commit": event.commit,
+        "branch": event.branch,
+        "why": event.why,
+    }
+    filled = {key: value for key, value in fields.items() if value}
+    return json.dumps(filled, ensure_ascii=False, separators=(",", ":"))
 
 
-def _by_task(side: Files) -> defaultdict[str, Files]:
-    grouped: defaultdict[str, Files] = defaultdict(dict)
-    for path, digest in side.items():
-        if task := task_of(path):
-            grouped[task][path] = digest
-    return grouped
-
-
-def _leading_up(event: Event, known: Files) -> list[Event]:
-    """How the file came to be as `event` found it. Its earlier place is taken out of `known`."""
-    earlier = event.source if event.source in known else next(iter(known), None)
-    before = {earlier: known.pop(earlier)} if earlier else {}
-    found = _by_hand(event.task, before, {event.source: event.before})
-    return [step for step in found if (step.verb, event.verb) != ("edited", "answered")]  # that edit is the answer
-
-
-def _by_hand(task: str, before: Files, after: Files) -> Iterator[Event]:
-    left = [path for path in before if path not in after]
-    for path, digest in after.items():
-        source = path if path in before else left.pop() if left else None
-        if source is None:
-            yield Event(task, Verb.ADDED, PERSON, f"dropped into {_folder(path)}")
-        elif source != path:
-            yield Event(task, Verb.MOVED, PERSON, "" if before[source] == digest else "and edited", source, path)
-        elif before[path] != digest:
-            yield Event(task, Verb.EDITED, PERSON, f"in {_folder(path)}")
-    for path in left:
-        yield Event(task, Verb.DELETED, PERSON, f"from {_folder(path)}")
-
-
-def _explained(path: str, events: list[Event]) -> bool:
-    """Whether a move, or a command such as `init` or `config set`, has said that it changed this file."""
-    if any(path in (event.source, event.target, *event.attachments) for event in events):
-        return True
-    commands = (event.verb for event in events if not event.task and event.by != SUPERVISOR)
-    return any(verb != "configured" or path == SETTINGS for verb in commands)
-
-
-def _folder(path: str) -> str:
-    return f"{path.partition('/')[0]}/"
+def _decode(text: str) -> Event:
+    fields = json.loads(text)
+    return Event(
+        verb=Verb(fields["verb"]),
+        task=fields.get("task", ""),
+        by=fields.get("by", ""),
+        why=fields.get("why", ""),
+        source=fields.get("from", ""),
+        target=fields.get("to", ""),
+        block=Block(fields["block"]) if "block" in fields else None,
+        attempt=fields.get("attempt", 0),
+        commit=fields.get("commit"),
+        branch=fields.get("branch"),
+    )

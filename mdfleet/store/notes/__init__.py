@@ -1,1 +1,1 @@
-"""What finished work leaves in `notes/`: replies, the index that leads to them, and search."""
+"""What finished work leaves in `notes/`: agents' replies, an index of all notes, and search."""

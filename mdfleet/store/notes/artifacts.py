@@ -1,10 +1,8 @@
-"""What the files in `notes/` are: whose each one is, and its gist."""
+"""Classifies the files in `notes/` by their paths, and summarises each in one line."""
 
 from __future__ import annotations
 
-import contextlib
 import re
-from itertools import filterfalse
 from pathlib import Path
 
 from mdfleet import words
@@ -12,64 +10,79 @@ from mdfleet.model import names
 from mdfleet.system import files
 
 FRONT_PAGE = "notes/index.md"
-PAGES = "notes/~index"  # no task's id starts with ~, so this is never a task's folder
-GIST = 160
+PAGES_FOLDER = "notes/~index"  # No task's id starts with ~, so this is never a task's folder.
+SUMMARY_LENGTH = 160
 
 _FRONTMATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.S)
 _NOT_PROSE = re.compile(r"\s*(?:#|```|~~~|<!--|!\[|\||[-=*_\s]*$)")
-_FENCED = re.compile(r"^(`{3,}+)[^\n]*\n(.*?)(?:^\1|\Z)", re.S | re.M)
-_OPENING = 8192
+_CODE_BLOCK = re.compile(r"^(`{3,}+)[^\n]*\n(.*?)(?:^\1|\Z)", re.S | re.M)
+_LINE_MARKERS = re.compile(r"^\s*(?:(?:#+|[-*>])\s+)+")  # of a heading, a list item or a quotation
+_BYTES_TO_SUMMARISE = 8192
 
 
 def is_page(path: str) -> bool:
-    """Whether a path within the queue belongs to the index."""
-    return path == FRONT_PAGE or path.startswith(f"{PAGES}/")
+    """Whether a path within the queue is a page of the index."""
+    return path == FRONT_PAGE or path.startswith(f"{PAGES_FOLDER}/")
 
 
 def is_artifact(path: str) -> bool:
-    """Whether it is for reading, unlike the records that mdfleet and the workflows keep for themselves."""
-    own = is_page(path) or path.endswith(".json") or "/." in path
-    return path.startswith("notes/") and not own and words.printable(path) == path
+    """Whether a path is a note for people to read, and not a file that mdfleet or a workflow keeps for itself."""
+    is_internal = is_page(path) or path.endswith(".json") or "/." in path
+    return path.startswith("notes/") and not is_internal and words.printable(path) == path
 
 
 def task_of(path: str) -> str | None:
-    """The task in whose folder of notes a path lies."""
-    top, *rest = path.split("/")
-    return names.task_id(f"{rest[0]}.md") if top == "notes" and len(rest) > 1 else None
+    """The id of the task in whose folder of notes a path lies."""
+    parts = path.split("/")
+    if parts[0] == "notes" and len(parts) > 2:
+        return names.task_id(f"{parts[1]}.md")
+    return None
 
 
 def lane_of(path: str) -> str | None:
-    """The lane whose memory this is."""
-    found = re.fullmatch(r"notes/lane-([^/]+)\.md", path)
-    return found[1] if found else None
+    """The name of the lane, if the path is a lane's memory."""
+    match = re.fullmatch(r"notes/lane-([^/]+)\.md", path)
+    return match[1] if match else None
 
 
 def read(path: Path, limit: int) -> str:
-    """Nothing, if it is not a plain file that can be read. A link may lead out of the queue."""
-    with contextlib.suppress(OSError):
-        if not path.is_symlink():
-            return files.read_whole(path, limit)[0].decode("utf-8-sig", errors="replace")
-    return ""
+    """Up to `limit` bytes of text. Empty for an unreadable file, and for a link, which may lead out of the queue."""
+    try:
+        if path.is_symlink():
+            return ""
+        data = files.read_whole(path, limit)[0]
+    except OSError:
+        return ""
+    return data.decode("utf-8-sig", errors="replace")
 
 
-def body(text: str) -> str:
+def strip_frontmatter(text: str) -> str:
     return _FRONTMATTER.sub("", text, count=1)
 
 
-def gist(path: Path) -> str:
-    """One line on what a file holds."""
-    text, kind = read(path, _OPENING), path.suffix.lower()
-    if kind in (".tsv", ".csv"):
-        columns = re.split("[\t,]", text.partition("\n")[0])
-        return words.one_line(f"A table of {', '.join(columns)}", GIST)
-    if kind in (".svg", ".png", ".jpg", ".jpeg"):
+def summarise_file(path: Path) -> str:
+    suffix = path.suffix.lower()
+    if suffix in (".svg", ".png", ".jpg", ".jpeg"):
         return "A picture"
-    return "Not text" if "\0" in text else first_line(body(text)) or "Empty"
+    text = read(path, _BYTES_TO_SUMMARISE)
+    if suffix in (".tsv", ".csv"):
+        columns = re.split("[\t,]", text.partition("\n")[0])
+        return words.one_line(f"A table of {', '.join(columns)}", SUMMARY_LENGTH)
+    if "\0" in text:
+        return "Not text"
+    return summarise_text(strip_frontmatter(text)) or "Empty"
 
 
-def first_line(text: str) -> str:
-    """The first line of prose. Failing that, the last of a command's output, or a heading."""
-    outside = [line for line in _FENCED.sub("", text).split("\n") if line.strip()]
-    inside = [line for _, block in _FENCED.findall(text) for line in block.split("\n") if line.strip()]
-    line = next(iter([*filterfalse(_NOT_PROSE.match, outside), *inside[-1:], *outside]), "")
-    return words.one_line(re.sub(r"^\s*(?:(?:#+|[-*>])\s+)+", "", line), GIST)
+def summarise_text(text: str) -> str:
+    """The first line of prose. If there is none, the last line of a command's output, or else a heading."""
+    lines = _non_blank_lines(_CODE_BLOCK.sub("", text))
+    prose = [line for line in lines if not _NOT_PROSE.match(line)]
+    code = _non_blank_lines("\n".join(block[2] for block in _CODE_BLOCK.finditer(text)))
+    candidates = prose or code[-1:] or lines
+    if not candidates:
+        return ""
+    return words.one_line(_LINE_MARKERS.sub("", candidates[0]), SUMMARY_LENGTH)
+
+
+def _non_blank_lines(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip()]

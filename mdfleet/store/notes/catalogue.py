@@ -1,4 +1,7 @@
-"""The index's working copy: every topic's links, in order. It is a cache, and spares reading what has not changed."""
+"""A SQLite cache of every link in the notes' index, sorted within each topic.
+
+A topic such as "All tasks" can hold 100,000 links. With this cache, an update reads only the links near a change.
+"""
 
 from __future__ import annotations
 
@@ -16,22 +19,22 @@ CREATE INDEX IF NOT EXISTS by_source ON links (source);
 CREATE TABLE IF NOT EXISTS parts (topic, whole, prefix, PRIMARY KEY (topic, whole, prefix)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS stamp (head);
 """
-_LAST = b"\xff"  # in no UTF-8 text
-_RANGE = "SELECT topic, key, name, target, gist FROM links WHERE topic = ? AND key >= ? AND key < ? ORDER BY key"
+_SELECT_LINKS = "SELECT topic, key, name, target, gist FROM links"
+_MAX_BYTE = b"\xff"  # UTF-8 never uses this byte, so `prefix + _MAX_BYTE` sorts after every key with that prefix.
 
 
 class NoteLink(NamedTuple):
-    """One line of a topic."""
+    """One line on a topic's page."""
 
     topic: str
-    key: bytes  # its place there; none is a prefix of another
+    key: bytes  # Links are sorted by this. No key is a prefix of another.
     name: str
     target: str  # a path within the queue
-    gist: str
+    summary: str
 
 
 class Catalogue:
-    """Changes are kept only by `seal`."""
+    """Changes are lost unless `save` is called. A damaged file is replaced by an empty one."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -44,13 +47,13 @@ class Catalogue:
     def _open(self, path: Path) -> None:
         self._db = sqlite3.connect(path)
         self._db.executescript(_SCHEMA)
-        self.head: str | None = next((head for (head,) in self._db.execute("SELECT head FROM stamp")), None)
+        self.head: str | None = self._db.execute("SELECT max(head) FROM stamp").fetchone()[0]
 
     def close(self) -> None:
         self._db.close()
 
-    def seal(self, head: str) -> None:
-        """Note that this describes the queue at commit `head`."""
+    def save(self, head: str) -> None:
+        """Keep the changes, as a description of the queue at commit `head`."""
         self._db.execute("DELETE FROM stamp")
         self._db.execute("INSERT INTO stamp VALUES (?)", [head])
         self._db.commit()
@@ -59,38 +62,53 @@ class Catalogue:
         self._db.execute("DELETE FROM links")
         self._db.execute("DELETE FROM parts")
 
-    def replace(self, source: str, links: Iterable[NoteLink]) -> set[NoteLink]:
-        """Make these the links that `source` gives rise to. Returns those that came or went."""
-        rows = self._db.execute("SELECT topic, key, name, target, gist FROM links WHERE source = ?", [source])
-        old, new = set(map(NoteLink._make, rows)), set(links)
-        self._db.executemany("DELETE FROM links WHERE topic = ? AND key = ?", [link[:2] for link in old - new])
-        self._db.executemany("REPLACE INTO links VALUES (?, ?, ?, ?, ?, ?)", [(*link, source) for link in new - old])
+    def replace_links(self, source: str, links: Iterable[NoteLink]) -> set[NoteLink]:
+        """Replace the links that were last stored under the name `source`. Returns those added or removed."""
+        old = set(self._select("WHERE source = ?", source))
+        new = set(links)
+        for link in old - new:
+            self._db.execute("DELETE FROM links WHERE topic = ? AND key = ?", [link.topic, link.key])
+        for link in new - old:
+            self._db.execute("REPLACE INTO links VALUES (?, ?, ?, ?, ?, ?)", [*link, source])
         return old ^ new
 
-    def links(self, topic: str, prefix: bytes = b"", limit: int = 1) -> list[NoteLink]:
-        """The first of those whose keys start with `prefix`."""
-        return self._select(f"{_RANGE} LIMIT {limit}", topic, prefix, prefix + _LAST)
+    def has_links(self, topic: str, prefix: bytes = b"") -> bool:
+        return bool(self.first_links(topic, prefix, 1))
 
-    def ends(self, topic: str, prefix: bytes) -> tuple[NoteLink, NoteLink]:
-        return self.links(topic, prefix)[0], self._select(f"{_RANGE} DESC LIMIT 1", topic, prefix, prefix + _LAST)[0]
+    def first_links(self, topic: str, prefix: bytes, limit: int) -> list[NoteLink]:
+        """The topic's first links whose keys start with `prefix`."""
+        return self._range(topic, prefix, prefix + _MAX_BYTE, limit)
+
+    def first_and_last(self, topic: str, prefix: bytes) -> tuple[NoteLink, NoteLink]:
+        [first] = self._range(topic, prefix, prefix + _MAX_BYTE, 1)
+        [last] = self._range(topic, prefix, prefix + _MAX_BYTE, 1, order="DESC")
+        return first, last
 
     def split(self, topic: str, prefix: bytes) -> list[bytes]:
-        """The longer prefixes into which these links fall, by the first byte in which they differ."""
-        first, last = self.ends(topic, prefix)
-        length = next(n for n, (a, b) in enumerate(zip(first.key, last.key, strict=False), 1) if a != b)
-        found = [first.key[:length]]
-        while after := self._select(f"{_RANGE} LIMIT 1", topic, found[-1] + _LAST, prefix + _LAST):
-            found.append(after[0].key[:length])
-        return found
+        """Divide the keys that start with `prefix` at the first byte where they differ. Returns the longer prefixes."""
+        first, last = self.first_and_last(topic, prefix)
+        length = len(prefix) + 1
+        while first.key[:length] == last.key[:length]:
+            length += 1
+        prefixes = [first.key[:length]]
+        while True:
+            following = self._range(topic, prefixes[-1] + _MAX_BYTE, prefix + _MAX_BYTE, 1)
+            if not following:
+                return prefixes
+            prefixes.append(following[0].key[:length])
 
-    def swap_parts(self, topic: str, whole: bytes, parts: list[bytes]) -> list[bytes]:
-        """Remember how a page is split. Returns how it was."""
-        rows = self._db.execute("SELECT prefix FROM parts WHERE topic = ? AND whole = ?", [topic, whole])
-        old = sorted(prefix for (prefix,) in rows)
-        if old != parts:
-            self._db.execute("DELETE FROM parts WHERE topic = ? AND whole = ?", [topic, whole])
-            self._db.executemany("INSERT INTO parts VALUES (?, ?, ?)", [(topic, whole, part) for part in parts])
+    def replace_subpages(self, topic: str, prefix: bytes, subpages: list[bytes]) -> list[bytes]:
+        """Store the prefixes into which a page is split. Returns those that were stored before."""
+        rows = self._db.execute("SELECT prefix FROM parts WHERE topic = ? AND whole = ?", [topic, prefix])
+        old = sorted(row[0] for row in rows)
+        if old != subpages:
+            self._db.execute("DELETE FROM parts WHERE topic = ? AND whole = ?", [topic, prefix])
+            self._db.executemany("INSERT INTO parts VALUES (?, ?, ?)", [(topic, prefix, sub) for sub in subpages])
         return old
 
-    def _select(self, query: str, topic: str, low: bytes, high: bytes) -> list[NoteLink]:
-        return list(map(NoteLink._make, self._db.execute(query, [topic, low, high])))
+    def _range(self, topic: str, low: bytes, high: bytes, limit: int, order: str = "ASC") -> list[NoteLink]:
+        clauses = f"WHERE topic = ? AND key >= ? AND key < ? ORDER BY key {order} LIMIT ?"
+        return self._select(clauses, topic, low, high, limit)
+
+    def _select(self, clauses: str, *parameters: object) -> list[NoteLink]:
+        return [NoteLink(*row) for row in self._db.execute(f"{_SELECT_LINKS} {clauses}", parameters)]

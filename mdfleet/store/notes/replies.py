@@ -1,4 +1,4 @@
-"""A run's final reply, as a note of its task."""
+"""Saves each run's final reply as a note of its task."""
 
 from __future__ import annotations
 
@@ -9,43 +9,50 @@ from typing import Any
 
 from mdfleet.config.layout import Layout
 from mdfleet.errors import BadInput
-from mdfleet.model import edit, markdown, task
-from mdfleet.model.task import Task
+from mdfleet.model import edit, markdown
+from mdfleet.model.task import MAX_BYTES, Task, parse
 from mdfleet.model.usage import RunRecord
 from mdfleet.store.notes import artifacts
 from mdfleet.system import files
 
-_NAME = re.compile(r"reply-\d{8}-\d{6}-\d{3}\.md")
+_REPLY_NAME = re.compile(r"reply-\d{8}-\d{6}-\d{3}\.md")
 
 
-def is_reply(path: str) -> bool:
-    return bool(_NAME.fullmatch(path.rpartition("/")[2]))
+def is_reply(file_name: str) -> bool:
+    return bool(_REPLY_NAME.fullmatch(file_name))
 
 
-def of(layout: Layout, task_id: str) -> list[Path]:
-    """Oldest first."""
+def list_replies(layout: Layout, task_id: str) -> list[Path]:
+    """The files of a task's replies, oldest first."""
     folder = layout.notes / task_id
     return [folder / name for name in sorted(files.names_in(folder)) if is_reply(name)]
 
 
-def keep(layout: Layout, about: Task, run: RunRecord, text: str) -> None:
-    """Safe to repeat. The name is the run's start: a number would recur when a workflow hires a namesake."""
+def keep(layout: Layout, task: Task, run: RunRecord, text: str) -> None:
+    """Save a run's reply, unless it is saved already."""
+    # The file is named for the run's start. A run's number would recur when a workflow spawns a step's name again.
     started = datetime.fromtimestamp(run.started, UTC)
-    path = layout.notes / about.id / f"reply-{started:%Y%m%d-%H%M%S}-{started.microsecond // 1000:03}.md"
+    path = layout.notes / task.id / f"reply-{started:%Y%m%d-%H%M%S}-{started.microsecond // 1000:03}.md"
     if path.exists():
         return
-    # With the task's topics, so that the index still knows them once `done/` has been tidied.
-    topics: dict[str, Any] = {"title": about.title, "lane": about.lane, "labels": about.labels, "parent": about.parent}
-    head = edit.render_frontmatter({**topics, "agent": run.agent, "model": run.model or ""})
+    # The task's topics are repeated here, so that the index still knows them after the task's file is deleted.
+    keys: dict[str, Any] = {
+        "title": task.title,
+        "lane": task.lane,
+        "labels": task.labels,
+        "parent": task.parent,
+        "agent": run.agent,
+        "model": run.model or "",
+    }
     layout.make(path.parent)
-    files.atomic_write(path, f"{head}# {markdown.escape(about.title)}\n\n{text}\n")
+    files.atomic_write(path, f"{edit.render_frontmatter(keys)}# {markdown.escape(task.title)}\n\n{text}\n")
 
 
-def last_known(layout: Layout, task_id: str) -> Task:
-    """A task whose file is gone, as its last reply describes it."""
-    for path in reversed(of(layout, task_id)):
+def task_from_replies(layout: Layout, task_id: str) -> Task:
+    """A task whose file is gone, as its last readable reply describes it."""
+    for path in reversed(list_replies(layout, task_id)):
         try:
-            return task.parse(task_id, artifacts.read(path, task.MAX_BYTES))
+            return parse(task_id, artifacts.read(path, MAX_BYTES))
         except BadInput:
             continue
     return Task(task_id, task_id)

@@ -1,29 +1,34 @@
-"""Finding tasks and notes by their words. It reads the files afresh, so there is nothing to go stale or to write."""
+"""Full-text search of tasks and notes. Each search reads the files, so there is no index to write or to go stale."""
 
 from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.states import State
 from mdfleet.model.task import MAX_BYTES
-from mdfleet.store.audit import messages
+from mdfleet.store.audit.repository import task_at
 from mdfleet.store.board import Board
 from mdfleet.store.notes import artifacts
 
-Censor = Callable[[str, str], str]  # from a path and its text to what the searcher may see
+Censor = Callable[[str, str], str]  # takes a path and its text, and returns the text that the searcher may see
 
-_TEXT = (".md", ".txt", ".tsv", ".csv")
-_SNIPPET = 200
-_USUAL_LENGTH = 2000
+_TEXT_SUFFIXES = (".md", ".txt", ".tsv", ".csv")
+_SNIPPET_LENGTH = 200
+_TYPICAL_FILE_LENGTH = 2000
+_PHRASE_BOOST = 1.5
+_TASK_BOOST = 1.2
 
 
 @dataclass(frozen=True)
 class Hit:
+    """One result. Its fields are the keys of `mdfleet search --json`."""
+
     path: str  # within the queue
     kind: str  # task or note
     task: str | None
@@ -34,15 +39,20 @@ class Hit:
 
 
 def places(board: Board) -> Iterator[str]:
-    """The path within the queue of all that is searched."""
-    root = str(board.layout.root)
+    """The path within the queue of every file that is searched."""
+    root = f"{board.layout.root}/"
     for top in (*State, "notes"):
-        for folder, inner, names in os.walk(f"{root}/{top}"):
-            here = folder[len(root) + 1 :]
-            inner[:] = [name for name in inner if top == "notes" and f"{here}/{name}" != artifacts.PAGES]
-            for path in (f"{here}/{name}" for name in names if name.lower().endswith(_TEXT)):
-                if messages.task_of(path) or artifacts.is_artifact(path):
+        for absolute_folder, subfolders, file_names in os.walk(root + top):
+            folder = absolute_folder.removeprefix(root)
+            subfolders[:] = [name for name in subfolders if _has_notes(f"{folder}/{name}")]
+            for name in file_names:
+                path = f"{folder}/{name}"
+                if name.lower().endswith(_TEXT_SUFFIXES) and (task_at(path) or artifacts.is_artifact(path)):
                     yield path
+
+
+def _has_notes(folder: str) -> bool:
+    return folder.startswith("notes/") and folder != artifacts.PAGES_FOLDER
 
 
 def read(board: Board, path: str) -> str:
@@ -50,70 +60,93 @@ def read(board: Board, path: str) -> str:
 
 
 def owner(path: str) -> str | None:
-    return messages.task_of(path) or artifacts.task_of(path)
+    """The id of the task whose file or note this is."""
+    return task_at(path) or artifacts.task_of(path)
 
 
 def find(board: Board, query: str, limit: int, censor: Censor) -> list[Hit]:
-    """The files that hold every word, best first."""
-    resolved = list(dict.fromkeys(query.lower().split()))
-    total, holding = 0, dict.fromkeys(resolved, 0)
+    """The files that contain every word of the query, best first."""
+    terms = list(dict.fromkeys(query.lower().split()))
+    paths = list(places(board))
+    files_with_term: Counter[str] = Counter()
     matches: dict[str, str] = {}
-    for path in places(board):
+    for path in paths:
         text = read(board, path)
-        present = _present(resolved, path, text)
-        total += 1
-        for term in present:
-            holding[term] += 1
-        if present == resolved and (text := censor(path, text)) and _present(resolved, path, text) == resolved:
-            matches[path] = text
-    rarity = {term: math.log(1 + total / count) for term, count in holding.items() if count}
+        present = _terms_in(path, text, terms)
+        files_with_term.update(present)
+        if present != terms:
+            continue
+        visible_text = censor(path, text)
+        if visible_text and _terms_in(path, visible_text, terms) == terms:
+            matches[path] = visible_text
+    if not matches:
+        return []
+
+    rarity = {term: math.log(1 + len(paths) / files_with_term[term]) for term in terms}
     scores = {path: _score(path, text, rarity) for path, text in matches.items()}
     best = sorted(scores, key=lambda path: (-scores[path], path))[:limit]
-    return [_hit(board, path, matches[path], resolved, scores[path]) for path in best]
+    return [_make_hit(board, path, matches[path], terms, scores[path]) for path in best]
 
 
-def _name(path: str) -> str:
-    """What of a path can be searched for: not `done/` or `.md`, which say nothing."""
+def _searchable_name(path: str) -> str:
+    """The path without its top folder and its suffix, since words like `done` and `md` would match most files."""
     return path.partition("/")[2].rpartition(".")[0]
 
 
-def _present(resolved: Sequence[str], path: str, text: str) -> list[str]:
-    folded = f"{_name(path)}\n{text}".lower()
-    return [term for term in resolved if term in folded]
+def _terms_in(path: str, text: str, terms: Sequence[str]) -> list[str]:
+    haystack = f"{_searchable_name(path)}\n{text}".lower()
+    return [term for term in terms if term in haystack]
 
 
-def _score(path: str, text: str, rarity: dict[str, float]) -> float:
-    """BM25, with more for a word in the name or the heading, for the words side by side, and for a task itself."""
-    folded = text.lower()
-    heading = f"{_name(path)} {markdown.first_heading(artifacts.body(text)[:500])}".lower()
-    damping = 0.3 + 0.9 * len(text) / _USUAL_LENGTH
-    counts = {term: folded.count(term) for term in rarity}
-    score = sum(rarity[term] * (count / (count + damping) + (term in heading)) for term, count in counts.items())
-    phrase = len(rarity) > 1 and " ".join(rarity) in folded
-    return score * (1.5 if phrase else 1) * (1.2 if messages.task_of(path) else 1)
+def _score(path: str, text: str, rarity: Mapping[str, float]) -> float:
+    """BM25, with a bonus for a term in the name or heading, for the terms as a phrase, and for a task's own file."""
+    lowered = text.lower()
+    heading = markdown.first_heading(artifacts.strip_frontmatter(text)[:500])
+    name_and_heading = f"{_searchable_name(path)} {heading}".lower()
+    damping = 0.3 + 0.9 * len(text) / _TYPICAL_FILE_LENGTH
+
+    score = 0.0
+    for term, weight in rarity.items():
+        count = lowered.count(term)
+        relevance = count / (count + damping)
+        if term in name_and_heading:
+            relevance += 1
+        score += weight * relevance
+    if len(rarity) > 1 and " ".join(rarity) in lowered:
+        score *= _PHRASE_BOOST
+    if task_at(path):
+        score *= _TASK_BOOST
+    return score
 
 
-def _hit(board: Board, path: str, text: str, resolved: Sequence[str], score: float) -> Hit:
+def _make_hit(board: Board, path: str, text: str, terms: Sequence[str], score: float) -> Hit:
     task_id = owner(path)
     task_file = board.get(task_id) if task_id else None
-    title = words.one_line(markdown.first_heading(artifacts.body(text))) or _name(path)
-    kind = "task" if messages.task_of(path) else "note"
+    heading = markdown.first_heading(artifacts.strip_frontmatter(text))
     return Hit(
-        path,
-        kind,
-        task_id,
-        task_file.state.value if task_file else None,
-        title,
-        _snippet(text, resolved),
-        round(score, 3),
+        path=path,
+        kind="task" if task_at(path) else "note",
+        task=task_id,
+        state=task_file.state.value if task_file else None,
+        title=words.one_line(heading) or _searchable_name(path),
+        snippet=_snippet(text, terms),
+        score=round(score, 3),
     )
 
 
-def _snippet(text: str, resolved: Sequence[str]) -> str:
-    """The line that holds most of the words, cut to where they begin. Headings come last: the title is shown anyway."""
-    lines = [line for line in text.split("\n") if line.strip() not in ("", "---")] or [""]
-    line = max(lines, key=lambda at: (sum(term in at.lower() for term in resolved), not at.startswith(("#", "title:"))))
-    line = words.one_line(line, MAX_BYTES)
-    start = min((place for term in resolved if (place := line.lower().find(term)) >= 0), default=0)
-    start = max(min(start - _SNIPPET // 4, len(line) - _SNIPPET + 1), 0)
-    return words.shorten(f"…{line[start:]}" if start else line, _SNIPPET)
+def _snippet(text: str, terms: Sequence[str]) -> str:
+    """The line that contains the most terms, cut so that it starts shortly before the first of them."""
+
+    def rank(line: str) -> tuple[int, bool]:
+        found = [term for term in terms if term in line.lower()]
+        is_title = line.startswith(("#", "title:"))  # A title loses a tie, because the hit shows it anyway.
+        return len(found), not is_title
+
+    lines = [line for line in text.split("\n") if line.strip() not in ("", "---")]
+    line = words.one_line(max(lines, key=rank, default=""), MAX_BYTES)
+    lowered = line.lower()
+    first_term = min((lowered.index(term) for term in terms if term in lowered), default=0)
+    start = min(first_term - _SNIPPET_LENGTH // 4, len(line) - _SNIPPET_LENGTH + 1)
+    if start > 0:
+        line = f"…{line[start:]}"
+    return words.shorten(line, _SNIPPET_LENGTH)

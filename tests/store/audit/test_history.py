@@ -1,4 +1,4 @@
-"""The audit trail tells what happened, and nothing that did not."""
+"""Audit commits record what happened, and nothing else."""
 
 import os
 import shutil
@@ -6,9 +6,11 @@ import shutil
 import pytest
 
 from mdfleet.config.layout import Layout
+from mdfleet.git.command import Git
 from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
 from mdfleet.store.audit import history, mirror
+from mdfleet.system.locks import Lock
 from support.fleet import wait_for
 
 DROPPED = "added by a person: dropped into todo/"
@@ -16,7 +18,7 @@ STARTED = "started by the supervisor (todo → doing)"
 
 
 @pytest.mark.parametrize("eager", [False, True], ids=["one commit", "a commit a step"])
-def test_the_story_is_the_same_however_the_steps_fall_into_commits(desk, eager):
+def test_the_history_is_the_same_however_the_steps_fall_into_commits(desk, eager):
     steps = [
         lambda: desk.write("todo/a.md", "Do it\n"),
         lambda: desk.start("a"),
@@ -52,7 +54,7 @@ def test_the_story_is_the_same_however_the_steps_fall_into_commits(desk, eager):
 
 
 @pytest.mark.parametrize("seen", [False, True], ids=["at once", "committed first"])
-def test_a_copy_that_mdfleet_clears_away_is_not_said_to_be_deleted_by_a_person(desk, seen):
+def test_a_copy_that_mdfleet_clears_away_is_not_recorded_as_deleted_by_a_user(desk, seen):
     desk.start("a", "Do it")
     desk.start("b", "Do it")
     desk.finish("b")
@@ -69,7 +71,7 @@ def test_a_copy_that_mdfleet_clears_away_is_not_said_to_be_deleted_by_a_person(d
     assert desk.story("b-2") == ["renamed by the supervisor: it was dropped as b.md, and b is finished"]
 
 
-def test_a_file_that_is_moved_while_being_typed_into_is_not_said_to_be_deleted(desk):
+def test_a_file_that_is_moved_while_being_typed_into_is_not_recorded_as_deleted(desk):
     desk.write("blocked/a.md", "Do")
     history.commit(desk.board)
     desk.mv("blocked/a.md", "todo")
@@ -86,7 +88,7 @@ def test_each_commit_names_its_tasks_in_trailers_whatever_their_words(desk):
     assert trailers.splitlines() == ["a", "a b"]
 
 
-def test_a_persons_edit_of_the_settings_is_told_beside_other_news_of_the_queue(desk):
+def test_a_users_edit_of_the_settings_is_recorded_beside_other_events_of_the_queue(desk):
     desk.fleet.lane("api", "src/**")
     desk.append("mdfleet.toml", "attempts = 1\n")
     desk.board.note("", Verb.HELD, "the supervisor", "the check is red")
@@ -135,16 +137,56 @@ def test_deleting_the_cache_folder_loses_no_event(desk):
     assert desk.story("a") == [DROPPED, STARTED]
 
 
+def test_no_git_runs_under_the_boards_lock_and_a_move_during_staging_waits_for_the_next_commit(desk, monkeypatch):
+    desk.start("a", "Do it")
+    run_git = Git.attempt
+
+    def move_before_staging(git, *args, **options):
+        assert not Lock(desk.layout.private / "board.lock").is_held(), args
+        if args[0] == "update-index" and desk.path("doing/a.md").exists():
+            desk.ask("a")
+        return run_git(git, *args, **options)
+
+    monkeypatch.setattr(Git, "attempt", move_before_staging)
+    history.commit(desk.board)
+
+    assert desk.files() == ["blocked/a.md"]
+    assert desk.fleet.git("show", "HEAD:doing/a.md", cwd=desk.layout.root) == "Do it"
+    assert desk.story("a") == [DROPPED, STARTED, "blocked by agent script (doing → blocked): Which one?"]
+
+
+def test_links_modes_and_a_file_that_became_a_folder_are_committed_as_they_are(desk):
+    desk.write("notes/plan", "A file at first")
+    history.commit(desk.board)
+    desk.path("notes/plan").unlink()
+    desk.path("notes/plan").mkdir()
+    desk.write("notes/plan/run.sh", "true")
+    desk.path("notes/plan/run.sh").chmod(0o755)
+    desk.path("notes/link").symlink_to("plan")
+    history.commit(desk.board)
+
+    listed = desk.fleet.git("ls-tree", "-r", "--format=%(objectmode) %(path)", "HEAD", cwd=desk.layout.root)
+    assert {"100755 notes/plan/run.sh", "120000 notes/link"} < set(listed.splitlines())
+    assert desk.fleet.git("status", "--porcelain", cwd=desk.layout.root) == ""
+
+
+def test_git_need_not_read_a_committed_file_at_every_later_commit(desk):
+    desk.start("a", "Do it")
+    history.commit(desk.board)
+    history.commit(desk.board)
+    assert desk.fleet.git("diff-files", "--name-only", cwd=desk.layout.root) == ""  # This compares file times alone.
+
+
 def mirrored(desk):
     desk.fleet.git("--git-dir", desk.layout.mirror, "fsck", "--strict")
     return desk.fleet.git("--git-dir", desk.layout.mirror, "rev-parse", "main")
 
 
-def test_the_mirror_follows_a_persons_commits_and_both_repositories_are_kept_packed(desk, monkeypatch):
+def test_the_mirror_follows_a_users_commits_and_both_repositories_are_kept_packed(desk, monkeypatch):
     def git(*args):
         return desk.fleet.git(*args, cwd=desk.layout.root)
 
-    monkeypatch.setattr(mirror, "_MOST_PACKS", 3)
+    monkeypatch.setattr(mirror, "_MAX_PACKS", 3)
     for number in range(9):
         desk.write(f"todo/t{number}.md", f"Job {number}\n")
         if number == 4:

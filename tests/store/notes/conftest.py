@@ -38,13 +38,13 @@ class Index:
         page = self.notes / "index.md"
         for name in names:
             page = self.lines(page)[name][0]
-        return {name: gist for name, (_, gist) in self.lines(page).items()}
+        return {name: summary for name, (_, summary) in self.lines(page).items()}
 
     def pages(self):
         return {p: p.read_text() for p in [*self.notes.glob("index.md"), *self.notes.glob("~index/*")]}
 
     def reachable(self):
-        """All else that can be reached. No link may be dead, and no page too long or out of reach."""
+        """The notes that the index leads to. Asserts that no link is dead, and no page too long or unreachable."""
         seen, written = [self.notes / "index.md"], self.pages()
         for page in seen:
             assert page.is_file(), f"a dead link to {page}"
@@ -55,8 +55,8 @@ class Index:
         return {os.path.relpath(path, self.notes) for path in seen if path not in written}
 
 
-class Shelf:
-    """A real queue that is filled by hand, and read and committed in this process."""
+class NotesQueue:
+    """A real queue whose files the test writes directly. Commits and commands run in this process."""
 
     def __init__(self, fleet):
         self.fleet = fleet
@@ -70,7 +70,7 @@ class Shelf:
     def task(self, name, text="", state="done", **keys):
         self.write(f"{state}/{name}.md", f"{frontmatter(keys)}# Task {name}\n\n{text}\n")
 
-    def noted(self, name, **keys):
+    def task_with_note(self, name, **keys):
         self.task(name, **keys)
         self.write(f"notes/{name}/PLAN.md", f"# Plan\n\nThe plan of {name}.\n")
 
@@ -90,8 +90,8 @@ class Shelf:
 
 
 @pytest.fixture
-def shelf(bare):
-    return Shelf(bare)
+def queue(bare):
+    return NotesQueue(bare)
 
 
 @pytest.fixture

@@ -1,0 +1,143 @@
+"""Chooses the files of an audit commit, and puts them into git's index.
+
+A commit must hold the files as they were when its events were read from the journal. So they are copied under the
+board's lock, and git reads the copies after the lock is released.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from mdfleet.config.layout import Layout
+from mdfleet.git.command import Git, nul_separated
+from mdfleet.model import names
+from mdfleet.model.events import Event
+from mdfleet.store.audit.manual_changes import Digests
+from mdfleet.store.audit.repository import TASK_FOLDERS, queue_git, task_at
+from mdfleet.store.board import Board
+from mdfleet.store.notes import replies
+from mdfleet.system import files
+
+# This lets `git status` save the file times that it finds. Without that, it would read a file that was staged from
+# a copy, or every file of a queue that was itself copied, again at each commit.
+_REFRESH_INDEX = {"GIT_OPTIONAL_LOCKS": "1"}
+
+
+def changed_paths(layout: Layout, unsettled: Collection[str]) -> set[str]:
+    """The recorded files that differ from the last commit. This looks at every file, so it is slow in a large queue."""
+    changed = set()
+    for line in queue_git(layout).fields("status", "--porcelain", "-z", "--no-renames", "-uall", env=_REFRESH_INDEX):
+        path = line[3:]
+        # An attachment beside a task is recorded once a move has committed it.
+        is_tracked_attachment = path.startswith(TASK_FOLDERS) and not line.startswith("??")
+        if path not in unsettled and (is_tracked_attachment or _is_recorded(path)):
+            changed.add(path)
+    return changed
+
+
+def _is_recorded(path: str) -> bool:
+    name = path.rpartition("/")[2]
+    if path.startswith(".mdfleet/"):
+        return False  # Logs may hold secrets, so they stay out even if .gitignore is gone.
+    if path.startswith(TASK_FOLDERS):
+        return name == ".gitkeep" or names.is_readme(name) or task_at(path) is not None
+    return bool(name)
+
+
+def missing_paths(layout: Layout, paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if not os.path.lexists(layout.root / path)]
+
+
+def paths_to_commit(board: Board, changed: Iterable[str], events: Iterable[Event]) -> set[str]:
+    """The changed paths and those that the events touched, which may have changed after `changed_paths` looked."""
+    paths = set(changed)
+    for event in events:
+        paths.update([event.source, event.target, *event.attachments])
+        if event.task:
+            paths.add(f"notes/{event.task}/record.json")
+            for latest_reply in replies.list_replies(board.layout, event.task)[-1:]:
+                paths.add(f"notes/{event.task}/{latest_reply.name}")
+    paths.discard("")
+
+    # A task's new path is committed with its old one, or the move would read as a deletion.
+    for path in missing_paths(board.layout, paths):
+        task_id = task_at(path)
+        if task_id:
+            paths.update(copy.place for copy in board.copies(task_id))
+    return paths
+
+
+def copy_files(layout: Layout, paths: Iterable[str]) -> list[str]:
+    """Copy the files aside for `stage_copies`, and return the paths to stage. A missing file will be staged as deleted.
+
+    A file that cannot be read is left out, since it would make the whole commit fail.
+    """
+    copies = layout.make(_copies_folder(layout))
+    to_stage = []
+    for path in sorted(paths):
+        source = layout.root / path
+        if os.path.realpath(source.parent) != str(source.parent):
+            continue  # Git records a link to a folder, and nothing behind the link.
+        try:
+            _copy(layout, source, copies / path)
+        except (PermissionError, shutil.SpecialFileError):
+            continue
+        to_stage.append(path)
+    return to_stage
+
+
+def _copy(layout: Layout, source: Path, copy: Path) -> None:
+    if source.is_dir() and not source.is_symlink():
+        layout.make(copy)
+    elif os.path.lexists(source):
+        layout.make(copy.parent)
+        with contextlib.suppress(FileNotFoundError):  # The board's lock does not stop a user from moving the file.
+            shutil.copy(source, copy, follow_symlinks=False)
+
+
+def stage_copies(layout: Layout, paths: Iterable[str]) -> None:
+    stage(queue_git(layout, work_tree=_copies_folder(layout)), paths)
+    discard_copies(layout)
+
+
+def discard_copies(layout: Layout) -> None:
+    files.remove(_copies_folder(layout))
+
+
+def _copies_folder(layout: Layout) -> Path:
+    return layout.private / "staging"
+
+
+def stage(git: Git, paths: Iterable[str]) -> None:
+    git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(paths))
+
+
+def staged_digests(git: Git, events: Iterable[Event]) -> tuple[Digests, Digests]:
+    """The digests in the last commit and in the index, of each file that differs or that an event names."""
+    old: Digests = {}
+    new: Digests = {}
+    fields = git.fields("diff", "--cached", "--raw", "-z", "--no-renames", "--no-abbrev")
+    for change, path in zip(fields[0::2], fields[1::2], strict=True):
+        _old_mode, _new_mode, old_digest, new_digest, status = change.split()
+        if status != "A":
+            old[path] = old_digest
+        if status != "D":
+            new[path] = new_digest
+
+    named = []
+    for event in events:
+        named += [event.source, event.target]
+    unchanged = _committed_digests(git, [path for path in named if path and path not in old and path not in new])
+    return old | unchanged, new | unchanged
+
+
+def _committed_digests(git: Git, paths: list[str]) -> Digests:
+    if not paths:
+        return {}
+    questions = "".join(f"HEAD:{path}\n" for path in paths)
+    answers = git("cat-file", "--batch-check=%(objectname)", stdin=questions).split("\n")
+    return {path: answer for path, answer in zip(paths, answers, strict=True) if not answer.endswith(" missing")}
