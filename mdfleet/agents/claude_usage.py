@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from mdfleet.model.record import Usage
+from mdfleet.model.usage import Usage
 
 # The API's usage in a message and the per-model totals in a result have different keys for each field of `Usage`.
 _MESSAGE_KEYS = {

@@ -86,7 +86,7 @@ def _queue_name(layout: Layout) -> str:
 def _cooldowns(layout: Layout, now: float) -> list[str]:
     """The cooldowns that will end by themselves. The others are among the notices."""
     sentences = []
-    for account, cooldown in Accounts(layout).rests.items():
+    for account, cooldown in Accounts(layout).cooldowns.items():
         if cooldown.until > now and not cooldown.needs_a_person:
             sentences.append(cooldown.describe(account))
     return sentences

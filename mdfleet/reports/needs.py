@@ -53,7 +53,7 @@ def notices(view: View) -> list[Json]:
         found.append(_Notice("pause", None, f"Paused by {paused_by}; `mdfleet resume` lets it go on."))
 
     cooldown_texts = set()
-    for account, cooldown in Accounts(layout).rests.items():
+    for account, cooldown in Accounts(layout).cooldowns.items():
         text = f"{cooldown.describe(account)}."
         cooldown_texts.add(text)
         if cooldown.needs_a_person:
