@@ -1,1 +1,1 @@
-"""Questions and notices to a phone, and answers back, with no open port."""
+"""Sends questions and notices to the user's phone and takes the answers back, without opening a port."""

@@ -1,4 +1,4 @@
-"""Every other service, through Apprise. Nothing comes back from these."""
+"""The channel for any service that the Apprise library supports. It only sends."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ class Apprise:
     recipients: Sequence[str] = ("",)
 
     def __init__(self, url: str) -> None:
-        self.name = f"Apprise {url.partition(':')[0]}"
-        self.identity = self._url = url
+        scheme = url.partition(":")[0]
+        self.name = f"Apprise {scheme}"
+        self.identity = url
+        self._url = url
 
     def send(self, recipient: str, message: Message) -> None:
         try:

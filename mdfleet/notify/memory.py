@@ -1,55 +1,71 @@
-"""What one channel has been sent, each question's secret, and how far its replies have been read."""
+"""What is remembered of one channel: what it was sent, each question's secret code, and how far it has been read.
+
+This is saved in `notify/` in the queue's state folder, where the stored names are a file format.
+"""
 
 from __future__ import annotations
 
 import json
 import time
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
+
+import msgspec
 
 from mdfleet.config.layout import Layout
 from mdfleet.system import files
 
-_MAX_SPENT = 200
+_MAX_SPENT_CODES = 200
 
 
-@dataclass
-class Told:
+class Delivery(msgspec.Struct):
+    """One news item, and the recipients that have been sent it."""
+
     kind: str
     task: str
-    code: str | None  # saved before it is sent, so that it holds whatever becomes of the sending
-    recipients: list[str] = field(default_factory=list)
+    code: str | None  # The code is saved before the item is sent, so that it works however the sending ends.
+    recipients: list[str] = msgspec.field(default_factory=list)
 
 
-@dataclass
-class Memory:
-    since: float = field(default_factory=time.time)
+class Memory(msgspec.Struct):
+    since: float = msgspec.field(default_factory=time.time)  # The channel was first used at this time.
     position: str = ""
-    told: dict[str, Told] = field(default_factory=dict)  # by the keys of the news
-    spent: list[str] = field(default_factory=list)  # codes of closed questions, to tell a late reply from a stray one
+    # The deliveries are keyed by `NewsItem.key`.
+    told: dict[str, Delivery] = msgspec.field(default_factory=dict, name="told")
+    # The codes of closed questions are kept, so that a late reply can be told apart from a stray message.
+    spent: list[str] = msgspec.field(default_factory=list, name="spent")
 
     def forget(self, key: str) -> None:
-        if code := self.told.pop(key).code:
-            self.spent = [*self.spent, code][-_MAX_SPENT:]
+        delivery = self.told.pop(key)
+        if delivery.code:
+            self.spent = [*self.spent, delivery.code][-_MAX_SPENT_CODES:]
 
 
-def folder(layout: Layout) -> Path:
+def memory_folder(layout: Layout) -> Path:
     return layout.state_dir / "notify"
 
 
 class MemoryFile:
+    """The file that holds one channel's Memory. Only its owner can read it, since it holds the codes."""
+
     def __init__(self, layout: Layout, identity: str) -> None:
-        self._path = folder(layout) / f"{files.digest(identity.encode())[:16]}.json"
-        self._saved: object = None
+        self._path = memory_folder(layout) / f"{files.digest(identity.encode())[:16]}.json"
+        self._saved = b""
 
     def load(self) -> Memory:
-        """A damaged file counts as none: open questions are then sent again."""
+        """A damaged file counts as no file, and so the open questions are sent again."""
         memory = files.read_as(self._path, Memory)
-        self._saved = memory and asdict(memory)
-        return memory or Memory()
+        if memory is None:
+            return Memory()
+        self._saved = _encode(memory)
+        return memory
 
     def save(self, memory: Memory) -> None:
-        if (data := asdict(memory)) != self._saved:
+        data = _encode(memory)
+        if data != self._saved:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            files.atomic_write(self._path, json.dumps(data), mode=0o600)
+            files.atomic_write(self._path, data, mode=0o600)
             self._saved = data
+
+
+def _encode(memory: Memory) -> bytes:
+    return json.dumps(msgspec.to_builtins(memory)).encode()

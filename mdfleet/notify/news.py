@@ -1,4 +1,7 @@
-"""What people should know of, read from the board as it stands, so that nothing is lost with an event."""
+"""Finds what the user should be told: blocked tasks, pauses and finished experiments.
+
+News is read from the board as it stands and not from events, so that a missed event loses nothing.
+"""
 
 from __future__ import annotations
 
@@ -16,13 +19,17 @@ from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
 from mdfleet.system import files
 
-_TAKES_YES = (Block.PLAN, Block.REVIEW, Block.LANDING)
-BLOCKED, PAUSE, EXPERIMENT = "blocked", "pause", "experiment"
+# These are the kinds of news.
+BLOCKED = "blocked"
+PAUSE = "pause"
+EXPERIMENT = "experiment"
+
+_APPROVALS = (Block.PLAN, Block.REVIEW, Block.LANDING)
 
 
 @dataclass(frozen=True)
 class NewsItem:
-    key: str  # the same for as long as it is the same news
+    key: str  # The key stays the same for as long as the item is the same news.
     kind: str
     title: str
     text: str
@@ -32,87 +39,108 @@ class NewsItem:
 
 
 def question_key(task_id: str, record: Record) -> str | None:
-    """Differs for each time that a task is blocked, even in the same words, but not for edits to its file."""
+    """The key changes each time a task is blocked, even with the same question, but not when its file is edited."""
     if record.state is not State.BLOCKED:
         return None
-    return _key(
-        task_id,
-        record.filed,
-        record.claim.time,
-        record.left,
-        record.question.kind,
-        record.question.text,
-        record.question.options,
-    )
+    question = record.question
+    return _key(task_id, record.filed, record.claim.time, record.left, question.kind, question.text, question.options)
 
 
 def blocked(task_file: TaskFile) -> NewsItem | None:
-    record = task_file.record
-    key = question_key(task_file.id, record)
-    if key is None or task_file.state is not State.BLOCKED or record.question.kind in (None, Block.PAUSED):
+    """Describe a blocked task. There is no news if the task is not blocked, or if the user paused it."""
+    task_id = task_file.id
+    question = task_file.record.question
+    key = question_key(task_id, task_file.record)
+    if key is None or task_file.state is not State.BLOCKED or question.kind in (None, Block.PAUSED):
         return None
-    text = record.question.text or ""
-    if record.question.kind is Block.BROKEN:
-        return NewsItem(key, BLOCKED, f"{task_file.id} needs mending", text, task_file.id)
-    if record.question.kind is Block.BUDGET:
+
+    text = question.text or ""
+    if question.kind is Block.BROKEN:
+        return NewsItem(key, BLOCKED, f"{task_id} has an error in its file", text, task_id)
+    if question.kind is Block.BUDGET:
         text += "\n\nTo go on, answer with a new budget, like $10."
-        return NewsItem(key, BLOCKED, f"{task_file.id} has spent its budget", text, task_file.id, True)
-    if record.question.kind is not Block.QUESTION and task_file.question:
-        # The file has the plan or the failure as well; its last paragraphs are the options and how to type there.
-        text = task_file.question.strip().rsplit("\n\n", 2 if record.question.options else 1)[0]
-    if record.question.default:
-        text += f"\n\nWithout an answer by {words.moment(record.question.default_at)}: {record.question.default}"
-    options = record.question.options or (("yes",) if record.question.kind in _TAKES_YES else ())
-    return NewsItem(key, BLOCKED, f"{task_file.id}: {task_file.task.title}", text, task_file.id, True, options)
+        return NewsItem(key, BLOCKED, f"{task_id} has spent its budget", text, task_id, answerable=True)
+
+    if question.kind is not Block.QUESTION and task_file.question:
+        # The file's version includes the plan or the failure. It ends with the options, if any, and then a hint on
+        # typing in the file. Those paragraphs are cut off.
+        closing_paragraphs = 2 if question.options else 1
+        text = task_file.question.strip().rsplit("\n\n", closing_paragraphs)[0]
+    if question.default:
+        text += f"\n\nWithout an answer by {words.moment(question.default_at)}: {question.default}"
+    options = question.options
+    if not options and question.kind in _APPROVALS:
+        options = ("yes",)
+    return NewsItem(key, BLOCKED, f"{task_id}: {task_file.task.title}", text, task_id, answerable=True, options=options)
 
 
-class News:
+class NewsReader:
+    """Reads all current news from a board. Experiments that ended before `since` are not news."""
+
     def __init__(self, board: Board, since: float) -> None:
-        """Experiments that ended before `since` are no news."""
-        self._board, self._since = board, since
+        self._board = board
+        self._since = since
         self._done_signature: object = None
-        self._done: dict[str, NewsItem | None] = {}
+        self._news_of_done: dict[str, NewsItem | None] = {}
 
-    def read(self, notices: Iterable[str]) -> list[NewsItem]:
-        """`notices` are the supervisor's."""
-        return [*self._questions(), *self._pauses(notices), *self._experiments()]
+    def read(self, supervisor_notices: Iterable[str]) -> list[NewsItem]:
+        return [*self._questions(), *self._pauses(supervisor_notices), *self._experiments()]
 
     def _questions(self) -> Iterator[NewsItem]:
-        for task_file in filter(None, map(self._board.get, self._ids(State.BLOCKED))):
-            if not task_file.answer and (item := blocked(task_file)):
+        for task_id in self._ids_in(State.BLOCKED):
+            task_file = self._board.get(task_id)
+            if task_file is None or task_file.answer:
+                continue
+            item = blocked(task_file)
+            if item:
                 yield item
 
     def _pauses(self, notices: Iterable[str]) -> Iterator[NewsItem]:
-        asked = control.read(self._board.layout)
+        requests = control.read(self._board.layout)
         texts = [text for text in notices if text.startswith("Paused: ") or " is set aside " in text]
-        if asked.paused_by:
-            texts.append(f"Paused by {asked.paused_by}; `mdfleet resume` lets it go on.")
+        if requests.paused_by:
+            texts.append(f"Paused by {requests.paused_by}; `mdfleet resume` lets it go on.")
         for text in texts:
-            day = time.strftime("%F") if "daily_budget" in text else ""
-            title = "The fleet is paused" if text.startswith("Paused") else "An account needs you"
-            yield NewsItem(_key(text, asked.resumed, day), PAUSE, "Today's budget is spent" if day else title, text)
+            day = ""
+            if "daily_budget" in text:
+                title = "Today's budget is spent"
+                day = time.strftime("%F")  # The same notice is news again on the next day.
+            elif text.startswith("Paused"):
+                title = "The fleet is paused"
+            else:
+                title = "An account needs you"
+            yield NewsItem(_key(text, requests.resumed, day), PAUSE, title, text)
 
     def _experiments(self) -> list[NewsItem]:
-        folder = self._board.layout.folders[State.DONE]
-        # A folder's time is coarse, so the count of our own moves is looked at too.
-        if (signature := (files.signature(folder), self._board.journal.performed)) != self._done_signature:
-            known = self._done
-            self._done = {i: known[i] if i in known else self._experiment(i) for i in self._ids(State.DONE)}
+        # A folder's modification time is coarse, so the number of moves that this process made is compared too.
+        signature = (files.signature(self._board.layout.folders[State.DONE]), self._board.journal.performed)
+        if signature != self._done_signature:
+            self._reread_done()
             self._done_signature = signature
-        return list(filter(None, self._done.values()))
+        return [item for item in self._news_of_done.values() if item]
 
-    def _experiment(self, task_id: str) -> NewsItem | None:
-        board = self._board
-        task_file = board.get(task_id) if files.signature(f"{board.layout.notes}/{task_id}/experiment.json") else None
+    def _reread_done(self) -> None:
+        news = {}
+        for task_id in self._ids_in(State.DONE):
+            if task_id in self._news_of_done:
+                news[task_id] = self._news_of_done[task_id]
+            else:
+                news[task_id] = self._finished_experiment(task_id)
+        self._news_of_done = news
+
+    def _finished_experiment(self, task_id: str) -> NewsItem | None:
+        if not files.signature(f"{self._board.layout.notes}/{task_id}/experiment.json"):
+            return None
+        task_file = self._board.get(task_id)
         if task_file is None or task_file.record.work.handed_in < self._since:
             return None
-        text = f"{task_file.task.title}\n\n{task_file.record.work.summary}"
-        return NewsItem(
-            _key(task_id, task_file.record.work.handed_in), EXPERIMENT, f"Experiment {task_id} has finished", text
-        )
+        work = task_file.record.work
+        text = f"{task_file.task.title}\n\n{work.summary}"
+        return NewsItem(_key(task_id, work.handed_in), EXPERIMENT, f"Experiment {task_id} has finished", text)
 
-    def _ids(self, state: State) -> list[str]:
-        return sorted(filter(None, map(names.task_id, files.names_in(self._board.layout.folders[state]))))
+    def _ids_in(self, state: State) -> list[str]:
+        ids = [names.task_id(name) for name in files.names_in(self._board.layout.folders[state])]
+        return sorted(task_id for task_id in ids if task_id)
 
 
 def _key(*parts: object) -> str:

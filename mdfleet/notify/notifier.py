@@ -1,4 +1,4 @@
-"""Keeps a courier for each channel in the settings, for as long as a supervisor runs."""
+"""Runs a Sender for each channel in the settings, for as long as a supervisor runs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.notify_settings import NotifySettings
 from mdfleet.errors import MdfleetError
 from mdfleet.model.events import SUPERVISOR, Event
-from mdfleet.notify import memory
+from mdfleet.notify.failures import FailureReporter
+from mdfleet.notify.memory import memory_folder
 from mdfleet.store import supervisor_status
 from mdfleet.store.board import Board
 from mdfleet.system.locks import Lock
@@ -20,97 +21,131 @@ from mdfleet.system.locks import Lock
 if TYPE_CHECKING:
     from mdfleet.notify.sender import Sender
 
-_LOOK = 1.0
-_FIRST_TRY = 1.0
-_LAST_TRY = 3.0
+_REFRESH_SECONDS = 1.0
+_CATCH_UP_SECONDS = 1.0
+_FLUSH_SECONDS = 3.0
 
 
 @contextlib.contextmanager
 def notifying(board: Board, say: Callable[[str], None], until_idle: bool) -> Iterator[None]:
-    """A supervisor that runs `until_idle` may be gone in an instant, so it gives a moment to the replies that are
-    waiting, and one at its end to what is unsent."""
+    """Send news and act on replies while the block runs. `say` shows a line to the user.
+
+    A supervisor that runs `until_idle` may exit at once. So it first waits briefly for the replies that are pending,
+    and at its end it waits briefly for unsent news to go out.
+    """
     notifier = _Notifier(board, say)
     try:
-        notifier.look()
-        threading.Thread(target=notifier.keep_looking, name="notifier", daemon=True).start()
+        notifier.start()
         if until_idle:
-            _wait([courier.caught_up for courier in notifier.couriers], _FIRST_TRY)
+            notifier.wait_for_pending_replies()
         yield
         if until_idle:
-            notifier.look()
-            for courier in notifier.couriers:
-                courier.hurry()
-            _wait([courier.finished for courier in notifier.couriers], _LAST_TRY)
+            notifier.flush()
     finally:
         notifier.close()
 
 
-def _wait(events: Iterable[threading.Event], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    for event in events:
-        event.wait(max(deadline - time.monotonic(), 0))
-
-
 class _Notifier:
+    """Keeps the senders in step with the settings, and collects the supervisor's notices for them."""
+
     def __init__(self, board: Board, say: Callable[[str], None]) -> None:
-        self._board, self._say = board, say
+        self._board = board
+        self._say = say
         self._settings = NotifySettings()
-        self._notices: list[str] = []
-        self._noted: list[str] = []
-        self._seat = Lock(memory.folder(board.layout) / "lock")  # a second supervisor, soon refused, must send nothing
-        self._lock, self._closed = threading.Lock(), threading.Event()
-        self.couriers: list[Sender] = []
-        board.listeners.append(self._hear)
+        self._senders: list[Sender] = []
+        self._status_notices: list[str] = []
+        self._event_notices: list[str] = []
+        # A second supervisor is soon refused, and this file lock keeps it from sending anything meanwhile.
+        self._instance_lock = Lock(memory_folder(board.layout) / "lock")
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+        board.listeners.append(self._on_event)
 
-    def keep_looking(self) -> None:
-        while not self._closed.wait(_LOOK):
-            self.look()
+    def start(self) -> None:
+        self._refresh()
+        threading.Thread(target=self._refresh_loop, name="notifier", daemon=True).start()
 
-    def look(self) -> None:
-        # Trouble with the settings or the disk is the supervisor's to tell.
-        with self._lock, contextlib.suppress(MdfleetError, OSError):
-            if self._closed.is_set():
-                return
-            settings = load_config(self._board.layout).settings.notify
-            if settings != self._settings and self._take_seat():
-                self._hire(settings)
-            if self.couriers:
-                noted = len(self._noted)
-                if running := supervisor_status.read(self._board.layout):
-                    self._notices = [*running.notices, *self._noted[:noted]]
-                    del self._noted[:noted]
+    def wait_for_pending_replies(self) -> None:
+        _wait_for_all([sender.caught_up for sender in self._senders], _CATCH_UP_SECONDS)
+
+    def flush(self) -> None:
+        self._refresh()
+        for sender in self._senders:
+            sender.request_flush()
+        _wait_for_all([sender.flushed for sender in self._senders], _FLUSH_SECONDS)
 
     def close(self) -> None:
         with self._lock:
             self._closed.set()
-            self._dismiss()
-            self._seat.give_up()
+            self._stop_senders()
+            self._instance_lock.give_up()
 
-    def _hear(self, event: Event) -> None:
-        """A supervisor may pause and leave between two looks at its notices."""
-        if self.couriers and (event.task, event.verb, event.by) == ("", "paused", SUPERVISOR):
-            self._noted.append(f"Paused: {event.why}.")
+    def _refresh_loop(self) -> None:
+        failures = FailureReporter("The notifier", self._say)
+        problem = "cannot read the settings and notices"
+        while not self._closed.wait(_REFRESH_SECONDS):
+            try:
+                self._refresh()
+            except Exception as error:
+                failures.report(problem, error)
+            else:
+                failures.clear(problem)
 
-    def _standing(self) -> Iterable[str]:
-        return dict.fromkeys([*self._notices, *self._noted])
+    def _refresh(self) -> None:
+        # The supervisor itself reports trouble with the settings or the disk.
+        with self._lock, contextlib.suppress(MdfleetError, OSError):
+            if self._closed.is_set():
+                return
+            settings = load_config(self._board.layout).settings.notify
+            if settings != self._settings and self._acquire_instance_lock():
+                self._restart_senders(settings)
+            if self._senders:
+                self._read_status_notices()
 
-    def _take_seat(self) -> bool:
-        self._seat.path.parent.mkdir(parents=True, exist_ok=True)
-        return self._seat.intact or self._seat.take()
+    def _read_status_notices(self) -> None:
+        # An event that comes while the status is being read stays in its list until the next refresh.
+        count = len(self._event_notices)
+        status = supervisor_status.read(self._board.layout)
+        if status:
+            self._status_notices = [*status.notices, *self._event_notices[:count]]
+            del self._event_notices[:count]
 
-    def _hire(self, settings: NotifySettings) -> None:
-        from mdfleet.notify import registry  # most queues have no channel, and need no HTTP client
+    def _on_event(self, event: Event) -> None:
+        """A supervisor may pause and exit between two refreshes, so its pause is also taken from the event."""
+        is_fleet_pause = not event.task and event.verb == "paused" and event.by == SUPERVISOR
+        if self._senders and is_fleet_pause:
+            self._event_notices.append(f"Paused: {event.why}.")
+
+    def _current_notices(self) -> Iterable[str]:
+        return dict.fromkeys([*self._status_notices, *self._event_notices])
+
+    def _acquire_instance_lock(self) -> bool:
+        self._instance_lock.path.parent.mkdir(parents=True, exist_ok=True)
+        return self._instance_lock.intact or self._instance_lock.take()
+
+    def _restart_senders(self, settings: NotifySettings) -> None:
+        # These imports are late because most queues have no channel, and so need no HTTP client.
+        from mdfleet.notify import registry
         from mdfleet.notify.sender import Sender
 
-        self._dismiss()
+        self._stop_senders()
         self._settings = settings
-        for name, opener in registry.openers(settings, self._say):
+        for name, open_channel in registry.openers(settings, self._say):
             try:
-                self.couriers.append(Sender(self._board, opener(), settings.gather, self._standing, self._say))
+                sender = Sender(self._board, open_channel(), settings.gather, self._current_notices, self._say)
             except MdfleetError as error:
                 self._say(f"{name} is off: {error}")
+            else:
+                sender.start()
+                self._senders.append(sender)
 
-    def _dismiss(self) -> None:
-        for courier in self.couriers:
-            courier.stop()
-        self.couriers = []
+    def _stop_senders(self) -> None:
+        for sender in self._senders:
+            sender.stop()
+        self._senders = []
+
+
+def _wait_for_all(events: Iterable[threading.Event], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    for event in events:
+        event.wait(max(deadline - time.monotonic(), 0))

@@ -1,18 +1,27 @@
-"""ntfy. Questions and replies share one topic, so that a reply can be typed under its question in the app."""
+"""The ntfy channel. Questions and replies share a topic, so that a reply can be typed under its question in the app."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from enum import IntEnum
 from typing import Any
 from urllib.parse import quote
 
 from mdfleet.notify import request
-from mdfleet.notify.channel import Button, Message, Reply
+from mdfleet.notify.channel import Button, Message, Received, Reply
 
-_OURS = "mdfleet"  # the tag that keeps a question, which shows its secret, from being read as a reply
+# A question shows its secret code, so mdfleet tags its own messages in order not to read them as replies.
+_OWN_TAG = "mdfleet"
 _MAX_BUTTONS = 3
-_SILENCE = 120  # the server sends a keepalive every 45 seconds
-_MIN, _LOW, _DEFAULT, _HIGH = 1, 2, 3, 4
+# The server sends a keepalive every 45 seconds, so a stream that is silent for this long is dead.
+_STREAM_TIMEOUT = 120
+
+
+class _Priority(IntEnum):
+    MIN = 1
+    LOW = 2
+    DEFAULT = 3
+    HIGH = 4
 
 
 class Ntfy:
@@ -20,34 +29,51 @@ class Ntfy:
     recipients: Sequence[str] = ("",)
 
     def __init__(self, server: str, topic: str, token: str | None) -> None:
-        self._server, self._topic = server.rstrip("/"), topic
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
-        self.identity = self._url = f"{self._server}/{topic}"
+        self._server = server.rstrip("/")
+        self._topic = topic
+        self._topic_url = f"{self._server}/{topic}"
+        self._headers = {}
+        if token:
+            self._headers["Authorization"] = f"Bearer {token}"
+        self.identity = self._topic_url
 
     def send(self, recipient: str, message: Message) -> None:
-        # Three buttons cannot serve several questions. Those are typed, or called up one by one.
-        buttons = message.buttons[0][:_MAX_BUTTONS] if len(message.buttons) == 1 else ()
-        priority = _HIGH if message.buttons else _DEFAULT
-        self._publish(message.text, title=message.title, priority=priority, actions=list(map(self._action, buttons)))
+        # Three buttons cannot serve several questions. The user types those answers, or calls up one question by code.
+        actions = []
+        if len(message.buttons) == 1:
+            actions = [self._action(button) for button in message.buttons[0][:_MAX_BUTTONS]]
+        priority = _Priority.HIGH if message.buttons else _Priority.DEFAULT
+        self._publish(message.text, title=message.title, priority=priority, actions=actions)
 
-    def receive(self, position: str, wait: bool) -> Iterator[tuple[str, Reply | None]]:
-        url = f"{self._url}/json?since={quote(position or 'all')}" + ("" if wait else "&poll=1")
-        for event in request.stream(url, self._headers, _SILENCE if wait else request.TIMEOUT):
+    def receive(self, position: str, wait: bool) -> Iterator[Received]:
+        url = f"{self._topic_url}/json?since={quote(position or 'all')}"
+        timeout = _STREAM_TIMEOUT
+        if not wait:
+            url += "&poll=1"
+            timeout = request.TIMEOUT
+        for event in request.stream(url, self._headers, timeout):
             reply = None
             if event.get("event") == "message":
                 position = event["id"]
-                if _OURS not in event.get("tags", ()):
-                    reply = Reply(event.get("message", ""), "ntfy")
-            yield position, reply
+                if _OWN_TAG not in event.get("tags", ()):
+                    reply = Reply(event.get("message", ""), by="ntfy")
+            yield Received(position, reply)
 
     def respond(self, reply: Reply, text: str) -> None:
-        self._publish(text, priority=_LOW)
+        self._publish(text, priority=_Priority.LOW)
 
     def _action(self, button: Button) -> dict[str, Any]:
-        headers = {**self._headers, "X-Priority": str(_MIN)}  # a tap must not ring the phone that made it
-        post = {"url": self._url, "method": "POST", "headers": headers, "body": button.reply}
-        return {"action": "http", "label": button.label, "clear": True, **post}
+        """A tap publishes the button's reply to the topic, at a priority that does not make the same phone ring."""
+        return {
+            "action": "http",
+            "label": button.label,
+            "clear": True,
+            "url": self._topic_url,
+            "method": "POST",
+            "headers": {**self._headers, "X-Priority": str(_Priority.MIN.value)},
+            "body": button.reply,
+        }
 
     def _publish(self, text: str, **fields: Any) -> None:
-        body = {"topic": self._topic, "message": text, "tags": [_OURS], **fields}
+        body = {"topic": self._topic, "message": text, "tags": [_OWN_TAG], **fields}
         request.post(f"{self._server}/", body, self._headers)

@@ -1,37 +1,45 @@
-"""When to send: after a burst is over, and ever less often to a service that fails."""
+"""Decides when to send: after a burst of news is over, and less and less often to a service that keeps failing."""
 
 from __future__ import annotations
 
 from collections.abc import Set
 
-TICK = 0.25
-_LONGEST_RETRY = 60
-_LONGEST_BURST = 6  # times the quiet that ends one, so that a steady trickle is not held for ever
+_FIRST_RETRY_SECONDS = 1
+_LONGEST_RETRY_SECONDS = 60
+# A burst lasts at most this many quiet periods, so that a steady trickle of news is not held back for ever.
+_LONGEST_BURST = 6
 
 
 class Burst:
+    """Holds news back until nothing new has come for `quiet` seconds, so that it can go out as one message."""
+
     def __init__(self, quiet: float) -> None:
         self._quiet = quiet
-        self._arrived: dict[str, float] = {}
+        self._first_seen: dict[str, float] = {}
 
-    def is_over(self, waiting: Set[str], now: float) -> bool:
-        self._arrived = {key: self._arrived.get(key, now) for key in waiting}
-        ages = [now - arrived for arrived in self._arrived.values()]
-        return not ages or min(ages) >= self._quiet or max(ages) >= _LONGEST_BURST * self._quiet
+    def is_over(self, unsent_keys: Set[str], now: float) -> bool:
+        self._first_seen = {key: self._first_seen.get(key, now) for key in unsent_keys}
+        ages = [now - seen for seen in self._first_seen.values()]
+        if not ages:
+            return True
+        return min(ages) >= self._quiet or max(ages) >= _LONGEST_BURST * self._quiet
 
 
 class Backoff:
+    """The delay before the next try, which doubles with each failure in a row."""
+
     def __init__(self) -> None:
-        self.until = 0.0
+        self.retry_at = 0.0
         self._delay = 0.0
 
     @property
-    def failing(self) -> bool:
-        return bool(self._delay)
+    def is_failing(self) -> bool:
+        return self._delay > 0
 
-    def failed(self, now: float) -> None:
-        self._delay = min(2 * self._delay or 1, _LONGEST_RETRY)
-        self.until = now + self._delay
+    def record_failure(self, now: float) -> None:
+        self._delay = min(max(2 * self._delay, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS)
+        self.retry_at = now + self._delay
 
-    def succeeded(self) -> None:
-        self.until = self._delay = 0.0
+    def reset(self) -> None:
+        self.retry_at = 0.0
+        self._delay = 0.0

@@ -1,9 +1,10 @@
-"""The channels that the settings ask for."""
+"""Makes the channels that the `[notify]` settings ask for."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 from mdfleet.config.notify_settings import NotifySettings, checked
 from mdfleet.errors import BadInput
@@ -14,32 +15,42 @@ from mdfleet.notify.ntfy import Ntfy
 from mdfleet.notify.telegram import Telegram
 
 
-def openers(settings: NotifySettings, say: Callable[[str], None]) -> Iterator[tuple[str, Callable[[], Channel]]]:
-    """Each is opened by its own call, so that one with an unset variable does not keep the others shut."""
+class ChannelOpener(NamedTuple):
+    name: str
+    open: Callable[[], Channel]
+
+
+def openers(settings: NotifySettings, say: Callable[[str], None]) -> Iterator[ChannelOpener]:
+    """Each channel is opened by a call of its own, so that an unset variable in one does not stop the others."""
     if settings.ntfy_topic:
-        yield "ntfy", partial(_ntfy, settings, settings.ntfy_topic)
+        yield ChannelOpener("ntfy", partial(_open_ntfy, settings, settings.ntfy_topic))
     if settings.telegram_token:
-        yield "Telegram", partial(_telegram, settings, settings.telegram_token, say)
+        yield ChannelOpener("Telegram", partial(_open_telegram, settings, settings.telegram_token, say))
     for url in dict.fromkeys(settings.apprise):
-        yield "Apprise", partial(_apprise, url)
+        yield ChannelOpener("Apprise", partial(_open_apprise, url))
 
 
-def _ntfy(settings: NotifySettings, topic: str) -> Channel:
-    token = settings.ntfy_token and _value("ntfy_token", settings.ntfy_token)
-    return Ntfy(_value("ntfy_server", settings.ntfy_server), _value("ntfy_topic", topic), token)
+def _open_ntfy(settings: NotifySettings, topic: str) -> Channel:
+    token = None
+    if settings.ntfy_token:
+        token = _resolve("ntfy_token", settings.ntfy_token)
+    return Ntfy(_resolve("ntfy_server", settings.ntfy_server), _resolve("ntfy_topic", topic), token)
 
 
-def _telegram(settings: NotifySettings, token: str, say: Callable[[str], None]) -> Channel:
-    users = [_value("telegram_users", user) for user in settings.telegram_users]
-    return Telegram(_value("telegram_server", settings.telegram_server), _value("telegram_token", token), users, say)
+def _open_telegram(settings: NotifySettings, token: str, say: Callable[[str], None]) -> Channel:
+    users = [_resolve("telegram_users", user) for user in settings.telegram_users]
+    server = _resolve("telegram_server", settings.telegram_server)
+    return Telegram(server, _resolve("telegram_token", token), users, say)
 
 
-def _apprise(url: str) -> Channel:
-    return Apprise(_value("apprise", url))
+def _open_apprise(url: str) -> Channel:
+    return Apprise(_resolve("apprise", url))
 
 
-def _value(key: str, typed: str) -> str:
+def _resolve(key: str, typed: str) -> str:
+    """Expand the environment variables in a setting's value, and validate the result."""
     try:
-        return checked(key, expand({key: typed})[key].strip())
+        expanded = expand({key: typed})[key]
+        return checked(key, expanded.strip())
     except BadInput as error:
         raise error.at(None, f"notify.{key}") from None

@@ -1,4 +1,4 @@
-"""JSON over HTTP. Errors never show the address, which holds a topic or a token."""
+"""JSON requests over HTTP. No error shows the URL, because the URL holds a topic or a token."""
 
 from __future__ import annotations
 
@@ -7,19 +7,20 @@ import json
 import urllib.error
 import urllib.request
 from collections.abc import Iterator, Mapping
-from http.client import HTTPException
+from http.client import HTTPException, HTTPResponse
 from typing import Any
 
 from mdfleet import __version__, words
 from mdfleet.errors import MdfleetError
 
 TIMEOUT = 15
-_MAX_LINE = 8 * 1024 * 1024
-_CHECK = "Check its address under [notify]."
+_MAX_OBJECT_BYTES = 8 * 1024 * 1024
+_MAX_ERROR_BYTES = 4096
+_CHECK_ADDRESS = "Check its address under [notify]."
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would carry the token elsewhere, and turn a POST into a GET that seems to succeed."""
+    """A redirect would carry the token to another server, and turn a POST into a GET that seems to succeed."""
 
     def redirect_request(self, *_: Any, **__: Any) -> None:
         return None
@@ -28,39 +29,45 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 def post(url: str, body: object, headers: Mapping[str, str], timeout: float = TIMEOUT) -> dict[str, Any]:
     data = json.dumps(body, ensure_ascii=False).encode(errors="replace")
     with _open(url, data, {"Content-Type": "application/json", **headers}, timeout) as response:
-        return _object(response.read(_MAX_LINE))
+        return _parse_object(response.read(_MAX_OBJECT_BYTES))
 
 
 def stream(url: str, headers: Mapping[str, str], timeout: float) -> Iterator[dict[str, Any]]:
-    """One object a line, for as long as the server goes on."""
+    """Yield the object on each line of the response, until the server closes it."""
     with _open(url, None, headers, timeout) as response:
-        while line := response.readline(_MAX_LINE):
-            yield _object(line)
+        while line := response.readline(_MAX_OBJECT_BYTES):
+            yield _parse_object(line)
 
 
 @contextlib.contextmanager
-def _open(url: str, data: bytes | None, headers: Mapping[str, str], timeout: float) -> Iterator[Any]:
+def _open(url: str, data: bytes | None, headers: Mapping[str, str], timeout: float) -> Iterator[HTTPResponse]:
+    """Make a request. A failure, whether in opening the response or in reading it, becomes an MdfleetError."""
     try:
         request = urllib.request.Request(url, data, {"User-Agent": f"mdfleet/{__version__}", **headers})
         with urllib.request.build_opener(_NoRedirects).open(request, timeout=timeout) as response:
             yield response
     except urllib.error.HTTPError as error:
-        fix = "Check the token under [notify]." if error.code in (401, 403, 404) else ""
-        raise MdfleetError(f"the server answered {error.code}: {_reason(error)}", fix) from None
+        fix = ""
+        if error.code in (401, 403, 404):
+            fix = "Check the token under [notify]."
+        raise MdfleetError(f"the server answered {error.code}: {_read_reason(error)}", fix) from None
     except OSError as error:
-        raise MdfleetError(f"the server cannot be reached: {getattr(error, 'reason', error)}", _CHECK) from None
+        reason = getattr(error, "reason", error)
+        raise MdfleetError(f"the server cannot be reached: {reason}", _CHECK_ADDRESS) from None
     except (HTTPException, ValueError):
-        raise MdfleetError("the server's answer is not understood", _CHECK) from None
+        raise MdfleetError("the server's answer is not understood", _CHECK_ADDRESS) from None
 
 
-def _object(data: bytes) -> dict[str, Any]:
-    if not isinstance(found := json.loads(data), dict):
-        raise ValueError
-    return found
+def _parse_object(data: bytes) -> dict[str, Any]:
+    parsed = json.loads(data)
+    if not isinstance(parsed, dict):
+        raise ValueError("not a JSON object")
+    return parsed
 
 
-def _reason(error: urllib.error.HTTPError) -> str:
+def _read_reason(error: urllib.error.HTTPError) -> str:
+    """Telegram explains an error under `description` and ntfy under `error`. Failing that, use the status line."""
     with error, contextlib.suppress(OSError, HTTPException, ValueError, KeyError):
-        said = _object(error.read(4096))
-        return words.one_line(str(said.get("description") or said["error"]))
+        body = _parse_object(error.read(_MAX_ERROR_BYTES))
+        return words.one_line(str(body.get("description") or body["error"]))
     return words.one_line(error.reason)

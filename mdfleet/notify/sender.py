@@ -1,154 +1,192 @@
-"""One channel's two threads: one sends what has not been sent, the other acts on replies.
+"""The two threads of one channel: one sends the news that has not been sent, and the other acts on replies.
 
-They are daemons, and hold no lock while they wait for the service, so a dead one holds up nothing.
+Both are daemon threads and hold no lock while they wait for the service, so a dead service holds nothing up.
 """
 
 from __future__ import annotations
 
 import contextlib
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from threading import Event, Lock, Thread
 
-from mdfleet.errors import MdfleetError
 from mdfleet.notify import news, replies, wording
-from mdfleet.notify.channel import Channel, Message, TwoWay
-from mdfleet.notify.memory import Memory, MemoryFile, Told
-from mdfleet.notify.news import News, NewsItem
-from mdfleet.notify.pacing import TICK, Backoff, Burst
+from mdfleet.notify.channel import Channel, Message, Reply, TwoWayChannel
+from mdfleet.notify.failures import FailureReporter
+from mdfleet.notify.memory import Delivery, Memory, MemoryFile
+from mdfleet.notify.news import NewsItem, NewsReader
+from mdfleet.notify.pacing import Backoff, Burst
 from mdfleet.store.board import Board, Stale
 
-_PAUSE_OVER = 30  # seconds without its notice; a new supervisor takes a moment to find that it is still paused
+_POLL_SECONDS = 0.25
+# A pause is over once its notice has been gone this long. A new supervisor takes a moment to find that it is paused.
+_PAUSE_OVER_SECONDS = 30
 
 
-class _Dismissed(Exception):
-    """The courier was stopped while it waited for the service."""
+class _SenderStopped(Exception):
+    """The sender was stopped while one of its threads waited for the service."""
 
 
 class Sender:
+    """Serves one channel. News that comes within `gather` seconds of other news goes out in the same message."""
+
     def __init__(
         self,
         board: Board,
         channel: Channel,
         gather: float,
-        notices: Callable[[], Iterable[str]],
+        read_notices: Callable[[], Iterable[str]],
         say: Callable[[str], None],
     ) -> None:
-        self._board, self._channel, self._notices, self._say = board, channel, notices, say
-        self._file = MemoryFile(board.layout, channel.identity)
-        self._memory = self._file.load()
-        self._news = News(board, self._memory.since)
+        self._board = board
+        self._channel = channel
+        self._read_notices = read_notices
+        self._memory_file = MemoryFile(board.layout, channel.identity)
+        self._memory = self._memory_file.load()
+        self._news = NewsReader(board, self._memory.since)
         self._burst = Burst(gather)
         self._backoffs = {recipient: Backoff() for recipient in channel.recipients}
         self._last_seen: dict[str, float] = {}
-        self._troubles: dict[str, str] = {}
-        self._lock, self._stopped, self._hurried = Lock(), Event(), Event()
-        self.caught_up = Event()  # the replies that were waiting have been read, or cannot be
-        self.finished = Event()  # the last try is over
-        if not any(told.code for told in self._memory.told.values()):
-            self.caught_up.set()
-        Thread(target=self._keep_sending, name=f"to {channel.name}", daemon=True).start()
-        if isinstance(channel, TwoWay):
-            Thread(target=self._keep_listening, args=[channel], name=f"from {channel.name}", daemon=True).start()
+        self._failures = FailureReporter(channel.name, say)
 
-    def hurry(self) -> None:
-        """Make one last try at once."""
-        self._hurried.set()
+        self._lock = threading.Lock()  # This lock guards the memory, and is taken before the board's lock.
+        self._stopped = threading.Event()
+        self._flush_requested = threading.Event()
+        self.flushed = threading.Event()  # The last try at sending is over.
+        self.caught_up = threading.Event()  # The pending replies have been read, or cannot be read.
+
+    def start(self) -> None:
+        channel = self._channel
+        has_open_questions = any(delivery.code for delivery in self._memory.told.values())
+        if not has_open_questions:
+            self.caught_up.set()
+        threading.Thread(target=self._send_loop, name=f"to {channel.name}", daemon=True).start()
+        if isinstance(channel, TwoWayChannel):
+            threading.Thread(
+                target=self._receive_loop, args=[channel], name=f"from {channel.name}", daemon=True
+            ).start()
+
+    def request_flush(self) -> None:
+        """Have one last try at sending made at once."""
+        self._flush_requested.set()
 
     def stop(self) -> None:
-        """After this it changes neither the board nor its memory."""
+        """Once this returns, the sender changes neither the board nor its memory."""
         with self._lock:
             self._stopped.set()
 
-    def _keep_sending(self) -> None:
-        while not self._stopped.is_set() and not self.finished.is_set():
-            last = self._hurried.is_set()
-            with self._attempt("cannot read the board"):
-                self._send_news(last)
-            if last:
-                self.finished.set()
-            self._hurried.wait(TICK)
+    # Sending.
 
-    def _send_news(self, last: bool) -> None:
+    def _send_loop(self) -> None:
+        while not self._stopped.is_set():
+            flushing = self._flush_requested.is_set()
+            with self._reporting_failure("cannot read the board"):
+                self._send_news(flushing)
+            if flushing:
+                self.flushed.set()
+                return
+            self._flush_requested.wait(_POLL_SECONDS)
+
+    def _send_news(self, flushing: bool) -> None:
         now = time.monotonic()
-        items = self._news.read(self._notices())
-        with self._remembering() as memory:
-            self._forget_the_past(memory, items, now)
+        items = self._news.read(self._read_notices())
+        with self._updating_memory() as memory:
+            self._forget_old_news(memory, items, now)
             for item in items:
                 if item.key not in memory.told:
-                    code = wording.new_code() if item.answerable and isinstance(self._channel, TwoWay) else None
-                    memory.told[item.key] = Told(item.kind, item.task, code)
-        if self._burst.is_over({item.key for item in items if not memory.told[item.key].recipients}, now) or last:
-            for recipient, backoff in self._backoffs.items():
-                unsent = [item for item in items if recipient not in memory.told[item.key].recipients]
-                if unsent and (last or now >= backoff.until):
-                    with self._attempt(f"cannot send to {recipient}" if recipient else "cannot send", backoff):
-                        self._send(recipient, unsent)
+                    memory.told[item.key] = self._new_delivery(item)
 
-    def _send(self, recipient: str, items: Sequence[NewsItem]) -> None:
-        codes = {item.key: code for item in items if (code := self._memory.told[item.key].code)}
-        for message, batch in wording.messages(items, codes):
-            self._channel.send(recipient, message)
-            with self._remembering() as memory:
+        never_sent = {item.key for item in items if not memory.told[item.key].recipients}
+        if not self._burst.is_over(never_sent, now) and not flushing:
+            return
+        for recipient, backoff in self._backoffs.items():
+            unsent = [item for item in items if recipient not in memory.told[item.key].recipients]
+            if unsent and (flushing or now >= backoff.retry_at):
+                problem = f"cannot send to {recipient}" if recipient else "cannot send"
+                with self._reporting_failure(problem, backoff):
+                    self._send_to(recipient, unsent)
+
+    def _new_delivery(self, item: NewsItem) -> Delivery:
+        code = None
+        if item.answerable and isinstance(self._channel, TwoWayChannel):
+            code = wording.new_code()
+        return Delivery(item.kind, item.task, code)
+
+    def _send_to(self, recipient: str, items: Sequence[NewsItem]) -> None:
+        codes = {key: delivery.code for key, delivery in self._memory.told.items() if delivery.code}
+        for batch in wording.split_into_batches(items, codes):
+            self._channel.send(recipient, wording.format_batch(batch, codes))
+            with self._updating_memory() as memory:
                 for item in batch:
                     memory.told[item.key].recipients.append(recipient)
 
-    def _forget_the_past(self, memory: Memory, items: Sequence[NewsItem], now: float) -> None:
-        standing = {item.key for item in items}
-        self._last_seen = {key: now if key in standing else self._last_seen.get(key, now) for key in memory.told}
-        for key, told in list(memory.told.items()):
-            if key in standing or not self._board.layout.present:
-                continue
-            # The record decides, not the file, which vanishes for a moment while an editor saves it.
-            closed = told.kind == news.BLOCKED and news.question_key(told.task, self._board.record(told.task)) != key
-            if closed or (told.kind == news.PAUSE and now - self._last_seen[key] > _PAUSE_OVER):
+    def _forget_old_news(self, memory: Memory, items: Sequence[NewsItem], now: float) -> None:
+        current = {item.key for item in items}
+        self._last_seen = {key: self._last_seen.get(key, now) for key in memory.told}
+        for key, delivery in list(memory.told.items()):
+            if key in current:
+                self._last_seen[key] = now
+            elif self._board.layout.present and self._is_over(key, delivery, now):
                 memory.forget(key)
 
-    def _keep_listening(self, channel: TwoWay) -> None:
+    def _is_over(self, key: str, delivery: Delivery, now: float) -> bool:
+        if delivery.kind == news.BLOCKED:
+            # The task's record decides, because its file vanishes for a moment while an editor saves it.
+            return news.question_key(delivery.task, self._board.record(delivery.task)) != key
+        return delivery.kind == news.PAUSE and now - self._last_seen[key] > _PAUSE_OVER_SECONDS
+
+    # Receiving.
+
+    def _receive_loop(self, channel: TwoWayChannel) -> None:
         backoff = Backoff()
         while not self._stopped.is_set():
-            # After a failure the first call does not wait, so that the recovery is known at once.
-            wait = self.caught_up.is_set() and not backoff.failing
-            with self._attempt("cannot hear replies", backoff):
-                self._listen(channel, wait)
+            # After a failure the next request does not wait for replies, so that a recovery is noticed at once.
+            wait = self.caught_up.is_set() and not backoff.is_failing
+            with self._reporting_failure("cannot hear replies", backoff):
+                self._receive(channel, wait)
             self.caught_up.set()
-            self._stopped.wait(max(backoff.until - time.monotonic(), TICK))
+            self._stopped.wait(max(backoff.retry_at - time.monotonic(), _POLL_SECONDS))
 
-    def _listen(self, channel: TwoWay, wait: bool) -> None:
+    def _receive(self, channel: TwoWayChannel, wait: bool) -> None:
         for position, reply in channel.receive(self._memory.position, wait):
-            with self._remembering() as memory:
-                response = replies.act(self._board, memory, reply) if reply else None
+            response = None
+            with self._updating_memory() as memory:
+                if reply:
+                    response = replies.act(self._board, memory, reply)
                 memory.position = position
             if reply and response:
-                with self._attempt("cannot confirm a reply"):
-                    if isinstance(response, Message):
-                        channel.send(reply.chat, response)
-                    else:
-                        channel.respond(reply, response)
+                self._respond(channel, reply, response)
+
+    def _respond(self, channel: TwoWayChannel, reply: Reply, response: Message | str) -> None:
+        with self._reporting_failure("cannot confirm a reply"):
+            if isinstance(response, Message):
+                channel.send(reply.chat, response)
+            else:
+                channel.respond(reply, response)
+
+    # Used by both threads.
 
     @contextlib.contextmanager
-    def _remembering(self) -> Iterator[Memory]:
+    def _updating_memory(self) -> Iterator[Memory]:
         with self._lock:
             if self._stopped.is_set():
-                raise _Dismissed
+                raise _SenderStopped
             yield self._memory
-            self._file.save(self._memory)
+            self._memory_file.save(self._memory)
 
     @contextlib.contextmanager
-    def _attempt(self, what: str, backoff: Backoff | None = None) -> Iterator[None]:
-        """Whatever goes wrong is told once, and ends only this attempt."""
+    def _reporting_failure(self, problem: str, backoff: Backoff | None = None) -> Iterator[None]:
+        """Report any error in the block and swallow it, so that the thread lives to try again."""
         try:
             yield
-        except (_Dismissed, Stale):
+        except (_SenderStopped, Stale):
             pass
         except Exception as error:
             if backoff:
-                backoff.failed(time.monotonic())
-            why = str(error) if isinstance(error, MdfleetError | OSError) else repr(error)
-            if self._troubles.get(what) != why and not self._stopped.is_set():
-                self._say(f"{self._channel.name} {what}, and will try again: {why}")
-            self._troubles[what] = why
+                backoff.record_failure(time.monotonic())
+            if not self._stopped.is_set():
+                self._failures.report(problem, error)
         else:
             if backoff:
-                backoff.succeeded()
-            self._troubles.pop(what, None)
+                backoff.reset()
+            self._failures.clear(problem)

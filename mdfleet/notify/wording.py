@@ -1,4 +1,7 @@
-"""News as messages that fit every service, and the reading of what is typed back."""
+"""Formats news as messages that fit every service, and parses what the user types back.
+
+Each question that can be answered on a channel has a secret code, which a reply must give.
+"""
 
 from __future__ import annotations
 
@@ -6,93 +9,133 @@ import re
 import secrets
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.notify.channel import Button, Message, Reply
 from mdfleet.notify.news import NewsItem
 
-# Letters only, so that a phone's keyboard need not be switched; and no vowels, so that no word is ever a code.
-_LETTERS = "bcdfghjkmnpqrstvwxz"
-_CODE = f"[{_LETTERS}]{{8}}"
-_ROOM = 3000  # bytes. ntfy and Telegram take 4096, and a push message has to hold the buttons in that too
-_MAX_OPTIONS = 10
-_FOOTER = "To answer, send: {} YOUR ANSWER"
-_GATHERED_FOOTER = "Send a code and your answer, or a code and #2 for an option. A code alone shows that one in full."
+# A code has only letters, so that a phone's keyboard need not be switched. It has no vowels, so that it is no word.
+_CODE_LETTERS = "bcdfghjkmnpqrstvwxz"
+_CODE_LENGTH = 8
+_CODE = f"[{_CODE_LETTERS}]{{{_CODE_LENGTH}}}"
 
-Codes = Mapping[str, str]  # by the keys of the questions that can be answered on this channel
+# ntfy and Telegram take 4096 bytes, but a push message must hold the buttons within that too.
+_MAX_BYTES = 3000
+_MAX_OPTIONS = 10
+_SINGLE_FOOTER = "To answer, send: {} YOUR ANSWER"
+_BATCH_FOOTER = "Send a code and your answer, or a code and #2 for an option. A code alone shows that one in full."
+
+_TYPED_CODE = re.compile(rf"\s*(?P<code>(?ai:{_CODE}))(?:[\s:,.]\s*(?P<text>.*))?", re.DOTALL)
+# Only the footer at the very end counts, so that a question's text cannot imitate it.
+_QUOTED_CODE = re.compile(_SINGLE_FOOTER.format(f"(?P<code>{_CODE})") + r"\Z")
+
+Codes = Mapping[str, str]  # Codes are looked up by `NewsItem.key`.
+
+
+class ParsedReply(NamedTuple):
+    code: str | None
+    text: str
 
 
 def new_code() -> str:
-    return "".join(secrets.choice(_LETTERS) for _ in range(8))
+    return "".join(secrets.choice(_CODE_LETTERS) for _ in range(_CODE_LENGTH))
 
 
-def messages(items: Sequence[NewsItem], codes: Codes) -> Iterator[tuple[Message, Sequence[NewsItem]]]:
-    """As few messages as hold them all, each with the items that it tells."""
+def split_into_batches(items: Sequence[NewsItem], codes: Codes) -> Iterator[list[NewsItem]]:
+    """Group the items, in order, into as few messages as will hold them."""
     batch: list[NewsItem] = []
-    room = _ROOM
+    used = 0
     for item in items:
-        size = len(_brief(item, codes.get(item.key)).encode(errors="replace")) + 2
-        if batch and size > room:
-            yield _gathered(batch, codes), batch
-            batch, room = [], _ROOM
+        size = _byte_length(_format_short(item, codes.get(item.key)) + "\n\n")
+        if batch and used + size > _MAX_BYTES:
+            yield batch
+            batch = []
+            used = 0
         batch.append(item)
-        room -= size
+        used += size
     if batch:
-        yield _gathered(batch, codes), batch
+        yield batch
+
+
+def format_batch(items: Sequence[NewsItem], codes: Codes) -> Message:
+    """One item is shown in full. Several are each shortened to a paragraph."""
+    if len(items) == 1:
+        return single(items[0], codes.get(items[0].key))
+
+    questions = len([item for item in items if item.answerable])
+    counts = {"question": questions, "notice": len(items) - questions}
+    title = " and ".join(words.plural(count, noun) for noun, count in counts.items() if count)
+    paragraphs = [_format_short(item, codes.get(item.key)) for item in items]
+    buttons = [_buttons(item, codes[item.key], f"{item.task[:16]}: ") for item in items if item.key in codes]
+    if buttons:
+        paragraphs.append(_BATCH_FOOTER)
+    elif questions:
+        paragraphs.append("To answer, run: mdfleet answer ID TEXT")
+    return Message(title, "\n\n".join(paragraphs), buttons)
 
 
 def single(item: NewsItem, code: str | None) -> Message:
-    footer = (
-        _FOOTER.format(code)
-        if code
-        else f"To answer, run: mdfleet answer {shlex.quote(item.task)} TEXT" * item.answerable
-    )
-    end = "".join(f"\n\n{part}" for part in (_options(item, 100, "\n"), footer) if part)
-    text = _clip(words.printable(item.text).strip(), _ROOM - len(end.encode(errors="replace"))) + end
-    return Message(_line(item.title, 150), text.strip(), [_buttons(item, code, "")] if code else [])
+    """Format one item in full. If it is too long, its text is cut, and its options and footer are kept."""
+    ending = ""
+    buttons = []
+    if item.options:
+        ending += "\n\n" + "\n".join(_numbered_options(item, 100))
+    if code:
+        ending += "\n\n" + _SINGLE_FOOTER.format(code)
+        buttons.append(_buttons(item, code))
+    elif item.answerable:
+        ending += f"\n\nTo answer, run: mdfleet answer {shlex.quote(item.task)} TEXT"
+    text = _clip(words.printable(item.text).strip(), _MAX_BYTES - _byte_length(ending))
+    return Message(_one_line(item.title, 150), (text + ending).strip(), buttons)
 
 
-def _gathered(items: Sequence[NewsItem], codes: Codes) -> Message:
-    if len(items) == 1:
-        return single(items[0], codes.get(items[0].key))
-    asked = sum(item.answerable for item in items)
-    counts = {"question": asked, "notice": len(items) - asked}
-    title = " and ".join(words.plural(count, noun) for noun, count in counts.items() if count)
-    rows = [_buttons(item, codes[item.key], f"{item.task[:16]}: ") for item in items if item.key in codes]
-    footer = [_GATHERED_FOOTER] if rows else ["To answer, run: mdfleet answer ID TEXT"] if asked else []
-    return Message(title, "\n\n".join([*(_brief(item, codes.get(item.key)) for item in items), *footer]), rows)
-
-
-def _brief(item: NewsItem, code: str | None) -> str:
-    lines = [_line(item.title, 100), _line(item.text, 200), _options(item, 40, "  "), code and f"Code: {code}"]
-    return "\n".join(filter(None, lines))
-
-
-def _options(item: NewsItem, limit: int, gap: str) -> str:
-    return gap.join(f"#{number} {_line(text, limit)}" for number, text in enumerate(item.options[:_MAX_OPTIONS], 1))
-
-
-def _buttons(item: NewsItem, code: str, prefix: str) -> list[Button]:
-    return [Button(prefix + _line(text, 40), f"{code} #{number}") for number, text in enumerate(item.options, 1)]
-
-
-def _line(text: str, limit: int) -> str:
-    return _clip(words.one_line(text, limit), limit) or "…"
-
-
-def _clip(text: str, limit: int) -> str:
-    data = text.encode(errors="replace")
-    return data.decode() if len(data) <= limit else data[: limit - 3].decode(errors="ignore") + "…"
-
-
-def read(reply: Reply) -> tuple[str | None, str]:
-    """The code that a reply gives, or that ends the single question that it quotes; and the rest of it."""
-    if typed := re.fullmatch(rf"\s*((?ai:{_CODE}))(?:[\s:,.]\s*(.*))?", reply.text, re.DOTALL):
-        return typed[1].lower(), (typed[2] or "").strip()
-    quoted = re.search(_FOOTER.format(f"({_CODE})") + r"\Z", reply.quoted)
-    return quoted[1] if quoted else None, reply.text.strip()
+def read(reply: Reply) -> ParsedReply:
+    """Split a reply into a code and the rest. The code is typed first, or ends the question that the reply quotes."""
+    typed = _TYPED_CODE.fullmatch(reply.text)
+    if typed:
+        return ParsedReply(typed["code"].lower(), (typed["text"] or "").strip())
+    quoted = _QUOTED_CODE.search(reply.quoted)
+    if quoted:
+        return ParsedReply(quoted["code"], reply.text.strip())
+    return ParsedReply(None, reply.text.strip())
 
 
 def chosen(item: NewsItem, text: str) -> str:
-    """`#2` is the second option. A bare 2 is not: it may be the answer itself."""
-    return {f"#{number}": option for number, option in enumerate(item.options, 1)}.get(text, text)
+    """Turn `#2` into the second option. A bare `2` stays as it is, since it may be the answer itself."""
+    options = {f"#{number}": option for number, option in enumerate(item.options, 1)}
+    return options.get(text, text)
+
+
+def _format_short(item: NewsItem, code: str | None) -> str:
+    lines = [_one_line(item.title, 100), _one_line(item.text, 200)]
+    if item.options:
+        lines.append("  ".join(_numbered_options(item, 40)))
+    if code:
+        lines.append(f"Code: {code}")
+    return "\n".join(lines)
+
+
+def _numbered_options(item: NewsItem, max_bytes: int) -> list[str]:
+    shown = item.options[:_MAX_OPTIONS]
+    return [f"#{number} {_one_line(option, max_bytes)}" for number, option in enumerate(shown, 1)]
+
+
+def _buttons(item: NewsItem, code: str, prefix: str = "") -> list[Button]:
+    numbered = enumerate(item.options, 1)
+    return [Button(prefix + _one_line(option, 40), f"{code} #{number}") for number, option in numbered]
+
+
+def _one_line(text: str, max_bytes: int) -> str:
+    return _clip(words.one_line(text, max_bytes), max_bytes) or "…"
+
+
+def _clip(text: str, max_bytes: int) -> str:
+    data = text.encode(errors="replace")
+    if len(data) <= max_bytes:
+        return data.decode()
+    return data[: max_bytes - _byte_length("…")].decode(errors="ignore") + "…"
+
+
+def _byte_length(text: str) -> int:
+    return len(text.encode(errors="replace"))

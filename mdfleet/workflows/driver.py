@@ -1,9 +1,11 @@
-"""Stepping the workflows. They are supplied from above, so the supervisor knows nothing of what they do."""
+"""Advances every running workflow on behalf of the supervisor, which knows nothing of what workflows do."""
 
 from __future__ import annotations
 
 import contextlib
+import logging
 from collections.abc import Collection
+from typing import NamedTuple
 
 from mdfleet.errors import is_transient
 from mdfleet.model import markdown
@@ -14,47 +16,83 @@ from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
-from mdfleet.workflows.context import WorkflowContext, fold
+from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.protocol import Workflow, WorkflowHost
 from mdfleet.workflows.registry import WORKFLOWS
+from mdfleet.workflows.steps import absorb_dismissed_steps
+
+logger = logging.getLogger(__name__)
+
+
+class _ClaimKey(NamedTuple):
+    """One claim of a parent. A parent that is claimed again gets a new Workflow object."""
+
+    task_id: str
+    claimed: float
+
+    @classmethod
+    def of(cls, parent: TaskFile) -> _ClaimKey:
+        return cls(parent.id, parent.record.claim.time)
 
 
 class WorkflowDriver:
+    """Keeps a Workflow object for each running parent, and clears away the steps that are no longer needed."""
+
     def __init__(self, board: Board, host: WorkflowHost) -> None:
-        self._board, self._host = board, host
-        self._active: dict[tuple[str, float], Workflow] = {}
+        self._board = board
+        self._host = host
+        self._workflows: dict[_ClaimKey, Workflow] = {}
 
     def advance(self, snapshot: BoardSnapshot, busy: Collection[str], hiring: bool) -> None:
-        board = self._board
-        for task_id in {folder.task_id for folder in RunFolder.all(board.layout)}:
-            if fold(board, task_id, busy):
-                self._host.look_again()
-        leads = {(e.id, e.record.claim.time): e for e in snapshot.order if e.record.phase is Phase.WORKFLOW}
-        self._active = {key: workflow for key, workflow in self._active.items() if key in leads}
-        for task_file in snapshot.order:
-            with contextlib.suppress(Stale):
-                if task_file.record.step:
-                    self._dismiss_if_leaderless(task_file, task_file.record.step.parent)
-                elif (key := (task_file.id, task_file.record.claim.time)) in leads and task_file.state is State.DOING:
-                    self._step(key, task_file, snapshot, hiring)
+        """Advance each workflow once.
 
-    def _step(self, key: tuple[str, float], lead: TaskFile, snapshot: BoardSnapshot, hiring: bool) -> None:
-        resolved = snapshot.resolved.get(lead.id)
-        if lead.writing:
+        `busy` holds the ids of the tasks that a thread is still working on. `hiring` says whether steps may be spawned.
+        """
+        started = {folder.task_id for folder in RunFolder.all(self._board.layout)}
+        for task_id in started:
+            if absorb_dismissed_steps(self._board, task_id, busy):
+                self._host.look_again()
+
+        parents = [task_file for task_file in snapshot.order if task_file.record.phase is Phase.WORKFLOW]
+        running = {_ClaimKey.of(parent) for parent in parents}
+        self._workflows = {key: workflow for key, workflow in self._workflows.items() if key in running}
+
+        for task_file in snapshot.order:
+            record = task_file.record
+            with contextlib.suppress(Stale):
+                if record.step:
+                    self._dismiss_if_orphaned(task_file, record.step.parent)
+                elif record.phase is Phase.WORKFLOW and task_file.state is State.DOING:
+                    self._advance_parent(task_file, snapshot, may_spawn=hiring)
+
+    def _advance_parent(self, parent: TaskFile, snapshot: BoardSnapshot, may_spawn: bool) -> None:
+        if parent.writing:
             return
-        if resolved is None or not lead.leads or resolved.owns != lead.record.claim.owns:
-            self._board.move(lead, Move.HAND_BACK, SUPERVISOR, "its file was changed")
+        resolved = snapshot.resolved.get(parent.id)
+        if resolved is None or not parent.leads or resolved.owns != parent.record.claim.owns:
+            self._board.move(parent, Move.HAND_BACK, SUPERVISOR, "its file was changed")
             return
-        context = WorkflowContext(self._board, lead, resolved, self._host, hiring)
+
+        context = WorkflowContext(self._board, parent, resolved, self._host, may_spawn)
         try:
-            self._active.setdefault(key, WORKFLOWS[lead.task.workflow or ""]()).advance(context)
-        except Exception as error:  # one workflow must not stop the rest
+            self._workflow_of(parent).advance(context)
+        except Exception as error:
             if isinstance(error, Stale) or is_transient(error):
                 raise
-            report = cannot_run(error)
-            context.ask(report.failure, markdown.code(report.output), kind=Block.FAILED)
+            # The error blocks this parent alone, so that the other workflows go on.
+            logger.debug("the workflow of %s failed", parent.id, exc_info=True)
+            result = cannot_run(error)
+            context.ask(result.failure, markdown.code(result.output), kind=Block.FAILED)
 
-    def _dismiss_if_leaderless(self, member: TaskFile, lead_id: str) -> None:
-        lead = self._board.record(lead_id)
-        if member.id not in lead.workflow.steps or lead.workflow.finished or lead.state in (None, State.DONE):
-            self._board.move(member, Move.DISMISS, SUPERVISOR, f"{lead_id} is over")
+    def _workflow_of(self, parent: TaskFile) -> Workflow:
+        key = _ClaimKey.of(parent)
+        if key not in self._workflows:
+            assert parent.task.workflow
+            self._workflows[key] = WORKFLOWS[parent.task.workflow]()
+        return self._workflows[key]
+
+    def _dismiss_if_orphaned(self, step: TaskFile, parent_id: str) -> None:
+        parent = self._board.record(parent_id)
+        parent_is_over = parent.workflow.finished or parent.state in (None, State.DONE)
+        if parent_is_over or step.id not in parent.workflow.steps:
+            self._board.move(step, Move.DISMISS, SUPERVISOR, f"{parent_id} is over")

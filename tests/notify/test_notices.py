@@ -9,7 +9,7 @@ from support.fleet import wait_for
 from support.ntfy import Ntfy
 
 
-def test_apprise_tells_of_a_question_and_a_pause_in_one_message_without_a_secret(fleet):
+def test_apprise_sends_a_question_and_a_pause_in_one_message_without_a_secret(fleet):
     received = []
     with serving(lambda _, body: (200, received.append(body))) as address:
         fleet.drop("db", "mdfleet ask 'Which database?'")
@@ -25,7 +25,7 @@ def test_apprise_tells_of_a_question_and_a_pause_in_one_message_without_a_secret
 
 
 @pytest.mark.slow
-def test_a_finished_experiment_and_a_spent_day_are_each_told_once(fleet):
+def test_a_finished_experiment_and_a_spent_day_are_each_sent_once(fleet):
     with Ntfy(fleet.root) as ntfy:
         fleet.configure(notify=ntfy.settings)
         fleet.drop("tune", "echo 2 > score", metric="cat score || echo 1", goal="max", paths=["score"], trials=1)

@@ -71,6 +71,6 @@ def test_notify_test_says_who_was_reached_and_never_shows_the_token(fleet, bot):
     bot.blocked_by.add(BOB)
     bob, ada = fleet.cli("notify", "test", code=1).stdout.splitlines()
     assert "blocked by the user" in bob and ada == f"Telegram {ADA}: sent"
-    for token, told in (("4242:wrong-secret", "401"), ("no secret", "not a bot's token")):
-        said = fleet.cli("notify", "test", code=1, env={"BOT": token}).stdout
-        assert told in said and "secret" not in said
+    for token, expected in (("4242:wrong-secret", "401"), ("no secret", "not a bot's token")):
+        output = fleet.cli("notify", "test", code=1, env={"BOT": token}).stdout
+        assert expected in output and "secret" not in output

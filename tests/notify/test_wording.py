@@ -22,9 +22,10 @@ def test_every_question_of_a_burst_keeps_its_code_in_a_message_that_fits(questio
         NewsItem(str(n), BLOCKED, text, text, "t", True, tuple(options)) for n, (text, options) in enumerate(questions)
     ]
     codes = {item.key: wording.new_code() for item in items}
-    sent = list(wording.messages(items, codes))
-    assert [item for _, batch in sent for item in batch] == items
-    for message, batch in sent:
+    batches = list(wording.split_into_batches(items, codes))
+    assert [item for batch in batches for item in batch] == items
+    for batch in batches:
+        message = wording.format_batch(batch, codes)
         assert len((message.title + message.text).encode()) < 4000
         assert all(codes[item.key] in message.text for item in batch)
 
@@ -69,7 +70,7 @@ def test_the_table_knows_the_variables_that_it_names():
 
 
 @pytest.mark.parametrize(
-    ("line", "told"),
+    ("line", "expected"),
     [
         ('ntfy_topic = "a/secret"', "line 2: notify.ntfy_topic: this is not a topic's name"),
         ('ntfy_server = "file:///secret"', "not a web address"),
@@ -77,7 +78,7 @@ def test_the_table_knows_the_variables_that_it_names():
         ('ntfy_topik = "secret"', "ntfy_topic?"),
     ],
 )
-def test_a_bad_setting_is_refused_without_being_repeated(line, told):
+def test_a_bad_setting_is_refused_without_being_repeated(line, expected):
     with pytest.raises(BadInput) as caught:
         parse(f"[notify]\n{line}")
-    assert told in str(caught.value) and "secret" not in str(caught.value)
+    assert expected in str(caught.value) and "secret" not in str(caught.value)

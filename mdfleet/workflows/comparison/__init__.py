@@ -1,1 +1,1 @@
-"""One task run by several agents from the same base, of which one lands."""
+"""Comparisons: several agents run one task from the same commit, and the work of one of them lands."""

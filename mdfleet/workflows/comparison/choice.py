@@ -1,4 +1,4 @@
-"""Which entry a rule, or a person's answer, means."""
+"""Finds the entry that a `pick` rule, or the user's answer, stands for."""
 
 from __future__ import annotations
 
@@ -8,47 +8,59 @@ from mdfleet import words
 from mdfleet.errors import MdfleetError
 from mdfleet.workflows.comparison.state import Rival
 
+
+class Undecided(MdfleetError):
+    """A rule or an answer does not single out one entry."""
+
+
+def _lines_changed(entry: Rival) -> int | None:
+    if entry.size is None:
+        return None
+    return entry.size.added + entry.size.removed
+
+
+# Each rule picks the entry with the lowest figure. None means that the figure is unknown.
 _RULES: Mapping[str, Callable[[Rival], float | None]] = {
-    "cheapest": lambda rival: rival.usage.cost_usd,
-    "fastest": lambda rival: rival.seconds,
-    "smallest": lambda rival: rival.size.added + rival.size.removed if rival.size else None,
+    "cheapest": lambda entry: entry.usage.cost_usd,
+    "fastest": lambda entry: entry.seconds,
+    "smallest": _lines_changed,
 }
 
 
-class Undecided(MdfleetError):
-    pass
+def by_rule(entries: Sequence[Rival], rule: str) -> Rival:
+    """Pick the best of the entries that changed something and pass. A tie goes to the entry that is listed first."""
+    passing = [entry for entry in entries if entry.passes]
+    if not passing:
+        raise Undecided(f"`{rule}` cannot decide: no entry changed something and passed", "Name an entry.")
+
+    best, lowest = None, 0.0
+    for entry in passing:
+        figure = _RULES[rule](entry)
+        if figure is not None and (best is None or figure < lowest):
+            best, lowest = entry, figure
+    if best is None:
+        raise Undecided(f"`{rule}` cannot decide: no entry that passes has a known cost", "Name an entry.")
+    return best
 
 
-def by_rule(rivals: Sequence[Rival], rule: str) -> Rival:
-    """The best of those that pass and changed something. A tie goes to the one listed first."""
-    passing = [rival for rival in rivals if rival.passes]
-    known = [(figure, index) for index, rival in enumerate(passing) if (figure := _RULES[rule](rival)) is not None]
-    if not known:
-        why = "no entry that passes has a known cost" if passing else "no entry changed something and passed"
-        raise Undecided(f"`{rule}` cannot decide: {why}", "Name an entry.")
-    return passing[min(known)[1]]
-
-
-def by_answer(rivals: Sequence[Rival], answer: str) -> Rival:
-    """`answer` is a label, a number, an agent that has only one entry, or a rule."""
+def by_answer(entries: Sequence[Rival], answer: str) -> Rival:
+    """Pick by a label, a step's name, a number, an agent that has only one entry, or a rule, tried in that order."""
     typed = words.one_line(answer).strip("-*`'\".! ").casefold()
-    readings: list[Callable[[Rival], str]] = [
-        lambda rival: rival.label,
-        lambda rival: rival.name,
-        lambda rival: str(rivals.index(rival) + 1),
-        lambda rival: rival.agent,
-    ]
-    for reading in readings:
-        found = [rival for rival in rivals if reading(rival).casefold() == typed]
-        if len(found) == 1:
-            return found[0]
-        if found:
-            raise Undecided(f"`{typed}` could be {_labels(found)}", "Give its whole label, or its number.")
+    by_label = [entry for entry in entries if entry.label.casefold() == typed]
+    by_name = [entry for entry in entries if entry.name.casefold() == typed]
+    by_number = [entry for number, entry in enumerate(entries, 1) if str(number) == typed]
+    by_agent = [entry for entry in entries if entry.agent.casefold() == typed]
+
+    matches = by_label or by_name or by_number or by_agent
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise Undecided(f"`{typed}` could be {list_labels(matches)}", "Give its whole label, or its number.")
     if typed in _RULES:
-        return by_rule(rivals, typed)
-    fix = f"Give one of {_labels(rivals)}; or its number; or one of {', '.join(_RULES)}."
+        return by_rule(entries, typed)
+    fix = f"Give one of {list_labels(entries)}; or its number; or one of {', '.join(_RULES)}."
     raise Undecided(f"`{words.one_line(answer, 80)}` names no entry", fix)
 
 
-def _labels(rivals: Sequence[Rival]) -> str:
-    return words.listing((rival.label for rival in rivals), 20)
+def list_labels(entries: Sequence[Rival]) -> str:
+    return words.listing((entry.label for entry in entries), 20)

@@ -1,4 +1,4 @@
-"""The entries side by side, for the blocked file, the notes and `mdfleet compare`."""
+"""Shows a comparison's entries side by side, for the blocked task, `COMPARISON.md` and `mdfleet compare`."""
 
 from __future__ import annotations
 
@@ -6,62 +6,93 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.model import markdown
-from mdfleet.workflows.comparison.state import ComparisonState, Rival
+from mdfleet.model.usage import Usage
+from mdfleet.workflows.comparison.state import ComparisonState, DiffSize, Rival
 
 HEADINGS = ("#", "Agent", "Check", "Diff", "Tokens", "Cost", "Time")
 
 
 def rows(state: ComparisonState) -> list[list[str]]:
-    return [[str(number), *_cells(rival, state)] for number, rival in enumerate(state.rivals, 1)]
+    """One row for each entry, with a cell for each of the HEADINGS."""
+    table = []
+    for number, entry in enumerate(state.rivals, 1):
+        label = entry.label
+        if label == state.winner:
+            label += " (picked)"
+        usage = entry.usage
+        tokens = "unknown" if usage.tokens is None else words.amount(usage.tokens)
+        duration = "none" if entry.seconds is None else words.duration(entry.seconds)
+        result = entry.result or "not yet"
+        table.append([str(number), label, result, _format_size(entry.size), tokens, _format_cost(usage), duration])
+    return table
 
 
-def _cells(rival: Rival, state: ComparisonState) -> list[str]:
-    size, usage = rival.size, rival.usage
-    return [
-        rival.label + (" (picked)" if rival.label == state.winner else ""),
-        rival.result or "not yet",
-        f"+{size.added} -{size.removed} in {words.plural(size.files, 'file')}" if size and size.files else "none",
-        "unknown" if usage.tokens is None else words.amount(usage.tokens),
-        "unknown" if usage.cost_usd is None else "~" * usage.estimated + words.dollars(usage.cost_usd),
-        "none" if rival.seconds is None else words.duration(rival.seconds),
-    ]
-
-
-def side_by_side(state: ComparisonState) -> list[str]:
-    """Markdown paragraphs: the table, then what there is to say of each entry."""
+def render_paragraphs(state: ComparisonState) -> list[str]:
+    """The table in markdown, followed by each entry's note, summary and check output."""
     paragraphs = [markdown.table(HEADINGS, rows(state))]
-    for rival in state.rivals:
-        kept = f"Its work is on {markdown.inline(rival.ref)}." if rival.ref else "It left no work."
-        paragraphs.append(" ".join(filter(None, [f"**{markdown.escape(rival.label)}**:", rival.note, kept])))
-        paragraphs += [markdown.quote(rival.summary, 1500), markdown.code(rival.output)]
-    return list(filter(None, paragraphs))
+    for entry in state.rivals:
+        paragraphs.append(_introduce(entry))
+        paragraphs.append(markdown.quote(entry.summary, 1500))
+        paragraphs.append(markdown.code(entry.check_output))
+    return [paragraph for paragraph in paragraphs if paragraph]
 
 
-def page(title: str, state: ComparisonState) -> str:
-    opening = [f"# Comparison: {markdown.escape(title)}", f"Every entry started from {state.base[:10]}."]
-    return "\n\n".join([*opening, *side_by_side(state)]) + "\n"
+def render_page(title: str, state: ComparisonState) -> str:
+    heading = f"# Comparison: {markdown.escape(title)}"
+    base = f"Every entry started from {state.base[:10]}."
+    return "\n\n".join([heading, base, *render_paragraphs(state)]) + "\n"
 
 
-def describe(state: ComparisonState, rival: Rival) -> dict[str, Any]:
-    """The keys are public."""
-    size, usage = rival.size, rival.usage
-    agent, _, model = rival.label.partition(":")
+def describe(state: ComparisonState, entry: Rival) -> dict[str, Any]:
+    """An entry as JSON. The keys are public."""
+    model: str | None = entry.label.partition(":")[2] or None
+    if not model and entry.runs:
+        model = entry.runs[-1].model
+    files = added = removed = None
+    if entry.size:
+        files, added, removed = entry.size.files, entry.size.added, entry.size.removed
+    usage = entry.usage
     return {
-        "number": state.rivals.index(rival) + 1,
-        "label": rival.label,
-        "agent": agent,
-        "model": model or (rival.runs[-1].model if rival.runs else None),
-        "check": rival.result,
-        "note": rival.note or None,
-        "output": rival.output or None,
-        "summary": rival.summary or None,
-        "files": size and size.files,
-        "added": size and size.added,
-        "removed": size and size.removed,
+        "number": state.rivals.index(entry) + 1,
+        "label": entry.label,
+        "agent": entry.agent,
+        "model": model,
+        "check": entry.result,
+        "note": entry.note or None,
+        "output": entry.check_output or None,
+        "summary": entry.summary or None,
+        "files": files,
+        "added": added,
+        "removed": removed,
         "tokens": usage.tokens,
         "cost_usd": usage.cost_usd,
         "cost_is_estimate": usage.estimated,
-        "seconds": rival.seconds,
-        "ref": rival.ref or None,
-        "picked": rival.label == state.winner,
+        "seconds": entry.seconds,
+        "ref": entry.ref or None,
+        "picked": entry.label == state.winner,
     }
+
+
+def _introduce(entry: Rival) -> str:
+    parts = [f"**{markdown.escape(entry.label)}**:"]
+    if entry.note:
+        parts.append(entry.note)
+    if entry.ref:
+        parts.append(f"Its work is on {markdown.inline(entry.ref)}.")
+    else:
+        parts.append("It left no work.")
+    return " ".join(parts)
+
+
+def _format_size(size: DiffSize | None) -> str:
+    if size is None or not size.files:
+        return "none"
+    return f"+{size.added} -{size.removed} in {words.plural(size.files, 'file')}"
+
+
+def _format_cost(usage: Usage) -> str:
+    if usage.cost_usd is None:
+        return "unknown"
+    if usage.estimated:
+        return f"~{words.dollars(usage.cost_usd)}"
+    return words.dollars(usage.cost_usd)

@@ -1,50 +1,63 @@
-"""A comparison as it stands at this moment, read without a supervisor."""
+"""Reads how a comparison stands at this moment, for the CLI and the dashboard. No supervisor is needed."""
 
 from __future__ import annotations
 
+import msgspec
+
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
-from mdfleet.model import states
+from mdfleet.model.states import State
 from mdfleet.store import spend
 from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.view import View
-from mdfleet.workflows.comparison import judge
+from mdfleet.workflows.comparison.evaluation import measure_diff
 from mdfleet.workflows.comparison.state import ComparisonState, Rival
 from mdfleet.workflows.context import load_state
 
 
-def read(board: Board, lead: TaskFile) -> ComparisonState:
-    """Entries without a result have their figures so far, and a note of what they are at."""
-    if lead.error:
-        raise MdfleetError(f"{lead.id} needs mending: {lead.error}")
-    if not lead.task.rivals:
-        raise MdfleetError(f"{lead.id} is not a comparison", "A task is one if it lists agents: `agent: [a, b]`.")
-    state = ComparisonState.load(load_state(board, lead))
-    if lead.leads:
+def read(board: Board, parent: TaskFile) -> ComparisonState:
+    """Load the saved state. Each entry without a result gets its figures so far, and a note of what it is doing."""
+    if parent.error:
+        raise MdfleetError(f"the file of {parent.id} has an error: {parent.error}")
+    if not parent.task.rivals:
+        raise MdfleetError(f"{parent.id} is not a comparison", "A task is one if it lists agents: `agent: [a, b]`.")
+
+    state = msgspec.convert(load_state(board, parent), ComparisonState)
+    if parent.leads:
         state.winner = None
-        state.enrol(lead.task)
-    if under_way := [rival for rival in state.rivals if not rival.result]:
+        state.add_missing_entries(parent.task)
+
+    unfinished = [entry for entry in state.rivals if not entry.result]
+    if unfinished:
         view = View(board)
-        for rival in under_way:
-            _so_far(view, lead, state, rival)
+        for entry in unfinished:
+            _fill_in_progress(view, parent, state.base, entry)
     return state
 
 
-def _so_far(view: View, lead: TaskFile, state: ComparisonState, rival: Rival) -> None:
+def _fill_in_progress(view: View, parent: TaskFile, base: str, entry: Rival) -> None:
     board = view.board
-    member = board.get(f"{lead.id}.{rival.name}")
-    if member is None or member.record.step is None:
-        rival.note = "cancelled" if rival.hired else "not started"
+    step = board.get(f"{parent.id}.{entry.name}")
+    if step is None or step.record.step is None:
+        entry.note = "cancelled" if entry.hired else "not started"
         return
-    record, status = member.record, view.describe(member)["status"]
-    rival.note = f"{member.id} is blocked: {status}" if member.state is states.State.BLOCKED else status
-    rival.runs, rival.summary = tuple(spend.own_runs(board, member.id)), record.work.summary
-    rival.subject = record.work.subject
-    if record.claim.ref:
-        pool = pool_of(board.layout, record.claim.repo)
-        worktree = pool.find(record.claim.ref)
-        rival.work = (
-            worktree.snapshot(None).tree if worktree and worktree.slot.base and worktree.intact else record.work.commit
-        )
-        rival.size = judge.size(pool.repo, state.base, rival.work) if rival.work else None
+
+    record = step.record
+    entry.note = view.describe(step)["status"]
+    if step.state is State.BLOCKED:
+        entry.note = f"{step.id} is blocked: {entry.note}"
+    entry.runs = tuple(spend.own_runs(board, step.id))
+    entry.summary = record.work.summary
+    entry.subject = record.work.subject
+    if not record.claim.ref:
+        return
+
+    pool = pool_of(board.layout, record.claim.repo)
+    worktree = pool.find(record.claim.ref)
+    if worktree and worktree.slot.base and worktree.intact:
+        entry.work = worktree.snapshot(None).tree
+    else:
+        entry.work = record.work.commit
+    if entry.work:
+        entry.size = measure_diff(pool.repo, base, entry.work)

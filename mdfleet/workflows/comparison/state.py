@@ -1,18 +1,17 @@
-"""What a comparison remembers: the terms that all entries share, and how each has fared."""
+"""A comparison's state, as it is saved in `notes/ID/comparison.json`. The stored names are a file format."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from enum import StrEnum
-from functools import partial
-from typing import Any
 
 import msgspec
 
 from mdfleet.model.task import Task
 from mdfleet.model.usage import RunRecord, Usage, totals
+
+_LONGEST_STEP_NAME = 40
 
 
 class EntryResult(StrEnum):
@@ -26,30 +25,29 @@ class EntryResult(StrEnum):
     CANCELLED = "cancelled"
 
 
-@dataclass(frozen=True)
-class Size:
+class DiffSize(msgspec.Struct, frozen=True):
     files: int
     added: int
     removed: int
 
 
-@dataclass
-class Rival:
-    """One agent's entry."""
+class Rival(msgspec.Struct):
+    """One agent's entry in a comparison."""
 
-    label: str  # `agent` or `agent:model`
-    name: str  # of its member
-    hired: bool = False
-    saved_on: str = ""  # its member's ref, which the member's record forgets if it is cancelled
+    label: str  # The label is `agent` or `agent:model`.
+    name: str  # The entry's step has this name.
+    hired: bool = msgspec.field(default=False, name="hired")  # Its step has been spawned.
+    # The step's ref is copied here, because the record of a cancelled step forgets it.
+    step_ref: str = msgspec.field(default="", name="saved_on")
     runs: tuple[RunRecord, ...] = ()
     result: EntryResult | None = None
-    note: str = ""  # why it has that result, or what it is at
-    output: str = ""  # of the check that failed
+    note: str = ""  # The note explains the result, or says what an unfinished entry is doing.
+    check_output: str = msgspec.field(default="", name="output")
     summary: str = ""
     subject: str = ""
-    work: str = ""  # a commit on the base; while it is under way, a tree
+    work: str = ""  # The work is a commit on the comparison's base, or a tree while the entry is unfinished.
     ref: str = ""
-    size: Size | None = None
+    size: DiffSize | None = None
 
     @property
     def agent(self) -> str:
@@ -60,57 +58,54 @@ class Rival:
         return self.result in (EntryResult.PASSED, EntryResult.UNCHECKED)
 
     @property
-    def finished(self) -> bool:
-        """Whether its agent handed it in."""
+    def was_handed_in(self) -> bool:
         return self.result not in (None, EntryResult.CRASHED, EntryResult.OVER_BUDGET, EntryResult.CANCELLED)
 
     @property
     def usage(self) -> Usage:
-        """Its cost is unknown if that of any part is: the sum of the rest would flatter it."""
-        unpriced = any(run.usage.tokens and run.usage.cost_usd is None for run in self.runs)
-        return replace(totals(self.runs), cost_usd=None) if unpriced else totals(self.runs)
+        """If the cost of any run is unknown, so is the entry's. The sum of the others would make it look cheap."""
+        total = totals(self.runs)
+        if any(run.usage.tokens and run.usage.cost_usd is None for run in self.runs):
+            return replace(total, cost_usd=None)
+        return total
 
     @property
     def seconds(self) -> float | None:
-        return round(sum(run.seconds for run in self.runs), 3) if self.runs else None
-
-    @classmethod
-    def load(cls, data: Mapping[str, Any]) -> Rival:
-        typed = {
-            "runs": tuple(map(partial(msgspec.convert, type=RunRecord), data["runs"])),
-            "result": data["result"] and EntryResult(data["result"]),
-            "size": data["size"] and Size(**data["size"]),
-        }
-        return cls(**{**data, **typed})
+        if not self.runs:
+            return None
+        return round(sum(run.seconds for run in self.runs), 3)
 
 
-@dataclass
-class ComparisonState:
+class ComparisonState(msgspec.Struct):
+    """What all entries share, fixed when the comparison began, and how each entry has done."""
+
     base: str = ""
-    brief: str = ""  # what every entry is told
-    check: str | None = None  # the task's own, as it stood then
+    instructions: str = msgspec.field(default="", name="brief")
+    check: str | None = None  # This is the task's own `check` key.
     began: float = 0.0
-    old_questions: int = 0  # in the file already, from an earlier life of the task
-    rivals: list[Rival] = field(default_factory=list)
-    winner: str | None = None  # a label
+    old_questions: int = 0  # An earlier run of the task left this many questions in its file.
+    rivals: list[Rival] = msgspec.field(default_factory=list, name="rivals")
+    winner: str | None = None  # The winner is given by its label.
 
-    @classmethod
-    def load(cls, data: Mapping[str, Any]) -> ComparisonState:
-        return cls(**{**data, "rivals": [Rival.load(rival) for rival in data.get("rivals", ())]})
+    def add_missing_entries(self, task: Task) -> None:
+        """Add an entry for each of the task's agents that has none yet."""
+        known = {entry.label for entry in self.rivals}
+        for label in listed_labels(task):
+            if label not in known:
+                self.rivals.append(Rival(label, self._unused_step_name(label)))
 
-    def enrol(self, task: Task) -> None:
-        """Add the task's agents that have no entry yet."""
-        for label in listed(task):
-            if all(rival.label != label for rival in self.rivals):
-                name = re.sub(r"[^a-z0-9]+", "-", label.lower())[:40].strip("-") or "entry"
-                while any(rival.name == name for rival in self.rivals):
-                    name += f"-{len(self.rivals) + 1}"
-                self.rivals.append(Rival(label, name))
+    def _unused_step_name(self, label: str) -> str:
+        slug = re.sub(r"[^a-z0-9]+", "-", label.lower())
+        name = slug[:_LONGEST_STEP_NAME].strip("-") or "entry"
+        taken = {entry.name for entry in self.rivals}
+        while name in taken:
+            name += f"-{len(self.rivals) + 1}"
+        return name
 
 
-def listed(task: Task) -> list[str]:
-    """The labels of the task's agents. Its `model` is the first one's, unless that names its own."""
-    agents = list(task.rivals)
-    if agents and task.model and ":" not in agents[0]:
-        agents[0] += f":{task.model}"
-    return list(dict.fromkeys(agents))
+def listed_labels(task: Task) -> list[str]:
+    """The labels of the task's agents. Its `model` key applies to the first agent, unless that names its own model."""
+    labels = list(task.rivals)
+    if labels and task.model and ":" not in labels[0]:
+        labels[0] += f":{task.model}"
+    return list(dict.fromkeys(labels))

@@ -1,176 +1,144 @@
-"""A comparison: one member for each agent, a result for each member, and one winner handed in."""
+"""The comparison workflow: spawn a step for each agent, give each a result, and then decide on a winner."""
 
 from __future__ import annotations
 
 import time
-from dataclasses import asdict, replace
 from functools import partial
 
 from mdfleet import words
 from mdfleet.model import markdown
-from mdfleet.model.record import Record, WorkflowStep
-from mdfleet.model.states import Block, Move, Phase
-from mdfleet.model.states import State as Folder
+from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.store.board import Stale
 from mdfleet.store.reader import TaskFile
-from mdfleet.workflows.comparison import choice, dialogue, judge, report
-from mdfleet.workflows.comparison.judge import Judgement
-from mdfleet.workflows.comparison.state import ComparisonState, EntryResult, Rival, listed
+from mdfleet.workflows.comparison import decision, task_text
+from mdfleet.workflows.comparison.evaluation import Evaluation, evaluate, measure_diff
+from mdfleet.workflows.comparison.state import ComparisonState, EntryResult, Rival, listed_labels
 from mdfleet.workflows.context import WorkflowContext
 
 
 class ComparisonWorkflow:
     def __init__(self) -> None:
-        self._findings: dict[str, Judgement] = {}  # by commit; all that a background thread writes
+        # The evaluations are keyed by commit. The background thread writes nothing but this dict.
+        self._evaluations: dict[str, Evaluation] = {}
 
     def advance(self, context: WorkflowContext) -> None:
-        state = ComparisonState.load(saved) if (saved := context.load()) else _begin(context)
+        state = context.load_state(ComparisonState) or _initial_state(context)
         state.winner = None
-        state.enrol(context.lead.task)
-        context.save(asdict(state))  # the base is fixed before anyone is hired
-        for rival in state.rivals:
-            self._tend(context, state, rival)
-        context.save(asdict(state))
-        if waiting := [rival.label for rival in state.rivals if not rival.result]:
-            done = len(state.rivals) - len(waiting)
-            context.progress(f"{done} of {len(state.rivals)} entries are in; waiting for {words.listing(waiting)}")
-        elif not context.board.record(context.lead.id).workflow.steps:
-            _decide(context, state)
+        state.add_missing_entries(context.parent.task)
+        context.save_state(state)  # The base must be saved before any step is spawned on it.
+        for entry in state.rivals:
+            self._advance_entry(context, state, entry)
+        context.save_state(state)
 
-    def _tend(self, context: WorkflowContext, state: ComparisonState, rival: Rival) -> None:
-        member = context.member(rival.name)
-        if rival.result:
-            context.dismiss(rival.name, rival.result)
-        elif member:
-            rival.hired, rival.saved_on = True, member.record.claim.ref
-            if finding := self._finding(context, state, rival, member):
-                _close(context, state, rival, member, finding)
-        elif f"{context.lead.id}.{rival.name}" in context.board.record(context.lead.id).workflow.steps:
-            return  # its last run is ending, or its file is being saved
-        elif rival.hired or rival.label not in listed(context.lead.task):
-            _write_off(context, state, rival)
+        waiting = [entry.label for entry in state.rivals if not entry.result]
+        if waiting:
+            total = len(state.rivals)
+            done = total - len(waiting)
+            context.show_progress(f"{done} of {total} entries are in; waiting for {words.listing(waiting)}")
+        elif context.steps.all_absorbed():
+            decision.decide(context, state)
+
+    def _advance_entry(self, context: WorkflowContext, state: ComparisonState, entry: Rival) -> None:
+        step = context.steps.get(entry.name)
+        if entry.result:
+            context.steps.dismiss(entry.name, entry.result)
+        elif step:
+            entry.hired = True
+            entry.step_ref = step.record.claim.ref
+            self._advance_step(context, state, entry, step)
+        elif context.steps.is_listed(entry.name):
+            return  # The step's last run is ending, or an editor is saving its file.
+        elif entry.hired or entry.label not in listed_labels(context.parent.task):
+            _record_cancellation(context, state, entry)
         else:
-            keys = {"agent": rival.label, "model": "", "plan": "approve" if context.resolved.plan else "none"}
-            fresh = WorkflowStep(context.lead.id, rival.name, state.base, pinned=True)
-            rival.hired = context.hire(fresh, context.lead.task.title, _untitled(context, state.brief), keys)
+            entry.hired = _spawn(context, state, entry)
 
-    def _finding(
-        self, context: WorkflowContext, state: ComparisonState, rival: Rival, member: TaskFile
-    ) -> Judgement | None:
-        """A member's result, once it has one."""
-        record = member.record
-        if rival.label not in listed(context.lead.task) or member.state is Folder.DONE:
-            context.dismiss(rival.name, "it was taken out of the comparison")
+    def _advance_step(self, context: WorkflowContext, state: ComparisonState, entry: Rival, step: TaskFile) -> None:
+        record = step.record
+        if entry.label not in listed_labels(context.parent.task) or step.state is State.DONE:
+            context.steps.dismiss(entry.name, "it was taken out of the comparison")
         elif record.phase is Phase.SUBMITTED:
-            if markdown.fingerprint(member.text()) != record.work.instructions:
-                context.board.move(member, Move.HAND_BACK, context.by, "the task was edited after the work began")
-            elif record.work.commit in self._findings:
-                return self._findings[record.work.commit]
-            else:  # one at a time, so that no entry's check suffers from another's
-                context.in_background("the check", partial(self._judge, context, state.base, record.work.commit))
-        elif record.phase is not Phase.RUNNING and context.over_budget():
-            return Judgement(
-                EntryResult.OVER_BUDGET, f"The budget of {context.resolved.budget} was spent before it finished."
-            )
+            self._advance_submitted(context, state, entry, step)
+        elif record.phase is not Phase.RUNNING and context.is_over_budget():
+            note = f"The budget of {context.resolved.budget} was spent before it finished."
+            _record_result(context, state, entry, step, Evaluation(EntryResult.OVER_BUDGET, note))
         elif record.question.kind is Block.FAILED:
-            return Judgement(EntryResult.CRASHED, words.one_line(record.question.text or "", 500))
-        return None
+            note = words.one_line(record.question.text or "", 500)
+            _record_result(context, state, entry, step, Evaluation(EntryResult.CRASHED, note))
 
-    def _judge(self, context: WorkflowContext, base: str, work: str) -> None:
-        self._findings[work] = judge.judge(context, base, work or base)
-
-
-def _begin(context: WorkflowContext) -> ComparisonState:
-    text = context.lead.text()
-    return ComparisonState(
-        context.tip(), dialogue.brief(text), context.lead.task.check, time.time(), dialogue.questions(text)
-    )
-
-
-def _untitled(context: WorkflowContext, brief: str) -> str:
-    """A member's file has the title as its heading already."""
-    first, _, rest = brief.partition("\n")
-    return rest if first.strip() == f"# {context.lead.task.title}" else brief
-
-
-def _close(
-    context: WorkflowContext, state: ComparisonState, rival: Rival, member: TaskFile, finding: Judgement
-) -> None:
-    """Enter a member's result, and let it go."""
-    rival.runs, rival.summary = member.record.runs, member.record.work.summary
-    rival.subject = member.record.work.subject
-    _keep(context, state, rival, member.record.work.commit)
-    with context.board.locked():
-        current = context.member(rival.name)
-        if current is None or (current.digest, current.record) != (member.digest, member.record):
-            raise Stale(member.id)
-        rival.result, rival.note, rival.output = finding.result, finding.note, finding.output
-        context.save(asdict(state))
-        context.dismiss(rival.name, finding.result)
-
-
-def _write_off(context: WorkflowContext, state: ComparisonState, rival: Rival) -> None:
-    """A cancelled member has left its runs among the lead's, and its work on its ref."""
-    claimed = {run.started for other in state.rivals for run in other.runs}
-    unclaimed = (run for run in context.board.record(context.lead.id).runs if run.started not in claimed)
-    rival.runs = tuple(r for r in unclaimed if r.started >= state.began and r.agent == rival.agent)
-    _keep(context, state, rival, context.repo.resolve(rival.saved_on) if rival.saved_on else None)
-    rival.result = EntryResult.CANCELLED
-
-
-def _keep(context: WorkflowContext, state: ComparisonState, rival: Rival, work: str | None) -> None:
-    if work:
-        message = f"{context.lead.task.title} ({rival.label})\n\n{words.printable(rival.summary)}"
-        rival.work = context.repo.scratch_commit(f"{work}^{{tree}}", [state.base], message)
-        rival.size = judge.size(context.repo, state.base, rival.work)
-        rival.ref = f"{context.lead.record.claim.ref}-{rival.name}"
-        context.repo.set_ref(rival.ref, rival.work)
-
-
-def _decide(context: WorkflowContext, state: ComparisonState) -> None:
-    text, task = context.lead.text(), context.lead.task
-    try:
-        if answer := dialogue.pick(text, state.old_questions):
-            _land(context, state, choice.by_answer(state.rivals, answer), text, rule=None)
-        elif task.pick:
-            still_listed = [rival for rival in state.rivals if rival.label in listed(task)]
-            _land(context, state, choice.by_rule(still_listed, task.pick), text, task.pick)
+    def _advance_submitted(
+        self, context: WorkflowContext, state: ComparisonState, entry: Rival, step: TaskFile
+    ) -> None:
+        work = step.record.work
+        if markdown.fingerprint(step.text()) != work.instructions:
+            context.board.move(step, Move.HAND_BACK, context.actor, "the task was edited after the work began")
+        elif work.commit in self._evaluations:
+            _record_result(context, state, entry, step, self._evaluations[work.commit])
         else:
-            _ask(context, state)
-    except choice.Undecided as error:
-        _ask(context, state, str(error))
+            # All entries use the same name here, so their checks run one at a time and cannot disturb each other.
+            context.run_in_background("the check", partial(self._evaluate, context, state.base, work.commit))
+
+    def _evaluate(self, context: WorkflowContext, base: str, commit: str) -> None:
+        self._evaluations[commit] = evaluate(context, base, commit or base)
 
 
-def _ask(context: WorkflowContext, state: ComparisonState, trouble: str = "") -> None:
-    context.write("COMPARISON.md", report.page(context.lead.task.title, state))
-    how = (
-        f"See a diff with `mdfleet compare {context.lead.id} AGENT`. Answer with one agent and nothing else."
-        f" An entry that did not pass goes back to its agent first,"
-        f' as does any note from `mdfleet send {context.lead.id} "..."`.'
+def _initial_state(context: WorkflowContext) -> ComparisonState:
+    text = context.parent.text()
+    return ComparisonState(
+        base=context.target_tip(),
+        instructions=task_text.read_instructions(text),
+        check=context.parent.task.check,
+        began=time.time(),
+        old_questions=task_text.count_questions(text),
     )
-    labels = [rival.label for rival in state.rivals]
-    context.progress("")
-    context.ask(f"{dialogue.QUESTION} {trouble}".strip(), *report.side_by_side(state), how, options=labels)
 
 
-def _land(context: WorkflowContext, state: ComparisonState, winner: Rival, text: str, rule: str | None) -> None:
-    state.winner = winner.label
-    context.save(asdict(state))
-    context.write("COMPARISON.md", report.page(context.lead.task.title, state))
-    labels = words.listing((rival.label for rival in state.rivals), 20)
-    verdict = f"Of {labels}, {winner.label} was picked" + (f" as the {rule}." if rule else ".")
-    heard_all = dialogue.brief(text).split() == state.brief.split() and context.lead.task.check == state.check
-    its_own = {run.started for run in winner.runs}
-    # The merge queue sends work back to its agent unless it answers the task's present text.
-    instructions = markdown.fingerprint(text) if heard_all and winner.finished else ""
+def _spawn(context: WorkflowContext, state: ComparisonState, entry: Rival) -> bool:
+    title = context.parent.task.title
+    text = state.instructions
+    first_line, _, rest = text.partition("\n")
+    if first_line.strip() == f"# {title}":
+        text = rest  # The step's file gets the title as its heading anyway.
+    plan = "approve" if context.resolved.plan else "none"
+    keys = {"agent": entry.label, "model": "", "plan": plan}
+    return context.steps.spawn(entry.name, title, text, base=state.base, keys=keys, pinned=True)
 
-    def as_the_winners(record: Record) -> Record:
-        return replace(
-            record,
-            runs=tuple(sorted(record.runs, key=lambda run: run.started in its_own)),  # the last run names the author
-            work=replace(record.work, subject=winner.subject, instructions=instructions),
-            approvals=replace(record.approvals, review=rule is None, plan=winner.finished),
-            workflow=replace(record.workflow, picked=winner.label),
-        )
 
-    context.hand_in(winner.work or state.base, state.base, f"{winner.summary}\n\n{verdict}".strip(), as_the_winners)
+def _record_result(
+    context: WorkflowContext, state: ComparisonState, entry: Rival, step: TaskFile, evaluation: Evaluation
+) -> None:
+    """Save an entry's result and dismiss its step, unless the step has changed since it was read."""
+    entry.runs = step.record.runs
+    entry.summary = step.record.work.summary
+    entry.subject = step.record.work.subject
+    _save_work(context, state, entry, step.record.work.commit)
+    with context.board.locked():
+        current = context.steps.get(entry.name)
+        if current is None or current.digest != step.digest or current.record != step.record:
+            raise Stale(step.id)
+        entry.result = evaluation.result
+        entry.note = evaluation.note
+        entry.check_output = evaluation.output
+        context.save_state(state)
+        context.steps.dismiss(entry.name, evaluation.result)
+
+
+def _record_cancellation(context: WorkflowContext, state: ComparisonState, entry: Rival) -> None:
+    """Recover what a cancelled step left behind: its runs are among the parent's, and its work is on its ref."""
+    attributed = {run.started for other in state.rivals for run in other.runs}
+    unattributed = [run for run in context.board.record(context.parent.id).runs if run.started not in attributed]
+    entry.runs = tuple(run for run in unattributed if run.started >= state.began and run.agent == entry.agent)
+    if entry.step_ref:
+        _save_work(context, state, entry, context.repo.resolve(entry.step_ref))
+    entry.result = EntryResult.CANCELLED
+
+
+def _save_work(context: WorkflowContext, state: ComparisonState, entry: Rival, commit: str | None) -> None:
+    """Keep an entry's work as one commit on the base, under a ref of its own."""
+    if not commit:
+        return
+    message = f"{context.parent.task.title} ({entry.label})\n\n{words.printable(entry.summary)}"
+    entry.work = context.repo.scratch_commit(f"{commit}^{{tree}}", [state.base], message)
+    entry.size = measure_diff(context.repo, state.base, entry.work)
+    entry.ref = f"{context.parent.record.claim.ref}-{entry.name}"
+    context.repo.set_ref(entry.ref, entry.work)

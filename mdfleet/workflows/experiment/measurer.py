@@ -1,9 +1,10 @@
-"""Where commits are checked and measured: a clean checkout, with whatever resources the experiment needs."""
+"""Checks and measures commits in a clean worktree, with the resources that the experiment needs."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.checks.checker import Checker, Checkers
@@ -13,74 +14,112 @@ from mdfleet.landing import batch
 from mdfleet.model.states import Block
 from mdfleet.store.board import Stale
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment.ledger import keys_of
-from mdfleet.workflows.experiment.score import Crash, Score
-from mdfleet.workflows.experiment.state import Rules
+from mdfleet.workflows.experiment.score import ScoreParser
+from mdfleet.workflows.experiment.shared_state import experiment_keys
+from mdfleet.workflows.experiment.state import MetricRules
 
 _SEEDS_PER_TRIAL = 1000
 _SEEDS_PER_REDO = 100
-_OUTPUT = 3000
+_LONGEST_OUTPUT = 3000
+
+
+class MeasurementFailed(Exception):
+    """A check failed, or a measurement gave no score."""
+
+    def __init__(self, why: str, output: str = "") -> None:
+        super().__init__(why)
+        self.why = why
+        self.output = output
+
+
+class _SampleKey(NamedTuple):
+    commit: str
+    holdout: str | None
+    seed: int
+
+
+class _Measurement(NamedTuple):
+    job: Job
+    score: ScoreParser
 
 
 class Measurer:
-    """In use for one trial. Whatever fails on it raises Crash."""
+    """Runs the checks and measurements of one trial. Each method raises MeasurementFailed if its command fails."""
 
-    def __init__(self, context: WorkflowContext, checker: Checker, rules: Rules, trial: int, redos: int) -> None:
-        self._context, self._checker, self._rules = context, checker, rules
-        checker.env, checker.needs = {"MDFLEET_TRIAL": str(trial)}, keys_of(context).needs
-        self._seed = trial * _SEEDS_PER_TRIAL + redos * _SEEDS_PER_REDO  # the last whose sample counted
-        self._jobs: dict[tuple[str, str | None, int], tuple[Job, Score]] = {}
-        self.output = ""  # of the last measurement
+    def __init__(self, context: WorkflowContext, checker: Checker, rules: MetricRules, trial: int, redos: int) -> None:
+        checker.env = {"MDFLEET_TRIAL": str(trial)}
+        checker.needs = experiment_keys(context).needs
+        self._context = context
+        self._checker = checker
+        self._rules = rules
+        self._last_seed = trial * _SEEDS_PER_TRIAL + redos * _SEEDS_PER_REDO
+        # A job that was started early must be the same object when its turn comes, so each job is made only once.
+        self._measurements: dict[_SampleKey, _Measurement] = {}
+        self.last_output = ""
 
     def check(self, commit: str) -> None:
-        context = self._context
-        checks = batch.all_checks(context.lead, context.resolved)
-        if failure := self._checker.surely(commit, checks):
+        checks = batch.all_checks(self._context.parent, self._context.resolved)
+        failure = self._checker.surely(commit, checks)
+        if failure:
             subject = failure.subject[0].lower() + failure.subject[1:]
-            raise Crash(f"{subject} {failure.ended}", words.tail(failure.ended.tail, _OUTPUT))
+            raise MeasurementFailed(f"{subject} {failure.ended}", words.tail(failure.ended.tail, _LONGEST_OUTPUT))
 
-    def sample(self, commit: str, more: int = 0, holdout: str | None = None) -> float:
-        """One run of the metric, or of `holdout` in its place, signed so that more is better.
+    def sample(self, commit: str, remaining: int = 0, holdout: str | None = None) -> float:
+        """Run the metric once, or the `holdout` command in its place. The result is signed so that more is better.
 
-        `more` is how many such may be asked for next. Their seeds are known, so they can be taken beside this one.
+        `remaining` is how many more such samples may be asked for. Their seeds are known, so they can start early.
         """
-        self._seed += 1
-        job, score = self._job(commit, holdout, self._seed)
-        likely = (self._job(commit, holdout, self._seed + ahead)[0] for ahead in range(1, more + 1))
-        outcome = self._checker.run(job, likely)
-        ended, label = outcome.last, job.commands[0].label
-        self.output = words.tail(ended.tail, _OUTPUT)
-        if not ended.ok:
-            raise Crash(f"`setup` {ended}" if outcome.in_setup else f"the {label} {ended}", self.output)
-        if (value := score.value) is None:
-            raise Crash(f"the {label} printed {score.instead}", self.output)
-        return self._rules.goal * value
+        self._last_seed += 1
+        seed = self._last_seed
+        job, score = self._prepare(_SampleKey(commit, holdout, seed))
+        next_seeds = range(seed + 1, seed + 1 + remaining)
+        next_jobs = (self._prepare(_SampleKey(commit, holdout, later)).job for later in next_seeds)
+        outcome = self._checker.run(job, next_jobs)
 
-    def _job(self, commit: str, holdout: str | None, seed: int) -> tuple[Job, Score]:
-        if (key := (commit, holdout, seed)) not in self._jobs:
-            lead, checker, score = self._context.lead, self._checker, Score(self._rules.pattern)
-            timeout = keys_of(self._context).metric_timeout or lead.task.timeout
-            command = JobCommand("holdout" if holdout else "metric", holdout or self._rules.metric, (lead.id,), timeout)
-            env = {**checker.env, "MDFLEET_SEED": str(seed)}
-            self._jobs[key] = Job(commit, (command,), env, checker.needs, score), score
-        return self._jobs[key]
+        ended = outcome.last
+        self.last_output = words.tail(ended.tail, _LONGEST_OUTPUT)
+        label = job.commands[0].label
+        if not ended.ok:
+            subject = "`setup`" if outcome.in_setup else f"the {label}"
+            raise MeasurementFailed(f"{subject} {ended}", self.last_output)
+        if score.value is None:
+            raise MeasurementFailed(f"the {label} printed {score.describe_missing()}", self.last_output)
+        return self._rules.goal * score.value
+
+    def _prepare(self, key: _SampleKey) -> _Measurement:
+        if key in self._measurements:
+            return self._measurements[key]
+        parent = self._context.parent
+        timeout = experiment_keys(self._context).metric_timeout or parent.task.timeout
+        if key.holdout:
+            command = JobCommand("holdout", key.holdout, (parent.id,), timeout)
+        else:
+            command = JobCommand("metric", self._rules.metric, (parent.id,), timeout)
+        env = {**self._checker.env, "MDFLEET_SEED": str(key.seed)}
+        score = ScoreParser(self._rules.pattern)
+        job = Job(key.commit, (command,), env, self._checker.needs, score)
+        self._measurements[key] = _Measurement(job, score)
+        return self._measurements[key]
 
 
 @contextlib.contextmanager
-def take(context: WorkflowContext, rules: Rules, trial: int, redos: int = 0) -> Iterator[Measurer]:
-    """The first bench that is free. If no node can do its work, the experiment is blocked, and no trial is blamed."""
+def borrow_measurer(context: WorkflowContext, rules: MetricRules, trial: int, redos: int = 0) -> Iterator[Measurer]:
+    """Measure in the first worktree that is free.
+
+    If no node of the cluster can run the jobs, the experiment is blocked and no trial is blamed.
+    """
     try:
-        with _benches(context).borrow() as checker, checker.looking_ahead():
+        with _checkers(context).borrow() as checker, checker.looking_ahead():
             yield Measurer(context, checker, rules, trial, redos)
     except Unmet as unmet:
         fix = f"{unmet.fix} Then move this file back to todo/."
         context.ask(f"It cannot be measured: {unmet.cause}.", fix, kind=Block.FAILED)
-        raise Stale(context.lead.id) from None
+        raise Stale(context.parent.id) from None
 
 
-def clear_away(context: WorkflowContext) -> None:
-    _benches(context).clear_away()
+def remove_worktrees(context: WorkflowContext) -> None:
+    _checkers(context).clear_away()
 
 
-def _benches(context: WorkflowContext) -> Checkers:
-    return Checkers(context.board, context.lead.record.claim.repo, "bench", context.called_off)
+def _checkers(context: WorkflowContext) -> Checkers:
+    return Checkers(context.board, context.parent.record.claim.repo, "bench", context.is_cancelled)

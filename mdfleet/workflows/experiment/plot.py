@@ -1,126 +1,203 @@
-"""The progress plot, as an SVG that needs nothing to show it."""
+"""Draws `progress.svg`, a self-contained plot of an experiment's scores."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
-from itertools import pairwise
+from typing import NamedTuple
 
 from mdfleet import words
-from mdfleet.workflows.experiment.state import ExperimentState, Row, TrialStatus
+from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialStatus
 
 _WIDTH, _HEIGHT = 800, 430
-_LEFT, _RIGHT, _TOP, _BOTTOM = 72, 776, 72, 350
-_GREEN, _GREY, _RED, _INK, _GRID = "#1a7f37", "#8c959f", "#cf222e", "#424a53", "#e6e9ed"
-_LABELS = 8  # gains named on the plot: the largest
-_LETTER = 6.2  # the width of one, in a label
+_LEFT, _RIGHT, _TOP, _BOTTOM = 72, 776, 72, 350  # These are the edges of the area in which the scores are drawn.
+_PADDING = 14
+_LEGEND_Y = _HEIGHT - 16
+
+_GREEN = "#1a7f37"
+_GREY = "#8c959f"
+_RED = "#cf222e"
+_TEXT_COLOUR = "#424a53"
+_TITLE_COLOUR = "#1f2328"
+_GRID_COLOUR = "#e6e9ed"
+
+_MAX_INTERVALS = 8  # An axis has at most this many intervals between its ticks.
+_MAX_LABELS = 8
+_LONGEST_LABEL = 56
+_LABEL_HEIGHT = 12
+_LETTER_WIDTH = 6.2
 
 
 @dataclass(frozen=True)
 class _Axes:
-    last: int
+    """Turns a row's index and its score into pixels."""
+
+    last_index: int
     low: float
     high: float
 
     def x(self, index: float) -> float:
-        return round(_LEFT + 14 + (_RIGHT - _LEFT - 28) * index / self.last, 1)
+        return round(_LEFT + _PADDING + (_RIGHT - _LEFT - 2 * _PADDING) * index / self.last_index, 1)
 
     def y(self, score: float) -> float:
-        share = (min(max(score, self.low), self.high) - self.low) / (self.high - self.low)
+        clamped = min(max(score, self.low), self.high)
+        share = (clamped - self.low) / (self.high - self.low)
         return round(_BOTTOM - (_BOTTOM - _TOP) * share, 1)
 
 
+class _Plateau(NamedTuple):
+    """The level part of the line, along which one commit was the best."""
+
+    start: float
+    end: float
+    y: float
+
+
 def draw(state: ExperimentState, title: str, subtitle: str) -> str:
-    """Trials run left to right in the order judged. Those without a score are crosses under the axis."""
-    axes = _Axes(max(len(state.rows) - 1, 1), *_range(state))
-    points = [(axes.x(state.rows.index(row)), axes.y(state.metric(row) or 0)) for row in state.kept]
-    steps = "M{} {}".format(*points[0]) + "".join(f"H{x}V{y}" for x, y in points[1:]) + f"H{_RIGHT}"
-    noise = state.judge().noise
-    legend = [("● kept", _GREEN, 0), ("● discarded", _GREY, 64), ("× crashed or refused", _RED, 160)]
-    legend += [("shaded: ±2σ of one measurement", _INK, 310)] if noise else []
+    """Trials run from left to right in the order judged. A trial without a score is a cross under the axis."""
+    axes = _fit_axes(state)
+    plateaus = _find_plateaus(state, axes)
     shapes = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif">',
         f'<rect width="{_WIDTH}" height="{_HEIGHT}" fill="#fff"/>',
-        _text(_LEFT, 30, words.one_line(title, 75), size=17, colour="#1f2328"),
+        _text(_LEFT, 30, words.one_line(title, 75), size=17, colour=_TITLE_COLOUR),
         _text(_LEFT, 51, f"{subtitle}; {state.direction} is better", size=13),
-        *_grid(axes),
-        *_band(axes, points, noise),
-        f'<path d="{steps}" fill="none" stroke="{_GREEN}" stroke-width="2"/>',
-        *(_mark(state, axes, index, row) for index, row in enumerate(state.rows)),
-        *_labels(state, points),
-        *(_text(_LEFT + offset, _HEIGHT - 16, label, colour=colour) for label, colour, offset in legend),
-        _text(_RIGHT, _HEIGHT - 16, "trials, in the order judged", "end"),
+        *_draw_grid(axes),
+        *_draw_noise_band(axes, plateaus, state.noise),
+        _draw_best_line(plateaus),
+        *(_draw_trial(state, axes, index, row) for index, row in enumerate(state.rows)),
+        *_draw_labels(state, plateaus),
+        *_draw_legend(state.noise),
         "</svg>",
     ]
     return "\n".join(shapes) + "\n"
 
 
-def _grid(axes: _Axes) -> list[str]:
-    shapes = [f'<path d="M{_LEFT} {_BOTTOM}H{_RIGHT}" stroke="{_GREY}"/>']
-    for tick in _ticks(axes.low, axes.high):
-        shapes.append(f'<path d="M{_LEFT} {axes.y(tick)}H{_RIGHT}" stroke="{_GRID}"/>')
-        shapes.append(_text(_LEFT - 8, axes.y(tick) + 4, f"{tick:.7g}", "end"))
-    whole = (tick for tick in _ticks(0, axes.last) if tick % 1 == 0)
-    return shapes + [_text(axes.x(tick), _BOTTOM + 36, f"{tick:g}", "middle") for tick in whole]
-
-
-def _band(axes: _Axes, points: list[tuple[float, float]], noise: float) -> list[str]:
-    """Where a trial that changes nothing would mostly fall."""
-    half = min(2 * noise / (axes.high - axes.low), 1) * (_BOTTOM - _TOP)
-    shapes = []
-    for (x, y), (end, _) in pairwise([*points, (_RIGHT, 0)] if noise else []):
-        outline = f"M{x} {max(y - half, _TOP):.1f}H{end}V{min(y + half, _BOTTOM):.1f}H{x}z"
-        shapes.append(f'<path d="{outline}" fill="{_GREEN}" fill-opacity="0.1"/>')
-    return shapes
-
-
-def _mark(state: ExperimentState, axes: _Axes, index: int, row: Row) -> str:
-    tip = f"<title>{escape(f'Trial {row.trial}, {state.outcome(row)}: {row.hypothesis}')}</title>"
-    x, score, discarded = axes.x(index), state.metric(row), row.status == TrialStatus.DISCARD
-    if score is None:
-        cross = f"M{x - 4:.1f} {_BOTTOM + 9}l8 8m0-8l-8 8"
-        return f'<path d="{cross}" stroke="{_GREY if discarded else _RED}" stroke-width="1.8">{tip}</path>'
-    paint = f'fill="{_GREY if discarded else _GREEN}"'
-    if not axes.low <= score <= axes.high:  # an arrowhead at the edge, pointing to where it lies
-        return f'<path d="M{x - 4:.1f} {axes.y(score)}h8l-4 {6 if score < axes.low else -6}z" {paint}>{tip}</path>'
-    return f'<circle cx="{x}" cy="{axes.y(score)}" r="{3.5 if discarded else 5}" {paint}>{tip}</circle>'
-
-
-def _labels(state: ExperimentState, points: list[tuple[float, float]]) -> list[str]:
-    """Each gain's hypothesis, on the better side of the line, where no other marks are. None is drawn over another."""
-    gains = sorted(range(1, len(points)), key=lambda index: -abs(points[index][1] - points[index - 1][1]))
-    heights: list[float] = []
-    shapes = []
-    for index in gains[:_LABELS]:
-        x, y = points[index]
-        y += -10 if state.rules.goal > 0 else 18
-        # To the right there is room only until the line steps again.
-        left, right = x - _LEFT, (points[index + 1][0] if index + 1 < len(points) else _RIGHT) - x
-        text = words.shorten(state.kept[index].hypothesis.rstrip("."), min(int(max(left, right) / _LETTER), 56) or 1)
-        if all(abs(y - other) > 12 for other in heights):
-            heights.append(y)
-            anchor = "start" if right >= min(left, len(text) * _LETTER) else "end"
-            shapes.append(_text(x, y, text, anchor, size=11, colour=_GREEN))
-    return shapes
-
-
-def _range(state: ExperimentState) -> tuple[float, float]:
-    """One wild score must not flatten the rest: it is drawn at the edge."""
-    scores = [score for row in state.rows if (score := state.metric(row)) is not None]
-    kept = [score for row in state.kept if (score := state.metric(row)) is not None]
-    reach = max((max(kept) - min(kept)) / 2, 4 * state.judge().noise) or abs(kept[0]) or 1
-    near = [score for score in scores if min(kept) - reach <= score <= max(kept) + reach]
+def _fit_axes(state: ExperimentState) -> _Axes:
+    """Scores that are far from the kept ones are left off the scale, so that one wild score cannot flatten the rest."""
+    kept = _scores(state, state.kept)
+    reach = max((max(kept) - min(kept)) / 2, 4 * state.noise)
+    if not reach:
+        reach = abs(kept[0]) or 1
+    near = [score for score in _scores(state, state.rows) if min(kept) - reach <= score <= max(kept) + reach]
     low, high = min(near), max(near)
-    margin = max((high - low) * 0.1, abs(high) * 1e-9) if high > low else abs(high) * 0.05 or 1
-    return low - margin, high + margin
+    if high > low:
+        margin = max((high - low) * 0.1, abs(high) * 1e-9)
+    else:
+        margin = abs(high) * 0.05 or 1
+    return _Axes(max(len(state.rows) - 1, 1), low - margin, high + margin)
+
+
+def _scores(state: ExperimentState, rows: Sequence[TrialRow]) -> list[float]:
+    scores = [state.metric(row) for row in rows]
+    return [score for score in scores if score is not None]
+
+
+def _find_plateaus(state: ExperimentState, axes: _Axes) -> list[_Plateau]:
+    starts = [axes.x(state.rows.index(row)) for row in state.kept]
+    ends = [*starts[1:], _RIGHT]
+    scores = _scores(state, state.kept)
+    return [_Plateau(start, end, axes.y(score)) for start, end, score in zip(starts, ends, scores, strict=True)]
+
+
+def _draw_grid(axes: _Axes) -> Iterator[str]:
+    yield f'<path d="M{_LEFT} {_BOTTOM}H{_RIGHT}" stroke="{_GREY}"/>'
+    for tick in _ticks(axes.low, axes.high):
+        yield f'<path d="M{_LEFT} {axes.y(tick)}H{_RIGHT}" stroke="{_GRID_COLOUR}"/>'
+        yield _text(_LEFT - 8, axes.y(tick) + 4, f"{tick:.7g}", "end")
+    for tick in _ticks(0, axes.last_index):
+        if tick % 1 == 0:
+            yield _text(axes.x(tick), _BOTTOM + 36, f"{tick:g}", "middle")
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    unit = 10.0 ** math.floor(math.log10((high - low) / 8))
-    step = next(unit * factor for factor in (1, 2, 5, 10) if (high - low) / (unit * factor) <= 8.001)
-    return [number * step for number in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    """Round numbers between `low` and `high`, spaced by 1, 2 or 5 times a power of ten."""
+    unit = 10.0 ** math.floor(math.log10((high - low) / _MAX_INTERVALS))
+    for factor in (1, 2, 5, 10):
+        spacing = unit * factor
+        if (high - low) / spacing <= _MAX_INTERVALS + 0.001:
+            break
+    return [number * spacing for number in range(math.ceil(low / spacing), math.floor(high / spacing) + 1)]
 
 
-def _text(x: float, y: float, text: str, anchor: str = "start", size: int = 12, colour: str = _INK) -> str:
+def _draw_noise_band(axes: _Axes, plateaus: Sequence[_Plateau], noise: float) -> Iterator[str]:
+    """Shade the area in which a trial that changes nothing would mostly fall."""
+    if not noise:
+        return
+    half_height = min(2 * noise / (axes.high - axes.low), 1) * (_BOTTOM - _TOP)
+    for start, end, y in plateaus:
+        top = max(y - half_height, _TOP)
+        bottom = min(y + half_height, _BOTTOM)
+        yield f'<path d="M{start} {top:.1f}H{end}V{bottom:.1f}H{start}z" fill="{_GREEN}" fill-opacity="0.1"/>'
+
+
+def _draw_best_line(plateaus: Sequence[_Plateau]) -> str:
+    first = plateaus[0]
+    path = f"M{first.start} {first.y}H{first.end}"
+    for plateau in plateaus[1:]:
+        path += f"V{plateau.y}H{plateau.end}"
+    return f'<path d="{path}" fill="none" stroke="{_GREEN}" stroke-width="2"/>'
+
+
+def _draw_trial(state: ExperimentState, axes: _Axes, index: int, row: TrialRow) -> str:
+    description = f"Trial {row.trial}, {state.format_outcome(row)}: {row.hypothesis}"
+    tooltip = f"<title>{escape(description)}</title>"
+    x = axes.x(index)
+    score = state.metric(row)
+    if row.status is TrialStatus.DISCARD:
+        colour, radius = _GREY, 3.5
+    elif score is None:
+        colour, radius = _RED, 5
+    else:
+        colour, radius = _GREEN, 5
+
+    if score is None:
+        cross = f"M{x - 4:.1f} {_BOTTOM + 9}l8 8m0-8l-8 8"
+        return f'<path d="{cross}" stroke="{colour}" stroke-width="1.8">{tooltip}</path>'
+    y = axes.y(score)
+    if axes.low <= score <= axes.high:
+        return f'<circle cx="{x}" cy="{y}" r="{radius}" fill="{colour}">{tooltip}</circle>'
+    # A score that is off the scale is an arrowhead at the edge, which points towards it.
+    tip = 6 if score < axes.low else -6
+    return f'<path d="M{x - 4:.1f} {y}h8l-4 {tip}z" fill="{colour}">{tooltip}</path>'
+
+
+def _draw_labels(state: ExperimentState, plateaus: Sequence[_Plateau]) -> Iterator[str]:
+    """Label the largest gains with their hypotheses, leaving out any label that would overlap another."""
+    jumps = {index: abs(plateaus[index].y - plateaus[index - 1].y) for index in range(1, len(plateaus))}
+    largest = sorted(jumps, key=lambda index: -jumps[index])[:_MAX_LABELS]
+    # Labels go on the better side of the line, where there are no other marks.
+    offset = -10 if state.rules.goal > 0 else 18
+    used_heights: list[float] = []
+    for index in largest:
+        plateau = plateaus[index]
+        y = plateau.y + offset
+        if all(abs(y - other) > _LABEL_HEIGHT for other in used_heights):
+            used_heights.append(y)
+            yield _draw_label(plateau, y, state.kept[index].hypothesis)
+
+
+def _draw_label(plateau: _Plateau, y: float, hypothesis: str) -> str:
+    room_left = plateau.start - _LEFT
+    room_right = plateau.end - plateau.start
+    letters = int(max(room_left, room_right) / _LETTER_WIDTH)
+    text = words.shorten(hypothesis.rstrip("."), min(letters, _LONGEST_LABEL) or 1)
+    anchor = "end"
+    if room_right >= min(room_left, len(text) * _LETTER_WIDTH):
+        anchor = "start"
+    return _text(plateau.start, y, text, anchor, size=11, colour=_GREEN)
+
+
+def _draw_legend(noise: float) -> Iterator[str]:
+    yield _text(_LEFT, _LEGEND_Y, "● kept", colour=_GREEN)
+    yield _text(_LEFT + 64, _LEGEND_Y, "● discarded", colour=_GREY)
+    yield _text(_LEFT + 160, _LEGEND_Y, "× crashed or refused", colour=_RED)
+    if noise:
+        yield _text(_LEFT + 310, _LEGEND_Y, "shaded: ±2σ of one measurement")
+    yield _text(_RIGHT, _LEGEND_Y, "trials, in the order judged", "end")
+
+
+def _text(x: float, y: float, text: str, anchor: str = "start", size: int = 12, colour: str = _TEXT_COLOUR) -> str:
     return f'<text x="{x}" y="{y:.1f}" font-size="{size}" text-anchor="{anchor}" fill="{colour}">{escape(text)}</text>'

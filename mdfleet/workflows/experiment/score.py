@@ -1,4 +1,4 @@
-"""Reading a score from what a metric prints."""
+"""Reads a score from what a metric command prints."""
 
 from __future__ import annotations
 
@@ -9,50 +9,61 @@ from mdfleet import words
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+"
 _NUMBER = re.compile(rf"(?<![\w.])[-+]?(?:(?:{_DIGITS})(?:e[-+]?\d+)?|(?:nan|inf(?:inity)?)\b)", re.I)
+_LONGEST_LINE = 10_000
 
 
-class Crash(Exception):
-    """A measurement that gave no score."""
+class ScoreParser:
+    """Listens to a job's output, and finds its score.
 
-    def __init__(self, why: str, output: str = "") -> None:
-        super().__init__(why)
-        self.why, self.output = why, output
-
-
-class Score:
-    """The last number on standard output, or the last match of a pattern: its first group, if it has one."""
+    The score is the last number on standard output. With a pattern, it is the last number in the pattern's last match,
+    or in the first group of that match if the pattern has groups.
+    """
 
     def __init__(self, pattern: str | None) -> None:
-        self._pattern = re.compile(pattern) if pattern else _NUMBER
-        self._last: str | None = None
+        self._pattern = re.compile(pattern) if pattern else None
+        self._last_match: str | None = None
 
     def begin(self) -> None:
-        self._last = None
+        self._last_match = None
 
     def hear(self, line: str, stderr: bool) -> None:
         if stderr:
             return
-        for text in words.printable(line[-10_000:]).split("\n"):
-            if self._pattern is not _NUMBER:
-                for match in self._pattern.finditer(text):
-                    self._last = (match[1] if match.re.groups else match[0]) or ""
-            elif numbers := _NUMBER.findall(_plain(text)):
-                # In "loss nan at step 3" the last number is no score.
-                self._last = next((number for number in numbers if number.lower().endswith("nan")), numbers[-1])
+        for text in words.printable(line[-_LONGEST_LINE:]).split("\n"):
+            if self._pattern:
+                self._match_pattern(self._pattern, text)
+            else:
+                self._match_number(text)
 
     @property
     def value(self) -> float | None:
-        numbers = _NUMBER.findall(_plain(self._last or ""))
-        return number if numbers and math.isfinite(number := float(numbers[-1].replace(",", ""))) else None
+        numbers = _find_numbers(self._last_match or "")
+        if not numbers:
+            return None
+        number = float(numbers[-1].replace(",", ""))
+        if not math.isfinite(number):
+            return None
+        return number
 
-    @property
-    def instead(self) -> str:
-        """What was printed in place of a score."""
-        if self._last is None:
-            return "no number" if self._pattern is _NUMBER else "nothing that matches metric_pattern"
-        return words.one_line(self._last, 60) or "no number"
+    def describe_missing(self) -> str:
+        """Say what the command printed in place of a score."""
+        if self._pattern and self._last_match is None:
+            return "nothing that matches metric_pattern"
+        return words.one_line(self._last_match or "", 60) or "no number"
+
+    def _match_pattern(self, pattern: re.Pattern[str], text: str) -> None:
+        group = 1 if pattern.groups else 0
+        for match in pattern.finditer(text):
+            self._last_match = match[group] or ""
+
+    def _match_number(self, text: str) -> None:
+        for number in _find_numbers(text):
+            self._last_match = number
+            if number.lower().endswith("nan"):
+                return  # In "loss nan at step 3", the last number is not the score.
 
 
-def _plain(text: str) -> str:
-    """Dots that lead up to a number, as in "score...5", are not its decimal point."""
-    return re.sub(r"\.{2,}", " ", text).replace("−", "-")
+def _find_numbers(text: str) -> list[str]:
+    # Dots that lead up to a number, as in "score...5", are not its decimal point.
+    without_leaders = re.sub(r"\.{2,}", " ", text)
+    return _NUMBER.findall(without_leaders.replace("−", "-"))

@@ -1,4 +1,4 @@
-"""An experiment's three stages: measure the baseline, keep trials going, and land what was kept."""
+"""The experiment workflow: measure the baseline, keep trials going, and land the gains."""
 
 from __future__ import annotations
 
@@ -8,41 +8,46 @@ from functools import partial
 from mdfleet.model import markdown
 from mdfleet.model.states import Block
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import ending, judge, measurer, report, roster
-from mdfleet.workflows.experiment.ledger import Ledger
-from mdfleet.workflows.experiment.score import Crash
-from mdfleet.workflows.experiment.state import Row, TrialStatus
+from mdfleet.workflows.experiment import judge, report
+from mdfleet.workflows.experiment.finish import finish_experiment
+from mdfleet.workflows.experiment.measurer import MeasurementFailed, borrow_measurer
+from mdfleet.workflows.experiment.shared_state import SharedState
+from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
+from mdfleet.workflows.experiment.trials import advance_trials
 
 
 class ExperimentWorkflow:
     def __init__(self) -> None:
-        self._ledger: Ledger | None = None
+        self._shared: SharedState | None = None
 
     def advance(self, context: WorkflowContext) -> None:
-        ledger = self._ledger = self._ledger or Ledger(context)
-        with ledger.lock:
-            if not ledger.state.rows:
-                context.progress("measuring the baseline")
-                context.in_background("the baseline", partial(_measure_baseline, context, ledger, context.tip()))
+        if self._shared is None:
+            self._shared = SharedState(context)
+        shared = self._shared
+        with shared.lock:
+            if not shared.state.rows:
+                context.show_progress("measuring the baseline")
+                tip = context.target_tip()
+                context.run_in_background("the baseline", partial(_measure_baseline, context, shared, tip))
                 return
-            roster.tend(context, ledger)
-            context.progress(report.headline(ledger.state))
-            if ledger.state.stopped and not context.board.record(context.lead.id).workflow.steps:
-                ending.step(context, ledger)
+            advance_trials(context, shared)
+            context.show_progress(report.headline(shared.state))
+            if shared.state.stopped and context.steps.all_absorbed():
+                finish_experiment(context, shared)
 
 
-def _measure_baseline(context: WorkflowContext, ledger: Ledger, commit: str) -> None:
+def _measure_baseline(context: WorkflowContext, shared: SharedState, commit: str) -> None:
     began = time.monotonic()
     try:
-        with measurer.take(context, ledger.state.rules, trial=0) as at:
-            at.check(commit)
-            samples = judge.baseline(partial(at.sample, commit))
-    except Crash as crash:
-        target = context.lead.record.claim.target
-        fix = f"Mend the command, or commit a fix to {target}, and move this file back to todo/."
-        context.ask(f"The baseline has no score: {crash.why}.", markdown.code(crash.output), fix, kind=Block.FAILED)
-    else:
-        context.repo.set_ref(report.trial_ref(context, 0), commit)
-        ledger.add(
-            context, Row(0, commit, TrialStatus.BASELINE, "", samples, round(time.monotonic() - began, 2)), at.output
-        )
+        with borrow_measurer(context, shared.state.rules, trial=0) as measurer:
+            measurer.check(commit)
+            samples = judge.sample_baseline(partial(measurer.sample, commit))
+    except MeasurementFailed as failure:
+        target = context.parent.record.claim.target
+        fix = f"Correct the command, or commit a fix to {target}, and move this file back to todo/."
+        context.ask(f"The baseline has no score: {failure.why}.", markdown.code(failure.output), fix, kind=Block.FAILED)
+        return
+
+    context.repo.set_ref(report.trial_ref(context, 0), commit)
+    seconds = round(time.monotonic() - began, 2)
+    shared.add_row(context, TrialRow(0, commit, TrialStatus.BASELINE, "", samples, seconds), measurer.last_output)

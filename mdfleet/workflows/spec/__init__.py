@@ -1,1 +1,1 @@
-"""Specs: a request is planned in steps, split into tasks, and verified once they have landed."""
+"""Specs: a request is planned in a series of documents, split into tasks, and verified once they have landed."""

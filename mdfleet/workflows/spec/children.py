@@ -1,8 +1,7 @@
-"""A spec's tasks on the board: making them, filing them once, and finding those that it must wait for."""
+"""A spec's tasks on the board: composing their files, filing each once, and finding those that the spec waits for."""
 
 from __future__ import annotations
 
-import itertools
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -15,87 +14,131 @@ from mdfleet.model.states import State
 from mdfleet.store import actions
 from mdfleet.store.attachments import lookup
 from mdfleet.store.board import Board
+from mdfleet.store.reader import TaskFile
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import documents
-from mdfleet.workflows.spec.task_list import Planned
+from mdfleet.workflows.spec.planned_task import PlannedTask
 
-_INHERITED = ("repo", "dir", "agent", "model", "land", "plan", "labels")
+_COPIED_KEYS = ("repo", "dir", "agent", "model", "land", "plan", "labels")
 
 
-def compose(context: WorkflowContext, tasks: Sequence[Planned]) -> dict[str, str]:
-    """Each task's text, by an id that no task has had."""
-    lead, sections = context.lead, documents.sections(context)
-    ids: dict[str, str] = {}
+def compose_tasks(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> dict[str, str]:
+    """Return the text of each task's file, keyed by a board id that no task has had before."""
+    spec = context.parent
+    sections = documents.load_sections(context)
+    attachments = _attachment_links(context)
+    board_ids: dict[str, str] = {}
     for planned in tasks:
-        ids[planned.id] = _unused(context.board, f"{lead.id}-{planned.id}", ids.values())
-    inherited: dict[str, Any] = {key: getattr(lead.task, key) for key in _INHERITED}
-    inherited |= {"target": lead.record.claim.target, "priority": str(lead.task.priority)}
-    inherited |= {key: f"{value:.12g}" for key in ("timeout", "attempts") if (value := getattr(lead.task, key))}
-    attached = _attachment_links(context)
+        board_ids[planned.id] = _unused_id(context.board, f"{spec.id}-{planned.id}", board_ids.values())
+
     texts = {}
     for planned in tasks:
-        needs = [ids[need] for need in planned.depends_on if need in ids]  # those of earlier lists are over
-        own: dict[str, Any] = {"depends_on": needs, "lane": planned.lane, "paths": planned.paths}
-        own |= {"check": planned.check}
-        parts = [planned.text, f"This is one task of the spec “{lead.task.title}”. These parts of it concern you:"]
+        keys: dict[str, Any] = {
+            "parent": spec.id,
+            # A dependency on a task of an earlier list is dropped, because that task is over.
+            "depends_on": [board_ids[needed] for needed in planned.depends_on if needed in board_ids],
+            "lane": planned.lane,
+            "paths": planned.paths,
+            "check": planned.check,
+            **_inherited_keys(spec),
+        }
+        parts = [planned.text, f"This is one task of the spec “{spec.task.title}”. These parts of it concern you:"]
         parts += [sections[name] for name in dict.fromkeys([*planned.requirements, *planned.design])]
-        if attached:
-            parts += ["These files came with the spec's request:", *attached]
-        text = edit.compose(planned.title, "\n\n".join(parts), {"parent": lead.id, **own, **inherited})
-        actions.validate(load_config(context.board.layout), ids[planned.id], text.encode())
-        texts[ids[planned.id]] = text
+        if attachments:
+            parts += ["These files came with the spec's request:", *attachments]
+
+        task_id = board_ids[planned.id]
+        texts[task_id] = edit.compose(planned.title, "\n\n".join(parts), keys)
+        actions.validate(load_config(context.board.layout), task_id, texts[task_id].encode())
     return texts
+
+
+def file_tasks(context: WorkflowContext, texts: Mapping[str, str]) -> None:
+    """This is safe to repeat, because a task's record is written together with its file and outlives the file."""
+    board = context.board
+    spec = context.parent
+    with board.locked():
+        record = board.record(spec.id)
+        children = tuple(dict.fromkeys([*record.relations.children, *texts]))
+        board.save_record(spec.id, replace(record, relations=replace(record.relations, children=children)))
+        relations = Relations(sponsor=spec.id, depth=spec.record.relations.depth + 1)
+        for task_id, text in texts.items():
+            if not _is_used(board, task_id):
+                board.file(task_id, text.encode(), context.actor, f"for {spec.id}", Record(relations=relations))
+
+
+def outstanding_tasks(context: WorkflowContext) -> list[str]:
+    """Find the tasks beneath the spec that it must still wait for, whoever filed them."""
+    board = context.board
+    spec = context.parent
+    filed = _filed_beneath(board, spec.id)
+    others = [task_file for task_file in board.scan().entries.values() if task_file.id != spec.id]
+    unfinished = {task_file.id: task_file.needs for task_file in others if not task_file.record.step}
+
+    # A task that is done may still be on a branch. Only the scheduler knows, so each is waited for at least once.
+    done = [task_id for task_id in filed if board.record(task_id).state is State.DONE]
+    outstanding = [task_id for task_id in done if task_id not in spec.record.relations.awaited]
+    ancestors = {spec.id, *filed}
+    outstanding += [task_id for task_id in unfinished if _descends_from(board, task_id, ancestors)]
+
+    # Waiting for a task that depends on the spec would never end.
+    dependents = graph.dependents(unfinished, spec.id)
+    return [task_id for task_id in dict.fromkeys(outstanding) if task_id not in dependents]
+
+
+def _inherited_keys(spec: TaskFile) -> dict[str, Any]:
+    keys = {key: getattr(spec.task, key) for key in _COPIED_KEYS}
+    keys["target"] = spec.record.claim.target
+    keys["priority"] = str(spec.task.priority)
+    if spec.task.timeout:
+        keys["timeout"] = f"{spec.task.timeout:.12g}"
+    if spec.task.attempts:
+        keys["attempts"] = f"{spec.task.attempts:.12g}"
+    return keys
 
 
 def _attachment_links(context: WorkflowContext) -> list[str]:
     written = []
-    for found in lookup.of(context.board, context.lead, context.instructions()):
-        path = found.link.path if found.travels else os.path.relpath(found.file, context.lead.path.parent)
+    for attachment in lookup.of(context.board, context.parent, context.instructions()):
+        if attachment.travels:
+            path = attachment.link.path
+        else:
+            path = os.path.relpath(attachment.file, context.parent.path.parent)
         written.append(links.write(path))
     return written
 
 
-def file(context: WorkflowContext, texts: Mapping[str, str]) -> None:
-    """Safe to repeat: a task's record is written with its file, and outlives it."""
-    board, lead = context.board, context.lead
-    with board.locked():
-        parent = board.record(lead.id)
-        children = tuple(dict.fromkeys([*parent.relations.children, *texts]))
-        board.save_record(lead.id, replace(parent, relations=replace(parent.relations, children=children)))
-        for task_id, text in texts.items():
-            if not _is_used(board, task_id):
-                record = Record(relations=Relations(sponsor=lead.id, depth=lead.record.relations.depth + 1))
-                board.file(task_id, text.encode(), context.by, f"for {lead.id}", record)
+def _filed_beneath(board: Board, spec_id: str) -> list[str]:
+    """List the tasks that the spec filed, the tasks that those filed, and so on."""
+    found = [spec_id]
+    for task_id in found:  # The list grows as it is read.
+        found += [child for child in board.record(task_id).relations.children if child not in found]
+    return found[1:]
 
 
-def outstanding(context: WorkflowContext) -> list[str]:
-    """The tasks beneath the spec, whoever filed them, whose end it has yet to see."""
-    board, lead = context.board, context.lead
-    filed = [lead.id]
-    for task_id in filed:
-        filed += [child for child in board.record(task_id).relations.children if child not in filed]
-    unfinished = {e.id: e for e in board.scan().entries.values() if not e.record.step and e.id != lead.id}
-    beneath = [task_id for task_id in unfinished if _descends(board, task_id, filed)]
-    # One that is done may still be on a branch. The scheduler knows, so each is waited for at least once.
-    unseen = [t for t in filed[1:] if board.record(t).state is State.DONE and t not in lead.record.relations.awaited]
-    needs = {e.id: e.needs for e in unfinished.values()}
-    after = graph.dependents(needs, lead.id)  # waiting for these would never end
-    return [task_id for task_id in dict.fromkeys([*unseen, *beneath]) if task_id not in after]
-
-
-def _descends(board: Board, task_id: str | None, ancestors: Collection[str]) -> bool:
+def _descends_from(board: Board, task_id: str, ancestors: Collection[str]) -> bool:
+    """Whether the task is one of the `ancestors`, or its chain of `parent` keys leads to one."""
     seen = set()
-    while task_id and task_id not in ancestors and task_id not in seen:
+    while task_id not in ancestors:
         seen.add(task_id)
-        task_id = task_file.task.parent if (task_file := board.get(task_id)) else None
-    return task_id in ancestors
+        task_file = board.get(task_id)
+        if task_file is None or not task_file.task.parent or task_file.task.parent in seen:
+            return False
+        task_id = task_file.task.parent
+    return True
 
 
-def _unused(board: Board, wanted: str, taken: Collection[str]) -> str:
-    stem = names.task_id(f"{wanted}.md") if names.task_id(f"{wanted}-00.md") else None
-    stem = stem or names.new_id(wanted)  # too long, or like a sync tool's conflict copy
-    candidates = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    return next(task_id for task_id in candidates if task_id not in taken and not _is_used(board, task_id))
+def _unused_id(board: Board, wanted: str, taken: Collection[str]) -> str:
+    stem = names.task_id(f"{wanted}.md")
+    # The wanted id may be too long to take a number, or may look like a sync tool's conflict copy.
+    if not stem or not names.task_id(f"{wanted}-00.md"):
+        stem = names.new_id(wanted)
+    task_id = stem
+    number = 1
+    while task_id in taken or _is_used(board, task_id):
+        number += 1
+        task_id = f"{stem}-{number}"
+    return task_id
 
 
 def _is_used(board: Board, task_id: str) -> bool:

@@ -1,4 +1,4 @@
-"""The steps' files: what each must hold. They are read afresh each time, since a person may edit them."""
+"""Loads a spec's documents and checks what each must hold. None is cached, since the user may edit them."""
 
 from __future__ import annotations
 
@@ -13,17 +13,21 @@ from mdfleet.runs.edit_guard import protected_patterns
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import task_list
-from mdfleet.workflows.spec.outline import Flawed, Outline, numbered
-from mdfleet.workflows.spec.state import MOST_FOLLOW_UPS, MOST_TASKS, SpecState, Step
-from mdfleet.workflows.spec.task_list import Bounds, Planned
+from mdfleet.workflows.spec.outline import Flawed, Outline, numbered_sections
+from mdfleet.workflows.spec.planned_task import PlannedTask, TaskListRules
+from mdfleet.workflows.spec.state import MAX_FOLLOW_UPS_PER_ROUND, MAX_TASKS, SpecDocument, SpecState
 
-MAX_BYTES = 100_000  # all five must fit in one task, and in a model's context
-_LETTERS = {Step.REQUIREMENTS: "R", Step.DESIGN: "D"}
+# All five documents together must fit in one task, and in a model's context.
+MAX_BYTES = 100_000
+_SECTION_LETTERS = {SpecDocument.REQUIREMENTS: "R", SpecDocument.DESIGN: "D"}
 _VERDICT = re.compile(r"[\s#*_>-]*verdict[\s*_]*:[\s*_`]*(pass|fail)", re.I)
 
 
 def load(path: Path) -> str:
-    data = files.read_whole(path, MAX_BYTES + 1)[0] if path.is_file() else b""
+    """Read a document. Raise Flawed if it is missing, empty, too large or not text."""
+    data = b""
+    if path.is_file():
+        data, _ = files.read_whole(path, MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
         raise Flawed([f"It is over the limit of {MAX_BYTES // 1000} kB. Shorten it."])
     try:
@@ -35,68 +39,95 @@ def load(path: Path) -> str:
     return text
 
 
-def place(context: WorkflowContext, step: Step) -> str:
-    return f"notes/{context.lead.id}/{step.file}"
-
-
-def accepted(context: WorkflowContext, step: Step) -> str:
-    """The file of a step that is over. If it has been spoilt since, no later step is to blame."""
+def load_approved(context: WorkflowContext, document: SpecDocument) -> str:
+    """Read an earlier document. If it has been damaged since, the error is not Flawed: no later step is to blame."""
     try:
-        text = load(context.notes / step.file)
-        if step in _LETTERS:
-            numbered(text, _LETTERS[step])
-    except Flawed as flawed:
-        raise MdfleetError(f"{place(context, step)} needs mending. The queue's history has it.\n{flawed}") from None
+        text = load(context.notes / document.file_name)
+        if document in _SECTION_LETTERS:
+            numbered_sections(text, _SECTION_LETTERS[document])
+    except Flawed as error:
+        path = path_in_queue(context, document)
+        cause = f"{path} cannot be used any more. Correct it, or restore it from the queue's history."
+        raise MdfleetError(f"{cause}\n{error}") from None
     return text
 
 
-def sections(context: WorkflowContext) -> dict[str, str]:
-    """Those of the requirements and of the design, by number."""
-    found = (numbered(accepted(context, step), letter) for step, letter in _LETTERS.items())
-    return {name: text for paper in found for name, text in paper.items()}
+def load_sections(context: WorkflowContext) -> dict[str, str]:
+    """Read the numbered sections of the requirements and of the design."""
+    sections: dict[str, str] = {}
+    for document, letter in _SECTION_LETTERS.items():
+        sections |= numbered_sections(load_approved(context, document), letter)
+    return sections
 
 
-def scope(context: WorkflowContext) -> tuple[str, ...]:
-    """What the spec's tasks must stay within. Nothing means anywhere."""
-    return (*(context.resolved.lane.owns if context.resolved.lane else ()), *context.lead.task.paths)
+def path_in_queue(context: WorkflowContext, document: SpecDocument) -> str:
+    return f"notes/{context.parent.id}/{document.file_name}"
 
 
-def examine(context: WorkflowContext, state: SpecState, text: str) -> list[Planned]:
-    """Raise Flawed unless `text` will do for the present step. Returns the tasks that it lists."""
-    if state.step in _LETTERS:
-        numbered(text, _LETTERS[state.step])
-    if state.step not in (Step.TASKS, Step.VERIFICATION):
+def spec_paths(context: WorkflowContext) -> tuple[str, ...]:
+    """The paths that the spec's tasks must stay within. If there are none, the tasks may change anything."""
+    paths = context.parent.task.paths
+    if context.resolved.lane:
+        return (*context.resolved.lane.owns, *paths)
+    return tuple(paths)
+
+
+def validate(context: WorkflowContext, state: SpecState, text: str) -> list[PlannedTask]:
+    """Raise Flawed unless `text` is a usable version of the current document. Return the tasks that it lists."""
+    if state.document in _SECTION_LETTERS:
+        numbered_sections(text, _SECTION_LETTERS[state.document])
+    if state.document is SpecDocument.VERIFICATION:
+        return parse_verification(text, _task_list_rules(context, state, MAX_FOLLOW_UPS_PER_ROUND))
+    if state.document is not SpecDocument.TASKS:
         return []
-    settings, within = context.resolved.settings, scope(context)
-    bounds = Bounds(
-        most=MOST_TASKS if state.step is Step.TASKS else MOST_FOLLOW_UPS,
-        sections=list(sections(context)),
-        lanes={name: lane.owns for name, lane in load_config(context.board.layout).lanes.items()},
-        within=within and (*within, *settings.shared),
-        protected=protected_patterns(context.board, context.lead.record.claim.repo, settings),
-        earlier=state.listed,
-    )
-    if state.step is Step.VERIFICATION:
-        return follow_ups(text, bounds)
-    if tasks := task_list.read(text, bounds):
-        return tasks
-    raise Flawed(["It lists no task. Head each one like `## Task api: Its title`."])
+    tasks = task_list.parse(text, _task_list_rules(context, state, MAX_TASKS))
+    if not tasks:
+        raise Flawed(["It lists no task. Head each one like `## Task api: Its title`."])
+    return tasks
 
 
-def follow_ups(text: str, bounds: Bounds) -> list[Planned]:
-    """The verdict is asked for besides the list, or a list that was not understood would pass for success."""
-    tasks = task_list.read(text, bounds)
-    verdicts = {found[1].lower() for line in Outline(text).prose if (found := _VERDICT.match(line or ""))}
-    named = {f"R{number}" for number in re.findall(r"\bR-?(\d+)", text, re.I)}
+def parse_verification(text: str, rules: TaskListRules) -> list[PlannedTask]:
+    """Return the follow-up tasks, of which there are none if the verdict is a pass.
+
+    The verdict must be stated as well. Otherwise a task list that was not understood would be taken for a pass.
+    """
+    tasks = task_list.parse(text, rules)
     problems = []
-    if skipped := [name for name in bounds.sections if re.fullmatch(r"R\d+", name) and name not in named]:
+
+    requirements = [name for name in rules.sections if re.fullmatch(r"R\d+", name)]
+    mentioned = {f"R{number}" for number in re.findall(r"\bR-?(\d+)", text, re.I)}
+    skipped = [name for name in requirements if name not in mentioned]
+    if skipped:
         problems.append(f"It says nothing of {words.listing(skipped, 30)}. Give a finding for each requirement.")
+
+    verdicts = _find_verdicts(text)
     if len(verdicts) != 1:
         problems.append("It needs one line that reads `Verdict: pass` or `Verdict: fail`.")
     elif "fail" in verdicts and not tasks:
         problems.append("The verdict is fail, but no task follows. Head each one like `## Task fix: Its title`.")
     elif "pass" in verdicts and tasks:
         problems.append("The verdict is pass, yet it lists tasks. Change the verdict, or take them out.")
+
     if problems:
         raise Flawed(problems)
     return tasks
+
+
+def _find_verdicts(text: str) -> set[str]:
+    matches = [_VERDICT.match(line) for line in Outline(text).prose if line]
+    return {match[1].lower() for match in matches if match}
+
+
+def _task_list_rules(context: WorkflowContext, state: SpecState, max_tasks: int) -> TaskListRules:
+    settings = context.resolved.settings
+    allowed_paths = spec_paths(context)
+    if allowed_paths:
+        allowed_paths += tuple(settings.shared)
+    return TaskListRules(
+        max_tasks,
+        sections=list(load_sections(context)),
+        lane_paths={name: lane.owns for name, lane in load_config(context.board.layout).lanes.items()},
+        allowed_paths=allowed_paths,
+        protected=protected_patterns(context.board, context.parent.record.claim.repo, settings),
+        earlier_ids=state.listed_ids,
+    )

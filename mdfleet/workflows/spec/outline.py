@@ -1,4 +1,4 @@
-"""A step's file as a list of headings, and the numbered sections that tasks refer to."""
+"""Splits a spec's document at its headings, and finds the numbered sections that tasks refer to."""
 
 from __future__ import annotations
 
@@ -10,20 +10,24 @@ from mdfleet.errors import BadInput
 from mdfleet.model import markdown
 
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
-_SHOWN = 30
+_HEADING_DECORATION = re.compile(r"\*\*|\s#+$")
+_DEEPEST_LEVEL = 6
+_MAX_PROBLEMS_SHOWN = 30
 
 
 class Flawed(BadInput):
-    """All that is wrong with a step's file, so that one run can mend it."""
+    """A document cannot be used. The error lists all its problems, so that one more run can fix them all."""
 
     def __init__(self, problems: Sequence[str]) -> None:
-        more = [f"And {len(problems) - _SHOWN} more."] if len(problems) > _SHOWN else []
-        super().__init__("\n".join([*problems[:_SHOWN], *more]))
+        lines = list(problems[:_MAX_PROBLEMS_SHOWN])
+        if len(problems) > _MAX_PROBLEMS_SHOWN:
+            lines.append(f"And {len(problems) - _MAX_PROBLEMS_SHOWN} more.")
+        super().__init__("\n".join(lines))
 
 
 @dataclass(frozen=True)
-class Part:
-    """A heading with all under it, as a range of lines counted from 0."""
+class Heading:
+    """A heading, and the range of lines that holds it and everything under it. Lines are counted from 0."""
 
     title: str
     start: int
@@ -31,31 +35,42 @@ class Part:
 
 
 class Outline:
+    """A document's `lines` and `headings`. `prose` is the same list of lines, with None for each line of code."""
+
     def __init__(self, text: str) -> None:
         self.lines = text.split("\n")
-        self.prose = markdown.outside_code(text)[0]  # None for each line of code
-        self.parts: list[Part] = []
-        ends = [len(self.lines)] * 7  # where a part of each level would end
+        self.prose = markdown.outside_code(text)[0]
+        self.headings: list[Heading] = []
+
+        # The lines are read backwards, so that the end of each heading's range is known when the heading is reached.
+        end_of_level = dict.fromkeys(range(1, _DEEPEST_LEVEL + 1), len(self.lines))
         for index in reversed(range(len(self.lines))):
-            if heading := _HEADING.fullmatch(self.prose[index] or ""):
-                level = len(heading[1])
-                self.parts.append(Part(re.sub(r"\*\*|\s#+$", "", heading[2].strip()).strip(), index, ends[level]))
-                ends[level:] = [index] * (7 - level)
-        self.parts.reverse()
+            match = _HEADING.fullmatch(self.prose[index] or "")
+            if not match:
+                continue
+            level = len(match[1])
+            title = _HEADING_DECORATION.sub("", match[2].strip()).strip()
+            self.headings.append(Heading(title, index, end_of_level[level]))
+            for same_or_deeper in range(level, _DEEPEST_LEVEL + 1):
+                end_of_level[same_or_deeper] = index
+        self.headings.reverse()
 
 
-def numbered(text: str, letter: str) -> dict[str, str]:
-    """The sections with headings like `## R1: Title`, each with its heading, by number."""
+def numbered_sections(text: str, letter: str) -> dict[str, str]:
+    """Map names like `R1` to the sections with headings like `## R1: Title`. Each section includes its heading."""
     outline = Outline(text)
-    found: dict[str, str] = {}
+    sections: dict[str, str] = {}
     problems = []
-    for part in outline.parts:
-        if number := re.match(rf"\[?{letter}-?(\d+(?:\.\d+)*)\b", part.title, re.I):
-            if (name := letter + number[1]) in found:
-                problems.append(f"Line {part.start + 1}: there is already a section {name}. Give it another number.")
-            found[name] = "\n".join(outline.lines[part.start : part.end]).strip()
-    if not found:
+    for heading in outline.headings:
+        match = re.match(rf"\[?{letter}-?(\d+(?:\.\d+)*)\b", heading.title, re.I)
+        if not match:
+            continue
+        name = letter + match[1]
+        if name in sections:
+            problems.append(f"Line {heading.start + 1}: there is already a section {name}. Give it another number.")
+        sections[name] = "\n".join(outline.lines[heading.start : heading.end]).strip()
+    if not sections:
         problems.append(f"It has no numbered section. Head each one like `## {letter}1: Its title`.")
     if problems:
         raise Flawed(problems)
-    return found
+    return sections

@@ -1,18 +1,21 @@
-"""Where a spec stands. It is saved as `notes/ID/spec.json` before anything is done about it."""
+"""A spec's state, as it is saved in `notes/ID/spec.json`. The stored names are a file format.
+
+A spec works through its documents in order. Each draft of a document is written by one workflow step.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
 
-MOST_TASKS = 40
-MOST_FOLLOW_UPS = 5  # in one round
-ROUNDS = 2  # of follow-ups, before a person must agree to more
+import msgspec
+
+MAX_TASKS = 40
+MAX_FOLLOW_UPS_PER_ROUND = 5
+# With `auto: true`, this many rounds of follow-ups are filed before the user must agree to more.
+MAX_AUTO_ROUNDS = 2
 
 
-class Step(StrEnum):
+class SpecDocument(StrEnum):
     REQUIREMENTS = "requirements"
     ANALYSIS = "analysis"
     DESIGN = "design"
@@ -20,52 +23,69 @@ class Step(StrEnum):
     VERIFICATION = "verification"
 
     @property
-    def file(self) -> str:
+    def file_name(self) -> str:
         return f"{self}.md"
 
     @property
-    def earlier(self) -> list[Step]:
-        return list(Step)[: list(Step).index(self)]
+    def position(self) -> int:
+        return list(SpecDocument).index(self)
 
     @property
-    def next(self) -> Step:
-        """Verification follows itself."""
-        return list(Step)[min(len(self.earlier) + 1, len(Step) - 1)]
+    def earlier(self) -> list[SpecDocument]:
+        return list(SpecDocument)[: self.position]
+
+    @property
+    def next(self) -> SpecDocument:
+        """A verification is followed by another verification."""
+        if self is SpecDocument.VERIFICATION:
+            return self
+        return list(SpecDocument)[self.position + 1]
+
+    @property
+    def lists_tasks(self) -> bool:
+        return self in (SpecDocument.TASKS, SpecDocument.VERIFICATION)
 
 
 class Stage(StrEnum):
-    WRITING = "writing"  # a run is at the step's file
-    DECIDING = "deciding"  # the file is in the notes, to be approved
-    FILING = "filing"
-    WAITING = "waiting"  # for the tasks
+    """How far the current document has come."""
+
+    WRITING = "writing"  # A step is writing the document.
+    DECIDING = "deciding"  # The document is in the notes, and has yet to be approved.
+    FILING = "filing"  # The tasks that the document lists are being filed.
+    WAITING = "waiting"  # Those tasks have yet to finish.
 
 
-@dataclass
-class SpecState:
-    step: Step = Step.REQUIREMENTS
+class SpecState(msgspec.Struct):
+    document: SpecDocument = msgspec.field(default=SpecDocument.REQUIREMENTS, name="step")
     stage: Stage = Stage.WRITING
-    draft: int = 1  # of this step's file
-    feedback: list[str] = field(default_factory=list)  # on its earlier drafts
-    told: str = ""  # digest of the request, as the step's run was given it
-    question: str = ""  # the one that is open
-    questions_before: int = 0  # how many the file held before it, so that an old answer is not taken for a new one
-    filing: dict[str, str] = field(default_factory=dict)  # texts by id
-    listed: list[str] = field(default_factory=list)  # the ids that the lists gave to the tasks filed so far
-    rounds: int = 0
-
-    @classmethod
-    def load(cls, saved: Mapping[str, Any]) -> SpecState:
-        state = cls(**saved)
-        state.step, state.stage = Step(state.step), Stage(state.stage)
-        return state
+    draft: int = 1
+    feedback: list[str] = msgspec.field(default_factory=list)  # The feedback is on this document's earlier drafts.
+    # This digest of the request, as the step was given it, shows whether the user has changed the request since.
+    request_digest: str = msgspec.field(default="", name="told")
+    open_question: str = msgspec.field(default="", name="question")
+    # The task's file held this many questions before the open one. An answer to any of them does not count.
+    questions_before: int = 0
+    # These are the texts of the tasks to file, by task id.
+    to_file: dict[str, str] = msgspec.field(default_factory=dict, name="filing")
+    # These are the ids that the task lists gave to the tasks filed so far.
+    listed_ids: list[str] = msgspec.field(default_factory=list, name="listed")
+    follow_up_rounds: int = msgspec.field(default=0, name="rounds")
 
     @property
-    def member(self) -> str:
-        return f"{self.step}-{self.draft}" if self.draft > 1 else str(self.step)
+    def step_name(self) -> str:
+        """The name of the step that writes the current draft."""
+        if self.draft > 1:
+            return f"{self.document}-{self.draft}"
+        return str(self.document)
 
-    def begin(self, step: Step, *feedback: str) -> None:
-        """Have a step's file written, or written again."""
-        again = step is self.step
-        self.draft = self.draft + 1 if again else 1
-        self.feedback = [*(self.feedback if again else []), *feedback]
-        self.step, self.stage, self.question = step, Stage.WRITING, ""
+    def start_draft(self, document: SpecDocument, *feedback: str) -> None:
+        """Have a document written, or written again if it is the current one."""
+        if document is self.document:
+            self.draft += 1
+        else:
+            self.draft = 1
+            self.feedback = []
+        self.feedback.extend(feedback)
+        self.document = document
+        self.stage = Stage.WRITING
+        self.open_question = ""

@@ -2,14 +2,11 @@
 
 import pytest
 
-from mdfleet.model.usage import RunRecord, Usage
-from mdfleet.workflows.comparison import choice, dialogue
-from mdfleet.workflows.comparison.state import EntryResult, Rival, Size
 from support.fleet import AGENT, FAKE_CLAUDE, wait_for
 
 
-def hire(fleet, *names, claude=False):
-    """Scripted agents, each with its name in $WHO."""
+def configure_agents(fleet, *names, claude=False):
+    """Configure scripted agents, each of which has its name in $WHO."""
     kind = FAKE_CLAUDE if claude else {"command": ["sh", str(AGENT)]}
     fleet.configure(agents={name: kind | {"env": {"WHO": name}} for name in names})
 
@@ -27,9 +24,9 @@ def trailer(fleet, key):
 
 
 @pytest.mark.slow
-def test_every_kind_of_result_is_shown_and_a_persons_pick_lands_as_reviewed(fleet):
+def test_every_kind_of_result_is_shown_and_the_users_pick_lands_as_reviewed(fleet):
     agents = ["good", "wrong", "roving", "marked", "idle", "dead"]
-    hire(fleet, *agents)
+    configure_agents(fleet, *agents)
     script = """
     case $WHO in
     good) printf 'right\\ntoo\\n' > answer;;
@@ -69,7 +66,7 @@ def test_every_kind_of_result_is_shown_and_a_persons_pick_lands_as_reviewed(flee
 
 
 def test_a_rule_lands_the_cheapest_that_passes_and_a_model_stays_with_its_agent(fleet):
-    hire(fleet, "a", "b", "c", claude=True)
+    configure_agents(fleet, "a", "b", "c", claude=True)
     script = """
     begin; [ $WHO = c ] || reply 1000
     echo "$WHO:$MDFLEET_MODEL" | tee -a $OUT/models > answer; mdfleet done "By $WHO"
@@ -89,8 +86,8 @@ def test_a_rule_lands_the_cheapest_that_passes_and_a_model_stays_with_its_agent(
 
 
 @pytest.mark.slow
-def test_it_holds_its_paths_and_its_base_through_a_kill_and_waits_for_a_members_question(fleet):
-    hire(fleet, "slow", "asking", "doomed")
+def test_it_holds_its_paths_and_its_base_through_a_kill_and_waits_for_a_steps_question(fleet):
+    configure_agents(fleet, "slow", "asking", "doomed")
     script = """
     echo $WHO > answer
     if [ $WHO = asking ] && [ $RUN = 1 ]; then mdfleet ask "Which way?"; exit; fi
@@ -125,7 +122,7 @@ def test_it_holds_its_paths_and_its_base_through_a_kill_and_waits_for_a_members_
 
 @pytest.mark.slow
 def test_a_late_note_and_a_conflict_go_to_the_winner_with_its_own_model(fleet):
-    hire(fleet, "a", "b")
+    configure_agents(fleet, "a", "b")
     script = """
     if [ $MDFLEET_TASK != race ]; then echo $WHO > answer; exit; fi
     if [ $RUN = 1 ]; then echo polite >> answer; else echo "$WHO:$MDFLEET_MODEL resolved" > answer; fi
@@ -144,7 +141,7 @@ def test_a_late_note_and_a_conflict_go_to_the_winner_with_its_own_model(fleet):
 
 @pytest.mark.slow
 def test_a_spent_budget_is_a_result_and_unfinished_work_goes_back_to_its_agent(fleet):
-    hire(fleet, "greedy", "late", claude=True)
+    configure_agents(fleet, "greedy", "late", claude=True)
     fleet.configure(max_concurrent=1)
     script = """
     begin
@@ -164,7 +161,7 @@ def test_a_spent_budget_is_a_result_and_unfinished_work_goes_back_to_its_agent(f
 
 @pytest.mark.slow
 def test_an_agent_added_later_gets_an_entry_and_a_rules_pick_is_no_review(fleet):
-    hire(fleet, "a", "b", "c")
+    configure_agents(fleet, "a", "b", "c")
     fleet.drop("race", "echo $WHO > answer", agent=["a", "b"], check="grep c answer", pick="smallest", land="review")
     fleet.run(code=3)
     file = fleet.file("race")
@@ -176,50 +173,3 @@ def test_an_agent_added_later_gets_an_entry_and_a_rules_pick_is_no_review(fleet)
     fleet.cli("answer", "race", "yes")
     fleet.run()
     assert sorted(fleet.runs()) == ["race.a", "race.b", "race.c"] and trailer(fleet, "Agent") == "c"
-
-
-def rival(label, costs=(), seconds=1.0, lines=1, result=EntryResult.PASSED):
-    runs = tuple(RunRecord(label, None, 0, seconds, Usage(input=10, cost_usd=cost)) for cost in costs)
-    return Rival(label, label.replace(":", "-"), runs=runs, result=result, size=Size(1, lines, 0))
-
-
-RIVALS = [
-    rival("claude:opus", [3], seconds=5, lines=2),
-    rival("claude:haiku", [1, 1], seconds=3, lines=9),
-    rival("codex:mini", [0.1, None], seconds=2, lines=2),
-    rival("gemini", [0], seconds=0, lines=0, result=EntryResult.UNCHANGED),
-]
-
-
-@pytest.mark.parametrize(
-    ("answer", "label"),
-    [
-        ("- `Claude:Opus`.", "claude:opus"),
-        ("claude-haiku", "claude:haiku"),
-        ("codex", "codex:mini"),
-        ("4", "gemini"),
-        ("cheapest", "claude:haiku"),
-        ("fastest", "codex:mini"),
-        ("smallest", "claude:opus"),
-    ],
-)
-def test_an_answer_is_a_label_an_agent_a_number_or_a_rule(answer, label):
-    assert choice.by_answer(RIVALS, answer).label == label
-
-
-@pytest.mark.parametrize("answer", ["claude", "0", "5", "yes", "not gemini", "codex, but rename it", ""])
-def test_a_doubtful_answer_picks_nothing(answer):
-    with pytest.raises(choice.Undecided):
-        choice.by_answer(RIVALS, answer)
-
-
-def test_an_unknown_cost_is_never_the_cheapest():
-    with pytest.raises(choice.Undecided, match="known cost"):
-        choice.by_rule([rival("a", [None])], "cheapest")
-
-
-def test_a_pick_is_no_instruction_but_advice_is_and_a_pick_from_an_earlier_life_does_not_count():
-    text = f"Do it.\n\n## Question\n\n{dialogue.QUESTION}\n\n## Answer\n\ncodex\n"
-    paused = f"{text}\n## Question\n\nPaused.\n\n## Answer\n\nUse tabs.\n"
-    assert (dialogue.brief(text), dialogue.brief(paused)) == ("Do it.", "Do it.\n\nUse tabs.")
-    assert (dialogue.pick(paused, old_questions=0), dialogue.pick(paused, old_questions=1)) == ("codex", "")

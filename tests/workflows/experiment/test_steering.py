@@ -1,4 +1,4 @@
-"""What a person does to an experiment while it runs, and how it shares the queue."""
+"""What the user does to an experiment while it runs, and how it shares the queue."""
 
 import pytest
 

@@ -4,7 +4,6 @@ import sys
 
 import pytest
 
-from mdfleet.workflows.experiment.score import Score
 from support.experiment import METRIC, benches, drop, measured, report, results, score, verdicts
 from support.fleet import wait_for
 
@@ -75,7 +74,7 @@ def test_a_metric_without_noise_costs_one_clean_run_a_trial_and_lower_can_be_bet
 
 
 @pytest.mark.slow
-def test_what_fails_is_never_a_score_and_the_next_trial_hears_why(fleet):
+def test_what_fails_is_never_a_score_and_the_next_trial_is_told_why(fleet):
     fleet.commit({"eval.sh": f"[ ! -e gains/say ] || . gains/say; {METRIC}; echo 'sevens are hard' >&2", "NEWS": ""})
     fleet.configure(check="test ! -e gains/bad", shared=["NEWS"], max_concurrent=4)
     drop(
@@ -108,8 +107,8 @@ def test_what_fails_is_never_a_score_and_the_next_trial_hears_why(fleet):
         "failed",
         "May I",
     ]
-    told = [line for line in fleet.prompt("tune.trial-10").splitlines() if line.startswith("- Trial")]
-    for reason, line in zip(reasons, told, strict=True):
+    trial_lines = [line for line in fleet.prompt("tune.trial-10").splitlines() if line.startswith("- Trial")]
+    for reason, line in zip(reasons, trial_lines, strict=True):
         assert reason in line
     assert "sevens are hard" in fleet.prompt("tune.trial-10").partition("## Output of the best run")[2]
     assert fleet.state("tune") == "done" and fleet.landed() == []
@@ -136,21 +135,13 @@ def test_parallel_winners_are_stacked_and_one_that_conflicts_is_made_again(fleet
 
 
 @pytest.mark.slow
-def test_bytecode_left_by_running_the_code_is_no_change_and_a_string_of_refusals_ends_the_night(fleet):
+def test_bytecode_left_by_running_the_code_is_no_change_and_a_string_of_refusals_ends_the_experiment(fleet):
     litter = "mkdir __pycache__; touch __pycache__/model.cpython-311.pyc; gain 2"
     drop(fleet, litter, *["touch train.log"] * 12)
     fleet.run()
 
     assert [row["status"] for row in results(fleet)] == ["baseline", "keep", *["refused"] * 10]
     assert "10 trials in a row gave no score; of the last, it changed train.log" in fleet.text("tune")
-
-
-def test_a_nan_is_no_score_whatever_number_follows_it():
-    score = Score(None)
-    score.hear("loss NaN at step 3", stderr=False)
-    assert score.value is None
-    score.hear("loss 0.5", stderr=False)
-    assert score.value == 0.5
 
 
 def test_each_unit_of_a_resource_serves_one_measurement_at_a_time(fleet):

@@ -1,6 +1,5 @@
 """A spec's decisions are made once, at whichever write to the disk its supervisor dies."""
 
-from dataclasses import asdict
 from types import SimpleNamespace
 
 import pytest
@@ -12,31 +11,30 @@ from mdfleet.model.states import Move, Phase
 from mdfleet.store import actions, claims
 from mdfleet.store.board import Board
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.spec.state import SpecState, Stage, Step
+from mdfleet.workflows.spec.state import SpecDocument, SpecState, Stage
 from mdfleet.workflows.spec.workflow import SpecWorkflow
 from support import crash
 
 TASK = "## Task {0}: Make {0}\n- paths: {0}\n- check: true\n- requirements: R1\n\nDo it.\n"
 
 
-def take_up(fleet):
-    """What a new supervisor does. Returns the spec's crew, if it is under way."""
+def claim_spec(fleet):
+    """Claim the spec as a new supervisor would. Return its context, if its workflow is running."""
     board = Board(Layout(fleet.queue))
     with board.locked():
-        lead = board.require("shop")
-        resolved = load_config(board.layout).resolve(lead.task)
-        if lead.state == "todo" and not lead.record.relations.awaits:
-            lead = claims.claim(board, lead, resolved, Move.START_WORKFLOW, SUPERVISOR, "")
-    return (
-        WorkflowContext(board, lead, resolved, SimpleNamespace(is_stopping=lambda: False), True)
-        if lead.record.phase is Phase.WORKFLOW
-        else None
-    )
+        spec = board.require("shop")
+        resolved = load_config(board.layout).resolve(spec.task)
+        if spec.state == "todo" and not spec.record.relations.awaits:
+            spec = claims.claim(board, spec, resolved, Move.START_WORKFLOW, SUPERVISOR, "")
+    if spec.record.phase is not Phase.WORKFLOW:
+        return None
+    return WorkflowContext(board, spec, resolved, SimpleNamespace(is_stopping=lambda: False), may_spawn=True)
 
 
-def go_on(fleet):
-    if crew := take_up(fleet):
-        SpecWorkflow().advance(crew)
+def advance(fleet):
+    context = claim_spec(fleet)
+    if context:
+        SpecWorkflow().advance(context)
 
 
 def answer_yes(fleet):
@@ -45,8 +43,8 @@ def answer_yes(fleet):
 
 
 def after_each_crash(fleet):
-    for _ in crash.after_each_crash(fleet.queue, lambda: go_on(fleet), events=["os.rename"]):
-        go_on(fleet)
+    for _ in crash.after_each_crash(fleet.queue, lambda: advance(fleet), events=["os.rename"]):
+        advance(fleet)
         yield
 
 
@@ -54,12 +52,12 @@ def after_each_crash(fleet):
 def asking(fleet):
     """A spec that waits for a yes to its two tasks."""
     fleet.drop("shop", kind="spec")
-    crew = take_up(fleet)
-    crew.write("requirements.md", "## R1: One\n")
-    crew.write("design.md", "## D1: One\n")
-    crew.write("tasks.md", TASK.format("a") + TASK.format("b"))
-    crew.save(asdict(SpecState(Step.TASKS, Stage.DECIDING)))
-    go_on(fleet)
+    context = claim_spec(fleet)
+    context.write_note("requirements.md", "## R1: One\n")
+    context.write_note("design.md", "## D1: One\n")
+    context.write_note("tasks.md", TASK.format("a") + TASK.format("b"))
+    context.save_state(SpecState(SpecDocument.TASKS, Stage.DECIDING))
+    advance(fleet)
     return fleet
 
 
@@ -72,7 +70,7 @@ def test_approved_tasks_are_all_filed_and_none_twice(asking):
         assert asking.text("shop").count("## Question") == 1
 
 
-def test_a_list_spoilt_before_its_yes_is_asked_about_once_and_never_filed(asking):
+def test_a_list_damaged_before_its_yes_is_asked_about_once_and_never_filed(asking):
     (asking.queue / "notes/shop/tasks.md").write_text("Spoilt.")
     answer_yes(asking)
     for _ in after_each_crash(asking):

@@ -1,4 +1,4 @@
-"""Reading and checking the files that a spec's steps write."""
+"""Reading and checking a spec's documents."""
 
 from dataclasses import replace
 
@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mdfleet.workflows.spec import documents, task_list
-from mdfleet.workflows.spec.outline import Flawed, numbered
-from mdfleet.workflows.spec.task_list import Bounds, Planned
+from mdfleet.workflows.spec.outline import Flawed, numbered_sections
+from mdfleet.workflows.spec.planned_task import PlannedTask, TaskListRules
 
-BOUNDS = Bounds(3, ["R1", "R2", "D1"], {"api": ["src/api/**"]}, protected=[".github/**"], earlier=["old"])
+RULES = TaskListRules(3, ["R1", "R2", "D1"], {"api": ["src/api/**"]}, protected=[".github/**"], earlier_ids=["old"])
 
 
 def task(name="a", text="Do it.", **keys):
@@ -28,14 +28,14 @@ def task(name="a", text="Do it.", **keys):
         "* requirements: [R1, R2]\n* design:\n",
     ],
 )
-def test_a_task_is_read_however_it_is_dressed(text):
-    wanted = Planned("t1", "Add it", "Do it.", (), None, ("**/*.py", "docs"), "pytest -k 'a, b'", ("R1", "R2"))
-    assert task_list.read(text, BOUNDS) == [wanted]
+def test_a_task_is_read_however_it_is_formatted(text):
+    wanted = PlannedTask("t1", "Add it", "Do it.", (), None, ("**/*.py", "docs"), "pytest -k 'a, b'", ("R1", "R2"))
+    assert task_list.parse(text, RULES) == [wanted]
 
 
 def test_code_and_prose_in_a_task_stay_its_text():
     text = f"Do it.\nCheck: that nothing else breaks.\n\n### Steps\n\n```\n{task('example')}```"
-    [read] = task_list.read(task(text=text, depends_on="old"), BOUNDS)
+    [read] = task_list.parse(task(text=text, depends_on="old"), RULES)
     assert (read.text, read.check) == (text, "make")
 
 
@@ -61,19 +61,19 @@ def test_code_and_prose_in_a_task_stay_its_text():
         ("".join(map(task, "abcd")), "There are 4 tasks, and the most is 3"),
     ],
 )
-def test_each_flaw_is_told_once(text, problem):
+def test_each_problem_is_reported_once(text, problem):
     with pytest.raises(Flawed) as raised:
-        task_list.read(text, BOUNDS)
-    [told] = str(raised.value).splitlines()
-    assert problem in told
+        task_list.parse(text, RULES)
+    [reported] = str(raised.value).splitlines()
+    assert problem in reported
 
 
 def test_all_tasks_must_stay_within_the_paths_of_their_spec():
     text = task(paths="src/db/*.py") + task("b", paths="src/**") + task("c", paths="", lane="api")
     with pytest.raises(Flawed) as raised:
-        task_list.read(text, replace(BOUNDS, within=["src/db"]))
-    told = [line.partition(" is outside")[0] for line in str(raised.value).splitlines()]
-    assert told == ["Task b: src/**", "Task c: src/api/**"]
+        task_list.parse(text, replace(RULES, allowed_paths=["src/db"]))
+    reported = [line.partition(" is outside")[0] for line in str(raised.value).splitlines()]
+    assert reported == ["Task b: src/**", "Task c: src/api/**"]
 
 
 @pytest.mark.parametrize(
@@ -87,16 +87,16 @@ def test_all_tasks_must_stay_within_the_paths_of_their_spec():
 )
 def test_an_unclear_verification_is_never_a_pass(text, problem):
     with pytest.raises(Flawed, match=problem):
-        documents.follow_ups(text, BOUNDS)
+        documents.parse_verification(text, RULES)
 
 
 def test_a_numbered_section_holds_its_subsections_and_no_more():
     first = "## R1: One\n### Criteria\n```\n## R2: Only an example\n```"
     text = f"# Requirements\n{first}\n\n## **R-2.** Two\nText.\n## Out of scope\nNo."
-    assert numbered(text, "R") == {"R1": first, "R2": "## **R-2.** Two\nText."}
+    assert numbered_sections(text, "R") == {"R1": first, "R2": "## **R-2.** Two\nText."}
     for flawed in ("Only prose.", "## R1: One\n## R1: Again"):
         with pytest.raises(Flawed):
-            numbered(flawed, "R")
+            numbered_sections(flawed, "R")
 
 
 PIECES = [
@@ -115,7 +115,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join))
 def test_any_text_is_either_whole_tasks_or_flawed(text):
     try:
-        tasks = task_list.read(task() + text, BOUNDS)
+        tasks = task_list.parse(task() + text, RULES)
     except Flawed as flawed:
         assert str(flawed)
     else:

@@ -10,8 +10,8 @@ from support.fleet import replace, wait_for
 STEP = """
 name=${MDFLEET_TASK##*.}
 [ ! -e "$OUT/$name.gate" ] || await "$name"
-for file in "$MDFLEET_STEP" "$name" "$name.$RUN"; do [ ! -e "$OUT/$file.md" ] || paper="$OUT/$file.md"; done
-cp "$paper" "$MDFLEET_RUN/$MDFLEET_STEP.md"; exit
+for file in "$MDFLEET_STEP" "$name" "$name.$RUN"; do [ ! -e "$OUT/$file.md" ] || document="$OUT/$file.md"; done
+cp "$document" "$MDFLEET_RUN/$MDFLEET_STEP.md"; exit
 """
 PASS = "Verdict: pass\n\nR1 and R2 are met.\n"
 FAIL = "Verdict: fail\n\nR1 is met, and R2 is not.\n\n"
@@ -24,7 +24,7 @@ def planned(name, script="", **keys):
     return f"## Task {name}: Make {name}\n{lines}\nRUN: {script or 'true'}; touch {name}.txt\n\n"
 
 
-def script_steps(fleet, **papers):
+def script_steps(fleet, **documents):
     usual = {
         "requirements": "## R1: Orders are stored\nFor ever.\n\n## R2: Orders are listed\nNewest first.\n",
         "analysis": "There is only a README.\n",
@@ -32,7 +32,7 @@ def script_steps(fleet, **papers):
         "tasks": planned("table"),
         "verification": PASS,
     }
-    for name, text in (usual | papers).items():
+    for name, text in (usual | documents).items():
         (fleet.out / f"{name.replace('_', '-')}.md").write_text(text)
 
 
@@ -40,7 +40,7 @@ def drop_spec(fleet, **keys):
     fleet.drop("shop", STEP, "Let people see their orders.", kind="spec", **keys)
 
 
-def asks(fleet, question):
+def wait_for_question(fleet, question):
     def asking():
         record = fleet.queue / "notes/shop/record.json"
         return record.exists() and question in json.loads(record.read_text()).get("question", "")
@@ -49,7 +49,7 @@ def asks(fleet, question):
 
 
 @pytest.mark.slow
-def test_an_auto_spec_plans_builds_mends_and_verifies_unattended(fleet):
+def test_an_auto_spec_plans_builds_fixes_and_verifies_unattended(fleet):
     fleet.lane("db", "table.txt")
     (fleet.queue / "prompts").mkdir()
     (fleet.queue / "prompts/design.md").write_text("Design it as a beaver would.")
@@ -87,7 +87,7 @@ def test_each_step_waits_for_a_yes_and_takes_in_feedback_and_edits(fleet):
     drop_spec(fleet)
     fleet.start()
 
-    asks(fleet, "Approve the requirements")
+    wait_for_question(fleet, "Approve the requirements")
     assert "> For ever." in fleet.text("shop")
     fleet.type_answer("shop", "Yes, but cover refunds.")
     wait_for(lambda: fleet.text("shop").count("Approve the requirements") == 2 and fleet.state("shop") == "blocked")
@@ -95,12 +95,12 @@ def test_each_step_waits_for_a_yes_and_takes_in_feedback_and_edits(fleet):
     replace(notes / "requirements.md", "## R1: Orders are stored\nFor a year.\n")
     for question in ("Approve the analysis", "Approve the design", "Approve the 1 task"):
         fleet.type_answer("shop", "yes")
-        asks(fleet, question)
+        wait_for_question(fleet, question)
     assert "For a year." in fleet.prompt("shop.analysis")
 
     replace(notes / "tasks.md", planned("mine", requirements="R2"))
     fleet.type_answer("shop", "yes")
-    asks(fleet, "cannot be used")
+    wait_for_question(fleet, "cannot be used")
     assert "there is no section R2" in fleet.text("shop")
     replace(notes / "tasks.md", planned("mine"))
     fleet.type_answer("shop", "yes")
@@ -109,7 +109,7 @@ def test_each_step_waits_for_a_yes_and_takes_in_feedback_and_edits(fleet):
 
 
 @pytest.mark.slow
-def test_follow_ups_stop_after_two_rounds_and_a_person_decides(fleet):
+def test_follow_ups_stop_after_two_rounds_and_the_user_decides(fleet):
     script_steps(fleet, verification=FAIL + planned("fix"))
     drop_spec(fleet, auto=True)
     fleet.run(code=3)
@@ -132,7 +132,7 @@ def test_a_spec_waits_for_all_beneath_it_but_not_for_what_waits_for_it(fleet):
     fleet.drop("announce", parent="shop", depends_on=["shop"])
     fleet.cli("cancel", "shop-dropped")
     fleet.reached("extra")
-    wait_for(lambda: "extra" in fleet.task("shop")["waiting_for"], "the spec to wait for the person's task")
+    wait_for(lambda: "extra" in fleet.task("shop")["waiting_for"], "the spec to wait for the user's task")
     fleet.open("grandchild")
     fleet.open("extra")
 
@@ -142,7 +142,7 @@ def test_a_spec_waits_for_all_beneath_it_but_not_for_what_waits_for_it(fleet):
     assert "1 of 2 tasks done" in fleet.text("shop")
 
 
-def test_a_step_that_asks_waits_for_a_person_and_a_late_note_is_not_lost(fleet):
+def test_a_step_that_asks_waits_for_the_user_and_a_late_note_is_not_lost(fleet):
     script_steps(fleet)
     ask = '[ "$MDFLEET_TASK.$RUN" != shop.requirements.1 ] || { mdfleet ask "Whose orders?"; exit; }'
     fleet.drop("shop", ask + STEP, kind="spec")
@@ -177,7 +177,7 @@ def test_a_spec_killed_at_each_step_does_nothing_twice(fleet):
 def test_one_budget_covers_the_steps_and_the_tasks(fleet):
     fleet.use_fake_claude()
     spend = 'begin; reply 1000; mdfleet done "Did it" > /dev/null; finish 1'
-    table = planned("table", f"touch table.txt; {spend}")  # the run may be stopped as soon as it has told its cost
+    table = planned("table", f"touch table.txt; {spend}")  # the run may be stopped as soon as it has reported its cost
     script_steps(fleet, tasks=table + planned("api", depends_on="table"))
     fleet.drop("shop", STEP.replace("exit", f"{spend}; exit"), kind="spec", auto=True, budget="$5")
     fleet.run(code=3)

@@ -5,7 +5,7 @@ import pytest
 from support.experiment import METRIC, benches, drop, report, results, score, verdicts
 from support.fleet import replace, wait_for
 
-# It falls as the score rises, in figures that appear nowhere else.
+# This holdout falls as the score rises, and its figures appear nowhere else.
 CONTRARY = f"echo $((7654421 - $({METRIC})))"
 
 
@@ -40,7 +40,7 @@ def test_when_its_time_is_up_a_running_trial_is_cut_short_and_the_gains_land(fle
 
 
 @pytest.mark.slow
-def test_a_worse_holdout_is_put_to_a_person_and_no_agent_ever_sees_it(fleet):
+def test_a_worse_holdout_is_put_to_the_user_and_no_agent_ever_sees_it(fleet):
     look_around = 'grep -r 765431[6] "$MDFLEET_HOME" "$OUT/../repo/queue" >> "$OUT/found" || true'
     drop(fleet, "gain 5", look_around, task="wanted", holdout=CONTRARY, land="review")
     drop(fleet, "gain 7", task="unwanted", holdout=CONTRARY)
@@ -66,7 +66,7 @@ def test_a_worse_holdout_is_put_to_a_person_and_no_agent_ever_sees_it(fleet):
 
 
 @pytest.mark.slow
-def test_a_broken_baseline_or_holdout_can_be_mended_and_the_gains_left_on_a_branch(fleet):
+def test_a_broken_baseline_or_holdout_can_be_fixed_and_the_gains_left_on_a_branch(fleet):
     drop(fleet, "gain 5", metric="sh eval.sh", holdout="exit 9", land="branch")
     fleet.run(code=3)
     assert "The baseline has no score: the metric" in fleet.text("tune") and "eval.sh" in fleet.text("tune")

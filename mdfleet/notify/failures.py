@@ -1,0 +1,36 @@
+"""Reports what goes wrong in the notification threads, to the user and to the log."""
+
+from __future__ import annotations
+
+import logging
+import traceback
+from collections.abc import Callable
+
+from mdfleet.errors import MdfleetError
+
+logger = logging.getLogger(__name__)
+
+
+class FailureReporter:
+    """Reports each failure once, however often it repeats, until the failing action succeeds again."""
+
+    def __init__(self, subject: str, say: Callable[[str], None]) -> None:
+        self._subject = subject
+        self._say = say
+        self._last_reason: dict[str, str] = {}
+
+    def report(self, problem: str, error: Exception) -> None:
+        """`problem` continues a sentence about the subject, as in "cannot send"."""
+        # An unexpected error's own text is left out everywhere, because it may quote a URL with a topic or a token.
+        expected = isinstance(error, MdfleetError | OSError)
+        reason = str(error) if expected else f"unexpected {type(error).__name__}"
+        if self._last_reason.get(problem) == reason:
+            return
+        self._last_reason[problem] = reason
+        if not expected:
+            stack = "".join(traceback.format_tb(error.__traceback__))
+            logger.error("%s %s: %s\n%s", self._subject, problem, reason, stack.rstrip())
+        self._say(f"{self._subject} {problem}, and will try again: {reason}")
+
+    def clear(self, problem: str) -> None:
+        self._last_reason.pop(problem, None)

@@ -1,0 +1,120 @@
+"""Keeps `parallel` trials going: spawns their steps, has the submitted work evaluated, and dismisses them."""
+
+from __future__ import annotations
+
+import time
+from functools import partial
+
+from mdfleet.model.states import Block, Phase, State
+from mdfleet.model.usage import Usage
+from mdfleet.store.reader import TaskFile
+from mdfleet.system import resources
+from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment import evaluation, prompt, stopping
+from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
+from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
+
+_STEP_PREFIX = "trial-"
+
+
+def advance_trials(context: WorkflowContext, shared: SharedState) -> None:
+    """The caller holds `shared.lock`."""
+    state = shared.state
+    keys = experiment_keys(context)
+    steps = {int(name.removeprefix(_STEP_PREFIX)): step for name, step in context.steps.by_name().items()}
+    # A crash may have come after a step was spawned and before the count was saved.
+    state.trials_spawned = max([state.trials_spawned, *steps])
+
+    budget = context.resolved.budget
+    used = context.usage() if budget else Usage()
+    limit = stopping.trial_limit(keys, budget, used)
+    if not state.stopped:
+        _stop_if_due(context, shared, limit)
+
+    rows_before = len(state.rows)
+    _record_cancelled_trials(context, shared)
+    for number, step in steps.items():
+        _advance_trial(context, shared, number, step)
+    # A new row may be a reason to stop, which the next pass finds out.
+    if state.stopped or len(state.rows) > rows_before:
+        return
+
+    # At most one trial waits for a slot, so that each trial's prompt tells of nearly all the trials before it.
+    active = [step for number, step in steps.items() if not state.find_row(number)]
+    if any(_is_waiting_to_start(step) for step in active):
+        return
+    if len(active) < keys.parallel and state.trials_spawned < limit:
+        _spawn_trial(context, shared, state.trials_spawned + 1)
+
+
+def _stop_if_due(context: WorkflowContext, shared: SharedState, limit: int) -> None:
+    spent_budget = context.resolved.budget if context.is_over_budget() else None
+    keys = experiment_keys(context)
+    reason = stopping.reason_to_stop(shared.state, keys, limit, spent_budget, context.parent.filed, time.time())
+    if reason:
+        shared.state.stopped = reason
+        shared.save(context)
+
+
+def _record_cancelled_trials(context: WorkflowContext, shared: SharedState) -> None:
+    """A trial that is gone without a row was cancelled by the user."""
+    judged = {row.trial for row in shared.state.rows}
+    for number in range(1, shared.state.trials_spawned + 1):
+        if number not in judged and not context.steps.is_listed(_step_name(number)):
+            shared.add_row(context, TrialRow(number, "", TrialStatus.DISCARD, "", note="cancelled"))
+
+
+def _advance_trial(context: WorkflowContext, shared: SharedState, number: int, step: TaskFile) -> None:
+    state = shared.state
+    question = step.record.question
+    row = state.find_row(number)
+    is_stuck = question.kind in (Block.FAILED, Block.QUESTION)
+    if row:
+        context.steps.dismiss(_step_name(number), state.format_outcome(row))
+    elif step.record.phase is Phase.SUBMITTED:
+        context.run_in_background(_step_name(number), partial(evaluation.evaluate, context, shared, step, number))
+    elif is_stuck and not (state.stopped and context.is_over_budget()):
+        what = "it asked" if question.kind is Block.QUESTION else "its agent failed"
+        note = f"{what}: {question.text}"
+        shared.add_row(context, evaluation.unmeasured_row(context, step, number, TrialStatus.CRASH, note))
+    elif state.stopped:
+        _cut_short(context, shared, number, step)
+    elif _is_waiting_to_start(step):
+        context.steps.change_base(step, state.best.commit)
+
+
+def _cut_short(context: WorkflowContext, shared: SharedState, number: int, step: TaskFile) -> None:
+    """End a trial that has not submitted its work by the time that the experiment stops."""
+    state = shared.state
+    if _is_waiting_to_start(step) and number == state.trials_spawned:
+        state.trials_spawned -= 1
+        shared.save(context)
+        context.steps.dismiss(_step_name(number), "no longer needed")
+    elif step.record.phase is Phase.RUNNING and context.is_over_budget():
+        return  # The budget ends the run by itself, and work that was finished in time is still evaluated.
+    else:
+        note = f"cut short: {state.stopped}"
+        shared.add_row(context, evaluation.unmeasured_row(context, step, number, TrialStatus.DISCARD, note))
+
+
+def _spawn_trial(context: WorkflowContext, shared: SharedState, number: int) -> None:
+    # The agent's own runs must not disturb a measurement, so the variables that name resources are empty for it.
+    env: dict[str, str] = {}
+    for need in experiment_keys(context).needs:
+        env |= dict.fromkeys(resources.variables(need, ""), "")
+    env["MDFLEET_TRIAL"] = str(number)
+
+    state = shared.state
+    title = f"Trial {number}: {context.parent.task.title}"
+    text = prompt.build(context.instructions(), state)
+    if context.steps.spawn(_step_name(number), title, text, base=state.best.commit, keys={"attempts": "1"}, env=env):
+        state.trials_spawned = number
+        shared.save(context)
+
+
+def _step_name(number: int) -> str:
+    return f"{_STEP_PREFIX}{number}"
+
+
+def _is_waiting_to_start(step: TaskFile) -> bool:
+    return step.state is State.TODO and not step.record.claim.ref

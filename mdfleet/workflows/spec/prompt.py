@@ -1,0 +1,97 @@
+"""The text of the step that writes a document.
+
+A queue can replace a document's prompt but not the description of its format, since mdfleet has to parse the result.
+"""
+
+from __future__ import annotations
+
+from importlib import resources
+
+from mdfleet import words
+from mdfleet.config.layout import Layout
+from mdfleet.config.loader import load_config
+from mdfleet.model import markdown
+from mdfleet.system import files
+from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.spec import documents
+from mdfleet.workflows.spec.state import MAX_FOLLOW_UPS_PER_ROUND, MAX_TASKS, SpecDocument, SpecState
+
+_HAND_IN = """\
+This is one step of a spec. Change nothing in the repository. Write your result to `$MDFLEET_RUN/{file}`, which is in \
+your run folder, then run `mdfleet done 'one line on it'`."""
+_EXAMPLE_TASK = """\
+```markdown
+## Task orders-api: Add the endpoint that lists orders
+- depends_on: orders-table
+- paths: src/api/orders.py, tests/api/**
+- check: pytest tests/api
+- requirements: R1, R3
+- design: D2
+
+What to do, for someone who sees only this text and the sections named above.
+```
+
+The word after `Task` is its id, and `depends_on` names ids in this list. `paths` are globs from the repository's \
+root, and are all that the task may change. `check` is a shell command that must pass before its work lands. \
+`depends_on` and `design` may be left out."""
+_FORMATS = {
+    SpecDocument.REQUIREMENTS: (
+        "Give each requirement a numbered heading of its own, like `## R1: Orders can be listed`."
+    ),
+    SpecDocument.ANALYSIS: "",
+    SpecDocument.DESIGN: "Give each part of the design a numbered heading of its own, like `## D1: The orders table`.",
+    SpecDocument.TASKS: f"List at most {MAX_TASKS} tasks, each like this:\n\n{_EXAMPLE_TASK}",
+    SpecDocument.VERIFICATION: (
+        "Begin with one line, `Verdict: pass` or `Verdict: fail`. Then give a finding for each requirement, by its "
+        f"number. After a fail, list at most {MAX_FOLLOW_UPS_PER_ROUND} tasks that would mend it, each like this:"
+        f"\n\n{_EXAMPLE_TASK}"
+    ),
+}
+
+
+def build(context: WorkflowContext, state: SpecState, request: str) -> str:
+    document = state.document
+    parts = [
+        _load_prompt(context.board.layout, document),
+        "## What to hand in",
+        _HAND_IN.format(file=document.file_name),
+        _FORMATS[document],
+    ]
+    if document.lists_tasks:
+        parts += _describe_task_rules(context)
+    parts += ["## The request", request]
+    for earlier in document.earlier:
+        parts += [f"## {earlier.file_name}", markdown.code(documents.load_approved(context, earlier), "markdown")]
+
+    last_draft = files.read_text(context.notes / document.file_name)
+    if state.draft > 1 and last_draft:
+        shortened = words.shorten(last_draft, documents.MAX_BYTES)
+        parts += [f"## The last {document.file_name}", markdown.code(shortened, "markdown")]
+    if state.feedback:
+        parts += ["## Feedback, oldest first", "Write the whole file again, and take all of this in."]
+        parts += [markdown.quote(feedback) for feedback in state.feedback]
+    return "\n\n".join(part for part in parts if part)
+
+
+def _load_prompt(layout: Layout, document: SpecDocument) -> str:
+    custom = files.read_text(layout.root / "prompts" / document.file_name).strip()
+    if custom:
+        return custom
+    built_in = resources.files(__package__) / "prompts" / document.file_name
+    return built_in.read_text(encoding="utf-8").strip()
+
+
+def _describe_task_rules(context: WorkflowContext) -> list[str]:
+    paragraphs = []
+    lanes = load_config(context.board.layout).lanes.values()
+    if lanes:
+        lines = [f"- {lane.name}: {words.listing(map(markdown.inline, lane.owns), 20)}" for lane in lanes]
+        paragraphs.append("In place of `paths`, a task may have `lane: NAME` and own one of these lanes:")
+        paragraphs.append("\n".join(lines))
+    paths = documents.spec_paths(context)
+    if paths:
+        paragraphs.append(f"Every task must stay within {words.listing(map(markdown.inline, paths), 40)}.")
+    checks = context.resolved.checks
+    if checks:
+        paragraphs.append(f"The finished work must pass {', '.join(map(markdown.inline, checks))}.")
+    return paragraphs

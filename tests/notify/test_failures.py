@@ -1,0 +1,58 @@
+"""An unexpected error in a notification thread is shown and logged, without secrets, and the thread goes on."""
+
+from mdfleet.config.layout import Layout
+from mdfleet.notify import notifier
+from mdfleet.notify.sender import Sender
+from mdfleet.store.board import Board
+from support.fleet import wait_for
+
+SECRET = "a-secret-topic"
+
+
+class ChannelThatFailsOnce:
+    name = "Flaky"
+    identity = SECRET
+    recipients = ("",)
+
+    def __init__(self):
+        self.failed = False
+        self.sent = []
+
+    def send(self, recipient, message):
+        if not self.failed:
+            self.failed = True
+            raise KeyError(SECRET)
+        self.sent.append(message.text)
+
+
+def test_a_sender_reports_an_unexpected_error_and_tries_again(fleet, caplog):
+    channel = ChannelThatFailsOnce()
+    shown = []
+    sender = Sender(Board(Layout(fleet.queue)), channel, 0, lambda: ["Paused: for a test."], shown.append)
+    sender.start()
+    try:
+        wait_for(lambda: channel.sent)
+    finally:
+        sender.stop()
+
+    assert channel.sent == ["Paused: for a test."]
+    assert shown == ["Flaky cannot send, and will try again: unexpected KeyError"]
+    assert "unexpected KeyError" in caplog.text and "in send" in caplog.text
+    assert SECRET not in caplog.text
+
+
+def test_the_notifier_reports_a_lasting_error_once_and_goes_on(fleet, caplog, monkeypatch):
+    calls = []
+
+    def fail(layout):
+        calls.append(layout)
+        raise RuntimeError(SECRET)
+
+    shown = []
+    with notifier.notifying(Board(Layout(fleet.queue)), shown.append, until_idle=False):
+        monkeypatch.setattr(notifier, "load_config", fail)
+        wait_for(lambda: len(calls) >= 2)
+
+    (line,) = shown
+    assert "unexpected RuntimeError" in line and "unexpected RuntimeError" in caplog.text
+    assert SECRET not in line + caplog.text

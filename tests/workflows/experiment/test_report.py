@@ -1,0 +1,49 @@
+"""What an experiment writes: the digest in a trial's prompt, `results.tsv` and the plot."""
+
+import csv
+from xml.etree import ElementTree
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mdfleet.workflows.experiment import plot, prompt, report
+from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow, TrialStatus
+
+
+def state_of(*rows, baseline=(1.0,) * 4):
+    return ExperimentState(MetricRules("eval", 1, None), [TrialRow(0, "c0", TrialStatus.BASELINE, "", baseline), *rows])
+
+
+def test_the_digest_stays_bounded_and_holds_old_gains_and_recent_failures():
+    gain = TrialRow(1, "c1", TrialStatus.KEEP, "An early gain", [2.0])
+    crashes = [TrialRow(n, "", TrialStatus.CRASH, "long " * 60, note="out of memory " * 28) for n in range(2, 1001)]
+    text = prompt.build("Raise it.", state_of(gain, *crashes))
+
+    assert len(text) < 20_000
+    assert "Trial 1, keep 2: An early gain" in text and "Trial 1000, crash (out of memory" in text
+    assert "and 969 earlier trials" in text
+
+
+def test_no_hypothesis_becomes_a_formula_in_a_spreadsheet():
+    ideas = ["=1+1", "+1", "-1 layer", "@SUM(A1)", '"=1+1" in quotes', "Plain"]
+    table = report.render_tsv(
+        state_of(*(TrialRow(n, "c", TrialStatus.DISCARD, idea, [-0.5]) for n, idea in enumerate(ideas, 1)))
+    )
+    header, _, *rows = csv.reader(table.splitlines(), delimiter="\t")
+
+    assert header == ["trial", "commit", "metric", "status", "seconds", "cost_usd", "hypothesis"]
+    assert [row[6] for row in rows] == [f"'{idea}" for idea in ideas[:4]] + ideas[4:]
+    assert {row[2] for row in rows} == {"-0.5"}
+
+
+SCORES = st.floats(-1e300, 1e300, allow_subnormal=False)
+TRIALS = st.tuples(st.sampled_from([TrialStatus.KEEP, TrialStatus.DISCARD]), st.lists(SCORES, min_size=1, max_size=2))
+
+
+@given(st.lists(SCORES, min_size=2, max_size=2), st.lists(TRIALS, max_size=5))
+def test_any_scores_make_a_plot_with_every_mark_inside_it(baseline, trials):
+    rows = [TrialRow(n, f"c{n}", status, "a <b> & c", samples) for n, (status, samples) in enumerate(trials, 1)]
+    svg = ElementTree.fromstring(plot.draw(state_of(*rows, baseline=baseline), "<Title>", ""))
+
+    assert len(svg.findall(".//{*}title")) == len(rows) + 1
+    assert all(0 < float(mark.get("cy")) < 430 for mark in svg.findall("{*}circle"))

@@ -1,0 +1,42 @@
+"""Reading a score from what a metric prints."""
+
+import pytest
+
+from mdfleet.workflows.experiment.score import ScoreParser
+
+
+@pytest.mark.parametrize(
+    ("printed", "pattern", "expected"),
+    [
+        ("epoch 3\naccuracy: 0.91\ndone", None, 0.91),
+        ("\x1b[32m-1.5e-3\x1b[0m", None, -0.0015),
+        ("loss −2", None, -2),
+        ("[1.e-05]", None, 1e-5),
+        ("1,234,567 ops/s", None, 1234567),
+        ("It took 12ms.", None, 12),
+        ("score....5", None, 5),
+        ("0.8 is the f1", None, 0.8),
+        ("10%\r95%", None, 95),
+        ("0.5\nloss: NaN", None, None),
+        ("0.5\nloss: -inf", None, None),
+        ("1e999", None, None),
+        ("0.5 from inference", None, 0.5),
+        ("acc 0.7\nacc 0.8 in 3s", r"^acc (\S+)", 0.8),
+        ("top5=0.9 n=100", r"top5=\S+", 0.9),
+        ("acc 0.7\nacc None\n3", r"acc (\S+)", None),
+        ("3", r"acc (\S+)", None),
+    ],
+)
+def test_the_score_is_the_last_number_or_match(printed, pattern, expected):
+    score = ScoreParser(pattern)
+    for line in printed.split("\n"):
+        score.hear(line, stderr=False)
+    assert score.value == expected
+
+
+def test_a_nan_is_no_score_whatever_number_follows_it():
+    score = ScoreParser(None)
+    score.hear("loss NaN at step 3", stderr=False)
+    assert score.value is None
+    score.hear("loss 0.5", stderr=False)
+    assert score.value == 0.5
