@@ -15,17 +15,17 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from mdfleet import words
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.git.pools import pool_of
 from mdfleet.git.repository import Repository
-from mdfleet.model import frontmatter, markdown, ownership
+from mdfleet.landing.gates.protocol import ProposedCommit
+from mdfleet.landing.gates.registry import objection_to_step
+from mdfleet.model import frontmatter, markdown
 from mdfleet.model.record import Record
 from mdfleet.model.states import Block, Move, Phase
 from mdfleet.model.task import SCHEMA
 from mdfleet.model.usage import Usage
 from mdfleet.runs import policy
-from mdfleet.runs.edit_guard import protected_patterns
 from mdfleet.store import actions, spend
 from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
@@ -63,16 +63,8 @@ class WorkflowContext:
 
     def objection(self, base: str, commit: str, shared: Sequence[str] = ()) -> str | None:
         """Say why landing would refuse a step's work, if it would."""
-        claim = self.parent.record.claim
-        paths = [change.path for change in self.repo.changes(base, commit)]
-        protected = protected_patterns(self.board, claim.repo, self.resolved.settings)
-        violations = ownership.violations(paths, claim.owns, shared, protected)
-        if violations:
-            return f"it changed {words.listing(violations)}, outside its paths"
-        marked = self.repo.conflict_markers(base, commit)
-        if marked:
-            return f"it left conflict markers in {words.listing(marked)}"
-        return None
+        resolved = replace(self.resolved, settings=replace(self.resolved.settings, shared=tuple(shared)))
+        return objection_to_step(ProposedCommit(self.board.layout, self.parent, resolved, base, commit))
 
     # State and notes.
 

@@ -43,10 +43,10 @@ class WorkflowDriver:
         self._host = host
         self._workflows: dict[_ClaimKey, Workflow] = {}
 
-    def advance(self, snapshot: BoardSnapshot, busy: Collection[str], hiring: bool) -> None:
+    def advance(self, snapshot: BoardSnapshot, busy: Collection[str], may_spawn: bool) -> None:
         """Advance each workflow once.
 
-        `busy` holds the ids of the tasks that a thread is still working on. `hiring` says whether steps may be spawned.
+        `busy` holds the ids of the tasks that a thread is still working on. `may_spawn` says whether steps may be spawned.
         """
         started = {folder.task_id for folder in RunFolder.all(self._board.layout)}
         for task_id in started:
@@ -63,7 +63,7 @@ class WorkflowDriver:
                 if record.step:
                     self._dismiss_if_orphaned(task_file, record.step.parent)
                 elif record.phase is Phase.WORKFLOW and task_file.state is State.DOING:
-                    self._advance_parent(task_file, snapshot, may_spawn=hiring)
+                    self._advance_parent(task_file, snapshot, may_spawn=may_spawn)
 
     def _advance_parent(self, parent: TaskFile, snapshot: BoardSnapshot, may_spawn: bool) -> None:
         if parent.writing:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from mdfleet import words
+from mdfleet.checks import check
 from mdfleet.checks.checker import Checker
 from mdfleet.errors import MdfleetError, is_transient
 from mdfleet.git.repository import Repository
-from mdfleet.landing import batch
 from mdfleet.workflows.comparison.state import DiffSize, EntryResult
 from mdfleet.workflows.context import WorkflowContext
 
@@ -51,7 +51,7 @@ def measure_diff(repo: Repository, base: str, work: str) -> DiffSize:
 
 def _run_checks(context: WorkflowContext, work: str) -> Evaluation:
     parent = context.parent
-    checks = batch.all_checks(parent, context.resolved)
+    checks = check.all_checks(parent, context.resolved)
     if not checks:
         return Evaluation(EntryResult.UNCHECKED)
 

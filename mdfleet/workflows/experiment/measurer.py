@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from mdfleet import words
+from mdfleet.checks import check
 from mdfleet.checks.checker import Checker, Checkers
 from mdfleet.checks.runner import Job, JobCommand
 from mdfleet.errors import Unmet
-from mdfleet.landing import batch
 from mdfleet.model.states import Block
 from mdfleet.store.board import Stale
 from mdfleet.workflows.context import WorkflowContext
@@ -58,7 +58,7 @@ class Measurer:
         self.last_output = ""
 
     def check(self, commit: str) -> None:
-        checks = batch.all_checks(self._context.parent, self._context.resolved)
+        checks = check.all_checks(self._context.parent, self._context.resolved)
         failure = self._checker.surely(commit, checks)
         if failure:
             subject = failure.subject[0].lower() + failure.subject[1:]

@@ -9,7 +9,7 @@ from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model.document import Document
-from mdfleet.runs.edit_guard import protected_patterns
+from mdfleet.runs.edit_guard import protected_paths
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import task_list
@@ -128,6 +128,6 @@ def _task_list_rules(context: WorkflowContext, state: SpecState, max_tasks: int)
         sections=list(load_sections(context)),
         lane_paths={name: lane.owns for name, lane in load_config(context.board.layout).lanes.items()},
         allowed_paths=allowed_paths,
-        protected=protected_patterns(context.board, context.parent.record.claim.repo, settings),
+        protected=protected_paths(context.board.layout, context.parent.record.claim.repo, settings),
         earlier_ids=state.listed_ids,
     )
