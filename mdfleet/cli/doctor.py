@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""`mdfleet doctor`: print the findings as text or JSON."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -20,9 +20,12 @@ from mdfleet.cli.common import json_option, only_people, print_json, queue_optio
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, Level
 from mdfleet.store.board import Board
 
+if TYPE_CHECKING:
+    from mdfleet.doctor.diagnostics import Diagnostics, TopicFinding
+
 _COLOURS = {OK: "green", WARNING: "yellow", PROBLEM: "red"}
 _INDENT = " " * 11
-_COMMAND = re.compile(r"(?:^|(?<=: ))(?:mdfleet|git) .*")
+_TRAILING_COMMAND = re.compile(r"(?:^|(?<=: ))(?:mdfleet|git) .*")
 
 
 @click.command()
@@ -40,74 +43,107 @@ def doctor(quick: bool, as_json: bool) -> None:
       mdfleet doctor
       mdfleet doctor --quick --json
     """
-    from mdfleet.doctor.context import METHOD
-    from mdfleet.doctor.examination import Examination
+    from mdfleet.doctor.diagnostics import Diagnostics
 
     only_people()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as for Ctrl-C, the check is ended and cleared away
-    examination = Examination(quick, _running)
+    _interrupt_on_sigterm()
+    diagnostics = Diagnostics(quick, _show_running_command)
     if as_json:
-        found = list(examination.findings())
-        levels = Counter(finding.level for _, finding in found)
-        print_json(
-            {
-                "ok": not levels[PROBLEM],
-                "findings": [{"topic": topic, **asdict(finding)} for topic, finding in found],
-                "context": {"method": METHOD, "audits": list(map(asdict, examination.audits))},
-            }
-        )
+        levels = _print_json_report(diagnostics)
     else:
-        levels = _show(examination.findings(), notes={"context": METHOD})
+        levels = _print_findings(diagnostics.run())
         counts = [words.plural(levels[level], level) for level in (PROBLEM, WARNING) if levels[level]]
-        say(f"\n{', '.join(counts)}." if counts else "\nAll is well.")
+        summary = ", ".join(counts) or "All is well"
+        say(f"\n{summary}.")
     if levels[PROBLEM]:
         sys.exit(1)
 
 
 def prove(board: Board, project: str) -> bool:
-    """Only the part that runs the check, for `init --auto`. Returns whether it found no problem."""
-    from mdfleet.doctor.examination import proof_alone
+    """Run and print only the trial of the check, for `init --auto`. Return whether it found no problem."""
+    from mdfleet.doctor.diagnostics import prove_check
 
+    _interrupt_on_sigterm()
+    levels = _print_findings(prove_check(board, project, _show_running_command))
+    return not levels[PROBLEM]
+
+
+def _interrupt_on_sigterm() -> None:
+    """Treat SIGTERM like Ctrl-C, so that a running check is ended and its worktree is removed."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return not _show(proof_alone(board, project, _running), notes={})[PROBLEM]
 
 
-def _running(command: str | None) -> None:
-    """A line that stays only while the command runs."""
-    if sys.stderr.isatty():
-        line = f"Running `{words.one_line(command, 40)}`… " if command else ""
-        click.echo(f"\r\x1b[K{line}", nl=False, err=True)
+def _show_running_command(command: str | None) -> None:
+    """On a terminal, show a status line while a command runs. None clears the line."""
+    if not sys.stderr.isatty():
+        return
+    click.echo("\r\x1b[K", nl=False, err=True)
+    if command:
+        click.echo(f"Running `{words.one_line(command, 40)}`… ", nl=False, err=True)
 
 
-def _show(findings: Iterable[tuple[str, Finding]], notes: dict[str, str]) -> Counter[Level]:
-    levels: Counter[Level] = Counter()
-    for topic, group in groupby(findings, lambda pair: pair[0]):
-        click.secho(topic.title(), bold=True)
-        if topic in notes:
-            click.secho(_wrapped(notes[topic], "  ", "  "), dim=True)
-        for _, finding in group:
-            levels[finding.level] += 1
-            label = click.style(f"  {finding.level:<9}", _COLOURS[finding.level])
-            click.echo(label + _wrapped(finding.message, _INDENT, _INDENT).lstrip())
-            if finding.detail:
-                say(textwrap.indent(words.printable(finding.detail), _INDENT + "  "))
-            if finding.fix:
-                say(_fix(finding.fix))
+def _print_json_report(diagnostics: Diagnostics) -> Counter[Level]:
+    from mdfleet.doctor.context.audit import METHOD
+
+    found = list(diagnostics.run())
+    levels = Counter(finding.level for _, finding in found)
+    print_json(
+        {
+            "ok": not levels[PROBLEM],
+            "findings": [{"topic": topic, **asdict(finding)} for topic, finding in found],
+            "context": {"method": METHOD, "audits": [asdict(audit) for audit in diagnostics.audits]},
+        }
+    )
     return levels
 
 
-def _fix(text: str) -> str:
-    """A command at its end is never broken, so that it can be pasted."""
-    first, rest = f"{_INDENT}→ ", f"{_INDENT}  "
-    whole, command = _wrapped(text, first, rest), _COMMAND.search(text)
-    if not (command and "\n" in whole):
-        return whole
-    prose = text[: command.start()]
-    return f"{_wrapped(prose, first, rest)}\n{rest}{command[0]}" if prose else first + text
+def _print_findings(findings: Iterable[TopicFinding]) -> Counter[Level]:
+    """Print the findings under their topics as they arrive, and count them by level."""
+    from mdfleet.doctor.context.audit import METHOD
+
+    levels: Counter[Level] = Counter()
+    for topic, group in groupby(findings, lambda found: found.topic):
+        click.secho(topic.title(), bold=True)
+        if topic == "context":
+            click.secho(_wrap(METHOD, "  ", "  "), dim=True)
+        for _, finding in group:
+            levels[finding.level] += 1
+            _print_finding(finding)
+    return levels
 
 
-def _wrapped(text: str, first: str, rest: str) -> str:
-    """Piped output is not wrapped, so that it can be searched."""
-    width = min(shutil.get_terminal_size().columns, 100) if sys.stdout.isatty() else 10_000
-    whole_words: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-    return textwrap.fill(words.one_line(text, 2000), width, initial_indent=first, subsequent_indent=rest, **whole_words)
+def _print_finding(finding: Finding) -> None:
+    label = click.style(f"  {finding.level:<9}", _COLOURS[finding.level])
+    click.echo(label + _wrap(finding.message, _INDENT, _INDENT).lstrip())
+    if finding.detail:
+        say(textwrap.indent(words.printable(finding.detail), _INDENT + "  "))
+    if finding.fix:
+        say(_format_fix(finding.fix))
+
+
+def _format_fix(fix: str) -> str:
+    """Wrap a fix. A command at its end stays on one line, so that it can be pasted."""
+    first_indent = f"{_INDENT}→ "
+    indent = f"{_INDENT}  "
+    wrapped = _wrap(fix, first_indent, indent)
+    command = _TRAILING_COMMAND.search(fix)
+    if not command or "\n" not in wrapped:
+        return wrapped
+    prose = fix[: command.start()]
+    if not prose:
+        return first_indent + fix
+    return f"{_wrap(prose, first_indent, indent)}\n{indent}{command[0]}"
+
+
+def _wrap(text: str, first_indent: str, indent: str) -> str:
+    width = 10_000  # Piped output is not wrapped, so that it can be searched.
+    if sys.stdout.isatty():
+        width = min(shutil.get_terminal_size().columns, 100)
+    return textwrap.fill(
+        words.one_line(text, 2000),
+        width,
+        initial_indent=first_indent,
+        subsequent_indent=indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -1,11 +1,11 @@
-"""Whether each agent can run, who pays for it, and whether a budget can stop it."""
+"""The agents topic: whether each agent can run, how each account pays, and whether a budget can stop it."""
 
 from __future__ import annotations
 
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from mdfleet import words
@@ -15,135 +15,177 @@ from mdfleet.budgets.accounts import Accounts
 from mdfleet.budgets.admission import Assignment, choices
 from mdfleet.budgets.pricing import Pricing
 from mdfleet.config import agent_types
+from mdfleet.config.layout import Layout
+from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.config.settings import AgentSettings
-from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, Level, shown
+from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home
 from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.executors.environment import BILLING_KEYS
 from mdfleet.store import spend
 from mdfleet.store.board import Board
 
-_RECENT = 7 * 86400
+_WEEK = 7 * 86400
 
 
-def findings(subject: Subject) -> Iterator[Finding]:
-    if not subject.defaults:
+def findings(inventory: Subject) -> Iterator[Finding]:
+    if not inventory.blank_tasks:
         yield Finding(WARNING, "no coding agent is installed", f"Install one of {words.listing(agent_types.BUILT_IN)}.")
-    yield from _unknown(subject)
-    needed = {resolved.agent.name for resolved in subject.in_use}
-    for name, accounts in groupby(subject.accounts, lambda account: account.agent.name):
-        yield from _agent(subject, list(accounts), PROBLEM if name in needed else WARNING)
-    if subject.board:
-        yield from _resting(subject.board, {account.key for account in subject.accounts})
-        yield from _budgets(subject, subject.board)
+    yield from _unknown_agents(inventory)
+    in_use = {resolved.agent.name for resolved in inventory.settings_in_use}
+    for name, accounts in groupby(inventory.accounts, lambda account: account.agent.name):
+        yield from _check_agent(inventory, list(accounts), is_in_use=name in in_use)
+    if inventory.board:
+        yield from _cooldowns(inventory.board.layout, {account.key for account in inventory.accounts})
+        yield from _unenforceable_budgets(inventory, inventory.board)
 
 
-def _unknown(subject: Subject) -> Iterator[Finding]:
-    told = set()
-    for task in subject.defaults:
+def _unknown_agents(inventory: Subject) -> Iterator[Finding]:
+    reported = set()
+    for task in inventory.blank_tasks:
         try:
-            subject.config.resolve(task)
+            inventory.config.resolve(task)
         except BadInput as error:
-            if error.cause not in told:
-                yield Finding.of(error, about=f"lane {task.lane}" if task.lane else "mdfleet.toml")
-            told.add(error.cause)
+            if error.cause not in reported:
+                reported.add(error.cause)
+                yield Finding.from_error(error, about=f"lane {task.lane}" if task.lane else "mdfleet.toml")
 
 
-def _agent(subject: Subject, accounts: list[Assignment], if_unfit: Level) -> Iterator[Finding]:
-    settings = accounts[0].agent
-    fit: dict[str, Env] = {}
-    absent: dict[str, None] = {}
+def _check_agent(inventory: Subject, accounts: list[Assignment], is_in_use: bool) -> Iterator[Finding]:
+    """Check the accounts of one agent. A broken agent is a problem only if tasks go to it."""
+    agent = accounts[0].agent
+    if is_in_use:
+        level = PROBLEM
+        install_fix = "Install it, or choose another: mdfleet config set agent=NAME"
+    else:
+        level = WARNING
+        install_fix = "Install it, or take it out of mdfleet.toml."
+
+    runnable: dict[str, Env] = {}
+    missing_programs = []
     for account in accounts:
         try:
-            env = subject.environment(account)
-            if program := registry.missing_program(settings, env["PATH"]):
-                absent[program] = None
-            else:
-                fit[account.key] = env
+            env = inventory.run_environment(account)
+            missing = registry.missing_program(agent, env["PATH"])
         except MdfleetError as error:
-            yield Finding.of(error, if_unfit, about=account.key)
-    for program in absent:
-        other = (
-            "choose another: mdfleet config set agent=NAME" if if_unfit is PROBLEM else "take it out of mdfleet.toml."
-        )
-        yield Finding(if_unfit, f"{settings.name} cannot run: {program} is not installed", f"Install it, or {other}")
-    if fit and (lacking := _lacking(subject, settings)):
-        message = f"{settings.name} cannot run: a worktree of {lacking} has no {settings.command[0]}"
-        yield Finding(if_unfit, message, "Commit it, add it to `copy`, or give its absolute path.")
-    elif fit:
-        adapter = registry.adapter(settings.type)
-        yield from (_billing(key, adapter, env) for key, env in fit.items())
-        yield from _withheld(settings.name, adapter, list(fit.values()))
-
-
-def _lacking(subject: Subject, settings: AgentSettings) -> str | None:
-    """The target, if the agent's program is given by a path in the worktree and nothing would put it there."""
-    program = settings.command[0] if settings.command else ""
-    if "/" not in program or os.path.isabs(program) or not subject.sites:
-        return None
-    path = os.path.normpath(program)
-    # A task's `dir` may make it any folder's, and `setup` may build it.
-    offered = (
-        site.settings.setup
-        or path.startswith(tuple(f"{folder}/" for folder in site.settings.link))
-        or any(f"/{file}".endswith(f"/{path}") for file in [*site.tree, *site.copied])
-        for site in subject.sites
-    )
-    return None if any(offered) else subject.sites[0].target
-
-
-def _billing(key: str, adapter: Agent, env: Env) -> Finding:
-    if not adapter.converses:
-        return Finding(OK, f"{key} is a plain command; how it pays cannot be told")
-    if pays := adapter.billing(env):
-        how = "does not tell how it pays" if pays == "unknown" else f"pays {' '.join(map(shown, pays.split(' ')))}"
-        return Finding(OK, f"{key} is installed, and {how}")
-    fix = f"Start `{adapter.program}` with this account's `env` and log in, or name an API key in that `env`."
-    return Finding(WARNING, f"{key} is installed, but no login is to be seen", fix)
-
-
-def _withheld(name: str, adapter: Agent, envs: list[Env]) -> Iterator[Finding]:
-    """Keys that are set here, reach no account, and would change how one pays."""
-    for key in BILLING_KEYS:
-        if os.environ.get(key) and not any(key in env for env in envs):
-            ways = [(adapter.billing(env), adapter.billing({**env, key: os.environ[key]})) for env in envs]
-            if any(without != given for without, given in ways):
-                yield Finding(
-                    OK if any(without for without, _ in ways) else WARNING,
-                    f"{key} is set here but is not passed to {name}, so it is not billed",
-                    f"To pay with it: mdfleet config set 'agents.{name}.env.{key}=${key}'",
-                )
-
-
-def _resting(board: Board, keys: set[str]) -> Iterator[Finding]:
-    for key, rest in Accounts(board.layout).rests.items():
-        if key in keys and rest.needs_a_person:
-            message, _, fix = rest.describe(key).rpartition(". ")
-            yield Finding(WARNING, message, f"{fix}.", rest.said or None)
-        elif key in keys and rest.until > time.time():
-            yield Finding(WARNING, rest.describe(key), "Wait, or give the agent more `accounts` or a `fallback`.")
-
-
-def _budgets(subject: Subject, board: Board) -> Iterator[Finding]:
-    capped = {
-        (choice.agent.name, choice.model): choice.agent.type
-        for resolved in subject.in_use
-        if any(budget and budget.dollars < math.inf for budget in (resolved.budget, resolved.settings.daily_budget))
-        for choice in choices(resolved)
-        if not registry.adapter(choice.agent.type).reports_cost
-    }
-    if not capped:
+            yield Finding.from_error(error, level, about=account.key)
+            continue
+        if not missing:
+            runnable[account.key] = env
+        elif missing not in missing_programs:
+            missing_programs.append(missing)
+    for program in missing_programs:
+        yield Finding(level, f"{agent.name} cannot run: {program} is not installed", install_fix)
+    if not runnable:
         return
-    pricing = Pricing(board.layout, subject.config.settings.prices)
-    recent = sorted((run for _, run in spend.runs_since(board, time.time() - _RECENT)), key=lambda run: run.started)
-    last_model = {run.agent: run.model for run in recent}  # the one that the program picks, where none is set
-    for (agent, asked_for), agent_type in capped.items():
-        model = asked_for or last_model.get(agent)
-        if agent_type == "command":
+
+    if _is_missing_from_worktrees(agent, inventory):
+        message = f"{agent.name} cannot run: a worktree of {inventory.targets[0].name} has no {agent.command[0]}"
+        yield Finding(level, message, "Commit it, add it to `copy`, or give its absolute path.")
+        return
+    adapter = registry.adapter(agent.type)
+    for account_key, account_env in runnable.items():
+        yield _describe_billing(account_key, adapter, account_env)
+    yield from _withheld_api_keys(agent.name, adapter, list(runnable.values()))
+
+
+def _is_missing_from_worktrees(agent: AgentSettings, inventory: Subject) -> bool:
+    """Whether the agent's program is a relative path that no worktree would have."""
+    if not agent.command:
+        return False
+    program = agent.command[0]
+    if "/" not in program or os.path.isabs(program) or not inventory.targets:
+        return False
+    return not any(_may_provide(target, os.path.normpath(program)) for target in inventory.targets)
+
+
+def _may_provide(target: TargetBranch, program: str) -> bool:
+    if target.settings.setup:  # `setup` may build the program.
+        return True
+    if any(program.startswith(f"{folder}/") for folder in target.settings.link):
+        return True
+    # A task's `dir` key can make the path relative to any folder.
+    return any(f"/{path}".endswith(f"/{program}") for path in [*target.tracked, *target.copied])
+
+
+def _describe_billing(account_key: str, adapter: Agent, env: Env) -> Finding:
+    if not adapter.converses:
+        return Finding(OK, f"{account_key} is a plain command; how it pays cannot be told")
+    billing = adapter.billing(env)
+    if not billing:
+        fix = f"Start `{adapter.program}` with this account's `env` and log in, or name an API key in that `env`."
+        return Finding(WARNING, f"{account_key} is installed, but no login is to be seen", fix)
+    if billing == "unknown":
+        return Finding(OK, f"{account_key} is installed, and does not tell how it pays")
+    billing = " ".join(abbreviate_home(word) for word in billing.split(" "))
+    return Finding(OK, f"{account_key} is installed, and pays {billing}")
+
+
+def _withheld_api_keys(agent_name: str, adapter: Agent, envs: Sequence[Env]) -> Iterator[Finding]:
+    """Report the keys in the user's shell that reach no account, and that would change how an account pays."""
+    for key in BILLING_KEYS:
+        value = os.environ.get(key)
+        if not value or any(key in env for env in envs):
+            continue
+        billing_without = [adapter.billing(env) for env in envs]
+        billing_with = [adapter.billing({**env, key: value}) for env in envs]
+        if billing_with != billing_without:
+            yield Finding(
+                OK if any(billing_without) else WARNING,
+                f"{key} is set here but is not passed to {agent_name}, so it is not billed",
+                f"To pay with it: mdfleet config set 'agents.{agent_name}.env.{key}=${key}'",
+            )
+
+
+def _cooldowns(layout: Layout, account_keys: set[str]) -> Iterator[Finding]:
+    for key, cooldown in Accounts(layout).rests.items():
+        if key not in account_keys:
+            continue
+        if cooldown.needs_a_person:
+            message, _, fix = cooldown.describe(key).rpartition(". ")
+            yield Finding(WARNING, message, f"{fix}.", cooldown.said or None)
+        elif cooldown.until > time.time():
+            yield Finding(WARNING, cooldown.describe(key), "Wait, or give the agent more `accounts` or a `fallback`.")
+
+
+def _unenforceable_budgets(inventory: Subject, board: Board) -> Iterator[Finding]:
+    """A dollar budget needs either the cost that the agent reports, or prices for its model."""
+    without_cost = _budgeted_choices_without_cost(inventory)
+    if not without_cost:
+        return
+    pricing = Pricing(board.layout, inventory.config.settings.prices)
+    latest_models = _latest_models(board)
+    for choice in without_cost:
+        agent = choice.agent.name
+        # Where no model is set, the program picks one, and probably the same as last time.
+        model = choice.model or latest_models.get(agent)
+        if choice.agent.type == "command":
             yield Finding(WARNING, f"{agent} reports no usage, so no budget can stop it", "Bound it with `timeout`.")
-        elif not pricing.knows(model, f"{agent}:{asked_for or ''}", agent):
+        elif not pricing.knows(model, f"{agent}:{choice.model or ''}", agent):
             yield Finding(
                 WARNING,
                 f"{agent} reports no cost and {model or 'its model'} has no prices, so a dollar budget cannot stop it",
                 f'Set `input` and `output` under [prices."{model or agent}"], or give the budget in tokens.',
             )
+
+
+def _budgeted_choices_without_cost(inventory: Subject) -> list[Assignment]:
+    """Each pair of agent and model that may run under a dollar budget, and does not report its cost."""
+    found = {}
+    for resolved in filter(_has_dollar_budget, inventory.settings_in_use):
+        for choice in choices(resolved):
+            if not registry.adapter(choice.agent.type).reports_cost:
+                found[choice.agent.name, choice.model] = choice
+    return list(found.values())
+
+
+def _has_dollar_budget(resolved: ResolvedSettings) -> bool:
+    return any(budget and budget.dollars < math.inf for budget in (resolved.budget, resolved.settings.daily_budget))
+
+
+def _latest_models(board: Board) -> dict[str, str | None]:
+    """The model of each agent's latest run in the past week."""
+    runs = [run for _, run in spend.runs_since(board, time.time() - _WEEK)]
+    runs.sort(key=lambda run: run.started)
+    return {run.agent: run.model for run in runs}

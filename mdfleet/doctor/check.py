@@ -1,4 +1,4 @@
-"""Running the check as a landing would, in a worktree that no supervisor uses."""
+"""The check topic: run `setup`, the check and the hooks as landing would, in a worktree that no supervisor uses."""
 
 from __future__ import annotations
 
@@ -11,60 +11,72 @@ from mdfleet import words
 from mdfleet.checks import git_hooks
 from mdfleet.checks.local_runner import LocalRunner
 from mdfleet.checks.runner import Job, JobCommand, JobResult
+from mdfleet.config.layout import Layout
 from mdfleet.config.settings import RECOMMENDED
 from mdfleet.doctor import cluster, proof
-from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, shown
-from mdfleet.doctor.subject import Site, Subject
+from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home
+from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
+from mdfleet.git.repository import Repository
 from mdfleet.landing import commit_message
 from mdfleet.store import create
 from mdfleet.store.board import Board
 from mdfleet.system import files, process, process_tree
 from mdfleet.system.locks import Lock
 
+# This callback gets each slow command when it starts, and None when it ends.
+OnCommand = Callable[[str | None], None]
+
 _NAME = "doctor"
-_LINES = 15
-_LEAK_FIX = "Make it relative to the project's folder, have `setup` make it, or name its folder in `link`."
-
-OnSlow = Callable[[str | None], None]
+_OUTPUT_LINES = 15
 
 
-def findings(subject: Subject, quick: bool, on_slow: OnSlow) -> Iterator[Finding]:
-    if subject.board is None or subject.trouble:
+def findings(inventory: Subject, quick: bool, on_command: OnCommand) -> Iterator[Finding]:
+    board = inventory.board
+    if board is None or inventory.load_error:
         return
-    several = len(subject.sites) > 1 or subject.board.layout.central
-    for site in subject.sites:
-        root, check = site.pool.repo.root, site.settings.check
-        where = f" in {shown(root)}" if several else ""
-        yield from _missing_keys(site, where)
-        if not check:
-            key = f'repos."{shown(root)}".check' if several else "check"
-            fix = f"mdfleet config set {shlex.quote(key)}={shlex.quote(create.suggest_check(root) or 'make test')}"
-            yield Finding(WARNING, f"no check is set{where}, so work lands unchecked", fix)
+    name_repos = len(inventory.targets) > 1 or board.layout.central
+    for target in inventory.targets:
+        in_repo = ""
+        check_key = "check"
+        if name_repos:
+            in_repo = f" in {abbreviate_home(target.repo.root)}"
+            check_key = f'repos."{abbreviate_home(target.repo.root)}".check'
+
+        yield from _missing_settings(target, in_repo)
+        if not target.settings.check:
+            suggestion = create.suggest_check(target.repo.root) or "make test"
+            fix = f"mdfleet config set {shlex.quote(check_key)}={shlex.quote(suggestion)}"
+            yield Finding(WARNING, f"no check is set{in_repo}, so work lands unchecked", fix)
         elif quick:
-            yield Finding(OK, f"the check{where} is `{check}`; with --quick it is not run")
+            yield Finding(OK, f"the check{in_repo} is `{target.settings.check}`; with --quick it is not run")
         if not quick:
-            yield from try_out(subject.board, site, f"{site.target}{where}", on_slow)
+            yield from run_trial(board, target, target.name + in_repo, on_command)
 
 
-def try_out(board: Board, site: Site, where: str, on_slow: OnSlow) -> Iterator[Finding]:
-    """Run `setup`, the check and the hooks as landing does, and prove that the check reads the commit."""
-    check = site.settings.check
-    if check and site.settings.runner == "ray":
-        yield from _on_a_node(board, site, check, f"{where} on a node", on_slow)
-        site = replace(site, settings=replace(site.settings, check=None))  # agents still need `setup` here
-    has_hooks = bool(site.settings.hooks and git_hooks.installed(site.pool.repo))
-    if not (site.settings.check or site.settings.setup or has_hooks):
+def run_trial(board: Board, target: TargetBranch, label: str, on_command: OnCommand) -> Iterator[Finding]:
+    """Run `setup`, the check and the hooks, and prove that the check reads the commit.
+
+    `label` names the target in the messages.
+    """
+    if target.settings.check and target.settings.runner == "ray":
+        yield from _run_on_node(board, target, target.settings.check, f"{label} on a node", on_command)
+        # Agents run on this machine, so `setup` and the hooks must work here too.
+        target = replace(target, settings=replace(target.settings, check=None))
+    if not (target.settings.check or target.settings.setup or _has_hooks(target)):
         return
-    lock = Lock(site.pool.folder / f"{_NAME}.lock")
+
+    lock = Lock(target.pool.folder / f"{_NAME}.lock")
     if not lock.take():
         yield Finding(WARNING, "another `mdfleet doctor` is running the check", "Try again when it has finished.")
         return
     try:
-        with _scratch_runner(board, site) as runner:
-            before = _git_settings(site)
-            yield from _here(runner, site, where, has_hooks, on_slow)
-            changed = sorted({name for name, _ in before ^ _git_settings(site)})
+        with _scratch_runner(board.layout, target) as runner:
+            before = _read_config_and_hooks(target.repo)
+            yield from _run_locally(runner, target, label, on_command)
+            after = _read_config_and_hooks(target.repo)
+        changed = sorted(name for name in before | after if before.get(name) != after.get(name))
         if changed:
             message = f"`setup` or the check changed {words.listing(changed)} in .git, which all checkouts share"
             yield Finding(WARNING, message, "Take the step that installs hooks out of it, and install yours again.")
@@ -72,67 +84,79 @@ def try_out(board: Board, site: Site, where: str, on_slow: OnSlow) -> Iterator[F
         lock.give_up()
 
 
-def _missing_keys(site: Site, where: str) -> Iterator[Finding]:
-    repo = site.pool.repo
-    warning = git_hooks.not_run(repo) if site.settings.hooks is None else None
-    if warning:
-        yield Finding(WARNING, warning + where, "mdfleet config set hooks=true")
-    missing = [key for key in ("allow", *RECOMMENDED) if getattr(site.settings, key) in (None, ())]
+def _missing_settings(target: TargetBranch, in_repo: str) -> Iterator[Finding]:
+    if target.settings.hooks is None:
+        warning = git_hooks.not_run(target.repo)
+        if warning:
+            yield Finding(WARNING, warning + in_repo, "mdfleet config set hooks=true")
+    missing = [key for key in ("allow", *RECOMMENDED) if getattr(target.settings, key) in (None, ())]
     if missing:
-        yield Finding(OK, f"recommended, and not set{where}: {', '.join(missing)}", "mdfleet init --auto")
+        yield Finding(OK, f"recommended, and not set{in_repo}: {', '.join(missing)}", "mdfleet init --auto")
 
 
-def _on_a_node(board: Board, site: Site, check: str, where: str, on_slow: OnSlow) -> Iterator[Finding]:
-    def run(commit: str) -> JobResult | None:
-        with _slow(on_slow, check):
-            return cluster.check(board, site, check, commit)
+def _run_on_node(
+    board: Board, target: TargetBranch, check: str, label: str, on_command: OnCommand
+) -> Iterator[Finding]:
+    def run_if_possible(commit: str) -> JobResult | None:
+        with _announce(on_command, check):
+            return cluster.run_check(board, target, check, commit)
 
-    def run_again(commit: str) -> JobResult:
-        again = run(commit)
-        if again is None:
+    def run_for_proof(commit: str) -> JobResult:
+        result = run_if_possible(commit)
+        if result is None:
             raise MdfleetError("the cluster lost its nodes during the proof", "Run `mdfleet doctor` again.")
-        return again
+        return result
 
-    outcome = run(site.tip)
-    yield from cluster.shunned(board, site)
-    if outcome and outcome.in_setup:
+    result = run_if_possible(target.tip)
+    yield from cluster.quarantined_nodes(board.layout, target)
+    if result is None:
+        return
+    if result.in_setup:
         fix = "Install what it needs on the nodes, or correct it."
-        yield Finding(PROBLEM, f"`setup` {outcome.last} for {where}, so nothing can land", fix, _output(outcome.last))
-    elif outcome:
-        yield _verdict(check, outcome.last, where)
-        if outcome.last.ok:
-            yield from proof.findings(site, check, run_again)
+        yield Finding(PROBLEM, f"`setup` {result.last} for {label}, so nothing can land", fix, _output(result.last))
+        return
+    yield _describe_check(check, result.last, label)
+    if result.last.ok:
+        yield from proof.findings(target, check, run_for_proof)
 
 
-def _here(runner: LocalRunner, site: Site, where: str, has_hooks: bool, on_slow: OnSlow) -> Iterator[Finding]:
-    check = site.settings.check
+def _run_locally(runner: LocalRunner, target: TargetBranch, label: str, on_command: OnCommand) -> Iterator[Finding]:
+    check = target.settings.check
+    has_hooks = _has_hooks(target)  # This is read first, because `setup` may install hooks.
 
-    def run(commit: str) -> JobResult:
-        with _slow(on_slow, check or site.settings.setup):
-            return runner.run(Job(commit, (JobCommand("check", check or "true", (_NAME,)),)), lambda: False)
+    def run_check(commit: str) -> JobResult:
+        job = Job(commit, (JobCommand("check", check or "true", (_NAME,)),))
+        with _announce(on_command, check or target.settings.setup):
+            return runner.run(job, lambda: False)
 
-    outcome = run(site.tip)
-    if outcome.in_setup:
-        message = f"`setup` {outcome.last} in a clean worktree of {where}, so no run can start"
-        yield Finding(PROBLEM, message, _fix(outcome.last, "Correct `setup`"), _output(outcome.last))
+    result = run_check(target.tip)
+    if result.in_setup:
+        message = f"`setup` {result.last} in a clean worktree of {label}, so no run can start"
+        yield Finding(PROBLEM, message, _fix_for_failure(result.last, "Correct `setup`."), _output(result.last))
         return
     if check:
-        yield _verdict(check, outcome.last, where)
-        yield from (Finding(WARNING, f"the check may not read the commit: {leak}", _LEAK_FIX) for leak in outcome.leaks)
-    elif site.settings.setup:
-        yield Finding(OK, f"`setup` passes on {where}")
+        yield _describe_check(check, result.last, label)
+        for leak in result.leaks:
+            fix = "Make it relative to the project's folder, have `setup` make it, or name its folder in `link`."
+            yield Finding(WARNING, f"the check may not read the commit: {leak}", fix)
+    elif target.settings.setup:
+        yield Finding(OK, f"`setup` passes on {label}")
     if has_hooks:
-        with _slow(on_slow, "the hooks"):
-            finding = _hooks(runner, site)
+        with _announce(on_command, "the hooks"):
+            finding = _run_hooks(runner, target)
         yield finding
-    if check and outcome.last.ok:
-        yield from proof.findings(site, check, run)
+    if check and result.last.ok:
+        yield from proof.findings(target, check, run_check)
 
 
-def _hooks(runner: LocalRunner, site: Site) -> Finding:
-    """They are shown a commit that changes nothing, so that a refusal can only be for a missing tool or the subject."""
-    subject = commit_message.sample_subject(site.settings.commit_message)
-    commit = site.pool.repo.scratch_commit(f"{site.tip}^{{tree}}", [site.tip], subject)
+def _has_hooks(target: TargetBranch) -> bool:
+    return bool(target.settings.hooks and git_hooks.installed(target.repo))
+
+
+def _run_hooks(runner: LocalRunner, target: TargetBranch) -> Finding:
+    """Run the hooks on an empty commit, which they can refuse only for its subject or for a missing tool."""
+    subject = commit_message.sample_subject(target.settings.commit_message)
+    commit = target.repo.scratch_commit(f"{target.tip}^{{tree}}", [target.tip], subject)
     result = runner.run_hooks(_NAME, commit, f"{subject}\n", lambda: False)
     if isinstance(result, git_hooks.Accepted):
         return Finding(OK, "the repository's hooks run in a worktree")
@@ -144,52 +168,53 @@ def _hooks(runner: LocalRunner, site: Site) -> Finding:
 
 
 @contextlib.contextmanager
-def _scratch_runner(board: Board, site: Site) -> Iterator[LocalRunner]:
-    worktree = site.pool.named(_NAME)
-    # Not the supervisor's registry: one that starts meanwhile would take these processes for orphans.
-    registry = site.pool.folder / f"{_NAME}-processes"
+def _scratch_runner(layout: Layout, target: TargetBranch) -> Iterator[LocalRunner]:
+    worktree = target.pool.named(_NAME)
+    # The doctor has its own process registry. A supervisor that starts would end those in its registry as orphans.
+    registry = target.pool.folder / f"{_NAME}-processes"
     try:
+        # A doctor that was killed may have left processes and a worktree.
         process_tree.end_orphans(registry)
-        worktree.discard()  # as left by a doctor that was killed
-        yield LocalRunner(board.layout, site.settings, worktree, registry)
+        worktree.discard()
+        yield LocalRunner(layout, target.settings, worktree, registry)
     finally:
         worktree.discard()
         worktree.forget()
 
 
 @contextlib.contextmanager
-def _slow(on_slow: OnSlow, command: str | None) -> Iterator[None]:
-    on_slow(command)
+def _announce(on_command: OnCommand, command: str | None) -> Iterator[None]:
+    on_command(command)
     try:
         yield
     finally:
-        on_slow(None)
+        on_command(None)
 
 
-def _git_settings(site: Site) -> set[tuple[str, str]]:
-    """The names and contents of the repository's config and hooks."""
-    git_dir = site.pool.repo.common_dir
-    names = ["config", *(f"hooks/{name}" for name in files.names_in(git_dir / "hooks"))]
-    return {(name, files.read_text(git_dir / name)) for name in names}
+def _read_config_and_hooks(repo: Repository) -> dict[str, str]:
+    hooks = [f"hooks/{name}" for name in files.names_in(repo.common_dir / "hooks")]
+    return {name: files.read_text(repo.common_dir / name) for name in ["config", *hooks]}
 
 
-def _verdict(check: str, ended: process.Ended, where: str) -> Finding:
+def _describe_check(check: str, ended: process.Ended, label: str) -> Finding:
     if ended.ok:
-        return Finding(OK, f"`{check}` passes on {where}, in {words.duration(ended.seconds)}")
-    message = f"`{check}` {ended} in a clean worktree of {where}"
+        return Finding(OK, f"`{check}` passes on {label}, in {words.duration(ended.seconds)}")
+    message = f"`{check}` {ended} in a clean worktree of {label}"
     if "MDFLEET_TASK" in check:
         return Finding(WARNING, message, "It depends on the task, so it may still pass for a real one.", _output(ended))
-    fix = _fix(ended, "Mend the branch or `check`")
-    return Finding(PROBLEM, f"{message}, so only work that mends it can land", fix, _output(ended))
+    fix = _fix_for_failure(ended, "Fix the branch or `check`.")
+    return Finding(PROBLEM, f"{message}, so only work that fixes it can land", fix, _output(ended))
 
 
-def _fix(ended: process.Ended, mend: str) -> str:
+def _fix_for_failure(ended: process.Ended, advice: str) -> str:
     if ended.timed_out:
-        return "Raise `check_timeout`, or see that the command ends by itself."
+        return "Raise `check_timeout`, or make sure that the command ends by itself."
     return (
-        f"{mend}. If it passes in your checkout, it needs something uncommitted: add that to `copy`, `link` or `setup`."
+        f"{advice} If it passes in your checkout, it needs something uncommitted: "
+        "add that to `copy`, `link` or `setup`."
     )
 
 
 def _output(ended: process.Ended) -> str | None:
-    return "\n".join(words.tail(ended.tail, 2000).splitlines()[-_LINES:]) or None
+    lines = words.tail(ended.tail, 2000).splitlines()
+    return "\n".join(lines[-_OUTPUT_LINES:]) or None

@@ -1,4 +1,4 @@
-"""The cluster, where the settings name one: whether it answers, and whether its nodes can run jobs."""
+"""The cluster topic, if the settings use Ray: whether the cluster answers, and whether its nodes can run jobs."""
 
 from __future__ import annotations
 
@@ -12,75 +12,103 @@ from mdfleet.checks.runner import Job, JobCommand, JobResult
 from mdfleet.cluster import connection
 from mdfleet.cluster.link import INSTALL, ClusterLink
 from mdfleet.cluster.nodes import Node
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding
-from mdfleet.doctor.subject import Site, Subject
+from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.executors import environment
 from mdfleet.model.states import State
 from mdfleet.store.board import Board
 
-_PATIENCE = 30.0
+_TIMEOUT = 30.0
 
 
-def findings(subject: Subject) -> Iterator[Finding]:
-    board = subject.board
-    if board is None or subject.trouble or not (settings := load_config(board.layout).settings).uses_ray:
+def findings(inventory: Subject) -> Iterator[Finding]:
+    if inventory.board is None or inventory.load_error:
         return
-    link = connection.link(board.layout, settings.ray.address)
-    sight = link.settled(_PATIENCE)
-    if sight.trouble:
-        yield Finding(PROBLEM, str(sight), f"{_remedy(sight.trouble)} Until then nothing lands.")
+    layout = inventory.board.layout
+    settings = load_config(layout).settings
+    if not settings.uses_ray:
         return
-    yield Finding(OK, str(sight))
-    yield from (_inspected(link, node) for node in sight.nodes)
-    if lack := sight.lack(settings.ray.reserved({})):
-        yield Finding(PROBLEM, f"{lack}, which every job needs", "Add such a node, or change ray.needs.")
-    for task_file in subject.scan.entries.values():
-        experiment = task_file.state is not State.DONE and not task_file.error and task_file.task.experiment
-        if experiment and experiment.needs and (lack := sight.lack(settings.ray.reserved(experiment.needs))):
-            yield Finding(WARNING, f"{lack}, which {task_file.id} needs", "Add such a node, or change its `needs`.")
-    staying = {name for site in subject.sites if site.settings.runner == "ray" for name in site.settings.copy}
-    if staying and not settings.ray.copy:
-        message = f"the files of `copy` stay on this machine: {words.listing(sorted(staying))}"
-        yield Finding(
-            WARNING, message, "If checks need them, and you trust the nodes: mdfleet config set ray.copy=true"
-        )
-    environment.expand(settings.ray.env)  # raises if a variable is not set
+
+    link = connection.link(layout, settings.ray.address)
+    status = link.settled(_TIMEOUT)
+    if status.trouble:
+        yield Finding(PROBLEM, str(status), f"{_connection_fix(status.trouble)} Until then nothing lands.")
+        return
+    yield Finding(OK, str(status))
+    for node in status.nodes:
+        yield _inspect_node(link, node)
+
+    shortage = status.lack(settings.ray.reserved({}))
+    if shortage:
+        yield Finding(PROBLEM, f"{shortage}, which every job needs", "Add such a node, or change ray.needs.")
+    for task_file in inventory.scan.entries.values():
+        if task_file.state is State.DONE or task_file.error:
+            continue
+        experiment = task_file.task.experiment
+        if not (experiment and experiment.needs):
+            continue
+        shortage = status.lack(settings.ray.reserved(experiment.needs))
+        if shortage:
+            yield Finding(WARNING, f"{shortage}, which {task_file.id} needs", "Add such a node, or change its `needs`.")
+
+    if not settings.ray.copy:
+        yield from _files_kept_local(inventory)
+    environment.expand(settings.ray.env)  # This raises an error if a variable is not set.
 
 
-def check(board: Board, site: Site, command: str, commit: str) -> JobResult | None:
-    """How the check goes on a node. None if none can run it, which `findings` tells."""
-    settings = replace(site.settings, ray=replace(site.settings.ray, wait=0))
-    if not connection.link(board.layout, settings.ray.address).sight.capacity(settings.ray.reserved({})):
+def run_check(board: Board, target: TargetBranch, command: str, commit: str) -> JobResult | None:
+    """Run the check on a node. Return None if no node can run it, which the cluster topic reports."""
+    settings = replace(target.settings, ray=replace(target.settings.ray, wait=0))
+    status = connection.link(board.layout, settings.ray.address).sight
+    if not status.capacity(settings.ray.reserved({})):
         return None
     job = Job(commit, (JobCommand("check", command, ("doctor",)),))
-    return RayRunner(board, settings, site.pool.repo).run(job, lambda: False)
+    return RayRunner(board, settings, target.repo).run(job, lambda: False)
 
 
-def shunned(board: Board, site: Site) -> Iterator[Finding]:
-    """The nodes that `check` had to leave for another."""
-    nodes = connection.link(board.layout, site.settings.ray.address).sight.nodes
-    yield from (_unfit(node, node.trouble) for node in nodes if node.trouble)
+def quarantined_nodes(layout: Layout, target: TargetBranch) -> Iterator[Finding]:
+    """Report the nodes that could not run the job of `run_check`, so that it went to another node."""
+    for node in connection.link(layout, target.settings.ray.address).sight.nodes:
+        if node.trouble:
+            yield _unusable_node(node, node.trouble)
 
 
-def _unfit(node: Node, why: str) -> Finding:
-    return Finding(WARNING, f"node {node} cannot run jobs: {why}", "Mend that there. Other nodes take its jobs.")
-
-
-def _remedy(trouble: str) -> str:
-    if trouble == INSTALL:
+def _connection_fix(error: str) -> str:
+    if error == INSTALL:
         return "Install it where mdfleet is."
-    if "token" in trouble.lower():
+    if "token" in error.lower():
         return "Give this shell the head's RAY_AUTH_MODE, and its token in ~/.ray/auth_token or RAY_AUTH_TOKEN."
     return "Start a head on this machine, or join it to one, with `ray start`."
 
 
-def _inspected(link: ClusterLink, node: Node) -> Finding:
-    trouble = ""
+def _inspect_node(link: ClusterLink, node: Node) -> Finding:
+    error = ""
     if "cpu" in node.has:
         with link.order("inspect", node=node.id) as ticket:
             try:
-                trouble = ticket.events.get(timeout=_PATIENCE).get("why", "the cluster went out of reach")
+                reply = ticket.events.get(timeout=_TIMEOUT)
+                error = reply.get("why", "the cluster went out of reach")
             except queue.Empty:
-                trouble = "it does not answer"
-    return _unfit(node, trouble) if trouble else Finding(OK, f"node {node}: {node.offer}")
+                error = "it does not answer"
+    if error:
+        return _unusable_node(node, error)
+    return Finding(OK, f"node {node}: {node.offer}")
+
+
+def _unusable_node(node: Node, reason: str) -> Finding:
+    fix = "Correct this on the node. Until then, other nodes take its jobs."
+    return Finding(WARNING, f"node {node} cannot run jobs: {reason}", fix)
+
+
+def _files_kept_local(inventory: Subject) -> Iterator[Finding]:
+    patterns: set[str] = set()
+    for target in inventory.targets:
+        if target.settings.runner == "ray":
+            patterns.update(target.settings.copy)
+    if patterns:
+        message = f"the files of `copy` stay on this machine: {words.listing(sorted(patterns))}"
+        fix = "If checks need them, and you trust the nodes: mdfleet config set ray.copy=true"
+        yield Finding(WARNING, message, fix)

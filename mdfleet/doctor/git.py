@@ -1,4 +1,4 @@
-"""Whether git can make the commits that land."""
+"""The git topic: whether each target exists, and whether git can make the commits that land on it."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mdfleet import words
-from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, shown
-from mdfleet.doctor.subject import Site, Subject
+from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home
+from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
 from mdfleet.executors import environment
 from mdfleet.git.command import Git, require_version
@@ -19,44 +20,49 @@ from mdfleet.system import process
 _SIGNING_SECONDS = 30
 
 
-def findings(subject: Subject) -> Iterator[Finding]:
+def findings(inventory: Subject) -> Iterator[Finding]:
     require_version()
-    yield Finding(OK, Git(subject.scratch)("version").replace(" version", ""))
-    for repo in subject.repos:
+    yield Finding(OK, Git(inventory.scratch)("version").replace(" version", ""))
+    for path in inventory.repo_paths:
         try:
-            site = subject.site(repo)
+            target = inventory.find_target(path)
         except MdfleetError as error:
-            yield Finding.of(error)
+            yield Finding.from_error(error)
             continue
-        yield Finding(OK, f"work lands on {site.target} in {shown(repo)}")
-        yield from _other_targets(subject, site)
-        yield _identity(site.pool.repo)
-        if site.pool.repo.git.maybe("config", "--type=bool", "commit.gpgsign") == "true":
-            yield _signing(site, subject.scratch)
+        yield Finding(OK, f"work lands on {target.name} in {abbreviate_home(path)}")
+        yield from _missing_task_targets(inventory, target)
+        yield _check_identity(target.repo)
+        if target.repo.git.maybe("config", "--type=bool", "commit.gpgsign") == "true":
+            yield _check_signing(target, inventory.scratch)
 
 
-def _other_targets(subject: Subject, site: Site) -> Iterator[Finding]:
-    repo = site.pool.repo
-    named = {resolved.target for resolved in subject.task_terms if resolved.repo == str(repo.root) and resolved.target}
-    for target in sorted(named - {site.target}):
+def _missing_task_targets(inventory: Subject, target: TargetBranch) -> Iterator[Finding]:
+    """A task may name a branch of its own to land on."""
+    branches = set()
+    for resolved in inventory.task_settings:
+        if resolved.target and resolved.repo == str(target.repo.root):
+            branches.add(resolved.target)
+    for branch in sorted(branches - {target.name}):
         try:
-            repo.tip(target)
+            target.repo.tip(branch)
         except MdfleetError as error:
-            yield Finding.of(error, WARNING, about="a task's target")
+            yield Finding.from_error(error, WARNING, about="a task's target")
 
 
-def _identity(repo: Repository) -> Finding:
-    if who := repo.git.maybe("var", "GIT_COMMITTER_IDENT"):
-        return Finding(OK, f"commits are by {who.rpartition('>')[0]}>")
+def _check_identity(repo: Repository) -> Finding:
+    identity = repo.git.maybe("var", "GIT_COMMITTER_IDENT")
+    if identity:
+        without_date = identity.rpartition(">")[0] + ">"
+        return Finding(OK, f"commits are by {without_date}")
     fix = 'git config --global user.name "Your Name" && git config --global user.email you@example.com'
     return Finding(WARNING, "git does not know who you are, so commits will land in mdfleet's name", fix)
 
 
-def _signing(site: Site, scratch: Path) -> Finding:
-    """Signs a commit that nothing refers to. It runs as a command with a time limit, since a signer may wait."""
-    repo = site.pool.repo
+def _check_signing(target: TargetBranch, scratch: Path) -> Finding:
+    """Sign an unreferenced commit. The command has a time limit, because the signer may wait for a passphrase."""
+    repo = target.repo
     ended = process.run(
-        ["git", "commit-tree", "-S", "-m", "A test of signing", f"{site.tip}^{{tree}}"],
+        ["git", "commit-tree", "-S", "-m", "A test of signing", f"{target.tip}^{{tree}}"],
         cwd=repo.root,
         env=environment.inheritable() | repo.missing_identity(),
         registry=scratch / "processes",
@@ -66,6 +72,6 @@ def _signing(site: Site, scratch: Path) -> Finding:
     )
     if ended.ok:
         return Finding(OK, "commits are signed, and signing works now")
-    off = f"git -C {shlex.quote(os.fspath(repo.root))} config commit.gpgsign false"
-    fix = f"Make the key usable with no prompt (gpg-agent, ssh-add), or turn signing off: {off}"
+    turn_off = f"git -C {shlex.quote(os.fspath(repo.root))} config commit.gpgsign false"
+    fix = f"Make the key usable with no prompt (gpg-agent, ssh-add), or turn signing off: {turn_off}"
     return Finding(PROBLEM, f"signing a commit {ended}, so nothing can land", fix, words.tail(ended.tail, 600) or None)

@@ -1,4 +1,4 @@
-"""Proving that the check reads the commit: with the sources broken, it must fail."""
+"""Prove that the check reads the commit under test: when the commit's sources are broken, the check must fail."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from pathlib import PurePosixPath
 from mdfleet import words
 from mdfleet.checks.runner import JobResult
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding
-from mdfleet.doctor.subject import Site
+from mdfleet.doctor.target_branch import TargetBranch
 
-_NONSENSE = b"mdfleet doctor broke this file ((( \"'\n"
-# A last line that a linter accepts and a run does not, so that a linter cannot fail in the tests' place.
+_SYNTAX_ERROR = b"mdfleet doctor broke this file ((( \"'\n"
+# A linter accepts these last lines and a test run does not, so a linter cannot fail in place of the tests.
 _THROW = b'\nthrow new Error("broken by mdfleet doctor");\n'
-_CRASHES = {
+_RUNTIME_ERRORS = {
     "Python": b'\n\nraise RuntimeError("broken by mdfleet doctor")\n',
     "JavaScript": _THROW,
     "TypeScript": _THROW,
@@ -31,9 +31,9 @@ _LANGUAGES = {
     "Rust": ".rs",
     "JVM": ".java .kt .scala .groovy .clj",
 }
-# Files of any other kind may be data, so a check that does not notice them is only doubted.
-_MORE_CODE = ".awk .cs .dart .erl .ex .fs .hs .jl .lua .ml .nim .php .pl .pm .R .rb .sh .swift .tcl .vue .zig"
-# The tests and tools stay whole: broken, they would fail whichever sources they read.
+# A file with a suffix in neither list may be data, so a check that ignores it gets only a warning.
+_OTHER_CODE = ".awk .cs .dart .erl .ex .fs .hs .jl .lua .ml .nim .php .pl .pm .R .rb .sh .swift .tcl .vue .zig"
+# Tests and tools are never broken, because they would then fail whichever sources they read.
 _NOT_SOURCE = re.compile(
     r"""(?ix)
     (?:^|/) (?: \.[^/]+ | tests? | specs? | __tests__ | testdata | fixtures | docs? | examples? | bench\w* | scripts ) /
@@ -44,8 +44,8 @@ _NOT_SOURCE = re.compile(
     """
 )
 _MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "go.mod", "Cargo.toml", "pom.xml")
-_MOST_PARTS = 6
-_LEAST_SHARE = 0.2
+_MAX_GROUPS = 6
+_MIN_SHARE = 0.2  # A language is tried if it has this share of the files of its package's largest language.
 _FIX = (
     "Either it tests none of that code, or it gets the code from elsewhere: an installed copy, a running server, a "
     "build folder, or a path into your checkout. Have `setup` or `check` build and install from the current folder."
@@ -53,69 +53,115 @@ _FIX = (
 
 
 @dataclass(frozen=True)
-class _Part:
-    """One package's source files in one language. Each part is broken alone, or one would vouch for the others."""
+class _SourceGroup:
+    """One package's source files in one language.
+
+    Each group is broken separately. Otherwise a failure in one group would hide that the check ignores another.
+    """
 
     package: str
-    language: str
+    language: str  # This is the files' suffix if `_LANGUAGES` has no name for it.
     paths: list[str]
 
     @property
     def is_code(self) -> bool:
-        return self.language in _LANGUAGES or self.language in _MORE_CODE.split()
+        return self.language in _LANGUAGES or self.language in _OTHER_CODE.split()
 
     def __str__(self) -> str:
         files = words.plural(len(self.paths), f"{self.language} source file")
-        return f"{files} in {self.package}/" if self.package else files
+        if self.package:
+            return f"{files} in {self.package}/"
+        return files
 
 
-def findings(site: Site, check: str, run: Callable[[str], JobResult]) -> Iterator[Finding]:
-    """`run` runs the check on a commit, as landing does."""
-    every = _parts(site, f"{check} {site.settings.setup or ''}")
-    parts, untried = every[:_MOST_PARTS], every[_MOST_PARTS:]
-    if not parts:
+def findings(target: TargetBranch, check: str, run_check: Callable[[str], JobResult]) -> Iterator[Finding]:
+    """`run_check` runs the check on a commit, as landing does."""
+    groups = _main_groups(_group_sources(target, check))
+    tried = groups[:_MAX_GROUPS]
+    untried = groups[_MAX_GROUPS:]
+    if not tried:
         yield Finding(OK, "there are no sources to break besides tests, scripts and docs, so the check is not proved")
+
     unnoticed = []
-    for part in parts:
-        crash = _CRASHES.get(part.language)
-        outcome = run(_broken(site, part.paths, crash))
-        if outcome.in_setup:
-            yield Finding(OK, f"`setup` fails with {part} broken, so that cannot land; the check was not reached")
-        elif not outcome.last.ok:
-            yield Finding(OK, f"the check reads the commit: it fails with {part} broken")
-        elif crash and not run(_broken(site, part.paths, None)).last.ok:
-            yield Finding(WARNING, f"the check notices a syntax error in {part}, but does not run them", _FIX)
+    for group in tried:
+        finding = _break_and_check(target, group, run_check)
+        if finding:
+            yield finding
         else:
-            unnoticed.append(part)
+            unnoticed.append(group)
     if untried:
         yield Finding(OK, f"smaller packages were not tried: {words.listing(map(str, untried))}")
-    level = PROBLEM if unnoticed == parts and any(part.is_code for part in parts) else WARNING
-    for part in unnoticed:
-        message = f"the check still passes with {part} broken, so broken work can land"
-        yield Finding(level, message, _FIX, words.listing(part.paths))
+
+    reads_no_code = unnoticed == tried and any(group.is_code for group in tried)
+    for group in unnoticed:
+        message = f"the check still passes with {group} broken, so broken work can land"
+        yield Finding(PROBLEM if reads_no_code else WARNING, message, _FIX, words.listing(group.paths))
 
 
-def _parts(site: Site, commands: str) -> list[_Part]:
-    """Each package's main languages, the largest part first."""
-    languages = {suffix: language for language, suffixes in _LANGUAGES.items() for suffix in suffixes.split()}
-    named = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", commands)}
-    packages = {posixpath.dirname(path) for path in site.tree if posixpath.basename(path) in _MANIFESTS}
+def _break_and_check(
+    target: TargetBranch, group: _SourceGroup, run_check: Callable[[str], JobResult]
+) -> Finding | None:
+    """Say how the check noticed that the group was broken. Return None if it did not notice."""
+    runtime_error = _RUNTIME_ERRORS.get(group.language)
+    result = run_check(_commit_broken(target, group.paths, runtime_error))
+    if result.in_setup:
+        return Finding(OK, f"`setup` fails with {group} broken, so that cannot land; the check was not reached")
+    if not result.last.ok:
+        return Finding(OK, f"the check reads the commit: it fails with {group} broken")
+    if runtime_error:
+        result = run_check(_commit_broken(target, group.paths, runtime_error=None))
+        if not result.last.ok:
+            return Finding(WARNING, f"the check notices a syntax error in {group}, but does not run them", _FIX)
+    return None
+
+
+def _group_sources(target: TargetBranch, check: str) -> list[_SourceGroup]:
+    """Group the source files by package and language, with the largest group first."""
+    # A file that the check or `setup` names is one of their tools.
+    commands = f"{check} {target.settings.setup or ''}"
+    tools = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", commands)}
+    packages = {posixpath.dirname(path) for path in target.tracked if posixpath.basename(path) in _MANIFESTS}
+
     sources = defaultdict(list)
-    for path, (mode, _) in site.tree.items():
-        if mode.startswith("100") and path not in named and not _NOT_SOURCE.search(path):
-            file = PurePosixPath(path)
-            package = next((str(folder) for folder in file.parents if str(folder) in packages), "")
-            sources[package, languages.get(file.suffix, file.suffix)].append(path)
-    ranked = sorted((_Part(*key, paths) for key, paths in sources.items()), key=lambda part: -len(part.paths))
-    major = [part for part in ranked if part.is_code and part.language != ".sh"]
-    if not major:  # beside real code, these would be helper scripts and data
-        return ranked[:1]
-    largest = {part.package: len(part.paths) for part in reversed(major)}
-    return [part for part in major if len(part.paths) >= _LEAST_SHARE * largest[part.package]]
+    for path, file in target.tracked.items():
+        if file.is_regular and path not in tools and not _NOT_SOURCE.search(path):
+            sources[_package_of(path, packages), _language_of(path)].append(path)
+    groups = [_SourceGroup(package, language, paths) for (package, language), paths in sources.items()]
+    return sorted(groups, key=lambda group: len(group.paths), reverse=True)
 
 
-def _broken(site: Site, paths: list[str], crash: bytes | None) -> str:
-    """A commit, to which nothing refers, in which these files end with `crash` or else hold nonsense."""
-    repo = site.pool.repo
-    contents = {path: repo.contents(site.tree[path][1]) + crash if crash else _NONSENSE for path in paths}
-    return repo.scratch_commit(repo.tree_with(site.tip, contents), [site.tip], "Broken by mdfleet doctor")
+def _package_of(path: str, packages: set[str]) -> str:
+    for folder in PurePosixPath(path).parents:
+        if str(folder) in packages:
+            return str(folder)
+    return ""
+
+
+def _language_of(path: str) -> str:
+    suffix = PurePosixPath(path).suffix
+    for language, suffixes in _LANGUAGES.items():
+        if suffix in suffixes.split():
+            return language
+    return suffix
+
+
+def _main_groups(groups: list[_SourceGroup]) -> list[_SourceGroup]:
+    """Keep each package's main languages. `groups` is sorted with the largest first."""
+    # Shell scripts and unknown files are taken for tools and data, unless the project has nothing else.
+    code = [group for group in groups if group.is_code and group.language != ".sh"]
+    if not code:
+        return groups[:1]
+    largest: dict[str, int] = {}
+    for group in code:
+        largest.setdefault(group.package, len(group.paths))
+    return [group for group in code if len(group.paths) >= _MIN_SHARE * largest[group.package]]
+
+
+def _commit_broken(target: TargetBranch, paths: list[str], runtime_error: bytes | None) -> str:
+    """Make an unreferenced commit in which each file ends with `runtime_error`, or else is one syntax error."""
+    repo = target.repo
+    if runtime_error:
+        contents = {path: repo.contents(target.tracked[path].blob) + runtime_error for path in paths}
+    else:
+        contents = dict.fromkeys(paths, _SYNTAX_ERROR)
+    return repo.scratch_commit(repo.tree_with(target.tip, contents), [target.tip], "Broken by mdfleet doctor")

@@ -1,4 +1,4 @@
-"""`init --auto`: the settings that a project needs, worked out from its files."""
+"""Work out the settings that a project needs from its files, for `init --auto`."""
 
 from __future__ import annotations
 
@@ -7,86 +7,104 @@ import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from mdfleet import toolchains
 from mdfleet.config.settings import RECOMMENDED
-from mdfleet.doctor.finding import shown
+from mdfleet.doctor.finding import abbreviate_home
 from mdfleet.git.repository import Repository
 from mdfleet.store import create
 from mdfleet.system import files
 from mdfleet.toolchains import Project, Toolchain
 
-Value = str | bool | int | list[str]
+SettingValue = str | bool | int | list[str]
 
 _USER_CACHE = "Library/Caches" if sys.platform == "darwin" else ".cache"
 _TASK_RUNNERS = {"Makefile": "make", "justfile": "just", "Taskfile.yml": "task"}
-_CONVENTIONAL_SUBJECTS = "chore: {subject}"
-_LINT_SETTINGS = ("package.json", ".pre-commit-config.yaml", ".husky/commit-msg", "lefthook.yml")
+_COMMIT_LINTERS = ("commitlint", "conventional-pre-commit", "id: commitizen")
+_HOOK_CONFIGS = ("package.json", ".pre-commit-config.yaml", ".husky/commit-msg", "lefthook.yml")
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """The names of the toolchains that were found, and values for the settings that are not yet set."""
+
     toolchains: Sequence[str]
-    settings: dict[str, Value]  # only those that are not set
+    settings: dict[str, SettingValue]
 
 
-def propose(repo: Repository, target: str, already: dict[str, object]) -> Proposal:
-    """`already` has the keys that are set."""
+def propose(repo: Repository, target: str, already_set: dict[str, object]) -> Proposal:
     commit = repo.tip(target)
     tracked = set(repo.git.fields("ls-tree", "-r", "-z", "--name-only", commit))
     project = Project(repo.root, commit, tracked)
-    found = toolchains.detect(project)
-    setup = _all_of(toolchain.setup for toolchain in found)
-    wanted: dict[str, Value] = {
+    detected = toolchains.detect(project)
+
+    setup = _join_commands(toolchain.setup for toolchain in detected)
+    settings: dict[str, SettingValue] = {
         "target": target,
-        "check": _all_of(toolchain.check for toolchain in found) or _other_check(repo.root),
+        "check": _join_commands(toolchain.check for toolchain in detected) or _guess_check(repo.root),
         "setup": setup,
-        "setup_inputs": _joined(toolchain.setup_inputs for toolchain in found),
-        "link": _joined(toolchain.link for toolchain in found),
-        "allow": _allow(project, found),
-        "commit_message": _CONVENTIONAL_SUBJECTS if _lints_commits(project) else "",
+        "setup_inputs": _setup_inputs(detected, setup, already_set),
+        "link": _merge_lists(toolchain.link for toolchain in detected),
+        "allow": _allow_list(project, detected),
+        "commit_message": "chore: {subject}" if _lints_commit_messages(project) else "",
         **RECOMMENDED,
     }
-    is_ours = setup and already.get("setup", setup) == setup  # nobody knows what another `setup` reads
-    if not is_ours or any(toolchain.setup and not toolchain.setup_inputs for toolchain in found):
-        del wanted["setup_inputs"]
-    missing = {key: value for key, value in wanted.items() if value and key not in already}
-    return Proposal([toolchain.name for toolchain in found], missing)
+    missing = {key: value for key, value in settings.items() if value and key not in already_set}
+    return Proposal([toolchain.name for toolchain in detected], missing)
 
 
-def _other_check(root: Path) -> str:
-    """For a project of none of the toolchains. A guess whose program is not even installed is worse than none."""
+def _guess_check(root: Path) -> str:
+    """Guess a check where no toolchain gives one. A guess whose program is not installed is worse than none."""
     guess = create.suggest_check(root) or ""
-    can_run = guess.startswith("./") or shutil.which(guess.partition(" ")[0])
-    return guess if can_run else ""
+    program = guess.partition(" ")[0]
+    if program.startswith("./") or shutil.which(program):
+        return guess
+    return ""
 
 
-def _allow(project: Project, found: Sequence[Toolchain]) -> list[str]:
-    commands = _joined(toolchain.commands for toolchain in found)
-    commands += [program for name, program in _TASK_RUNNERS.items() if name in project.tracked]
-    if not found:
-        return commands
-    # Linters and build tools beyond counting keep a cache there, and fail in a sandbox that does not let them.
-    common = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / _USER_CACHE)
-    own = [Path(folder) for folder in _joined(toolchain.caches for toolchain in found)]
-    caches = [common, *(folder for folder in own if folder.is_absolute() and not folder.is_relative_to(common))]
-    return [*commands, *map(shown, caches)]
+def _setup_inputs(detected: Sequence[Toolchain], setup: str, already_set: dict[str, object]) -> list[str]:
+    """The files that `setup` reads, or nothing unless all of them are known."""
+    user_has_own_setup = already_set.get("setup", setup) != setup
+    if not setup or user_has_own_setup:
+        return []
+    if any(toolchain.setup and not toolchain.setup_inputs for toolchain in detected):
+        return []
+    return _merge_lists(toolchain.setup_inputs for toolchain in detected)
 
 
-def _lints_commits(project: Project) -> bool:
+def _allow_list(project: Project, detected: Sequence[Toolchain]) -> list[str]:
+    """The commands that agents may run, and the cache folders that they may write."""
+    allowed = _merge_lists(toolchain.commands for toolchain in detected)
+    allowed += [program for name, program in _TASK_RUNNERS.items() if name in project.tracked]
+    if not detected:
+        return allowed
+
+    # Many linters and build tools write to the user's cache folder, and fail in a sandbox that forbids it.
+    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / _USER_CACHE)
+    allowed.append(abbreviate_home(user_cache))
+    for name in _merge_lists(toolchain.caches for toolchain in detected):
+        cache = Path(name)
+        if cache.is_absolute() and not cache.is_relative_to(user_cache):
+            allowed.append(abbreviate_home(cache))
+    return allowed
+
+
+def _lints_commit_messages(project: Project) -> bool:
     if project.present("commitlint.config.*", ".commitlintrc*"):
         return True
-    texts = [files.read_text(project.root / name) for name in _LINT_SETTINGS]
-    return any(tool in text for text in texts for tool in ("commitlint", "conventional-pre-commit", "id: commitizen"))
+    configs = "\n".join(files.read_text(project.root / name) for name in _HOOK_CONFIGS)
+    return any(linter in configs for linter in _COMMIT_LINTERS)
 
 
-def _all_of(commands: Iterable[str | None]) -> str:
-    present = list(filter(None, commands))
-    if len(present) > 1:
-        present = [f"({command})" if "||" in command else command for command in present]
-    return " && ".join(present)
+def _join_commands(commands: Iterable[str | None]) -> str:
+    """Join shell commands so that all of them must succeed."""
+    present = [command for command in commands if command]
+    if len(present) == 1:
+        return present[0]
+    return " && ".join(f"({command})" if "||" in command else command for command in present)
 
 
-def _joined(lists: Iterable[Sequence[str]]) -> list[str]:
-    return list(dict.fromkeys(item for items in lists for item in items))
+def _merge_lists(lists: Iterable[Sequence[str]]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(lists)))

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from mdfleet.doctor import context
+from mdfleet.doctor.context import report
+from mdfleet.doctor.context.audit import LoadedSource, Repeat, audit_accounts, estimate_tokens
 from mdfleet.doctor.subject import Subject
 
 RULE = "Never commit generated files; run the generator in the build instead."
@@ -17,15 +18,15 @@ def home(fleet):
 
 @pytest.fixture
 def audit(fleet, monkeypatch):
-    def of(agent, env=None, **table):
+    def audit_agent(agent, env=None, **table):
         for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME"):
             monkeypatch.delenv(name, raising=False)
         monkeypatch.chdir(fleet.repo)
         fleet.configure(agent=agent, agents={agent: {"env": env or {}, **table}})
-        found = [audit for audit in context.audits(Subject(fleet.out)) if audit.agent == agent]
+        found = [audit for audit in audit_accounts(Subject(fleet.out)) if audit.agent == agent]
         return found if "accounts" in table else found[0]
 
-    return of
+    return audit_agent
 
 
 def write(folder, files):
@@ -49,11 +50,12 @@ def paths(audit):
     return [source.path for source in audit.sources]
 
 
-def told(audit):
-    return [(finding.level, finding.message) for finding in context.findings([audit], name_repos=False)][1:]
+def flaws(audit):
+    """The findings after the first, which is the total."""
+    return [(finding.level, finding.message) for finding in report.findings([audit], name_repos=False)][1:]
 
 
-def test_claude_follows_imports_for_four_hops_but_not_in_code_or_comments(fleet, home, audit):
+def test_claude_follows_imports_four_levels_deep_but_not_in_code_or_comments(fleet, home, audit):
     text = "@docs/1.md @~/mine.md ada@README.md `@README.md`\n```\n@README.md\n```\n<!-- @README.md -->\n@no/such @docs"
     fleet.commit({"CLAUDE.md": text, **{f"docs/{n}.md": f"@{n + 1}.md @../CLAUDE.md" for n in range(1, 7)}})
     write(home, {"mine.md": "x" * 400})
@@ -61,7 +63,7 @@ def test_claude_follows_imports_for_four_hops_but_not_in_code_or_comments(fleet,
     found = audit("claude")
 
     assert paths(found) == ["CLAUDE.md", "docs/1.md", "docs/2.md", "docs/3.md", "docs/4.md", "~/mine.md"]
-    assert found.sources[-1] == context.Loaded("~/mine.md", "import", 100, "CLAUDE.md", None)
+    assert found.sources[-1] == LoadedSource("~/mine.md", "import", 100, "CLAUDE.md", None)
     assert found.tokens == sum(source.tokens for source in found.sources)
     assert found.twice == []
 
@@ -113,28 +115,28 @@ def test_each_account_has_its_own_folder_and_the_home_above_the_worktree_counts_
     usual, work = audit("claude", accounts=accounts)
 
     assert (usual.accounts, paths(usual), usual.twice) == (("claude/a", "claude/b"), ["~/.claude/CLAUDE.md"], [])
-    assert work.twice == [context.Repeat("~/work/CLAUDE.md", "~/.claude/CLAUDE.md", False, context.estimate(RULE))]
+    assert work.twice == [Repeat("~/work/CLAUDE.md", "~/.claude/CLAUDE.md", False, estimate_tokens(RULE))]
 
 
-def test_a_file_reached_twice_is_paid_for_twice_unless_the_program_merges_it(fleet, audit):
+def test_a_file_reached_twice_counts_twice_unless_the_program_deduplicates_it(fleet, audit):
     fleet.commit({"AGENTS.md": RULE, "CLAUDE.md": "@AGENTS.md"})
     link(fleet, "GEMINI.md", "AGENTS.md")
     link(fleet, ".claude/CLAUDE.md", "../GEMINI.md")
     link(fleet, "CLAUDE.local.md", "CLAUDE.local.md")
-    size = context.estimate(RULE)
+    size = estimate_tokens(RULE)
 
     claude, agy = audit("claude"), audit("agy")
 
-    assert claude.twice == [context.Repeat("AGENTS.md (from CLAUDE.md)", ".claude/CLAUDE.md", True, 0)]
+    assert claude.twice == [Repeat("AGENTS.md (from CLAUDE.md)", ".claude/CLAUDE.md", True, 0)]
     assert paths(claude) == ["CLAUDE.md", "AGENTS.md"]
     assert agy.tokens == 2 * size
-    assert told(agy) == [("warning", f"agy loads one file twice (about {size} tokens), as AGENTS.md and GEMINI.md")]
+    assert flaws(agy) == [("warning", f"agy loads one file twice (about {size} tokens), as AGENTS.md and GEMINI.md")]
 
 
 def test_claude_reads_agents_md_only_where_there_is_no_claude_md(fleet, audit):
     fleet.commit({"AGENTS.md": "For all."})
     assert paths(audit("claude")) == ["AGENTS.md"]
-    assert "gemini does not read AGENTS.md" in told(audit("gemini"))[0][1]
+    assert "gemini does not read AGENTS.md" in flaws(audit("gemini"))[0][1]
     fleet.commit({"CLAUDE.md": "For one."})
     assert paths(audit("claude")) == ["CLAUDE.md"]
 
@@ -147,7 +149,7 @@ def test_codex_takes_one_file_a_folder_with_no_imports_up_to_its_limit(fleet, ho
 
     assert paths(found)[:2] == ["~/c/AGENTS.override.md", "AGENTS.md"]
     assert [source.tokens for source in found.sources] == [2, 8192, 4, 4]
-    assert told(found) == [("warning", "codex reads only the first 32,768 bytes of AGENTS.md")]
+    assert flaws(found) == [("warning", "codex reads only the first 32,768 bytes of AGENTS.md")]
 
 
 def test_gemini_takes_the_names_in_its_settings_and_its_extensions(fleet, home, audit):
@@ -158,10 +160,10 @@ def test_gemini_takes_the_names_in_its_settings_and_its_extensions(fleet, home, 
     found = audit("gemini")
 
     assert paths(found) == ["AGENTS.md", "a.md", "a.md", "~/.gemini/extensions/x/GEMINI.md"]
-    assert [(repeat.same_file, repeat.tokens) for repeat in found.twice] == [(True, context.estimate(RULE))]
+    assert [(repeat.same_file, repeat.tokens) for repeat in found.twice] == [(True, estimate_tokens(RULE))]
 
 
-def test_opencode_falls_back_on_claudes_files_and_takes_those_that_it_is_told_to(fleet, home, audit):
+def test_opencode_falls_back_on_claudes_files_and_loads_the_files_that_its_settings_list(fleet, home, audit):
     config = json.dumps({"instructions": ["docs/*.md", "CLAUDE.md", "https://example.com/rules.md"]})
     fleet.commit({"CLAUDE.md": "Ours.", "opencode.json": config, "docs/a.md": "A.", "docs/b.txt": "B."})
     write(home, {".claude/CLAUDE.md": "Mine."})

@@ -11,7 +11,7 @@ import pytest
 from mdfleet.agents.protocol import Fault
 from mdfleet.budgets.accounts import Accounts
 from mdfleet.config.layout import Layout
-from mdfleet.doctor.places import hazards
+from mdfleet.doctor.disk import hazards
 from support.fleet import MDFLEET
 
 
@@ -31,6 +31,8 @@ def install(fleet, name, script='touch "$OUT/a-model-was-started"'):
 
 
 class Report:
+    """The output of `doctor --json`."""
+
     def __init__(self, fleet, *args, code=0, **options):
         self.data = fleet.json("doctor", *args, code=code, **options)
         assert self.data["ok"] is (code == 0)
@@ -40,6 +42,7 @@ class Report:
         return [finding for finding in self.data["findings"] if text in finding["message"]]
 
     def one(self, level, text):
+        """Assert that exactly one finding mentions `text`, at this level, and return it."""
         found = self.about(text)
         assert [finding["level"] for finding in found] == [level], json.dumps(self.data["findings"], indent=1)
         return found[0]
@@ -64,7 +67,7 @@ def test_the_check_runs_once_on_the_clean_tip_with_setup_and_copy(fleet):
     report.one("ok", "commits are by Ada <ada@example.com>")
     assert (fleet.out / "seen").read_text() == "hello\nSECRET=1\nbuilt\n"
     assert worktrees(fleet) == []
-    assert {f["topic"] for f in report.data["findings"] if f["level"] != "ok"} <= {"disk"}  # it is a temporary one
+    assert {f["topic"] for f in report.data["findings"] if f["level"] != "ok"} <= {"disk"}  # The test runs in /tmp.
 
 
 def test_a_failing_check_or_setup_is_a_problem_shown_with_its_output(fleet):
@@ -95,7 +98,7 @@ def test_it_leaves_the_check_of_a_running_supervisor_alone(fleet):
     assert (fleet.out / "checks").read_text() == ".\n.\n"
 
 
-def test_a_second_doctor_stands_back_and_a_terminated_one_leaves_nothing(fleet):
+def test_a_second_doctor_does_not_run_the_check_and_a_terminated_one_leaves_nothing(fleet):
     fleet.configure(check='touch "$OUT/check.reached"; sleep 600')
     with subprocess.Popen([MDFLEET, "doctor"], cwd=fleet.repo, env=fleet.env, stdout=subprocess.DEVNULL) as first:
         try:
@@ -177,7 +180,7 @@ def test_tracked_queue_files_endanger_tasks_and_the_fix_ends_that(fleet):
     assert task.exists() and not Report(fleet).about("git clean")
 
 
-def test_resting_accounts_and_budgets_that_cannot_bite_are_warnings(fleet):
+def test_cooldowns_and_unenforceable_budgets_are_warnings(fleet):
     install(fleet, "claude")
     fleet.configure(budget="$2", agents={"script": {"command": ["sh"], "fallback": ["claude", "codex:gpt"]}})
     accounts, now = Accounts(Layout(fleet.queue)), time.time()
@@ -261,7 +264,7 @@ def test_a_central_queue_has_each_of_its_repositories_examined(bare):
 
 
 @pytest.mark.parametrize(
-    ("path", "told"),
+    ("path", "warning"),
     [
         ("/nowhere/code/queue", None),
         ("/nowhere/Dropboxes/queue", None),
@@ -274,13 +277,13 @@ def test_a_central_queue_has_each_of_its_repositories_examined(bare):
         ("/nowhere/memory/queue", "temporary folder"),
     ],
 )
-def test_risky_places_are_named(path, told):
+def test_network_synced_and_temporary_folders_get_a_warning(path, warning):
     mounts = {"/": "ext4", "/nowhere/share": "nfs4", "/nowhere/share/local": "xfs", "/nowhere/memory": "tmpfs"}
     messages = [finding.message for finding in hazards("the queue", Path(path), mounts)]
-    assert [told in message for message in messages] == ([True] if told else [])
+    assert [warning in message for message in messages] == ([True] if warning else [])
 
 
-def test_syncthing_is_known_by_its_marker_and_a_temporary_home_is_told(fleet):
+def test_syncthing_is_known_by_its_marker_and_a_temporary_home_is_reported(fleet):
     (fleet.repo / ".stfolder").mkdir()
     report = Report(fleet)
     report.one("warning", "the queue is synced by Syncthing")

@@ -1,0 +1,78 @@
+"""Run the doctor's topics in order. An error in one topic becomes a finding, and the other topics still run."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from mdfleet.cluster import connection
+from mdfleet.config.loader import load_config
+from mdfleet.doctor import agents, check, cluster, disk, git, lanes, queue
+from mdfleet.doctor.check import OnCommand
+from mdfleet.doctor.context import report
+from mdfleet.doctor.context.audit import ContextAudit, audit_accounts
+from mdfleet.doctor.finding import PROBLEM, Finding
+from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.target_branch import TargetBranch
+from mdfleet.errors import MdfleetError
+from mdfleet.git.pools import pool_of
+from mdfleet.store.board import Board
+
+
+class TopicFinding(NamedTuple):
+    topic: str
+    finding: Finding
+
+
+class Diagnostics:
+    """One run of `mdfleet doctor`. `audits` is filled when the context topic runs."""
+
+    def __init__(self, quick: bool, on_command: OnCommand) -> None:
+        self._quick = quick
+        self._on_command = on_command
+        self.audits: list[ContextAudit] = []
+
+    def run(self) -> Iterator[TopicFinding]:
+        """Yield each finding as soon as it is known."""
+        with tempfile.TemporaryDirectory(prefix="mdfleet-doctor-") as scratch:
+            try:
+                inventory = Subject(Path(scratch))
+                yield from _run_topic("queue", queue.findings(inventory))
+                yield from _run_topic("git", git.findings(inventory))
+                yield from _run_topic("agents", agents.findings(inventory))
+                yield from _run_topic("lanes", lanes.findings(inventory))
+                yield from _run_topic("disk", disk.findings(inventory))
+                yield from _run_topic("context", self._audit_context(inventory))
+                yield from _run_topic("cluster", cluster.findings(inventory))
+                yield from _run_topic("check", check.findings(inventory, self._quick, self._on_command))
+            finally:
+                connection.close()
+
+    def _audit_context(self, inventory: Subject) -> Iterator[Finding]:
+        self.audits = audit_accounts(inventory)
+        yield from report.findings(self.audits, name_repos=len(inventory.targets) > 1)
+
+
+def prove_check(board: Board, project: str, on_command: OnCommand) -> Iterator[TopicFinding]:
+    """Run only the trial of one repository's check, as `init --auto` does."""
+    pool = pool_of(board.layout, project)
+    settings = load_config(board.layout).settings.for_repo(project)
+    branch = settings.target or pool.repo.current_branch() or ""
+    target = TargetBranch(branch, pool.repo.tip(branch), pool, settings)
+    try:
+        yield from _run_topic("check", check.run_trial(board, target, branch, on_command))
+    finally:
+        connection.close()
+
+
+def _run_topic(topic: str, findings: Iterator[Finding]) -> Iterator[TopicFinding]:
+    try:
+        for finding in findings:
+            yield TopicFinding(topic, finding)
+    except MdfleetError as error:
+        yield TopicFinding(topic, Finding.from_error(error))
+    except OSError as error:
+        fix = "Make sure that the path exists, that you may write there, and that the disk has room."
+        yield TopicFinding(topic, Finding(PROBLEM, str(error), fix))
