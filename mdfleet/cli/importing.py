@@ -1,8 +1,8 @@
-"""`import`: bringing in work from other tools."""
+"""`mdfleet import`: bring in work from other tools, and print what became of it."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from mdfleet.cli import common
 from mdfleet.cli.common import json_option, queue_option
 from mdfleet.errors import MdfleetError
 from mdfleet.importers import formats, writer
-from mdfleet.importers.writer import Plan
+from mdfleet.importers.writer import ImportPlan
 from mdfleet.model.states import State
 
 
@@ -39,57 +39,69 @@ def import_tasks(path: Path, dry_run: bool, as_json: bool) -> None:
         with board.locked():
             plans = writer.plan(board, sources)
             if not dry_run:
-                writer.carry_out(board, plans, common.person())
+                writer.apply(board, plans, common.person())
     if as_json:
-        common.print_json({"dry_run": dry_run, "sources": [_describe(plan) for plan in plans]})
+        common.print_json({"dry_run": dry_run, "sources": [_to_json(plan) for plan in plans]})
     else:
         for plan in plans:
-            _tell(plan, dry_run)
-    if any(plan.source.errors for plan in plans) and not any(plan.new or plan.known for plan in plans):
-        raise MdfleetError(f"nothing in {path} could be imported", "Mend what is named above.")
+            _print_plan(plan, dry_run)
+
+    has_errors = any(plan.source.errors for plan in plans)
+    has_tasks = any(plan.new or plan.already_imported for plan in plans)
+    if has_errors and not has_tasks:
+        raise MdfleetError(f"nothing in {path} could be imported", "Correct the errors above, and import again.")
 
 
-globals()["import"] = import_tasks  # commands are looked up by name, and this one's is a keyword
+# Commands are looked up by name in their module, and `import` is a Python keyword.
+globals()["import"] = import_tasks
 
 
-def _describe(plan: Plan) -> dict[str, Any]:
+def _to_json(plan: ImportPlan) -> dict[str, Any]:
     return {
         "format": plan.source.format,
         "path": str(plan.source.path),
         "imported": [
             {
-                "id": new.id,
-                "title": new.title,
-                "state": new.state,
-                "from": new.origin,
-                "question": new.record.question.text,
+                "id": draft.id,
+                "title": draft.title,
+                "state": draft.state,
+                "from": draft.origin,
+                "question": draft.record.question.text,
             }
-            for new in plan.new
+            for draft in plan.new
         ],
-        "already_imported": plan.known,
+        "already_imported": plan.already_imported,
         "unmapped": [asdict(remark) for remark in plan.source.unmapped],
         "errors": [asdict(remark) for remark in plan.source.errors],
     }
 
 
-def _tell(plan: Plan, dry_run: bool) -> None:
-    source, counts = plan.source, Counter(new.state for new in plan.new)
-    for new in plan.new:
-        why = f"  ({words.one_line(new.record.question.text)})" if new.record.question.text else ""
-        common.say(f"{new.state:<8} {new.id}  {words.shorten(new.title, 80)}{why}")
-    places: dict[str, list[str]] = {}
-    for remark in source.unmapped:
-        places.setdefault(remark.why, []).append(remark.where)
-    for why, found in places.items():
-        common.say(words.one_line(f"Note: {words.listing(found, 3)}: {why}", 1000))
-    for error in source.errors:
+def _print_plan(plan: ImportPlan, dry_run: bool) -> None:
+    for draft in plan.new:
+        line = f"{draft.state:<8} {draft.id}  {words.shorten(draft.title, 80)}"
+        if draft.record.question.text:
+            line += f"  ({words.one_line(draft.record.question.text)})"
+        common.say(line)
+
+    places_by_remark = defaultdict(list)
+    for remark in plan.source.unmapped:
+        places_by_remark[remark.why].append(remark.where)
+    for why, places in places_by_remark.items():
+        common.say(words.one_line(f"Note: {words.listing(places, 3)}: {why}", 1000))
+    for error in plan.source.errors:
         common.warn(words.one_line(f"Not imported: {error.where}: {error.why}", 1000))
-    folders = ", ".join(f"{counts[state]} {state}" for state in State if counts[state])
-    parts = [
-        f"{'Would import' if dry_run else 'Imported'} {words.plural(len(plan.new), 'task')}",
-        f" from {source.path} ({source.format})",
-        f": {folders}" if folders else "",
-        f"; {len(plan.known)} imported before" if plan.known else "",
-        f"; {len(source.errors)} could not be read" if source.errors else "",
-    ]
-    common.say("".join(parts) + ".")
+    common.say(_summarise(plan, dry_run))
+
+
+def _summarise(plan: ImportPlan, dry_run: bool) -> str:
+    source = plan.source
+    verb = "Would import" if dry_run else "Imported"
+    summary = f"{verb} {words.plural(len(plan.new), 'task')} from {source.path} ({source.format})"
+    if plan.new:
+        counts = Counter(draft.state for draft in plan.new)
+        summary += ": " + ", ".join(f"{counts[state]} {state}" for state in State if counts[state])
+    if plan.already_imported:
+        summary += f"; {len(plan.already_imported)} imported before"
+    if source.errors:
+        summary += f"; {len(source.errors)} could not be read"
+    return summary + "."

@@ -1,1 +1,4 @@
-"""Bringing in work from other tools: a reader for each format gives plain items, and one writer files them."""
+"""`mdfleet import`: bring in work from other tools.
+
+`formats.py` picks a reader for each source. A reader gives plain items, and `writer.py` files them as tasks.
+"""

@@ -1,135 +1,183 @@
-"""A Backlog.md folder: a markdown file for each task, with its status in the frontmatter."""
+"""Read a Backlog.md folder, which has a markdown file for each task, with the status in its frontmatter."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.importers.items import (
-    DONE_WORDS,
-    HELD_WORDS,
-    OPEN_WORDS,
-    ImportedItem,
-    ImportSource,
-    gist,
-    pages,
-    read_text,
-)
+from mdfleet.importers.items import ImportedItem, ImportSource
+from mdfleet.importers.source_files import list_markdown, read_text
+from mdfleet.importers.statuses import DONE_WORDS, ON_HOLD_STEMS, OPEN_WORDS, normalise
 from mdfleet.model import frontmatter, values
 from mdfleet.model.values import Raw
 from mdfleet.system import files
 
 FOLDERS = ("tasks", "completed", "drafts", "archive/tasks", "archive/drafts")
-_MAPPED = ("id", "title", "status", "priority", "labels", "dependencies", "parenttaskid", "parent")
-_BOOKKEEPING = ("createddate", "updateddate", "ordinal", "subtasks")
-_SCHEMA = frontmatter.Schema(dict.fromkeys([*_MAPPED, "projectname", "statuses", "defaultstatus"], Raw.text))
-_MARKER = re.compile(r"^[ \t]*<!-- [A-Z_:]+:(?:BEGIN|END) -->[ \t]*$\n?", re.M)
-_FILE_NAME = re.compile(r"[^\W\d][\w-]*-\d[\d.]*(?: - .*)?\.md", re.I)
-_NOTHING = Raw("", [])
+_CONFIG = "config.yml"
+_MAPPED_KEYS = ("id", "title", "status", "priority", "labels", "dependencies", "parenttaskid", "parent")
+_IGNORED_KEYS = ("createddate", "updateddate", "ordinal", "subtasks")
+_CONFIG_KEYS = ("projectname", "statuses", "defaultstatus")
+_SCHEMA = frontmatter.Schema(dict.fromkeys([*_MAPPED_KEYS, *_CONFIG_KEYS], Raw.text))
+_SECTION_MARKER = re.compile(r"^[ \t]*<!-- [A-Z_:]+:(?:BEGIN|END) -->[ \t]*$\n?", re.M)
+_TASK_FILE_NAME = re.compile(r"[^\W\d][\w-]*-\d[\d.]*(?: - .*)?\.md", re.I)
+_EMPTY = Raw("", [])
+
+
+@dataclass(frozen=True)
+class _BacklogConfig:
+    project: str = ""
+    custom_statuses: dict[str, bool] = field(default_factory=dict)  # The value says whether the status means done.
+
+    def means_done(self, status: str) -> bool | None:
+        """Whether a status means done or open. None means neither, and such a task is blocked."""
+        word = normalise(status)
+        if word in DONE_WORDS:
+            return True
+        if word in OPEN_WORDS or not status:
+            return False
+        if not word:  # The status has only symbols or emoji.
+            return None
+        return self.custom_statuses.get(word)
 
 
 def recognises(folder: Path) -> bool:
-    configured = (folder / "config.yml").is_file() and any((folder / name).is_dir() for name in FOLDERS)
-    return configured or any(_FILE_NAME.fullmatch(name) for sub in FOLDERS for name in files.names_in(folder / sub))
+    if (folder / _CONFIG).is_file() and any((folder / name).is_dir() for name in FOLDERS):
+        return True
+    return any(_has_task_files(folder / name) for name in FOLDERS)
 
 
 def read(folder: Path) -> ImportSource:
     source = ImportSource("backlog", folder)
-    project, statuses = "", dict[str, bool]()
-    if (folder / "config.yml").exists():
-        with source.reading("config.yml"):
-            project, statuses = _config(read_text(folder / "config.yml"))
+    config = _BacklogConfig()
+    if (folder / _CONFIG).exists():
+        with source.recording_errors(_CONFIG):
+            config = _parse_config(read_text(folder / _CONFIG))
+
     archived: Counter[tuple[str, ...]] = Counter()
-    for sub in FOLDERS:
-        for name in sorted(pages(folder / sub), key=_natural):
-            item = None
-            with source.reading(where := f"{sub}/{name}"):
-                item = _read_task(source, where, project, statuses)
-            if item and sub.startswith("archive/"):
-                archived[item.identity] += 1
-            elif item:
-                source.items.append(item)
-            elif sub == "tasks":  # TASK-2.1 is a child of TASK-2
-                source.incomplete.add(_key(Path(name).stem.partition(" - ")[0]).rpartition(".")[0])
-    # An archived task's id is used again, perhaps on the same day.
+    for where in _task_files(folder):
+        item = None
+        with source.recording_errors(where):
+            item = _read_task(source, where, config)
+        if item is None:
+            _mark_parent_incomplete(source, where)
+        elif where.startswith("archive/"):
+            archived[item.identity] += 1
+        else:
+            source.items.append(item)
+    # Backlog.md reuses an archived task's id, perhaps on the same day. The count tells the new task from the old.
     for item in source.items:
         item.identity += (str(archived[item.identity]),)
     return source
 
 
-def _config(text: str) -> tuple[str, dict[str, bool]]:
-    """The project's name, and whether each of its own statuses means done: its board goes from first to last."""
-    keys = _split(f"---\n{text.strip().removeprefix('---')}\n---\n")[0]
-    columns = [gist(status) for status in keys.get("statuses", _NOTHING).items()]
-    meanings = {gist(keys.get("defaultstatus", _NOTHING).word()) or next(iter(columns), ""): False}
-    if len(columns) > 1 and not DONE_WORDS.intersection(columns):
-        meanings[columns[-1]] = True
-    known = {status: done for status, done in meanings.items() if not any(word in status for word in HELD_WORDS)}
-    return keys.get("projectname", _NOTHING).text(), known
+def _has_task_files(folder: Path) -> bool:
+    return any(_TASK_FILE_NAME.fullmatch(name) for name in files.names_in(folder))
 
 
-def _read_task(source: ImportSource, where: str, project: str, statuses: dict[str, bool]) -> ImportedItem:
-    keys, body = _split(read_text(source.path / where))
+def _task_files(folder: Path) -> Iterator[str]:
+    for subfolder in FOLDERS:
+        for name in sorted(list_markdown(folder / subfolder), key=_numeric_order):
+            yield f"{subfolder}/{name}"
+
+
+def _numeric_order(file_name: str) -> tuple[list[int], str]:
+    task_id = file_name.partition(" - ")[0]
+    return [int(number) for number in re.findall(r"[0-9]+", task_id)], file_name
+
+
+def _mark_parent_incomplete(source: ImportSource, unreadable_file: str) -> None:
+    """A file's name shows its parent: TASK-2.1 is a child of TASK-2."""
+    if unreadable_file.startswith("tasks/"):
+        key = _canonical_id(Path(unreadable_file).stem.partition(" - ")[0])
+        source.incomplete_parents.add(key.rpartition(".")[0])
+
+
+def _parse_config(text: str) -> _BacklogConfig:
+    keys, _ = _parse_frontmatter(f"---\n{text.strip().removeprefix('---')}\n---\n")
+    # The statuses are the columns of a board, so work starts in the first and ends in the last.
+    columns = [normalise(status) for status in keys.get("statuses", _EMPTY).items()]
+    default = normalise(keys.get("defaultstatus", _EMPTY).word())
+    if columns and not default:
+        default = columns[0]
+    statuses = {default: False}
+    if len(columns) > 1 and DONE_WORDS.isdisjoint(columns):
+        statuses[columns[-1]] = True
+    statuses = {status: is_done for status, is_done in statuses.items() if not _is_on_hold(status)}
+    return _BacklogConfig(keys.get("projectname", _EMPTY).text(), statuses)
+
+
+def _is_on_hold(status: str) -> bool:
+    return any(stem in status for stem in ON_HOLD_STEMS)
+
+
+def _read_task(source: ImportSource, where: str, config: _BacklogConfig) -> ImportedItem:
+    keys, body = _parse_frontmatter(read_text(source.path / where))
 
     def word(name: str) -> str:
-        return words.one_line(keys.get(name, _NOTHING).word(), 200)
+        return words.one_line(keys.get(name, _EMPTY).word(), 200)
 
-    stem, _, slug = Path(where).stem.partition(" - ")
-    key = _key(word("id") or stem)
-    title = keys.get("title", _NOTHING).text() or slug.replace("-", " ") or key
-    item = ImportedItem(key, title, where, (project, key, re.sub(r"\D", "", word("createddate"))))
+    id_in_name, _, slug = Path(where).stem.partition(" - ")
+    key = _canonical_id(word("id") or id_in_name)
+    title = keys.get("title", _EMPTY).text() or slug.replace("-", " ") or key
+    created = re.sub(r"\D", "", word("createddate"))
+    item = ImportedItem(key, title, where, identity=(config.project, key, created))
     if where.startswith("archive/"):
-        source.remark(where, "left out: it is archived")
+        source.add_remark(where, "left out: it is archived")
         return item
+
     prefix = key.rpartition("-")[0]
-    item.needs = [_key(need, prefix) for need in keys.get("dependencies", _NOTHING).items()]
-    item.parent = _key(word("parenttaskid") or word("parent"), prefix)
-    item.labels = keys.get("labels", _NOTHING).tags()
+    item.depends_on = [_canonical_id(name, prefix) for name in keys.get("dependencies", _EMPTY).items()]
+    item.parent = _canonical_id(word("parenttaskid") or word("parent"), prefix)
+    item.labels = keys.get("labels", _EMPTY).tags()
+
     status = word("status")
-    meanings = statuses | dict.fromkeys([*OPEN_WORDS, ""], False) | dict.fromkeys(DONE_WORDS, True)
-    item.done = where.startswith("completed/") or meanings.get(gist(status), False)
+    means_done = config.means_done(status)
+    item.done = where.startswith("completed/") or bool(means_done)
     if where.startswith("drafts/"):
-        item.held = "is a draft"
-    elif gist(status) not in meanings or (status and not gist(status)):
-        item.held = f"has the status “{status}”"
-    item.add("", _MARKER.sub("", body))
-    details = {name: _shown(raw) for name, raw in keys.items() if name not in (*_MAPPED, *_BOOKKEEPING)}
+        item.block("is a draft")
+    elif means_done is None:
+        item.block(f"has the status “{status}”")
+
+    item.add_text(_SECTION_MARKER.sub("", body))
+    details = {name: _as_text(value) for name, value in keys.items() if name not in _MAPPED_KEYS + _IGNORED_KEYS}
     if details:
-        source.remark(where, f"kept only as text: {', '.join(details)}")
+        source.add_remark(where, f"kept only as text: {', '.join(details)}")
     item.add_details({"status": status} | details)
     source.set_priority(item, word("priority"))
     return item
 
 
-def _split(text: str) -> tuple[dict[str, Raw], str]:
+def _parse_frontmatter(text: str) -> tuple[dict[str, Raw], str]:
+    """Return the values that are not empty, by normalised key, and the text after the frontmatter."""
     lines = text.split("\n")
-    found = frontmatter.locate(lines, _SCHEMA)
-    if found is None or not found.entries:
+    header = frontmatter.locate(lines, _SCHEMA)
+    if header is None or not header.entries:
         raise BadInput("it has no frontmatter", "Give it `id`, `title` and `status` between two --- lines.")
     keys: dict[str, Raw] = {}
-    for entry in found.entries:
-        if gist(entry.key) in keys:
+    for entry in header.entries:
+        name = normalise(entry.key)
+        if name in keys:
             raise BadInput(f"{entry.key} is given twice", "Keep one of them.").at(entry.start + 1)
         if not entry.value.empty:
-            keys[gist(entry.key)] = entry.value
-    return keys, "\n".join(lines[found.close + 1 :])
+            keys[name] = entry.value
+    return keys, "\n".join(lines[header.close + 1 :])
 
 
-def _shown(raw: Raw) -> str:
+def _as_text(value: Raw) -> str:
     try:
-        return ", ".join(raw.items())
+        return ", ".join(value.items())
     except BadInput:
-        return raw.text()
+        return value.text()
 
 
-def _key(typed: str, prefix: str = "TASK") -> str:
-    """`task-007`, `TASK-7` and `7` are one id."""
-    key = re.sub(r"(?<!\d)0+(?=\d)", "", values.plain(typed).upper())
-    return f"{prefix}-{key}" if re.fullmatch(r"[\d.]+", key) else key
-
-
-def _natural(name: str) -> tuple[list[int], str]:
-    return [int(number) for number in re.findall(r"[0-9]+", name.partition(" - ")[0])], name
+def _canonical_id(text: str, prefix: str = "TASK") -> str:
+    """`task-007`, `TASK-7` and `7` all become `TASK-7`."""
+    key = re.sub(r"(?<!\d)0+(?=\d)", "", values.plain(text).upper())
+    if re.fullmatch(r"[\d.]+", key):
+        return f"{prefix}-{key}"
+    return key

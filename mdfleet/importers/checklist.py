@@ -1,4 +1,4 @@
-"""A markdown checklist, with or without todo and done sections."""
+"""Read a markdown checklist, with or without sections such as Todo and Done."""
 
 from __future__ import annotations
 
@@ -10,119 +10,191 @@ from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.importers.items import DONE_WORDS, HELD_WORDS, OPEN_WORDS, ImportedItem, ImportSource, gist, read_text
+from mdfleet.importers.items import ImportedItem, ImportSource
+from mdfleet.importers.source_files import portable_path, read_text
+from mdfleet.importers.statuses import DONE_WORDS, ON_HOLD_STEMS, OPEN_WORDS, normalise
 from mdfleet.model import markdown
+from mdfleet.model.states import State
 
-_HEADING = re.compile(r" {0,3}(#{1,6})\s*+(.*)|(?:\*\*)?+([^\s*+\-\d][^:*]{0,30})(?:\*\*:?|:(?:\*\*)?)\s*")
-_BULLET = re.compile(r"(\s*+)(?:[-*+•–]|\d{1,9}[.)])(?:\s++|(?=\[)|$)(?:\[(.?)\](?![(\[]))?(.*)")
+_HEADING = re.compile(r" {0,3}(?P<hashes>#{1,6})\s*+(?P<name>.*)")
 _UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
+# A label is a short line such as `Done:` or `**Done**`. It acts as a heading below all real ones.
+_LABEL = re.compile(r"(?:\*\*)?+(?P<name>[^\s*+\-\d][^:*]{0,30})(?:\*\*:?|:(?:\*\*)?)\s*")
+_LABEL_LEVEL = 7
+_BULLET = re.compile(r"\s*+(?:[-*+•–]|\d{1,9}[.)])(?:\s++|(?=\[)|$)(?:\[(?P<box>.?)\](?![(\[]))?(?P<text>.*)")
 _PRIORITY = re.compile(r"[(\[]P([0-4])[)\]]|^P([0-4]):", re.I)
 _TAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
-_HELD = re.compile(rf"(?:{'|'.join(HELD_WORDS)})(?:s|e|es|[lr]?ed|ers?|ing|do|fix|d)?")
-_OPEN, _DONE = "open", "done"  # any other meaning of a section is why its items are held
+
+_ON_HOLD_WORD = re.compile(rf"(?:{'|'.join(ON_HOLD_STEMS)})(?:s|e|es|[lr]?ed|ers?|ing|do|fix|d)?")
+_ON_HOLD_HEADINGS = {"future", "notnow", "notplanned", "wishlist"}
+_OPEN_HEADINGS = OPEN_WORDS | {"todos", "todolist", "tasks", "next", "now", "backlog", "notdone", "pending"}
+_DONE_FIRST_WORDS = {"done", "completed", "finished", "shipped"}
+_OPEN_BOXES = ("", "/")
+_TICKED_BOXES = ("x", "X", "✓", "✔")
 
 
-class _Section(NamedTuple):
+class _Heading(NamedTuple):
     level: int
     name: str
-    meaning: str
+    state: State | None  # This is None if the heading names a topic and not a state.
 
 
-def read(path: Path, place: str) -> ImportSource:
-    """`place` tells this list from others, since its items have no ids and two lists may share a title."""
+class _IndentedItem(NamedTuple):
+    indent: int
+    item: ImportedItem
+
+
+def read(path: Path) -> ImportSource:
     source = ImportSource("checklist", path)
-    with source.reading(path.name):
-        _read_lines(source, read_text(path))
-    seen: Counter[str] = Counter()
-    # Finished ones first: a chore that is listed again is the new one.
-    for item in sorted(source.items, key=lambda item: not item.done):
-        name = " ".join(item.title.replace("~~", "").casefold().split())
-        item.identity, item.unique = (place, name, str(seen[name])), True
-        seen[name] += 1
+    with source.recording_errors(path.name):
+        _ChecklistParser(source).parse(read_text(path))
+    _set_identities(source)
     return source
 
 
-def _read_lines(source: ImportSource, text: str) -> None:
-    lines, visible = text.split("\n"), markdown.outside_code(text)[0]
-    sections: list[_Section] = []  # those that this line is in
-    topic: dict[str, str] = {}
-    above: list[tuple[int, ImportedItem]] = []  # the indent of each item that this line may belong to
-    for number, (line, seen, following) in enumerate(zip(lines, visible, [*visible[1:], None], strict=True), 1):
-        where, shown = f"{source.path.name}:{number}", (seen or "").expandtabs(4)
-        indent = len(shown) - len(shown.lstrip())
-        bullet = _BULLET.fullmatch(shown)
-        if not bullet and not (above and indent) and (heading := _heading(shown, following or "")):
-            sections = [*(section for section in sections if section.level < heading.level), heading]
-            above = []
-            continue
-        while above and shown.strip() and indent <= above[-1][0]:
-            above.pop()
-        # Without a box, a bullet is an item only directly under a heading that says what state it is in.
-        if bullet and (bullet[2] is not None or (not above and sections and _lists_work(sections))):
-            with source.reading(where):
-                item = _item(str(number), where, bullet, _state(sections))
-                if topics := [section.name for section in sections if section.level > 1 and not section.meaning]:
-                    topic[item.key] = " / ".join(topics)
-                if above:
-                    item.parent, item.done = above[-1][1].key, item.done or (above[-1][1].done and not item.held)
-                source.items.append(item)
-                above.append((indent, item))
-        elif above:
-            above[-1][1].text.append(line)
-        elif shown.strip() and not _UNDERLINE.fullmatch(shown):
-            source.remark(where, "left out: text that belongs to no item")
-    for item in source.items:
-        item.text = [textwrap.dedent("\n".join(item.text))]
-        item.add_details({"section": topic.get(item.key, "")})
+def _set_identities(source: ImportSource) -> None:
+    """Items have no ids, so an item is known by its file, its title, and how many such titles came before it."""
+    path = portable_path(source.path)
+    seen: Counter[str] = Counter()
+    # Finished items are counted first, so that a chore which is listed again is the new item.
+    for item in sorted(source.items, key=lambda item: not item.done):
+        title = " ".join(item.title.replace("~~", "").casefold().split())
+        item.identity = (path, title, str(seen[title]))
+        item.identity_is_global = True
+        seen[title] += 1
 
 
-def _state(sections: list[_Section]) -> str:
-    """A Todo within Someday is still for some day. The file's title counts only where no section says more."""
-    meanings = [section.meaning for section in sections if section.meaning and section.level > 1]
-    meanings = meanings or [section.meaning for section in sections if section.meaning]
-    return next((meaning for meaning in meanings if meaning != _OPEN), _OPEN)
+class _ChecklistParser:
+    """Reads lines from top to bottom, and tracks the headings and items that enclose the current line."""
+
+    def __init__(self, source: ImportSource) -> None:
+        self._source = source
+        self._headings: list[_Heading] = []
+        self._enclosing: list[_IndentedItem] = []
+        self._topics: dict[str, str] = {}  # By the item's key.
+
+    def parse(self, text: str) -> None:
+        # A line inside code counts as blank here, so it can only be added to an item's text.
+        visible = [line or "" for line in markdown.outside_code(text)[0]]
+        next_lines = [*visible[1:], ""]
+        for index, original in enumerate(text.split("\n")):
+            self._parse_line(index + 1, original, visible[index].expandtabs(4), next_lines[index])
+        for item in self._source.items:
+            item.text = [textwrap.dedent("\n".join(item.text))]
+            item.add_details({"section": self._topics[item.key]})
+
+    def _parse_line(self, number: int, original: str, line: str, next_line: str) -> None:
+        where = f"{self._source.path.name}:{number}"
+        indent = len(line) - len(line.lstrip())
+        bullet = _BULLET.fullmatch(line)
+        is_inside_item = indent > 0 and bool(self._enclosing)
+        if not bullet and not is_inside_item:
+            heading = _parse_heading(line, next_line)
+            if heading:
+                self._enter_section(heading)
+                return
+
+        if line.strip():
+            while self._enclosing and indent <= self._enclosing[-1].indent:
+                self._enclosing.pop()
+        if bullet and self._is_item(bullet):
+            with self._source.recording_errors(where):
+                self._add_item(_parse_item(str(number), where, bullet, self._deciding_heading()), indent)
+        elif self._enclosing:
+            self._enclosing[-1].item.text.append(original)
+        elif line.strip() and not _UNDERLINE.fullmatch(line):
+            self._source.add_remark(where, "left out: text that belongs to no item")
+
+    def _enter_section(self, heading: _Heading) -> None:
+        self._headings = [outer for outer in self._headings if outer.level < heading.level]
+        self._headings.append(heading)
+        self._enclosing = []
+
+    def _is_item(self, bullet: re.Match[str]) -> bool:
+        """A bullet without a box is an item only if it is not nested, and its section names a state."""
+        if bullet["box"] is not None:
+            return True
+        if self._enclosing or not self._headings:
+            return False
+        if self._headings[-1].state:
+            return True
+        # The file's title does not count here: `# TODO` does not make work of the bullets under `## Notes`.
+        return any(heading.state for heading in self._headings if heading.level > 1)
+
+    def _deciding_heading(self) -> _Heading | None:
+        """The outermost heading that makes the current section done or blocked. So Todo within Someday is blocked."""
+        with_state = [heading for heading in self._headings if heading.state]
+        # The file's title counts only if no other heading names a state.
+        below_title = [heading for heading in with_state if heading.level > 1]
+        for heading in below_title or with_state:
+            if heading.state is not State.TODO:
+                return heading
+        return None
+
+    def _add_item(self, item: ImportedItem, indent: int) -> None:
+        topics = [heading.name for heading in self._headings if heading.level > 1 and not heading.state]
+        self._topics[item.key] = " / ".join(topics)
+        if self._enclosing:
+            parent = self._enclosing[-1].item
+            item.parent = parent.key
+            if parent.done and not item.block_reason:
+                item.done = True
+        self._source.items.append(item)
+        self._enclosing.append(_IndentedItem(indent, item))
 
 
-def _lists_work(sections: list[_Section]) -> bool:
-    """`# TODO` as the file's title does not make work of the bullets under `## Notes`."""
-    return bool(sections[-1].meaning) or any(section.meaning for section in sections if section.level > 1)
-
-
-def _heading(line: str, following: str) -> _Section | None:
-    if found := _HEADING.fullmatch(line):
-        if found[1]:
-            return _Section(len(found[1]), found[2], _meaning(found[2]))
-        return _Section(7, found[3], meaning) if (meaning := _meaning(found[3])) else None
-    if line.strip() and _UNDERLINE.fullmatch(following):
-        return _Section(1 if following.startswith("=") else 2, line, _meaning(line))
+def _parse_heading(line: str, next_line: str) -> _Heading | None:
+    heading = _HEADING.fullmatch(line)
+    if heading:
+        return _Heading(len(heading["hashes"]), heading["name"], _state_named_by(heading["name"]))
+    label = _LABEL.fullmatch(line)
+    if label:
+        state = _state_named_by(label["name"])
+        if state is None:
+            return None
+        return _Heading(_LABEL_LEVEL, label["name"], state)
+    if line.strip() and _UNDERLINE.fullmatch(next_line):
+        level = 1 if next_line.startswith("=") else 2
+        return _Heading(level, line, _state_named_by(line))
     return None
 
 
-def _meaning(heading: str) -> str:
-    parts = [gist(part) for part in re.split(r"[\s/]+", heading)]
-    whole, parts = re.sub(r"\d", "", gist(heading)), list(filter(None, parts))
-    if any(map(_HELD.fullmatch, parts)) or whole in ("future", "notnow", "notplanned", "wishlist"):
-        return f"is under “{words.one_line(heading, 60)}”"
-    if whole in (*OPEN_WORDS, "todos", "todolist", "tasks", "next", "now", "backlog", "notdone", "pending"):
-        return _OPEN
-    # "Done this week" is finished work. "Complete the checkout" and "Closed beta" are topics.
-    first = parts[:2] if whole.startswith("recently") else parts[:1]
-    return _DONE if whole in DONE_WORDS or {"done", "completed", "finished", "shipped"}.intersection(first) else ""
+def _state_named_by(heading: str) -> State | None:
+    whole = re.sub(r"\d", "", normalise(heading))
+    parts = [normalise(part) for part in re.split(r"[\s/]+", heading)]
+    parts = [part for part in parts if part]
+    if whole in _ON_HOLD_HEADINGS or any(_ON_HOLD_WORD.fullmatch(part) for part in parts):
+        return State.BLOCKED
+    if whole in _OPEN_HEADINGS:
+        return State.TODO
+    # "Done this week" and "Recently shipped" are finished work. "Complete the checkout" and "Closed beta" are topics.
+    first_words = parts[:2] if whole.startswith("recently") else parts[:1]
+    if whole in DONE_WORDS or _DONE_FIRST_WORDS.intersection(first_words):
+        return State.DONE
+    return None
 
 
-def _item(key: str, where: str, bullet: re.Match[str], meaning: str) -> ImportedItem:
-    box, typed = (bullet[2] or "").strip(), bullet[3].strip()
-    priority = _PRIORITY.search(typed)
-    title = " ".join(_PRIORITY.sub("", typed).split())
+def _parse_item(key: str, where: str, bullet: re.Match[str], heading: _Heading | None) -> ImportedItem:
+    """`heading` is the heading that makes the item's section done or blocked, if there is one."""
+    text = bullet["text"].strip()
+    title = " ".join(_PRIORITY.sub("", text).split())
     if not words.one_line(title):
         raise BadInput("the item has no text", "Give it a title, or take it out.")
-    item = ImportedItem(key, title, where, labels=_TAG.findall(title), text=[typed] if len(title) > 500 else [])
-    item.priority = int(priority[1] or priority[2]) if priority else None
-    item.done = meaning == _DONE or box in ("x", "X", "✓", "✔")
+    item = ImportedItem(key, title, where, labels=_TAG.findall(title))
+    if len(title) > 500:  # The task's title will be shortened, so its text keeps the whole line.
+        item.text.append(text)
+    priority = _PRIORITY.search(text)
+    if priority:
+        item.priority = int(priority[1] or priority[2])
+
+    box = (bullet["box"] or "").strip()
+    item.done = box in _TICKED_BOXES
     if title.startswith("~~"):
-        item.held = "is struck out"
-    elif box not in ("", "/", "x", "X", "✓", "✔"):
-        item.held = f"is marked [{box}]"
-    elif meaning not in (_OPEN, _DONE):
-        item.held = meaning
+        item.block("is struck out")
+    if box not in _OPEN_BOXES + _TICKED_BOXES:
+        item.block(f"is marked [{box}]")
+    if heading and heading.state is State.DONE:
+        item.done = True
+    elif heading:
+        item.block(f"is under “{words.one_line(heading.name, 60)}”")
     return item

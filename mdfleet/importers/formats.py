@@ -1,71 +1,83 @@
-"""Telling what a path holds."""
+"""Detect the format of a file or folder, and read it with the matching reader."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
-from mdfleet.config import locate
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.importers import backlog, beads, checklist, sddw
-from mdfleet.importers.items import ImportSource, read_bytes
-from mdfleet.model.document import Document
+from mdfleet.importers.items import ImportSource
+from mdfleet.importers.source_files import read_text
 from mdfleet.system import files
 
-_EXPORTS = (".beads/issues.jsonl", ".beads/beads.jsonl", "issues.jsonl", "beads.jsonl")
-_LISTS = ("todo.md", "tasks.md")
-_KNOWN = "Name a beads export, a Backlog.md folder, an sddw feature, a markdown checklist, or a project that has one."
+_BEADS_EXPORTS = (".beads/issues.jsonl", ".beads/beads.jsonl", "issues.jsonl", "beads.jsonl")
+_CHECKLISTS = ("todo.md", "tasks.md")
+_FIX = "Name a beads export, a Backlog.md folder, an sddw feature, a markdown checklist, or a project that has one."
 
 
 def read(path: Path) -> list[ImportSource]:
-    """Every source at `path`. A project's root may hold several."""
+    """Read every source at `path`. A project's root may hold several."""
     if not path.exists():
-        raise MdfleetError(f"there is no {path}", _KNOWN)
+        raise MdfleetError(f"there is no {path}", _FIX)
     try:
-        sources = _in_folder(path.resolve()) if path.is_dir() else [_file(path.resolve())]
+        if path.is_dir():
+            sources = _read_folder(path.resolve())
+        else:
+            sources = [_read_file(path.resolve())]
     except BadInput as error:
         raise MdfleetError(f"{path}: {error.cause}", error.fix) from None
-    if not any(
-        source.items or source.errors or (source.unmapped and source.format != "checklist") for source in sources
-    ):
-        raise MdfleetError(f"found no tasks in {path}", _KNOWN)
+    if all(_is_empty(source) for source in sources):
+        raise MdfleetError(f"found no tasks in {path}", _FIX)
     return sources
 
 
-def place(path: Path) -> str:
-    """A name for `path` that is the same in every clone and worktree of its repository."""
-    checkout = locate.checkout_of(path)
-    return path.relative_to(checkout).as_posix() if checkout else str(path)
+def _is_empty(source: ImportSource) -> bool:
+    if source.items or source.errors:
+        return False
+    # Any markdown file that is read as a checklist gives remarks, so they do not show that it is one.
+    return source.format == "checklist" or not source.unmapped
 
 
-def _file(path: Path) -> ImportSource:
-    ending = path.suffix.lower()
-    if ending in (".jsonl", ".ndjson", ".json"):
+def _read_file(path: Path) -> ImportSource:
+    if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or _looks_like_json(read_text(path)):
         return beads.read(path)
-    if Document.decode(read_bytes(path)).text.lstrip().removeprefix("[").lstrip().startswith("{"):
-        return beads.read(path)
-    # One task's acceptance criteria would pass for a checklist.
-    if owner := next((top for top in path.parents[:3] if _holds(top, path)), None):
-        raise BadInput("this is one file of a larger whole", f"Import its folder: mdfleet import {owner}")
-    return checklist.read(path, place(path))
+    # The acceptance criteria in a single Backlog.md or sddw task would be mistaken for a checklist.
+    for folder in path.parents[:3]:
+        if _is_task_file_of(folder, path):
+            raise BadInput("this is one file of a larger whole", f"Import its folder: mdfleet import {folder}")
+    return checklist.read(path)
 
 
-def _holds(top: Path, path: Path) -> bool:
-    inner = path.parent.relative_to(top).as_posix()
-    return inner == "design/tasks" or (inner in backlog.FOLDERS and backlog.recognises(top))
+def _looks_like_json(text: str) -> bool:
+    return text.lstrip().removeprefix("[").lstrip().startswith("{")
 
 
-def _in_folder(folder: Path) -> list[ImportSource]:
+def _is_task_file_of(folder: Path, path: Path) -> bool:
+    subfolder = path.parent.relative_to(folder).as_posix()
+    if subfolder == sddw.TASKS_FOLDER:
+        return True
+    return subfolder in backlog.FOLDERS and backlog.recognises(folder)
+
+
+def _read_folder(folder: Path) -> list[ImportSource]:
     if sddw.recognises(folder):
         return [sddw.read(folder)]
     if folder.name in backlog.FOLDERS and backlog.recognises(folder.parent):
         raise BadInput("this is one part of a Backlog.md folder", f"Import it all: mdfleet import {folder.parent}")
-    backlogs = [folder, folder / "backlog", folder / ".backlog"]
+
+    sources = []
+    for name in _BEADS_EXPORTS:
+        if (folder / name).is_file():
+            sources.append(beads.read(folder / name))
+            break
+    for candidate in (folder, folder / "backlog", folder / ".backlog"):
+        if backlog.recognises(candidate):
+            sources.append(backlog.read(candidate))
     features = folder if folder.name == ".sddw" else folder / ".sddw"
-    exports = [folder / name for name in _EXPORTS if (folder / name).is_file()]
-    lists = [folder / name for name in sorted(files.names_in(folder)) if name.lower() in _LISTS]
-    return [
-        *map(beads.read, exports[:1]),
-        *map(backlog.read, filter(backlog.recognises, backlogs)),
-        *map(sddw.read, filter(sddw.recognises, sorted(features.glob("*")))),
-        *(checklist.read(path, place(path)) for path in lists),
-    ]
+    for feature in sorted(features.glob("*")):
+        if sddw.recognises(feature):
+            sources.append(sddw.read(feature))
+    for name in sorted(files.names_in(folder)):
+        if name.lower() in _CHECKLISTS:
+            sources.append(checklist.read(folder / name))
+    return sources

@@ -1,7 +1,8 @@
-"""Which task an item is, or would be.
+"""Give each imported item a task id, and recognise the items that were imported before.
 
-A task's id ends in a mark made from the item's identity. Its folder in `notes/` appears with it and outlives it, so
-the queue itself tells what was imported, in any clone and whatever became of the file.
+An imported task's id is `SLUG-` and then two hashes: one of the item's identity, and one of the source's path.
+The task's folder in `notes/` is made with the task and outlives its file. So the queue itself shows what was imported,
+in any clone and whatever became of the file.
 """
 
 from __future__ import annotations
@@ -9,38 +10,57 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+from collections import defaultdict
+from typing import NamedTuple
 
-from mdfleet.importers import formats
 from mdfleet.importers.items import ImportedItem, ImportSource
+from mdfleet.importers.source_files import portable_path
 from mdfleet.model import names
 from mdfleet.store import actions
 from mdfleet.store.board import Board
 from mdfleet.system import files
 
-_WHAT, _WHERE = 8, 2  # letters in the two parts of a mark
+_IDENTITY_HASH_LENGTH = 8
+_PATH_HASH_LENGTH = 2
 
 
-class Known:
+class AssignedId(NamedTuple):
+    task_id: str
+    is_new: bool
+
+
+class ImportIndex:
+    """The ids in a queue, and those assigned during this import, by the hash of their item's identity."""
+
     def __init__(self, board: Board) -> None:
-        self._by_mark: dict[str, list[str]] = {}
+        self._ids_by_hash: dict[str, list[str]] = defaultdict(list)
         for task_id in sorted({*actions.ids(board), *files.names_in(board.layout.notes)}):
-            self._by_mark.setdefault(task_id.rpartition("-")[2][:-_WHERE], []).append(task_id)
+            hashes = task_id.rpartition("-")[2]
+            self._ids_by_hash[hashes[:-_PATH_HASH_LENGTH]].append(task_id)
 
-    def ids(self, source: ImportSource, repo: str) -> dict[str, tuple[str, bool]]:
-        """For each item's key, its task's id and whether that is new."""
-        place = formats.place(source.path)
-        return {item.key: self._id(item, [source.format, repo], place) for item in source.items}
+    def assign_ids(self, source: ImportSource, repo: str) -> dict[str, AssignedId]:
+        """Return each item's task id, by the item's key."""
+        path = portable_path(source.path)
+        return {item.key: self._assign_id(item, source.format, repo, path) for item in source.items}
 
-    def _id(self, item: ImportedItem, scope: list[str], place: str) -> tuple[str, bool]:
-        slug = names.new_id(item.title).rpartition("-")[0]
-        what, where = _hash([*scope, *item.identity])[:_WHAT], _hash([] if item.unique else [place])[:_WHERE]
-        # Two projects may each have a TASK-1. It is the same one if it has kept its place or its title.
-        for known in self._by_mark.get(what, []):
-            if known.endswith(where) or known.rpartition("-")[0] == slug:
-                return known, False
-        self._by_mark.setdefault(what, []).append(task_id := f"{slug}-{what}{where}")
-        return task_id, True
+    def _assign_id(self, item: ImportedItem, source_format: str, repo: str, path: str) -> AssignedId:
+        slug = _slug(names.new_id(item.title))
+        identity_hash = _hash([source_format, repo, *item.identity])[:_IDENTITY_HASH_LENGTH]
+        path_hash = _hash([] if item.identity_is_global else [path])[:_PATH_HASH_LENGTH]
+
+        # Two projects may each have a TASK-1. An item is the same only if it has also kept its path or its title.
+        for earlier_id in self._ids_by_hash[identity_hash]:
+            if earlier_id.endswith(path_hash) or _slug(earlier_id) == slug:
+                return AssignedId(earlier_id, is_new=False)
+        task_id = f"{slug}-{identity_hash}{path_hash}"
+        self._ids_by_hash[identity_hash].append(task_id)
+        return AssignedId(task_id, is_new=True)
+
+
+def _slug(task_id: str) -> str:
+    return task_id.rpartition("-")[0]
 
 
 def _hash(parts: list[str]) -> str:
-    return base64.b32encode(hashlib.sha256(json.dumps(parts).encode()).digest()).decode().lower()
+    digest = hashlib.sha256(json.dumps(parts).encode()).digest()
+    return base64.b32encode(digest).decode().lower()

@@ -1,9 +1,8 @@
-"""What every reader gives: plain items, and remarks on what did not fit into them."""
+"""What every reader returns: a source with plain items, and remarks on whatever did not fit into them."""
 
 from __future__ import annotations
 
 import contextlib
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,109 +10,88 @@ from pathlib import Path
 from mdfleet import words
 from mdfleet.errors import BadInput
 from mdfleet.model import markdown, values
-from mdfleet.model.document import Document
-from mdfleet.system import files
-
-MAX_BYTES = 256 * 1024 * 1024
 
 
 @dataclass
 class ImportedItem:
-    key: str  # what the other items of its source call it
+    """One piece of work in another tool. It becomes one task."""
+
+    key: str  # The name by which other items of the source refer to this one.
     title: str
-    where: str  # its file, and line
-    identity: tuple[str, ...] = ()  # what stays the same when it is edited or its source is moved
-    unique: bool = False  # no other source can have that identity
-    text: list[str] = field(default_factory=list)  # pieces of markdown
+    where: str  # The file, and perhaps the line.
+    identity: tuple[str, ...] = ()  # These values stay the same when the item is edited or its source is moved.
+    identity_is_global: bool = False  # No item of another source can have the same identity.
+    text: list[str] = field(default_factory=list)  # Pieces of markdown.
     done: bool = False
-    held: str = ""  # why it must not start by itself, to follow "It"
-    question: str = ""  # what it is parked on
-    group: bool = False  # only its children are work
+    block_reason: str = ""  # Why the task must not start by itself. It completes a sentence that begins with "it".
+    question: str = ""  # The question that the item is waiting on.
+    is_epic: bool = False  # Only the item's children are work.
     priority: int | None = None
-    needs: list[str] = field(default_factory=list)
+    depends_on: list[str] = field(default_factory=list)
     parent: str = ""
     labels: list[str] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
     not_before: str = ""
 
-    def add(self, heading: str, text: str) -> None:
+    def add_text(self, text: str) -> None:
         if text.strip():
-            self.text.append(f"## {heading}\n\n{text.strip()}" if heading else text)
+            self.text.append(text)
+
+    def add_section(self, heading: str, text: str) -> None:
+        if text.strip():
+            self.text.append(f"## {heading}\n\n{text.strip()}")
 
     def add_details(self, details: dict[str, str]) -> None:
-        """Keep as text what mdfleet has no key for."""
-        lines = [f"- {words.one_line(f'{name}: {value}', 2000)}" for name, value in details.items() if value]
-        self.add("Details", "\n".join(lines))
+        """Keep the fields for which mdfleet has no key, as a list in the text."""
+        lines = [words.one_line(f"{name}: {value}", 2000) for name, value in details.items() if value]
+        self.add_section("Details", "\n".join(f"- {line}" for line in lines))
+
+    def block(self, reason: str) -> None:
+        """Keep the task from starting by itself. An earlier reason is kept."""
+        if not self.block_reason:
+            self.block_reason = reason
 
     @property
     def body(self) -> str:
-        """Each piece is made safe alone, so that a fence left open in one cannot swallow the next."""
-        return "\n\n".join(filter(None, map(markdown.verbatim, self.text)))
+        # Each piece is escaped separately, so that a code fence left open in one cannot swallow the next.
+        pieces = [markdown.verbatim(piece) for piece in self.text]
+        return "\n\n".join(piece for piece in pieces if piece)
 
 
 @dataclass(frozen=True)
 class Remark:
+    """The field names are keys of `import --json`."""
+
     where: str
     why: str
 
 
 @dataclass
 class ImportSource:
+    """One export, folder or checklist, as it was read."""
+
     format: str
     path: Path
     items: list[ImportedItem] = field(default_factory=list)
-    errors: list[Remark] = field(default_factory=list)  # what could not be read
-    unmapped: list[Remark] = field(default_factory=list)  # what was left out, or is kept in another form
-    incomplete: set[str] = field(default_factory=set)  # keys of parents with a child that could not be read
+    errors: list[Remark] = field(default_factory=list)  # What could not be read.
+    unmapped: list[Remark] = field(default_factory=list)  # What was left out, or is kept in another form.
+    incomplete_parents: set[str] = field(default_factory=set)  # The keys of items with an unreadable child.
 
-    def remark(self, where: str, why: str) -> None:
+    def add_remark(self, where: str, why: str) -> None:
         self.unmapped.append(Remark(where, why))
 
     @contextlib.contextmanager
-    def reading(self, where: str) -> Iterator[None]:
-        """One bad line or file costs only itself."""
+    def recording_errors(self, where: str) -> Iterator[None]:
+        """Record bad input in one line or file as an error, so that the rest of the source is still imported."""
         try:
             yield
         except BadInput as error:
             self.errors.append(Remark(where, str(error)))
 
-    def set_priority(self, item: ImportedItem, typed: str) -> None:
+    def set_priority(self, item: ImportedItem, text: str) -> None:
+        if not text:
+            return
         try:
-            item.priority = values.priority(typed) if typed else None
+            item.priority = values.priority(text)
         except BadInput:
-            self.remark(item.where, f"the priority “{words.one_line(typed, 40)}” is unknown, so it has the default")
-
-
-def pages(folder: Path) -> list[str]:
-    """The names of its markdown files, less those of editors."""
-    found = (name for name in files.names_in(folder) if name.lower().endswith(".md") and name[0] not in ".#~")
-    return [name for name in found if name.lower() != "readme.md"]
-
-
-def read_text(path: Path) -> str:
-    return Document.decode(read_bytes(path)).text
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        if not path.is_file():
-            raise BadInput("it is not a plain file, or is a link that leads nowhere", "Save it as a file.")
-        if path.stat().st_size > MAX_BYTES:
-            raise BadInput("the file is over the limit of 256 MiB", "Split it.")
-        return path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"the file cannot be read: {error.strerror}", "Mend that and import again.") from None
-
-
-def gist(text: str) -> str:
-    """A status or heading in lower case, without spaces, marks or emoji."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
-
-
-DONE_WORDS = {"done", "complete", "completed", "closed", "finished", "shipped", "resolved", "released"}
-OPEN_WORDS = {"todo", "open", "new", "ready", "inprogress", "doing", "wip", "started"}
-# The stems of words that mean "not now".
-HELD_WORDS = (
-    *("draft", "defer", "block", "hold", "wait", "later", "someday", "maybe", "icebox", "idea", "archiv"),
-    *("cancel", "wont", "reject", "abandon", "dropped", "parked", "postpone", "paused", "question"),
-)
+            self.add_remark(item.where, f"the priority “{words.one_line(text, 40)}” is unknown, so it has the default")

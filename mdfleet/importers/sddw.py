@@ -1,4 +1,4 @@
-"""An sddw feature: requirements, a design, and numbered tasks."""
+"""Read an sddw feature: a folder with requirements, a design and numbered tasks."""
 
 from __future__ import annotations
 
@@ -6,71 +6,118 @@ import re
 from pathlib import Path
 
 from mdfleet.errors import BadInput
-from mdfleet.importers.items import ImportedItem, ImportSource, gist, pages, read_text
+from mdfleet.importers.items import ImportedItem, ImportSource
+from mdfleet.importers.source_files import list_markdown, read_text
+from mdfleet.importers.statuses import normalise
 from mdfleet.model import globs, markdown, values
 from mdfleet.system import files
 
-_PAPERS = {"requirements.md": "The feature's requirements", "design/design.md": "The feature's design"}
-_DEPENDS = re.compile(r"[\s*_+-]*+depends[ -]on[*_ ]*+:(.*)", re.I)
-_NUMBER = re.compile(r"(?:\btask[- ]?|(?:^|,|\band\b)[\s*#]*+)0*([0-9]{1,9})\b", re.I)
-_FILE = re.compile(r"\s*+(?:[-*+|]|\d+\.)\s(?:[^`]*+`([^`]+)`|\s*+([^\s|]*[./][^\s|]*\w))")
+TASKS_FOLDER = "design/tasks"
+_REPORTS_FOLDER = "implement/tasks"
+_DOCUMENT_HEADINGS = {"requirements.md": "The feature's requirements", "design/design.md": "The feature's design"}
+_MAX_QUOTED = 200_000
+_NO_NUMBER = -1
+
+_HEADING = re.compile(r"#{1,2}\s(.*)")
+_DEPENDS_ON = re.compile(r"[\s*_+-]*+depends[ -]on[*_ ]*+:(.*)", re.I)
+_TASK_REFERENCE = re.compile(r"(?:\btask[- ]?|(?:^|,|\band\b)[\s*#]*+)0*([0-9]{1,9})\b", re.I)
+# This matches a list item or table row with a path, either in backticks or bare.
+_FILE_ENTRY = re.compile(r"\s*+(?:[-*+|]|\d+\.)\s(?:[^`]*+`(?P<quoted>[^`]+)`|\s*+(?P<bare>[^\s|]*[./][^\s|]*\w))")
 
 
 def recognises(folder: Path) -> bool:
-    return (folder / "design/tasks").is_dir() or (folder.parent.name == ".sddw" and folder.is_dir())
+    return (folder / TASKS_FOLDER).is_dir() or (folder.parent.name == ".sddw" and folder.is_dir())
 
 
 def read(folder: Path) -> ImportSource:
     source = ImportSource("sddw", folder)
-    papers = {}
-    for name, heading in _PAPERS.items():
-        if (folder / name).exists():
-            with source.reading(name):
-                papers[heading] = markdown.quote(read_text(folder / name), 200_000)
-    reports = {_number(name): name for name in files.names_in(folder / "implement/tasks") if name.endswith(".done.md")}
-    for name in sorted(pages(folder / "design/tasks"), key=lambda n: (_number(n), n)):
-        with source.reading(where := f"design/tasks/{name}"):
-            if (number := _number(name)) < 0:
-                raise BadInput("its name has no task number", "Name it like task-1-slug.md.")
+    documents = _read_documents(source)
+    reports = {
+        _task_number(name): name for name in files.names_in(folder / _REPORTS_FOLDER) if name.endswith(".done.md")
+    }
+
+    for name in sorted(list_markdown(folder / TASKS_FOLDER), key=lambda name: (_task_number(name), name)):
+        where = f"{TASKS_FOLDER}/{name}"
+        number = _task_number(name)
+        with source.recording_errors(where):
             item = _read_task(source, where, number)
             source.items.append(item)
-            # An agent's worktree lacks the feature's folder unless that is committed.
-            for heading, text in papers.items():
-                item.add(heading, text)
+            # Each task carries the documents, because a worktree has the feature's folder only if it is committed.
+            for heading, text in documents.items():
+                item.add_section(heading, text)
             if number in reports:
                 item.done = True
-                with source.reading(report := f"implement/tasks/{reports[number]}"):
-                    item.add("Completion report", markdown.quote(read_text(folder / report), 200_000))
+                _add_report(source, item, f"{_REPORTS_FOLDER}/{reports[number]}")
+
     if not source.items and not source.errors:
-        source.remark("design/tasks", "left out: the feature has no tasks yet")
+        source.add_remark(TASKS_FOLDER, "left out: the feature has no tasks yet")
     return source
 
 
-def _number(name: str) -> int:
-    found = re.match(r"task-([0-9]+)", name, re.I)
-    return int(found[1]) if found else -1
+def _read_documents(source: ImportSource) -> dict[str, str]:
+    """The feature's requirements and design as quotations, by heading."""
+    documents = {}
+    for name, heading in _DOCUMENT_HEADINGS.items():
+        if (source.path / name).exists():
+            with source.recording_errors(name):
+                documents[heading] = markdown.quote(read_text(source.path / name), _MAX_QUOTED)
+    return documents
+
+
+def _add_report(source: ImportSource, item: ImportedItem, where: str) -> None:
+    with source.recording_errors(where):
+        item.add_section("Completion report", markdown.quote(read_text(source.path / where), _MAX_QUOTED))
+
+
+def _task_number(file_name: str) -> int:
+    match = re.match(r"task-([0-9]+)", file_name, re.I)
+    if match is None:
+        return _NO_NUMBER
+    return int(match[1])
 
 
 def _read_task(source: ImportSource, where: str, number: int) -> ImportedItem:
-    text, feature = read_text(source.path / where), source.path.name
+    if number == _NO_NUMBER:
+        raise BadInput("its name has no task number", "Name it like task-1-slug.md.")
+    text = read_text(source.path / where)
+    feature = source.path.name
+    item = ImportedItem(f"task-{number}", _read_title(text, number), where, (feature, str(number)), labels=[feature])
+    item.add_text(re.sub(r"\A\s*# .*", "", text))
+
+    section = ""
+    lines_outside_code = markdown.outside_code(text)[0]
+    for line in filter(None, lines_outside_code):
+        heading = _HEADING.match(line)
+        depends_on = _DEPENDS_ON.match(line)
+        if heading:
+            section = normalise(heading[1])
+        elif depends_on:
+            _add_dependencies(item, depends_on[1])
+        elif section.startswith("files"):
+            _add_path(source, item, line)
+    return item
+
+
+def _read_title(text: str, number: int) -> str:
     heading = markdown.first_heading(text)
     if not re.match(r"task\s*\d", heading, re.I) and not text.lstrip().startswith("# "):
         raise BadInput("it has no title", f"Start it with `# Task {number}: title`.")
-    title = re.sub(r"^task\s*\d+\s*[:.–—-]\s*", "", heading, flags=re.I)
-    item = ImportedItem(f"task-{number}", title, where, (feature, str(number)), labels=[feature])
-    item.add("", re.sub(r"\A\s*# .*", "", text))
-    section = ""
-    for line in filter(None, markdown.outside_code(text)[0]):
-        if found := re.match(r"#{1,2}\s(.*)", line):
-            section = gist(found[1])
-        elif found := _DEPENDS.match(line):
-            typed = re.sub(r"\([^()]*\)", "", found[1])
-            item.needs += [f"task-{need}" for need in _NUMBER.findall(typed)]
-            if not item.needs and gist(typed) not in ("", "none", "na", "nothing"):
-                item.held = f"depends on “{typed.strip('* ')}”, which names no task"
-        elif section.startswith("files") and (found := _FILE.match(line)):
-            try:
-                item.paths.append(globs.clean(values.plain(found[1] or found[2])))
-            except BadInput:
-                source.remark(where, f"{found[1] or found[2]} is no path in the repository, so it is not owned")
-    return item
+    return re.sub(r"^task\s*\d+\s*[:.–—-]\s*", "", heading, flags=re.I)
+
+
+def _add_dependencies(item: ImportedItem, text: str) -> None:
+    text = re.sub(r"\([^()]*\)", "", text)  # A number in parentheses is part of a comment.
+    item.depends_on += [f"task-{number}" for number in _TASK_REFERENCE.findall(text)]
+    if not item.depends_on and normalise(text) not in ("", "none", "na", "nothing"):
+        item.block_reason = f"depends on “{text.strip('* ')}”, which names no task"
+
+
+def _add_path(source: ImportSource, item: ImportedItem, line: str) -> None:
+    entry = _FILE_ENTRY.match(line)
+    if entry is None:
+        return
+    path = entry["quoted"] or entry["bare"]
+    try:
+        item.paths.append(globs.clean(values.plain(path)))
+    except BadInput:
+        source.add_remark(item.where, f"{path} is no path in the repository, so it is not owned")

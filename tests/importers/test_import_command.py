@@ -1,4 +1,4 @@
-"""`mdfleet import`, as a person uses it."""
+"""`mdfleet import`, run as a command."""
 
 import json
 import shutil
@@ -24,7 +24,8 @@ def test_a_running_fleet_starts_only_open_work_and_the_epic_last(fleet):
     (commit,) = fleet.git("log", "--format=%H", "--grep=imported by ada", cwd=fleet.queue).split()
     assert fleet.git("show", "-s", "--format=%B", commit, cwd=fleet.queue).count("imported by ada") == 6
 
-    fleet.type_answer(parked := ids["Fix: café prices round wrongly (#12)"], "The tax rules are in.")
+    parked = ids["Fix: café prices round wrongly (#12)"]
+    fleet.type_answer(parked, "The tax rules are in.")
     fleet.until(parked, "done")
 
 
@@ -54,8 +55,8 @@ def test_a_dry_run_of_a_project_finds_every_source_and_changes_nothing(fleet):
 
     done = fleet.cli("import", ".", "--dry-run")
 
-    for told in ("(beads): 3 todo", "(backlog): 4 todo", "(sddw): 1 todo", "(checklist): 3 todo", "it is archived"):
-        assert told in done.stdout
+    for expected in ("(beads): 3 todo", "(backlog): 4 todo", "(sddw): 1 todo", "(checklist): 3 todo", "it is archived"):
+        assert expected in done.stdout
     assert "Not imported: issues.jsonl:1: not JSON" in done.stderr
     assert not list(fleet.queue.glob("*/*-*.md"))
 
@@ -63,7 +64,8 @@ def test_a_dry_run_of_a_project_finds_every_source_and_changes_nothing(fleet):
 def test_a_central_queue_keeps_two_repositories_lists_apart(bare):
     bare.cli("init", "--global")
     for name in ("shop", "blog"):
-        bare.git("init", "-q", repo := bare.root / name)
+        repo = bare.root / name
+        bare.git("init", "-q", repo)
         (repo / "TODO.md").write_text("- [ ] Write tests\n")
         task = imported(bare, repo, cwd=bare.root)["Write tests"]
         assert f"repo: {repo}\n" in (bare.home / f"queue/todo/{task}.md").read_text()

@@ -18,7 +18,7 @@ BEADS = SAMPLES / "beads-written-from-schema.jsonl"
 
 
 class Planned:
-    """Everything by title."""
+    """The plan for one source, with each task's state, text and dependencies by title."""
 
     def __init__(self, board, path):
         (self.plan,) = writer.plan(board, formats.read(path))
@@ -26,7 +26,7 @@ class Planned:
         self.text = {new.title: new.data.decode() for new in self.plan.new}
         self.task = {new.title: task.parse(new.id, new.data.decode()) for new in self.plan.new}
         titles = {new.id: new.title for new in self.plan.new}
-        self.needs = {title: [titles.get(need) for need in made.depends_on] for title, made in self.task.items()}
+        self.depends_on = {title: [titles.get(need) for need in each.depends_on] for title, each in self.task.items()}
 
     def titles(self, state):
         return [title for title in self.state if self.state[title] == state]
@@ -49,33 +49,34 @@ def issue(name, parent=None, needs=(), **fields):
 
 
 def export(board, *lines):
-    (path := board.layout.root.parent / "issues.jsonl").write_text("\n".join(lines))
+    path = board.layout.root.parent / "issues.jsonl"
+    path.write_text("\n".join(lines))
     return Planned(board, path)
 
 
 def test_beads_keeps_state_order_labels_dates_and_text(board):
-    got = Planned(board, BEADS)
-    assert got.titles("todo") == ["Checkout flow", "Cart page", "Receipt email"]
-    assert got.needs["Checkout flow"] == ["Cart page", "Receipt email"]
-    assert got.task["Cart page"].parent == got.task["Checkout flow"].id
-    assert (got.task["Set up order database"].priority, got.task["Cart page"].labels) == (0, ("frontend",))
-    assert got.task["Loyalty cards"].not_before == "2027-01-01T00:00:00Z"
-    assert all(text in got.text["Cart page"] for text in ("One column.", "- Shows total", "assignee: ada"))
+    planned = Planned(board, BEADS)
+    assert planned.titles("todo") == ["Checkout flow", "Cart page", "Receipt email"]
+    assert planned.depends_on["Checkout flow"] == ["Cart page", "Receipt email"]
+    assert planned.task["Cart page"].parent == planned.task["Checkout flow"].id
+    assert (planned.task["Set up order database"].priority, planned.task["Cart page"].labels) == (0, ("frontend",))
+    assert planned.task["Loyalty cards"].not_before == "2027-01-01T00:00:00Z"
+    assert all(text in planned.text["Cart page"] for text in ("One column.", "- Shows total", "assignee: ada"))
 
 
-def test_backlog_holds_drafts_and_leaves_out_the_archive(board):
-    got = Planned(board, SAMPLES / "backlog")
-    assert got.titles("done") == ["Set up order database", "Pick a name"]
-    assert got.titles("blocked") == ["Loyalty cards"]
-    assert got.needs["Fix: café prices round wrongly (#12)"] == ["Set up order database", "Cart page"]
-    assert "Old spike" not in got.state
-    assert "Needs an icon" in got.text["Cart page"] and "<!--" not in got.text["Cart page"]
+def test_backlog_blocks_drafts_and_leaves_out_the_archive(board):
+    planned = Planned(board, SAMPLES / "backlog")
+    assert planned.titles("done") == ["Set up order database", "Pick a name"]
+    assert planned.titles("blocked") == ["Loyalty cards"]
+    assert planned.depends_on["Fix: café prices round wrongly (#12)"] == ["Set up order database", "Cart page"]
+    assert "Old spike" not in planned.state
+    assert "Needs an icon" in planned.text["Cart page"] and "<!--" not in planned.text["Cart page"]
 
 
 def test_a_backlog_may_move_and_another_may_use_the_same_ids(board, tmp_path):
     with board.locked():
-        writer.carry_out(board, [Planned(board, SAMPLES / "backlog").plan], "ada")
-    shutil.copytree(SAMPLES / "backlog", other := tmp_path / "other")
+        writer.apply(board, [Planned(board, SAMPLES / "backlog").plan], "ada")
+    other = shutil.copytree(SAMPLES / "backlog", tmp_path / "other")
     assert not Planned(board, other).state
     (other / "config.yml").write_text('project_name: "Another"')
     assert len(Planned(board, other).state) == 7
@@ -90,20 +91,23 @@ def test_backlog_statuses_follow_its_settings(board, tmp_path):
 
 
 def test_an_sddw_task_owns_its_files_and_carries_the_design(board):
-    got = Planned(board, SAMPLES / "sddw/export")
-    assert got.state == {"Write the query": "done", "Add the café endpoint": "todo"}
-    assert got.needs["Add the café endpoint"] == ["Write the query"]
-    assert got.task["Add the café endpoint"].paths == ("src/api.py", "tests/test_api.py")
-    assert "Stream a CSV." in got.text["Add the café endpoint"]
+    planned = Planned(board, SAMPLES / "sddw/export")
+    assert planned.state == {"Write the query": "done", "Add the café endpoint": "todo"}
+    assert planned.depends_on["Add the café endpoint"] == ["Write the query"]
+    assert planned.task["Add the café endpoint"].paths == ("src/api.py", "tests/test_api.py")
+    assert "Stream a CSV." in planned.text["Add the café endpoint"]
 
 
 def test_a_checklist_is_read_by_box_section_and_indent(board):
-    got = Planned(board, SAMPLES / "TODO.md")
-    assert got.titles("done") == ["Cart page", "Pick a name"]
-    assert got.titles("blocked") == ["Loyalty cards"]
-    assert got.needs["Checkout flow #feature"] == ["Cart page", "Receipt email"]
-    assert (got.task["Checkout flow #feature"].priority, got.task["Checkout flow #feature"].labels) == (1, ("feature",))
-    assert "Let customers pay." in got.text["Checkout flow #feature"]
+    planned = Planned(board, SAMPLES / "TODO.md")
+    assert planned.titles("done") == ["Cart page", "Pick a name"]
+    assert planned.titles("blocked") == ["Loyalty cards"]
+    assert planned.depends_on["Checkout flow #feature"] == ["Cart page", "Receipt email"]
+    assert (planned.task["Checkout flow #feature"].priority, planned.task["Checkout flow #feature"].labels) == (
+        1,
+        ("feature",),
+    )
+    assert "Let customers pay." in planned.text["Checkout flow #feature"]
 
 
 @pytest.mark.parametrize(
@@ -124,15 +128,15 @@ def test_a_heading_gives_a_state_only_if_it_names_one(board, tmp_path, headings,
 
 
 def test_a_parent_does_not_run_in_place_of_a_child_that_cannot_be_read(board, tmp_path):
-    got = export(board, issue("epic"), issue("sound", parent="epic"), issue("cut short", parent="epic")[:-2])
-    assert got.state == {"epic": "blocked", "sound": "todo"}
+    planned = export(board, issue("epic"), issue("sound", parent="epic"), issue("cut short", parent="epic")[:-2])
+    assert planned.state == {"epic": "blocked", "sound": "todo"}
     (path,) = shutil.copytree(SAMPLES / "backlog", tmp_path / "backlog").glob("tasks/task-2.2*")
     path.write_text("")
     assert Planned(board, tmp_path / "backlog").titles("blocked") == ["Checkout flow", "Loyalty cards"]
 
 
 def test_what_cannot_be_carried_over_never_starts(board):
-    got = export(
+    planned = export(
         board,
         issue("later", status="deferred"),
         issue("child of later", parent="later"),
@@ -144,16 +148,16 @@ def test_what_cannot_be_carried_over_never_starts(board):
         issue("egg", needs=["hen"]),
         issue("asked", status="blocked", notes="QUESTION: Which tax?"),
     )
-    assert len(got.titles("blocked")) == len(got.state) == 8
-    assert got.plan.new[-1].record.question.text == "Which tax?"
-    assert [error.where for error in got.plan.source.errors] == ["issues.jsonl:5"]
+    assert len(planned.titles("blocked")) == len(planned.state) == 8
+    assert planned.plan.new[-1].record.question.text == "Which tax?"
+    assert [error.where for error in planned.plan.source.errors] == ["issues.jsonl:5"]
 
 
 def test_children_wait_for_what_their_parent_waits_for_but_not_for_it(board):
     epic = issue("epic", needs=["first"], defer_until="2031-01-01")
-    got = export(board, issue("first"), epic, issue("part", parent="epic", needs=["epic"]))
-    assert got.needs == {"first": [], "epic": ["first", "part"], "part": ["first"]}
-    assert got.task["part"].not_before == "2031-01-01"
+    planned = export(board, issue("first"), epic, issue("part", parent="epic", needs=["epic"]))
+    assert planned.depends_on == {"first": [], "epic": ["first", "part"], "part": ["first"]}
+    assert planned.task["part"].not_before == "2031-01-01"
 
 
 FORGERIES = [
@@ -175,34 +179,34 @@ def assert_unforged(new):
 
 
 def test_foreign_text_cannot_forge_sections_or_keys(board):
-    dice, lines = random.Random(1), []
+    rng, lines = random.Random(1), []
     for number in range(150):
-        title, description, notes, label = ("".join(dice.choices(FORGERIES, k=3)) + "x" for _ in range(4))
+        title, description, notes, label = ("".join(rng.choices(FORGERIES, k=3)) + "x" for _ in range(4))
         fields = {"title": title, "description": description, "notes": f"QUESTION:{notes}", "labels": [label]}
-        lines.append(issue(str(number), status=dice.choice(["open", "blocked", "closed", label]), **fields))
-    made = export(board, *lines).plan.new
-    assert len(made) == 150
-    for new in made:
+        lines.append(issue(str(number), status=rng.choice(["open", "blocked", "closed", label]), **fields))
+    drafts = export(board, *lines).plan.new
+    assert len(drafts) == 150
+    for new in drafts:
         assert_unforged(new)
 
 
 @pytest.mark.parametrize("name", [BEADS.name, "backlog", "sddw/export", "TODO.md"])
-def test_a_damaged_source_gives_sound_tasks_or_a_message(board, tmp_path, name):
-    dice = random.Random(name)
+def test_a_damaged_source_gives_valid_tasks_or_a_message(board, tmp_path, name):
+    rng = random.Random(name)
     noise = [*map(str.encode, FORGERIES), b"", b"\0", b"\xff", b'"', b"[", b"{", b":", b"\\ud800", b"\n- [", b"null"]
     path = shutil.copytree(SAMPLES, tmp_path / "copy") / name
     for _ in range(60):
-        victim = dice.choice(sorted(path.rglob("*.*")) or [path])
-        data = sound = victim.read_bytes()
+        victim = rng.choice(sorted(path.rglob("*.*")) or [path])
+        data = original = victim.read_bytes()
         for _ in range(3):
-            at = dice.randrange(len(data) + 1)
-            data = data[:at] + dice.choice(noise) + data[at + dice.randrange(12) :]
+            at = rng.randrange(len(data) + 1)
+            data = data[:at] + rng.choice(noise) + data[at + rng.randrange(12) :]
         victim.write_bytes(data)
         try:
-            made = Planned(board, path).plan.new
+            drafts = Planned(board, path).plan.new
         except MdfleetError as error:
             assert error.fix
         else:
-            for new in made:
+            for new in drafts:
                 assert_unforged(new)
-        victim.write_bytes(sound)
+        victim.write_bytes(original)
