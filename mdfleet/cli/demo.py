@@ -1,4 +1,4 @@
-"""`demo`."""
+"""`mdfleet demo`: run a fleet on a scratch project, and show the result."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,12 +17,11 @@ from mdfleet.cli.common import NOTHING_TO_DO, only_people, say
 from mdfleet.git.pools import pool_of
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
+    from mdfleet.config.layout import Layout
     from mdfleet.store.board import Board
 
-_LOG = ("log", "--reverse", "--no-show-signature", "--format=  %h %s")
-_CLOSING = """\
+_GIT_LOG = ("log", "--reverse", "--no-show-signature", "--format=  %h %s")
+_NEXT_STEPS = """\
 Look around in {project}: the tasks, with their evidence, are in queue/done/.
 
 To do the same on your own repository:
@@ -32,7 +31,7 @@ To do the same on your own repository:
   mdfleet config set check='your test command'
   mdfleet add "Your first task"      # or drop a .md file into queue/todo/
   mdfleet run"""
-_CLOSING_OF_EXPERIMENT = """\
+_NEXT_STEPS_FOR_EXPERIMENT = """\
 The report:  {notes}/report.md
 The plot:    {notes}/progress.svg
 The results: {notes}/results.tsv
@@ -59,64 +58,88 @@ def demo(show: str, agent: str | None, variables: tuple[str, ...], folder: Path 
       mdfleet demo experiment
       mdfleet demo --agent claude
     """
-    from mdfleet.cli.running import stop_on_signals
     from mdfleet.demo import stage
-    from mdfleet.supervisor.loop import Supervisor
 
     only_people()
     folder = (folder or Path(tempfile.mkdtemp(prefix="mdfleet-demo-"))).resolve()
     os.environ["MDFLEET_HOME"] = str(folder / "home")
     worker = f"the real agent {agent}" if agent else "a scripted agent that stands in for a model"
     if show == "experiment":
-        board = stage.experiment(folder, agent, variables)
+        board = stage.create_experiment(folder, agent, variables)
         say(f"A round trip to shorten in {board.layout.root.parent}, and eight trials for {worker}.")
         say("The measurements, their noise and the verdicts are the real ones.\n")
+        all_finished = _run_fleet(board)
+        _print_experiment(board)
     else:
         board = stage.shop(folder, agent, variables)
         say(f"A small shop in {board.layout.root.parent}, and eight tasks for {worker}.")
         say("The queue, worktrees, lanes, checks and commits are the real ones.\n")
-    with _progress(board) as tell:
-        board.listeners += [lambda event: tell(str(event))]
-        supervisor = Supervisor(board, tell)
+        all_finished = _run_fleet(board)
+        _print_history(board)
+    if not all_finished:
+        sys.exit(NOTHING_TO_DO)
+
+
+def _run_fleet(board: Board) -> bool:
+    """Run a supervisor until it is idle. Return whether every task finished."""
+    from mdfleet.cli.running import stop_on_signals
+    from mdfleet.demo import stage
+    from mdfleet.supervisor.loop import Supervisor
+
+    with _live_output(board) as show:
+        board.listeners.append(lambda event: show(str(event)))
+        supervisor = Supervisor(board, show)
         stop_on_signals(supervisor)
-        stage.answer_questions(board, tell)
+        stage.answer_questions(board, show)
         unfinished = supervisor.run(until_idle=True)
     for task_id, why in unfinished.items():
         say(f"{task_id} {why}")
-    (_show_results if show == "experiment" else _show_history)(board)
-    sys.exit(NOTHING_TO_DO if unfinished else 0)
+    return not unfinished
 
 
-def _show_history(board: Board) -> None:
+def _print_history(board: Board) -> None:
     from mdfleet.store.audit import history
 
     project = board.layout.root.parent
-    say(f"\nThe audit trail: git -C queue log\n{history.queue_git(board.layout)(*_LOG)}")
-    say(f"\nWhat landed: git log\n{pool_of(board.layout, str(project)).repo.git(*_LOG)}\n")
-    say(_CLOSING.format(project=project))
+    audit_log = history.queue_git(board.layout)(*_GIT_LOG)
+    say(f"\nThe audit trail: git -C queue log\n{audit_log}")
+    _print_landed_commits(board.layout, str(project))
+    say(_NEXT_STEPS.format(project=project))
 
 
-def _show_results(board: Board) -> None:
-    from mdfleet.demo.tour import TASK_ID
+def _print_experiment(board: Board) -> None:
+    from mdfleet.demo.tour_project import TASK_ID
     from mdfleet.workflows.context import load_state
     from mdfleet.workflows.experiment import report
     from mdfleet.workflows.experiment.state import ExperimentState
 
-    if not ((lead := board.get(TASK_ID)) and (saved := load_state(board, lead))):  # stopped before the baseline
+    task_file = board.get(TASK_ID)
+    if not task_file:
+        return
+    saved = load_state(board, task_file)
+    if not saved:  # The demo was stopped before the baseline was measured.
         return
     state = ExperimentState.load(saved)
+
     say(f"\n{'Trial':>5}  {'Status':9}{'km':>8}  Hypothesis")
     for row in report.in_order(state):
-        note = f" ({row.note})" if row.note else ""
-        say(f"{row.trial:5}  {row.status:9}{state.shown(row):>8}  {row.hypothesis}{note}".rstrip())
+        line = f"{row.trial:5}  {row.status:9}{state.shown(row):>8}  {row.hypothesis}"
+        if row.note:
+            line += f" ({row.note})"
+        say(line.rstrip())
     say(f"\n{report.headline(state)}. One measurement varies by about {state.judge().noise:.2g} km.")
-    say(f"\nWhat landed: git log\n{pool_of(board.layout, lead.record.claim.repo).repo.git(*_LOG)}\n")
-    say(_CLOSING_OF_EXPERIMENT.format(notes=board.layout.notes / TASK_ID, task=lead.path))
+    _print_landed_commits(board.layout, task_file.record.claim.repo)
+    say(_NEXT_STEPS_FOR_EXPERIMENT.format(notes=board.layout.notes / TASK_ID, task=task_file.path))
+
+
+def _print_landed_commits(layout: Layout, project: str) -> None:
+    log = pool_of(layout, project).repo.git(*_GIT_LOG)
+    say(f"\nWhat landed: git log\n{log}\n")
 
 
 @contextlib.contextmanager
-def _progress(board: Board) -> Iterator[Callable[[str], None]]:
-    """Events as lines; on a terminal, with the board live beneath them."""
+def _live_output(board: Board) -> Iterator[Callable[[str], None]]:
+    """Yield a function that prints a line. On a terminal, a live table of the tasks stays below the lines."""
     if not sys.stdout.isatty():
         yield say
         return
@@ -126,11 +149,12 @@ def _progress(board: Board) -> Iterator[Callable[[str], None]]:
     from mdfleet.cli import tables
     from mdfleet.store.view import View
 
-    def table() -> Table:
+    def render_table() -> Table:
         view = View(board)
-        described = (view.describe(entry) for entry in view.unfinished() + view.finished())
-        return tables.tasks({**task, "title": task["id"]} for task in sorted(described, key=lambda task: task["id"]))
+        tasks = [view.describe(task_file) for task_file in view.unfinished() + view.finished()]
+        tasks.sort(key=lambda task: task["id"])
+        return tables.tasks({**task, "title": task["id"]} for task in tasks)
 
-    screen = tables.console()
-    with Live(console=screen, get_renderable=table, refresh_per_second=5):
-        yield lambda text: screen.print(words.printable(text), style="dim")
+    console = tables.console()
+    with Live(console=console, get_renderable=render_table, refresh_per_second=5):
+        yield lambda text: console.print(words.printable(text), style="dim")

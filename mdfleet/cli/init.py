@@ -1,4 +1,4 @@
-"""`init`."""
+"""`mdfleet init`: make a queue. With `--auto`, also write the project's settings and prove its check."""
 
 from __future__ import annotations
 
@@ -39,36 +39,46 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
     only_people()
     if folder and central:
         raise click.UsageError("--global takes no DIR; set MDFLEET_HOME to move the central queue.")
-    made = create.init(folder, central, person(), with_target=not auto)
-    board, layout = made.board, made.board.layout
-    if made.how == "kept":
-        say(f"The queue at {layout.root} is ready.")
+    created = create.init(folder, central, person(), with_target=not auto)
+    board = created.board
+    _print_outcome(created)
+    if auto:
+        project: str | None = _write_missing_settings(board)
     else:
-        say(f"{made.how.title()} the queue at {layout.root}")
-    if made.how == "restored":
-        say(f"To start afresh instead, delete it and its mirror, {layout.state_dir}, and run init again.")
-    project = _set_up(board) if auto else load_config(board.layout).project
+        project = load_config(board.layout).project
 
     settings = load_config(board.layout).settings.for_repo(project)
     say(f"Agent: {settings.agent}. Work lands on: {settings.target or 'the branch that is checked out'}.")
     warn_of_slips(board)
     if project and settings.target:
-        _tell_of_branches(Repository(project), settings.target, auto)
+        _mention_other_branches(Repository(project), settings.target, auto)
     if not settings.check:
-        check = shlex.quote(made.suggested_check or "make test")
+        check = shlex.quote(created.suggested_check or "make test")
         warn(f"Warning: no check is set, so work would land unchecked. Set one:\n  mdfleet config set check={check}")
     if not auto and not settings.allow:
         say("`mdfleet init --auto` works out the check, the setup and what agents may run, and proves them.")
     if auto and project and not doctor.prove(board, project):
         warn("The settings are kept. After a change, `mdfleet doctor` runs the proof again.")
         sys.exit(1)
-    todo = layout.root / "todo"
-    shown = todo.relative_to(Path.cwd()) if todo.is_relative_to(Path.cwd()) else todo
-    say(f"Next: run `mdfleet run`, and drop a .md file into {shown}/")
+
+    todo = board.layout.root / "todo"
+    if todo.is_relative_to(Path.cwd()):
+        todo = todo.relative_to(Path.cwd())
+    say(f"Next: run `mdfleet run`, and drop a .md file into {todo}/")
 
 
-def _set_up(board: Board) -> str:
-    """Write the settings that are missing. Returns the repository that they are for."""
+def _print_outcome(created: create.Created) -> None:
+    layout = created.board.layout
+    if created.how == "kept":
+        say(f"The queue at {layout.root} is ready.")
+    else:
+        say(f"{created.how.title()} the queue at {layout.root}")
+    if created.how == "restored":
+        say(f"To start afresh instead, delete it and its mirror, {layout.state_dir}, and run init again.")
+
+
+def _write_missing_settings(board: Board) -> str:
+    """Work out and write the settings that are not set. Return the path of the repository that they are for."""
     from mdfleet.onboarding import auto_settings
 
     config = load_config(board.layout)
@@ -78,19 +88,20 @@ def _set_up(board: Board) -> str:
     if not project:
         raise MdfleetError("--auto needs a repository to look at", "Run it inside one.")
     repo = Repository(project)
-    repo.git("rev-parse")  # if git refuses the repository, its own words say why
-    already = keys_set(board.layout, project)
+    repo.git("rev-parse")  # If git refuses the repository, this raises an error with git's own explanation.
+    already_set = keys_set(board.layout, project)
     target = config.settings.for_repo(project).target or repo.default_branch() or repo.current_branch()
     if not target:
         raise MdfleetError("no branch is checked out", "Name the one to land on: mdfleet config set target=BRANCH")
-    proposal = auto_settings.propose(repo, target, already)
+    proposal = auto_settings.propose(repo, target, already_set)
 
     say(f"Found: {', '.join(proposal.toolchains) or 'no toolchain that mdfleet knows'}.")
     if not proposal.settings:
         say("No setting is missing.")
         return project
-    table = "" if config.project else f"repos.{as_toml(project)}."
-    changes = {table + key: as_toml(value) for key, value in proposal.settings.items()}
+    # A queue without a project of its own keeps each repository's settings in a table.
+    prefix = "" if config.project else f"repos.{as_toml(project)}."
+    changes = {prefix + key: as_toml(value) for key, value in proposal.settings.items()}
     write_settings(board, changes)
     history.commit(board)
     say(f"Wrote to {board.layout.settings.name}:")
@@ -99,8 +110,10 @@ def _set_up(board: Board) -> str:
     return project
 
 
-def _tell_of_branches(repo: Repository, target: str, auto: bool) -> None:
-    default, current = repo.default_branch(), repo.current_branch()
+def _mention_other_branches(repo: Repository, target: str, auto: bool) -> None:
+    """Tell the user if the target is not the main branch, or if `--auto` did not choose the current branch."""
+    default = repo.default_branch()
+    current = repo.current_branch()
     if default and target != default:
         fix = f"mdfleet config set target={shlex.quote(default)}"
         warn(f"Warning: {target} is not the repository's main branch. To land on {default} instead: {fix}")

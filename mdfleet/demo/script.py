@@ -1,4 +1,4 @@
-"""The demo's project, its tasks, and what the scripted agent writes for each."""
+"""The default demo: a small shop, its lanes and tasks, and what the scripted agent writes for each task."""
 
 from __future__ import annotations
 
@@ -26,28 +26,42 @@ LANES = {
 }
 
 
-def unit(module: str, source: str, call: str, expected: object) -> dict[str, str]:
-    """A module, and a test that `call` gives `expected`."""
-    *package, name = module.split("/")
-    test = (
-        f"import unittest\n\nfrom {'.'.join(['shop', *package, name])} import {call.partition('(')[0]}\n\n\n"
-        f"class Test(unittest.TestCase):\n    def test_{name}(self):\n        self.assertEqual({call}, {expected!r})\n"
-    )
-    return {f"shop/{module}.py": source, "/".join(["tests", *package, f"test_{name}.py"]): test}
+_TEST = """\
+import unittest
+
+from {module} import {function}
 
 
-PROJECT |= unit("orders/cart", PROJECT["shop/orders/cart.py"], 'total({"tea": 2})', 900)
+class Test(unittest.TestCase):
+    def test_{name}(self):
+        self.assertEqual({call}, {expected!r})
+"""
+
+
+def _module_with_test(path: str, source: str, call: str, expected: object) -> dict[str, str]:
+    """The files of a module in `shop/`, and of a test that `call` returns `expected`."""
+    *packages, name = path.split("/")
+    module = ".".join(["shop", *packages, name])
+    test = _TEST.format(module=module, function=call.partition("(")[0], name=name, call=call, expected=expected)
+    test_path = "/".join(["tests", *packages, f"test_{name}.py"])
+    return {f"shop/{path}.py": source, test_path: test}
+
+
+PROJECT |= _module_with_test("orders/cart", PROJECT["shop/orders/cart.py"], 'total({"tea": 2})', 900)
 
 
 @dataclass(frozen=True)
-class Scene:
-    """A task. The agent first writes `slip` or asks `question`, if there is one, and then writes `files`."""
+class DemoTask:
+    """A task's file, and what the scripted agent does for it.
+
+    In its first run the agent asks its question or makes its mistake, if it has one. It finally writes `files`.
+    """
 
     text: str
     summary: str
     files: dict[str, str]
-    slip: dict[str, str] = field(default_factory=dict)
-    question: tuple[str, ...] = ()
+    mistake: dict[str, str] = field(default_factory=dict)  # These files get the first hand-in rejected.
+    ask_arguments: tuple[str, ...] = ()
 
 
 ANSWER = "Free from $50"
@@ -62,54 +76,55 @@ _RECEIPT = (
 _DISCOUNT = "def discounted(cents, percent):\n    return cents - cents * percent // 100\n"
 _STOCK = "def in_stock(stock, items):\n    return all(stock.get(name, 0) >= count for name, count in items.items())\n"
 
-SCENES = {
-    "format-money": Scene(
-        "# Format cents as dollars\n\nAdd `dollars(cents)` in shop/money.py, so that 450 is `$4.50`, with a test.\n",
-        "Added dollars(), with a test.",
-        unit("money", _MONEY, "dollars(450)", "$4.50"),
+TASKS = {
+    "format-money": DemoTask(
+        text="# Format cents as dollars\n\n"
+        "Add `dollars(cents)` in shop/money.py, so that 450 is `$4.50`, with a test.\n",
+        summary="Added dollars(), with a test.",
+        files=_module_with_test("money", _MONEY, "dollars(450)", "$4.50"),
     ),
-    "sales-tax": Scene(
-        "---\nlane: pricing\n---\n# Add 8% sales tax\n\n"
+    "sales-tax": DemoTask(
+        text="---\nlane: pricing\n---\n# Add 8% sales tax\n\n"
         "Add `with_tax(cents)` in shop/pricing/tax.py, rounding half up to a cent, with a test.\n",
-        "Added with_tax(). It rounds half up; the first try rounded down.",
-        unit("pricing/tax", _TAX, "with_tax(1999)", 2159),
-        slip=unit("pricing/tax", _TAX.replace(" + 50", ""), "with_tax(1999)", 2159),
+        summary="Added with_tax(). It rounds half up; the first try rounded down.",
+        files=_module_with_test("pricing/tax", _TAX, "with_tax(1999)", 2159),
+        mistake=_module_with_test("pricing/tax", _TAX.replace(" + 50", ""), "with_tax(1999)", 2159),
     ),
-    "discounts": Scene(
-        "---\nlane: pricing\npriority: low\n---\n# Add percentage discounts\n\n"
+    "discounts": DemoTask(
+        text="---\nlane: pricing\npriority: low\n---\n# Add percentage discounts\n\n"
         "Add `discounted(cents, percent)` in shop/pricing/discount.py, with a test.\n",
-        "Added discounted(), with a test.",
-        unit("pricing/discount", _DISCOUNT, "discounted(1200, 25)", 900),
+        summary="Added discounted(), with a test.",
+        files=_module_with_test("pricing/discount", _DISCOUNT, "discounted(1200, 25)", 900),
     ),
-    "shipping": Scene(
-        "---\nlane: orders\n---\n# Charge for shipping\n\n"
+    "shipping": DemoTask(
+        text="---\nlane: orders\n---\n# Charge for shipping\n\n"
         "Add `shipping(cents)` in shop/orders/shipping.py: $4.99, but free for large orders, with a test.\n"
         "The threshold is not decided; ask.\n",
-        "Shipping is $4.99, and free from $50 as answered.",
-        unit("orders/shipping", _SHIPPING, "shipping(5000)", 0),
-        question=("From what total is shipping free?", "--option", ANSWER, "--option", "Free from $100"),
+        summary="Shipping is $4.99, and free from $50 as answered.",
+        files=_module_with_test("orders/shipping", _SHIPPING, "shipping(5000)", 0),
+        ask_arguments=("From what total is shipping free?", "--option", ANSWER, "--option", "Free from $100"),
     ),
-    "stock": Scene(
-        "---\nlane: orders\n---\n# Check the stock\n\n"
+    "stock": DemoTask(
+        text="---\nlane: orders\n---\n# Check the stock\n\n"
         "Add `in_stock(stock, items)` in shop/orders/stock.py, with a test. Both map names to counts.\n",
-        "Added in_stock(), with a test. An edit to the catalogue was refused, and undone.",
-        unit("orders/stock", _STOCK, 'in_stock({"tea": 1}, {"tea": 2})', False),
-        slip={"shop/pricing/catalogue.py": 'PRICES = {"tea": 450, "mug": 1200}\nSTOCK = {"tea": 9}\n'},
+        summary="Added in_stock(), with a test. An edit to the catalogue was refused, and undone.",
+        files=_module_with_test("orders/stock", _STOCK, 'in_stock({"tea": 1}, {"tea": 2})', False),
+        mistake={"shop/pricing/catalogue.py": 'PRICES = {"tea": 450, "mug": 1200}\nSTOCK = {"tea": 9}\n'},
     ),
-    "receipt": Scene(
-        "---\nlane: orders\ndepends_on: [format-money, sales-tax]\n---\n# Print a receipt\n\n"
+    "receipt": DemoTask(
+        text="---\nlane: orders\ndepends_on: [format-money, sales-tax]\n---\n# Print a receipt\n\n"
         "Add `receipt(items)` in shop/orders/receipt.py, giving the total with tax in dollars, with a test.\n",
-        "Added receipt(), on dollars() and with_tax().",
-        unit("orders/receipt", _RECEIPT, 'receipt({"tea": 2})', "Total with tax: $9.72"),
+        summary="Added receipt(), on dollars() and with_tax().",
+        files=_module_with_test("orders/receipt", _RECEIPT, 'receipt({"tea": 2})', "Total with tax: $9.72"),
     ),
-    "contributing": Scene(
-        "# Say how to run the tests\n\nWrite a short CONTRIBUTING.md.\n",
-        "Wrote CONTRIBUTING.md.",
-        {"CONTRIBUTING.md": "# Contributing\n\nRun the tests with `python -m unittest`.\n"},
+    "contributing": DemoTask(
+        text="# Say how to run the tests\n\nWrite a short CONTRIBUTING.md.\n",
+        summary="Wrote CONTRIBUTING.md.",
+        files={"CONTRIBUTING.md": "# Contributing\n\nRun the tests with `python -m unittest`.\n"},
     ),
-    "usage": Scene(
-        "---\ndepends_on: [receipt]\n---\n# Show a receipt in the README\n\nAdd a short example.\n",
-        "Added an example to the README.",
-        {"README.md": PROJECT["README.md"] + "\n    >>> receipt({\"tea\": 2})\n    'Total with tax: $9.72'\n"},
+    "usage": DemoTask(
+        text="---\ndepends_on: [receipt]\n---\n# Show a receipt in the README\n\nAdd a short example.\n",
+        summary="Added an example to the README.",
+        files={"README.md": PROJECT["README.md"] + "\n    >>> receipt({\"tea\": 2})\n    'Total with tax: $9.72'\n"},
     ),
 }

@@ -7,44 +7,55 @@ import subprocess
 import time
 from pathlib import Path
 
-from mdfleet.demo.script import SCENES
-from mdfleet.demo.tour import IDEAS
+from mdfleet.demo.script import TASKS, DemoTask
+from mdfleet.demo.tour_project import IDEAS, Idea
 
-_PACE = 0.5  # seconds for each file, so that there is something to watch
+_SECONDS_PER_FILE = 0.5  # The agent is slowed down so that the user has something to watch.
 
 
 def main() -> None:
-    if trial := os.environ.get("MDFLEET_TRIAL"):
-        _try_idea(int(trial))
+    trial = os.environ.get("MDFLEET_TRIAL")
+    if trial:
+        _try_idea(IDEAS[int(trial) - 1])
     else:
-        _play_scene()
+        _work_on(TASKS[os.environ["MDFLEET_TASK"]])
 
 
-def _try_idea(trial: int) -> None:
-    hypothesis, files = IDEAS[trial - 1]
-    for name, text in files.items():
+def _try_idea(idea: Idea) -> None:
+    for name, text in idea.files.items():
         Path(name).write_text(text, encoding="utf-8")
-    subprocess.run(["mdfleet", "done", hypothesis], check=True)
+    _run("mdfleet", "done", idea.hypothesis)
 
 
-def _play_scene() -> None:
-    scene = SCENES[os.environ["MDFLEET_TASK"]]
-    task = Path(os.environ["MDFLEET_RUN"], "TASK.md").read_text(encoding="utf-8")
-    if scene.question and "## Answer" not in task:
-        subprocess.run(["mdfleet", "ask", *scene.question], check=True)
+def _work_on(task: DemoTask) -> None:
+    task_text = Path(os.environ["MDFLEET_RUN"], "TASK.md").read_text(encoding="utf-8")
+    if task.ask_arguments and "## Answer" not in task_text:
+        _run("mdfleet", "ask", *task.ask_arguments)
         return
-    handed_back = "## Message" in task
-    if handed_back:
+
+    was_handed_back = "## Message" in task_text
+    if task.mistake and not was_handed_back:
+        _write_slowly(task.files | task.mistake)
+        _run("mdfleet", "done", "Done, I think.")
+        return
+
+    if was_handed_back:
         print("reading why the work came back", flush=True)
-        for name in scene.slip.keys() - scene.files.keys():
-            subprocess.run(["git", "checkout", "--quiet", "main", "--", name], check=True)
-    for name, text in (scene.files if handed_back else scene.files | scene.slip).items():
+        for name in task.mistake.keys() - task.files.keys():
+            _run("git", "checkout", "--quiet", "main", "--", name)
+    _write_slowly(task.files)
+    _run("mdfleet", "done", task.summary)
+
+
+def _write_slowly(files: dict[str, str]) -> None:
+    for name, text in files.items():
         print(f"writing {name}", flush=True)
-        time.sleep(_PACE)
+        time.sleep(_SECONDS_PER_FILE)
         Path(name).write_text(text, encoding="utf-8")
-    subprocess.run(
-        ["mdfleet", "done", scene.summary if handed_back or not scene.slip else "Done, I think."], check=True
-    )
+
+
+def _run(*command: str) -> None:
+    subprocess.run(command, check=True)
 
 
 if __name__ == "__main__":

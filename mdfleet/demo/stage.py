@@ -1,4 +1,4 @@
-"""Setting the demo up, and playing the person who answers its question."""
+"""Create a demo's repository and queue, and answer the agent's questions in the user's place."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from mdfleet import words
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import with_settings
 from mdfleet.config.settings import BUILT_IN_AGENTS
-from mdfleet.demo import script, tour
+from mdfleet.demo import script, tour_project
 from mdfleet.errors import MdfleetError
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git
 from mdfleet.model.events import Event
@@ -24,61 +25,69 @@ _PYTHON = shlex.quote(sys.executable)
 
 
 def shop(folder: Path, agent: str | None, variables: Sequence[str]) -> Board:
-    board = _build(folder / "shop", script.PROJECT, f"{_PYTHON} -m unittest", agent, variables)
-    _write(board.layout.lanes, {f"{lane}.md": text for lane, text in script.LANES.items()})
-    _write(board.layout.root / "todo", {f"{task}.md": scene.text for task, scene in script.SCENES.items()})
+    """Create the shop in `folder`. `agent` is None for the scripted agent. `variables` are passed to the agent."""
+    _validate_options(folder, agent)
+    board = _create_project(folder / "shop", script.PROJECT)
+    _configure(board.layout, f"{_PYTHON} -m unittest", agent, variables)
+    _write_files(board.layout.lanes, {f"{name}.md": text for name, text in script.LANES.items()})
+    _write_files(board.layout.root / "todo", {f"{task_id}.md": task.text for task_id, task in script.TASKS.items()})
     return board
 
 
-def experiment(folder: Path, agent: str | None, variables: Sequence[str]) -> Board:
-    board = _build(folder / "tour", tour.PROJECT, f"{_PYTHON} -c 'import build, improve'", agent, variables)
-    task = tour.TASK.format(metric=json.dumps(f"{_PYTHON} eval.py", ensure_ascii=False), trials=len(tour.IDEAS))
-    _write(board.layout.root / "todo", {f"{tour.TASK_ID}.md": task})
+def create_experiment(folder: Path, agent: str | None, variables: Sequence[str]) -> Board:
+    """Create the round trip's project in `folder`, with its experiment in `todo/`."""
+    _validate_options(folder, agent)
+    board = _create_project(folder / "tour", tour_project.PROJECT)
+    _configure(board.layout, f"{_PYTHON} -c 'import build, improve'", agent, variables)
+    metric = json.dumps(f"{_PYTHON} eval.py", ensure_ascii=False)
+    task = tour_project.TASK.format(metric=metric, trials=len(tour_project.IDEAS))
+    _write_files(board.layout.root / "todo", {f"{tour_project.TASK_ID}.md": task})
     return board
 
 
-def _build(project: Path, contents: dict[str, str], check: str, agent: str | None, variables: Sequence[str]) -> Board:
-    if agent and agent not in BUILT_IN_AGENTS:
-        raise MdfleetError(f"unknown agent {agent}", words.suggest(agent, BUILT_IN_AGENTS))
-    if files.names_in(project.parent):
-        raise MdfleetError(f"{project.parent} is not empty", "Give --dir a new folder.")
-    _write(project, contents)
-    git = Git(project, NO_HOOKS)
-    git("init", "--quiet", "--template=", "--initial-branch=main")
-    git("config", "commit.gpgsign", "false")  # a scratch project is not worth a passphrase
-    git("add", "--all", "--force")
-    git("commit", "--quiet", f"--message=Start the {project.name}", env=OWN_IDENTITY)
-
-    board = create.init(project, central=False, by="the demo").board
-    name = agent or "scripted"
-    settings = {
-        "agent": name,
-        "max_concurrent": "4",
-        "settle": "1s",
-        "check": check,
-    }
-    if agent is None:
-        settings["agents.scripted.command"] = json.dumps([sys.executable, "-m", "mdfleet.demo.scripted_agent"])
-    settings |= {f"agents.{name}.env.{variable}": f"${variable}" for variable in variables}
-    files.atomic_write(board.layout.settings, with_settings(board.layout.settings.read_bytes(), settings))
-    return board
-
-
-def answer_questions(board: Board, tell: Callable[[str], None]) -> None:
-    """Type into each task's first question, exactly as a person would."""
+def answer_questions(board: Board, show: Callable[[str], None]) -> None:
+    """Answer each task's first question by appending to its file, as a user would."""
     answered = set()
 
-    def listen(event: Event) -> None:
-        if board.record(event.task).question.kind is Block.QUESTION and event.task not in answered:
-            answered.add(event.task)
-            answer = script.ANSWER if event.task == "shipping" else "Use your judgement."
-            tell(f"You would now open queue/{event.target} and type an answer. The demo types: {answer}")
-            files.append(board.layout.root / event.target, f"{answer}\n".encode())
+    def on_event(event: Event) -> None:
+        if board.record(event.task).question.kind is not Block.QUESTION or event.task in answered:
+            return
+        answered.add(event.task)
+        answer = script.ANSWER if event.task == "shipping" else "Use your judgement."
+        show(f"You would now open queue/{event.target} and type an answer. The demo types: {answer}")
+        files.append(board.layout.root / event.target, f"{answer}\n".encode())
 
-    board.listeners.append(listen)
+    board.listeners.append(on_event)
 
 
-def _write(folder: Path, contents: dict[str, str]) -> None:
+def _validate_options(folder: Path, agent: str | None) -> None:
+    if agent and agent not in BUILT_IN_AGENTS:
+        raise MdfleetError(f"unknown agent {agent}", words.suggest(agent, BUILT_IN_AGENTS))
+    if files.names_in(folder):
+        raise MdfleetError(f"{folder} is not empty", "Give --dir a new folder.")
+
+
+def _create_project(project: Path, contents: dict[str, str]) -> Board:
+    _write_files(project, contents)
+    git = Git(project, NO_HOOKS)
+    git("init", "--quiet", "--template=", "--initial-branch=main")
+    git("config", "commit.gpgsign", "false")  # The demo must not ask for the user's passphrase.
+    git("add", "--all", "--force")
+    git("commit", "--quiet", f"--message=Start the {project.name}", env=OWN_IDENTITY)
+    return create.init(project, central=False, by="the demo").board
+
+
+def _configure(layout: Layout, check: str, agent: str | None, variables: Sequence[str]) -> None:
+    name = agent or "scripted"
+    settings = {"agent": name, "max_concurrent": "4", "settle": "1s", "check": check}
+    if agent is None:
+        settings["agents.scripted.command"] = json.dumps([sys.executable, "-m", "mdfleet.demo.scripted_agent"])
+    for variable in variables:
+        settings[f"agents.{name}.env.{variable}"] = f"${variable}"
+    files.atomic_write(layout.settings, with_settings(layout.settings.read_bytes(), settings))
+
+
+def _write_files(folder: Path, contents: dict[str, str]) -> None:
     for name, text in contents.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         files.atomic_write(folder / name, text, durable=False)

@@ -1,1 +1,1 @@
-"""Proposing settings and lanes for a project, from its files and history."""
+"""Propose settings and lanes for a project, from its files and history."""

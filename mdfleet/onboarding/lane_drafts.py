@@ -1,26 +1,30 @@
-"""Drafting lanes: folders are the first guess, each with its tests; those that keep changing together become one."""
+"""Draft lanes for `mdfleet lanes suggest`.
+
+Each folder starts as a lane, together with its tests. Folders that usually change in the same commits are merged.
+"""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, combinations, count
+from itertools import combinations
 
 from mdfleet import words
 from mdfleet.git.repository import Repository
 from mdfleet.model import edit, globs
+from mdfleet.onboarding.folders import CONTAINERS, LARGE_SHARE, assign_folders, enclosing_tests, find_tested_folder
 
-_HISTORY = 1000  # commits read
-_SWEEPING = 30  # a commit with more files than this says nothing of what belongs together
-_LARGE = 0.3  # a folder with more of the project than this is split, and no lane is merged past it
-_TESTS = {"test", "tests", "spec", "specs", "__tests__", "e2e"}
-_TEST_KINDS = {"unit", "integration", "functional", "java", "kotlin"}
-_CONTAINERS = {"src", "lib", "app", "apps", "packages", "services", "pkg", "internal", "cmd", "crates", "modules"}
-_WHOLE = {"doc", "docs", "examples", "vendor", "third_party", "node_modules", "locale", "locales", "i18n", "assets"}
-_NOT_CODE = _TESTS | _WHOLE
-_MANIFESTS = {"package.json", "Cargo.toml", "go.mod", "pyproject.toml", "setup.py", "pom.xml", "build.gradle"}
+_MAX_COMMITS = 1000
+_MAX_FILES_IN_COMMIT = 30  # A larger commit says nothing about which files belong together.
+_MIN_COMMITS = 3  # Fewer commits than this may share files by chance.
+_MIN_SHARE_TO_MERGE = 0.5  # Two lanes are merged if this share of the commits to either one touch both.
+_MIN_SHARE_TO_OWN = 0.7  # A lane owns a loose file if this share of the file's commits touch the lane.
+_SMALL_GROUP = 4  # Up to this many folders may be merged, however many files they hold.
+
+# A group is the folders of one lane. The lane is named after the first.
+_Group = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -31,126 +35,133 @@ class LaneDraft:
 
     @property
     def text(self) -> str:
+        """The contents of the lane's file."""
         return f"{edit.render_frontmatter({'owns': self.owns})}{self.why}\n"
 
 
 def recent_changes(repo: Repository) -> list[set[str]]:
-    """The files of each recent commit. The first commit is left out: it adds whatever there was."""
+    """The files of each recent commit. Merges are left out, and so is the first commit, which adds everything."""
     log = repo.git.maybe(
-        "log", f"-{_HISTORY}", "--min-parents=1", "--max-parents=1", "-z", "--name-only", "--format=%x01"
+        "log", f"-{_MAX_COMMITS}", "--min-parents=1", "--max-parents=1", "-z", "--name-only", "--format=%x01"
     )
-    commits = [{path.lstrip("\n") for path in entry.split("\0")} - {""} for entry in (log or "").split("\x01")]
-    return [paths for paths in commits if 0 < len(paths) <= _SWEEPING]
+    commits = []
+    for entry in (log or "").split("\x01"):
+        paths = {path.lstrip("\n") for path in entry.split("\0")} - {""}
+        if 0 < len(paths) <= _MAX_FILES_IN_COMMIT:
+            commits.append(paths)
+    return commits
 
 
 def suggest(
     paths: Sequence[str], commits: Sequence[set[str]], taken: Collection[str] = (), owned: Collection[str] = ()
 ) -> tuple[list[LaneDraft], list[str]]:
-    """Lanes for `paths` that keep clear of the names `taken` and the patterns `owned`, and the files better shared."""
-    visible = [path for path in paths if not re.search(r"(^|/)\.[^/]*/", path)]
-    unit_of = _units(visible, "", _code(visible), [globs.root(pattern) for pattern in owned])
-    touched = [{unit_of[path] for path in commit if path in unit_of} for commit in commits]
-    groups = _group(Counter(unit_of.values()), touched)
-    # Tests that follow no one folder make no lane: it would keep every other lane from testing its own work.
-    loose_tests = {f"{_test_root(unit)}/**" for group in groups if _test_root(group[0]) for unit in group}
-    groups = [group for group in groups if not _test_root(group[0])]
-    group_of = {unit: index for index, group in enumerate(groups) for unit in group}
-    company: dict[str, list[set[int]]] = {path: [] for path in sorted(set(paths) - unit_of.keys())}
-    for commit, units in zip(commits, touched, strict=True):
-        for path in commit & company.keys():
-            company[path].append({group_of[unit] for unit in units if unit in group_of})
+    """Return draft lanes for `paths`, and patterns for the `shared` setting.
 
-    extra: dict[int, list[str]] = {}
-    shared = sorted(loose_tests)
-    for path, seen in company.items():
-        counts = Counter(index for indexes in seen for index in indexes)
-        close = [index for index, times in counts.items() if times >= max(3, 0.7 * len(seen))]
-        if len(close) == 1:
-            extra.setdefault(close[0], []).append(path)
-        elif len(counts) > 1 and len(seen) > 2 and not globs.matches(loose_tests, path):
-            shared.append(path)
-
-    drafts: list[LaneDraft] = []
-    used = {name.lower() for name in taken} | {"readme"}
-    for index, group in enumerate(groups):
-        name = _name(group[0], used)
-        used.add(name)
-        why = f"The files in {words.listing(f'{unit}/' for unit in group)}."
-        drafts.append(LaneDraft(name, [f"{unit}/**" for unit in group] + extra.get(index, []), why))
-    return drafts, shared
-
-
-def _units(paths: Sequence[str], prefix: str, code: int, owned: Sequence[str]) -> dict[str, str]:
-    """Each file's folder. One that merely contains others, or holds much of the project's `code`, is split."""
-    folders: dict[str, list[str]] = {}
-    for path in paths:
-        name, slash, _ = path[len(prefix) :].partition("/")
-        if slash:
-            folders.setdefault(name, []).append(path)
-    units: dict[str, str] = {}
-    for name, inside in folders.items():
-        folder = prefix + name
-        if any(root.startswith(f"{folder}/") for root in owned):  # whole, it would overlap a lane that exists
-            units |= _units(inside, f"{folder}/", code, owned)
-            continue
-        if _test_root(folder):  # down to the folders that may be named after code
-            divisible = name in _TESTS | _TEST_KINDS or len(folders) == 1
+    The drafts avoid the lane names in `taken` and the patterns in `owned`.
+    """
+    folder_of = assign_folders(paths, [globs.root(pattern) for pattern in owned])
+    groups = []
+    shared_tests: set[str] = set()
+    for group in _group_folders(folder_of, commits):
+        if enclosing_tests(group[0]):
+            # A lane of tests alone would keep every other lane from testing its own work.
+            shared_tests.update(f"{enclosing_tests(folder)}/**" for folder in group)
         else:
-            package = len(folders) > 1 and prefix and any(f"{folder}/{file}" in inside for file in _MANIFESTS)
-            divisible = not package and name not in _WHOLE and (name in _CONTAINERS or _code(inside) > _LARGE * code)
-        split = _units(inside, f"{folder}/", code, owned) if divisible else {}
-        units |= split if split and _code(split) >= _code(inside) / 2 else dict.fromkeys(inside, folder)
-    return units
+            groups.append(group)
+
+    owns = {group: [f"{folder}/**" for folder in group] for group in groups}
+    shared = sorted(shared_tests)
+    loose_files = sorted(set(paths) - folder_of.keys())
+    for path, history in _groups_changed_with(loose_files, groups, folder_of, commits).items():
+        counts = Counter(group for changed in history for group in changed)
+        enough = max(_MIN_COMMITS, _MIN_SHARE_TO_OWN * len(history))
+        owners = [group for group, count in counts.items() if count >= enough]
+        if len(owners) == 1:
+            owns[owners[0]].append(path)
+        elif len(counts) > 1 and len(history) >= _MIN_COMMITS and not globs.matches(shared_tests, path):
+            shared.append(path)
+    return _draft_lanes(owns, taken), shared
 
 
-def _group(sizes: Counter[str], touched: Sequence[set[str]]) -> list[list[str]]:
-    """Each group starts with the folder that it is named after."""
-    group_of = {unit: [unit] for unit in sorted(sizes)}
+def _group_folders(folder_of: Mapping[str, str], commits: Sequence[set[str]]) -> list[_Group]:
+    sizes = Counter(folder_of.values())
+    group_of: dict[str, _Group] = {folder: (folder,) for folder in sorted(sizes)}
 
-    def join(first: str, second: str) -> None:
-        merged = sorted({*group_of[first], *group_of[second]}, key=lambda unit: (_test_root(unit), -sizes[unit], unit))
-        group_of.update(dict.fromkeys(merged, merged))
+    def merge(first: str, second: str) -> None:
+        folders = {*group_of[first], *group_of[second]}
+        # The largest folder of code comes first, and tests come last.
+        group = tuple(sorted(folders, key=lambda folder: (enclosing_tests(folder), -sizes[folder], folder)))
+        group_of.update(dict.fromkeys(group, group))
 
-    for tests in filter(_test_root, sizes):
-        if subject := _subject(tests, sizes):
-            join(tests, subject)
-    lanes = [{group_of[unit][0] for unit in commit} for commit in touched]
-    alone = Counter(lane for commit in lanes for lane in commit)
-    together = Counter(pair for commit in lanes for pair in combinations(sorted(commit), 2))
-    for (first, second), both in sorted(together.items(), key=lambda item: (-item[1], item[0])):
-        coupled = both >= 3 and both >= 0.5 * (alone[first] + alone[second] - both)
+    for tests in filter(enclosing_tests, sizes):
+        tested = find_tested_folder(tests, sizes)
+        if tested:
+            merge(tests, tested)
+
+    main_folder_of = {path: group_of[folder][0] for path, folder in folder_of.items()}
+    for first, second in _coupled_folders(main_folder_of, commits):
         merged = {*group_of[first], *group_of[second]}
-        # Chains of pairs would otherwise end as one lane that owns everything.
-        if coupled and (len(merged) <= 4 or sum(sizes[unit] for unit in merged) <= _LARGE * sizes.total()):
-            join(first, second)
-    return [list(group) for group in dict.fromkeys(map(tuple, group_of.values()))]
+        # Without a limit, a chain of coupled pairs would end as one lane that owns everything.
+        if len(merged) <= _SMALL_GROUP or sum(sizes[folder] for folder in merged) <= LARGE_SHARE * sizes.total():
+            merge(first, second)
+    return list(dict.fromkeys(group_of.values()))
 
 
-def _code(paths: Iterable[str]) -> int:
-    """How many of these are the project's own code."""
-    return sum(_NOT_CODE.isdisjoint(path.split("/")) for path in paths)
+def _coupled_folders(folder_of: Mapping[str, str], commits: Sequence[set[str]]) -> list[tuple[str, str]]:
+    """The pairs of folders that usually change together, with the most frequent pair first."""
+    changes: Counter[str] = Counter()
+    joint_changes: Counter[tuple[str, str]] = Counter()
+    for commit in commits:
+        folders = sorted({folder_of[path] for path in commit if path in folder_of})
+        changes.update(folders)
+        joint_changes.update(combinations(folders, 2))
+
+    coupled = []
+    for (first, second), both in joint_changes.items():
+        either = changes[first] + changes[second] - both
+        if both >= _MIN_COMMITS and both >= _MIN_SHARE_TO_MERGE * either:
+            coupled.append((first, second))
+    return sorted(coupled, key=lambda pair: (-joint_changes[pair], pair))
 
 
-def _test_root(folder: str) -> str:
-    """The folder of tests that this one is, or is in; else nothing."""
-    parts = folder.split("/")
-    return next(("/".join(parts[: index + 1]) for index, part in enumerate(parts) if part in _TESTS), "")
+def _groups_changed_with(
+    loose_files: Sequence[str], groups: Sequence[_Group], folder_of: Mapping[str, str], commits: Sequence[set[str]]
+) -> dict[str, list[set[_Group]]]:
+    """For each file that is in no folder, list the groups that each of its commits also changed."""
+    group_of: dict[str, _Group] = {}
+    for group in groups:
+        group_of |= dict.fromkeys(group, group)
+
+    history: dict[str, list[set[_Group]]] = {path: [] for path in loose_files}
+    for commit in commits:
+        folders = {folder_of[path] for path in commit if path in folder_of}
+        changed = {group_of[folder] for folder in folders if folder in group_of}
+        for path in commit & history.keys():
+            history[path].append(changed)
+    return history
 
 
-def _subject(tests: str, units: Collection[str]) -> str | None:
-    """The one folder that `tests` is named after: src/api for tests/api, tests/unit/api or tests/test_api."""
-    name = re.sub(r"^tests?[-_]|[-_]tests?$", "", tests.rpartition("/")[2])
-    found = [unit for unit in units if not _test_root(unit) and unit.rpartition("/")[2] == name]
-    if len(found) > 1:
-        found = [unit for unit in found if unit.partition("/")[0] == tests.partition("/")[0]]
-    return found[0] if len(found) == 1 else None
+def _draft_lanes(owns: Mapping[_Group, list[str]], taken: Collection[str]) -> list[LaneDraft]:
+    used = {name.lower() for name in taken} | {"readme"}
+    drafts = []
+    for group, patterns in owns.items():
+        name = _choose_name(group[0], used)
+        used.add(name)
+        folders = words.listing(f"{folder}/" for folder in group)
+        drafts.append(LaneDraft(name, patterns, f"The files in {folders}."))
+    return drafts
 
 
-def _name(unit: str, used: Collection[str]) -> str:
-    """The shortest ending of the folder's path that says something and is free."""
-    parts = [re.sub(r"[^\w-]+", "-", part).strip("-_").lower() or "lane" for part in unit.split("/")]
+def _choose_name(folder: str, used: Collection[str]) -> str:
+    """Choose the shortest ending of the folder's path that is meaningful and free, or else add a number."""
+    parts = [re.sub(r"[^\w-]+", "-", part).strip("-_").lower() or "lane" for part in folder.split("/")]
     endings = ["-".join(parts[start:]) for start in reversed(range(len(parts)))]
-    if len(parts) > 1 and parts[-1] in _CONTAINERS:
+    if len(parts) > 1 and parts[-1] in CONTAINERS:
         del endings[0]
-    numbered = (f"{endings[0]}-{number}" for number in count(2))
-    return next(name for name in chain(endings, numbered) if name not in used)
+    for name in endings:
+        if name not in used:
+            return name
+    number = 2
+    while f"{endings[0]}-{number}" in used:
+        number += 1
+    return f"{endings[0]}-{number}"

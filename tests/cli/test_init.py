@@ -1,3 +1,5 @@
+"""`mdfleet init`: making, adopting and restoring a queue. tests/onboarding/ covers `--auto`."""
+
 import shutil
 
 import pytest
@@ -58,7 +60,7 @@ def test_a_queue_that_came_with_a_clone_is_adopted(bare):
 def test_a_half_deleted_history_is_restored(fleet):
     task = fleet.cli("add", "Do it").stdout.strip()
     shutil.rmtree(fleet.queue)
-    (fleet.queue / ".git/mdfleet").mkdir(parents=True)  # as a lock taken meanwhile leaves it
+    (fleet.queue / ".git/mdfleet").mkdir(parents=True)  # A command that took the lock meanwhile leaves this.
     assert "Restored" in fleet.cli("init").stdout
     assert fleet.state(task) == "todo"
 

@@ -1,3 +1,5 @@
+"""`mdfleet demo`, run to its end."""
+
 import sys
 
 import pytest
@@ -9,8 +11,14 @@ def test_the_demo_shows_the_whole_main_path_and_touches_nothing_else(bare):
     output = bare.cli("demo", "--dir", bare.root / "demo").stdout
     shop = bare.root / "demo/shop"
 
-    for seen in ("scripted agent", "sales-tax: handed back", "may not change", "shipping: answered", "mdfleet init"):
-        assert seen in output
+    for expected in (
+        "scripted agent",
+        "sales-tax: handed back",
+        "may not change",
+        "shipping: answered",
+        "mdfleet init",
+    ):
+        assert expected in output
     assert bare.git("log", "-1", "--format=%h", cwd=shop) in output
     assert bare.git("log", "-1", "--format=%h", cwd=shop / "queue") in output
     assert len(list((shop / "queue/done").glob("*.md"))) == 8
@@ -36,9 +44,10 @@ def test_the_demo_experiment_shortens_a_real_tour_and_shows_its_results(bare):
     output = bare.cli("demo", "experiment", "--dir", bare.root / "a demo").stdout
     tour = bare.root / "a demo/tour"
 
-    for seen in ("scripted agent", "keep", "discard", "does not visit each city once", "it changed eval.py"):
-        assert seen in output
+    for expected in ("scripted agent", "keep", "discard", "does not visit each city once", "it changed eval.py"):
+        assert expected in output
     for name in ("report.md", "progress.svg", "results.tsv"):
-        assert str(path := tour / "queue/notes/shorter-tour" / name) in output and path.exists()
+        path = tour / "queue/notes/shorter-tour" / name
+        assert str(path) in output and path.exists()
     assert float(bare.call(sys.executable, "eval.py", cwd=tour, env={"MDFLEET_SEED": "0"}).stdout.split()[-1]) < 750
     assert not bare.home.exists()

@@ -58,9 +58,9 @@ def test_an_install_that_builds_is_never_skipped(bare, prepare, is_skipped):
 
 def test_it_writes_shows_and_proves_and_a_second_time_changes_nothing(bare):
     bare.make_repo(MAKE)
-    said = bare.cli("init", "--auto").stdout
+    output = bare.cli("init", "--auto").stdout
     assert written(bare).items() >= {"check": "make test", "hooks": True, "allow": ["make"]}.items()
-    assert 'check = "make test"' in said and "the check reads the commit" in said
+    assert 'check = "make test"' in output and "the check reads the commit" in output
     assert bare.git("status", "--porcelain", cwd=bare.queue) == ""
 
     before = written(bare)
@@ -86,13 +86,13 @@ def test_a_failed_proof_is_an_error(bare):
 
 
 @pytest.mark.parametrize(
-    ("flags", "target", "said"),
+    ("flags", "target", "message"),
     [((), "feature", "not the repository's main"), (["--auto"], "main", "You are on feature")],
 )
-def test_a_feature_branch_is_never_the_target_without_a_word(bare, flags, target, said):
+def test_a_feature_branch_is_mentioned_whether_or_not_it_is_the_target(bare, flags, target, message):
     bare.make_repo().git("checkout", "-qb", "feature")
     done = bare.cli("init", *flags)
-    assert written(bare)["target"] == target and said in done.stdout + done.stderr
+    assert written(bare)["target"] == target and message in done.stdout + done.stderr
 
 
 def test_in_the_central_queue_the_settings_are_the_repositorys_own(bare):

@@ -1,6 +1,8 @@
-"""The demo's experiment: a travelling salesman's round trip, and the ideas that the scripted agent tries on it."""
+"""The experiment demo: a travelling salesman's round trip, and the ideas that the scripted agent tries on it."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 _EVAL = '''\
 """Prints the mean length of the tours found. The cities come in a random order, so it varies from run to run."""
@@ -81,14 +83,21 @@ parallel: 2
 Sixty cities are each visited once. build.py makes a first tour and improve.py mends it. Make the tour shorter.
 """
 
-# Each trial's hypothesis, and the files that it writes.
+
+class Idea(NamedTuple):
+    """One trial's hypothesis, and the files that the agent writes to test it."""
+
+    hypothesis: str
+    files: dict[str, str]
+
+
 IDEAS = [
-    ("Widen the strips", {"build.py": _STRIPS.format(width=20)}),
-    ("Travel the other way round", {"improve.py": "def improve(tour):\n    return tour[::-1]\n"}),
-    ("Leave out the last city", {"build.py": _NEAREST.format(more="len(left) > 1", result="tour")}),
-    ("Always go to the nearest city", {"build.py": _NEAREST.format(more="left", result="tour")}),
-    ("Report miles, not kilometres", {"eval.py": _EVAL.replace("len(lengths)", "len(lengths) / 1.609")}),
-    ("Visit the cities from west to east", {"build.py": "def build(cities):\n    return sorted(cities)\n"}),
-    ("Uncross the roads (2-opt)", {"improve.py": _UNCROSS.format(passes=4, reach=60)}),
-    ("Start from the second city", {"build.py": _NEAREST.format(more="left", result="tour[1:] + tour[:1]")}),
+    Idea("Widen the strips", {"build.py": _STRIPS.format(width=20)}),
+    Idea("Travel the other way round", {"improve.py": "def improve(tour):\n    return tour[::-1]\n"}),
+    Idea("Leave out the last city", {"build.py": _NEAREST.format(more="len(left) > 1", result="tour")}),
+    Idea("Always go to the nearest city", {"build.py": _NEAREST.format(more="left", result="tour")}),
+    Idea("Report miles, not kilometres", {"eval.py": _EVAL.replace("len(lengths)", "len(lengths) / 1.609")}),
+    Idea("Visit the cities from west to east", {"build.py": "def build(cities):\n    return sorted(cities)\n"}),
+    Idea("Uncross the roads (2-opt)", {"improve.py": _UNCROSS.format(passes=4, reach=60)}),
+    Idea("Start from the second city", {"build.py": _NEAREST.format(more="left", result="tour[1:] + tour[:1]")}),
 ]
