@@ -12,7 +12,7 @@ from mdfleet import words
 from mdfleet.agents import registry
 from mdfleet.agents.protocol import Agent, Env
 from mdfleet.budgets.accounts import Accounts
-from mdfleet.budgets.admission import Assignment, choices
+from mdfleet.budgets.assignment import Assignment, choices
 from mdfleet.budgets.pricing import Pricing
 from mdfleet.config import agent_types
 from mdfleet.config.layout import Layout
@@ -139,7 +139,7 @@ def _withheld_api_keys(agent_name: str, adapter: Agent, envs: Sequence[Env]) -> 
 
 
 def _cooldowns(layout: Layout, account_keys: set[str]) -> Iterator[Finding]:
-    for key, cooldown in Accounts(layout).rests.items():
+    for key, cooldown in Accounts(layout).cooldowns.items():
         if key not in account_keys:
             continue
         if cooldown.needs_a_person:

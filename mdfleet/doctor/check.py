@@ -19,7 +19,7 @@ from mdfleet.doctor.subject import Subject
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
 from mdfleet.git.repository import Repository
-from mdfleet.landing import commit_message
+from mdfleet.model import commit_subject
 from mdfleet.store import create
 from mdfleet.store.board import Board
 from mdfleet.system import files, process, process_tree
@@ -155,7 +155,7 @@ def _has_hooks(target: TargetBranch) -> bool:
 
 def _run_hooks(runner: LocalRunner, target: TargetBranch) -> Finding:
     """Run the hooks on an empty commit, which they can refuse only for its subject or for a missing tool."""
-    subject = commit_message.sample_subject(target.settings.commit_message)
+    subject = commit_subject.sample_subject(target.settings.commit_message)
     commit = target.repo.scratch_commit(f"{target.tip}^{{tree}}", [target.tip], subject)
     result = runner.run_hooks(_NAME, commit, f"{subject}\n", lambda: False)
     if isinstance(result, git_hooks.Accepted):

@@ -13,9 +13,10 @@ from mdfleet.doctor.subject import Subject
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
 from mdfleet.executors import environment
+from mdfleet.executors.local import LocalExecutor
+from mdfleet.executors.protocol import ProcessSpec
 from mdfleet.git.command import Git, require_version
 from mdfleet.git.repository import Repository
-from mdfleet.system import process
 
 _SIGNING_SECONDS = 30
 
@@ -61,15 +62,10 @@ def _check_identity(repo: Repository) -> Finding:
 def _check_signing(target: TargetBranch, scratch: Path) -> Finding:
     """Sign an unreferenced commit. The command has a time limit, because the signer may wait for a passphrase."""
     repo = target.repo
-    ended = process.run(
-        ["git", "commit-tree", "-S", "-m", "A test of signing", f"{target.tip}^{{tree}}"],
-        cwd=repo.root,
-        env=environment.inheritable() | repo.missing_identity(),
-        registry=scratch / "processes",
-        timeout=_SIGNING_SECONDS,
-        on_line=lambda *_: None,
-        should_stop=lambda _: False,
-    )
+    argv = ["git", "commit-tree", "-S", "-m", "A test of signing", f"{target.tip}^{{tree}}"]
+    spec = ProcessSpec(argv, repo.root, environment.inheritable() | repo.missing_identity(), _SIGNING_SECONDS)
+    # mdfleet signs with its own git and not within a task, so this is local whatever executor tasks have.
+    ended = LocalExecutor(scratch / "processes").run(spec, lambda *_: None, lambda _: False)
     if ended.ok:
         return Finding(OK, "commits are signed, and signing works now")
     turn_off = f"git -C {shlex.quote(os.fspath(repo.root))} config commit.gpgsign false"

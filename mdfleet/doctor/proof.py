@@ -13,6 +13,7 @@ from mdfleet import words
 from mdfleet.checks.runner import JobResult
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding
 from mdfleet.doctor.target_branch import TargetBranch
+from mdfleet.toolchains.conventions import PACKAGE_MANIFESTS
 
 _SYNTAX_ERROR = b"mdfleet doctor broke this file ((( \"'\n"
 # A linter accepts these last lines and a test run does not, so a linter cannot fail in place of the tests.
@@ -43,7 +44,6 @@ _NOT_SOURCE = re.compile(
            | csv|tsv|po|html?|s?css|svg|png|jpe?g|gif|ico|webp|pdf|woff2?|ttf|zip|gz ) $
     """
 )
-_MANIFESTS = ("package.json", "pyproject.toml", "setup.py", "go.mod", "Cargo.toml", "pom.xml")
 _MAX_GROUPS = 6
 _MIN_SHARE = 0.2  # A language is tried if it has this share of the files of its package's largest language.
 _FIX = (
@@ -120,7 +120,7 @@ def _group_sources(target: TargetBranch, check: str) -> list[_SourceGroup]:
     # A file that the check or `setup` names is one of their tools.
     commands = f"{check} {target.settings.setup or ''}"
     tools = {word.removeprefix("./") for word in re.findall(r"[\w./-]+", commands)}
-    packages = {posixpath.dirname(path) for path in target.tracked if posixpath.basename(path) in _MANIFESTS}
+    packages = {posixpath.dirname(path) for path in target.tracked if posixpath.basename(path) in PACKAGE_MANIFESTS}
 
     sources = defaultdict(list)
     for path, file in target.tracked.items():

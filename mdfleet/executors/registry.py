@@ -1,4 +1,4 @@
-"""Choosing the executor. This is the only place that names one."""
+"""Choosing the executor that starts a task's processes."""
 
 from __future__ import annotations
 

@@ -154,18 +154,17 @@ def _read_task(source: ImportSource, where: str, config: _BacklogConfig) -> Impo
 
 def _parse_frontmatter(text: str) -> tuple[dict[str, Raw], str]:
     """Return the values that are not empty, by normalised key, and the text after the frontmatter."""
-    lines = text.split("\n")
-    header = frontmatter.locate(lines, _SCHEMA)
-    if header is None or not header.entries:
+    entries, body = frontmatter.split_entries(text, _SCHEMA)
+    if not entries:
         raise BadInput("it has no frontmatter", "Give it `id`, `title` and `status` between two --- lines.")
     keys: dict[str, Raw] = {}
-    for entry in header.entries:
+    for entry in entries:
         name = normalise(entry.key)
         if name in keys:
             raise BadInput(f"{entry.key} is given twice", "Keep one of them.").at(entry.start + 1)
         if not entry.value.empty:
             keys[name] = entry.value
-    return keys, "\n".join(lines[header.close + 1 :])
+    return keys, body
 
 
 def _as_text(value: Raw) -> str:

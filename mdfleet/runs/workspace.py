@@ -31,6 +31,7 @@ from mdfleet.store.run_folder import RunFolder
 from mdfleet.system.process import Ended
 
 _MAX_TAKEN = 2000
+_REPO_KEY = re.compile(r"(?im)^(---\s*\n(?:(?!---).*\n){0,200}?[ \t]*repo[ \t]*:).*")
 _RESOLVE_FIRST = (
     "The project's setup has not run, because of the conflict in {files}. Resolve that first. Do not merge a lock file "
     "by hand: take either side, and regenerate the lock file with the package manager. Then run {setup}."
@@ -116,8 +117,11 @@ def _unresolved_inputs(worktree: Worktree, settings: Settings) -> list[str]:
 
 
 def for_agent(text: str) -> str:
-    """A task's text without the main checkout's path in its `repo` key, or the agent would go and edit there."""
-    return re.sub(r"(?ims)^(---\s*\n(?:(?!---)[^\n]*\n){0,200}?[ \t]*repo[ \t]*:)[^\n]*", r"\1 .", text, count=1)
+    """Hide the path in a task's `repo` key, or the agent would go and edit the user's checkout.
+
+    The text may be a whole prompt, with the task somewhere inside it.
+    """
+    return _REPO_KEY.sub(r"\1 .", text, count=1)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class WorkflowDriver:
     def advance(self, snapshot: BoardSnapshot, busy: Collection[str], may_spawn: bool) -> None:
         """Advance each workflow once.
 
-        `busy` holds the ids of the tasks that a thread is still working on. `may_spawn` says whether steps may be spawned.
+        `busy` holds the ids of the tasks that have a thread. `may_spawn` says whether steps may be spawned.
         """
         started = {folder.task_id for folder in RunFolder.all(self._board.layout)}
         for task_id in started:

@@ -310,7 +310,7 @@ class People(RuleBasedStateMachine):
         """Replaying its lines gives each file's folder, and its last commit holds each file's text."""
         history.commit(self.stepper.board)
         assert self.fleet.git("status", "--porcelain", "--", *STATES, cwd=self.fleet.queue) == ""
-        trail = self.fleet.audit()
+        trail = re.sub(r"(?m)^Mdfleet-Event: .*\n?", "", self.fleet.audit())
         for path in self.files():
             task = path.stem
             moves = rf"^{task}: .*?(?:→ (\w+)\)|dropped into (\w+)/)"

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from mdfleet.agents import registry
 from mdfleet.agents.protocol import Env
-from mdfleet.budgets.admission import Assignment
+from mdfleet.budgets.assignment import Assignment
 from mdfleet.doctor.context.collector import ContextCollector, ContextSource
 from mdfleet.doctor.context.programs import COLLECT_BY_AGENT_TYPE
 from mdfleet.doctor.context.worktree_view import WorktreeView

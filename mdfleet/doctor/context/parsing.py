@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import re
 import tomllib
 from typing import Any
 
-import yaml
-from frontmatter.default_handlers import YAMLHandler
+from mdfleet.errors import BadInput
+from mdfleet.model import frontmatter_block
 
 _FENCED_CODE = r"^[ \t]*(?P<fence>`{3,}|~{3,}).*?(?:^[ \t]*(?P=fence)|\Z)"
 _CODE = re.compile(rf"{_FENCED_CODE}|`[^`\n]+`", re.S | re.M)
@@ -17,8 +16,6 @@ _CODE_OR_COMMENT = re.compile(rf"(?P<code>{_FENCED_CODE})|^[ \t]*<!--.*?(?:-->|\
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#])+)")
 _JSON_STRING_OR_EXTRA = re.compile(r'(?P<string>"(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.S)
 _KEY_AND_VALUE = re.compile(r"^([\w-]+):[ \t]*(.*?)\r?$", re.M)
-# This boundary allows a byte order mark, and leaves the body's blank lines in place, since they count as tokens.
-_FRONTMATTER = YAMLHandler(fm_boundary=re.compile(r"^\ufeff?---[ \t]*\r?$\n?", re.M))
 
 
 def parse_settings(text: str, is_toml: bool) -> dict[str, Any]:
@@ -35,10 +32,10 @@ def parse_settings(text: str, is_toml: bool) -> dict[str, Any]:
 
 def read_frontmatter(text: str) -> dict[str, str | bool]:
     """Read the keys of a rule or skill. A list or table is reduced to whether it has items."""
-    block, _ = _split_frontmatter(text)
+    block, _ = frontmatter_block.split(text)
     try:
-        keys = _FRONTMATTER.load(block, Loader=yaml.BaseLoader)
-    except (yaml.YAMLError, RecursionError):  # The programs accept invalid YAML, such as a colon in a description.
+        keys = frontmatter_block.load_yaml(block)
+    except BadInput:  # The programs accept invalid YAML, such as a colon in a description.
         keys = dict(_KEY_AND_VALUE.findall(block))
     if not isinstance(keys, dict):
         return {}
@@ -47,7 +44,7 @@ def read_frontmatter(text: str) -> dict[str, str | bool]:
 
 
 def strip_frontmatter(text: str) -> str:
-    _, body = _split_frontmatter(text)
+    _, body = frontmatter_block.split(text)
     return body
 
 
@@ -59,13 +56,6 @@ def strip_comments(text: str) -> str:
 def find_imports(text: str) -> list[str]:
     """The paths of the `@path` imports outside code."""
     return [path.replace("\\ ", " ") for path in _IMPORT.findall(_CODE.sub("", text))]
-
-
-def _split_frontmatter(text: str) -> tuple[str, str]:
-    if _FRONTMATTER.detect(text):
-        with contextlib.suppress(ValueError):  # The closing rule is missing.
-            return _FRONTMATTER.split(text)
-    return "", text
 
 
 def _strip_json_extras(text: str) -> str:

@@ -21,6 +21,7 @@ from mdfleet.model.record import Question, Record
 from mdfleet.model.states import Block
 from mdfleet.model.transition import Transition
 from mdfleet.runs import policy
+from mdfleet.toolchains import conventions
 
 # The line ends may be escaped, as in a cloud service's JSON key file.
 _PRIVATE_KEY = re.compile(
@@ -30,7 +31,7 @@ _PRIVATE_KEY = re.compile(
 _KEY_FILE = re.compile(r"id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)?|.+\.(?:p12|pfx)")
 _ENV_FILE = re.compile(r"\.env(?:\..+)?|.+\.env")
 _ENV_EXAMPLE = re.compile(r"example|sample|template|\bdist\b|defaults|schema|\.(?:[jt]s|py|md)$")
-_DEPENDENCY_FOLDERS = {"node_modules", "bower_components", ".pnpm-store", "site-packages", "venv", ".venv", ".tox"}
+_DEPENDENCY_FOLDERS = {*conventions.DEPENDENCY_FOLDERS, "site-packages", "venv", ".venv"}
 _DEPENDENCY_MARKERS = {"pyvenv.cfg", ".rustc_info.json"}  # at the top of such a folder, whatever its name
 _LINK = "120000"
 _FEW_DELETIONS = 10

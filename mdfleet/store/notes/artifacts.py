@@ -6,14 +6,13 @@ import re
 from pathlib import Path
 
 from mdfleet import words
-from mdfleet.model import names
+from mdfleet.model import frontmatter_block, names
 from mdfleet.system import files
 
 FRONT_PAGE = "notes/index.md"
 PAGES_FOLDER = "notes/~index"  # No task's id starts with ~, so this is never a task's folder.
 SUMMARY_LENGTH = 160
 
-_FRONTMATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.S)
 _NOT_PROSE = re.compile(r"\s*(?:#|```|~~~|<!--|!\[|\||[-=*_\s]*$)")
 _CODE_BLOCK = re.compile(r"^(`{3,}+)[^\n]*\n(.*?)(?:^\1|\Z)", re.S | re.M)
 _LINE_MARKERS = re.compile(r"^\s*(?:(?:#+|[-*>])\s+)+")  # of a heading, a list item or a quotation
@@ -57,7 +56,8 @@ def read(path: Path, limit: int) -> str:
 
 
 def strip_frontmatter(text: str) -> str:
-    return _FRONTMATTER.sub("", text, count=1)
+    _, body = frontmatter_block.split(text)
+    return body
 
 
 def summarise_file(path: Path) -> str:
