@@ -1,9 +1,10 @@
 """Run a fleet of coding agents from a folder of markdown files.
 
-The commands, their JSON and the files in a queue are the public interface, along with the names here, which are for
-adding an agent. Modules are private.
+The names here are the public Python API: `Fleet` with its results and errors, and the classes for adding an agent.
+The commands, their JSON and the files in a queue are public too. Modules are private.
 """
 
+import importlib
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -12,17 +13,39 @@ __all__ = [
     "Acted",
     "Agent",
     "Allowance",
+    "BadInput",
+    "BadUsage",
+    "CancelledTask",
     "Command",
+    "Comparison",
+    "ComparisonEntry",
     "Denied",
+    "EntryDiff",
     "Fault",
     "Finished",
+    "Fleet",
+    "HistoryEntry",
+    "LaneMap",
     "Launch",
+    "MdfleetError",
+    "NoSuchTask",
+    "PickedTask",
     "Printed",
+    "QueueFile",
+    "Report",
     "Retrying",
     "Returned",
+    "Revert",
     "Said",
+    "SearchHit",
+    "SentTask",
+    "Stale",
     "Started",
+    "Status",
+    "StopRequest",
+    "TaskInfo",
     "Usage",
+    "UsageReport",
     "Used",
     "__version__",
 ]
@@ -44,13 +67,45 @@ if TYPE_CHECKING:
         Started,
         Used,
     )
+    from mdfleet.api.comparisons import Comparison, ComparisonEntry, EntryDiff, PickedTask
+    from mdfleet.api.errors import BadInput, BadUsage, MdfleetError, NoSuchTask, Stale
+    from mdfleet.api.fleet import Fleet
+    from mdfleet.api.history import HistoryEntry
+    from mdfleet.api.lanes import LaneMap
+    from mdfleet.api.messages import SentTask
+    from mdfleet.api.report import Report
+    from mdfleet.api.search import QueueFile, SearchHit
+    from mdfleet.api.status import Status
+    from mdfleet.api.steering import CancelledTask, Revert
+    from mdfleet.api.supervision import StopRequest
+    from mdfleet.api.tasks import TaskInfo
+    from mdfleet.api.usage import UsageReport
     from mdfleet.model.usage import Usage
+
+# The modules that hold the public names, in the order in which they are searched.
+_MODULES = (
+    "agents.protocol",
+    "api.errors",
+    "api.fleet",
+    "api.tasks",
+    "api.steering",
+    "api.messages",
+    "api.supervision",
+    "api.status",
+    "api.history",
+    "api.search",
+    "api.lanes",
+    "api.usage",
+    "api.report",
+    "api.comparisons",
+)
 
 
 def __getattr__(name: str) -> object:
-    """Imported on first use, so that commands start quickly."""
-    if name not in __all__:
-        raise AttributeError(f"module 'mdfleet' has no attribute {name!r}")
-    from mdfleet.agents import protocol
-
-    return getattr(protocol, name)
+    """Import a public name when it is first used, so that commands start quickly."""
+    if name in __all__:
+        for module_name in _MODULES:
+            module = importlib.import_module(f"mdfleet.{module_name}")
+            if hasattr(module, name):
+                return getattr(module, name)
+    raise AttributeError(f"module 'mdfleet' has no attribute {name!r}")

@@ -1,1 +1,1 @@
-"""The command line: a thin face over the same operations as a file edit."""
+"""The command line. A command parses its arguments, calls `mdfleet.api`, and prints the result."""

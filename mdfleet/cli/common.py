@@ -1,28 +1,39 @@
-"""What the commands share: finding the board, options, and printing."""
+"""What the commands share: options, opening the queue, and printing.
+
+The API is imported only when a queue is opened, because an agent's `done` and `ask` never open one.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import getpass
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from mdfleet import words
-from mdfleet.errors import MdfleetError
+from mdfleet.errors import BadInput, MdfleetError
 
 if TYPE_CHECKING:
+    from mdfleet.api.fleet import Fleet
+    from mdfleet.api.session import Session
     from mdfleet.store.board import Board
     from mdfleet.store.run_folder import RunFolder
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-NOTHING_TO_DO = 3
+NOTHING_TO_DO = 3  # An exit code.
+
+
+# Options and arguments
+
+
+def queue_option(function: F) -> F:
+    """Let `--queue` also follow the command's name."""
+    return click.option("--queue", metavar="DIR", expose_value=False, callback=_use_queue, hidden=True)(function)
 
 
 def _use_queue(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
@@ -30,27 +41,101 @@ def _use_queue(ctx: click.Context, _: click.Parameter, value: str | None) -> Non
         os.environ["MDFLEET_QUEUE"] = value
 
 
-def queue_option(function: F) -> F:
-    """`--queue` may also follow the command's name."""
-    return click.option("--queue", metavar="DIR", expose_value=False, callback=_use_queue, hidden=True)(function)
-
-
 def json_option(function: F) -> F:
     return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(function)
 
 
-def id_argument(required: bool = True, many: bool = False) -> Callable[[F], F]:
-    metavar = ("ID" if required else "[ID]") + ("..." if many else "")
-    name = "task_ids" if many else "task_id"
-    return click.argument(name, metavar=metavar, required=required, nargs=-1 if many else 1, shell_complete=complete_id)
+def limit_option(function: F) -> F:
+    return click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Show at most this many.")(function)
+
+
+def id_argument(function: F) -> F:
+    return click.argument("task_id", metavar="ID", shell_complete=complete_id)(function)
+
+
+def optional_id_argument(function: F) -> F:
+    return click.argument("task_id", metavar="[ID]", required=False, shell_complete=complete_id)(function)
+
+
+def ids_argument(function: F) -> F:
+    return click.argument("task_ids", metavar="ID...", required=True, nargs=-1, shell_complete=complete_id)(function)
 
 
 def complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
-    from mdfleet.store import actions
+    from mdfleet.api import tasks
 
-    with contextlib.suppress(MdfleetError, OSError):
-        return [task_id for task_id in actions.ids(open_board()) if task_id.startswith(typed)]
-    return []
+    try:
+        return tasks.ids_starting_with(open_session(), typed)
+    except (MdfleetError, OSError):
+        return []
+
+
+def text_argument(parts: tuple[str, ...] | str | None) -> str:
+    """Join words from the command line, or read standard input for `-`."""
+    if isinstance(parts, tuple):
+        text = " ".join(parts)
+    else:
+        text = parts or ""
+    if text == "-":
+        from mdfleet.model.document import Document
+
+        return Document.decode(sys.stdin.buffer.read()).text
+    return text.encode(errors="replace").decode()
+
+
+def required_text(parts: tuple[str, ...]) -> str:
+    text = text_argument(parts)
+    if not words.one_line(text):
+        raise BadInput("the text is empty", "Type something.")
+    return text
+
+
+# Opening the queue. Inside a run it is always the run's own.
+
+
+def open_fleet() -> Fleet:
+    from mdfleet.api.fleet import Fleet
+
+    return Fleet(warn=warn)
+
+
+def open_user_fleet() -> Fleet:
+    """Open the queue for a command that agents may not use."""
+    only_people()
+    return open_fleet()
+
+
+def open_session() -> Session:
+    """Open the queue for an operation that only the CLI offers."""
+    from mdfleet.api import session
+
+    return session.open_session(None, warn=warn)
+
+
+def open_board() -> Board:
+    return open_session().board
+
+
+@contextlib.contextmanager
+def acting() -> Iterator[Board]:
+    """Yield the board for a user to change, and afterwards bring the changes into the audit trail."""
+    only_people()
+    with open_session().changing(click.get_current_context().info_name or "") as board:
+        yield board
+
+
+def only_people() -> None:
+    """Refuse the current command if an agent is running it."""
+    if os.environ.get("MDFLEET_RUN"):
+        from mdfleet.api.session import refused_inside_a_run
+
+        raise refused_inside_a_run(click.get_current_context().command_path)
+
+
+def person() -> str:
+    from mdfleet.api.session import user_name
+
+    return user_name()
 
 
 def current_run() -> RunFolder | None:
@@ -59,59 +144,18 @@ def current_run() -> RunFolder | None:
     return RunFolder.current()
 
 
-def open_board() -> Board:
-    """The board to read. Inside a run it is the run's own."""
-    from mdfleet.config import locate
-    from mdfleet.config.layout import Layout
-    from mdfleet.store.board import Board
-
-    if run := current_run():
-        return Board(Layout(Path(run.info().queue)))
-    board = Board(locate.find(None))
-    if board.journal.interrupted:
-        with contextlib.suppress(OSError), board.locked():  # taking the lock completes it, where we may write
-            pass
-    return board
-
-
-def only_people() -> None:
-    if os.environ.get("MDFLEET_RUN"):
+def require_run() -> RunFolder:
+    """Return the run that this process is inside, for a command that only agents use."""
+    run = current_run()
+    if run is None:
         command = click.get_current_context().command_path
-        raise MdfleetError(f"`{command}` is not for use inside a run", 'Ask a person: mdfleet ask "question"')
+        cause = f"`{command}` is for an agent inside a run, and MDFLEET_RUN is not set"
+        raise MdfleetError(cause, "See `mdfleet --help`.")
+    run.info()  # This raises if MDFLEET_RUN does not name a run.
+    return run
 
 
-@contextlib.contextmanager
-def acting() -> Iterator[Board]:
-    """The board, for a person to change. What they did then goes to the audit trail."""
-    from mdfleet.cli import auditing
-
-    only_people()
-    board = open_board()
-    try:
-        yield board
-    finally:
-        if board.journal.performed:
-            try:
-                auditing.record(board)
-            except MdfleetError as error:
-                warn(f"That is done, but the audit trail is behind and will catch up: {error}")
-
-
-def person() -> str:
-    try:
-        return words.one_line(getpass.getuser(), 60)
-    except (OSError, KeyError):
-        return "a person"
-
-
-def text_argument(parts: tuple[str, ...] | str | None) -> str:
-    """Words from the command line, or standard input for `-`."""
-    text = " ".join(parts) if isinstance(parts, tuple) else parts or ""
-    if text == "-":
-        from mdfleet.model.document import Document
-
-        return Document.decode(sys.stdin.buffer.read()).text
-    return text.encode(errors="replace").decode()
+# Printing
 
 
 def say(text: str = "") -> None:
@@ -123,21 +167,39 @@ def warn(text: str) -> None:
 
 
 def print_json(data: object) -> None:
-    click.echo(json.dumps(data, indent=2, default=str))
+    from mdfleet.api.convert import json_default
+
+    click.echo(json.dumps(data, indent=2, default=json_default))
 
 
-def report(board: Board, task_id: str, as_json: bool, text: str) -> None:
-    """Say what became of a task."""
+def print_result(result: object, as_json: bool, text: str) -> None:
     if as_json:
-        from mdfleet.store.view import describe
-
-        print_json(describe(board, board.require(task_id)))
+        print_json(result)
     else:
         say(text)
 
 
-def remind_to_run(board: Board) -> None:
-    from mdfleet.store import supervisor_status
+def print_json_for_ids(results: Sequence[object], task_ids: Sequence[str]) -> None:
+    """Print one JSON document: an object if one id was given, and an array for several."""
+    print_json(results if len(task_ids) > 1 else results[0])
 
-    if supervisor_status.read(board.layout) is None:
+
+def print_section(title: str, lines: Sequence[str]) -> None:
+    """Print a heading and its indented lines, if there are any."""
+    if lines:
+        say(f"\n{title}")
+        for line in lines:
+            say(f"  {line}")
+
+
+def print_diff(diff: str) -> None:
+    """A piped diff keeps its exact bytes, so that it can be applied."""
+    if sys.stdout.isatty():
+        say(diff.rstrip("\n"))
+    else:
+        click.echo(diff.encode(errors="surrogateescape"))
+
+
+def remind_to_run(fleet: Fleet) -> None:
+    if not fleet.running:
         warn("No supervisor is running; start one with `mdfleet run`.")

@@ -1,10 +1,16 @@
-"""The `mdfleet` command. Each subcommand's module is imported only when it is called, to start quickly."""
+"""The `mdfleet` command: finds the subcommand, and turns errors into messages and exit codes.
+
+The command NAME is the function NAME in `commands/NAME.py`. Only that module is imported, so that it starts quickly.
+"""
 
 from __future__ import annotations
 
 import errno
+import functools
 import gc
 import importlib
+import itertools
+import logging
 import os
 import sys
 from typing import Any
@@ -12,80 +18,90 @@ from typing import Any
 import click
 
 from mdfleet import __version__, words
+from mdfleet.cli import verbose
 from mdfleet.errors import MdfleetError
+from mdfleet.system import logs
 
-# Help sections, and the module that defines each command.
+logger = logging.getLogger(__name__)
+
+# The sections of `mdfleet --help`.
 SECTIONS = {
-    "Set up": {
-        "init": "init",
-        "demo": "demo",
-        "doctor": "doctor",
-        "config": "setup",
-        "import": "importing",
-        "completion": "setup",
-    },
-    "Run": {**dict.fromkeys(["run", "start", "stop", "pause", "resume"], "running"), "status": "status"},
-    "Tasks": {"add": "filing", **dict.fromkeys(["answer", "send", "retry", "cancel", "undo"], "steering")},
-    "Phone": {"notify": "notify"},
-    "Compare": dict.fromkeys(["compare", "pick"], "comparing"),
-    "Look": {
-        "tasks": "looking",
-        "ready": "looking",
-        "task": "looking",
-        "search": "searching",
-        "lanes": "lanes",
-        "usage": "usage",
-        "serve": "serve",
-        "report": "report",
-        "watch": "watch",
-    },
-    "By hand": dict.fromkeys(["claim", "done", "release"], "by_hand") | {"attach": "attach"},
-    "Inside a run": dict.fromkeys(["ask", "check", "inbox", "remember"], "in_run"),
+    "Set up": ["init", "demo", "doctor", "config", "import", "completion"],
+    "Run": ["run", "start", "stop", "pause", "resume", "status"],
+    "Tasks": ["add", "answer", "approve", "send", "retry", "cancel", "undo"],
+    "Phone": ["notify"],
+    "Compare": ["compare", "pick"],
+    "Look": ["tasks", "ready", "task", "search", "lanes", "usage", "serve", "report", "watch"],
+    "By hand": ["claim", "done", "release", "attach"],
+    "Inside a run": ["ask", "check", "inbox", "remember"],
 }
-_MODULES = {name: module for section in SECTIONS.values() for name, module in section.items()}
-_MODULES |= {"guard": "in_run", "audit": "auditing"}  # hidden, since only mdfleet calls them
-_BRIEF = {"add", "done", "guard", "ready", "status", "tasks"}
+_HIDDEN = ["guard", "audit"]  # Only mdfleet itself calls these.
+_COMMANDS = [*itertools.chain(*SECTIONS.values()), *_HIDDEN]
+_SHORT_LIVED = {"add", "done", "guard", "ready", "status", "tasks"}
+
+# The commands whose module is not `commands.NAME`.
+_OTHER_MODULES = {
+    "demo": "mdfleet.cli.demo",
+    "doctor": "mdfleet.cli.doctor",
+    "import": "mdfleet.cli.importing",
+    "init": "mdfleet.cli.init",
+    "watch": "mdfleet.cli.watch",
+}
 
 
-class Commands(click.Group):
+@functools.cache
+def _load(name: str) -> click.Command:
+    module = importlib.import_module(_OTHER_MODULES.get(name, f"mdfleet.cli.commands.{name}"))
+    command: click.Command = getattr(module, name)
+    verbose.add_hidden_option(command)
+    return command
+
+
+class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        if name not in _MODULES:
+        if name not in _COMMANDS:
             return None
-        command: click.Command = getattr(importlib.import_module(f"mdfleet.cli.{_MODULES[name]}"), name)
-        return command
+        return _load(name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, section in SECTIONS.items():
-            commands = {name: self.get_command(ctx, name) for name in section}
+        for title, names in SECTIONS.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{name:<10}", c.get_short_help_str(66)) for name, c in commands.items() if c])
+                formatter.write_dl([(f"{name:<10}", _load(name).get_short_help_str(66)) for name in names])
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
-        if args[0] not in _MODULES and not args[0].startswith("-") and not ctx.resilient_parsing:
-            ctx.fail(f"No such command: {words.one_line(args[0])}. {words.suggest(args[0], _MODULES)}")
-        # Modules and tasks are many objects and no garbage, so searching them only slows a command.
-        gc.set_threshold(1_000_000 if args[0] in _BRIEF else 20_000)
+        name = args[0]
+        if name not in _COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
+            ctx.fail(f"No such command: {words.one_line(name)}. {words.suggest(name, _COMMANDS)}")
+        # Modules and tasks are many objects but no garbage, so frequent collections would only slow a command.
+        gc.set_threshold(1_000_000 if name in _SHORT_LIVED else 20_000)
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except MdfleetError as error:
-            raise click.ClickException(words.printable(str(error))) from None
-        except OSError as error:
-            if error.errno == errno.EPIPE:
-                raise
-            fix = "Free some space" if error.errno == errno.ENOSPC else "Mend that"
-            raise click.ClickException(words.printable(f"{error}. {fix} and try again.")) from None
+        except BrokenPipeError:
+            raise  # click exits quietly when the reader of a pipe has gone.
+        except (MdfleetError, OSError) as error:
+            logger.debug("the command failed", exc_info=True)
+            raise click.ClickException(words.printable(_explain(error))) from None
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+def _explain(error: MdfleetError | OSError) -> str:
+    if isinstance(error, MdfleetError):
+        return str(error)
+    if error.errno == errno.ENOSPC:
+        return f"{error}. Free some space and try again."
+    return f"{error}. Correct that and try again, or add --verbose to see where it happened."
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.option("--queue", metavar="DIR", help="The queue to use, instead of the project's or the central one.")
+@click.option("--verbose", "is_verbose", is_flag=True, help="Log versions, each step and tracebacks, for a bug report.")
 @click.version_option(__version__, prog_name="mdfleet")
-def cli(queue: str | None) -> None:
+def cli(queue: str | None, is_verbose: bool) -> None:
     """Run a fleet of coding agents from a folder of markdown files.
 
     \b
@@ -95,6 +111,9 @@ def cli(queue: str | None) -> None:
 
     Any unique prefix of a task's id will do.
     """
+    logs.configure(verbose=False)
+    if is_verbose:
+        verbose.turn_on()
     if queue:
         os.environ["MDFLEET_QUEUE"] = queue
 
@@ -105,5 +124,12 @@ def main() -> None:
             stream.reconfigure(errors="replace")
     try:
         cli(prog_name="mdfleet")
+    except Exception as error:
+        if verbose.is_on():
+            raise
+        cause = words.one_line(f"{type(error).__name__}: {error}", 500)
+        sys.exit(
+            f"Unexpected error: {cause}\nRun the command again with --verbose, and send its output as a bug report."
+        )
     finally:
-        gc.freeze()  # or every object would be searched once more on the way out
+        gc.freeze()  # Otherwise the collector would visit every object once more at exit.

@@ -1,4 +1,7 @@
-"""What a reply does to the board. If that cannot be decided just now it raises, and the reply is read again."""
+"""Acts on a reply from a phone: answers a question, or files a task.
+
+A reply that cannot be acted on just now raises an error, and the sender reads it again later.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,15 @@ import hmac
 import re
 
 from mdfleet import words
-from mdfleet.errors import BadInput
+from mdfleet.api.errors import BadInput, Stale
+from mdfleet.api.fleet import Fleet
+from mdfleet.api.session import Session
 from mdfleet.notify import news, wording
 from mdfleet.notify.channel import Message, Reply
 from mdfleet.notify.memory import Memory
-from mdfleet.store import actions
-from mdfleet.store.board import Board, Stale
+from mdfleet.store.board import Board
 
+_ADD_COMMAND = re.compile(r"/add(?:@\w+)?(\s.*)?", re.DOTALL)
 _CLOSED = "That question is no longer open, so this reply was not used."
 _HELP = (
     "To answer a question, tap a button, reply to its own message, or send its code and your answer.\n"
@@ -20,43 +25,54 @@ _HELP = (
 )
 
 
+class PhoneSession(Session):
+    def update_audit_trail(self) -> None:
+        """Replies are read inside the supervisor's process, and the supervisor commits the audit trail itself."""
+
+
 def act(board: Board, memory: Memory, reply: Reply) -> str | Message | None:
-    """Returns what to tell the sender. One who has neither a secret nor our trust is told nothing."""
-    if reply.trusted and (command := re.fullmatch(r"/add(?:@\w+)?(\s.*)?", reply.text, re.DOTALL)):
-        return _file(board, (command[1] or "").strip(), reply.by)
+    """Return the response to send. Someone who is not trusted and knows no question's code gets no response."""
+    fleet = Fleet.from_session(PhoneSession(board, reply.by))
+    add_command = _ADD_COMMAND.fullmatch(reply.text)
+    if reply.trusted and add_command:
+        return _add(fleet, add_command[1] or "")
+
     code, text = wording.read(reply)
-    for key, told in memory.told.items():
-        if code and told.code and hmac.compare_digest(code, told.code):
-            return _answer(board, told.task, key, code, text, reply.by)
+    for question_key, sent in memory.told.items():
+        if code and sent.code and hmac.compare_digest(code, sent.code):
+            with board.locked():
+                if news.question_key(sent.task, board.record(sent.task)) != question_key:
+                    return _CLOSED
+                return _answer(fleet, board, sent.task, code, text)
     if code in memory.spent:
         return _CLOSED
-    return (_CLOSED if reply.tap else _HELP) if reply.trusted else None
+    if not reply.trusted:
+        return None
+    return _CLOSED if reply.tap else _HELP
 
 
-def _answer(board: Board, task_id: str, key: str, code: str, text: str, by: str) -> str | Message:
-    with board.locked():
-        if news.question_key(task_id, board.record(task_id)) != key:
-            return _CLOSED
-        entry = board.require(task_id)
-        item = news.blocked(entry)
-        if item is None:  # a person has just moved its file
-            raise Stale(task_id)
-        if entry.answer:  # typed in the file, and about to be taken
-            return _CLOSED
-        text = wording.chosen(item, text)
-        if not words.one_line(text) or (item.options and re.fullmatch(r"#\d+", text)):  # or no such option
-            return wording.single(item, code)
-        actions.answer(board, entry, text, by)
-    return f"Answered {task_id}: {words.one_line(text)}"
+def _answer(fleet: Fleet, board: Board, task_id: str, code: str, text: str) -> str | Message:
+    """Answer the task's open question. If the reply holds no answer, return the question to send again."""
+    task_file = board.require(task_id)
+    question = news.blocked(task_file)
+    if question is None:  # A user has just moved the task's file.
+        raise Stale(task_id)
+    if task_file.answer:  # An answer was typed into the file, and the supervisor is about to take it.
+        return _CLOSED
+    answer = wording.chosen(question, text)
+    is_unknown_option = bool(question.options and re.fullmatch(r"#\d+", answer))
+    if is_unknown_option or not words.one_line(answer):
+        return wording.single(question, code)
+    fleet.answer(task_id, answer)
+    return f"Answered {task_id}: {words.one_line(answer)}"
 
 
-def _file(board: Board, typed: str, by: str) -> str:
-    title, _, description = typed.partition("\n")
+def _add(fleet: Fleet, text: str) -> str:
+    title, _, description = text.strip().partition("\n")
     if not words.one_line(title):
         return "A task needs a title: /add Fix the login page"
     try:
-        task_id, text = actions.draft(board, title, description.strip(), {})
+        task_id = fleet.enqueue(title, description.strip())
     except BadInput as error:
         return f"Not filed: {error}"
-    board.file(task_id, text.encode(), by, title)
     return f"Filed {task_id}."

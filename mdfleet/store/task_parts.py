@@ -1,10 +1,10 @@
-"""What there is to read of a task beside its file: its log, its agent's notes and its diff."""
+"""Reads the parts of a task that are not in its file: its log, its agent's notes and its diff."""
 
 from __future__ import annotations
 
+from mdfleet.config.layout import Layout
 from mdfleet.git.pools import pool_of
 from mdfleet.model.states import State
-from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_log import TaskLog
@@ -13,25 +13,36 @@ from mdfleet.system import files
 NAMES = ("log", "plan", "knowledge", "diff")
 
 
-def read(board: Board, task_file: TaskFile, part: str) -> str:
-    """`part` is one of `NAMES`. Empty if the task has none yet."""
-    record = task_file.record
+def read(layout: Layout, task_file: TaskFile, part: str) -> str:
+    """Return one of the parts in `NAMES`. It is empty if the task has none yet."""
     if part == "log":
-        return TaskLog(board.layout, task_file.id).read()
+        return TaskLog(layout, task_file.id).read()
     if part == "diff":
-        return _diff(board, task_file) if record.claim.repo else ""
-    name = f"{part.upper()}.md"
-    at_work = (
-        RunFolder.of(board.layout, task_file.id, record.claim.ref).read(name) if task_file.state is State.DOING else ""
-    )
-    return at_work or files.read_text(board.layout.notes / task_file.id / name)
+        return _diff(layout, task_file)
+    return _note(layout, task_file, f"{part.upper()}.md")
 
 
-def _diff(board: Board, task_file: TaskFile) -> str:
-    record, pool = task_file.record, pool_of(board.layout, task_file.record.claim.repo)
-    worktree = None if task_file.state is State.DONE else pool.find(record.claim.ref)
-    if worktree and worktree.slot.base and worktree.intact:
-        snapshot = worktree.snapshot(pool.repo.resolve(f"refs/heads/{record.claim.target}"))
-        return pool.repo.diff(snapshot.base, snapshot.tree)
-    commit = record.landing.commit or pool.repo.resolve(record.claim.ref)
-    return pool.repo.diff(f"{commit}^", commit) if commit else ""
+def _note(layout: Layout, task_file: TaskFile, name: str) -> str:
+    """While a task is in `doing/`, its run folder has the newest copy of a note."""
+    if task_file.state is State.DOING:
+        text = RunFolder.of(layout, task_file.id, task_file.record.claim.ref).read(name)
+        if text:
+            return text
+    return files.read_text(layout.notes / task_file.id / name)
+
+
+def _diff(layout: Layout, task_file: TaskFile) -> str:
+    """Return the changes in the task's worktree or, if it has none, in its landed or saved commit."""
+    claim = task_file.record.claim
+    if not claim.repo:
+        return ""
+    pool = pool_of(layout, claim.repo)
+    if task_file.state is not State.DONE:
+        worktree = pool.find(claim.ref)
+        if worktree and worktree.slot.base and worktree.intact:
+            snapshot = worktree.snapshot(pool.repo.resolve(f"refs/heads/{claim.target}"))
+            return pool.repo.diff(snapshot.base, snapshot.tree)
+    commit = task_file.record.landing.commit or pool.repo.resolve(claim.ref)
+    if not commit:
+        return ""
+    return pool.repo.diff(f"{commit}^", commit)

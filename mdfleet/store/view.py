@@ -1,18 +1,23 @@
-"""Tasks as the commands show them. The keys of `describe` are public."""
+"""Describes tasks for users: what each is doing or waiting for, and what it has used.
+
+The keys that `describe` returns are public. They are the JSON of a task, and the fields of `mdfleet.TaskInfo`.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import sys
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mdfleet import words
+from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import BadInput
 from mdfleet.model.ownership import PathLock, landing_blockers
+from mdfleet.model.record import Record
 from mdfleet.model.schedule import Wait
 from mdfleet.model.states import Block, Phase, State
-from mdfleet.model.usage import totals
+from mdfleet.model.usage import RunRecord, Usage, totals
 from mdfleet.store import control, lazy_scan, spend, supervisor_status
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
@@ -24,62 +29,101 @@ Json = dict[str, Any]
 
 
 def describe(board: Board, task_file: TaskFile) -> Json:
-    """One task, without reading all the others."""
+    """Describe one task, reading only the other tasks that bear on it."""
     return View(board, snapshot=lazy_scan.around(board, task_file)).describe(task_file)
 
 
 def first_ready(board: Board, limit: int | None) -> tuple[View, list[TaskFile]]:
-    """The tasks that could start, with a view that has read little more than those."""
-    for snapshot, front in lazy_scan.from_the_front(board, sys.maxsize if limit is None else limit):
+    """Return the tasks that could start now, and a view that has read little more than those tasks."""
+    wanted = sys.maxsize if limit is None else limit
+    for snapshot, front in lazy_scan.from_the_front(board, wanted):
         view = View(board, snapshot=snapshot)
         ready = [task_file for task_file in view.unfinished() if task_file.id in front and view.is_ready(task_file)]
-        if limit is not None and len(ready) >= limit:
+        if len(ready) >= wanted:
             break
     return view, ready[:limit]
 
 
+def question_id(task_file: TaskFile) -> str | None:
+    """Identify a blocked task's question. Each question is appended to the file, so no two have the same digest."""
+    if task_file.state is not State.BLOCKED:
+        return None
+    return task_file.digest[:16]
+
+
+def block_kind(task_file: TaskFile) -> Block | None:
+    """Tell why a task is blocked. A file that a user has just moved to `blocked/` has no kind in its record yet."""
+    if task_file.state is not State.BLOCKED:
+        return None
+    if task_file.record.question.kind:
+        return task_file.record.question.kind
+    return Block.QUESTION if task_file.question else Block.PAUSED
+
+
+def used_today(board: Board) -> Usage:
+    midnight, _ = spend.day_of(time.time())
+    return totals([run for _, run in spend.runs_since(board, midnight)])
+
+
 class View:
+    """The queue at one moment, together with what its supervisor knows.
+
+    `holds` says why tasks wait. It is used only when no other process is supervising.
+    """
+
     def __init__(
         self, board: Board, holds: Mapping[str, str] | None = None, snapshot: BoardSnapshot | None = None
     ) -> None:
         self.board = board
         self.snapshot = snapshot or lazy_scan.whole(board)
         self.supervisor = supervisor_status.read(board.layout)
-        for task_id, why in (self.supervisor.holds if self.supervisor else holds or {}).items():
+        if self.supervisor:
+            holds = self.supervisor.holds
+        for task_id, why in (holds or {}).items():
             self.snapshot.waits.setdefault(task_id, Wait(why))
         self.holders = board.holders()
         self._free = set(self.snapshot.line_up().free)
 
     def unfinished(self) -> list[TaskFile]:
+        """Return the unfinished tasks in scheduling order."""
         return self.snapshot.order
 
     def finished(self) -> list[TaskFile]:
-        found = filter(None, map(self.board.get, self.snapshot.scan.done))
-        return sorted(
-            (task_file for task_file in found if task_file.state is State.DONE),
-            key=lambda e: (e.record.work.handed_in or e.modified, e.id),
-        )
+        """Read the finished tasks, and return them oldest first."""
+        found = []
+        for task_id in self.snapshot.scan.done:
+            task_file = self.board.get(task_id)
+            if task_file and task_file.state is State.DONE:
+                found.append(task_file)
+        return sorted(found, key=lambda done: (done.record.work.handed_in or done.modified, done.id))
 
     def is_ready(self, task_file: TaskFile) -> bool:
         return task_file.state is State.TODO and task_file.id in self._free
 
+    def wait(self, task_file: TaskFile) -> Wait | None:
+        """Tell what the task waits for, if it is in `todo/` or `doing/`."""
+        if task_file.state is State.DOING and task_file.record.phase is Phase.LANDING:
+            blockers = landing_blockers(PathLock.of(task_file.id, task_file.record), self.holders)
+            if blockers:
+                ids = tuple(blocker.task for blocker in blockers)
+                return Wait(f"lands after {words.listing(ids)}, which holds its files", ids, for_paths=True)
+        if task_file.state in (State.TODO, State.DOING):
+            return self.snapshot.waits.get(task_file.id)
+        return None
+
     def describe(self, task_file: TaskFile) -> Json:
-        task, record, now = task_file.task, task_file.record, self.snapshot.now
-        resolved = self.snapshot.resolved.get(task_file.id)
-        if resolved is None and not task_file.error:
-            with contextlib.suppress(BadInput):
-                resolved = self.snapshot.config.resolve(task)
-        doing, done = task_file.state is State.DOING, task_file.state is State.DONE
-        live = LiveRun.load(self.board.layout, task_file.id) if record.phase is Phase.RUNNING else None
-        runs = record.runs
-        if live and not any(run.started == live.run.started for run in runs):
-            runs = (*runs, live.run)
+        task = task_file.task
+        record = task_file.record
+        resolved = self._resolved_settings(task_file)
+        live = None
+        if record.phase is Phase.RUNNING:
+            live = LiveRun.load(self.board.layout, task_file.id)
+        runs = _runs_with_live(record, live)
         usage = spend.sponsored(self.board, task_file.id) if task.workflow else totals(runs)
-        agent, model = (resolved.agent.name, resolved.model) if resolved else (task.agent, task.model)
-        if runs and (task_file.state is not State.TODO or runs[-1].agent == agent):
-            agent, model = runs[-1].agent, model if model and runs[-1].agent == agent else runs[-1].model
+        agent, model = _agent_and_model(task_file, resolved, runs)
         wait = self.wait(task_file)
-        return {
+
+        described: Json = {
             "id": task_file.id,
             "title": task.title,
             "state": task_file.state.value,
@@ -91,69 +135,149 @@ class View:
             "agent": agent,
             "model": model,
             "ready": self.is_ready(task_file),
-            "waiting_for": list(wait.tasks or [wait.why]) if wait else [],
-            "question": (record.question.text or task_file.question) if task_file.state is State.BLOCKED else None,
+            "waiting_for": [],
+            "question": None,
             "tokens": usage.tokens,
             "cost_usd": usage.cost_usd,
-            "commit": record.landing.commit if done else None,
-            "worktree": None if done else record.claim.worktree,
-            "status": self._status(task_file, wait, live),
-            "phase": record.phase if doing else None,
+            "commit": None,
+            "worktree": record.claim.worktree,
+            "status": wait.why if wait else self._status(task_file, live),
+            "phase": None,
             "options": list(record.question.options),
             "parent": task.parent,
             "workflow": task.workflow,
             "repo": record.claim.repo or (resolved and resolved.repo),
             "target": record.claim.target or (resolved and resolved.target),
-            "branch": record.landing.branch if done else None,
+            "branch": None,
             "summary": record.work.summary or None,
-            "claimed_by": record.claim.person if doing else None,
+            "claimed_by": None,
             "runs": len(runs),
             "failures": record.attempts.failures,
-            "elapsed_seconds": round(sum(r.seconds for r in record.runs) + (now - live.run.started if live else 0), 1)
-            if runs
-            else None,
-            "idle_seconds": round(max(now - live.active, 0), 1) if live else None,
+            "elapsed_seconds": None,
+            "idle_seconds": None,
             "context_tokens": usage.context,
             "context_window": usage.window,
             "cost_is_estimate": usage.estimated,
-            "file": None if RunFolder.current() else str(task_file.path),  # it would lead an agent to the main checkout
+            "file": None,
+            "question_id": question_id(task_file),
+        }
+        described.update(_fields_of_state(task_file))
+        if wait:
+            described["waiting_for"] = list(wait.tasks or [wait.why])
+        if runs:
+            described.update(self._times(record, live))
+        if not RunFolder.current():  # The file's path would lead an agent to the main checkout.
+            described["file"] = str(task_file.path)
+        return described
+
+    def _resolved_settings(self, task_file: TaskFile) -> ResolvedSettings | None:
+        resolved = self.snapshot.resolved.get(task_file.id)
+        if resolved is not None or task_file.error:
+            return resolved
+        try:
+            return self.snapshot.config.resolve(task_file.task)
+        except BadInput:
+            return None
+
+    def _times(self, record: Record, live: LiveRun | None) -> Json:
+        elapsed = sum(run.seconds for run in record.runs)
+        if live is None:
+            return {"elapsed_seconds": round(elapsed, 1)}
+        now = self.snapshot.now
+        return {
+            "elapsed_seconds": round(elapsed + now - live.run.started, 1),
+            "idle_seconds": round(max(now - live.active, 0), 1),
         }
 
-    def wait(self, task_file: TaskFile) -> Wait | None:
-        landing = task_file.state is State.DOING and task_file.record.phase is Phase.LANDING
-        blockers = landing_blockers(PathLock.of(task_file.id, task_file.record), self.holders) if landing else []
-        if names := tuple(holder.task for holder in blockers):
-            return Wait(f"lands after {words.listing(names)}, which holds its files", names, for_paths=True)
-        return self.snapshot.waits.get(task_file.id) if task_file.state in (State.TODO, State.DOING) else None
-
-    def _status(self, task_file: TaskFile, wait: Wait | None, live: LiveRun | None) -> str:
+    def _status(self, task_file: TaskFile, live: LiveRun | None) -> str:
+        """Say in one line what a task that waits for nothing is doing."""
         record = task_file.record
-        if wait:
-            return wait.why
         if task_file.state is State.BLOCKED:
-            if task_file.error and task_file.question is None and record.question.kind is not Block.BROKEN:
-                return f"no answer can be read from its file: {task_file.error}"
-            answered = task_file.answer and record.state in (None, State.BLOCKED)
-            return "answered" if answered else words.one_line(record.question.text or task_file.question or "paused")
+            return _blocked_status(task_file)
         if task_file.state is State.DONE:
-            if record.landing.undone_by:
-                return f"undone by {record.landing.undone_by}"
-            return (
-                f"{record.landing.commit[:10]} on {record.landing.branch or record.claim.target}"
-                if record.landing.commit
-                else "no commit"
-            )
+            return _done_status(record)
         if record.phase is Phase.BY_HAND:
-            came_back = record.work.handed_in > record.claim.time
-            return f"claimed by {record.claim.person}" + (
-                "; it did not land, and its file says why" if came_back else ""
-            )
-        if not self.supervisor and (paused_by := control.read(self.board.layout).paused_by):
-            return f"paused by {paused_by}; `mdfleet resume` lets it go on"
+            return _claimed_status(record)
         if not self.supervisor:
-            return "ready" if task_file.state is State.TODO else "goes on with the next `mdfleet run`"
-        if record.phase in (Phase.WORKFLOW, Phase.SUBMITTED):
-            return record.work.summary.partition("\n")[0] if record.phase is Phase.WORKFLOW else "being judged"
-        if task_file.state is State.DOING and record.phase is not Phase.QUEUED:
-            return "landing" if record.phase is Phase.LANDING else (live and live.action) or "starting"
-        return "ready; waits for a free slot"
+            return self._unsupervised_status(task_file)
+        if record.phase is Phase.WORKFLOW:
+            return record.work.summary.partition("\n")[0]
+        if record.phase is Phase.SUBMITTED:
+            return "being judged"
+        if task_file.state is not State.DOING or record.phase is Phase.QUEUED:
+            return "ready; waits for a free slot"
+        if record.phase is Phase.LANDING:
+            return "landing"
+        if live and live.action:
+            return live.action
+        return "starting"
+
+    def _unsupervised_status(self, task_file: TaskFile) -> str:
+        paused_by = control.read(self.board.layout).paused_by
+        if paused_by:
+            return f"paused by {paused_by}; `mdfleet resume` lets it go on"
+        if task_file.state is State.TODO:
+            return "ready"
+        return "goes on with the next `mdfleet run`"
+
+
+def _runs_with_live(record: Record, live: LiveRun | None) -> Sequence[RunRecord]:
+    if live and not any(run.started == live.run.started for run in record.runs):
+        return (*record.runs, live.run)
+    return record.runs
+
+
+def _agent_and_model(
+    task_file: TaskFile, resolved: ResolvedSettings | None, runs: Sequence[RunRecord]
+) -> tuple[str | None, str | None]:
+    """Return the agent and model of the last run, unless the task is to start again with another agent."""
+    agent = task_file.task.agent
+    model = task_file.task.model
+    if resolved:
+        agent = resolved.agent.name
+        model = resolved.model
+    if not runs:
+        return agent, model
+    last = runs[-1]
+    if last.agent == agent:
+        return agent, model or last.model
+    if task_file.state is State.TODO:
+        return agent, model
+    return last.agent, last.model
+
+
+def _fields_of_state(task_file: TaskFile) -> Json:
+    """Return the fields that have a value only in the task's present folder."""
+    record = task_file.record
+    if task_file.state is State.BLOCKED:
+        return {"question": record.question.text or task_file.question}
+    if task_file.state is State.DOING:
+        return {"phase": record.phase, "claimed_by": record.claim.person}
+    if task_file.state is State.DONE:
+        return {"commit": record.landing.commit, "branch": record.landing.branch, "worktree": None}
+    return {}
+
+
+def _blocked_status(task_file: TaskFile) -> str:
+    record = task_file.record
+    if task_file.error and task_file.question is None and record.question.kind is not Block.BROKEN:
+        return f"no answer can be read from its file: {task_file.error}"
+    if task_file.answer and record.state in (None, State.BLOCKED):
+        return "answered"
+    return words.one_line(record.question.text or task_file.question or "paused")
+
+
+def _done_status(record: Record) -> str:
+    landing = record.landing
+    if landing.undone_by:
+        return f"undone by {landing.undone_by}"
+    if landing.commit:
+        return f"{landing.commit[:10]} on {landing.branch or record.claim.target}"
+    return "no commit"
+
+
+def _claimed_status(record: Record) -> str:
+    status = f"claimed by {record.claim.person}"
+    if record.work.handed_in > record.claim.time:
+        status += "; it did not land, and its file says why"
+    return status

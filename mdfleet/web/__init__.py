@@ -1,1 +1,1 @@
-"""The dashboard: pages that the server renders, and the JSON API that they and other programs act through."""
+"""The dashboard: pages that the server renders, and the JSON API that the pages and other programs act through."""

@@ -1,4 +1,4 @@
-"""The routes behind the gate, and how a failure is told."""
+"""Builds the dashboard's ASGI application, and turns errors into responses."""
 
 from __future__ import annotations
 
@@ -10,29 +10,37 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
-from mdfleet.errors import BadInput, MdfleetError
-from mdfleet.store.actions import NoSuchTask
+from mdfleet.api.errors import BadInput, MdfleetError, NoSuchTask
 from mdfleet.store.board import Board
-from mdfleet.web import api, pages, render
+from mdfleet.web import json_api, pages, render
 from mdfleet.web.auth import AuthMiddleware
-from mdfleet.web.board_cache import BoardCache
-
-_CODES = {NoSuchTask: 404, BadInput: 400, MdfleetError: 409, OSError: 500}
+from mdfleet.web.dashboard import Dashboard
 
 
 def create(board: Board, by: str, token: str, host: str) -> ASGIApp:
-    """`by` is the name in the audit trail, and `host` the address that is listened on."""
-    routes = [*pages.ROUTES, *api.ROUTES, Mount("/static", StaticFiles(directory=render.STATIC))]
-    app = Starlette(routes=routes, exception_handlers=dict.fromkeys([HTTPException, *_CODES], _tell))
-    app.state.desk = BoardCache(board, by)
+    """`by` is the name in the audit trail, and `host` is the address that the server listens on."""
+    app = Starlette(
+        routes=[*pages.ROUTES, *json_api.ROUTES, Mount("/static", StaticFiles(directory=render.STATIC))],
+        exception_handlers=dict.fromkeys([HTTPException, MdfleetError, OSError], _error_response),
+    )
+    app.state.dashboard = Dashboard(board, by)
     return AuthMiddleware(app, token, host, board.layout.key)
 
 
-def _tell(request: Request, error: Exception) -> Response:
+def _error_response(request: Request, error: Exception) -> Response:
+    text = error.detail if isinstance(error, HTTPException) else str(error)
+    if render.wants_json(request):
+        return render.as_json({"error": text}, _status_code(error))
+    return render.page("error", _status_code(error), text=text)
+
+
+def _status_code(error: Exception) -> int:
     if isinstance(error, HTTPException):
-        code, text = error.status_code, error.detail
-    else:
-        code, text = next(code for kind, code in _CODES.items() if isinstance(error, kind)), str(error)
-    return (
-        render.as_json({"error": text}, code) if render.wants_json(request) else render.page("error", code, text=text)
-    )
+        return error.status_code
+    if isinstance(error, NoSuchTask):
+        return 404
+    if isinstance(error, BadInput):
+        return 400
+    if isinstance(error, MdfleetError):
+        return 409
+    return 500

@@ -1,4 +1,4 @@
-"""What grows with every finished task, and so is not worked out again for each look at the board."""
+"""Caches what is slow to work out in a queue with many finished tasks: their order, and today's spending."""
 
 from __future__ import annotations
 
@@ -6,36 +6,50 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
+from mdfleet.config.layout import Layout
 from mdfleet.model.states import State
-from mdfleet.model.usage import Usage, totals
-from mdfleet.store import spend
+from mdfleet.model.usage import Usage
+from mdfleet.store import view
 from mdfleet.store.board import Board
 from mdfleet.store.reader import Scan, TaskFile
 from mdfleet.system import files
 
+# Today's sum is kept for a hundred times as long as it took to add up, and for half a minute at most.
+_USAGE_LIFETIME_FACTOR = 100
+_MAX_USAGE_LIFETIME = 30
+
 
 class Archive:
-    def __init__(self, board: Board) -> None:
-        self._board = Board(board.layout)  # its own, since each scan empties a board's cache of finished tasks
-        self._written: dict[str, int] = {}
-        self._today = Usage(), 0.0
+    def __init__(self, layout: Layout) -> None:
+        # The archive has a board of its own, because each scan empties a board's cache of finished tasks.
+        self._board = Board(layout)
+        self._modified: dict[str, int] = {}  # By file name in done/.
+        self._used_today = Usage()
+        self._used_today_expires = 0.0
 
     def finished(self, scan: Scan) -> Iterator[TaskFile]:
-        """The latest first. Files are read only as far as is asked."""
-        folder, known = self._board.layout.folders[State.DONE], self._written
-        names = (name for task_id, name in scan.done.items() if task_id not in scan.entries)
-        self._written = written = {name: known.get(name) or _written(f"{folder}/{name}") for name in names}
-        for name in sorted(written, key=written.__getitem__, reverse=True):
-            if task_file := self._board.read(State.DONE, name):
+        """Yield the finished tasks, latest first. Only the files that the caller reaches are read."""
+        modified = {}
+        for task_id, name in scan.done.items():
+            if task_id not in scan.entries:
+                modified[name] = self._modified.get(name) or self._modification_time(name)
+        self._modified = modified
+
+        for name in sorted(modified, key=lambda name: modified[name], reverse=True):
+            task_file = self._board.read(State.DONE, name)
+            if task_file:
                 yield replace(task_file, record=self._board.record(task_file.id))
 
-    def today(self) -> Usage:
-        """Summed again after a hundred times as long as it took, or half a minute."""
-        if (began := time.monotonic()) > self._today[1]:
-            runs = tuple(run for _, run in spend.runs_since(self._board, spend.day_of(time.time())[0]))
-            self._today = totals(runs), began + min(100 * (time.monotonic() - began), 30)
-        return self._today[0]
+    def used_today(self) -> Usage:
+        started = time.monotonic()
+        if started > self._used_today_expires:
+            self._used_today = view.used_today(self._board)
+            took = time.monotonic() - started
+            self._used_today_expires = started + min(_USAGE_LIFETIME_FACTOR * took, _MAX_USAGE_LIFETIME)
+        return self._used_today
 
-
-def _written(path: str) -> int:
-    return signature[2] if (signature := files.signature(path)) else 0
+    def _modification_time(self, name: str) -> int:
+        signature = files.signature(f"{self._board.layout.folders[State.DONE]}/{name}")
+        if signature is None:
+            return 0
+        return signature[2]

@@ -1,48 +1,61 @@
-"""A blocked task as the pages put it to a person: what it asks, and what one tap can say."""
+"""The card that shows a blocked task on a page: what it asks, and the buttons that answer it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from mdfleet.model.record import Question
 from mdfleet.model.states import Block
 from mdfleet.store.reader import TaskFile
-from mdfleet.store.view import Json
-from mdfleet.web.board_cache import Look
+from mdfleet.store.view import Json, View, block_kind
+
+
+class AnswerButton(NamedTuple):
+    label: str
+    answer: str
 
 
 @dataclass(frozen=True)
-class Kind:
+class CardKind:
     name: str
-    prompt: str = ""  # for the text box; empty if it takes no answer
-    taps: tuple[tuple[str, str], ...] = ()  # labels and answers, in place of the task's own options
-    retry: str = ""  # the label of the button that runs it again
-    see: str = ""  # the tab to look at before answering
+    prompt: str = ""  # The text box's placeholder. A card without one takes no typed answer.
+    buttons: tuple[AnswerButton, ...] = ()  # These replace the question's own options.
+    retry: str = ""  # The label of the button that runs the task again.
+    see: str = ""  # The tab to read before answering.
 
 
+_APPROVE = AnswerButton("Approve", "yes")
 _KINDS = {
-    Block.QUESTION: Kind("Question", "Type an answer"),
-    Block.PAUSED: Kind("Paused", "Resume with a note", retry="Resume"),
-    Block.FAILED: Kind("Failed", "Try again with advice", retry="Try again", see="log"),
-    Block.PLAN: Kind("Plan", "Ask for changes", (("Approve", "yes"),), see="plan"),
-    Block.REVIEW: Kind("Review", "Ask for changes", (("Approve", "yes"),), see="diff"),
-    Block.LANDING: Kind("Cannot land", "Tell the agent", (("Land it again", "yes"),), see="diff"),
-    Block.DECISION: Kind("Decision", "Type an answer"),
-    Block.BUDGET: Kind("Over budget", "A new budget, like $10"),
-    Block.ECHO: Kind("Duplicate", "Run it with a note", (("Run it again", "yes"), ("Drop it", "no"))),
-    Block.BROKEN: Kind("Needs mending"),
+    Block.QUESTION: CardKind("Question", "Type an answer"),
+    Block.PAUSED: CardKind("Paused", "Resume with a note", retry="Resume"),
+    Block.FAILED: CardKind("Failed", "Try again with advice", retry="Try again", see="log"),
+    Block.PLAN: CardKind("Plan", "Ask for changes", (_APPROVE,), see="plan"),
+    Block.REVIEW: CardKind("Review", "Ask for changes", (_APPROVE,), see="diff"),
+    Block.LANDING: CardKind("Cannot land", "Tell the agent", (AnswerButton("Land it again", "yes"),), see="diff"),
+    Block.DECISION: CardKind("Decision", "Type an answer"),
+    Block.BUDGET: CardKind("Over budget", "A new budget, like $10"),
+    Block.ECHO: CardKind(
+        "Duplicate", "Run it with a note", (AnswerButton("Run it again", "yes"), AnswerButton("Drop it", "no"))
+    ),
+    Block.BROKEN: CardKind("Needs mending"),
 }
 
 
-def card(look: Look, task_file: TaskFile) -> Json:
-    record = task_file.record
-    kind = _KINDS[record.question.kind or (Block.QUESTION if task_file.question else Block.PAUSED)]
-    own = [(option, option) for option in record.question.options]
-    if record.question.kind is not Block.QUESTION and record.question.options == ("yes",):
-        own = [("Approve", "yes")]
-    return look.describe(task_file) | {
+def card(view: View, task_file: TaskFile) -> Json:
+    """Return the values for the `question` macro in parts.html."""
+    question = task_file.record.question
+    kind = _KINDS[block_kind(task_file) or Block.PAUSED]
+    return view.describe(task_file) | {
         "kind": kind,
-        "taps": kind.taps or own,
+        "buttons": kind.buttons or _option_buttons(question),
         "see": "comparison" if task_file.task.rivals else kind.see,
-        "default": record.question.default,
-        "default_at": record.question.default_at,
+        "default": question.default,
+        "default_at": question.default_at,
     }
+
+
+def _option_buttons(question: Question) -> list[AnswerButton]:
+    if question.kind is not Block.QUESTION and question.options == ("yes",):
+        return [_APPROVE]
+    return [AnswerButton(option, option) for option in question.options]

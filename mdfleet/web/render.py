@@ -1,4 +1,4 @@
-"""Responses. Templates escape everything, and only `prose` and `_spans` make markup of text."""
+"""Builds HTML and JSON responses. Templates escape everything; only `prose` and `_code_spans` turn text into HTML."""
 
 from __future__ import annotations
 
@@ -18,17 +18,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from mdfleet import words
+from mdfleet.api.convert import json_default
 
 STATIC = Path(__file__).with_name("static")
-# The page that asks for the token can load nothing, so it carries the stylesheet, which the policy knows by its hash.
+# The page that asks for the token may load no file, so it embeds the stylesheet. The content security policy allows
+# that stylesheet by its hash.
 _STYLE = (STATIC / "style.css").read_text(encoding="utf-8")
 STYLE_HASH = f"sha256-{base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()}"
-_MOST_PROSE = 100_000
-_DIFF_MARKS = (("diff ", "file"), (("+++ ", "--- ", "index ", "@@"), "place"), ("+", "added"), ("-", "removed"))
+_MAX_MARKDOWN_CHARACTERS = 100_000
 
 
 class _Markdown(MarkdownIt):
     def validateLink(self, url: str) -> bool:
+        """Allow only links to the web, so that a task's text cannot link to a script or to the dashboard's API."""
         return url.lower().startswith(("http://", "https://", "mailto:"))
 
 
@@ -37,25 +39,55 @@ _markdown = _Markdown("commonmark", {"html": False}).enable(["table", "strikethr
 
 @lru_cache(maxsize=128)
 def prose(text: str) -> Markup:
-    """Markdown, without its HTML, its images, or links other than to the web."""
-    if len(text) > _MOST_PROSE:
+    """Render markdown, without its HTML and its images. Very long text is shown as it is."""
+    if len(text) > _MAX_MARKDOWN_CHARACTERS:
         return Markup("<pre>{}</pre>").format(words.printable(text))
     return Markup(_markdown.render(words.printable(text)))
 
 
-def _spans(text: str) -> Markup:
-    """Plain text, in which `this` is code."""
-    pieces = re.split(r"`([^`]+)`", text)
-    return Markup().join(Markup("<code>{}</code>").format(x) if index % 2 else x for index, x in enumerate(pieces))
+def _code_spans(text: str) -> Markup:
+    """Render plain text, in which the parts between backticks are code."""
+    html = Markup()
+    for index, piece in enumerate(re.split(r"`([^`]+)`", text)):
+        if index % 2:
+            html += Markup("<code>{}</code>").format(piece)
+        else:
+            html += piece
+    return html
 
 
 def _diff_kind(line: str) -> str:
-    return next((kind for marks, kind in _DIFF_MARKS if line.startswith(marks)), "")
+    """Return the CSS class for a line of a diff."""
+    if line.startswith("diff "):
+        return "file"
+    if line.startswith(("+++ ", "--- ", "index ", "@@")):
+        return "place"
+    if line.startswith("+"):
+        return "added"
+    if line.startswith("-"):
+        return "removed"
+    return ""
+
+
+def _amount(count: int | None) -> str:
+    if count is None:
+        return "–"
+    return words.amount(count)
 
 
 def _cost(row: dict[str, Any], key: str = "cost_usd") -> str:
-    marks = "≥" * bool(row.get("unpriced_runs")) + "~" * bool(row.get("cost_is_estimate"))
-    return "–" if row[key] is None else marks + words.dollars(row[key])
+    if row[key] is None:
+        return "–"
+    text = words.dollars(row[key])
+    if row.get("cost_is_estimate"):
+        text = f"~{text}"
+    if row.get("unpriced_runs"):
+        text = f"≥{text}"
+    return text
+
+
+def _task_url(task_id: str) -> str:
+    return f"/tasks/{quote(task_id, safe='')}"
 
 
 _templates = jinja2.Environment(
@@ -68,7 +100,7 @@ _templates = jinja2.Environment(
 )
 _templates.globals["stylesheet"] = Markup(_STYLE)
 _templates.filters |= {
-    "amount": lambda count: "–" if count is None else words.amount(count),
+    "amount": _amount,
     "cost": _cost,
     "diff_kind": _diff_kind,
     "duration": words.duration,
@@ -76,9 +108,9 @@ _templates.filters |= {
     "moment": words.moment,
     "plural": words.plural,
     "prose": prose,
-    "spans": _spans,
+    "spans": _code_spans,
     "thousands": "{:,}".format,
-    "url": lambda task_id: f"/tasks/{quote(task_id, safe='')}",
+    "url": _task_url,
 }
 
 
@@ -88,7 +120,7 @@ def page(template: str, status: int = 200, **values: Any) -> Response:
 
 
 def as_json(data: object, status: int = 200) -> Response:
-    return Response(json.dumps(data, default=str), status, media_type="application/json")
+    return Response(json.dumps(data, default=json_default), status, media_type="application/json")
 
 
 def wants_json(request: Request) -> bool:

@@ -5,7 +5,7 @@ import re
 import click
 import pytest
 
-from mdfleet.cli.filing import KEY_FLAGS
+from mdfleet.cli.key_options import KEY_FLAGS
 from mdfleet.cli.main import SECTIONS, cli
 from mdfleet.config import locate
 from mdfleet.model.states import Block

@@ -2,11 +2,11 @@
 "use strict";
 
 const $ = (selector) => document.querySelector(selector);
-const capital = (text) => text.replace(/^(the|a|no|that|there) /, (word) => word[0].toUpperCase() + word.slice(1));
+const capitalize = (text) => text.replace(/^(the|a|no|that|there) /, (word) => word[0].toUpperCase() + word.slice(1));
 
 // Live updates
 
-/** Whether removing this would lose something that a person has typed, or is about to. */
+/** Whether removing this node would lose text that the user has typed, or is about to type. */
 function inUse(node) {
   const fields = node.querySelectorAll?.("textarea") ?? [];
   return [...fields].some((field) => field.value || field === document.activeElement);
@@ -41,7 +41,7 @@ function morph(old, fresh) {
     if (child.matches?.("[data-keep]") && inUse(child)) child.classList.add("stale");
     else if (!child.matches?.(".error")) child.remove();
   }
-  // From the end, and around the one with the focus, which would lose it if it were moved.
+  // Place the children from last to first. The child that has the focus stays put, since moving it would blur it.
   let next = null;
   for (const child of children.reverse()) {
     const placed = child.parentNode === old && (!next || precedes(child, next));
@@ -52,11 +52,11 @@ function morph(old, fresh) {
 
 const precedes = (a, b) => a.compareDocumentPosition(b) & Node.DOCUMENT_POSITION_FOLLOWING;
 
-/** Change the page. A question that this puts under a finger must not take the tap that was meant for another. */
-function change(how) {
+/** Change the page. A question card that moves ignores taps for a moment, since they were aimed at another card. */
+function changePage(apply) {
   const places = () => new Map([...document.querySelectorAll(".question")].map((card) => [card, card.offsetTop]));
   const before = places();
-  how();
+  apply();
   for (const [card, top] of places()) {
     if (before.get(card) === top) continue;
     card.style.pointerEvents = "none";
@@ -67,35 +67,35 @@ function change(how) {
 const atEnd = (log) => log.scrollHeight - log.scrollTop - log.clientHeight < 40;
 const toEnd = () => $("[data-follow]")?.scrollTo(0, 1e9);
 let timer;
-let newest = 0;
+let latestRequest = 0;
 let pressed = false;
 
 async function refresh(forced = false) {
   clearTimeout(timer);
-  const mine = ++newest;
+  const request = ++latestRequest;
   if (!document.hidden) {
-    let trouble = "";
+    let problem = "";
     try {
       const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
       const page = new DOMParser().parseFromString(await response.text(), "text/html");
-      if (mine !== newest) return;
-      if (response.status === 401) trouble = "The token has changed. Open the link that mdfleet serve printed.";
-      else if (!response.ok) trouble = capital(page.querySelector("#failure").textContent);
+      if (request !== latestRequest) return;
+      if (response.status === 401) problem = "The token has changed. Open the link that mdfleet serve printed.";
+      else if (!response.ok) problem = capitalize(page.querySelector("#failure").textContent);
       else if (forced || (!pressed && getSelection().isCollapsed) || typing()) show(page);
     } catch {
-      trouble = "The dashboard cannot be reached. Trying again…";
+      problem = "The dashboard cannot be reached. Trying again…";
     }
-    $("#offline").textContent = trouble;
-    $("#offline").hidden = !trouble;
+    $("#offline").textContent = problem;
+    $("#offline").hidden = !problem;
   }
-  if (mine === newest) timer = setTimeout(refresh, 1000 * $("#live").dataset.every);
+  if (request === latestRequest) timer = setTimeout(refresh, 1000 * $("#live").dataset.every);
 }
 
 const typing = () => !pressed && document.activeElement.matches("input, textarea");
 
 function show(page) {
   const following = !$("[data-follow]") || atEnd($("[data-follow]"));
-  change(() => morph($("#live"), page.querySelector("#live")));
+  changePage(() => morph($("#live"), page.querySelector("#live")));
   document.title = page.title;
   if (following) toEnd();
 }
@@ -111,7 +111,7 @@ function toast(text) {
   toastTimer = setTimeout(() => ($("#toast").hidden = true), 3000);
 }
 
-function complain(form, text) {
+function showError(form, text) {
   const place = form.closest("[data-keep], .fields");
   if (!place || !(place.matches(".fields") || inUse(place))) return toast(text);
   const line = Object.assign(document.createElement("p"), { className: "error", role: "alert", textContent: text });
@@ -121,7 +121,7 @@ function complain(form, text) {
 async function send(form, submitter) {
   const { confirm: question, said, then } = form.dataset;
   const body = Object.fromEntries([...new FormData(form, submitter)].filter(([, value]) => value));
-  const action = form.action; // read now: a live update may change it
+  const action = form.action; // Read this now, because a live update may change it.
   if (sending.has(form) || (question && !confirm(question))) return;
   sending.add(form);
   const card = form.closest("[data-keep]");
@@ -130,15 +130,15 @@ async function send(form, submitter) {
     const headers = { "Content-Type": "application/json" };
     const response = await fetch(action, { method: "POST", headers, body: JSON.stringify(body) });
     const result = await response.json();
-    if (!response.ok) complain(form, capital(result.error));
+    if (!response.ok) showError(form, capitalize(result.error));
     else if (then) return location.assign(then === "task" ? `/tasks/${encodeURIComponent(result.id)}` : then);
     else {
       if (card?.contains(document.activeElement)) $("#main").focus({ preventScroll: true });
-      change(() => card?.remove());
+      changePage(() => card?.remove());
       toast(said);
     }
   } catch {
-    complain(form, "The dashboard did not answer. Try again.");
+    showError(form, "The dashboard did not answer. Try again.");
   } finally {
     sending.delete(form);
   }
@@ -153,7 +153,7 @@ document.addEventListener("submit", (event) => {
 
 // Keys
 
-const PLACES = { b: "/", t: "/tasks", l: "/lanes", u: "/usage", r: "/report", n: "/add" };
+const SHORTCUTS = { b: "/", t: "/tasks", l: "/lanes", u: "/usage", r: "/report", n: "/add" };
 
 document.addEventListener("keydown", (event) => {
   const { target } = event;
@@ -166,8 +166,8 @@ document.addEventListener("keydown", (event) => {
     const stops = [...document.querySelectorAll(".question h3 a, .row")];
     const here = stops.findIndex((stop) => (stop.closest(".question") ?? stop).contains(target));
     stops[Math.max(here + (event.key === "j" ? 1 : -1), 0)]?.focus();
-  } else if (PLACES[event.key] && !inUse(document) && !$("#add")) {
-    location.assign(PLACES[event.key]);
+  } else if (SHORTCUTS[event.key] && !inUse(document) && !$("#add")) {
+    location.assign(SHORTCUTS[event.key]);
   }
 });
 

@@ -1,0 +1,43 @@
+"""Commits changes to the audit trail, without making the user wait for a large queue's commit."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+
+from mdfleet.config.layout import Layout
+from mdfleet.store import supervisor_status
+from mdfleet.store.audit import history
+from mdfleet.store.board import Board
+from mdfleet.system.locks import Lock
+
+
+def commit_soon(board: Board) -> None:
+    """Commit now or, in a large queue, make sure that another process will. The journal keeps the events till then."""
+    layout = board.layout
+    if not history.is_large(layout):
+        history.commit(board)
+    elif supervisor_status.read(layout) is None and not _next_commit_lock(layout).is_held():
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "mdfleet", "--queue", str(layout.root), "audit"],
+            env={**os.environ, "MDFLEET_HOME": str(layout.home)},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+
+def commit_unless_pending(board: Board) -> None:
+    """Commit, unless another process is already waiting to. This is the work of `mdfleet audit`."""
+    next_commit = _next_commit_lock(board.layout)
+    if next_commit.take(timeout=0.1):  # `commit_soon` holds the lock for an instant when it tests it.
+        with history.lock(board.layout):
+            next_commit.give_up()
+        history.commit(board)
+
+
+def _next_commit_lock(layout: Layout) -> Lock:
+    """The lock of the process whose commit has not begun, and so will include everything in the journal."""
+    return Lock(layout.private / "audit-next.lock")

@@ -1,0 +1,127 @@
+"""Operations on a comparison, which is one task done by several agents: show its entries, and pick one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from mdfleet import words
+from mdfleet.api.convert import require_text
+from mdfleet.api.session import Session
+from mdfleet.api.tasks import TaskInfo, reread
+from mdfleet.errors import MdfleetError
+from mdfleet.git.pools import pool_of
+from mdfleet.model.states import Block
+from mdfleet.store import actions
+from mdfleet.store.reader import TaskFile
+from mdfleet.workflows.comparison import choice, report, standings
+from mdfleet.workflows.comparison.state import ComparisonState
+
+
+@dataclass(frozen=True)
+class ComparisonEntry:
+    """One agent's work. `check` is its result, and None while it is under way."""
+
+    number: int
+    label: str
+    agent: str
+    model: str | None
+    check: str | None
+    note: str | None
+    output: str | None
+    summary: str | None
+    files: int | None
+    added: int | None
+    removed: int | None
+    tokens: int | None
+    cost_usd: float | None
+    cost_is_estimate: bool
+    seconds: float | None
+    ref: str | None
+    picked: bool
+
+
+@dataclass(frozen=True)
+class EntryDiff(ComparisonEntry):
+    """An entry, and its changes to the commit that all the entries started from."""
+
+    diff: str
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`base` is the commit that the entries started from, and `picked` is the label of the one that was chosen."""
+
+    id: str
+    state: str
+    base: str | None
+    picked: str | None
+    awaits_pick: bool
+    entries: list[ComparisonEntry]
+
+
+@dataclass(frozen=True)
+class PickedTask(TaskInfo):
+    """A comparison's task, with the label of the `picked` entry, its `check`, and whether that `passes`."""
+
+    picked: str
+    check: str | None
+    passes: bool
+
+
+def compare(session: Session, task_id: str) -> Comparison:
+    parent = session.find(task_id)
+    state = standings.read(session.board, parent)
+    return Comparison(
+        id=parent.id,
+        state=parent.state.value,
+        base=state.base or None,
+        picked=state.winner,
+        awaits_pick=_awaits_pick(parent),
+        entries=[ComparisonEntry(**report.describe(state, rival)) for rival in state.rivals],
+    )
+
+
+def entry_diff(session: Session, task_id: str, agent: str | int) -> EntryDiff:
+    parent = session.find(task_id)
+    state = standings.read(session.board, parent)
+    rival = choice.by_answer(state.rivals, _entry_name(agent))
+    diff = ""
+    if rival.work:
+        diff = pool_of(session.layout, parent.record.claim.repo).repo.diff(state.base, rival.work)
+    return EntryDiff(**report.describe(state, rival), diff=diff)
+
+
+def pick(session: Session, task_id: str, agent: str | int) -> PickedTask:
+    with session.changing("pick") as board, board.locked():
+        parent = session.find(task_id)
+        state = standings.read(board, parent)
+        _require_undecided(parent, state)
+        winner = choice.by_answer(state.rivals, _entry_name(agent))
+        actions.answer(board, parent, winner.label, session.by)
+    task = session.describe(reread(board, parent.id))
+    return PickedTask(**task, picked=winner.label, check=winner.result, passes=winner.passes)
+
+
+def _entry_name(agent: str | int) -> str:
+    if isinstance(agent, int):
+        return str(agent)
+    return require_text("agent", agent)
+
+
+def _awaits_pick(parent: TaskFile) -> bool:
+    question = parent.record.question
+    return question.kind is Block.DECISION and not question.held_by
+
+
+def _require_undecided(parent: TaskFile, state: ComparisonState) -> None:
+    if state.winner:
+        fix = f"`mdfleet compare {parent.id}` names the others' refs."
+        raise MdfleetError(f"{state.winner} was picked already", fix)
+    if _awaits_pick(parent):
+        return
+    unfinished = [rival for rival in state.rivals if not rival.result]
+    if not unfinished:
+        raise MdfleetError(f"{parent.id} is not asking for a pick", f"See how it stands: mdfleet task {parent.id}")
+    started = [rival for rival in unfinished if rival.hired]
+    fix = f"To go on without one, run: mdfleet cancel {parent.id}.{started[0].name}" if started else ""
+    raise MdfleetError(f"{parent.id} still waits for {words.listing(rival.label for rival in unfinished)}", fix)

@@ -1,0 +1,179 @@
+"""The operation that files a new task, for a user or for an agent inside a run."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mdfleet.api import keys as task_keys
+from mdfleet.api.convert import require_text
+from mdfleet.api.errors import BadInput, MdfleetError, NoSuchTask
+from mdfleet.api.keys import Keys
+from mdfleet.api.session import Session
+from mdfleet.config import locate
+from mdfleet.config.loader import load_config
+from mdfleet.config.settings import real_path
+from mdfleet.model import task, values
+from mdfleet.model.states import State
+from mdfleet.store import actions
+from mdfleet.store.attachments import filing as attachments
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.run_folder import Request, RunFolder
+from mdfleet.system import files
+
+# A task filed from a run takes these keys from its parent, so that an agent cannot avoid a review or reach another
+# repository by filing a task.
+_INHERITED_KEYS = ("repo", "target", "land", "plan")
+_STRICTER_VALUES = ("review", "approve")
+
+
+@dataclass(frozen=True)
+class NewTask:
+    title: str
+    description: str
+    keys: Keys
+    attachments: Mapping[str, bytes]  # The files' contents, by name.
+
+
+def add(session: Session, title: str, description: str, given: Mapping[str, Any]) -> TaskFile:
+    """File a task. Besides the task's keys, `given` may hold `attach` and, inside a run, `wait`."""
+    given = dict(given)
+    attach = given.pop("attach", None)
+    wait = bool(given.pop("wait", False))
+    new = NewTask(
+        title=require_text("title", title),
+        description=require_text("description", description),
+        keys=task_keys.for_new_task(given),
+        attachments=_read_attachments(session, attach),
+    )
+    if session.run:
+        return _add_from_run(session, session.run, new, wait)
+    if wait:
+        raise MdfleetError("--wait parks the task that is running, so it works only inside a run", "Use --depends-on.")
+    return _add_from_user(session, new)
+
+
+def _read_attachments(session: Session, attach: Any) -> dict[str, bytes]:
+    if isinstance(attach, str | os.PathLike):
+        attach = [attach]
+    paths = []
+    for name in attach or ():
+        path = Path(name).expanduser()
+        paths.append(session.folder / path if session.folder else path)
+    return attachments.read(paths)
+
+
+def _add_from_user(session: Session, new: NewTask) -> TaskFile:
+    with session.changing("add") as board:
+        keys = new.keys | _full_ids(session, new.keys) | _location(session, new.keys)
+        task_id, text = actions.draft(board, new.title, new.description, keys)
+        text += attachments.listing(board.layout, task_id, new.attachments)
+        attachments.keep(board.layout, task_id, new.attachments)
+        board.file(task_id, text.encode(), session.by, new.title)
+    return board.get(task_id) or _pending(session, task_id, text)
+
+
+def _full_ids(session: Session, keys: Keys) -> Keys:
+    """Return the keys that name other tasks, with each prefix replaced by the whole id."""
+    expanded: Keys = {}
+    if "depends_on" in keys:
+        expanded["depends_on"] = [_full_id(session, typed) for typed in keys["depends_on"]]
+    parent = keys.get("parent")
+    if isinstance(parent, str):
+        expanded["parent"] = _full_id(session, parent)
+    return expanded
+
+
+def _full_id(session: Session, typed: str) -> str:
+    if session.board.record(values.task_id(typed)).state:
+        return typed
+    try:
+        return session.find(typed).id
+    except NoSuchTask:
+        session.warn(f"Note: there is no task {typed} yet.")
+        return typed
+
+
+def _location(session: Session, keys: Keys) -> Keys:
+    """Return the keys for the repository and the subfolder, where the queue does not imply them."""
+    if "repo" in keys:
+        return {"repo": _named_repository(session, require_text("repo", keys["repo"]))}
+    if not session.layout.central:
+        return {}
+
+    folder = session.folder
+    checkout = None
+    if folder and not folder.is_relative_to(session.layout.root):
+        checkout = locate.checkout_of(folder)
+    if folder is None or checkout is None:
+        if load_config(session.layout).project:
+            return {}
+        raise BadInput(
+            "the central queue needs to know the repository", "Give `repo` (--repo), or add from inside one."
+        )
+
+    location: Keys = {"repo": str(locate.project_of(folder))}
+    if folder != checkout:
+        subfolder = folder.relative_to(checkout).as_posix()
+        location["dir"] = keys.get("dir") or subfolder
+        if keys.keys() & {"paths", "check", "metric"}:
+            session.warn(
+                f"Note: the agent starts in {subfolder}/, but paths and commands count from the repository's root."
+            )
+    return location
+
+
+def _named_repository(session: Session, typed: str) -> str:
+    base = session.folder or load_config(session.layout).project or ""
+    folder = Path(real_path(typed, str(base)))
+    project = locate.project_of(folder)
+    if project is None or not folder.is_dir():
+        raise BadInput(f"{typed} is not a git repository", "Correct --repo.")
+    return str(project)
+
+
+def _add_from_run(session: Session, run: RunFolder, new: NewTask, wait: bool) -> TaskFile:
+    """Leave the task in the run's outbox. The supervisor files it, because a sandboxed agent may not."""
+    board = session.board
+    parent = board.require(run.task_id)
+    inherited = _inherited_keys(parent, new.keys)
+    _require_room_for_a_child(session, run)
+    task_id, text = actions.draft(board, new.title, new.description, inherited | new.keys | {"parent": parent.id})
+    if wait and parent.id in new.keys.get("depends_on", []):
+        raise MdfleetError("with --wait, the two tasks would wait for each other", "Leave out one of the flags.")
+
+    text += attachments.listing(board.layout, task_id, new.attachments)
+    for name, data in new.attachments.items():
+        run.sent_files(task_id).mkdir(parents=True, exist_ok=True)
+        files.atomic_write(run.sent_files(task_id) / name, data)
+    run.post(Request("add", text, task_id, wait))
+    if wait:
+        session.warn(f"Stop now. You are resumed, with your work, once {task_id} has landed.")
+    return _pending(session, task_id, text)
+
+
+def _inherited_keys(parent: TaskFile, keys: Keys) -> Keys:
+    inherited = {key: getattr(parent.task, key) for key in _INHERITED_KEYS}
+    for key, value in inherited.items():
+        if keys.get(key) not in (None, value, *_STRICTER_VALUES):
+            raise MdfleetError(f"a task filed from a run takes `{key}` from its parent", f"Leave out --{key}.")
+    return inherited
+
+
+def _require_room_for_a_child(session: Session, run: RunFolder) -> None:
+    from mdfleet.runs.requests import check_may_file
+
+    requested = {request.task for _, request in run.requests() if request.kind == "add"}
+    record = session.board.record(run.task_id)
+    not_yet_filed = requested - set(record.relations.children)
+    check_may_file(record, load_config(session.layout).settings, len(not_yet_filed))
+
+
+def _pending(session: Session, task_id: str, text: str) -> TaskFile:
+    """Describe a new task whose file cannot be read, because a supervisor has yet to file it or is moving it."""
+    path = session.layout.folders[State.TODO] / f"{task_id}.md"
+    return TaskFile(task_id, State.TODO, path, digest="", modified=time.time(), task=task.parse(task_id, text))

@@ -1,0 +1,94 @@
+"""Turns the keys that a caller gives as Python values into the text that frontmatter holds."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Mapping
+from datetime import date, time, timedelta
+
+from mdfleet import words
+from mdfleet.api.errors import BadInput, BadUsage
+from mdfleet.model import experiment, task, values
+
+Keys = dict[str, str | list[str]]
+
+# `spec=True` stands for `kind: spec`. The title is an argument of its own.
+NEW_TASK_KEYS = frozenset({*task.SCHEMA.readers, *experiment.READERS, "spec", "auto", "pick"} - {"title"})
+RETRY_KEYS = ("agent", "model", "budget", "timeout", "attempts")
+
+
+def for_new_task(given: Mapping[str, object]) -> Keys:
+    keys = _convert(given, NEW_TASK_KEYS)
+    if _is_set(keys.pop("spec", "")):
+        keys = {"kind": "spec"} | keys
+    if "depends_on" in keys:
+        keys["depends_on"] = items(keys["depends_on"])
+    _require_matching_workflow(keys)
+    return keys
+
+
+def for_retry(given: Mapping[str, object]) -> Keys:
+    return _convert(given, RETRY_KEYS)
+
+
+def items(value: str | list[str]) -> list[str]:
+    """Return a list as it is, and split text at its commas as frontmatter does."""
+    if isinstance(value, list):
+        return value
+    return values.Raw(value, []).items()
+
+
+def flag_of(key: str) -> str:
+    return "--" + key.replace("_", "-")
+
+
+def _convert(given: Mapping[str, object], known: Collection[str]) -> Keys:
+    """Refuse unknown keys, and leave out the keys that have no value."""
+    keys: Keys = {}
+    for key, value in given.items():
+        if key not in known:
+            raise BadInput(f"the key `{key}` is not known here", words.suggest(key, known))
+        converted = _convert_value(key, value)
+        if converted:
+            keys[key] = converted
+    return keys
+
+
+def _convert_value(key: str, value: object) -> str | list[str]:
+    if value is None or (value is False and key in ("spec", "auto")):
+        return ""
+    if isinstance(value, list | tuple):
+        return [_as_text(key, item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(_as_text(key, item) for item in value)
+    return _as_text(key, value)
+
+
+def _as_text(key: str, value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():.0f}s"
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, str | int | float | date | time):
+        return str(value)
+    raise BadInput(f"`{key}` must be a string, a number or a list of strings")
+
+
+def _is_set(value: str | list[str]) -> bool:
+    if value not in ("", "true", "false"):
+        raise BadInput("`spec` must be true or false")
+    return value == "true"
+
+
+def _require_matching_workflow(keys: Keys) -> None:
+    """Outside its own kind of task, a workflow's key would count as the user's own key and silently do nothing."""
+    if "auto" in keys and keys.get("kind") != "spec":
+        raise BadUsage("--auto is for a spec. Add --spec.")
+    if "pick" in keys and len(items(keys.get("agent", []))) < 2:
+        raise BadUsage("--pick chooses among agents. Name two or more: --agent claude,codex")
+    if "metric" not in keys:
+        for key in experiment.READERS:
+            if key in keys:
+                raise BadUsage(f"{flag_of(key)} is for an experiment. Add --metric.")

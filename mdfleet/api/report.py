@@ -1,0 +1,147 @@
+"""The operation that builds the morning report: what needs the user, and what landed, failed and was spent."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+from mdfleet import reports, words
+from mdfleet.api.convert import to_result
+from mdfleet.api.errors import BadUsage
+from mdfleet.api.session import Session
+from mdfleet.api.tasks import TaskInfo
+from mdfleet.api.usage import Since, UsageGroup, UsageTotal, start_time
+
+
+@dataclass(frozen=True)
+class BlockedTask(TaskInfo):
+    """`holds_up` counts the tasks that wait for this one. A task with a broken file is not `answerable`."""
+
+    holds_up: int
+    answerable: bool
+
+
+@dataclass(frozen=True)
+class ReportNotice:
+    kind: str
+    task: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class TaskOutcome:
+    """Something that happened to a task in the period."""
+
+    id: str
+    title: str
+    time: int | float
+
+
+@dataclass(frozen=True)
+class LandedTask(TaskOutcome):
+    """`undo` is the command that reverts the commit."""
+
+    commit: str
+    branch: str
+    summary: str | None
+    evidence: list[str]
+    undo: str | None
+    undone_by: str | None
+
+
+@dataclass(frozen=True)
+class FinishedTask(TaskOutcome):
+    """A task that was finished with no commit."""
+
+    why: str
+    summary: str | None
+
+
+@dataclass(frozen=True)
+class UndoneTask(TaskOutcome):
+    undone_by: str
+
+
+@dataclass(frozen=True)
+class FailedTask(TaskOutcome):
+    """A task's last failure, and the `state` that it is in now."""
+
+    why: str
+    output: str | None
+    failures: int
+    state: str | None
+
+
+@dataclass(frozen=True)
+class AnsweredTask(TaskOutcome):
+    question: str | None
+    answer: str
+    by: str
+
+
+@dataclass(frozen=True)
+class ExperimentProgress:
+    id: str
+    title: str
+    state: str
+    progress: str
+    better: str
+    baseline: float | None
+    best: float | None
+    trials: int
+    kept: int
+    trials_in_period: int
+    stopped: str | None
+
+
+@dataclass(frozen=True)
+class ReportSpend(UsageTotal):
+    """The period's sums, and the sums for each account."""
+
+    by: list[UsageGroup]
+
+
+@dataclass(frozen=True)
+class AccountWaits:
+    account: str
+    cause: str
+    waits: int
+    seconds: int | float
+    task_seconds: int | float
+
+
+@dataclass(frozen=True)
+class LimitWaits:
+    """Time lost to providers' limits. `seconds` is by the clock, and `task_seconds` adds up each task's wait."""
+
+    waits: int
+    seconds: int | float
+    task_seconds: int | float
+    by: list[AccountWaits]
+    method: str
+
+
+@dataclass(frozen=True)
+class Report:
+    """`questions` and `notices` are as things stand now. The other fields cover the period."""
+
+    since: int | float
+    until: float
+    questions: list[BlockedTask]
+    notices: list[ReportNotice]
+    landed: list[LandedTask]
+    finished: list[FinishedTask]
+    undone: list[UndoneTask]
+    failed: list[FailedTask]
+    answered: list[AnsweredTask]
+    experiments: list[ExperimentProgress]
+    spend: ReportSpend
+    limits: LimitWaits
+
+
+def build(session: Session, since: Since) -> Report:
+    start = start_time(since)
+    if start > time.time():
+        raise BadUsage(f"{words.moment(start)} is still to come", "Give a time that has passed.")
+    session.require_queue()
+    return to_result(reports.build(session.board, start), Report)

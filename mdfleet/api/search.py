@@ -1,0 +1,63 @@
+"""Operations that search the tasks and notes, and read one result."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import asdict, dataclass
+
+from mdfleet.api.convert import require_limit, require_text
+from mdfleet.api.errors import BadInput, MdfleetError
+from mdfleet.api.session import Session
+from mdfleet.api.tasks import has_holdout
+from mdfleet.store.notes import search as notes_search
+
+
+@dataclass(frozen=True)
+class SearchHit:
+    """A file that holds all the words. `path` is within the queue, and `kind` is "task" or "note"."""
+
+    path: str
+    kind: str
+    task: str | None
+    state: str | None
+    title: str
+    snippet: str
+    score: float
+
+
+@dataclass(frozen=True)
+class QueueFile:
+    path: str
+    text: str
+
+
+def search(session: Session, query: str, limit: int) -> list[SearchHit]:
+    query = require_text("query", query).strip()
+    if not query:
+        raise BadInput("there are no words to look for", "Type something.")
+    require_limit(limit)
+    session.require_queue()
+    hits = notes_search.find(session.board, query, limit, functools.partial(_visible_text, session))
+    return [SearchHit(**asdict(hit)) for hit in hits]
+
+
+def show(session: Session, path: str) -> QueueFile:
+    if path not in notes_search.places(session.board):
+        raise MdfleetError(f"there is no task or note at {path}", "Give a path as `mdfleet search` prints it.")
+    return QueueFile(path, _visible_text(session, path, notes_search.read(session.board, path)))
+
+
+def _visible_text(session: Session, path: str, text: str) -> str:
+    """Users see everything. An agent sees neither a task's `repo` nor the files that hold a holdout's result."""
+    if session.run is None:
+        return text
+
+    from mdfleet.runs.workspace import for_agent
+
+    task_id = notes_search.owner(path)
+    may_hold_result = path == f"notes/{task_id}/report.md" or not path.startswith("notes/")
+    if task_id and may_hold_result:
+        task_file = session.board.get(task_id)
+        if task_file and has_holdout(task_file):
+            return ""
+    return for_agent(text)

@@ -1,0 +1,173 @@
+"""What every operation needs: which queue it works on, who is acting, and how changes reach the audit trail."""
+
+from __future__ import annotations
+
+import contextlib
+import getpass
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from mdfleet import words
+from mdfleet.config import locate
+from mdfleet.config.layout import Layout, home
+from mdfleet.errors import MdfleetError
+from mdfleet.model.usage import Usage
+from mdfleet.store import actions, view
+from mdfleet.store.board import Board
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.view import Json, View
+
+logger = logging.getLogger(__name__)
+
+Warn = Callable[[str], None]
+
+
+class Session:
+    """One user's access to one queue. The dashboard and the phone override the parts that differ for them.
+
+    `folder` is where the user works. It is the base of relative paths, and it tells the central queue which
+    repository is meant. `run` is set when the caller is an agent inside a run.
+    """
+
+    def __init__(
+        self,
+        board: Board,
+        by: str,
+        folder: Path | None = None,
+        run: RunFolder | None = None,
+        warn: Warn | None = None,
+    ) -> None:
+        self.board = board
+        self.layout = board.layout
+        self.by = by
+        self.folder = folder
+        self.run = run
+        self.warn: Warn = warn or logger.warning
+
+    def find(self, task_id: str) -> TaskFile:
+        """Return the task with this id, file name or unique prefix."""
+        self.require_queue()
+        return actions.resolve(self.board, task_id)
+
+    def view(self) -> View:
+        """Read the whole queue."""
+        self.require_queue()
+        return View(self.board)
+
+    def describe(self, task_file: TaskFile) -> Json:
+        return view.describe(self.board, task_file)
+
+    def finished(self, queue_view: View) -> Iterable[TaskFile]:
+        return queue_view.finished()
+
+    def used_today(self) -> Usage:
+        return view.used_today(self.board)
+
+    def require_queue(self) -> None:
+        """A long-lived session may outlast its queue, which must not then look empty."""
+        if not self.layout.present:
+            raise locate.vanished(self.layout)
+
+    def warn_of_problems(self, problems: Iterable[str]) -> None:
+        for problem in problems:
+            self.warn(f"Warning: {problem}")
+
+    def require_user(self, command: str) -> None:
+        if self.run:
+            raise refused_inside_a_run(f"mdfleet {command}")
+
+    @contextlib.contextmanager
+    def changing(self, command: str) -> Iterator[Board]:
+        """Yield the board for a user to change, and afterwards bring the changes into the audit trail."""
+        self.require_user(command)
+        self.require_queue()
+        events_before = self.board.journal.performed
+        try:
+            yield self.board
+        finally:
+            if self.board.journal.performed != events_before:
+                self.update_audit_trail()
+
+    def update_audit_trail(self) -> None:
+        from mdfleet.api import audit
+
+        try:
+            audit.commit_soon(self.board)
+        except MdfleetError as error:
+            self.warn(f"That is done, but the audit trail is behind and will catch up: {error}")
+
+    def catch_up_history(self) -> None:
+        """Commit what was done in the files since the last commit, so that a task's history includes it."""
+        from mdfleet.store.audit import history
+
+        if not self.run:
+            with contextlib.suppress(MdfleetError, OSError):  # A read-only queue still has a history to show.
+                history.commit(self.board, patient=True)
+
+
+def open_session(path: str | os.PathLike[str] | None, by: str | None = None, warn: Warn | None = None) -> Session:
+    """Open the queue at or around `path`. With no path, open the one that the CLI would use."""
+    run = RunFolder.current()
+    if path is None:
+        folder = _current_folder()
+        layout = _layout_of_run(run) if run else locate.find(None)
+    else:
+        folder = Path(path).expanduser().resolve()
+        layout = locate.find(str(_queue_around(folder)))
+        if run and _layout_of_run(run).root != layout.root:
+            run = None
+
+    board = Board(layout)
+    if not run and board.journal.interrupted:
+        # Taking the lock completes the interrupted change, if this process may write.
+        with contextlib.suppress(OSError), board.locked():
+            pass
+    return Session(board, by or user_name(), folder, run, warn)
+
+
+def user_name() -> str:
+    try:
+        return words.one_line(getpass.getuser(), 60)
+    except (OSError, KeyError):
+        return "a person"
+
+
+def refused_inside_a_run(command: str) -> MdfleetError:
+    return MdfleetError(f"`{command}` is not for use inside a run", 'Ask a person: mdfleet ask "question"')
+
+
+def _current_folder() -> Path | None:
+    try:
+        return Path.cwd()
+    except FileNotFoundError:  # The folder was deleted, but `--queue` can still name a queue.
+        return None
+
+
+def _layout_of_run(run: RunFolder) -> Layout:
+    return Layout(Path(run.info().queue))
+
+
+def _queue_around(folder: Path) -> Path:
+    """Return the queue that holds `folder`, else its project's, else the central one.
+
+    A folder that is in no project is returned as it is, so that a mistyped path never opens the central queue.
+    """
+    if not folder.exists():
+        return folder
+    for candidate in (folder, *folder.parents):
+        if locate.is_queue(candidate):
+            return candidate
+    if locate.is_queue(folder / "queue"):
+        return folder / "queue"
+    project = locate.project_of(folder)
+    if project is None:
+        return folder
+    own = Layout(locate.project_queue(project))
+    has_own_queue = locate.is_queue(own.root) or own.settings.is_file() or own.mirror.is_dir()
+    central = home() / "queue"
+    if central.exists() and not has_own_queue:
+        return central
+    return own.root

@@ -1,0 +1,175 @@
+"""The operation that tells how the queue stands now."""
+
+from __future__ import annotations
+
+from collections import Counter
+from contextlib import closing
+from dataclasses import asdict, dataclass
+
+from mdfleet.api.convert import to_result
+from mdfleet.api.session import Session
+from mdfleet.budgets.accounts import Accounts, Cooldown
+from mdfleet.model.states import State
+from mdfleet.store import control
+from mdfleet.store.view import View
+from mdfleet.system import files
+
+_CLUSTER_TIMEOUT = 15.0
+
+
+@dataclass(frozen=True)
+class TaskCounts:
+    todo: int
+    doing: int
+    blocked: int
+    done: int
+
+
+@dataclass(frozen=True)
+class AccountCooldown:
+    account: str
+    cause: str
+    until: float
+
+
+@dataclass(frozen=True)
+class SpentToday:
+    tokens: int | None
+    cost_usd: float | None
+
+
+@dataclass(frozen=True)
+class NodeInfo:
+    id: str
+    name: str
+    has: dict[str, int | float]
+    trouble: str
+
+
+@dataclass(frozen=True)
+class ClusterInfo:
+    address: str
+    nodes: list[NodeInfo]
+    trouble: str
+    running: int
+    waiting: int
+
+
+@dataclass(frozen=True)
+class OpenQuestion:
+    id: str
+    question: str | None
+    status: str
+
+
+@dataclass(frozen=True)
+class IgnoredFile:
+    file: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Status:
+    """How the queue stands. `pid`, `host` and `started` are the supervisor's, and None unless one is `running`."""
+
+    queue: str
+    running: bool
+    pid: int | None
+    host: str | None
+    started: float | None
+    paused: bool
+    paused_by: str | None
+    resting: list[AccountCooldown]
+    today: SpentToday
+    daily_budget: str | None
+    max_concurrent: int
+    cluster: ClusterInfo | None
+    counts: TaskCounts
+    questions: list[OpenQuestion]
+    notices: list[str]
+    ignored: list[IgnoredFile]
+
+
+def build(session: Session, ask_cluster: bool) -> Status:
+    view = session.view()
+    supervisor = view.supervisor
+    settings = view.snapshot.config.settings
+    paused_by = control.read(session.layout).paused_by
+    cooldowns = _current_cooldowns(view)
+    today = session.used_today()
+    return Status(
+        queue=str(session.layout.root),
+        running=supervisor is not None,
+        pid=supervisor.pid if supervisor else None,
+        host=supervisor.host if supervisor else None,
+        started=supervisor.started if supervisor else None,
+        paused=paused_by is not None,
+        paused_by=paused_by,
+        resting=[AccountCooldown(account, cooldown.cause, cooldown.until) for account, cooldown in cooldowns.items()],
+        today=SpentToday(today.tokens, today.cost_usd),
+        daily_budget=str(settings.daily_budget) if settings.daily_budget else None,
+        max_concurrent=settings.max_concurrent,
+        cluster=_cluster(view, ask_cluster),
+        counts=_counts(view),
+        questions=_questions(view),
+        notices=_notices(view, cooldowns),
+        ignored=_ignored_files(view),
+    )
+
+
+def _current_cooldowns(view: View) -> dict[str, Cooldown]:
+    cooldowns = Accounts(view.board.layout).rests
+    return {account: cooldown for account, cooldown in cooldowns.items() if cooldown.until > view.snapshot.now}
+
+
+def _counts(view: View) -> TaskCounts:
+    states = Counter(task_file.state for task_file in view.unfinished())
+    return TaskCounts(states[State.TODO], states[State.DOING], states[State.BLOCKED], len(view.snapshot.scan.done))
+
+
+def _questions(view: View) -> list[OpenQuestion]:
+    blocked = [view.describe(task_file) for task_file in view.unfinished() if task_file.state is State.BLOCKED]
+    return [OpenQuestion(task["id"], task["question"], task["status"]) for task in blocked]
+
+
+def _notices(view: View, cooldowns: dict[str, Cooldown]) -> list[str]:
+    snapshot = view.snapshot
+    notices = list(snapshot.config.problems)
+    if view.supervisor:
+        notices += view.supervisor.notices
+    for task_id, problem in snapshot.problems.items():
+        if snapshot.scan.entries[task_id].state is State.TODO:
+            notices.append(f"{task_id}: {problem}")
+    for account, cooldown in cooldowns.items():
+        notices.append(f"{cooldown.describe(account)}.")
+    if not view.supervisor and files.names_in(view.board.layout.processes):
+        notices.append("A supervisor died, and its agents may still be at work. `mdfleet stop` or `run` ends them.")
+    return list(dict.fromkeys(notices))
+
+
+def _ignored_files(view: View) -> list[IgnoredFile]:
+    scan = view.snapshot.scan
+    reasons = dict(scan.ignored)
+    for task_file in scan.entries.values():
+        if task_file.empty:
+            reasons[task_file.place] = "empty; it starts once it has text"
+    return [IgnoredFile(file, why) for file, why in reasons.items()]
+
+
+def _cluster(view: View, ask_cluster: bool) -> ClusterInfo | None:
+    """Return the cluster as the supervisor last saw it. With no supervisor, connect to it if `ask_cluster`."""
+    settings = view.snapshot.config.settings
+    if not settings.uses_ray:
+        return None
+    address = settings.ray.address
+    if view.supervisor and view.supervisor.cluster:
+        return to_result(view.supervisor.cluster, ClusterInfo)
+    if view.supervisor:
+        return ClusterInfo(address, nodes=[], trouble="", running=0, waiting=0)
+    if not ask_cluster:
+        return None
+
+    from mdfleet.cluster.link import ClusterLink
+
+    with closing(ClusterLink(address, view.board.layout.state_dir / "ray.log")) as link:
+        return to_result(asdict(link.settled(_CLUSTER_TIMEOUT)), ClusterInfo)

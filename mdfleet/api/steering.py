@@ -1,0 +1,144 @@
+"""Operations that steer an existing task: answer, approve, retry, pause, resume, cancel and undo."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from mdfleet import words
+from mdfleet.api import keys as task_keys
+from mdfleet.api.convert import require_text
+from mdfleet.api.errors import MdfleetError
+from mdfleet.api.session import Session
+from mdfleet.api.tasks import TaskInfo, describe, describe_all, reread
+from mdfleet.model.states import Block, State
+from mdfleet.store import actions, view
+from mdfleet.store.audit import history
+from mdfleet.store.reader import TaskFile
+
+_APPROVABLE = (Block.PLAN, Block.REVIEW, Block.LANDING, Block.DECISION, Block.ECHO)
+
+
+@dataclass(frozen=True)
+class CancelledTask:
+    """A task whose file is gone. `ref` is the git ref that keeps its work, if it had started."""
+
+    id: str
+    state: None
+    ref: str | None
+
+
+@dataclass(frozen=True)
+class Revert:
+    """The new task `id`, which reverts the task `reverts`. `dependents` are the tasks that depend on that one."""
+
+    id: str
+    reverts: str
+    dependents: list[str]
+
+
+def answer(session: Session, task_id: str, text: str, question_id: str | None) -> TaskInfo | CancelledTask:
+    with session.changing("answer") as board, board.locked():
+        task_file = _find_unchanged(session, task_id, question_id)
+        actions.answer(board, task_file, require_text("text", text), session.by)
+        dropped = board.get(task_file.id) is None  # A "no" to a duplicate drops the task.
+    if dropped:
+        return _cancelled(task_file)
+    return describe(session, reread(board, task_file.id))
+
+
+def approve(session: Session, task_id: str, question_id: str | None) -> TaskInfo:
+    with session.changing("approve") as board, board.locked():
+        task_file = _find_unchanged(session, task_id, question_id)
+        if task_file.record.question.kind not in _APPROVABLE:
+            raise MdfleetError(f"{task_file.id} has nothing to approve", "If it has asked something, answer it.")
+        actions.answer(board, task_file, "yes", session.by)
+    return describe(session, reread(board, task_file.id))
+
+
+def retry(session: Session, task_id: str, question_id: str | None, keys: Mapping[str, object]) -> TaskInfo:
+    new_keys = task_keys.for_retry(keys)
+    with session.changing("retry") as board, board.locked():
+        task_file = _find_unchanged(session, task_id, question_id)
+        actions.retry(board, task_file, session.by, new_keys)
+    return describe(session, reread(board, task_file.id))
+
+
+def retry_many(session: Session, task_ids: Iterable[str], keys: Mapping[str, object]) -> list[TaskInfo]:
+    new_keys = task_keys.for_retry(keys)
+    with session.changing("retry") as board, board.locked():
+        task_files = _find_all(session, task_ids)
+        for task_file in task_files:
+            actions.retry(board, task_file, session.by, new_keys)
+    return describe_all(session.view(), [reread(board, task_file.id) for task_file in task_files])
+
+
+def pause(session: Session, task_id: str) -> TaskInfo:
+    """Move the task's file to `blocked/`, as a user could by hand, and record who did it."""
+    with session.changing("pause") as board, board.locked():
+        task_file = session.find(task_id)
+        target = board.layout.make(board.layout.folders[State.BLOCKED]) / task_file.path.name
+        if task_file.state is State.DONE or target.exists():
+            raise MdfleetError(f"{task_file.id} is in {task_file.state}/, so it cannot be paused")
+        task_file.path.rename(target)
+        actions.pause(board, board.require(task_file.id), session.by)
+    return describe(session, reread(board, task_file.id))
+
+
+def resume(session: Session, task_id: str) -> TaskInfo:
+    with session.changing("resume") as board, board.locked():
+        task_file = session.find(task_id)
+        if view.block_kind(task_file) is not Block.PAUSED:
+            fix = f"See what it is waiting for: mdfleet task {shlex.quote(task_file.id)}"
+            raise MdfleetError(f"{task_file.id} is not paused", fix)
+        actions.retry(board, task_file, session.by)
+    return describe(session, reread(board, task_file.id))
+
+
+def cancel_many(session: Session, task_ids: Iterable[str]) -> list[CancelledTask]:
+    with session.changing("cancel") as board:
+        history.commit(board)  # The tasks' text must be in the audit trail before their files are deleted.
+        with board.locked():
+            task_files = _find_all(session, task_ids)
+            # A finished task cannot be cancelled. Trying it first means that its error leaves all the others alone.
+            task_files.sort(key=lambda task_file: task_file.state is not State.DONE)
+            for task_file in task_files:
+                actions.cancel(board, task_file, session.by)
+    _warn_of_dependents(session, {task_file.id for task_file in task_files})
+    return [_cancelled(task_file) for task_file in task_files]
+
+
+def undo(session: Session, task_id: str) -> Revert:
+    with session.changing("undo") as board:
+        task_file = session.find(task_id)
+        revert_id, dependents = actions.undo(board, task_file, session.by)
+    return Revert(revert_id, task_file.id, [dependent.id for dependent in dependents])
+
+
+def _find_unchanged(session: Session, task_id: str, question_id: str | None) -> TaskFile:
+    """Find a task. If the caller says which question it saw, that must still be the task's question."""
+    task_file = session.find(task_id)
+    if question_id is not None and question_id != view.question_id(task_file):
+        raise MdfleetError(f"{task_file.id} has changed since that question, so nothing was sent", "Look at it again.")
+    return task_file
+
+
+def _find_all(session: Session, task_ids: Iterable[str]) -> list[TaskFile]:
+    """Find each task once, however often it is named."""
+    found = {}
+    for task_id in task_ids:
+        task_file = session.find(task_id)
+        found[task_file.id] = task_file
+    return list(found.values())
+
+
+def _cancelled(task_file: TaskFile) -> CancelledTask:
+    return CancelledTask(task_file.id, None, task_file.record.claim.ref or None)
+
+
+def _warn_of_dependents(session: Session, cancelled: set[str]) -> None:
+    unfinished = session.board.scan().entries.values()
+    waiting = [task_file.id for task_file in unfinished if cancelled.intersection(task_file.task.depends_on)]
+    if waiting:
+        session.warn(f"Note: {words.listing(waiting)} will wait until you cancel them too, or edit their depends_on.")

@@ -1,0 +1,28 @@
+"""The `answer` command."""
+
+from __future__ import annotations
+
+import click
+
+from mdfleet.cli import common
+
+
+@click.command()
+@common.queue_option
+@common.id_argument
+@click.argument("text", nargs=-1, required=True)
+@common.json_option
+def answer(task_id: str, text: tuple[str, ...], as_json: bool) -> None:
+    """Answer a blocked task, as typing in its file does.
+
+    \b
+      mdfleet answer list-orders "Use Postgres"
+      mdfleet answer list-orders yes      # approve a plan or a review
+    """
+    fleet = common.open_user_fleet()
+    task = fleet.answer(task_id, common.text_argument(text))
+    if task.state is None:
+        common.print_result(task, as_json, f"Dropped {task.id}.")
+        return
+    common.print_result(task, as_json, f"Answered {task.id}.")
+    common.remind_to_run(fleet)

@@ -1,0 +1,88 @@
+"""The `lanes` command, with `lanes suggest` and `lanes remove`."""
+
+from __future__ import annotations
+
+import click
+
+from mdfleet import words
+from mdfleet.api import lanes as lanes_api
+from mdfleet.api.lanes import LaneInfo, LaneMap, LaneOverlap
+from mdfleet.cli import common
+
+
+@click.group(invoke_without_command=True)
+@common.queue_option
+@common.json_option
+def lanes(as_json: bool) -> None:
+    """Show who owns, holds and waits for which paths.
+
+    \b
+      mdfleet lanes
+      mdfleet lanes suggest --dry-run
+    """
+    if click.get_current_context().invoked_subcommand:
+        return
+    lane_map = common.open_fleet().lanes()
+    if as_json:
+        common.print_json(lane_map)
+    else:
+        _print_map(lane_map)
+
+
+def _print_map(lane_map: LaneMap) -> None:
+    from mdfleet.cli import tables
+
+    if lane_map.lanes:
+        rows = [_row(lane) for lane in lane_map.lanes]
+        tables.show(tables.table(["LANE", "AGENT", "OWNS", "HELD BY", "WAITING"], rows, ["OWNS", "HELD BY", "WAITING"]))
+    else:
+        common.say("No lanes. `mdfleet lanes suggest` drafts some.")
+    common.print_section("Held", [f"{holder.id}: {words.listing(holder.paths, 8)}" for holder in lane_map.holders])
+    common.print_section("Waiting", [f"{waiter.id}: {waiter.why}" for waiter in lane_map.waiters])
+    common.print_section("Overlaps", [_overlap_line(overlap) for overlap in lane_map.overlaps])
+    if lane_map.unowned:
+        common.print_section("Unowned", [words.listing(lane_map.unowned, 40)])
+
+
+def _row(lane: LaneInfo) -> list[str]:
+    lists = [words.listing(items, 8) for items in (lane.owns, lane.holders, lane.waiters)]
+    return [lane.name, lane.agent or "", *lists]
+
+
+def _overlap_line(overlap: LaneOverlap) -> str:
+    return f"{' and '.join(overlap.lanes)}: {' meets '.join(overlap.patterns)}"
+
+
+@lanes.command()
+@common.queue_option
+@click.option("--dry-run", is_flag=True, help="Print the drafts and write nothing.")
+@common.json_option
+def suggest(dry_run: bool, as_json: bool) -> None:
+    """Draft lane files from the layout and from which files change together.
+
+    Lanes that exist are left alone. A lane binds only the tasks that name it.
+    """
+    common.only_people()
+    suggestions = lanes_api.suggest(common.open_session(), dry_run)
+    if as_json:
+        common.print_json(suggestions)
+        return
+    verb = "Would write" if dry_run else "Wrote"
+    for lane in suggestions.lanes:
+        common.say(f"{verb} lanes/{lane.name}.md: {words.listing(lane.owns, 8)}")
+    if suggestions.lanes:
+        common.say("Edit them to taste; their text goes to each task in the lane.")
+    else:
+        common.say("Nothing to add.")
+    if suggestions.shared:
+        shared = words.listing(suggestions.shared, 10)
+        common.say(f"No one lane could own these, so consider them for `shared`: {shared}")
+
+
+@lanes.command()
+@common.queue_option
+@click.argument("name")
+def remove(name: str) -> None:
+    """Remove a lane. Deleting its file is not enough: that could be an accident, so its last contents stay in use."""
+    common.only_people()
+    common.say(f"Removed lane {lanes_api.remove(common.open_session(), name)}.")

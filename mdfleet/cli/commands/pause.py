@@ -1,0 +1,29 @@
+"""The `pause` command."""
+
+from __future__ import annotations
+
+import click
+
+from mdfleet.cli import common
+
+
+@click.command()
+@common.queue_option
+@common.optional_id_argument
+@common.json_option
+def pause(task_id: str | None, as_json: bool) -> None:
+    """Start no new runs, or pause one task.
+
+    Runs that are under way finish and land, and the pause holds across restarts. With an ID, that task alone is
+    stopped and moved to blocked/, and its work is kept.
+
+    \b
+      mdfleet pause
+      mdfleet pause list-orders
+    """
+    fleet = common.open_user_fleet()
+    if task_id is None:
+        common.print_result(fleet.pause(), as_json, "Paused. `mdfleet resume` lets it go on.")
+    else:
+        task = fleet.pause(task_id)
+        common.print_result(task, as_json, f"Paused {task.id}. `mdfleet resume {task.id}` lets it go on.")

@@ -1,0 +1,78 @@
+"""The `run` command."""
+
+from __future__ import annotations
+
+import contextlib
+import logging
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import click
+
+from mdfleet.cli import common, running
+from mdfleet.errors import MdfleetError
+from mdfleet.store.board import Board
+
+logger = logging.getLogger(__name__)
+
+
+@click.command()
+@common.queue_option
+@click.option("--until-idle", is_flag=True, help="Exit when nothing more can be done: 0 if all is finished, else 3.")
+@running.until_option
+@click.option("--log", type=click.Path(path_type=Path), hidden=True, help="The file that standard output goes to.")
+def run(until_idle: bool, until: str | None, log: Path | None) -> None:
+    """Supervise the queue: start agents, check their work, land it.
+
+    On a terminal it shows the board of `watch`. Ctrl-C stops the agents and keeps their work; the next run goes on
+    from there.
+
+    \b
+      mdfleet run
+      mdfleet run --until-idle
+      mdfleet run --until 07:00
+    """
+    common.only_people()
+    board = common.open_board()
+    deadline = running.parse_deadline(until)
+    try:
+        unfinished = _supervise(board, deadline, until_idle, log)
+    except (MdfleetError, OSError):
+        raise
+    except Exception:
+        # A night's run cannot be repeated with --verbose, so its traceback is always logged.
+        logger.exception("the supervisor crashed")
+        raise
+    if until_idle and unfinished:
+        for task_id, why in unfinished.items():
+            common.say(f"{task_id} {why}")
+        sys.exit(common.NOTHING_TO_DO)
+
+
+def _supervise(board: Board, deadline: float, until_idle: bool, log: Path | None) -> dict[str, str]:
+    """Run a supervisor until it stops. Returns why each unfinished task is not done."""
+    from mdfleet.cli import live
+    from mdfleet.notify.notifier import notifying
+    from mdfleet.supervisor.loop import Supervisor
+
+    with live.showing(board) as show:
+        print_event = partial(_print_event, show, log)
+        board.listeners.append(lambda event: print_event(str(event)))
+        supervisor = Supervisor(board, print_event, deadline)
+        running.stop_on_signals(supervisor)
+        with notifying(board, print_event, until_idle):
+            return supervisor.run(until_idle)
+
+
+def _print_event(show: Callable[[str], None], log: Path | None, text: str) -> None:
+    """Print a line with the time, and rotate the log once it is too large."""
+    with contextlib.suppress(OSError):  # A closed terminal must not keep the work from being saved.
+        show(f"{time.strftime('%H:%M:%S')} " + text.replace("\n", "\n         "))
+        if log and log.stat().st_size > running.MAX_LOG_BYTES:
+            shutil.copy(log, log.with_suffix(".older"))
+            os.truncate(log, 0)

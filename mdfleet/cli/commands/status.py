@@ -1,0 +1,86 @@
+"""The `status` command."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import asdict
+
+import click
+
+from mdfleet import words
+from mdfleet.api.status import ClusterInfo, Status
+from mdfleet.cli import common
+
+
+@click.command()
+@common.queue_option
+@common.json_option
+def status(as_json: bool) -> None:
+    """Show who is supervising, the counts, and what needs you.
+
+    \b
+      mdfleet status
+      mdfleet status --json
+    """
+    result = common.open_fleet().status()
+    if as_json:
+        common.print_json(result)
+        return
+    _print_row("Queue", result.queue)
+    _print_row("Supervisor", _supervisor_line(result))
+    _print_row("Tasks", _counts_line(result))
+    if result.cluster:
+        _print_cluster(result.cluster, result.running)
+    if result.today.tokens or result.daily_budget:
+        _print_row("Today", _spending_line(result))
+    _print_list("Waiting for you", [f"{question.id}: {question.status}" for question in result.questions])
+    _print_list("Notices", result.notices)
+    _print_list("Ignored files", [f"{ignored.file}: {ignored.why}" for ignored in result.ignored])
+
+
+def _print_row(label: str, text: str) -> None:
+    common.say(f"{label:<12}{text}")
+
+
+def _print_list(title: str, lines: list[str]) -> None:
+    common.print_section(title, [words.one_line(line, 600) for line in lines])
+
+
+def _supervisor_line(result: Status) -> str:
+    if result.started is None:
+        line = "not running; start it with `mdfleet run`"
+    else:
+        line = f"process {result.pid} on {result.host}, up {words.duration(time.time() - result.started)}"
+    if result.paused_by:
+        line += f"; paused by {result.paused_by}"
+    return line
+
+
+def _counts_line(result: Status) -> str:
+    counts = ", ".join(f"{count} {state}" for state, count in asdict(result.counts).items())
+    return f"{counts}; {words.plural(result.max_concurrent, 'slot')}"
+
+
+def _print_cluster(info: ClusterInfo, supervised: bool) -> None:
+    from mdfleet.cluster.nodes import ClusterStatus
+
+    cluster = ClusterStatus.load(asdict(info))
+    line = str(cluster)
+    if supervised and cluster.nodes:
+        line += f"; {words.plural(cluster.running, 'job')} running, {cluster.waiting} waiting"
+    _print_row("Cluster", line)
+    for node in cluster.nodes:
+        _print_row("", f"{node}: {node.offer}")
+
+
+def _spending_line(result: Status) -> str:
+    today = result.today
+    if not today.tokens:
+        line = "nothing spent"
+    elif today.cost_usd is None:
+        line = f"{words.amount(today.tokens)} tokens, cost unknown"
+    else:
+        line = f"{words.amount(today.tokens)} tokens, {words.dollars(today.cost_usd)}"
+    if result.daily_budget:
+        line += f"; the budget is {result.daily_budget}"
+    return line

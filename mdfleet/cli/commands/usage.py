@@ -1,0 +1,152 @@
+"""The `usage` command."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator, Mapping, Sequence
+
+import click
+
+from mdfleet import words
+from mdfleet.api.errors import BadUsage
+from mdfleet.api.usage import GROUPINGS, UsageGroup, UsageReport, UsageTotal
+from mdfleet.cli import common
+
+_TASKS_SHOWN = 10  # Without --by, only the costliest tasks are listed.
+_HEADINGS = ("RUNS", "TOKENS", "COST", "LANDED", "PER LANDED")
+_COLUMN_GAP = "  "
+_MIN_NAME_WIDTH = 12
+
+
+@click.command()
+@common.queue_option
+@click.option("--by", type=click.Choice(GROUPINGS), multiple=True, help="Only this grouping; may be repeated.")
+@click.option("--since", metavar="WHEN", help="Only runs that ended since: 12h, 7d, today, 23:00 or a date.")
+@common.json_option
+def usage(by: tuple[str, ...], since: str | None, as_json: bool) -> None:
+    """Show the tokens and money spent, and the cost of a landed task.
+
+    A run counts on the day that it ended, whatever became of its task. A landed task counts where its last run does.
+
+    \b
+      mdfleet usage
+      mdfleet usage --since 12h
+      mdfleet usage --by model --by day --json
+    """
+    try:
+        report = common.open_fleet().usage(since, by)
+    except BadUsage as error:
+        raise click.BadParameter(words.printable(str(error)), param_hint="--since") from None
+    if as_json:
+        common.print_json(report)
+    else:
+        _print_report(report, task_limit=None if by else _TASKS_SHOWN)
+
+
+def _print_report(report: UsageReport, task_limit: int | None) -> None:
+    period = "so far"
+    if report.since is not None:
+        without_seconds = words.moment(report.since)[:-3]
+        period = f"since {without_seconds}"
+    if not report.total.runs:
+        common.say(f"No runs {period}.")
+        return
+
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 2000
+    common.say(textwrap.fill(_headline(report.total, period), width))
+    for line in _table_lines(report.by, task_limit, width):
+        common.say(line)
+    notes = _footnotes(report)
+    if notes:
+        common.say()
+    for note in notes:
+        common.say(textwrap.fill(note, width, subsequent_indent="  "))
+
+
+def _headline(total: UsageTotal, period: str) -> str:
+    tokens = "tokens unknown"
+    if total.tokens is not None:
+        tokens = f"{_tokens(total, 'at least ')} tokens"
+    cost = "cost unknown"
+    if total.cost_usd is not None:
+        cost = _money(total, total.cost_usd, "at least ")
+    landed = f"{words.plural(total.landed, 'task')} landed"
+    if total.cost_per_landed_usd is not None:
+        landed += f", {_money(total, total.cost_per_landed_usd, 'at least ')} each"
+    return f"{words.plural(total.runs, 'run')} {period}: {tokens}, {cost}; {landed}."
+
+
+def _table_lines(groupings: Mapping[str, Sequence[UsageGroup]], task_limit: int | None, width: int) -> Iterator[str]:
+    """Lay out one table for each grouping. They share their column widths, so that the figures line up."""
+    tables = {}
+    all_rows = []
+    for grouping, groups in groupings.items():
+        shown = groups[:task_limit] if grouping == "task" else groups
+        tables[grouping] = [[grouping.upper(), *_HEADINGS], *map(_cells, shown)]
+        all_rows += tables[grouping]
+
+    name_width, *figure_widths = (max(map(len, column)) for column in zip(*all_rows, strict=True))
+    room_for_names = width - sum(figure_widths) - len(_COLUMN_GAP) * len(figure_widths)
+    name_width = min(name_width, max(room_for_names, _MIN_NAME_WIDTH))
+
+    for grouping, rows in tables.items():
+        yield ""
+        for name, *figures in rows:
+            cells = [words.shorten(name, name_width).ljust(name_width), *map(str.rjust, figures, figure_widths)]
+            yield _COLUMN_GAP.join(cells).rstrip()
+        left_out = len(groupings[grouping]) - len(rows[1:])
+        if left_out:
+            yield f"and {left_out} more; see `mdfleet usage --by task`"
+
+
+def _cells(group: UsageGroup) -> list[str]:
+    return [
+        words.one_line(group.name or "(none)"),
+        str(group.runs),
+        _tokens(group, "≥"),
+        _money(group, group.cost_usd, "≥"),
+        str(group.landed),
+        _money(group, group.cost_per_landed_usd, "≥") if group.landed else "-",
+    ]
+
+
+def _tokens(total: UsageTotal, at_least: str) -> str:
+    """`at_least` goes before a sum that leaves some runs out."""
+    if total.tokens is None:
+        return "?"
+    if total.unmetered_runs:
+        return at_least + words.amount(total.tokens)
+    return words.amount(total.tokens)
+
+
+def _money(total: UsageTotal, dollars: float | None, at_least: str) -> str:
+    if dollars is None:
+        return "?"
+    text = words.dollars(dollars)
+    if total.cost_is_estimate:
+        text = f"~{text}"
+    if total.unpriced_runs:
+        text = at_least + text
+    return text
+
+
+def _footnotes(report: UsageReport) -> list[str]:
+    total = report.total
+    notes = []
+    if total.cost_is_estimate:
+        notes.append("~ is an estimate from tokens, where the agent reported no cost.")
+    left_out = []
+    if total.unpriced_runs:
+        left_out.append(f"{words.plural(total.unpriced_runs, 'run')} with no known cost")
+    if total.unmetered_runs:
+        left_out.append(f"{words.plural(total.unmetered_runs, 'run')} with no count of tokens")
+    if left_out:
+        notes.append(f"? is unknown, and ≥ is at least: the sums leave out {' and '.join(left_out)}.")
+    if report.needs_prices:
+        tables = words.listing(f'[prices."{name}"]' for name in report.needs_prices)
+        notes.append(
+            f"To price runs, set `input` and `output`, in dollars a million tokens, under {tables} in mdfleet.toml."
+        )
+    return notes

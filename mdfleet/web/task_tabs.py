@@ -1,0 +1,91 @@
+"""The tabs of a task's page, and the content that task.html shows in each."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Any
+
+from mdfleet import words
+from mdfleet.api.convert import to_dict
+from mdfleet.api.fleet import Fleet
+from mdfleet.model import markdown
+from mdfleet.store import task_parts
+from mdfleet.store.reader import TaskFile
+from mdfleet.store.view import Json
+from mdfleet.system import files
+from mdfleet.web.dashboard import Dashboard
+
+_MAX_LOG_CHARACTERS = 60_000
+_MAX_DIFF_LINES = 3000
+_MAX_DIFF_LINE_LENGTH = 2000
+
+
+def names(task_file: TaskFile) -> list[str]:
+    tabs = ["task"]
+    if task_file.task.rivals:
+        tabs.append("comparison")
+    elif task_file.task.experiment:
+        tabs.append("experiment")
+    return [*tabs, *task_parts.NAMES, "evidence", "history"]
+
+
+def content(dashboard: Dashboard, task_file: TaskFile, tab: str, agent: str | None) -> Any:
+    """Return a tab's content, or an empty value if it has none. `agent` chooses the diff that a comparison shows."""
+    fleet = dashboard.fleet
+    match tab:
+        case "task":
+            return _header_and_body(task_file.text())
+        case "evidence":
+            sections = markdown.sections(task_file.text())
+            return "\n\n".join(section.text for section in sections if section.name == "Evidence")
+        case "history":
+            return fleet.history(task_file.id)[::-1]
+        case "log":
+            return words.tail(fleet.read(task_file.id, tab), _MAX_LOG_CHARACTERS)
+        case "diff":
+            return _shortened_diff(fleet.read(task_file.id, tab))
+        case "experiment":
+            return _experiment(dashboard.layout.notes / task_file.id)
+        case "comparison":
+            return _comparison(fleet, task_file.id, agent)
+        case _:
+            return fleet.read(task_file.id, tab)
+
+
+def _header_and_body(text: str) -> Json:
+    """Split off the frontmatter, and drop the title and an empty Answer heading, which the page shows elsewhere."""
+    header = None
+    frontmatter = re.match(r"(?s)---\n(.*?)\n---\n", text)
+    if frontmatter:
+        header = frontmatter[1]
+        text = text[frontmatter.end() :]
+    return {"header": header, "body": re.sub(r"\A\s*# .*\n?|## Answer\s*\Z", "", text)}
+
+
+def _shortened_diff(diff: str) -> Json | None:
+    if not diff:
+        return None
+    lines = diff.rstrip("\n").split("\n")
+    shown = [words.shorten(line, _MAX_DIFF_LINE_LENGTH) for line in lines[:_MAX_DIFF_LINES]]
+    return {"lines": shown, "left_out": len(lines) - len(shown)}
+
+
+def _experiment(notes: Path) -> Json | None:
+    # The page shows the title and the plot itself, so both are taken out of the report.
+    report = re.sub(r"\A# .*\n|!\[Progress\]\(progress\.svg\)", "", files.read_text(notes / "report.md"))
+    plot_signature = files.signature(notes / "progress.svg")
+    if plot_signature:
+        return {"report": report, "plot_version": plot_signature[2]}
+    if report:
+        return {"report": report, "plot_version": None}
+    return None
+
+
+def _comparison(fleet: Fleet, task_id: str, agent: str | None) -> Json:
+    entries = fleet.compare(task_id).entries
+    diff = None
+    for entry in entries:
+        if entry.label == agent:
+            diff = _shortened_diff(fleet.entry_diff(task_id, entry.label).diff)
+    return {"entries": [to_dict(entry) for entry in entries], "diff": diff}
