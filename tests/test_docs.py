@@ -1,12 +1,14 @@
 """Every command, flag, key, field and variable that the docs name exists, and every one that exists is named there."""
 
 import dataclasses
+import inspect
 import re
 from pathlib import Path
 
 import click
 import pytest
 
+from mdfleet import Fleet
 from mdfleet.cli.main import cli
 from mdfleet.config import settings
 from mdfleet.config.layout import Layout
@@ -15,10 +17,11 @@ from mdfleet.config.ray_settings import RAY_KEYS
 from mdfleet.model import experiment, lane, task
 from mdfleet.store.board import Board
 from mdfleet.store.view import View
+from mdfleet.web import json_api
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
-# With these mdfleet talks to itself, to its own plugin and to the shell's completion.
+# mdfleet uses these only to talk to itself, to its own plugin and to the shell's completion.
 PRIVATE = {"--log", "MDFLEET_MARK", "MDFLEET_NODE_MARK", "MDFLEET_SUPERVISOR"}
 PRIVATE |= {"MDFLEET_GUARD", "MDFLEET_SHELL_RULES", "MDFLEET_COMPLETE"}
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
@@ -101,7 +104,7 @@ def test_the_tables_of_commands_are_the_commands():
 def test_a_commands_rows_have_its_flags(name):
     keys = {*task.SCHEMA.readers, *experiment.READERS, "auto", "pick"} - {"kind", "reverts"}
     keys = {f"--{key.replace('_', '-')}" for key in keys}
-    said_once = {"--json", "--queue", *PRIVATE, *(keys if name == "add" else ())}
+    said_once = {"--json", "--queue", "--verbose", *PRIVATE, *(keys if name == "add" else ())}
     assert_same(reference()[name] - said_once, flags(COMMANDS[name]) - said_once)
     assert name != "add" or not keys - flags(COMMANDS[name]), keys - flags(COMMANDS[name])
 
@@ -148,6 +151,19 @@ def test_the_json_fields(fleet):
     fleet.drop("task")
     view = View(Board(Layout(fleet.queue)))
     assert_same(listed("commands.md", "JSON"), view.describe(view.board.require("task")).keys())
+
+
+def test_the_python_api_lists_every_method_of_fleet():
+    methods = {name for name, member in vars(Fleet).items() if inspect.isfunction(member) and name[0] != "_"}
+    assert_same({call.partition("(")[0] for call in listed("python-api.md", "Operations")}, methods)
+
+
+def test_the_dashboard_lists_every_route():
+    routes = set()
+    for route in json_api.ROUTES:
+        method = "POST" if "POST" in route.methods else "GET"
+        routes.add(f"{method} {route.path.format(id='ID', part='PART')}")
+    assert_same(listed("dashboard.md", "API"), routes)
 
 
 def test_the_environment_variables():

@@ -129,6 +129,21 @@ def test_answer_retry_and_cancel_are_told_in_the_history_under_the_persons_name(
     assert "The first" in bare.git("show", "HEAD^:todo/a.md", cwd=bare.queue)
 
 
+def test_one_task_can_be_paused_resumed_and_approved(mdfleet, bare):
+    bare.drop("alpha")
+    assert "Paused alpha" in mdfleet("pause", "al").stdout
+    assert bare.state("alpha") == "blocked"
+    assert not mdfleet.json("status")["paused"]
+    assert "nothing to approve" in mdfleet("approve", "alpha", code=1).stderr
+    assert mdfleet.json("resume", "alpha")["state"] == "todo"
+
+    board = Board(locate.find(None))
+    actions.block(board, board.require("alpha"), Block.PLAN, "agent script", "Is this plan right?")
+    assert "is not paused" in mdfleet("resume", "alpha", code=1).stderr
+    assert mdfleet("approve", "alpha").stdout == "Approved alpha.\n"
+    assert board.record("alpha").approvals.plan
+
+
 def test_history_includes_what_was_done_since_the_last_commit(mdfleet, bare):
     bare.drop("a")
     assert "added by a person" in mdfleet("task", "a", "history").stdout
@@ -167,7 +182,19 @@ def test_every_command_has_an_example_that_uses_real_flags(mdfleet):
 
 
 @pytest.mark.parametrize(
-    "command", ["init", "run", "answer a yes", "retry a", "cancel a", "undo a", "claim", "config set check=true"]
+    "command",
+    [
+        "init",
+        "run",
+        "answer a yes",
+        "approve a",
+        "retry a",
+        "cancel a",
+        "undo a",
+        "pause a",
+        "claim",
+        "config set check=true",
+    ],
 )
 def test_a_persons_commands_are_refused_inside_a_run(mdfleet, bare, command):
     refused = mdfleet(*command.split(), code=1, env={"MDFLEET_RUN": str(bare.root)})

@@ -1,8 +1,10 @@
 """The JSON API, and the pages as plain HTTP."""
 
+from pathlib import Path
+
 import pytest
 
-from mdfleet.web import render
+from mdfleet.web import json_api, render
 
 
 def test_tasks_are_steered_through_the_api_and_the_audit_trail_names_the_dashboard(fleet, dashboard):
@@ -65,6 +67,10 @@ def test_bad_requests_are_told_why_and_change_nothing(fleet, dashboard, ask):
         ("/api/tasks", {"title": "A", "lane": "none-such"}, 400, "none-such"),
         ("/api/tasks", {"title": "A", "paths": {"a": 1}}, 400, "list of strings"),
         ("/api/tasks", {"title": "A", "description": "x" * 2**20}, 413, "1 MiB"),
+        ("/api/tasks", {"title": "A", "attach": ["README.md"]}, 400, "`attach` is not known"),
+        ("/api/send", {"to": "nobody", "text": "Hello"}, 404, "no lane or task nobody"),
+        ("/api/stop", {"now": "yes"}, 400, "true or false"),
+        ("/api/tasks/asked/pick", {"agent": "claude"}, 409, "not a comparison"),
         ("/api/tasks/asked/answer", {"text": " "}, 400, "empty"),
         ("/api/tasks/ask/answer", {"text": "A prefix"}, 404, "no task ask"),
         ("/api/tasks/asked/pause", {}, 409, "cannot be paused"),
@@ -75,6 +81,44 @@ def test_bad_requests_are_told_why_and_change_nothing(fleet, dashboard, ask):
     for path in ("/tasks/asked/comparison", "/api/tasks/asked/secrets", "/tasks/%00", "/tasks/asked/progress.svg"):
         dashboard.get(path, status=404)
     assert [(task["id"], task["state"]) for task in dashboard.get("/api/tasks").json] == [("asked", "blocked")]
+
+
+def test_a_task_is_sent_claimed_handed_in_and_undone_through_the_api(fleet, dashboard):
+    fleet.lane("docs", "docs/**")
+    request = dashboard.post("/api/send", {"to": "docs", "text": "Explain the orders page"}).json
+    assert (request["lane"], request["filed"]) == ("docs", True)
+    route = f"/api/tasks/{request['id']}"
+    assert not dashboard.post("/api/send", {"to": request["id"], "text": "Mention paging"}).json["filed"]
+    (hit,) = dashboard.get("/api/search?q=paging").json
+    assert "Mention paging" in dashboard.get(f"/api/search?show={hit['path']}").json["text"]
+
+    dashboard.post(f"{route}/pause")
+    assert dashboard.get("/api/ready").json == []
+    assert dashboard.post("/api/claim").json is None
+    assert dashboard.post(f"{route}/resume").json["ready"]
+    assert dashboard.post("/api/claim").json["claimed_by"] == "ada on the dashboard"
+    assert dashboard.post(f"{route}/release").json["state"] == "todo"
+
+    worktree = Path(dashboard.post(f"{route}/claim").json["worktree"])
+    (worktree / "docs").mkdir()
+    (worktree / "docs/orders.md").write_text("Orders\n")
+    dashboard.post(f"{route}/done", {"summary": "Explained", "subject": "Document the orders page"})
+    supervisor = fleet.start()
+    fleet.until(request["id"], "done")
+    assert fleet.git("log", "-1", "--format=%s") == "Document the orders page"
+
+    fleet.until(dashboard.post(f"{route}/undo").json["id"], "done")
+    assert not (fleet.repo / "docs/orders.md").exists()
+    assert dashboard.post("/api/stop").json["pid"] == supervisor.process.pid
+    assert supervisor.process.wait(60) == 0
+
+
+def test_every_route_needs_the_token_and_the_right_origin(dashboard):
+    for route in json_api.ROUTES:
+        method = "POST" if "POST" in route.methods else "GET"
+        path = route.path.format(id="a", part="log")
+        dashboard.request(method, path, status=401, bearer=False)
+        dashboard.request(method, path, status=403, Origin="http://other.invalid")
 
 
 def test_a_long_queue_is_shown_a_page_at_a_time_and_can_be_searched(fleet, dashboard):
@@ -98,6 +142,9 @@ def test_experiments_and_comparisons_have_their_own_tabs(fleet, dashboard):
     assert "<svg" in plot.text and "sandbox" in plot.headers["content-security-policy"]
     compared = dashboard.get("/tasks/race/comparison?agent=other").text
     assert "+rival" in compared and 'name="text" value="script"' in compared
+    assert dashboard.get("/api/tasks/race/compare").json == fleet.json("compare", "race")
+    assert "+rival" in dashboard.get("/api/tasks/race/compare?agent=other").json["diff"]
+    assert dashboard.post("/api/tasks/race/pick", {"agent": 2}).json["picked"] == "other"
 
 
 @pytest.mark.parametrize(
