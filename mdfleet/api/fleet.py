@@ -10,9 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
-from mdfleet.api import tasks
 from mdfleet.api.session import Session, open_session
-from mdfleet.api.tasks import TaskInfo
 from mdfleet.store import supervisor_status
 
 if TYPE_CHECKING:
@@ -25,6 +23,7 @@ if TYPE_CHECKING:
     from mdfleet.api.status import Status
     from mdfleet.api.steering import CancelledTask, Revert
     from mdfleet.api.supervision import StopRequest
+    from mdfleet.api.tasks import TaskInfo
     from mdfleet.api.usage import Since, UsageReport
 
 
@@ -72,7 +71,7 @@ class Fleet:
 
     def add(self, title: str, description: str = "", **keys: Any) -> TaskInfo:
         """File a task. `keys` are its frontmatter, such as `priority=1`, and `attach` takes a list of files."""
-        from mdfleet.api import filing
+        from mdfleet.api import filing, tasks
 
         return tasks.describe(self._session, filing.add(self._session, title, description, keys))
 
@@ -104,14 +103,20 @@ class Fleet:
         limit: int | None = None,
     ) -> list[TaskInfo]:
         """List the unfinished tasks in scheduling order. `all` adds the finished ones."""
+        from mdfleet.api import tasks
+
         return tasks.list_tasks(self._session, all, state, label, lane, limit)
 
     def ready(self, limit: int | None = None) -> list[TaskInfo]:
         """List the tasks that could start now, in scheduling order."""
+        from mdfleet.api import tasks
+
         return tasks.list_ready(self._session, limit)
 
     def task(self, id: str) -> TaskInfo:
         """Return one task."""
+        from mdfleet.api import tasks
+
         return tasks.describe(self._session, self._session.find(id))
 
     def full_id(self, id: str) -> str:
@@ -120,10 +125,14 @@ class Fleet:
 
     def read(self, id: str, part: str = "text") -> str:
         """Return a task's "text", "log", "plan", "knowledge" or "diff". It is empty if the task has none yet."""
+        from mdfleet.api import tasks
+
         return tasks.read_part(self._session, id, part)
 
     def follow(self, id: str) -> Iterator[str]:
         """Yield a task's log as it grows, until the task is done or blocked."""
+        from mdfleet.api import tasks
+
         return tasks.follow_log(self._session, id)
 
     def history(self, id: str) -> list[HistoryEntry]:

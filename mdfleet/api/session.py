@@ -1,4 +1,7 @@
-"""What every operation needs: which queue it works on, who is acting, and how changes reach the audit trail."""
+"""What every operation needs: which queue it works on, who is acting, and how changes reach the audit trail.
+
+Every command opens a session, so the modules that only some commands need are imported late.
+"""
 
 from __future__ import annotations
 
@@ -8,17 +11,19 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mdfleet import words
 from mdfleet.config import locate
 from mdfleet.config.layout import Layout, home
 from mdfleet.errors import MdfleetError
-from mdfleet.model.usage import Usage
-from mdfleet.store import actions, view
 from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
-from mdfleet.store.view import Json, View
+
+if TYPE_CHECKING:
+    from mdfleet.model.usage import Usage
+    from mdfleet.store.view import Json, View
 
 logger = logging.getLogger(__name__)
 
@@ -49,21 +54,29 @@ class Session:
 
     def find(self, task_id: str) -> TaskFile:
         """Return the task with this id, file name or unique prefix."""
+        from mdfleet.store import actions
+
         self.require_queue()
         return actions.resolve(self.board, task_id)
 
     def view(self) -> View:
         """Read the whole queue."""
+        from mdfleet.store.view import View
+
         self.require_queue()
         return View(self.board)
 
     def describe(self, task_file: TaskFile) -> Json:
+        from mdfleet.store import view
+
         return view.describe(self.board, task_file)
 
     def finished(self, queue_view: View) -> Iterable[TaskFile]:
         return queue_view.finished()
 
     def used_today(self) -> Usage:
+        from mdfleet.store import view
+
         return view.used_today(self.board)
 
     def require_queue(self) -> None:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from mdfleet.api.convert import to_result
 from mdfleet.api.session import Session
 from mdfleet.budgets.accounts import Accounts, Cooldown
 from mdfleet.model.states import State
@@ -14,7 +13,8 @@ from mdfleet.store import control
 from mdfleet.store.view import View
 from mdfleet.system import files
 
-_CLUSTER_TIMEOUT = 15.0
+if TYPE_CHECKING:
+    from mdfleet.api.cluster import ClusterInfo
 
 
 @dataclass(frozen=True)
@@ -36,23 +36,6 @@ class AccountCooldown:
 class SpentToday:
     tokens: int | None
     cost_usd: float | None
-
-
-@dataclass(frozen=True)
-class NodeInfo:
-    id: str
-    name: str
-    has: dict[str, int | float]
-    trouble: str
-
-
-@dataclass(frozen=True)
-class ClusterInfo:
-    address: str
-    nodes: list[NodeInfo]
-    trouble: str
-    running: int
-    waiting: int
 
 
 @dataclass(frozen=True)
@@ -157,19 +140,9 @@ def _ignored_files(view: View) -> list[IgnoredFile]:
 
 
 def _cluster(view: View, ask_cluster: bool) -> ClusterInfo | None:
-    """Return the cluster as the supervisor last saw it. With no supervisor, connect to it if `ask_cluster`."""
-    settings = view.snapshot.config.settings
-    if not settings.uses_ray:
-        return None
-    address = settings.ray.address
-    if view.supervisor and view.supervisor.cluster:
-        return to_result(view.supervisor.cluster, ClusterInfo)
-    if view.supervisor:
-        return ClusterInfo(address, nodes=[], trouble="", running=0, waiting=0)
-    if not ask_cluster:
+    if not view.snapshot.config.settings.uses_ray:
         return None
 
-    from mdfleet.cluster.link import ClusterLink
+    from mdfleet.api import cluster
 
-    with closing(ClusterLink(address, view.board.layout.state_dir / "ray.log")) as link:
-        return to_result(asdict(link.settled(_CLUSTER_TIMEOUT)), ClusterInfo)
+    return cluster.describe(view, ask_cluster)

@@ -20,7 +20,6 @@ import click
 from mdfleet import __version__, words
 from mdfleet.cli import verbose
 from mdfleet.errors import MdfleetError
-from mdfleet.system import logs
 
 logger = logging.getLogger(__name__)
 
@@ -99,9 +98,9 @@ def _explain(error: MdfleetError | OSError) -> str:
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.option("--queue", metavar="DIR", help="The queue to use, instead of the project's or the central one.")
-@click.option("--verbose", "is_verbose", is_flag=True, help="Log versions, each step and tracebacks, for a bug report.")
+@verbose.option
 @click.version_option(__version__, prog_name="mdfleet")
-def cli(queue: str | None, is_verbose: bool) -> None:
+def cli(queue: str | None) -> None:
     """Run a fleet of coding agents from a folder of markdown files.
 
     \b
@@ -111,9 +110,6 @@ def cli(queue: str | None, is_verbose: bool) -> None:
 
     Any unique prefix of a task's id will do.
     """
-    logs.configure(verbose=False)
-    if is_verbose:
-        verbose.turn_on()
     if queue:
         os.environ["MDFLEET_QUEUE"] = queue
 

@@ -7,6 +7,7 @@ import logging
 import click
 
 from mdfleet import __version__
+from mdfleet.cli.common import F
 from mdfleet.system import logs
 
 logger = logging.getLogger(__name__)
@@ -16,25 +17,34 @@ def is_on() -> bool:
     return logger.isEnabledFor(logging.DEBUG)
 
 
-def turn_on() -> None:
-    import platform
-
-    logs.configure(verbose=True)
-    python = platform.python_version()
-    logger.debug("mdfleet %s, Python %s, %s, %s", __version__, python, _git_version(), platform.platform())
+def option(function: F) -> F:
+    """Give the top command its `--verbose`. The option sets up logging whether or not it is given."""
+    text = "Log versions, each step and tracebacks, for a bug report."
+    return click.option("--verbose", is_flag=True, expose_value=False, callback=_set_up_logging, help=text)(function)
 
 
 def add_hidden_option(command: click.Command) -> None:
     """Let `--verbose` also follow the name of this command, or of one of its subcommands."""
-    command.params.append(click.Option(["--verbose"], is_flag=True, hidden=True, expose_value=False, callback=_on_flag))
+    command.params.append(click.Option(["--verbose"], is_flag=True, hidden=True, expose_value=False, callback=_turn_on))
     if isinstance(command, click.Group):
         for subcommand in command.commands.values():
             add_hidden_option(subcommand)
 
 
-def _on_flag(ctx: click.Context, _: click.Parameter, given: bool) -> None:
-    if given and not is_on() and not ctx.resilient_parsing:
-        turn_on()
+def _set_up_logging(ctx: click.Context, parameter: click.Parameter, given: bool) -> None:
+    logs.configure(verbose=False)
+    _turn_on(ctx, parameter, given)
+
+
+def _turn_on(ctx: click.Context, _: click.Parameter, given: bool) -> None:
+    if not given or is_on() or ctx.resilient_parsing:
+        return
+
+    import platform
+
+    logs.configure(verbose=True)
+    python = platform.python_version()
+    logger.debug("mdfleet %s, Python %s, %s, %s", __version__, python, _git_version(), platform.platform())
 
 
 def _git_version() -> str:

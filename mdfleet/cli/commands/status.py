@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import time
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
 from mdfleet import words
-from mdfleet.api.status import ClusterInfo, Status
+from mdfleet.api.status import Status
 from mdfleet.cli import common
+
+if TYPE_CHECKING:
+    from mdfleet.api.cluster import ClusterInfo
 
 
 @click.command()
