@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from mdfleet import words
 from mdfleet.config import locate
 from mdfleet.config.layout import Layout, home
-from mdfleet.errors import MdfleetError
+from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.store.board import Board
 from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
@@ -56,6 +56,8 @@ class Session:
         """Return the task with this id, file name or unique prefix."""
         from mdfleet.store import actions
 
+        if not isinstance(task_id, str):
+            raise BadInput("a task's id must be a string", "For a TaskInfo, give its `id`.")
         self.require_queue()
         return actions.resolve(self.board, task_id)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from mdfleet import words
 from mdfleet.api import keys as task_keys
 from mdfleet.api.convert import require_text
-from mdfleet.api.errors import MdfleetError
+from mdfleet.api.errors import BadInput, MdfleetError
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, describe, describe_all, reread
 from mdfleet.model.states import Block, State
@@ -126,6 +126,8 @@ def _find_unchanged(session: Session, task_id: str, question_id: str | None) -> 
 
 def _find_all(session: Session, task_ids: Iterable[str]) -> list[TaskFile]:
     """Find each task once, however often it is named."""
+    if isinstance(task_ids, str):  # Each of its letters would be taken for the prefix of an id.
+        raise BadInput("`ids` must be a list of ids, not one string")
     found = {}
     for task_id in task_ids:
         task_file = session.find(task_id)

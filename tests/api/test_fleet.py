@@ -110,6 +110,15 @@ def test_a_bad_key_or_value_files_nothing(api):
     assert api.tasks(all=True) == []
 
 
+def test_an_id_of_the_wrong_type_changes_nothing(api, fleet):
+    fleet.drop("a")
+    with pytest.raises(BadInput, match="must be a string"):
+        api.cancel(api.task("a"))
+    with pytest.raises(BadInput, match="must be a list"):
+        api.cancel_many("a")
+    assert fleet.state("a") == "todo"
+
+
 def test_an_error_has_the_words_that_the_cli_prints(api, fleet):
     with pytest.raises(NoSuchTask) as raised:
         api.task("nothing")
