@@ -15,7 +15,7 @@ from mdfleet.model import globs
 from mdfleet.model.verbs import Verb
 from mdfleet.onboarding import lane_drafts
 from mdfleet.reports import lane_map
-from mdfleet.runs.edit_guard import protected_patterns
+from mdfleet.runs.edit_guard import protected_paths
 from mdfleet.system import files
 
 
@@ -97,7 +97,7 @@ def suggest(session: Session, dry_run: bool) -> LaneSuggestions:
         for lane in config.lanes.values():
             owned += lane.owns
         settings = config.settings.for_repo(repo)
-        taken = [*owned, *settings.shared, *protected_patterns(board, repo, settings)]
+        taken = [*owned, *settings.shared, *protected_paths(board.layout, repo, settings)]
         free = [path for path in _tracked_files(session, repo) if not globs.matches(taken, path)]
         commits = lane_drafts.recent_changes(pool_of(board.layout, repo).repo)
         drafts, shared = lane_drafts.suggest(free, commits, config.lanes, owned)

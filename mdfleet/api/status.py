@@ -101,7 +101,7 @@ def build(session: Session, ask_cluster: bool) -> Status:
 
 
 def _current_cooldowns(view: View) -> dict[str, Cooldown]:
-    cooldowns = Accounts(view.board.layout).rests
+    cooldowns = Accounts(view.board.layout).cooldowns
     return {account: cooldown for account, cooldown in cooldowns.items() if cooldown.until > view.snapshot.now}
 
 

@@ -34,7 +34,7 @@ def stop(session: Session, now: bool) -> StopRequest:
     with session.changing("stop") as board:
         supervisor = supervisor_status.read(board.layout)
         if supervisor is None:
-            from mdfleet.supervisor.recovery import end_orphans
+            from mdfleet.runs.orphans import end_orphans
 
             return StopRequest(pid=None, started=None, ended_runs=end_orphans(board.layout))
         control.stop(board, session.by, supervisor.started, now)
