@@ -17,8 +17,9 @@ demo: $(VENV)/installed
 test: $(VENV)/installed
 	$(BIN)/pytest -n auto --dist worksteal -m 'not slow' $(ARGS)
 
+# Runs the slow tests too, and starts every command afresh. See tests/support/forked.py.
 test-all: $(VENV)/installed
-	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+	EXEC_MDFLEET=1 $(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 # Runs a short part of the tests on conda-forge's newest git and Python.
 # To upgrade them, delete .tools/newest and .venv/newest.

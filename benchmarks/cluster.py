@@ -44,7 +44,7 @@ def measure(runner):
             return time.perf_counter() - began
 
         began = time.perf_counter()
-        if runner == "ray" and (trouble := connection.link(board.layout, "auto").settled(60).trouble):
+        if runner == "ray" and (trouble := connection.get_link(board.layout, "auto").wait_for_status(60).trouble):
             sys.exit(trouble)
         return {
             "Connecting, once": time.perf_counter() - began if runner == "ray" else None,

@@ -41,7 +41,7 @@ class BadInput(MdfleetError):
         return BadInput(re.sub(r"^line \d+: ", "", self.cause), self.fix)
 
 
-class Killed(MdfleetError):
+class ProcessKilled(MdfleetError):
     """A helper process was killed from outside, as when memory runs out. This is not a negative result."""
 
 
@@ -49,13 +49,13 @@ class Unavailable(MdfleetError):
     """A check or measurement cannot be run at the moment. The work is not at fault, and waits."""
 
 
-class Unmet(Unavailable):
+class NeedsUnmet(Unavailable):
     """No node of the cluster can run a job until the user changes the job or the cluster."""
 
 
 def is_transient(error: BaseException) -> bool:
     """Whether the machine is at fault and not the task, so that the step should be tried again."""
-    return isinstance(error, Killed | Unavailable) or is_disk_full(error)
+    return isinstance(error, ProcessKilled | Unavailable) or is_disk_full(error)
 
 
 def is_disk_full(error: BaseException) -> bool:

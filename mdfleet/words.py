@@ -64,7 +64,7 @@ def duration(seconds: float) -> str:
     return f"{whole_seconds}s"
 
 
-def amount(count: int) -> str:
+def short_count(count: int) -> str:
     """Abbreviate a count, as in "1.2k" or "3.4M"."""
     if count >= 1_000_000:
         return f"{count / 1_000_000:.1f}M"
@@ -73,7 +73,7 @@ def amount(count: int) -> str:
     return str(count)
 
 
-def size(count: int) -> str:
+def file_size(count: int) -> str:
     """Format a number of bytes."""
     if count >= 1024**3:
         return f"{count / 1024**3:,.1f} GB"
@@ -88,7 +88,7 @@ def dollars(cost: float) -> str:
     return f"${cost:.2f}"
 
 
-def moment(timestamp: float) -> str:
+def local_time(timestamp: float) -> str:
     """Format a timestamp as a local date and time."""
     timestamp = min(max(timestamp, 0), _MAX_TIMESTAMP)
     return datetime.fromtimestamp(timestamp).strftime("%Y-%m-%d %H:%M:%S")

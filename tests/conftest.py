@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from mdfleet.config.layout import Layout
-from support.fleet import Fleet
+from support.fleet import FleetDriver
 from support.real import Model
 
 settings.register_profile(
@@ -39,7 +39,7 @@ def no_real_home(tmp_path, monkeypatch):
 @pytest.fixture
 def bare(tmp_path):
     """A fleet whose repository folder is still empty."""
-    fleet = Fleet(tmp_path)
+    fleet = FleetDriver(tmp_path)
     yield fleet
     fleet.close()
 
@@ -47,7 +47,7 @@ def bare(tmp_path):
 @pytest.fixture(scope="session")
 def template(tmp_path_factory):
     """A repository and queue for `fleet` to copy, which is far quicker than running `mdfleet init` in each test."""
-    return Fleet(tmp_path_factory.mktemp("template")).make_repo().init()
+    return FleetDriver(tmp_path_factory.mktemp("template")).make_repo().init()
 
 
 @pytest.fixture

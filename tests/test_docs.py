@@ -10,7 +10,7 @@ import pytest
 
 from mdfleet import Fleet
 from mdfleet.cli.main import cli
-from mdfleet.config import settings
+from mdfleet.config import agent_settings, settings
 from mdfleet.config.layout import Layout
 from mdfleet.config.notify_settings import NOTIFY_KEYS
 from mdfleet.config.ray_settings import RAY_KEYS
@@ -22,7 +22,7 @@ from mdfleet.web import json_api
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # mdfleet uses these only to talk to itself, to its own plugin and to the shell's completion.
-PRIVATE = {"--log", "MDFLEET_MARK", "MDFLEET_NODE_MARK", "MDFLEET_SUPERVISOR"}
+PRIVATE = {"--log", "MDFLEET_MARK", "MDFLEET_SUPERVISOR"}
 PRIVATE |= {"MDFLEET_GUARD", "MDFLEET_SHELL_RULES", "MDFLEET_COMPLETE"}
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 
@@ -123,7 +123,7 @@ def test_every_command_line_in_the_docs_would_be_understood():
 def test_the_settings():
     top = {field.name for field in dataclasses.fields(settings.Settings)} - {"agents", "repos"}  # these have sections
     assert_same(listed("settings.md", "Settings"), top)
-    assert_same(listed("settings.md", "Agents"), settings.AGENT_KEYS.keys())
+    assert_same(listed("settings.md", "Agents"), agent_settings.AGENT_KEYS.keys())
     assert_same(sentence("settings.md", "Such a table takes"), settings.REPO_KEYS.keys())
     assert_same(listed("phone.md", "Settings"), NOTIFY_KEYS.keys())
     assert_same(listed("cluster.md", "Settings") - {"ray"}, RAY_KEYS.keys())

@@ -2,17 +2,17 @@
 
 import pytest
 
-from mdfleet.demo import script, stage
+from mdfleet.demo import scaffold, shop_project
 from support.browser import Dashboard, chromium, question
-from support.fleet import AGENT, Fleet, wait_for
+from support.fleet import AGENT, FleetDriver, wait_for
 from support.ntfy import Ntfy
 
 
 @pytest.fixture
 def shop(tmp_path):
-    fleet = Fleet(tmp_path, "demo/shop")
+    fleet = FleetDriver(tmp_path, "demo/shop")
     fleet.repo.rmdir()
-    stage.shop(fleet.repo.parent, None, ())
+    scaffold.create_shop(fleet.repo.parent, None, ())
     fleet.configure(agents={"script": {"command": ["sh", str(AGENT)]}})
     yield fleet
     fleet.close()
@@ -36,7 +36,7 @@ def test_questions_are_answered_by_file_command_browser_and_phone_and_the_report
         question(page, "by-browser").get_by_role("button", name="Blue").tap()
         shop.type_answer("by-file", "Red")
         shop.cli("answer", "by-command", "Green")
-        ntfy.tap(ntfy.wait("From what total is shipping free?"), script.ANSWER)
+        ntfy.tap(ntfy.wait("From what total is shipping free?"), shop_project.ANSWER)
         wait_for(lambda: len(list((shop.queue / "done").glob("*.md"))) == 11, "all to land", timeout=120)
         assert supervisor.interrupt() == 0
 
@@ -44,7 +44,7 @@ def test_questions_are_answered_by_file_command_browser_and_phone_and_the_report
     report = shop.json("report")
     answers = {entry["id"]: (entry["answer"], entry["by"]) for entry in report["answered"]}
     phone_answer, phone = answers.pop("shipping")
-    assert phone_answer == script.ANSWER and "ntfy" in phone
+    assert phone_answer == shop_project.ANSWER and "ntfy" in phone
     assert answers == {
         "by-file": ("Red", "a person"),
         "by-command": ("Green", "ada"),

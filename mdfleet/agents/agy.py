@@ -173,7 +173,7 @@ def _permission_rules(launch: Launch) -> dict[str, Any]:
     """The user's own rules are repeated, in case rules from the command line replace them."""
     rules = dict(_user_settings(launch.env).get("permissions") or {})
     allow = [f"command({prefix})" for prefix in permissions.allowed_commands(launch)]
-    deny = [f"command({prefix})" for prefix in permissions.NEVER]
+    deny = [f"command({prefix})" for prefix in permissions.ALWAYS_DENIED]
     rules["allow"] = [*rules.get("allow", []), *allow]
     rules["deny"] = [*rules.get("deny", []), *deny]
     return rules

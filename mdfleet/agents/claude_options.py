@@ -34,7 +34,7 @@ def hooks(launch: Launch) -> dict[str, Any]:
     if launch.settings.permissions != "full":
         policy = claude_approver.ApprovalPolicy(
             allowed=permissions.allowed_commands(launch),
-            never=[*permissions.NEVER, *_refused_commands(launch)],
+            never=[*permissions.ALWAYS_DENIED, *_refused_commands(launch)],
             file_utilities=list(permissions.FILE_UTILITIES),
             folders=permissions.writable_folders(launch),
             guarded=[*_OWN_SETTINGS, *_refused_names(launch)],
@@ -75,7 +75,7 @@ def permission_flags(launch: Launch) -> list[str]:
         # The utilities get no rules, because Claude Code and the approver allow them only within the run's folders.
         allowed = _bash_rules([*permissions.ALWAYS_ALLOWED, *permissions.project_commands(launch)])
         allowed += permissions.tool_rules(launch)
-        denied += _bash_rules(permissions.NEVER)
+        denied += _bash_rules(permissions.ALWAYS_DENIED)
     elif os.geteuid() == 0:  # Claude Code refuses `--dangerously-skip-permissions` for root.
         allowed = ["Bash", "WebFetch", "WebSearch"]
     else:

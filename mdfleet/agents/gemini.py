@@ -246,7 +246,7 @@ def _workspace_flags(launch: Launch) -> list[str]:
 
 def _policy_toml(launch: Launch) -> str:
     rules = [_shell_rule(prefix, "allow", priority=1) for prefix in permissions.allowed_commands(launch)]
-    rules += [_shell_rule(prefix, "deny", priority=999) for prefix in permissions.NEVER]
+    rules += [_shell_rule(prefix, "deny", priority=999) for prefix in permissions.ALWAYS_DENIED]
     return tomlkit.dumps({"rule": rules})
 
 

@@ -231,7 +231,7 @@ def _permission_rules(launch: Launch) -> dict[str, dict[str, str]]:
     for variable in _SETTABLE_VARIABLES:
         for prefix in project_commands:
             shell_rules[f"{variable}=* {prefix} *"] = "allow"
-    for prefix in permissions.NEVER:
+    for prefix in permissions.ALWAYS_DENIED:
         shell_rules[f"{prefix} *"] = "deny"
     folder_rules = {"*": "deny"}
     for folder in permissions.writable_folders(launch):

@@ -13,7 +13,7 @@ from mdfleet.errors import MdfleetError
 
 ALWAYS_ALLOWED = ("git", "mdfleet")
 # These commands reach beyond the run's worktree. The stash and the config, for example, are shared by all worktrees.
-NEVER = ("git push", "git stash", "git config", "git -C", "git worktree", "git update-ref")
+ALWAYS_DENIED = ("git push", "git stash", "git config", "git -C", "git worktree", "git update-ref")
 NETWORK = "network"  # This entry in `allow` opens a sandbox to the network.
 # The arguments of these utilities may name files.
 FILE_UTILITIES = (

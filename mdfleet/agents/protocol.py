@@ -8,7 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
-from mdfleet.config.settings import AgentSettings
+from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.model.usage import Usage
 
 Env = Mapping[str, str]
@@ -189,7 +189,7 @@ class Agent:
         return list(launch.settings.command or [self.program])
 
 
-def sound(event: Event) -> Event:
+def sanitize_event(event: Event) -> Event:
     """Remove impossible values from an event. One cost of NaN would disable every budget that it is added to."""
     match event:
         case Used(usage):

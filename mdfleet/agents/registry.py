@@ -8,7 +8,7 @@ import shutil
 
 from mdfleet.agents.protocol import Agent
 from mdfleet.config import agent_types
-from mdfleet.config.settings import AgentSettings
+from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.errors import MdfleetError
 
 _BUILT_IN = {
@@ -21,7 +21,7 @@ _BUILT_IN = {
 }
 
 
-def adapter(agent_type: str) -> Agent:
+def create_adapter(agent_type: str) -> Agent:
     """Return a new instance of the adapter."""
     try:
         class_path = _BUILT_IN.get(agent_type) or agent_types.installed()[agent_type]
@@ -33,7 +33,7 @@ def adapter(agent_type: str) -> Agent:
 
 def missing_program(settings: AgentSettings, path: str | None) -> str | None:
     """Return the name of the agent's program if it is not installed."""
-    program = settings.command[0] if settings.command else adapter(settings.type).program
+    program = settings.command[0] if settings.command else create_adapter(settings.type).program
     if "/" in program and not os.path.isabs(program):
         return None  # A program with a relative path may exist only in the worktree.
     if shutil.which(program, path=path):

@@ -9,7 +9,7 @@ from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, describe, reread
 from mdfleet.runs import by_hand
 from mdfleet.store.audit import history
-from mdfleet.store.run_folder import Request
+from mdfleet.store.run_folder import AgentRequest
 
 
 def claim(session: Session, task_id: str | None) -> TaskInfo | None:
@@ -30,7 +30,9 @@ def claimed_here(session: Session) -> str:
 
 
 def hand_in(session: Session, task_id: str, summary: str, subject: str, amend: bool) -> TaskInfo:
-    request = Request("done", require_text("summary", summary), subject=require_text("subject", subject), amend=amend)
+    request = AgentRequest(
+        "done", require_text("summary", summary), subject=require_text("subject", subject), amend=amend
+    )
     with session.changing("done --task") as board:
         task_file = session.find(task_id)
         by_hand.hand_in(board, task_file, request, session.by)
@@ -49,7 +51,7 @@ def require_attachable(session: Session, task_id: str) -> str:
     from mdfleet.runs import attach as attaching
 
     task_file = session.find(task_id)
-    attaching.check(session.board, task_file)
+    attaching.require_attachable(session.board, task_file)
     return task_file.id
 
 

@@ -43,4 +43,4 @@ def describe(view: View, ask_cluster: bool) -> ClusterInfo | None:
     if not ask_cluster:
         return None
     with closing(ClusterLink(address, view.board.layout.state_dir / "ray.log")) as link:
-        return to_result(asdict(link.settled(_CONNECT_TIMEOUT)), ClusterInfo)
+        return to_result(asdict(link.wait_for_status(_CONNECT_TIMEOUT)), ClusterInfo)

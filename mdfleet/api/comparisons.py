@@ -12,7 +12,7 @@ from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
 from mdfleet.model.states import Block
 from mdfleet.store import actions
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.comparison import choice, report, standings
 from mdfleet.workflows.comparison.state import ComparisonState
 
@@ -77,18 +77,18 @@ def compare(session: Session, task_id: str) -> Comparison:
         base=state.base or None,
         picked=state.winner,
         awaits_pick=_awaits_pick(parent),
-        entries=[ComparisonEntry(**report.describe(state, rival)) for rival in state.rivals],
+        entries=[ComparisonEntry(**report.describe_entry(state, rival)) for rival in state.entries],
     )
 
 
 def entry_diff(session: Session, task_id: str, agent: str | int) -> EntryDiff:
     parent = session.find(task_id)
     state = standings.read(session.board, parent)
-    rival = choice.by_answer(state.rivals, _entry_name(agent))
+    rival = choice.by_answer(state.entries, _entry_name(agent))
     diff = ""
     if rival.work:
         diff = pool_of(session.layout, parent.record.claim.repo).repo.diff(state.base, rival.work)
-    return EntryDiff(**report.describe(state, rival), diff=diff)
+    return EntryDiff(**report.describe_entry(state, rival), diff=diff)
 
 
 def pick(session: Session, task_id: str, agent: str | int) -> PickedTask:
@@ -96,7 +96,7 @@ def pick(session: Session, task_id: str, agent: str | int) -> PickedTask:
         parent = session.find(task_id)
         state = standings.read(board, parent)
         _require_undecided(parent, state)
-        winner = choice.by_answer(state.rivals, _entry_name(agent))
+        winner = choice.by_answer(state.entries, _entry_name(agent))
         actions.answer(board, parent, winner.label, session.by)
     task = session.describe(reread(board, parent.id))
     return PickedTask(**task, picked=winner.label, check=winner.result, passes=winner.passes)
@@ -119,9 +119,9 @@ def _require_undecided(parent: TaskFile, state: ComparisonState) -> None:
         raise MdfleetError(f"{state.winner} was picked already", fix)
     if _awaits_pick(parent):
         return
-    unfinished = [rival for rival in state.rivals if not rival.result]
+    unfinished = [rival for rival in state.entries if not rival.result]
     if not unfinished:
         raise MdfleetError(f"{parent.id} is not asking for a pick", f"See how it stands: mdfleet task {parent.id}")
-    started = [rival for rival in unfinished if rival.hired]
+    started = [rival for rival in unfinished if rival.spawned]
     fix = f"To go on without one, run: mdfleet cancel {parent.id}.{started[0].name}" if started else ""
     raise MdfleetError(f"{parent.id} still waits for {words.listing(rival.label for rival in unfinished)}", fix)

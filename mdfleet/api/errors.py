@@ -1,8 +1,8 @@
 """The errors that operations raise. Each is an `MdfleetError`, and its text is what the CLI prints."""
 
 from mdfleet.errors import BadInput, MdfleetError
-from mdfleet.store.actions import NoSuchTask
 from mdfleet.store.board import Stale
+from mdfleet.store.task_ids import NoSuchTask
 
 __all__ = ["BadInput", "BadUsage", "MdfleetError", "NoSuchTask", "Stale"]
 

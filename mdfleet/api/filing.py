@@ -19,10 +19,10 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.settings import real_path
 from mdfleet.model import task, values
 from mdfleet.model.states import State
-from mdfleet.store import actions
+from mdfleet.store import drafting
 from mdfleet.store.attachments import filing as attachments
-from mdfleet.store.reader import TaskFile
-from mdfleet.store.run_folder import Request, RunFolder
+from mdfleet.store.run_folder import AgentRequest, RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 
 # A task filed from a run takes these keys from its parent, so that an agent cannot avoid a review or reach another
@@ -70,9 +70,9 @@ def _read_attachments(session: Session, attach: Any) -> dict[str, bytes]:
 def _add_from_user(session: Session, new: NewTask) -> TaskFile:
     with session.changing("add") as board:
         keys = new.keys | _full_ids(session, new.keys) | _location(session, new.keys)
-        task_id, text = actions.draft(board, new.title, new.description, keys)
+        task_id, text = drafting.draft(board, new.title, new.description, keys)
         text += attachments.listing(board.layout, task_id, new.attachments)
-        attachments.keep(board.layout, task_id, new.attachments)
+        attachments.save(board.layout, task_id, new.attachments)
         board.file(task_id, text.encode(), session.by, new.title)
     return board.get(task_id) or _pending(session, task_id, text)
 
@@ -89,7 +89,7 @@ def _full_ids(session: Session, keys: Keys) -> Keys:
 
 
 def _full_id(session: Session, typed: str) -> str:
-    if session.board.record(values.task_id(typed)).state:
+    if session.board.record(values.parse_task_id(typed)).state:
         return typed
     try:
         return session.find(typed).id
@@ -142,7 +142,7 @@ def _add_from_run(session: Session, run: RunFolder, new: NewTask, wait: bool) ->
     parent = board.require(run.task_id)
     inherited = _inherited_keys(parent, new.keys)
     _require_room_for_a_child(session, run)
-    task_id, text = actions.draft(board, new.title, new.description, inherited | new.keys | {"parent": parent.id})
+    task_id, text = drafting.draft(board, new.title, new.description, inherited | new.keys | {"parent": parent.id})
     if wait and parent.id in new.keys.get("depends_on", []):
         raise MdfleetError("with --wait, the two tasks would wait for each other", "Leave out one of the flags.")
 
@@ -150,7 +150,7 @@ def _add_from_run(session: Session, run: RunFolder, new: NewTask, wait: bool) ->
     for name, data in new.attachments.items():
         run.sent_files(task_id).mkdir(parents=True, exist_ok=True)
         files.atomic_write(run.sent_files(task_id) / name, data)
-    run.post(Request("add", text, task_id, wait))
+    run.post(AgentRequest("add", text, task_id, wait))
     if wait:
         session.warn(f"Stop now. You are resumed, with your work, once {task_id} has landed.")
     return _pending(session, task_id, text)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mdfleet.api.errors import NoSuchTask
 from mdfleet.api.session import Session
-from mdfleet.store.audit import history
+from mdfleet.store.audit import reader
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,9 @@ class HistoryEntry:
 def of_task(session: Session, task_id: str) -> list[HistoryEntry]:
     session.catch_up_history()
     try:
-        lines = history.history(session.layout, session.find(task_id).id)
+        lines = reader.task_history(session.layout, session.find(task_id).id)
     except NoSuchTask:  # A cancelled task has no file, but it still has a history.
-        lines = history.history(session.layout, task_id)
+        lines = reader.task_history(session.layout, task_id)
         if not lines:
             raise
-    return [HistoryEntry(line.commit, line.time, line.text) for line in lines]
+    return [HistoryEntry(line.commit, int(line.time), line.text) for line in lines]

@@ -8,7 +8,7 @@ from datetime import date, time, timedelta
 
 from mdfleet import words
 from mdfleet.api.errors import BadInput, BadUsage
-from mdfleet.model import experiment, task, values
+from mdfleet.model import experiment, raw_value, task
 
 Keys = dict[str, str | list[str]]
 
@@ -35,7 +35,7 @@ def items(value: str | list[str]) -> list[str]:
     """Return a list as it is, and split text at its commas as frontmatter does."""
     if isinstance(value, list):
         return value
-    return values.Raw(value, []).items()
+    return raw_value.RawValue(value, []).items()
 
 
 def flag_of(key: str) -> str:

@@ -120,11 +120,11 @@ def remove(session: Session, name: str) -> str:
             raise MdfleetError(f"no lane {name}", words.suggest(name, config.lanes))
         lowered = lane.name.lower()
         for folder in (board.layout.lanes, board.layout.last_good / "lanes"):
-            for file_name in files.names_in(folder):
+            for file_name in files.list_folder(folder):
                 if file_name.lower() == f"{lowered}.md":
                     (folder / file_name).unlink()
         board.note("", Verb.EDITED, session.by, f"removed lane {lane.name}")
-        unfinished = board.scan().entries.values()
+        unfinished = board.scan().task_files.values()
 
     left = sorted(task_file.id for task_file in unfinished if (task_file.task.lane or "").lower() == lowered)
     if left:

@@ -13,8 +13,8 @@ from mdfleet.api.tasks import TaskInfo, reread
 from mdfleet.config.loader import load_config
 from mdfleet.model.states import State
 from mdfleet.store import actions
-from mdfleet.store.reader import TaskFile
-from mdfleet.store.run_folder import Request
+from mdfleet.store.run_folder import AgentRequest
+from mdfleet.store.task_file import TaskFile
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def _send_note(session: Session, to: str, text: str, wait: bool) -> TaskFile:
     try:
         task_file = session.find(to)
     except NoSuchTask:
-        known = [*load_config(session.layout).lanes, *session.board.scan().entries]
+        known = [*load_config(session.layout).lanes, *session.board.scan().task_files]
         raise NoSuchTask(f"no lane or task {to}", words.suggest(to, known)) from None
     if wait:
         raise MdfleetError("a note has no reply to wait for", "Leave out --wait, or send to a lane.")
@@ -55,7 +55,7 @@ def _send_note(session: Session, to: str, text: str, wait: bool) -> TaskFile:
     if session.run:
         if task_file.state is State.DONE:
             raise MdfleetError(f"{task_file.id} is done, so nobody would read a note")
-        session.run.post(Request("note", text, task_file.id))
+        session.run.post(AgentRequest("note", text, task_file.id))
     else:
         with session.changing("send") as board, board.locked():
             actions.send_note(board, board.require(task_file.id), text, session.by)

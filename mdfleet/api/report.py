@@ -142,6 +142,6 @@ class Report:
 def build(session: Session, since: Since) -> Report:
     start = start_time(since)
     if start > time.time():
-        raise BadUsage(f"{words.moment(start)} is still to come", "Give a time that has passed.")
+        raise BadUsage(f"{words.local_time(start)} is still to come", "Give a time that has passed.")
     session.require_queue()
     return to_result(reports.build(session.board, start), Report)

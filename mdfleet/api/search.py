@@ -42,7 +42,7 @@ def search(session: Session, query: str, limit: int) -> list[SearchHit]:
 
 
 def show(session: Session, path: str) -> QueueFile:
-    if path not in notes_search.places(session.board):
+    if path not in notes_search.searched_paths(session.board):
         raise MdfleetError(f"there is no task or note at {path}", "Give a path as `mdfleet search` prints it.")
     return QueueFile(path, _visible_text(session, path, notes_search.read(session.board, path)))
 
@@ -52,12 +52,12 @@ def _visible_text(session: Session, path: str, text: str) -> str:
     if session.run is None:
         return text
 
-    from mdfleet.runs.workspace import for_agent
+    from mdfleet.runs.workspace import hide_repo_path
 
-    task_id = notes_search.owner(path)
+    task_id = notes_search.owning_task(path)
     may_hold_result = path == f"notes/{task_id}/report.md" or not path.startswith("notes/")
     if task_id and may_hold_result:
         task_file = session.board.get(task_id)
         if task_file and has_holdout(task_file):
             return ""
-    return for_agent(text)
+    return hide_repo_path(text)

@@ -17,9 +17,10 @@ from mdfleet import words
 from mdfleet.config import locate
 from mdfleet.config.layout import Layout, home
 from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.store import task_ids
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 
 if TYPE_CHECKING:
     from mdfleet.model.usage import Usage
@@ -54,12 +55,11 @@ class Session:
 
     def find(self, task_id: str) -> TaskFile:
         """Return the task with this id, file name or unique prefix."""
-        from mdfleet.store import actions
 
         if not isinstance(task_id, str):
             raise BadInput("a task's id must be a string", "For a TaskInfo, give its `id`.")
         self.require_queue()
-        return actions.resolve(self.board, task_id)
+        return task_ids.find_task(self.board, task_id)
 
     def view(self) -> View:
         """Read the whole queue."""
@@ -84,7 +84,7 @@ class Session:
     def require_queue(self) -> None:
         """A long-lived session may outlast its queue, which must not then look empty."""
         if not self.layout.present:
-            raise locate.vanished(self.layout)
+            raise locate.vanished_error(self.layout)
 
     def warn_of_problems(self, problems: Iterable[str]) -> None:
         for problem in problems:

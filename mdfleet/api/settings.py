@@ -11,8 +11,9 @@ from typing import Any
 
 from mdfleet.agents import registry
 from mdfleet.api.session import Session
+from mdfleet.config.editor import change_settings
 from mdfleet.config.layout import Layout
-from mdfleet.config.loader import load_config, with_settings
+from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.git.pools import pool_of
 from mdfleet.model.verbs import Verb
@@ -37,7 +38,7 @@ def write(board: Board, changes: Mapping[str, str | None], by: str) -> None:
     """Set each key to its value, which is typed as in TOML. None unsets a key."""
     with board.locked():
         try:
-            contents = with_settings(_current_contents(board.layout), changes)
+            contents = change_settings(_current_contents(board.layout), changes)
         except BadInput as error:
             raise error.without_line() from None
         if not contents.strip():
@@ -78,7 +79,7 @@ def _current_contents(layout: Layout) -> bytes:
 
 def _forget_old_check(board: Board) -> None:
     """A user changed the check, not an agent, so work that waits to land need not pass the old check as well."""
-    for task_file in board.scan().entries.values():
+    for task_file in board.scan().task_files.values():
         record = task_file.record
         if record.landing.ready:
             board.save_record(task_file.id, replace(record, claim=replace(record.claim, queue_check=None)))

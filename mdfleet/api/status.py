@@ -121,11 +121,11 @@ def _notices(view: View, cooldowns: dict[str, Cooldown]) -> list[str]:
     if view.supervisor:
         notices += view.supervisor.notices
     for task_id, problem in snapshot.problems.items():
-        if snapshot.scan.entries[task_id].state is State.TODO:
+        if snapshot.scan.task_files[task_id].state is State.TODO:
             notices.append(f"{task_id}: {problem}")
     for account, cooldown in cooldowns.items():
         notices.append(f"{cooldown.describe(account)}.")
-    if not view.supervisor and files.names_in(view.board.layout.processes):
+    if not view.supervisor and files.list_folder(view.board.layout.processes):
         notices.append("A supervisor died, and its agents may still be at work. `mdfleet stop` or `run` ends them.")
     return list(dict.fromkeys(notices))
 
@@ -133,7 +133,7 @@ def _notices(view: View, cooldowns: dict[str, Cooldown]) -> list[str]:
 def _ignored_files(view: View) -> list[IgnoredFile]:
     scan = view.snapshot.scan
     reasons = dict(scan.ignored)
-    for task_file in scan.entries.values():
+    for task_file in scan.task_files.values():
         if task_file.empty:
             reasons[task_file.place] = "empty; it starts once it has text"
     return [IgnoredFile(file, why) for file, why in reasons.items()]

@@ -13,9 +13,9 @@ from mdfleet.api.errors import BadInput, MdfleetError
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, describe, describe_all, reread
 from mdfleet.model.states import Block, State
-from mdfleet.store import actions, view
+from mdfleet.store import actions, reverts, view
 from mdfleet.store.audit import history
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 _APPROVABLE = (Block.PLAN, Block.REVIEW, Block.LANDING, Block.DECISION, Block.ECHO)
 
@@ -112,7 +112,7 @@ def cancel_many(session: Session, task_ids: Iterable[str]) -> list[CancelledTask
 def undo(session: Session, task_id: str) -> Revert:
     with session.changing("undo") as board:
         task_file = session.find(task_id)
-        revert_id, dependents = actions.undo(board, task_file, session.by)
+        revert_id, dependents = reverts.undo(board, task_file, session.by)
     return Revert(revert_id, task_file.id, [dependent.id for dependent in dependents])
 
 
@@ -140,7 +140,7 @@ def _cancelled(task_file: TaskFile) -> CancelledTask:
 
 
 def _warn_of_dependents(session: Session, cancelled: set[str]) -> None:
-    unfinished = session.board.scan().entries.values()
+    unfinished = session.board.scan().task_files.values()
     waiting = [task_file.id for task_file in unfinished if cancelled.intersection(task_file.task.depends_on)]
     if waiting:
         session.warn(f"Note: {words.listing(waiting)} will wait until you cancel them too, or edit their depends_on.")

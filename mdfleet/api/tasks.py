@@ -11,9 +11,9 @@ from mdfleet.api.convert import require_limit
 from mdfleet.api.session import Session
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model.states import State
-from mdfleet.store import actions, task_parts
+from mdfleet.store import task_ids, task_parts
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import TaskLog
 from mdfleet.store.view import View, first_ready
 
@@ -99,7 +99,7 @@ def list_ready(session: Session, limit: int | None) -> list[TaskInfo]:
 
 
 def ids_starting_with(session: Session, prefix: str) -> list[str]:
-    return [task_id for task_id in actions.ids(session.board) if task_id.startswith(prefix)]
+    return [task_id for task_id in task_ids.list_ids(session.board) if task_id.startswith(prefix)]
 
 
 def state_of(session: Session, task_id: str) -> str:

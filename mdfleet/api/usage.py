@@ -70,6 +70,6 @@ def start_time(since: Since) -> float:
     if isinstance(since, timedelta):
         return time.time() - since.total_seconds()
     try:
-        return usage.start_of(str(since), time.time())
+        return usage.parse_since(str(since), time.time())
     except BadInput as error:
         raise BadUsage(error.cause, error.fix) from None

@@ -48,7 +48,7 @@ class Cooldown:
 
     def describe(self, account: str) -> str:
         if not self.needs_a_person:
-            return f"{account} rests until {words.moment(self.until)} ({self.cause})"
+            return f"{account} rests until {words.local_time(self.until)} ({self.cause})"
         fix = "Add credit" if self.cause == Fault.NO_CREDIT else "Log in again, or name its key in `env`"
         return f"{account} is set aside ({self.cause}). {fix}, then run `mdfleet resume`"
 
@@ -82,7 +82,7 @@ class Accounts:
     def __init__(self, layout: Layout) -> None:
         self._file = layout.state_dir / "accounts.json"
         self._lock = threading.Lock()
-        self.cooldowns = files.read_as(self._file, dict[str, Cooldown]) or {}  # replaced whole, so safe to read
+        self.cooldowns = files.read_typed_json(self._file, dict[str, Cooldown]) or {}  # replaced whole, so safe to read
 
     def cool_down(
         self, key: str, cause: str, message: str, resets_at: float | None, started: float, now: float

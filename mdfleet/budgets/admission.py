@@ -24,7 +24,7 @@ from mdfleet.model.verbs import Verb
 from mdfleet.store import spend
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 
 class Admission:
@@ -69,7 +69,7 @@ class Admission:
         """`running` counts the runs of each agent. A Wait has an `until` only if it will end by itself."""
         day_is_spent = self.shared.day_is_spent(now)
         if day_is_spent:
-            _, next_midnight = spend.day_of(now)
+            _, next_midnight = spend.day_bounds(now)
             return Wait(day_is_spent, until=next_midnight)
         sponsor_is_spent = self.shared.sponsor_is_spent(task_file.record)
         if sponsor_is_spent:

@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mdfleet.config.agent_settings import Account, AgentSettings
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.config.settings import Account, AgentSettings
 
 
 @dataclass(frozen=True)

@@ -64,4 +64,4 @@ class Pricing:
         return None
 
     def _read_rates(self) -> dict[str, float]:
-        return files.read_as(self._file, dict[str, float]) or {}
+        return files.read_typed_json(self._file, dict[str, float]) or {}

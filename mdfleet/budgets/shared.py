@@ -26,7 +26,7 @@ class SharedBudgets:
 
     def load_today(self, now: float) -> None:
         """Book the runs that the tasks' records have for today."""
-        midnight, _ = spend.day_of(now)
+        midnight, _ = spend.day_bounds(now)
         for task_id, run in spend.runs_since(self._board, midnight):
             self.book(task_id, run)
 
@@ -49,7 +49,7 @@ class SharedBudgets:
         """The reason to give, if it is."""
         sponsor = record.relations.sponsor
         budget = self._budget_of(sponsor)
-        if sponsor and budget and spend.sponsored(self._board, sponsor).exhausts(budget):
+        if sponsor and budget and spend.workflow_usage(self._board, sponsor).exhausts(budget):
             return f"the budget of {sponsor}, {budget}, is spent; raise it to go on"
         return None
 
@@ -61,11 +61,11 @@ class SharedBudgets:
         sponsor = record.relations.sponsor
         budget = self._budget_of(sponsor)
         if sponsor and budget:
-            left = min(left, budget.dollars - (spend.sponsored(self._board, sponsor).cost_usd or 0))
+            left = min(left, budget.dollars - (spend.workflow_usage(self._board, sponsor).cost_usd or 0))
         return left
 
     def _used_today(self, now: float) -> Usage:
-        midnight, _ = spend.day_of(now)
+        midnight, _ = spend.day_bounds(now)
         if midnight < self._midnight:  # the clock was set back, to a day whose runs have been dropped
             self.load_today(now)
         with self._lock:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.model import markdown
-from mdfleet.store.reader import TaskFile
-from mdfleet.system.process import Ended
+from mdfleet.store.task_file import TaskFile
+from mdfleet.system.process import ProcessResult
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Check:
 @dataclass(frozen=True)
 class Failure:
     check: Check
-    ended: Ended
+    ended: ProcessResult
     in_setup: bool = False  # `setup` failed, so the check never ran
 
     @property

@@ -23,7 +23,7 @@ from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
-from mdfleet.system.process import Ended
+from mdfleet.system.process import ProcessResult
 
 ChecksOnCommit = tuple[str, Sequence[Check]]
 
@@ -41,7 +41,7 @@ class Checker:
         self._speculation = Speculation(should_stop)
         self.env: Mapping[str, str] = {}
         self.needs: Needs = {}
-        self.passed: dict[tuple[str, Check], Ended] = {}
+        self.passed: dict[tuple[str, Check], ProcessResult] = {}
         self.failed: Counter[tuple[str, Check]] = Counter()
         self.leaks: tuple[str, ...] = ()  # those of the job that ran last; see `JobResult`
 
@@ -50,7 +50,9 @@ class Checker:
         self.passed = {(commit, check): ended for (commit, check), ended in self.passed.items() if commit == keep}
         self.failed.clear()
 
-    def once(self, commit: str, checks: Sequence[Check], likely: Iterable[ChecksOnCommit] = ()) -> Failure | None:
+    def first_failure(
+        self, commit: str, checks: Sequence[Check], likely: Iterable[ChecksOnCommit] = ()
+    ) -> Failure | None:
         """Run the checks in order, and return the first that fails. For `likely`, see `run`."""
         due = self._due(commit, checks)
         if not due:
@@ -67,10 +69,10 @@ class Checker:
                 self._board.note(tasks[-1], Verb.FLAKY_CHECK, SUPERVISOR, why)
         return None
 
-    def surely(self, commit: str, checks: Sequence[Check]) -> Failure | None:
+    def confirmed_failure(self, commit: str, checks: Sequence[Check]) -> Failure | None:
         """Return the first check that fails twice on this commit. One failure may be a flaky test."""
         while True:
-            failure = self.once(commit, checks)
+            failure = self.first_failure(commit, checks)
             if failure is None or self.failed[commit, failure.check] >= 2:
                 return failure
 
@@ -79,7 +81,7 @@ class Checker:
         return self._speculation.run(self._runner(), job, likely)
 
     @contextlib.contextmanager
-    def looking_ahead(self) -> Iterator[None]:
+    def speculating(self) -> Iterator[None]:
         """On leaving, stop the jobs that were started early and never asked for."""
         try:
             yield
@@ -93,7 +95,7 @@ class Checker:
         """Delete the checker's worktree."""
         worktree = self._worktree()
         worktree.discard()
-        worktree.forget()
+        worktree.delete_slot()
 
     def _due(self, commit: str, checks: Sequence[Check]) -> dict[Check, tuple[str, ...]]:
         """The checks that the commit has yet to pass, each with all the tasks that ask for it."""
@@ -126,7 +128,7 @@ class Checker:
         return self._pool.named(self._worktree_name)
 
 
-class Checkers:
+class CheckerPool:
     """Lends out numbered checkers for one purpose. There are never more worktrees than were needed at once."""
 
     def __init__(self, board: Board, repo: str, purpose: str, should_stop: Callable[[], bool]) -> None:
@@ -140,22 +142,22 @@ class Checkers:
     def borrow(self) -> Iterator[Checker]:
         for number in itertools.count(1):
             lock = Lock(self._locks / str(number))
-            if lock.take():
+            if lock.try_acquire():
                 break
         try:
             yield self._checker(number)
         finally:
-            lock.give_up()
+            lock.release()
 
-    def clear_away(self, keep: int = 0) -> None:
+    def prune(self, keep: int = 0) -> None:
         """Delete the worktrees of the checkers that are not in use, except for the first `keep`."""
-        for name in files.names_in(self._locks):
+        for name in files.list_folder(self._locks):
             lock = Lock(self._locks / name)
-            if int(name) > keep and lock.take():
+            if int(name) > keep and lock.try_acquire():
                 try:
                     self._checker(int(name)).dispose()
                 finally:
-                    lock.give_up()
+                    lock.release()
 
     def _checker(self, number: int) -> Checker:
         return Checker(self._board, self._repo, f"{self._purpose} {number}", self._should_stop)

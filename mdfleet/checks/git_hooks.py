@@ -14,7 +14,7 @@ from mdfleet.git.command import Git, nul_separated
 from mdfleet.git.repository import Repository
 from mdfleet.git.worktree import Worktree
 from mdfleet.system import files
-from mdfleet.system.process import Ended
+from mdfleet.system.process import ProcessResult
 
 NAMES = ("pre-commit", "commit-msg")
 _TRIES = 3  # a formatter fails while it still finds something to fix
@@ -31,7 +31,7 @@ class Accepted:
 @dataclass(frozen=True)
 class Refused:
     by: str  # a hook's name, or "setup"
-    ended: Ended
+    ended: ProcessResult
 
 
 def installed(repo: Repository) -> list[str]:
@@ -42,7 +42,7 @@ def installed(repo: Repository) -> list[str]:
     return [name for name in NAMES if name in events or _is_hook(folder, name)]
 
 
-def not_run(repo: Repository) -> str | None:
+def skipped_warning(repo: Repository) -> str | None:
     """The warning for a queue in which `hooks` is not set, if the repository has hooks."""
     names = installed(repo)
     if not names:
@@ -76,16 +76,16 @@ def run(worktree: Worktree, shell: Shell, commit: str, message: str) -> Accepted
     return Accepted(tree, files.read_text(file))
 
 
-def _runner(worktree: Worktree, shell: Shell) -> Callable[..., Ended]:
+def _runner(worktree: Worktree, shell: Shell) -> Callable[..., ProcessResult]:
     """A function that runs a hook by its name. A hook that is not installed passes."""
     folder = _own_folder(worktree)
     names = installed(worktree.repo)
     env = {"GIT_INDEX_FILE": f"{worktree.slot.admin}/index", "GIT_EDITOR": ":", **worktree.repo.missing_identity()}
     shell = replace(shell, env={**shell.env, **env}, runs_hooks=True)
 
-    def hook(name: str, *args: str) -> Ended:
+    def hook(name: str, *args: str) -> ProcessResult:
         if name not in names:
-            return Ended(0, 0.0, "")
+            return ProcessResult(0, 0.0, "")
         return shell.run(
             "hook", shlex.join(["git", "-c", f"core.hooksPath={folder}", "hook", "run", name, "--", *args])
         )

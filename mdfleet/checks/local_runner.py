@@ -17,7 +17,7 @@ from mdfleet.executors.shell import Shell, Stopped
 from mdfleet.git.worktree import Worktree
 from mdfleet.model.needs import Needs
 from mdfleet.system import ports, resources
-from mdfleet.system.process import Ended
+from mdfleet.system.process import ProcessResult
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class LocalRunner:
     def run(self, job: Job, should_stop: Callable[[], bool]) -> JobResult:
         units = self.settings.resources
         wanted = {name: (amount, units[name]) for name, amount in job.needs.items() if units.get(name)}
-        with resources.lend(self.layout.home / "resources", wanted, should_stop) as variables:
+        with resources.reserve(self.layout.home / "resources", wanted, should_stop) as variables:
             if variables is None:
                 raise Stopped
             with self._shell({**variables, **job.env}, should_stop) as shell:
@@ -51,7 +51,7 @@ class LocalRunner:
 
     @contextlib.contextmanager
     def _shell(self, env: Mapping[str, str], should_stop: Callable[[], bool]) -> Iterator[Shell]:
-        with ports.lend(self.layout.ports) as port:
+        with ports.reserve_block(self.layout.ports) as port:
             yield Shell(
                 self.layout,
                 executor_for(self.layout, self.registry),
@@ -67,12 +67,12 @@ class LocalRunner:
         return prepare_worktree(self.worktree, self.settings, shell, strict=True)
 
     def _run_commands(self, job: Job, shell: Shell) -> JobResult:
-        ends: list[Ended] = []
+        ends: list[ProcessResult] = []
         leaks: list[str] = []
         on_line = None
         if job.listener:
             job.listener.begin()
-            on_line = job.listener.hear
+            on_line = job.listener.on_line
         for command in job.commands:
             # The last command may have been a formatter, and each must see the commit as it is.
             if not ends or self.worktree.modified():

@@ -10,7 +10,7 @@ from typing import TextIO
 
 from mdfleet import words
 from mdfleet.checks.check import Failure, all_checks
-from mdfleet.checks.checker import Checkers
+from mdfleet.checks.checker import CheckerPool
 from mdfleet.checks.runner import Job, JobCommand
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError
@@ -18,9 +18,9 @@ from mdfleet.executors.shell import Stopped
 from mdfleet.git.pools import pool_of
 from mdfleet.model.needs import Needs
 from mdfleet.store.board import Board
-from mdfleet.store.check_requests import Answer, CheckRequest
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.check_requests import CheckReply, CheckRequest
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
 
@@ -60,34 +60,34 @@ class OnDemandChecks:
             with request.output.open("x", encoding="utf-8", errors="replace", buffering=1) as output:
                 answer = self._run_checks(output, lambda: self._closed or request.withdrawn)
         except Stopped:
-            answer = Answer(False, "The checks were called off.")
+            answer = CheckReply(False, "The checks were called off.")
         except Exception as error:  # the agent must not be left waiting
             logger.debug("the checks for %s could not be run", self._task_file.id, exc_info=True)
             why = str(error) if isinstance(error, MdfleetError | OSError) else repr(error)
-            answer = Answer(False, f"The checks could not be run, which says nothing of your work: {why}")
+            answer = CheckReply(False, f"The checks could not be run, which says nothing of your work: {why}")
         request.reply(answer)
 
-    def _run_checks(self, output: TextIO, should_stop: Callable[[], bool]) -> Answer:
+    def _run_checks(self, output: TextIO, should_stop: Callable[[], bool]) -> CheckReply:
         checks = all_checks(self._task_file, self._resolved)
         if not checks:
-            return Answer(True, "This task has no checks.")
+            return CheckReply(True, "This task has no checks.")
         commands = tuple(JobCommand("check", check.command, check.tasks) for check in checks)
         job = Job(self._commit_work_so_far(), commands, needs=self._needs(), listener=_OutputFile(output))
-        checkers = Checkers(self._board, self._task_file.record.claim.repo, _PURPOSE, should_stop)
+        checkers = CheckerPool(self._board, self._task_file.record.claim.repo, _PURPOSE, should_stop)
         try:
             with checkers.borrow() as checker:
                 result = checker.run(job)
         finally:
-            checkers.clear_away(keep=_KEPT_WORKTREES)
+            checkers.prune(keep=_KEPT_WORKTREES)
 
         if result.last.ok:
             seconds = words.duration(sum(ended.seconds for ended in result.ends))
-            return Answer(True, f"{words.plural(len(checks), 'check')} passed in {seconds}.")
+            return CheckReply(True, f"{words.plural(len(checks), 'check')} passed in {seconds}.")
         failure = Failure(checks[len(result.ends) - 1], result.last, result.in_setup)
         text = f"{failure.subject} {failure.ended}."
         if result.in_setup:  # the agent has not seen the output of `setup`
             text = f"{words.tail(result.last.tail)}\n{text}"
-        return Answer(False, text)
+        return CheckReply(False, text)
 
     def _commit_work_so_far(self) -> str:
         claim = self._task_file.record.claim
@@ -114,9 +114,9 @@ class _OutputFile:
 
     def begin(self) -> None:
         if self._output.tell():
-            self.hear("mdfleet: that node may be at fault, so the checks start again.", stderr=True)
+            self.on_line("mdfleet: that node may be at fault, so the checks start again.", stderr=True)
 
-    def hear(self, line: str, stderr: bool) -> None:
+    def on_line(self, line: str, stderr: bool) -> None:
         with contextlib.suppress(OSError):
             written = self._output.tell()
             if written >= _MAX_OUTPUT:

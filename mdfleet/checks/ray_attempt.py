@@ -13,14 +13,14 @@ from mdfleet import words
 from mdfleet.checks.runner import Job, JobCommand, JobResult
 from mdfleet.cluster.job_inputs import JobInputs
 from mdfleet.cluster.link import ClusterLink, Ticket
-from mdfleet.cluster.nodes import Node
 from mdfleet.cluster.placement import Placement
 from mdfleet.cluster.relay import JobEvent
+from mdfleet.cluster.status import Node
 from mdfleet.config.layout import Layout
-from mdfleet.errors import Unmet
+from mdfleet.errors import NeedsUnmet
 from mdfleet.executors.shell import CommandLog, Stopped
 from mdfleet.store.task_log import TaskLog
-from mdfleet.system.process import POLL_SECONDS, TAIL_LENGTH, Ended
+from mdfleet.system.process import POLL_SECONDS, TAIL_LENGTH, ProcessResult
 
 _UPLOAD_NAMES = {"commit": "a bundle", "lfs": "an LFS file"}
 _attempt_numbers = itertools.count(1)
@@ -52,7 +52,7 @@ class RayAttempt:
         self._inputs = inputs
         self._placement = placement
         self._tag = f"job {next(_attempt_numbers)}"
-        self._results: list[Ended] = []
+        self._results: list[ProcessResult] = []
         # These three describe the command that is running, or that ran last.
         self._command_log: CommandLog | None = None
         self._in_setup = False
@@ -60,8 +60,8 @@ class RayAttempt:
 
     def run(self, spec: Mapping[str, Any], should_stop: Callable[[], bool]) -> JobResult:
         """Raise RetryJob if the attempt gives no result."""
-        avoided = sorted(self._placement.nodes_to_avoid(self._link.sight))
-        with self._link.order("start", spec=spec, needs=self._job.needs, avoid=avoided) as ticket:
+        avoided = sorted(self._placement.nodes_to_avoid(self._link.status))
+        with self._link.request("start", spec=spec, needs=self._job.needs, avoid=avoided) as ticket:
             for event in self._events(ticket, avoided, should_stop):
                 if event["event"] == "finished":
                     break
@@ -71,7 +71,7 @@ class RayAttempt:
 
     def result_as_killed(self, reason: str) -> JobResult:
         """Return the result that the job would have had on this machine, had the system killed it for its memory."""
-        killed = Ended(-signal.SIGKILL, 0.0, f"{self._tail}\n{reason}")
+        killed = ProcessResult(-signal.SIGKILL, 0.0, f"{self._tail}\n{reason}")
         if self._in_setup:
             return JobResult((killed,), in_setup=True)
         passed = self._results[: len(self._job.commands) - 1]
@@ -91,7 +91,7 @@ class RayAttempt:
 
     def _review_placement(self, avoided: Sequence[str]) -> None:
         """While the job waits in Ray's queue, check that some node can run it and that no node is avoided in vain."""
-        status = self._link.sight
+        status = self._link.status
         if not status.nodes:
             return
         self._placement.check_needs(status)
@@ -111,20 +111,20 @@ class RayAttempt:
             case "output":
                 self._on_output(event["lines"])
             case "ended":
-                self._on_command_ended(Ended(event["code"], event["seconds"], self._tail, event["timed_out"]))
+                self._on_command_ended(ProcessResult(event["code"], event["seconds"], self._tail, event["timed_out"]))
             case "node_error" if self.node:
                 self._placement.failed_on.add(self.node.id)
                 self._link.quarantine(self.node, words.one_line(event["why"], 300))
                 raise RetryJob(f"node {self.node} could not run it: {event['why']}")
             case "refused":
-                raise Unmet(f"Ray refuses these needs: {event['why']}", "Change `needs`.")
+                raise NeedsUnmet(f"Ray refuses these needs: {event['why']}", "Change `needs`.")
             case "lost":
                 self._on_lost(event)
             case _:
                 raise RetryJob("the cluster went out of reach")
 
     def _on_placed(self, ticket: Ticket, node_id: str) -> None:
-        nodes = {node.id: node for node in self._link.sight.nodes}
+        nodes = {node.id: node for node in self._link.status.nodes}
         self.node = nodes.get(node_id, Node(node_id, "new", {}))  # The node may have joined since the last heartbeat.
         ticket.node = self.node
         self._placement.clear_wait_reason()
@@ -161,9 +161,9 @@ class RayAttempt:
         for line, is_stderr in lines:
             self._command_log.line(line)
             if self._job.listener and not self._in_setup:
-                self._job.listener.hear(line, is_stderr)
+                self._job.listener.on_line(line, is_stderr)
 
-    def _on_command_ended(self, result: Ended) -> None:
+    def _on_command_ended(self, result: ProcessResult) -> None:
         assert self._command_log
         self._command_log.end(result)
         if not self._in_setup:

@@ -13,11 +13,11 @@ from mdfleet.checks.runner import Job, JobResult
 from mdfleet.cluster import connection, job_inputs
 from mdfleet.cluster.job_inputs import JobInputs
 from mdfleet.cluster.link import ClusterLink
-from mdfleet.cluster.nodes import Node
 from mdfleet.cluster.placement import Placement
+from mdfleet.cluster.status import Node
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Settings
-from mdfleet.errors import MdfleetError, Unavailable, Unmet
+from mdfleet.errors import MdfleetError, NeedsUnmet, Unavailable
 from mdfleet.executors import environment, shell
 from mdfleet.executors.shell import Stopped
 from mdfleet.git.repository import Repository
@@ -40,7 +40,7 @@ class RayRunner:
     repo: Repository
 
     def room(self, needs: Needs) -> int:
-        status = self._link().sight
+        status = self._link().status
         return status.capacity(self.settings.ray.reserved(needs)) - status.running - status.waiting
 
     def run(self, job: Job, should_stop: Callable[[], bool]) -> JobResult:
@@ -69,7 +69,7 @@ class RayRunner:
                     return attempt.result_as_killed(str(losses[-1]))
                 if len(losses) >= _MAX_LOSSES:
                     cause = f"one job was lost {len(losses)} times; at last, {losses[-1]}"
-                    raise Unmet(cause, "See whether its command brings nodes down.")
+                    raise NeedsUnmet(cause, "See whether its command brings nodes down.")
                 attempt.log("it is run again")
                 _sleep(len(losses), should_stop)
         finally:
@@ -78,7 +78,7 @@ class RayRunner:
 
     def _link(self) -> ClusterLink:
         address = load_config(self.board.layout).settings.ray.address
-        return connection.link(self.board.layout, address)
+        return connection.get_link(self.board.layout, address)
 
     def _wait_for_link(self, should_stop: Callable[[], bool]) -> ClusterLink:
         """Wait until the link is up. The settings are read each time, since the user may fix them during the wait."""
@@ -90,7 +90,7 @@ class RayRunner:
             settings = load_config(self.board.layout).settings.for_repo(str(self.repo.root))
             if settings.runner != "ray":
                 raise Unavailable("the runner was changed")
-            status = link.sight
+            status = link.status
             if status.trouble and time.monotonic() - down_since >= settings.ray.wait:
                 raise Unavailable(str(status), "It goes on once the cluster is back.")
             _sleep(0.02, should_stop)
@@ -146,7 +146,7 @@ class _SuspectNodes:
             return
         self._failures.append((node, failure))
         self._placement.lost_on.add(node.id)
-        if len(self._failures) < _MAX_NODES_TO_TRY and self._placement.has_untried_node(link.sight):
+        if len(self._failures) < _MAX_NODES_TO_TRY and self._placement.has_untried_node(link.status):
             raise RetryJob(f"{failure}, which may be the fault of node {node}")
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from mdfleet.model.needs import Needs
-from mdfleet.system.process import Ended
+from mdfleet.system.process import ProcessResult
 
 
 class Listener(Protocol):
@@ -16,7 +16,7 @@ class Listener(Protocol):
     def begin(self) -> None:
         """The job starts, or starts again on another node. Any earlier output no longer counts."""
 
-    def hear(self, line: str, stderr: bool) -> None:
+    def on_line(self, line: str, stderr: bool) -> None:
         """One of the job's commands printed a line. The output of `setup` goes only to the log."""
 
 
@@ -41,12 +41,12 @@ class Job:
 
 @dataclass(frozen=True)
 class JobResult:
-    ends: tuple[Ended, ...]  # one for each command that ran, or only for `setup` if that failed
+    ends: tuple[ProcessResult, ...]  # one for each command that ran, or only for `setup` if that failed
     in_setup: bool = False
     leaks: tuple[str, ...] = ()  # ways in which the commands may have read the user's checkout instead of the commit
 
     @property
-    def last(self) -> Ended:
+    def last(self) -> ProcessResult:
         return self.ends[-1]
 
 

@@ -101,7 +101,7 @@ def open_fleet() -> Fleet:
 
 def open_user_fleet() -> Fleet:
     """Open the queue for a command that agents may not use."""
-    only_people()
+    refuse_inside_run()
     return open_fleet()
 
 
@@ -117,14 +117,14 @@ def open_board() -> Board:
 
 
 @contextlib.contextmanager
-def acting() -> Iterator[Board]:
+def changing_board() -> Iterator[Board]:
     """Yield the board for a user to change, and afterwards bring the changes into the audit trail."""
-    only_people()
+    refuse_inside_run()
     with open_session().changing(click.get_current_context().info_name or "") as board:
         yield board
 
 
-def only_people() -> None:
+def refuse_inside_run() -> None:
     """Refuse the current command if an agent is running it."""
     if os.environ.get("MDFLEET_RUN"):
         from mdfleet.api.session import refused_inside_a_run
@@ -132,7 +132,7 @@ def only_people() -> None:
         raise refused_inside_a_run(click.get_current_context().command_path)
 
 
-def person() -> str:
+def current_user() -> str:
     from mdfleet.api.session import user_name
 
     return user_name()

@@ -10,6 +10,7 @@ import functools
 import gc
 import importlib
 import itertools
+import keyword
 import logging
 import os
 import sys
@@ -38,19 +39,12 @@ _HIDDEN = ["guard", "audit"]  # Only mdfleet itself calls these.
 _COMMANDS = [*itertools.chain(*SECTIONS.values()), *_HIDDEN]
 _SHORT_LIVED = {"add", "done", "guard", "ready", "status", "tasks"}
 
-# The commands whose module is not `commands.NAME`.
-_OTHER_MODULES = {
-    "demo": "mdfleet.cli.demo",
-    "doctor": "mdfleet.cli.doctor",
-    "import": "mdfleet.cli.importing",
-    "init": "mdfleet.cli.init",
-    "watch": "mdfleet.cli.watch",
-}
-
 
 @functools.cache
 def _load(name: str) -> click.Command:
-    module = importlib.import_module(_OTHER_MODULES.get(name, f"mdfleet.cli.commands.{name}"))
+    if keyword.iskeyword(name):
+        name += "_"
+    module = importlib.import_module(f"mdfleet.cli.commands.{name}")
     command: click.Command = getattr(module, name)
     verbose.add_hidden_option(command)
     return command

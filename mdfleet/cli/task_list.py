@@ -16,7 +16,7 @@ def print_table(tasks: Sequence[TaskInfo], if_empty: str) -> None:
         say(if_empty)
         return
 
-    from mdfleet.cli import tables
+    from mdfleet.cli.render import tables
 
     grouped = sorted(tasks, key=lambda task: _STATE_ORDER.index(task.state))
-    tables.show(tables.tasks(vars(task) for task in grouped))
+    tables.show(tables.task_table(vars(task) for task in grouped))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from mdfleet.cluster import job_inputs, placement
 from mdfleet.cluster.link import ClusterLink
-from mdfleet.cluster.nodes import ClusterStatus
+from mdfleet.cluster.status import ClusterStatus
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import Settings
 
@@ -15,7 +15,7 @@ _lock = threading.Lock()
 _link: ClusterLink | None = None
 
 
-def link(layout: Layout, address: str) -> ClusterLink:
+def get_link(layout: Layout, address: str) -> ClusterLink:
     """Return the shared link. It is opened on first use, and replaced when the address changes."""
     global _link
     with _lock:
@@ -31,13 +31,13 @@ def close() -> None:
         _close_link(wait=True)
 
 
-def follow(layout: Layout, settings: Settings) -> ClusterStatus | None:
+def poll_status(layout: Layout, settings: Settings) -> ClusterStatus | None:
     """Keep the link open for as long as the settings or a job need it, and return the status. This never blocks."""
     if settings.uses_ray:
-        return link(layout, settings.ray.address).sight
+        return get_link(layout, settings.ray.address).status
     with _lock:
         if _link:
-            status = _link.sight
+            status = _link.status
             if not status.running and not status.waiting:
                 _close_link(wait=False)
     return None

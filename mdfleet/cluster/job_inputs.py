@@ -18,7 +18,7 @@ import psutil
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import Settings
 from mdfleet.git.command import NO_HOOKS, Git
-from mdfleet.git.copies import files_named_by
+from mdfleet.git.copies import untracked_files_matching
 from mdfleet.git.repository import Repository
 from mdfleet.model import globs
 from mdfleet.system import files
@@ -52,7 +52,7 @@ class JobInputs:
         if not self._settings.ray.copy:
             return {}
         copies = {}
-        for path in files_named_by(self._repo, self._settings.copy):
+        for path in untracked_files_matching(self._repo, self._settings.copy):
             if path in self._tracked:
                 continue
             with (self._repo.root / path).open("rb") as file:

@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mdfleet.cluster.driver_process import DriverProcess, probe_port
-from mdfleet.cluster.nodes import ClusterStatus, Node
 from mdfleet.cluster.relay import JobEvent
+from mdfleet.cluster.status import ClusterStatus, Node
 
-INSTALL = "Ray is not installed; pip install 'mdfleet[ray]'"
+RAY_NOT_INSTALLED = "Ray is not installed; pip install 'mdfleet[ray]'"
 _QUARANTINE_SECONDS = 60.0
 _FIRST_RETRY_SECONDS = 1.0
 _MAX_RETRY_SECONDS = 20.0
@@ -60,17 +60,17 @@ class ClusterLink:
         self._thread.start()
 
     @property
-    def sight(self) -> ClusterStatus:
+    def status(self) -> ClusterStatus:
         with self._lock:
             nodes = tuple(replace(node, trouble=self._quarantine_reason(node)) for node in self._status.nodes)
             running = len([ticket for ticket in self._tickets.values() if ticket.node])
             return replace(self._status, nodes=nodes, running=running, waiting=len(self._tickets) - running)
 
-    def settled(self, seconds: float) -> ClusterStatus:
+    def wait_for_status(self, seconds: float) -> ClusterStatus:
         """Wait up to `seconds` for the first attempt to connect, and return the resulting status."""
         deadline = time.monotonic() + seconds
         while True:
-            status = self.sight
+            status = self.status
             if status.nodes or status.trouble:
                 return status
             if time.monotonic() > deadline:
@@ -84,7 +84,7 @@ class ClusterLink:
             self._quarantines[node.id] = _Quarantine(time.monotonic() + _QUARANTINE_SECONDS, reason)
 
     @contextlib.contextmanager
-    def order(self, action: str, **details: object) -> Iterator[Ticket]:
+    def request(self, action: str, **details: object) -> Iterator[Ticket]:
         """Send the driver a new request. Leaving the block cancels whatever of it still runs."""
         with self._lock:
             ticket = Ticket(next(self._ticket_ids))
@@ -138,7 +138,7 @@ class ClusterLink:
     def _check_reachable(self) -> str:
         """Return a reason why connecting is sure to fail, if there is one. Ray itself would try for minutes."""
         if not importlib.util.find_spec("ray"):
-            return INSTALL
+            return RAY_NOT_INSTALLED
         if self.address == "auto":
             return ""
         error = probe_port(self.address, timeout=5)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import time
 
-from mdfleet.cluster.nodes import ClusterStatus
-from mdfleet.errors import Unmet
+from mdfleet.cluster.status import ClusterStatus
+from mdfleet.errors import NeedsUnmet
 from mdfleet.model.needs import Needs
 
 # For each job that no node can run at the moment, the reason. The supervisor shows these to the user.
@@ -42,7 +42,7 @@ class Placement:
 
     def check_needs(self, status: ClusterStatus) -> None:
         """Update the job's wait reason. Raise if no node has been able to run the job for `max_wait` seconds."""
-        reason = status.lack(self._needs)
+        reason = status.explain_unmet(self._needs)
         if not reason:
             self.clear_wait_reason()
             if self._usable_nodes(status) - self.failed_on:
@@ -51,7 +51,7 @@ class Placement:
         if self._waiting_since is None:
             self._waiting_since = time.monotonic()
         if time.monotonic() - self._waiting_since >= self._max_wait:
-            raise Unmet(reason, "Add such a node, or change `needs`.")
+            raise NeedsUnmet(reason, "Add such a node, or change `needs`.")
         _wait_reasons[self] = reason
 
     def restart_wait(self) -> None:

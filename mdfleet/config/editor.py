@@ -21,7 +21,7 @@ from mdfleet.model.document import Document
 _TABLES_OF_NAMES = ("env", "agents", "repos")
 
 
-def keys_set(layout: Layout, repo: str) -> dict[str, object]:
+def explicit_keys(layout: Layout, repo: str) -> dict[str, object]:
     """Return the keys that the file sets for a repository, as typed, even if a value is empty or the default."""
     table = tomllib.loads(Document.decode(layout.settings.read_bytes()).text)
     keys = {normalize_name(key): value for key, value in table.items()}
@@ -31,7 +31,7 @@ def keys_set(layout: Layout, repo: str) -> dict[str, object]:
     return keys
 
 
-def with_settings(data: bytes, changes: Mapping[str, str | None]) -> bytes:
+def change_settings(data: bytes, changes: Mapping[str, str | None]) -> bytes:
     """Return the settings file with each dotted key set, or removed if its value is None. The result is validated."""
     import tomlkit
 

@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from mdfleet.config import locate, settings
-from mdfleet.config.editor import keys_set as keys_set
-from mdfleet.config.editor import with_settings as with_settings
 from mdfleet.config.layout import SETTINGS, Layout
-from mdfleet.config.resolved import Config
+from mdfleet.config.resolved import QueueConfig
 from mdfleet.config.settings import Settings
 from mdfleet.errors import BadInput
 from mdfleet.model import lane, names
@@ -23,7 +21,7 @@ T = TypeVar("T")
 _MAX_BYTES = 1024 * 1024
 
 
-def load_config(layout: Layout) -> Config:
+def load_config(layout: Layout) -> QueueConfig:
     """Return the queue's current settings and lanes. They are read again only if a file has changed."""
     return _cache_for(layout).load()
 
@@ -38,9 +36,9 @@ class _ConfigCache:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._cached: tuple[object, Config] | None = None  # One attribute, so that threads see both or neither.
+        self._cached: tuple[object, QueueConfig] | None = None  # One attribute, so that threads see both or neither.
 
-    def load(self) -> Config:
+    def load(self) -> QueueConfig:
         layout = self._layout
         lane_files = _list_lane_files(layout)
         signatures = [files.signature(layout.settings), *files.signatures(layout.lanes, lane_files)]
@@ -59,11 +57,11 @@ class _ConfigCache:
 
 def _list_lane_files(layout: Layout) -> list[str]:
     """A lane whose file has gone is still listed, as long as its last good copy exists."""
-    listed = {*files.names_in(layout.lanes), *files.names_in(layout.last_good / "lanes")}
+    listed = {*files.list_folder(layout.lanes), *files.list_folder(layout.last_good / "lanes")}
     return sorted(name for name in listed if names.task_id(name) and not names.is_readme(name))
 
 
-def _read_config(layout: Layout, lane_files: list[str]) -> Config:
+def _read_config(layout: Layout, lane_files: list[str]) -> QueueConfig:
     reader = _FallbackReader(layout)
     queue_settings = reader.read(SETTINGS, settings.parse)
     if queue_settings is None:
@@ -77,7 +75,7 @@ def _read_config(layout: Layout, lane_files: list[str]) -> Config:
         if parsed:
             lanes[parsed.name] = parsed
     project = _find_project(layout, queue_settings)
-    return Config(queue_settings, lanes, project, tuple(reader.problems), tuple(reader.broken))
+    return QueueConfig(queue_settings, lanes, project, tuple(reader.problems), tuple(reader.broken))
 
 
 def _find_project(layout: Layout, queue_settings: Settings) -> str | None:
@@ -128,7 +126,7 @@ class _FallbackReader:
 
     def _read_text(self, name: str, last_good: Path) -> str:
         """A file that an editor is in the middle of saving counts as missing."""
-        data, is_being_written = files.read_whole(self._layout.root / name, _MAX_BYTES + 1)
+        data, is_being_written = files.read_up_to(self._layout.root / name, _MAX_BYTES + 1)
         if len(data) > _MAX_BYTES:
             raise BadInput("the file is over the limit of 1 MiB", "Shorten it.")
         if not data.strip() or (is_being_written and last_good.exists()):

@@ -89,13 +89,13 @@ def _open_queue(folder: Path) -> Layout:
     if layout.present and is_queue(layout.root):
         return layout
     if layout.mirror.is_dir():
-        raise vanished(layout)
+        raise vanished_error(layout)
     if is_queue(layout.root) or layout.settings.is_file():
         raise MdfleetError(f"the queue at {layout.root} is not set up yet", "Run `mdfleet init` to adopt it.")
     raise MdfleetError(f"{layout.root} is not a queue", "Correct --queue or MDFLEET_QUEUE, or run `mdfleet init`.")
 
 
-def vanished(layout: Layout) -> MdfleetError:
+def vanished_error(layout: Layout) -> MdfleetError:
     """Return the error for a queue that has been deleted."""
     command = "mdfleet init --global" if layout.central else "mdfleet init"
     return MdfleetError(f"the queue at {layout.root} has vanished", f"Run `{command}` to restore it from its mirror.")

@@ -61,7 +61,7 @@ class NotifySettings:
         return frozenset(_find_variables("\n".join(texts)))
 
 
-def checked(key: str, text: str) -> str:
+def validate_format(key: str, text: str) -> str:
     """Return `text` if it has the format that `key` needs. The error leaves the text out, as it may be a secret."""
     expected = _FORMATS[key]
     if not re.fullmatch(expected.pattern, text, re.ASCII):
@@ -78,7 +78,7 @@ def _as_formatted_text(key: str, value: object) -> str:
     text = toml.as_text(value)
     if _find_variables(text):
         return text
-    return checked(key, text)
+    return validate_format(key, text)
 
 
 def _as_telegram_users(value: object) -> tuple[str, ...]:

@@ -35,7 +35,7 @@ class ResolvedSettings:
 
 
 @dataclass(frozen=True)
-class Config:
+class QueueConfig:
     """A queue's settings and lanes."""
 
     settings: Settings
@@ -44,7 +44,7 @@ class Config:
     problems: tuple[str, ...] = ()  # a message for each file that is broken or missing
     broken: tuple[str, ...] = ()  # the files that exist but cannot be understood
 
-    def broken_for(self, task: Task) -> str | None:
+    def broken_file_for(self, task: Task) -> str | None:
         """Return the settings file or the task's lane file if it is broken. The broken edit may have added a check."""
         lane_file = f"lanes/{task.lane}.md".lower()
         for name in self.broken:
@@ -62,7 +62,7 @@ class Config:
         """Return the names of the lanes that own `path`."""
         return [lane.name for lane in self.lanes.values() if globs.matches(lane.owns, path)]
 
-    def owner_of(self, path: str, protected: Sequence[str]) -> str:
+    def explain_violation(self, path: str, protected: Sequence[str]) -> str:
         """Explain why a task may not change a path that it does not own."""
         if globs.matches(protected, path):
             return "it is protected, and no agent may change it"

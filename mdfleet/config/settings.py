@@ -12,10 +12,7 @@ from typing import Any
 from mdfleet import words
 from mdfleet.config import agent_types
 from mdfleet.config import toml_values as toml
-from mdfleet.config.agent_settings import AGENT_KEYS as AGENT_KEYS
-from mdfleet.config.agent_settings import Account as Account
-from mdfleet.config.agent_settings import AgentSettings as AgentSettings
-from mdfleet.config.agent_settings import read_agents
+from mdfleet.config.agent_settings import AgentSettings, read_agents
 from mdfleet.config.notify_settings import NOTIFY_KEYS, NotifySettings
 from mdfleet.config.ray_settings import RAY_KEYS, RaySettings
 from mdfleet.config.toml_values import Readers, TableReader
@@ -24,7 +21,6 @@ from mdfleet.model import globs, values
 from mdfleet.model.task import LAND_CHOICES, PLAN_CHOICES
 from mdfleet.model.values import Budget
 
-BUILT_IN_AGENTS = agent_types.BUILT_IN
 # `init --auto` writes these keys. Each could stop work that lands without it, so none of them is a default.
 RECOMMENDED: Mapping[str, str | bool | int] = {"hooks": True, "max_file_size": "5MB", "max_new_files": 200}
 COMMIT_FIELDS = ("subject", "title", "summary", "id", "lane")
@@ -145,7 +141,7 @@ def _as_commit_template(value: object) -> str | None:
 def _as_budget(value: object) -> Budget | None:
     if value == "":
         return None
-    return values.budget(toml.as_text(value))
+    return values.parse_budget(toml.as_text(value))
 
 
 def _as_context_limit(value: object) -> ContextLimit:
@@ -155,7 +151,7 @@ def _as_context_limit(value: object) -> ContextLimit:
     if text.endswith("%"):
         return ContextLimit(share=toml.as_fraction(text))
     try:
-        return ContextLimit(tokens=int(values.budget(text).tokens))
+        return ContextLimit(tokens=int(values.parse_budget(text).tokens))
     except (BadInput, OverflowError):  # A budget in dollars has infinite tokens.
         raise BadInput(f"{value} is not understood", 'Use a share like "80%", tokens like "150k", or "off".') from None
 

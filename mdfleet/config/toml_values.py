@@ -12,7 +12,7 @@ from mdfleet import words
 from mdfleet.errors import BadInput
 from mdfleet.model import times, values
 from mdfleet.model.document import visible_text
-from mdfleet.model.raw_value import Raw
+from mdfleet.model.raw_value import RawValue
 
 Readers = Mapping[str, Callable[[object], Any]]
 
@@ -93,7 +93,7 @@ def as_list(value: object) -> tuple[str, ...]:
     """Read a list, or text with commas."""
     if isinstance(value, list):
         return tuple(map(as_text, value))
-    return tuple(Raw(as_text(value), []).items())
+    return tuple(RawValue(as_text(value), []).items())
 
 
 def as_argv(value: object) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from mdfleet.demo.script import TASKS, DemoTask
+from mdfleet.demo.shop_project import TASKS, DemoTask
 from mdfleet.demo.tour_project import IDEAS, Idea
 
 _SECONDS_PER_FILE = 0.5  # The agent is slowed down so that the user has something to watch.

@@ -15,11 +15,11 @@ from mdfleet.budgets.accounts import Accounts
 from mdfleet.budgets.assignment import Assignment, choices
 from mdfleet.budgets.pricing import Pricing
 from mdfleet.config import agent_types
+from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.config.settings import AgentSettings
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home
-from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.executors.environment import BILLING_KEYS
@@ -29,7 +29,7 @@ from mdfleet.store.board import Board
 _WEEK = 7 * 86400
 
 
-def findings(inventory: Subject) -> Iterator[Finding]:
+def findings(inventory: Inventory) -> Iterator[Finding]:
     if not inventory.blank_tasks:
         yield Finding(WARNING, "no coding agent is installed", f"Install one of {words.listing(agent_types.BUILT_IN)}.")
     yield from _unknown_agents(inventory)
@@ -41,7 +41,7 @@ def findings(inventory: Subject) -> Iterator[Finding]:
         yield from _unenforceable_budgets(inventory, inventory.board)
 
 
-def _unknown_agents(inventory: Subject) -> Iterator[Finding]:
+def _unknown_agents(inventory: Inventory) -> Iterator[Finding]:
     reported = set()
     for task in inventory.blank_tasks:
         try:
@@ -52,7 +52,7 @@ def _unknown_agents(inventory: Subject) -> Iterator[Finding]:
                 yield Finding.from_error(error, about=f"lane {task.lane}" if task.lane else "mdfleet.toml")
 
 
-def _check_agent(inventory: Subject, accounts: list[Assignment], is_in_use: bool) -> Iterator[Finding]:
+def _check_agent(inventory: Inventory, accounts: list[Assignment], is_in_use: bool) -> Iterator[Finding]:
     """Check the accounts of one agent. A broken agent is a problem only if tasks go to it."""
     agent = accounts[0].agent
     if is_in_use:
@@ -84,13 +84,13 @@ def _check_agent(inventory: Subject, accounts: list[Assignment], is_in_use: bool
         message = f"{agent.name} cannot run: a worktree of {inventory.targets[0].name} has no {agent.command[0]}"
         yield Finding(level, message, "Commit it, add it to `copy`, or give its absolute path.")
         return
-    adapter = registry.adapter(agent.type)
+    adapter = registry.create_adapter(agent.type)
     for account_key, account_env in runnable.items():
         yield _describe_billing(account_key, adapter, account_env)
     yield from _withheld_api_keys(agent.name, adapter, list(runnable.values()))
 
 
-def _is_missing_from_worktrees(agent: AgentSettings, inventory: Subject) -> bool:
+def _is_missing_from_worktrees(agent: AgentSettings, inventory: Inventory) -> bool:
     """Whether the agent's program is a relative path that no worktree would have."""
     if not agent.command:
         return False
@@ -149,7 +149,7 @@ def _cooldowns(layout: Layout, account_keys: set[str]) -> Iterator[Finding]:
             yield Finding(WARNING, cooldown.describe(key), "Wait, or give the agent more `accounts` or a `fallback`.")
 
 
-def _unenforceable_budgets(inventory: Subject, board: Board) -> Iterator[Finding]:
+def _unenforceable_budgets(inventory: Inventory, board: Board) -> Iterator[Finding]:
     """A dollar budget needs either the cost that the agent reports, or prices for its model."""
     without_cost = _budgeted_choices_without_cost(inventory)
     if not without_cost:
@@ -170,12 +170,12 @@ def _unenforceable_budgets(inventory: Subject, board: Board) -> Iterator[Finding
             )
 
 
-def _budgeted_choices_without_cost(inventory: Subject) -> list[Assignment]:
+def _budgeted_choices_without_cost(inventory: Inventory) -> list[Assignment]:
     """Each pair of agent and model that may run under a dollar budget, and does not report its cost."""
     found = {}
     for resolved in filter(_has_dollar_budget, inventory.settings_in_use):
         for choice in choices(resolved):
-            if not registry.adapter(choice.agent.type).reports_cost:
+            if not registry.create_adapter(choice.agent.type).reports_cost:
                 found[choice.agent.name, choice.model] = choice
     return list(found.values())
 

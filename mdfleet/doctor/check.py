@@ -15,7 +15,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.config.settings import RECOMMENDED
 from mdfleet.doctor import cluster, proof
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home
-from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
 from mdfleet.git.repository import Repository
@@ -32,7 +32,7 @@ _NAME = "doctor"
 _OUTPUT_LINES = 15
 
 
-def findings(inventory: Subject, quick: bool, on_command: OnCommand) -> Iterator[Finding]:
+def findings(inventory: Inventory, quick: bool, on_command: OnCommand) -> Iterator[Finding]:
     board = inventory.board
     if board is None or inventory.load_error:
         return
@@ -68,7 +68,7 @@ def run_trial(board: Board, target: TargetBranch, label: str, on_command: OnComm
         return
 
     lock = Lock(target.pool.folder / f"{_NAME}.lock")
-    if not lock.take():
+    if not lock.try_acquire():
         yield Finding(WARNING, "another `mdfleet doctor` is running the check", "Try again when it has finished.")
         return
     try:
@@ -81,12 +81,12 @@ def run_trial(board: Board, target: TargetBranch, label: str, on_command: OnComm
             message = f"`setup` or the check changed {words.listing(changed)} in .git, which all checkouts share"
             yield Finding(WARNING, message, "Take the step that installs hooks out of it, and install yours again.")
     finally:
-        lock.give_up()
+        lock.release()
 
 
 def _missing_settings(target: TargetBranch, in_repo: str) -> Iterator[Finding]:
     if target.settings.hooks is None:
-        warning = git_hooks.not_run(target.repo)
+        warning = git_hooks.skipped_warning(target.repo)
         if warning:
             yield Finding(WARNING, warning + in_repo, "mdfleet config set hooks=true")
     missing = [key for key in ("allow", *RECOMMENDED) if getattr(target.settings, key) in (None, ())]
@@ -179,7 +179,7 @@ def _scratch_runner(layout: Layout, target: TargetBranch) -> Iterator[LocalRunne
         yield LocalRunner(layout, target.settings, worktree, registry)
     finally:
         worktree.discard()
-        worktree.forget()
+        worktree.delete_slot()
 
 
 @contextlib.contextmanager
@@ -192,11 +192,11 @@ def _announce(on_command: OnCommand, command: str | None) -> Iterator[None]:
 
 
 def _read_config_and_hooks(repo: Repository) -> dict[str, str]:
-    hooks = [f"hooks/{name}" for name in files.names_in(repo.common_dir / "hooks")]
+    hooks = [f"hooks/{name}" for name in files.list_folder(repo.common_dir / "hooks")]
     return {name: files.read_text(repo.common_dir / name) for name in ["config", *hooks]}
 
 
-def _describe_check(check: str, ended: process.Ended, label: str) -> Finding:
+def _describe_check(check: str, ended: process.ProcessResult, label: str) -> Finding:
     if ended.ok:
         return Finding(OK, f"`{check}` passes on {label}, in {words.duration(ended.seconds)}")
     message = f"`{check}` {ended} in a clean worktree of {label}"
@@ -206,7 +206,7 @@ def _describe_check(check: str, ended: process.Ended, label: str) -> Finding:
     return Finding(PROBLEM, f"{message}, so only work that fixes it can land", fix, _output(ended))
 
 
-def _fix_for_failure(ended: process.Ended, advice: str) -> str:
+def _fix_for_failure(ended: process.ProcessResult, advice: str) -> str:
     if ended.timed_out:
         return "Raise `check_timeout`, or make sure that the command ends by itself."
     return (
@@ -215,6 +215,6 @@ def _fix_for_failure(ended: process.Ended, advice: str) -> str:
     )
 
 
-def _output(ended: process.Ended) -> str | None:
+def _output(ended: process.ProcessResult) -> str | None:
     lines = words.tail(ended.tail, 2000).splitlines()
     return "\n".join(lines[-_OUTPUT_LINES:]) or None

@@ -10,12 +10,12 @@ from mdfleet import words
 from mdfleet.checks.ray_runner import RayRunner
 from mdfleet.checks.runner import Job, JobCommand, JobResult
 from mdfleet.cluster import connection
-from mdfleet.cluster.link import INSTALL, ClusterLink
-from mdfleet.cluster.nodes import Node
+from mdfleet.cluster.link import RAY_NOT_INSTALLED, ClusterLink
+from mdfleet.cluster.status import Node
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding
-from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.executors import environment
 from mdfleet.model.states import State
@@ -24,7 +24,7 @@ from mdfleet.store.board import Board
 _TIMEOUT = 30.0
 
 
-def findings(inventory: Subject) -> Iterator[Finding]:
+def findings(inventory: Inventory) -> Iterator[Finding]:
     if inventory.board is None or inventory.load_error:
         return
     layout = inventory.board.layout
@@ -32,8 +32,8 @@ def findings(inventory: Subject) -> Iterator[Finding]:
     if not settings.uses_ray:
         return
 
-    link = connection.link(layout, settings.ray.address)
-    status = link.settled(_TIMEOUT)
+    link = connection.get_link(layout, settings.ray.address)
+    status = link.wait_for_status(_TIMEOUT)
     if status.trouble:
         yield Finding(PROBLEM, str(status), f"{_connection_fix(status.trouble)} Until then nothing lands.")
         return
@@ -41,16 +41,16 @@ def findings(inventory: Subject) -> Iterator[Finding]:
     for node in status.nodes:
         yield _inspect_node(link, node)
 
-    shortage = status.lack(settings.ray.reserved({}))
+    shortage = status.explain_unmet(settings.ray.reserved({}))
     if shortage:
         yield Finding(PROBLEM, f"{shortage}, which every job needs", "Add such a node, or change ray.needs.")
-    for task_file in inventory.scan.entries.values():
+    for task_file in inventory.scan.task_files.values():
         if task_file.state is State.DONE or task_file.error:
             continue
         experiment = task_file.task.experiment
         if not (experiment and experiment.needs):
             continue
-        shortage = status.lack(settings.ray.reserved(experiment.needs))
+        shortage = status.explain_unmet(settings.ray.reserved(experiment.needs))
         if shortage:
             yield Finding(WARNING, f"{shortage}, which {task_file.id} needs", "Add such a node, or change its `needs`.")
 
@@ -62,7 +62,7 @@ def findings(inventory: Subject) -> Iterator[Finding]:
 def run_check(board: Board, target: TargetBranch, command: str, commit: str) -> JobResult | None:
     """Run the check on a node. Return None if no node can run it, which the cluster topic reports."""
     settings = replace(target.settings, ray=replace(target.settings.ray, wait=0))
-    status = connection.link(board.layout, settings.ray.address).sight
+    status = connection.get_link(board.layout, settings.ray.address).status
     if not status.capacity(settings.ray.reserved({})):
         return None
     job = Job(commit, (JobCommand("check", command, ("doctor",)),))
@@ -71,13 +71,13 @@ def run_check(board: Board, target: TargetBranch, command: str, commit: str) -> 
 
 def quarantined_nodes(layout: Layout, target: TargetBranch) -> Iterator[Finding]:
     """Report the nodes that could not run the job of `run_check`, so that it went to another node."""
-    for node in connection.link(layout, target.settings.ray.address).sight.nodes:
+    for node in connection.get_link(layout, target.settings.ray.address).status.nodes:
         if node.trouble:
             yield _unusable_node(node, node.trouble)
 
 
 def _connection_fix(error: str) -> str:
-    if error == INSTALL:
+    if error == RAY_NOT_INSTALLED:
         return "Install it where mdfleet is."
     if "token" in error.lower():
         return "Give this shell the head's RAY_AUTH_MODE, and its token in ~/.ray/auth_token or RAY_AUTH_TOKEN."
@@ -87,7 +87,7 @@ def _connection_fix(error: str) -> str:
 def _inspect_node(link: ClusterLink, node: Node) -> Finding:
     error = ""
     if "cpu" in node.has:
-        with link.order("inspect", node=node.id) as ticket:
+        with link.request("inspect", node=node.id) as ticket:
             try:
                 reply = ticket.events.get(timeout=_TIMEOUT)
                 error = reply.get("why", "the cluster went out of reach")
@@ -95,7 +95,7 @@ def _inspect_node(link: ClusterLink, node: Node) -> Finding:
                 error = "it does not answer"
     if error:
         return _unusable_node(node, error)
-    return Finding(OK, f"node {node}: {node.offer}")
+    return Finding(OK, f"node {node}: {node.resources_text}")
 
 
 def _unusable_node(node: Node, reason: str) -> Finding:
@@ -103,7 +103,7 @@ def _unusable_node(node: Node, reason: str) -> Finding:
     return Finding(WARNING, f"node {node} cannot run jobs: {reason}", fix)
 
 
-def _files_kept_local(inventory: Subject) -> Iterator[Finding]:
+def _files_kept_local(inventory: Inventory) -> Iterator[Finding]:
     patterns: set[str] = set()
     for target in inventory.targets:
         if target.settings.runner == "ray":

@@ -14,7 +14,7 @@ from mdfleet.doctor.check import OnCommand
 from mdfleet.doctor.context import report
 from mdfleet.doctor.context.audit import ContextAudit, audit_accounts
 from mdfleet.doctor.finding import PROBLEM, Finding
-from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
@@ -38,7 +38,7 @@ class Diagnostics:
         """Yield each finding as soon as it is known."""
         with tempfile.TemporaryDirectory(prefix="mdfleet-doctor-") as scratch:
             try:
-                inventory = Subject(Path(scratch))
+                inventory = Inventory(Path(scratch))
                 yield from _run_topic("queue", queue.findings(inventory))
                 yield from _run_topic("git", git.findings(inventory))
                 yield from _run_topic("agents", agents.findings(inventory))
@@ -50,7 +50,7 @@ class Diagnostics:
             finally:
                 connection.close()
 
-    def _audit_context(self, inventory: Subject) -> Iterator[Finding]:
+    def _audit_context(self, inventory: Inventory) -> Iterator[Finding]:
         self.audits = audit_accounts(inventory)
         yield from report.findings(self.audits, name_repos=len(inventory.targets) > 1)
 

@@ -15,7 +15,7 @@ import psutil
 from mdfleet import words
 from mdfleet.config.layout import home
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home
-from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.inventory import Inventory
 
 
 class _SyncTool(NamedTuple):
@@ -39,7 +39,7 @@ _LOW_SPACE = 2 * 1024**3
 _HOME = "MDFLEET_HOME"
 
 
-def findings(inventory: Subject) -> Iterator[Finding]:
+def findings(inventory: Inventory) -> Iterator[Finding]:
     folders = {}
     if inventory.board:
         folders["the queue"] = inventory.board.layout.root
@@ -110,9 +110,9 @@ def _find_sync_tool(path: Path) -> str | None:
 
 def _check_free_space(names: str, path: Path, minimum: int) -> Finding:
     free = shutil.disk_usage(_nearest_existing(path)).free
-    message = f"{words.size(free)} free for {names}"
+    message = f"{words.file_size(free)} free for {names}"
     if free < minimum:
-        message += f"; no run starts below {words.size(minimum)}"
+        message += f"; no run starts below {words.file_size(minimum)}"
         return Finding(PROBLEM, message, "Free space, or lower `min_free_disk`.")
     if free < _LOW_SPACE:
         return Finding(WARNING, message, "Free some space: each running task needs a checkout and its dependencies.")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mdfleet import words
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home
-from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
 from mdfleet.executors import environment
@@ -21,7 +21,7 @@ from mdfleet.git.repository import Repository
 _SIGNING_SECONDS = 30
 
 
-def findings(inventory: Subject) -> Iterator[Finding]:
+def findings(inventory: Inventory) -> Iterator[Finding]:
     require_version()
     yield Finding(OK, Git(inventory.scratch)("version").replace(" version", ""))
     for path in inventory.repo_paths:
@@ -37,7 +37,7 @@ def findings(inventory: Subject) -> Iterator[Finding]:
             yield _check_signing(target, inventory.scratch)
 
 
-def _missing_task_targets(inventory: Subject, target: TargetBranch) -> Iterator[Finding]:
+def _missing_task_targets(inventory: Inventory, target: TargetBranch) -> Iterator[Finding]:
     """A task may name a branch of its own to land on."""
     branches = set()
     for resolved in inventory.task_settings:

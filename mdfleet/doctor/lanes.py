@@ -7,14 +7,14 @@ from itertools import combinations, product
 
 from mdfleet import words
 from mdfleet.doctor.finding import OK, WARNING, Finding, truncate
+from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.queue import config_problem
-from mdfleet.doctor.subject import Subject
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.model import globs
 from mdfleet.model.lane import Lane
 
 
-def findings(inventory: Subject) -> Iterator[Finding]:
+def findings(inventory: Inventory) -> Iterator[Finding]:
     lanes = list(inventory.config.lanes.values())
     found = [config_problem(problem) for problem in inventory.config.problems if problem.startswith("lanes/")]
     found += truncate(list(_overlaps(lanes)), "pairs of lanes overlap", "See them all with `mdfleet lanes`.")

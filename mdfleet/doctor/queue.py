@@ -10,15 +10,15 @@ from mdfleet import words
 from mdfleet.config import locate
 from mdfleet.config.layout import Layout
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home, truncate
-from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.git import copies
 from mdfleet.git.command import Git
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 
-def findings(inventory: Subject) -> Iterator[Finding]:
+def findings(inventory: Inventory) -> Iterator[Finding]:
     load_error = inventory.load_error
     if inventory.board is None:
         if load_error:
@@ -48,7 +48,7 @@ def config_problem(problem: str) -> Finding:
     return Finding(PROBLEM, cause, fix or "Correct the file.")
 
 
-def _ignored_files(inventory: Subject) -> Iterator[Finding]:
+def _ignored_files(inventory: Inventory) -> Iterator[Finding]:
     for path, reason in inventory.scan.ignored.items():
         cause, _, advice = reason.partition("; ")
         fix = "Replace it or delete it."
@@ -57,14 +57,14 @@ def _ignored_files(inventory: Subject) -> Iterator[Finding]:
         yield Finding(WARNING, f"{path} is ignored: {cause}", fix)
 
 
-def _invalid_tasks(inventory: Subject) -> Iterator[Finding]:
-    for task_file in inventory.scan.entries.values():
+def _invalid_tasks(inventory: Inventory) -> Iterator[Finding]:
+    for task_file in inventory.scan.task_files.values():
         error = task_file.error or _unknown_lane_or_agent(inventory, task_file)
         if error:
             yield Finding.from_error(error, WARNING, about=task_file.place)
 
 
-def _unknown_lane_or_agent(inventory: Subject, task_file: TaskFile) -> BadInput | None:
+def _unknown_lane_or_agent(inventory: Inventory, task_file: TaskFile) -> BadInput | None:
     task = task_file.task
     if inventory.load_error or not (task.lane or task.agent):
         return None
@@ -93,7 +93,7 @@ def _files_tracked_by_project(layout: Layout) -> Iterator[Finding]:
 
 def _missing_copies(target: TargetBranch) -> Iterator[Finding]:
     for pattern in target.settings.copy:
-        if not copies.named_by(target.repo, [pattern]) and not target.has_file_matching(pattern):
+        if not copies.untracked_matching(target.repo, [pattern]) and not target.has_file_matching(pattern):
             message = f"`copy` names {pattern}, but {abbreviate_home(target.repo.root)} has no such file"
             yield Finding(WARNING, message, "Create it, or take it out of `copy`.")
 

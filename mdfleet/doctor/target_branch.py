@@ -52,7 +52,7 @@ class TargetBranch:
     @cached_property
     def copied(self) -> list[str]:
         """The untracked files that the `copy` setting brings into a worktree."""
-        named = copies.files_named_by(self.repo, self.settings.copy)
+        named = copies.untracked_files_matching(self.repo, self.settings.copy)
         return [path for path in named if path not in self.tracked]
 
     def has_file_matching(self, pattern: str) -> bool:

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from mdfleet.executors.protocol import OnLine, ProcessSpec
 from mdfleet.system import process
-from mdfleet.system.process import Ended, Running
+from mdfleet.system.process import ProcessResult, RunningProcess
 
 
 @dataclass(frozen=True)
 class LocalExecutor:
     registry: Path  # the folder in which running processes are listed, so that orphans can be found after a crash
 
-    def run(self, spec: ProcessSpec, on_line: OnLine, should_stop: Callable[[Running], bool]) -> Ended:
+    def run(self, spec: ProcessSpec, on_line: OnLine, should_stop: Callable[[RunningProcess], bool]) -> ProcessResult:
         return process.run(
             spec.argv,
             cwd=spec.cwd,

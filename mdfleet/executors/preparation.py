@@ -9,27 +9,27 @@ from mdfleet.executors.shell import Shell
 from mdfleet.git.provision import provision
 from mdfleet.git.worktree import Worktree
 from mdfleet.isolation.isolation import Isolation
-from mdfleet.system.process import Ended
+from mdfleet.system.process import ProcessResult
 
 
 @dataclass(frozen=True)
 class PreparedWorktree:
     shell: Shell  # runs commands in the worktree's own environment
     isolation: Isolation
-    failed_setup: Ended | None
+    failed_setup: ProcessResult | None
 
 
 def prepare_worktree(worktree: Worktree, settings: Settings, shell: Shell, strict: bool) -> PreparedWorktree:
     """For `strict`, see `provision`."""
     isolation = Isolation(worktree, settings)
     shell = replace(shell, isolation=isolation)
-    if not isolation.pythons.are_current:
-        worktree.note(stamp="")  # `setup` must run again, since what it installed goes with the old overlay
+    if not isolation.overlays.are_current:
+        worktree.update_slot(stamp="")  # `setup` must run again, since what it installed goes with the old overlay
 
-    def run_setup(command: str) -> Ended:
-        isolation.pythons.make(before_setup=True)
+    def run_setup(command: str) -> ProcessResult:
+        isolation.overlays.make(before_setup=True)
         return shell.run("setup", command)
 
     failed_setup = provision(worktree, settings, run_setup, strict)
-    isolation.pythons.make()
+    isolation.overlays.make()
     return PreparedWorktree(shell, isolation, failed_setup)

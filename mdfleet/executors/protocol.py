@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from mdfleet.system.process import Ended, Running
+from mdfleet.system.process import ProcessResult, RunningProcess
 
 OnLine = Callable[[str, bool], None]  # gets a line of output, and whether it came from stderr
 
@@ -23,7 +23,7 @@ class ProcessSpec:
 
 
 class Executor(Protocol):
-    def run(self, spec: ProcessSpec, on_line: OnLine, should_stop: Callable[[Running], bool]) -> Ended:
+    def run(self, spec: ProcessSpec, on_line: OnLine, should_stop: Callable[[RunningProcess], bool]) -> ProcessResult:
         """Run a process to its end, and end everything that it started. `should_stop` is asked a few times a second."""
 
     def run_in_terminal(self, spec: ProcessSpec) -> None:

@@ -12,7 +12,7 @@ from mdfleet.executors import environment
 from mdfleet.executors.protocol import Executor, OnLine, ProcessSpec
 from mdfleet.isolation.isolation import Isolation
 from mdfleet.store.task_log import TaskLog
-from mdfleet.system.process import Ended
+from mdfleet.system.process import ProcessResult
 
 
 class Stopped(Exception):
@@ -41,7 +41,7 @@ class CommandLog:
     def line(self, text: str) -> None:
         self._logs[0].write(text, self._tag)
 
-    def end(self, ended: Ended) -> None:
+    def end(self, ended: ProcessResult) -> None:
         result = f"passed in {words.duration(ended.seconds)}" if ended.ok else str(ended)
         result += self._suffix
         self._logs[0].write(result, self._label)
@@ -61,7 +61,7 @@ class Shell:
     isolation: Isolation | None = None  # set if `cwd` is a worktree
     runs_hooks: bool = False
 
-    def run(self, label: str, command: str, listener: OnLine | None = None) -> Ended:
+    def run(self, label: str, command: str, listener: OnLine | None = None) -> ProcessResult:
         """Raises Stopped if the command was ended because of `should_stop`."""
         log = CommandLog(self.layout, self.tasks, label, command)
 
@@ -72,7 +72,7 @@ class Shell:
 
         env = environment.for_commands(self.layout)
         if self.isolation:
-            command = self.isolation.command(command)
+            command = self.isolation.prepare_command(command)
             env = self.isolation.variables(env, self.runs_hooks)
         env = {**env, "MDFLEET_TASK": self.tasks[0], **self.env}
         spec = ProcessSpec(argv(command), self.cwd, env, self.timeout)

@@ -52,7 +52,7 @@ def remove_half_registered(repo: Repository, pool_folder: Path) -> None:
     Such a worktree stays locked against pruning, and can make every git command that lists worktrees fail.
     """
     admins = repo.common_dir / "worktrees"
-    for name in files.names_in(admins):
+    for name in files.list_folder(admins):
         if not os.path.exists(f"{admins}/{name}/locked") or os.path.exists(f"{admins}/{name}/index"):
             continue
         worktree = worktree_of(admins / name)
@@ -82,7 +82,7 @@ def remove_locks(admin: Path) -> None:
 
 
 def remove_leftovers(admin: Path) -> None:
-    temporary_indexes = [name for name in files.names_in(admin) if name.startswith(TEMPORARY_PREFIX)]
+    temporary_indexes = [name for name in files.list_folder(admin) if name.startswith(TEMPORARY_PREFIX)]
     _remove(admin, *_LEFTOVERS, *temporary_indexes)
 
 

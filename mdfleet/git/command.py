@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mdfleet import words
-from mdfleet.errors import Killed, MdfleetError
+from mdfleet.errors import MdfleetError, ProcessKilled
 from mdfleet.system import files
 
 # These variables would point git at a different repository, as happens when a git hook calls mdfleet.
@@ -127,7 +127,7 @@ class Git:
     def error_for(self, args: Iterable[str], code: int, output: str) -> MdfleetError:
         """Build the error for a failed command: Killed if it was ended from outside, and otherwise GitError."""
         if _was_killed(code, output):
-            return Killed(f"{_describe(args)} was killed", "It can be tried again.")
+            return ProcessKilled(f"{_describe(args)} was killed", "It can be tried again.")
         message = output.strip()
         if _is_unreported_full_disk(self.folder, output):
             message += "\nNo space left on device."

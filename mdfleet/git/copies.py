@@ -19,14 +19,14 @@ from mdfleet.system import files
 from mdfleet.toolchains.conventions import is_virtualenv
 
 
-def named_by(repo: Repository, patterns: Sequence[str]) -> list[str]:
+def untracked_matching(repo: Repository, patterns: Sequence[str]) -> list[str]:
     """List the untracked files and symlinks in the user's checkout that match `patterns`."""
     return list_matching(repo.git, patterns, "--others")
 
 
-def files_named_by(repo: Repository, patterns: Sequence[str]) -> list[str]:
+def untracked_files_matching(repo: Repository, patterns: Sequence[str]) -> list[str]:
     """List the matching untracked paths that have contents to read: files, and symlinks to files."""
-    return [path for path in named_by(repo, patterns) if (repo.root / path).is_file()]
+    return [path for path in untracked_matching(repo, patterns) if (repo.root / path).is_file()]
 
 
 def update(worktree: Worktree, settings: Settings) -> None:
@@ -42,14 +42,14 @@ def update(worktree: Worktree, settings: Settings) -> None:
 def _sync(worktree: Worktree, settings: Settings) -> set[str]:
     """Make one pass over the copies and symlinks. Return the paths that `link` provides."""
     previous = set(worktree.slot.copied)
-    copied = _outside_virtualenvs(worktree.repo.root, named_by(worktree.repo, settings.copy))
+    copied = _outside_virtualenvs(worktree.repo.root, untracked_matching(worktree.repo, settings.copy))
     tracked = _tracked_near(worktree, {*copied, *previous, *settings.link})
     copied -= tracked | parent_folders(tracked)
     linked = links.paths_to_link(worktree, settings.link, tracked | copied)
 
     wanted = copied | linked
     _remove_files(worktree.path, previous - wanted - tracked)
-    worktree.note(copied=sorted(wanted))
+    worktree.update_slot(copied=sorted(wanted))
     _write_files(worktree, wanted, linked, has_setup=bool(settings.setup))
     return linked
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from mdfleet.errors import Killed
+from mdfleet.errors import ProcessKilled
 from mdfleet.git import config_overrides, index, phantoms
 from mdfleet.git.command import NO_HOOKS, READER_MARK, Git, GitResult, nul_separated
 from mdfleet.git.repository import Repository
@@ -95,7 +95,7 @@ class FastForward:
         options = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
         try:
             return git.attempt(*config, "merge", *options, new, env={"GIT_REFLOG_ACTION": "mdfleet: land"})
-        except Killed:
+        except ProcessKilled:
             self.recover()  # This must happen at once, or the user's next commit could include half of the work.
             raise
 

@@ -32,7 +32,7 @@ def filter_options(checkout: Path, admin: Path) -> tuple[str, ...]:
     Locking removes the filters from the config, so the worktree's decrypted files would otherwise land as plain text.
     """
     config = {}
-    for key in files.names_in(admin / _KEYS_FOLDER):
+    for key in files.list_folder(admin / _KEYS_FOLDER):
         if (git_dir_of(checkout) / _KEYS_FOLDER / key).exists():
             continue
         section = "filter.git-crypt"
@@ -47,4 +47,4 @@ def filter_options(checkout: Path, admin: Path) -> tuple[str, ...]:
 
 
 def _read_keys(folder: Path) -> dict[str, bytes]:
-    return {name: (folder / name).read_bytes() for name in files.names_in(folder)}
+    return {name: (folder / name).read_bytes() for name in files.list_folder(folder)}

@@ -31,7 +31,7 @@ _MAX_PER_FOLDER = 10
 _MAX_PATHS = 50
 
 
-def written(worktree: Worktree, snapshot: Snapshot) -> list[str]:
+def written_by_agent(worktree: Worktree, snapshot: Snapshot) -> list[str]:
     """List up to 50 ignored files that the agent made or changed in any run of its task. This does not run git.
 
     More than ten such files in one folder are listed as that folder, with a trailing slash.

@@ -126,7 +126,7 @@ def write_gitignores(worktree: Worktree, linked: Collection[str]) -> None:
         folder, _, name = path.rpartition("/")
         if not os.path.lexists(worktree.path / folder / ".gitignore"):
             rules[f"{folder}/.gitignore"].append(_ignore_rule(name))
-    worktree.note(copied=sorted({*worktree.slot.copied, *rules}))
+    worktree.update_slot(copied=sorted({*worktree.slot.copied, *rules}))
     for path, lines in rules.items():
         text = "\n".join(["/.gitignore", *lines]) + "\n"
         (worktree.path / path).write_bytes(os.fsencode(text))

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import git
 
-from mdfleet.errors import Killed, MdfleetError
+from mdfleet.errors import MdfleetError, ProcessKilled
 from mdfleet.git.command import FIXED_VARIABLES, NO_HOOKS, READER_MARK, REPOSITORY_VARIABLES, Git, GitError
 
 T = TypeVar("T")
@@ -64,7 +64,7 @@ class ObjectReader:
         with self._lock:
             try:
                 return self._request_once(method, name)
-            except Killed:  # The process may have been killed long before this request.
+            except ProcessKilled:  # The process may have been killed long before this request.
                 return self._request_once(method, name)
 
     def _request_once(self, method: Callable[[_Session, str], T], name: str) -> T:

@@ -37,7 +37,7 @@ def find(git: Git, commit: str, paths: Collection[str]) -> set[str]:
 
 def matches_blob(file: Path, blob: str) -> bool:
     """Whether a file is known to contain exactly this blob, with no conversion. This does not run git."""
-    contents = files.read_plain(str(file), _MAX_READ_BYTES)
+    contents = files.read_regular_file(str(file), _MAX_READ_BYTES)
     return contents is not None and files.digest(contents) == blob
 
 
@@ -52,5 +52,5 @@ def is_possible(checkout: Path, common_dir: Path, change: Change) -> bool:
 
 def _has_same_contents(fresh: Path, file: Path) -> bool:
     if fresh.is_symlink():  # With core.symlinks off, git writes a symlink as a file that contains the link's target.
-        return files.read_plain(str(file), _MAX_READ_BYTES) == os.fsencode(os.readlink(fresh))
+        return files.read_regular_file(str(file), _MAX_READ_BYTES) == os.fsencode(os.readlink(fresh))
     return fresh.is_file() and filecmp.cmp(fresh, file, shallow=False)

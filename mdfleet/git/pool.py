@@ -33,7 +33,7 @@ class Pool:
         if (self.folder / f"{name}.json").exists():  # An earlier release left a worktree whose name has no suffix.
             legacy = self._new_worktree(name)
             legacy.discard()
-            legacy.forget()
+            legacy.delete_slot()
         return self._new_worktree(name + self._suffix)
 
     def find(self, ref: str) -> Worktree | None:
@@ -52,7 +52,7 @@ class Pool:
                 return existing
             worktree = self._choose_free(leases)
             self._by_ref[ref] = worktree
-            worktree.note(lease=ref, base="", leased_at=time.time_ns(), setup_times=[])
+            worktree.update_slot(lease=ref, base="", leased_at=time.time_ns(), setup_times=[])
             return worktree
 
     def release(self, ref: str, accounted_for: str = "") -> Path | None:
@@ -69,7 +69,7 @@ class Pool:
             rescued = self._save_before_release(worktree, accounted_for)
             with self.lock:
                 if worktree.slot.lease == ref:
-                    worktree.note(lease="", base="")
+                    worktree.update_slot(lease="", base="")
         return rescued
 
     def evict(self, ref: str) -> None:
@@ -89,7 +89,7 @@ class Pool:
             for worktree in idle:
                 if worktree not in kept:
                     worktree.discard()
-                    worktree.forget()
+                    worktree.delete_slot()
 
     def _save_before_release(self, worktree: Worktree, accounted_for: str) -> Path | None:
         if not worktree.slot.base:
@@ -120,7 +120,7 @@ class Pool:
     def _read_leases(self) -> dict[Worktree, str]:
         """Map each numbered worktree, in order, to the ref that it is leased to. An idle worktree's ref is empty."""
         numbers = {}
-        for file_name in sorted(files.names_in(self.folder)):
+        for file_name in sorted(files.list_folder(self.folder)):
             match = re.fullmatch(rf"(?P<name>(?P<number>\d+)(?:{self._suffix})?)\.json", file_name)
             if match:
                 numbers[match["name"]] = int(match["number"])

@@ -13,10 +13,12 @@ from mdfleet.git.paths import filter_matching, list_matching, parent_folders
 from mdfleet.git.snapshot import file_digest
 from mdfleet.git.worktree import Worktree
 from mdfleet.system import files
-from mdfleet.system.process import Ended
+from mdfleet.system.process import ProcessResult
 
 
-def provision(worktree: Worktree, settings: Settings, run: Callable[[str], Ended], strict: bool) -> Ended | None:
+def provision(
+    worktree: Worktree, settings: Settings, run: Callable[[str], ProcessResult], strict: bool
+) -> ProcessResult | None:
     """Bring `copy`, `link` and `setup` up to date. If `setup` fails, return how it ended.
 
     With `strict`, ignored files and the worktree's private folder are deleted, except for what a `setup` that is
@@ -31,7 +33,7 @@ def provision(worktree: Worktree, settings: Settings, run: Callable[[str], Ended
         return None
     if strict:
         _remove_ignored(worktree, keep=())
-    worktree.note(stamp="", made=made)
+    worktree.update_slot(stamp="", made=made)
     if strict:
         files.remove(worktree.private)
     if not settings.setup:
@@ -40,13 +42,13 @@ def provision(worktree: Worktree, settings: Settings, run: Callable[[str], Ended
     return None if result.ok else result
 
 
-def expire(worktree: Worktree, settings: Settings) -> None:
+def invalidate_stale_setup(worktree: Worktree, settings: Settings) -> None:
     """Make `setup` run again if a run changed `setup_inputs`. Call this after every run.
 
     The agent may have installed from the changed inputs, and its work may never land.
     """
     if worktree.slot.stamp and worktree.slot.stamp != _setup_stamp(worktree, settings):
-        worktree.note(stamp="")
+        worktree.update_slot(stamp="")
 
 
 def _is_setup_valid(worktree: Worktree, stamp: str, made: dict[str, str]) -> bool:
@@ -57,7 +59,7 @@ def _is_setup_valid(worktree: Worktree, stamp: str, made: dict[str, str]) -> boo
     return all(os.path.lexists(worktree.path / path) for path in slot.installed)
 
 
-def _run_setup(worktree: Worktree, command: str, run: Callable[[str], Ended], stamp: str) -> Ended:
+def _run_setup(worktree: Worktree, command: str, run: Callable[[str], ProcessResult], stamp: str) -> ProcessResult:
     """Run `setup`, and record in the slot when it ran and which files it made."""
     slot = worktree.slot
     times = list(slot.setup_times)
@@ -68,7 +70,7 @@ def _run_setup(worktree: Worktree, command: str, run: Callable[[str], Ended], st
             times.pop()
             started_at = last_start
     if slot.lease:
-        worktree.note(setup_times=[*times, (started_at, 0)])
+        worktree.update_slot(setup_times=[*times, (started_at, 0)])
 
     # Once there is work, a tracked file that `setup` rewrites may follow from the work, as a lock file does. Such a
     # file then counts as work, so tracked files are watched only while there is no work.
@@ -85,7 +87,7 @@ def _run_setup(worktree: Worktree, command: str, run: Callable[[str], Ended], st
     finally:  # The files of an interrupted `setup` are not the task's work either.
         times.append((started_at, time.time_ns()))
         new_files = _untracked(worktree.git, *options) - untracked_before
-        worktree.note(
+        worktree.update_slot(
             made={path: file_digest(worktree.path / path) for path in sorted(new_files.union(slot.made))},
             installed=sorted(_ignored(worktree) - ignored_before),
             stamp=stamp if succeeded else "",

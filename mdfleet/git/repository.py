@@ -11,11 +11,10 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mdfleet.errors import Killed, MdfleetError
+from mdfleet.errors import MdfleetError, ProcessKilled
 from mdfleet.git import index
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git, GitError, GitNotFound
-from mdfleet.git.merge import Merge as Merge
-from mdfleet.git.merge import apply_work
+from mdfleet.git.merge import Merge, apply_work
 from mdfleet.git.trees import Change
 from mdfleet.system import files
 
@@ -29,7 +28,7 @@ _MAX_SCANNED_BYTES = 1024**2
 
 
 @dataclass(frozen=True)
-class Signature:
+class CommitSigning:
     """Whether the user signs commits. Asking git takes a process, so a batch of commits shares one answer."""
 
     enabled: bool
@@ -170,7 +169,7 @@ class Repository:
                     found[line] = commit
         return found
 
-    def holds(self, tip: str, commit: str) -> bool:
+    def contains_work(self, tip: str, commit: str) -> bool:
         """Whether `commit` was merged, rebased or squashed into `tip`, even if its files have changed again since."""
         if self.is_ancestor(commit, tip):
             return True
@@ -206,16 +205,16 @@ class Repository:
             args += ["-p", parent]
         return self._run(*args, tree, stdin=_clean_message(message), env=env)
 
-    def commit(self, tree: str, parent: str, message: str, signature: Signature | None = None) -> str:
+    def commit(self, tree: str, parent: str, message: str, signature: CommitSigning | None = None) -> str:
         """Make a commit that will land. It is in the user's name, and is signed if the user signs commits."""
-        signature = signature or self.signature()
+        signature = signature or self.commit_signing()
         args = ["commit-tree", "-p", parent]
         if signature.enabled:
             args.append("-S")
         return self._run(*args, tree, stdin=_clean_message(message), env=self.missing_identity())
 
-    def signature(self) -> Signature:
-        return Signature(enabled=self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true")
+    def commit_signing(self) -> CommitSigning:
+        return CommitSigning(enabled=self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true")
 
     def missing_identity(self) -> dict[str, str]:
         """Return the variables that let git commit if the user has configured no identity, and otherwise none."""
@@ -247,7 +246,7 @@ class Repository:
         """Run a command that is safe to repeat, and repeat it once if git is killed."""
         try:
             return self.git(*args, stdin=stdin, env=env)
-        except Killed:
+        except ProcessKilled:
             return self.git(*args, stdin=stdin, env=env)
 
 

@@ -49,7 +49,7 @@ class SlotFile:
         cached_signature, slot = self._cached
         signature = files.signature(self.path)
         if signature != cached_signature:
-            slot = files.read_as(self.path, Slot) or Slot()
+            slot = files.read_typed_json(self.path, Slot) or Slot()
             self._cached = (signature, slot)
         return slot
 

@@ -34,7 +34,7 @@ _DETACHED_OPERATION_MARKERS = {
 _LOCK_RETRY_DELAYS = (0.05, 0.2, 0.5, 1.0, 0)
 
 
-class Held(MdfleetError):
+class TargetBusy(MdfleetError):
     """The branch cannot move at the moment, because of something that the user is doing."""
 
 
@@ -54,7 +54,9 @@ class Target:
     def recover(self) -> None:
         """Clean up after a landing that was interrupted, even if the branch had already moved."""
         if not self._fast_forward().recover():
-            raise Held("a landing was cut short, and another git is at work in the checkout", "It lands after that.")
+            raise TargetBusy(
+                "a landing was cut short, and another git is at work in the checkout", "It lands after that."
+            )
 
     def checkout(self) -> Path | None:
         """Return where the branch is checked out. Raise Held if a rebase, merge or the like is in progress on it."""
@@ -102,18 +104,18 @@ class Target:
             if ".lock" not in stderr:
                 break
             time.sleep(delay)
-        raise Held(f"git would not move {self.branch}: {words.one_line(stderr, 400)}")
+        raise TargetBusy(f"git would not move {self.branch}: {words.one_line(stderr, 400)}")
 
     def _fast_forward(self) -> FastForward:
         return FastForward(self.repo, self.branch, self._intent_file)
 
     def _require_no_detached_operation(self) -> None:
         admins = self.repo.common_dir / "worktrees"
-        linked = [admins / name for name in files.names_in(admins)]
+        linked = [admins / name for name in files.list_folder(admins)]
         for git_dir in [self.repo.common_dir, *linked]:
             for marker, operation in _DETACHED_OPERATION_MARKERS.items():
                 if files.read_text(git_dir / marker).strip() in (self._ref, self.branch):
-                    raise Held(f"a {operation} of {self.branch} is under way", "It lands when that is over.")
+                    raise TargetBusy(f"a {operation} of {self.branch} is under way", "It lands when that is over.")
 
     def _find_checkout(self) -> Path | None:
         with self._pool.lock:
@@ -131,4 +133,4 @@ def _require_no_operation(checkout: Path) -> None:
     git_dir = Path(Git(checkout)("rev-parse", "--absolute-git-dir"))
     for marker, operation in _OPERATION_MARKERS.items():
         if (git_dir / marker).exists():
-            raise Held(f"a {operation} is under way in {checkout}", "It lands when that is over.")
+            raise TargetBusy(f"a {operation} is under way in {checkout}", "It lands when that is over.")

@@ -42,7 +42,7 @@ class Worktree:
     def slot(self) -> Slot:
         return self._slot_file.read()
 
-    def note(self, **changes: Any) -> None:
+    def update_slot(self, **changes: Any) -> None:
         """Change fields of the slot, and store it."""
         self._slot_file.update(**changes)
 
@@ -89,12 +89,12 @@ class Worktree:
             self._check_out_saved_work(saved)
         else:
             self.reset(tip)
-            self.note(base=tip)
+            self.update_slot(base=tip)
         return rescued
 
     def reset(self, commit: str) -> None:
         """Leave only the files of `commit` and ignored files. The caller must have saved any work."""
-        self.note(base="")
+        self.update_slot(base="")
         health = self._index.health(self.git) if self.intact else IndexHealth.LOST
         if health is IndexHealth.LOST:
             self._create(commit)
@@ -141,7 +141,7 @@ class Worktree:
             if not conflicts:
                 commit = self.repo.scratch_commit(self.git("write-tree"), [tip], title)
                 self.git("reset", "--quiet", "--soft", commit)
-        self.note(base=tip)
+        self.update_slot(base=tip)
         return conflicts
 
     def snapshot(self, tip: str | None) -> Snapshot:
@@ -179,7 +179,7 @@ class Worktree:
 
     def discard(self, rescue: bool = False) -> Path | None:
         """Delete the folder, or with `rescue` move it to where the user can get at it. The lease stays."""
-        self.note(base="")
+        self.update_slot(base="")
         rescued = None
         if rescue and os.path.lexists(self.path):
             rescued = self._rescue(self.path)
@@ -192,10 +192,10 @@ class Worktree:
         with self._pool_lock:
             if self._is_registered:
                 files.remove(self._admin)
-        self.note(admin="", copied=[], made={}, installed=[], stamp="")
+        self.update_slot(admin="", copied=[], made={}, installed=[], stamp="")
         return rescued
 
-    def forget(self) -> None:
+    def delete_slot(self) -> None:
         """Delete the slot's file."""
         self._slot_file.path.unlink(missing_ok=True)
 
@@ -230,13 +230,13 @@ class Worktree:
         self.discard(rescue=not self.intact)
         with self._pool_lock:
             admin = admin_folder.register(self.repo, self.path, commit)
-        self.note(admin=str(admin))
+        self.update_slot(admin=str(admin))
 
     def _check_out_saved_work(self, saved: str) -> None:
         self.reset(saved)
         parents = self.repo.git("rev-parse", f"{saved}^@").split()
         self.git("reset", "--quiet", "--soft", parents[-1])
-        self.note(base=parents[0])
+        self.update_slot(base=parents[0])
 
     def _has_other_attributes(self, commit: str) -> bool:
         changes = self.repo.changes(self.head or commit, commit)

@@ -13,8 +13,8 @@ from mdfleet.errors import BadInput
 from mdfleet.importers.items import ImportedItem, ImportSource
 from mdfleet.importers.source_files import list_markdown, read_text
 from mdfleet.importers.statuses import DONE_WORDS, ON_HOLD_STEMS, OPEN_WORDS, normalise
-from mdfleet.model import frontmatter, values
-from mdfleet.model.values import Raw
+from mdfleet.model import document, frontmatter
+from mdfleet.model.raw_value import RawValue
 from mdfleet.system import files
 
 FOLDERS = ("tasks", "completed", "drafts", "archive/tasks", "archive/drafts")
@@ -22,10 +22,10 @@ _CONFIG = "config.yml"
 _MAPPED_KEYS = ("id", "title", "status", "priority", "labels", "dependencies", "parenttaskid", "parent")
 _IGNORED_KEYS = ("createddate", "updateddate", "ordinal", "subtasks")
 _CONFIG_KEYS = ("projectname", "statuses", "defaultstatus")
-_SCHEMA = frontmatter.Schema(dict.fromkeys([*_MAPPED_KEYS, *_CONFIG_KEYS], Raw.text))
+_SCHEMA = frontmatter.Schema(dict.fromkeys([*_MAPPED_KEYS, *_CONFIG_KEYS], RawValue.text))
 _SECTION_MARKER = re.compile(r"^[ \t]*<!-- [A-Z_:]+:(?:BEGIN|END) -->[ \t]*$\n?", re.M)
 _TASK_FILE_NAME = re.compile(r"[^\W\d][\w-]*-\d[\d.]*(?: - .*)?\.md", re.I)
-_EMPTY = Raw("", [])
+_EMPTY = RawValue("", [])
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def read(folder: Path) -> ImportSource:
 
 
 def _has_task_files(folder: Path) -> bool:
-    return any(_TASK_FILE_NAME.fullmatch(name) for name in files.names_in(folder))
+    return any(_TASK_FILE_NAME.fullmatch(name) for name in files.list_folder(folder))
 
 
 def _task_files(folder: Path) -> Iterator[str]:
@@ -152,12 +152,12 @@ def _read_task(source: ImportSource, where: str, config: _BacklogConfig) -> Impo
     return item
 
 
-def _parse_frontmatter(text: str) -> tuple[dict[str, Raw], str]:
+def _parse_frontmatter(text: str) -> tuple[dict[str, RawValue], str]:
     """Return the values that are not empty, by normalised key, and the text after the frontmatter."""
     entries, body = frontmatter.split_entries(text, _SCHEMA)
     if not entries:
         raise BadInput("it has no frontmatter", "Give it `id`, `title` and `status` between two --- lines.")
-    keys: dict[str, Raw] = {}
+    keys: dict[str, RawValue] = {}
     for entry in entries:
         name = normalise(entry.key)
         if name in keys:
@@ -167,7 +167,7 @@ def _parse_frontmatter(text: str) -> tuple[dict[str, Raw], str]:
     return keys, body
 
 
-def _as_text(value: Raw) -> str:
+def _as_text(value: RawValue) -> str:
     try:
         return ", ".join(value.items())
     except BadInput:
@@ -176,7 +176,7 @@ def _as_text(value: Raw) -> str:
 
 def _canonical_id(text: str, prefix: str = "TASK") -> str:
     """`task-007`, `TASK-7` and `7` all become `TASK-7`."""
-    key = re.sub(r"(?<!\d)0+(?=\d)", "", values.plain(text).upper())
+    key = re.sub(r"(?<!\d)0+(?=\d)", "", document.visible_text(text).upper())
     if re.fullmatch(r"[\d.]+", key):
         return f"{prefix}-{key}"
     return key

@@ -14,7 +14,7 @@ from mdfleet.errors import BadInput
 from mdfleet.importers.items import ImportedItem, ImportSource
 from mdfleet.importers.source_files import read_bytes
 from mdfleet.importers.statuses import DONE_WORDS, OPEN_WORDS, normalise
-from mdfleet.model import values
+from mdfleet.model import document
 from mdfleet.model.document import Document
 
 _JsonObject = dict[str, Any]
@@ -199,7 +199,7 @@ def _text(data: _JsonObject, name: str) -> str:
 
 def _line(data: _JsonObject, name: str) -> str:
     """A field as one short line."""
-    return words.one_line(values.plain(_text(data, name)), 500)
+    return words.one_line(document.visible_text(_text(data, name)), 500)
 
 
 def _list(data: _JsonObject, name: str) -> list[Any]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 from mdfleet import words
 from mdfleet.errors import BadInput
 from mdfleet.importers.items import ImportedItem, ImportSource, Remark
-from mdfleet.model import graph, values
+from mdfleet.model import graph, times
 
 _ItemsByKey = dict[str, ImportedItem]
 
@@ -122,4 +122,4 @@ def _timestamp(date: str) -> float:
     """A number by which dates are compared. A relative date counts from an arbitrary fixed moment."""
     if not date:
         return 0.0
-    return values.moment(date, written=86400)
+    return times.parse_timestamp(date, written=86400)

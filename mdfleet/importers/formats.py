@@ -77,7 +77,7 @@ def _read_folder(folder: Path) -> list[ImportSource]:
     for feature in sorted(features.glob("*")):
         if sddw.recognises(feature):
             sources.append(sddw.read(feature))
-    for name in sorted(files.names_in(folder)):
+    for name in sorted(files.list_folder(folder)):
         if name.lower() in _CHECKLISTS:
             sources.append(checklist.read(folder / name))
     return sources

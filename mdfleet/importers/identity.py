@@ -16,7 +16,7 @@ from typing import NamedTuple
 from mdfleet.importers.items import ImportedItem, ImportSource
 from mdfleet.importers.source_files import portable_path
 from mdfleet.model import names
-from mdfleet.store import actions
+from mdfleet.store import task_ids
 from mdfleet.store.board import Board
 from mdfleet.system import files
 
@@ -34,7 +34,7 @@ class ImportIndex:
 
     def __init__(self, board: Board) -> None:
         self._ids_by_hash: dict[str, list[str]] = defaultdict(list)
-        for task_id in sorted({*actions.ids(board), *files.names_in(board.layout.notes)}):
+        for task_id in sorted({*task_ids.list_ids(board), *files.list_folder(board.layout.notes)}):
             hashes = task_id.rpartition("-")[2]
             self._ids_by_hash[hashes[:-_PATH_HASH_LENGTH]].append(task_id)
 

@@ -92,6 +92,6 @@ class ImportSource:
         if not text:
             return
         try:
-            item.priority = values.priority(text)
+            item.priority = values.parse_priority(text)
         except BadInput:
             self.add_remark(item.where, f"the priority “{words.one_line(text, 40)}” is unknown, so it has the default")

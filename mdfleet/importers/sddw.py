@@ -9,7 +9,7 @@ from mdfleet.errors import BadInput
 from mdfleet.importers.items import ImportedItem, ImportSource
 from mdfleet.importers.source_files import list_markdown, read_text
 from mdfleet.importers.statuses import normalise
-from mdfleet.model import globs, markdown, values
+from mdfleet.model import document, globs, markdown
 from mdfleet.system import files
 
 TASKS_FOLDER = "design/tasks"
@@ -33,7 +33,7 @@ def read(folder: Path) -> ImportSource:
     source = ImportSource("sddw", folder)
     documents = _read_documents(source)
     reports = {
-        _task_number(name): name for name in files.names_in(folder / _REPORTS_FOLDER) if name.endswith(".done.md")
+        _task_number(name): name for name in files.list_folder(folder / _REPORTS_FOLDER) if name.endswith(".done.md")
     }
 
     for name in sorted(list_markdown(folder / TASKS_FOLDER), key=lambda name: (_task_number(name), name)):
@@ -118,6 +118,6 @@ def _add_path(source: ImportSource, item: ImportedItem, line: str) -> None:
         return
     path = entry["quoted"] or entry["bare"]
     try:
-        item.paths.append(globs.clean(values.plain(path)))
+        item.paths.append(globs.clean(document.visible_text(path)))
     except BadInput:
         source.add_remark(item.where, f"{path} is no path in the repository, so it is not owned")

@@ -16,7 +16,7 @@ _EDITOR_PREFIXES = (".", "#", "~")
 def list_markdown(folder: Path) -> list[str]:
     """The names of a folder's markdown files, without its README and editors' temporary files."""
     names = []
-    for name in files.names_in(folder):
+    for name in files.list_folder(folder):
         lower = name.lower()
         if lower.endswith(".md") and lower != "readme.md" and not name.startswith(_EDITOR_PREFIXES):
             names.append(name)

@@ -19,7 +19,7 @@ from mdfleet.model import edit, markdown
 from mdfleet.model.record import Question, Record
 from mdfleet.model.states import Block, State
 from mdfleet.model.verbs import Verb
-from mdfleet.store import actions
+from mdfleet.store import drafting
 from mdfleet.store.board import Board
 from mdfleet.system import files
 
@@ -89,7 +89,7 @@ def _plan_source(board: Board, source: ImportSource, index: ImportIndex) -> Impo
                 item.block(f"depends on {ids[key]}, which was cancelled; take that out of depends_on")
         with source.recording_errors(item.where):
             draft = _draft_task(source, item, ids, repo)
-            actions.validate(config, draft.id, draft.data)
+            drafting.validate(config, draft.id, draft.data)
             import_plan.new.append(draft)
             if item.parent in earlier_ids and not item.done:
                 _make_parent_wait(board, import_plan, item, ids)
@@ -142,7 +142,7 @@ def _draft_task(source: ImportSource, item: ImportedItem, ids: Mapping[str, str]
     elif item.block_reason:
         state = State.BLOCKED
         question, section = _blocking_question(item)
-        data += edit.appendix(data, section)
+        data += edit.bytes_to_append(data, section)
         record = Record(state=state, digest=files.digest(data), question=question)
     else:
         state = State.TODO

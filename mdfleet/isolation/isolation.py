@@ -25,32 +25,32 @@ class Isolation:
     def __init__(self, worktree: Worktree, settings: Settings) -> None:
         self._worktree = worktree
         self._redirect = Redirect(worktree)
-        self.pythons = PythonOverlays(worktree, settings, self._redirect)
+        self.overlays = PythonOverlays(worktree, settings, self._redirect)
         self._variable_leaks: dict[str, str] = {}
 
     def variables(self, env: Mapping[str, str], runs_hooks: bool = False) -> dict[str, str]:
         """Return `env` as a command in the worktree gets it."""
-        env = self.pythons.activate(env)
+        env = self.overlays.activate(env)
         redirected = {name: self._redirect_variable(name, value) for name, value in env.items()}
         redirected |= toolchains.output_variables(redirected, self._worktree.path, self._worktree.private)
         if not runs_hooks:
             redirected |= toolchains.NO_HOOK_INSTALL
         return redirected
 
-    def command(self, text: str) -> str:
+    def prepare_command(self, text: str) -> str:
         """Make the overlays that a user's command needs, and return the command as it is to be run.
 
         Only paths to virtual environments are redirected, because a command may name the checkout on purpose.
         """
-        rewritten = self.pythons.rewrite_command(text)
-        self.pythons.make_for_command(text)
+        rewritten = self.overlays.rewrite_command(text)
+        self.overlays.make_for_command(text)
         return rewritten
 
     def leaks(self, commands: list[str]) -> list[str]:
         """Describe how these commands, which have already run, may have read the user's checkout."""
-        found = [*self._variable_leaks.values(), *self.pythons.leaks()]
+        found = [*self._variable_leaks.values(), *self.overlays.leaks()]
         for command in commands:
-            paths = self._redirect.checkout_paths(self.pythons.rewrite_command(command))
+            paths = self._redirect.checkout_paths(self.overlays.rewrite_command(command))
             if paths and not self._is_checkout_only_file(paths[0]):
                 found.append(f"a command in the settings or the task names {paths[0]}")
         return list(dict.fromkeys(found))

@@ -109,7 +109,7 @@ class Overlay:
     def _stamp(self) -> str:
         """A digest that changes when the user installs or removes a package."""
         folders = [*self.source.sites, *self.source.script_folders]
-        names = [sorted(set(files.names_in(folder)) - {"__pycache__"}) for folder in folders]
+        names = [sorted(set(files.list_folder(folder)) - {"__pycache__"}) for folder in folders]
         signatures = [files.signature(path) for path in self._users_pth_files()]
         return files.digest(ascii([self.source, names, signatures]).encode())
 
@@ -142,12 +142,12 @@ class Overlay:
         """Scripts like `pytest` name their interpreter, which must be the overlay's."""
         for folder in self.source.script_folders:
             in_venv = self.source.is_venv and folder.parent.resolve() == self.source.prefix
-            for name in files.names_in(folder):
+            for name in files.list_folder(folder):
                 source = folder / name
                 target = self.path / "bin" / name
                 if os.path.lexists(target) or not source.is_file() or not os.access(source, os.R_OK):
                     continue
-                first_bytes, _ = files.read_whole(source, 2)
+                first_bytes, _ = files.read_up_to(source, 2)
                 if first_bytes == b"#!" or (in_venv and name.startswith("activate")):
                     self._copy_script(source, target, in_venv)
                 elif in_venv:

@@ -181,7 +181,7 @@ class PythonOverlays:
         path = self._worktree.path / folder
         if path.resolve() != path:
             return False
-        return not files.names_in(path) or is_virtualenv(path) or files.read_text(path / ".gitignore") == "*\n"
+        return not files.list_folder(path) or is_virtualenv(path) or files.read_text(path / ".gitignore") == "*\n"
 
     def _is_wanted_when_inactive(self, folder: str) -> bool:
         """An inactive environment gets an overlay only if the settings name it, or nothing else would create it."""

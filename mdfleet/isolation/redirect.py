@@ -113,7 +113,7 @@ def _real_path(path: str) -> Path:
 def _linked_checkouts(admins: Path, signature: object, pool_folder: Path) -> list[Path]:
     """List the linked worktrees outside the pool. `signature` is only part of the cache key."""
     checkouts = []
-    for name in files.names_in(admins):
+    for name in files.list_folder(admins):
         git_file = files.read_text(admins / name / "gitdir").strip()
         if os.path.isabs(git_file):
             checkouts.append(_real_path(os.path.dirname(git_file)))

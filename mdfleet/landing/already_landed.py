@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from mdfleet.git.repository import CLAIM_TRAILER, Merge, Repository
+from mdfleet.git.merge import Merge
+from mdfleet.git.repository import CLAIM_TRAILER, Repository
 from mdfleet.landing import commit_message
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 
 class AlreadyLanded:

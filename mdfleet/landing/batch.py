@@ -11,7 +11,7 @@ from mdfleet.checks.check import own_checks, queue_checks
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import is_disk_full
 from mdfleet.git.command import GitError
-from mdfleet.git.repository import Signature
+from mdfleet.git.repository import CommitSigning
 from mdfleet.git.target import Target
 from mdfleet.landing import commit_message
 from mdfleet.landing.candidate import Candidate
@@ -26,7 +26,7 @@ from mdfleet.model.transition import Transition
 from mdfleet.runs import policy
 from mdfleet.store import actions
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 # Commits by their tree, parent and message. Reusing a commit lets its passed checks be reused too.
 CommitCache = dict[tuple[str, str, str], str]
@@ -113,5 +113,5 @@ class Batch:
         return Candidate(task_file, resolved, parent, self._commits[key], proposed.paths, remarks)
 
     @cached_property
-    def _signature(self) -> Signature | None:
-        return self._repo.signature()
+    def _signature(self) -> CommitSigning | None:
+        return self._repo.commit_signing()

@@ -22,7 +22,7 @@ from mdfleet.runs import policy
 from mdfleet.store import red_target
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 # A red target is checked again after this long even if it has not moved, since the cause may have been elsewhere.
 RED_FOR = 600.0
@@ -76,8 +76,8 @@ class Blame:
             self._recheck_at = time.time() + RED_FOR
         self._target_failures[failure.check] = failure
         self._announce(tip, failure)
-        conditions = red_target.conditions(resolved.settings)
-        red = red_target.Red(TARGET_IS_RED, tip, conditions, self._recheck_at, os.getpid())
+        conditions = red_target.settings_digest(resolved.settings)
+        red = red_target.TargetFailure(TARGET_IS_RED, tip, conditions, self._recheck_at, os.getpid())
         with self._board.locked():
             red_target.remember(self._board.layout, record.work.commit, red, time.time())
         return Transition(Move.PARK, TARGET_IS_RED, replace(record, landing=replace(record.landing, ready=True)))
@@ -88,7 +88,7 @@ class Blame:
         is_queue_check = check in candidate.queue_checks and not check.scope
         if not is_queue_check and not failure.in_setup:
             return None
-        on_target = self._target_failures.get(check) or self._checker.surely(candidate.parent, [check])
+        on_target = self._target_failures.get(check) or self._checker.confirmed_failure(candidate.parent, [check])
         if on_target and (is_queue_check or on_target.in_setup):
             return on_target
         return None

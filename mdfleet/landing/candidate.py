@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from mdfleet.checks.check import Check, own_checks, queue_checks
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from mdfleet.git.repository import CLAIM_TRAILER
 from mdfleet.landing import evidence
 from mdfleet.model import commit_subject
 from mdfleet.model.record import Record
-from mdfleet.store.audit.history import TRAILER
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.audit.messages import TASK_TRAILER
+from mdfleet.store.task_file import TaskFile
 
 _TRAILER_LINE = re.compile(r"[\w-]+\s*:")
 _LINTED_WIDTH = 100  # commitlint's limit for a line
@@ -36,7 +36,7 @@ def compose(task_file: TaskFile, resolved: ResolvedSettings, checks: Sequence[st
 
 
 def task_trailer(task_id: str) -> str:
-    return f"{TRAILER}: {task_id}"
+    return f"{TASK_TRAILER}: {task_id}"
 
 
 def claim_trailer(record: Record) -> str:

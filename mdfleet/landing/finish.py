@@ -20,7 +20,7 @@ from mdfleet.model.record import Record
 from mdfleet.model.states import Move
 from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
 

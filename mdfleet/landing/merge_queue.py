@@ -15,9 +15,9 @@ from mdfleet import words
 from mdfleet.checks.checker import Checker
 from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.errors import Killed, MdfleetError
+from mdfleet.errors import MdfleetError, ProcessKilled
 from mdfleet.git.pools import pool_of
-from mdfleet.git.target import Held, Target
+from mdfleet.git.target import Target, TargetBusy
 from mdfleet.landing import bisect, evidence
 from mdfleet.landing.already_landed import AlreadyLanded
 from mdfleet.landing.batch import Batch, CommitCache
@@ -36,7 +36,7 @@ from mdfleet.model.transition import Transition
 from mdfleet.store import actions
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.notices import Notices
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
 
@@ -90,7 +90,7 @@ class MergeQueue:
             self.holds = dict(holds)  # the checks may take long
             self._check_and_land(batch.candidates)
             return True
-        except (Stale, Killed):
+        except (Stale, ProcessKilled):
             raise
         except MdfleetError as error:
             logger.debug("nothing can land on %s", self._target.branch, exc_info=True)
@@ -143,11 +143,11 @@ class MergeQueue:
 
     def _check_and_land(self, candidates: Sequence[Candidate]) -> None:
         logger.debug("checking a batch of %s", [candidate.task_file.id for candidate in candidates])
-        with self._checker.looking_ahead():
+        with self._checker.speculating():
             last = bisect.narrow(candidates, self._passes, self._land)
         if last is None:
             return
-        failure = self._checker.surely(last.commit, last.checks)
+        failure = self._checker.confirmed_failure(last.commit, last.checks)
         if failure:
             actions.apply(self._board, last.task_file, self._blame.after_failure(last, failure), SUPERVISOR)
         elif last.paths:
@@ -158,7 +158,7 @@ class MergeQueue:
 
     def _passes(self, part: Sequence[Candidate], later: Iterable[Sequence[Candidate]]) -> bool:
         likely = ((other[-1].commit, checks_of(other)) for other in later)
-        return self._checker.once(part[-1].commit, checks_of(part), likely) is None
+        return self._checker.first_failure(part[-1].commit, checks_of(part), likely) is None
 
     def _land(self, part: Sequence[Candidate]) -> bool:
         """Hand commits that have passed to their strategy. Returns whether they landed."""
@@ -168,7 +168,7 @@ class MergeQueue:
         self._line.verified -= {candidate.task_file.record.work.commit for candidate in part}
         try:
             outcome = strategy.land(self._target, part, self._results(top, top.commit))
-        except Held as held:
+        except TargetBusy as held:
             # Try them one by one, so that the task which is in the user's way delays no other.
             self._land_alone.update(candidate.task_file.id for candidate in part)
             if len(part) == 1:

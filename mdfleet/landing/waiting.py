@@ -21,7 +21,7 @@ from mdfleet.model.states import Phase, State
 from mdfleet.runs import policy
 from mdfleet.store import actions
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 
 class WaitingLine:
@@ -51,7 +51,7 @@ class WaitingLine:
             return Hold("its file is being edited")
         if not self._has_work_to_land(task_file, landed):
             return Hold()
-        broken = load_config(layout).broken_for(task_file.task)
+        broken = load_config(layout).broken_file_for(task_file.task)
         if broken:
             return Hold(f"{broken} cannot be read; it lands once that file is mended")
         resolved = _resolve(layout, task_file)
@@ -82,7 +82,7 @@ class WaitingLine:
         """Whether the settings or the task's lane have gained a check, or can no longer be read."""
         task_file = candidate.task_file
         resolved = _resolve(self._board.layout, task_file)
-        if resolved is None or load_config(self._board.layout).broken_for(task_file.task):
+        if resolved is None or load_config(self._board.layout).broken_file_for(task_file.task):
             return True
         return not set(all_checks(task_file, resolved)) <= set(all_checks(task_file, candidate.resolved))
 

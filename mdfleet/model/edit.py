@@ -50,7 +50,7 @@ def render_frontmatter(keys: Keys) -> str:
     return "".join(["---\n", *lines, "---\n"])
 
 
-def appendix(data: bytes, section: str) -> bytes:
+def bytes_to_append(data: bytes, section: str) -> bytes:
     """Return the bytes that append `section` to a file, in the file's encoding and with its line ends."""
     try:
         document = Document.decode(data)

@@ -11,7 +11,7 @@ from typing import Any
 from mdfleet.errors import BadInput
 from mdfleet.model import needs, times, values
 from mdfleet.model.needs import Needs
-from mdfleet.model.raw_value import Raw
+from mdfleet.model.raw_value import RawValue
 from mdfleet.model.syntax import not_understood
 
 
@@ -33,7 +33,7 @@ class Experiment:
     needs: Needs = field(default_factory=dict)
 
 
-def _read_goal(raw: Raw) -> int:
+def _read_goal(raw: RawValue) -> int:
     word = raw.word().lower()
     if word in ("max", "maximize", "maximise", "higher"):
         return 1
@@ -42,7 +42,7 @@ def _read_goal(raw: Raw) -> int:
     raise not_understood(word, "Use one of: max, min.")
 
 
-def _read_number(raw: Raw) -> float:
+def _read_number(raw: RawValue) -> float:
     try:
         number = float(raw.word().replace("−", "-"))
     except ValueError:
@@ -52,14 +52,14 @@ def _read_number(raw: Raw) -> float:
     return number
 
 
-def _read_gain(raw: Raw) -> float:
+def _read_gain(raw: RawValue) -> float:
     gain = _read_number(raw)
     if gain < 0:
         raise BadInput("a gain is never negative", "Give its size, whichever way the goal points.")
     return gain
 
 
-def _read_pattern(raw: Raw) -> str:
+def _read_pattern(raw: RawValue) -> str:
     pattern = raw.command()
     try:
         re.compile(pattern)
@@ -68,20 +68,20 @@ def _read_pattern(raw: Raw) -> str:
     return pattern
 
 
-def _read_until(raw: Raw) -> str:
+def _read_until(raw: RawValue) -> str:
     times.parse_deadline(raw.word(), times.ANY_START)
     return raw.word()
 
 
-def _read_count(raw: Raw) -> int:
+def _read_count(raw: RawValue) -> int:
     return values.parse_count(raw.word())
 
 
-READERS: Mapping[str, Callable[[Raw], Any]] = {
+READERS: Mapping[str, Callable[[RawValue], Any]] = {
     "goal": _read_goal,
     "metric_pattern": _read_pattern,
     "metric_timeout": lambda raw: times.parse_time_limit(raw.word()),
-    "holdout": Raw.command,
+    "holdout": RawValue.command,
     "min_gain": _read_gain,
     "trials": _read_count,
     "parallel": _read_count,

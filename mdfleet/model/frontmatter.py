@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 from mdfleet.errors import BadInput
 from mdfleet.model import frontmatter_block, syntax, typos
 from mdfleet.model.document import visible_text
-from mdfleet.model.frontmatter_block import DELIMITER, Block, indent_of
-from mdfleet.model.raw_value import Raw
+from mdfleet.model.frontmatter_block import DELIMITER, RawBlock, indent_of
+from mdfleet.model.raw_value import RawValue
 
 MAX_BYTES = 64 * 1024
 
@@ -28,20 +28,20 @@ _ALIAS = re.compile(r"(?:[:\-\[,]) *\*([\w-]+) *(?=$|[,\]}#])", re.M)
 
 
 @dataclass
-class Entry:
+class KeyEntry:
     """One key with its value. `start` and `end` are the range of its lines in the file, counted from 0."""
 
     key: str
     start: int
     end: int
-    value: Raw
+    value: RawValue
 
 
 @dataclass(frozen=True)
 class Header:
     """A file's frontmatter. `close` is the index of the line with the closing delimiter."""
 
-    entries: list[Entry]
+    entries: list[KeyEntry]
     close: int
 
 
@@ -49,14 +49,14 @@ class Header:
 class Schema:
     """The keys of one kind of file, each with the function that reads its value."""
 
-    readers: Mapping[str, Callable[[Raw], Any]]
+    readers: Mapping[str, Callable[[RawValue], Any]]
     aliases: Mapping[str, str] = field(default_factory=dict)
 
     def name(self, key: str) -> str | None:
         """Return the schema's name for a key in any spelling, such as `Depends-On`, `dependsOn` or `depends on`."""
         return self._names.get(normalize_key(key))
 
-    def near(self, key: str) -> str | None:
+    def suggest_name(self, key: str) -> str | None:
         """Return the name that `key` is probably a misspelling of."""
         typed = normalize_key(key)
         for name in self.readers:
@@ -64,10 +64,10 @@ class Schema:
                 return name
         return None
 
-    def find_entry(self, entries: Iterable[Entry], name: str) -> Entry | None:
+    def find_entry(self, entries: Iterable[KeyEntry], name: str) -> KeyEntry | None:
         return next((entry for entry in entries if self.name(entry.key) == name), None)
 
-    def read_entries(self, entries: Iterable[Entry]) -> tuple[dict[str, Any], dict[str, int]]:
+    def read_entries(self, entries: Iterable[KeyEntry]) -> tuple[dict[str, Any], dict[str, int]]:
         """Return the values of the known keys that are not empty, and the line number of every known key."""
         values: dict[str, Any] = {}
         line_numbers: dict[str, int] = {}
@@ -88,8 +88,8 @@ class Schema:
                 raise error.at(line, name) from None
         return values, line_numbers
 
-    def _refuse_typo(self, entry: Entry) -> None:
-        intended = self.near(entry.key)
+    def _refuse_typo(self, entry: KeyEntry) -> None:
+        intended = self.suggest_name(entry.key)
         if intended:
             fix = f"Did you mean {intended}? If the key is your own, give it a less similar name."
             raise BadInput(f"unknown key {entry.key}", fix).at(entry.start + 1)
@@ -111,7 +111,7 @@ def read(text: str, schema: Schema) -> ParsedFile:
     return ParsedFile(values, line_numbers, body)
 
 
-def split_entries(text: str, schema: Schema) -> tuple[list[Entry], str]:
+def split_entries(text: str, schema: Schema) -> tuple[list[KeyEntry], str]:
     """Return the entries, with their values still unread, and the text under the frontmatter."""
     lines = text.split("\n")
     header = locate(lines, schema)
@@ -157,11 +157,11 @@ def normalize_key(key: str) -> str:
     return re.sub(r"[\W_]", "", key).lower()
 
 
-def _parse_entries(block: Block, schema: Schema) -> tuple[list[Entry], list[int]]:
+def _parse_entries(block: RawBlock, schema: Schema) -> tuple[list[KeyEntry], list[int]]:
     """Return the block's entries, and the indexes of the lines that belong to no entry."""
-    entries: list[Entry] = []
+    entries: list[KeyEntry] = []
     stray_lines: list[int] = []
-    previous: Entry | None = None
+    previous: KeyEntry | None = None
     margin = 0
     for index, line in enumerate(block.lines, block.start + 1):
         content = line.strip()
@@ -175,7 +175,7 @@ def _parse_entries(block: Block, schema: Schema) -> tuple[list[Entry], list[int]
         if pair and (not is_indented or is_indented_key):
             if not is_indented:
                 margin = indent_of(line)
-            previous = Entry(pair[1], index, index + 1, Raw(pair[2].strip(), []))
+            previous = KeyEntry(pair[1], index, index + 1, RawValue(pair[2].strip(), []))
             entries.append(previous)
         elif previous and (is_indented or _continues_list(previous.value, content)):
             skipped_lines = [""] * (index - previous.end)
@@ -186,7 +186,7 @@ def _parse_entries(block: Block, schema: Schema) -> tuple[list[Entry], list[int]
     return entries, stray_lines
 
 
-def _continues_list(value: Raw, content: str) -> bool:
+def _continues_list(value: RawValue, content: str) -> bool:
     return value.unclosed or bool(syntax.BULLET.match(content)) or content[0] in "]}"
 
 
@@ -233,7 +233,7 @@ def _sets_any_key(lines: list[str], schema: Schema) -> bool:
     return False
 
 
-def _refuse_aliases(block: Block) -> None:
+def _refuse_aliases(block: RawBlock) -> None:
     anchors = set(_ANCHOR.findall("\n".join(block.lines)))
     if not anchors:
         return

@@ -20,7 +20,7 @@ DELIMITER = re.compile(rf"\s*(?:{_DASHES})\s*")
 
 
 @dataclass(frozen=True)
-class Block:
+class RawBlock:
     """The lines under an opening `---`. `start` and `close` are the delimiters' line indexes in the document."""
 
     lines: list[str]
@@ -28,7 +28,7 @@ class Block:
     close: int | None  # None if there is no closing delimiter
 
 
-def find(lines: list[str]) -> Block | None:
+def find(lines: list[str]) -> RawBlock | None:
     """Return the block at the top of a document, or None if the document does not open with a delimiter."""
     start = first_nonblank(lines)
     if start is None:
@@ -46,13 +46,13 @@ def find(lines: list[str]) -> Block | None:
     try:
         inside, _ = YAMLHandler(fm_boundary=boundary).split(text)
     except ValueError:
-        return Block(_before_sections(text.split("\n")[1:]), start, close=None)
+        return RawBlock(_before_sections(text.split("\n")[1:]), start, close=None)
 
     enclosed = inside.split("\n")[1:-1]
     own_lines = _before_sections(enclosed)
     if own_lines != enclosed:
-        return Block(own_lines, start, close=None)
-    return Block(enclosed, start, close=start + len(enclosed) + 1)
+        return RawBlock(own_lines, start, close=None)
+    return RawBlock(enclosed, start, close=start + len(enclosed) + 1)
 
 
 def _before_sections(lines: list[str]) -> list[str]:

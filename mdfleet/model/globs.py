@@ -53,7 +53,7 @@ def overlap(first: str, second: str) -> bool:
     return any(_intersect(left, right, "**", _names_overlap) for left, right in pairs)
 
 
-def forget() -> None:
+def clear_caches() -> None:
     """Clear the caches of parsed patterns and their overlaps."""
     overlap.cache_clear()
     _parse.cache_clear()

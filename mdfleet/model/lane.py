@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from mdfleet.errors import BadInput
 from mdfleet.model import frontmatter
-from mdfleet.model.raw_value import Raw
+from mdfleet.model.raw_value import RawValue
 from mdfleet.model.task import read_globs
 
 SCHEMA = frontmatter.Schema(
-    readers={"owns": read_globs, "agent": Raw.word, "model": Raw.word, "check": Raw.command},
+    readers={"owns": read_globs, "agent": RawValue.word, "model": RawValue.word, "check": RawValue.command},
     aliases={"coder": "agent", "paths": "owns"},
 )
 

@@ -59,11 +59,11 @@ def names_in(text: str) -> set[str]:
     """Return the comparable name of each file and folder in the links. For speed, code blocks are not left out."""
     names: set[str] = set()
     for link in _scan(text):
-        names.update(map(plain_name, link.path.split("/")))
+        names.update(map(comparable_name, link.path.split("/")))
     return names
 
 
-def plain_name(name: str) -> str:
+def comparable_name(name: str) -> str:
     """Normalize a file name for comparison, ignoring case and the form of accents and spaces."""
     return unicodedata.normalize("NFKC", name).casefold()
 
@@ -89,7 +89,7 @@ def redirect(text: str, new_paths: Mapping[str, str]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def write(path: str) -> str:
+def format_link(path: str) -> str:
     """Write a markdown link to a file. An image is embedded."""
     name = posixpath.basename(path)
     link = f"[{markdown.escape(name)}]({quote(path, errors='surrogateescape')})"

@@ -125,7 +125,7 @@ def sections(text: str) -> list[Section]:
     return [Section(name, "\n".join(lines).strip()) for name, lines in zip(names, contents, strict=True)]
 
 
-def exchange(text: str) -> tuple[str | None, str]:
+def question_and_answer(text: str) -> tuple[str | None, str]:
     """Return the last question, and everything that has been answered to it."""
     question = None
     answers: list[str] = []
@@ -141,7 +141,7 @@ def exchange(text: str) -> tuple[str | None, str]:
     return question, answer
 
 
-def head(text: str) -> str:
+def without_sections(text: str) -> str:
     """Return the task as it was filed, which is everything above the first of mdfleet's sections."""
     for index, line in enumerate(outside_code(text).lines):
         if line and _SECTION.fullmatch(line):
@@ -151,7 +151,7 @@ def head(text: str) -> str:
 
 def fingerprint(text: str) -> str:
     """Hash a task's instructions. Spacing, mdfleet's questions and a bare yes are not instructions."""
-    instructions = [head(text)]
+    instructions = [without_sections(text)]
     found = sections(text)
     for section, following in zip_longest(found, found[1:]):
         # A `## Question` with no `## Answer` after it is the user's own heading.

@@ -18,7 +18,7 @@ def parse(items: Iterable[str]) -> dict[str, float]:
     return dict(map(_parse_need, items))
 
 
-def shown(needs: Needs) -> str:
+def format_needs(needs: Needs) -> str:
     """Format needs as a user would type them."""
     parts = []
     for name, amount in needs.items():

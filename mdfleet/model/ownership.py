@@ -64,11 +64,11 @@ def _overlap(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
 _matches = lru_cache(maxsize=1 << 16)(globs.matches)
 
 
-def forget() -> None:
+def clear_caches() -> None:
     """Empty the caches. They are large enough for a long queue, and would otherwise fill up with finished tasks."""
     _overlap.cache_clear()
     _matches.cache_clear()
-    globs.forget()
+    globs.clear_caches()
 
 
 def start_blockers(need: PathLock, holders: Iterable[PathLock]) -> list[PathLock]:

@@ -21,7 +21,7 @@ _COMMAND_BULLETS = ("- ", "* ", "• ", "– ")
 
 
 @dataclass
-class Raw:
+class RawValue:
     """`first` is what follows the key's colon, and `rest` are the lines under it."""
 
     first: str
@@ -96,7 +96,7 @@ class Raw:
     def tags(self) -> list[str]:
         """Read a list in which `#bug #ui` is two items rather than a comment."""
         rest = [_hashes_to_commas(line) for line in self.rest if not line.lstrip().startswith("#")]
-        return Raw(_hashes_to_commas(self.first), rest).items()
+        return RawValue(_hashes_to_commas(self.first), rest).items()
 
     def _is_block(self) -> bool:
         return bool(_BLOCK_INDICATOR.fullmatch(self.first))
@@ -137,7 +137,7 @@ class Raw:
             return command
         return command.translate(_STRAIGHT_QUOTES)
 
-    def _bracketed_commands(self) -> list[Raw] | None:
+    def _bracketed_commands(self) -> list[RawValue] | None:
         """Return the commands in `[a, b]`, or None if the value has another form."""
         typed = " ".join(self._content_lines())
         if not syntax.is_bracketed(typed) or typed.startswith("[["):
@@ -148,14 +148,14 @@ class Raw:
             return None
         if any(map(syntax.is_bracketed, items)):
             raise not_understood(typed, "Put quotes around a command that has brackets.")
-        return [Raw(item, []) for item in items]
+        return [RawValue(item, []) for item in items]
 
-    def _bulleted_commands(self) -> list[Raw] | None:
+    def _bulleted_commands(self) -> list[RawValue] | None:
         """Return the commands in a bulleted list, or None if the value has another form."""
         lines = self._content_lines()
         if strip_comment(self.first) or not lines or not lines[0].startswith(_COMMAND_BULLETS):
             return None
-        commands: list[Raw] = []
+        commands: list[RawValue] = []
         prefix = ""  # the first item's indentation and bullet
         for line in self.rest:
             if not commands:
@@ -164,7 +164,7 @@ class Raw:
                 prefix = line[: indent_of(line) + 2]
             has_bullet = line.lstrip().startswith(prefix.lstrip())
             if line.startswith(prefix) or (has_bullet and commands[-1].complete):
-                commands.append(Raw(line.lstrip()[2:].strip(), []))
+                commands.append(RawValue(line.lstrip()[2:].strip(), []))
             else:
                 commands[-1].rest.append(line)
         return commands

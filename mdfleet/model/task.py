@@ -10,8 +10,8 @@ from mdfleet import words
 from mdfleet.errors import BadInput
 from mdfleet.model import experiment, frontmatter, globs, markdown, syntax, times, values
 from mdfleet.model.experiment import Experiment
-from mdfleet.model.lookalikes import Lookalike, find_hold_keys
-from mdfleet.model.raw_value import Raw
+from mdfleet.model.hold_keys import HoldKey, find_hold_keys
+from mdfleet.model.raw_value import RawValue
 from mdfleet.model.values import Budget
 
 MAX_BYTES = 1024 * 1024
@@ -50,51 +50,51 @@ class Task:
     auto: bool = False  # whether a spec runs without stopping for approval
     rivals: tuple[str, ...] = ()  # the agents to compare
     pick: str | None = None
-    lookalikes: tuple[Lookalike, ...] = ()  # keys such as `draft: true`
+    hold_keys: tuple[HoldKey, ...] = ()  # keys such as `draft: true`
     lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # each key's line number, for errors
 
 
-def read_globs(raw: Raw) -> tuple[str, ...]:
+def read_globs(raw: RawValue) -> tuple[str, ...]:
     """A space after `*`, `/` or a file extension probably stands for a forgotten comma, and is refused."""
     return tuple(globs.clean(item) for item in raw.items(ambiguous=r"(?:[*/]|\.[a-z]{1,4})\s"))
 
 
-def _read_ids(raw: Raw) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(values.task_id(item) for item in raw.items()))
+def _read_ids(raw: RawValue) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(values.parse_task_id(item) for item in raw.items()))
 
 
-def _read_not_before(raw: Raw) -> str:
+def _read_not_before(raw: RawValue) -> str:
     times.parse_timestamp(raw.word(), times.ANY_START)
     return raw.word()
 
 
-def _read_auto(raw: Raw) -> bool:
+def _read_auto(raw: RawValue) -> bool:
     return values.parse_choice(raw.word(), ("true", "false", "yes", "no")) in ("true", "yes")
 
 
 SCHEMA = frontmatter.Schema(
     readers={
         "title": lambda raw: words.one_line(raw.text(), 500),
-        "priority": lambda raw: values.priority(raw.word()),
+        "priority": lambda raw: values.parse_priority(raw.word()),
         "depends_on": _read_ids,
-        "lane": Raw.word,
+        "lane": RawValue.word,
         "paths": read_globs,
         "agent": lambda raw: tuple(raw.items()),
-        "model": Raw.word,
-        "check": Raw.command,
+        "model": RawValue.word,
+        "check": RawValue.command,
         "land": lambda raw: values.parse_choice(raw.word(), LAND_CHOICES),
         "plan": lambda raw: values.parse_choice(raw.word(), PLAN_CHOICES),
-        "repo": Raw.word,
-        "target": Raw.word,
+        "repo": RawValue.word,
+        "target": RawValue.word,
         "dir": lambda raw: values.parse_repo_path(raw.word()),
-        "budget": lambda raw: values.budget(raw.word()),
+        "budget": lambda raw: values.parse_budget(raw.word()),
         "timeout": lambda raw: times.parse_time_limit(raw.word()),
         "attempts": lambda raw: values.parse_count(raw.word()),
         "not_before": _read_not_before,
         "labels": lambda raw: tuple(raw.tags()),
-        "parent": lambda raw: values.task_id(raw.word()),
-        "reverts": lambda raw: values.task_id(raw.word()),
-        "metric": Raw.command,
+        "parent": lambda raw: values.parse_task_id(raw.word()),
+        "reverts": lambda raw: values.parse_task_id(raw.word()),
+        "metric": RawValue.command,
         "kind": lambda raw: syntax.strip_comment(raw.text()).lower(),  # Any kind but `spec` is the user's own.
     },
     aliases={
@@ -114,7 +114,7 @@ SCHEMA = frontmatter.Schema(
 )
 
 # Keys like `goal` and `auto` are the user's own, except in the workflow that gives them a meaning.
-_WORKFLOW_READERS: Mapping[str, Mapping[str, Callable[[Raw], Any]]] = {
+_WORKFLOW_READERS: Mapping[str, Mapping[str, Callable[[RawValue], Any]]] = {
     "experiment": experiment.READERS,
     "spec": {"auto": _read_auto},
     "comparison": {"pick": lambda raw: values.parse_choice(raw.word(), PICK_CHOICES)},
@@ -148,7 +148,7 @@ def parse(task_id: str, text: str) -> Task:
         keys["rivals"] = agents
 
     title = keys.pop("title", "") or words.one_line(markdown.title(body), 500) or task_id
-    return Task(task_id, title, workflow=workflow, lookalikes=hold_keys, lines=lines, **keys)
+    return Task(task_id, title, workflow=workflow, hold_keys=hold_keys, lines=lines, **keys)
 
 
 def _choose_workflow(keys: Mapping[str, Any], lines: Mapping[str, int]) -> str | None:

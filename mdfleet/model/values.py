@@ -10,14 +10,8 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from mdfleet import words
-from mdfleet.model import document, names, times
-from mdfleet.model.raw_value import Raw as Raw
+from mdfleet.model import names
 from mdfleet.model.syntax import not_understood
-
-plain = document.visible_text
-duration = times.parse_duration
-moment = times.parse_timestamp
-deadline = times.parse_deadline
 
 _PRIORITIES = {"critical": 0, "urgent": 0, "highest": 0, "high": 1, "medium": 2, "normal": 2, "low": 3, "lowest": 4}
 _BYTES_PER_UNIT = {"": 1, "k": 1024, "m": 1024**2, "g": 1024**3, "t": 1024**4}
@@ -36,10 +30,10 @@ class Budget:
     def __str__(self) -> str:
         if self.dollars < math.inf:
             return words.dollars(self.dollars)
-        return f"{words.amount(int(self.tokens))} tokens"
+        return f"{words.short_count(int(self.tokens))} tokens"
 
 
-def priority(text: str) -> int:
+def parse_priority(text: str) -> int:
     number = re.fullmatch(r"p?\s?0*([0-4])(?:[.,]0+)?", unicodedata.normalize("NFKC", text), re.I)
     if number:
         return int(number[1])
@@ -70,7 +64,7 @@ def parse_size(text: str) -> int:
     return int(float(number) * _BYTES_PER_UNIT[unit])
 
 
-def budget(text: str) -> Budget:
+def parse_budget(text: str) -> Budget:
     """Read dollars like `$2`, or tokens like `500k`."""
     typed = text.lower()
     if re.search(r"(?<![\d.,])[1-9]\d{0,2}\.\d{3}(?![\d.,])", typed):
@@ -105,7 +99,7 @@ def _token_budget(typed: str) -> Budget | None:
     return Budget(tokens=tokens)
 
 
-def task_id(text: str) -> str:
+def parse_task_id(text: str) -> str:
     """Read an id, which may also be given as a file name, a path, a wiki link or a markdown link."""
     link = _LINK.fullmatch(text)
     if link:

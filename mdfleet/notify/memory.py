@@ -26,18 +26,18 @@ class Delivery(msgspec.Struct):
     recipients: list[str] = msgspec.field(default_factory=list)
 
 
-class Memory(msgspec.Struct):
+class ChannelMemory(msgspec.Struct):
     since: float = msgspec.field(default_factory=time.time)  # The channel was first used at this time.
     position: str = ""
     # The deliveries are keyed by `NewsItem.key`.
-    told: dict[str, Delivery] = msgspec.field(default_factory=dict, name="told")
+    deliveries: dict[str, Delivery] = msgspec.field(default_factory=dict, name="told")
     # The codes of closed questions are kept, so that a late reply can be told apart from a stray message.
-    spent: list[str] = msgspec.field(default_factory=list, name="spent")
+    spent_codes: list[str] = msgspec.field(default_factory=list, name="spent")
 
     def forget(self, key: str) -> None:
-        delivery = self.told.pop(key)
+        delivery = self.deliveries.pop(key)
         if delivery.code:
-            self.spent = [*self.spent, delivery.code][-_MAX_SPENT_CODES:]
+            self.spent_codes = [*self.spent_codes, delivery.code][-_MAX_SPENT_CODES:]
 
 
 def memory_folder(layout: Layout) -> Path:
@@ -51,15 +51,15 @@ class MemoryFile:
         self._path = memory_folder(layout) / f"{files.digest(identity.encode())[:16]}.json"
         self._saved = b""
 
-    def load(self) -> Memory:
+    def load(self) -> ChannelMemory:
         """A damaged file counts as no file, and so the open questions are sent again."""
-        memory = files.read_as(self._path, Memory)
+        memory = files.read_typed_json(self._path, ChannelMemory)
         if memory is None:
-            return Memory()
+            return ChannelMemory()
         self._saved = _encode(memory)
         return memory
 
-    def save(self, memory: Memory) -> None:
+    def save(self, memory: ChannelMemory) -> None:
         data = _encode(memory)
         if data != self._saved:
             self._path.parent.mkdir(parents=True, exist_ok=True)
@@ -67,5 +67,5 @@ class MemoryFile:
             self._saved = data
 
 
-def _encode(memory: Memory) -> bytes:
+def _encode(memory: ChannelMemory) -> bytes:
     return json.dumps(msgspec.to_builtins(memory)).encode()

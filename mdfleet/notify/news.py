@@ -16,7 +16,7 @@ from mdfleet.model.record import Record
 from mdfleet.model.states import Block, State
 from mdfleet.store import control
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 
 # These are the kinds of news.
@@ -46,7 +46,7 @@ def question_key(task_id: str, record: Record) -> str | None:
     return _key(task_id, record.filed, record.claim.time, record.left, question.kind, question.text, question.options)
 
 
-def blocked(task_file: TaskFile) -> NewsItem | None:
+def describe_blocked(task_file: TaskFile) -> NewsItem | None:
     """Describe a blocked task. There is no news if the task is not blocked, or if the user paused it."""
     task_id = task_file.id
     question = task_file.record.question
@@ -67,7 +67,7 @@ def blocked(task_file: TaskFile) -> NewsItem | None:
         closing_paragraphs = 2 if question.options else 1
         text = task_file.question.strip().rsplit("\n\n", closing_paragraphs)[0]
     if question.default:
-        text += f"\n\nWithout an answer by {words.moment(question.default_at)}: {question.default}"
+        text += f"\n\nWithout an answer by {words.local_time(question.default_at)}: {question.default}"
     options = question.options
     if not options and question.kind in _APPROVALS:
         options = ("yes",)
@@ -91,7 +91,7 @@ class NewsReader:
             task_file = self._board.get(task_id)
             if task_file is None or task_file.answer:
                 continue
-            item = blocked(task_file)
+            item = describe_blocked(task_file)
             if item:
                 yield item
 
@@ -139,7 +139,7 @@ class NewsReader:
         return NewsItem(_key(task_id, work.handed_in), EXPERIMENT, f"Experiment {task_id} has finished", text)
 
     def _ids_in(self, state: State) -> list[str]:
-        ids = [names.task_id(name) for name in files.names_in(self._board.layout.folders[state])]
+        ids = [names.task_id(name) for name in files.list_folder(self._board.layout.folders[state])]
         return sorted(task_id for task_id in ids if task_id)
 
 

@@ -78,7 +78,7 @@ class _Notifier:
         with self._lock:
             self._closed.set()
             self._stop_senders()
-            self._instance_lock.give_up()
+            self._instance_lock.release()
 
     def _refresh_loop(self) -> None:
         failures = FailureReporter("The notifier", self._say)
@@ -121,7 +121,7 @@ class _Notifier:
 
     def _acquire_instance_lock(self) -> bool:
         self._instance_lock.path.parent.mkdir(parents=True, exist_ok=True)
-        return self._instance_lock.intact or self._instance_lock.take()
+        return self._instance_lock.intact or self._instance_lock.try_acquire()
 
     def _restart_senders(self, settings: NotifySettings) -> None:
         # These imports are late because most queues have no channel, and so need no HTTP client.
@@ -130,7 +130,7 @@ class _Notifier:
 
         self._stop_senders()
         self._settings = settings
-        for name, open_channel in registry.openers(settings, self._say):
+        for name, open_channel in registry.channel_openers(settings, self._say):
             try:
                 sender = Sender(self._board, open_channel(), settings.gather, self._current_notices, self._say)
             except MdfleetError as error:

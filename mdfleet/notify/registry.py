@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from mdfleet.config.notify_settings import NotifySettings, checked
+from mdfleet.config.notify_settings import NotifySettings, validate_format
 from mdfleet.errors import BadInput
 from mdfleet.executors.environment import expand
 from mdfleet.notify.apprise import Apprise
@@ -20,7 +20,7 @@ class ChannelOpener(NamedTuple):
     open: Callable[[], Channel]
 
 
-def openers(settings: NotifySettings, say: Callable[[str], None]) -> Iterator[ChannelOpener]:
+def channel_openers(settings: NotifySettings, say: Callable[[str], None]) -> Iterator[ChannelOpener]:
     """Each channel is opened by a call of its own, so that an unset variable in one does not stop the others."""
     if settings.ntfy_topic:
         yield ChannelOpener("ntfy", partial(_open_ntfy, settings, settings.ntfy_topic))
@@ -51,6 +51,6 @@ def _resolve(key: str, typed: str) -> str:
     """Expand the environment variables in a setting's value, and validate the result."""
     try:
         expanded = expand({key: typed})[key]
-        return checked(key, expanded.strip())
+        return validate_format(key, expanded.strip())
     except BadInput as error:
         raise error.at(None, f"notify.{key}") from None

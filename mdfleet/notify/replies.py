@@ -12,9 +12,9 @@ from mdfleet import words
 from mdfleet.api.errors import BadInput, Stale
 from mdfleet.api.fleet import Fleet
 from mdfleet.api.session import Session
-from mdfleet.notify import news, wording
+from mdfleet.notify import messages, news
 from mdfleet.notify.channel import Message, Reply
-from mdfleet.notify.memory import Memory
+from mdfleet.notify.memory import ChannelMemory
 from mdfleet.store.board import Board
 
 _ADD_COMMAND = re.compile(r"/add(?:@\w+)?(\s.*)?", re.DOTALL)
@@ -30,21 +30,21 @@ class PhoneSession(Session):
         """Replies are read inside the supervisor's process, and the supervisor commits the audit trail itself."""
 
 
-def act(board: Board, memory: Memory, reply: Reply) -> str | Message | None:
+def handle_reply(board: Board, memory: ChannelMemory, reply: Reply) -> str | Message | None:
     """Return the response to send. Someone who is not trusted and knows no question's code gets no response."""
     fleet = Fleet.from_session(PhoneSession(board, reply.by))
     add_command = _ADD_COMMAND.fullmatch(reply.text)
     if reply.trusted and add_command:
         return _add(fleet, add_command[1] or "")
 
-    code, text = wording.read(reply)
-    for question_key, sent in memory.told.items():
+    code, text = messages.parse_reply(reply)
+    for question_key, sent in memory.deliveries.items():
         if code and sent.code and hmac.compare_digest(code, sent.code):
             with board.locked():
                 if news.question_key(sent.task, board.record(sent.task)) != question_key:
                     return _CLOSED
                 return _answer(fleet, board, sent.task, code, text)
-    if code in memory.spent:
+    if code in memory.spent_codes:
         return _CLOSED
     if not reply.trusted:
         return None
@@ -54,15 +54,15 @@ def act(board: Board, memory: Memory, reply: Reply) -> str | Message | None:
 def _answer(fleet: Fleet, board: Board, task_id: str, code: str, text: str) -> str | Message:
     """Answer the task's open question. If the reply holds no answer, return the question to send again."""
     task_file = board.require(task_id)
-    question = news.blocked(task_file)
+    question = news.describe_blocked(task_file)
     if question is None:  # A user has just moved the task's file.
         raise Stale(task_id)
     if task_file.answer:  # An answer was typed into the file, and the supervisor is about to take it.
         return _CLOSED
-    answer = wording.chosen(question, text)
+    answer = messages.resolve_option(question, text)
     is_unknown_option = bool(question.options and re.fullmatch(r"#\d+", answer))
     if is_unknown_option or not words.one_line(answer):
-        return wording.single(question, code)
+        return messages.format_single(question, code)
     fleet.answer(task_id, answer)
     return f"Answered {task_id}: {words.one_line(answer)}"
 

@@ -10,10 +10,10 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from mdfleet.notify import news, replies, wording
+from mdfleet.notify import messages, news, replies
 from mdfleet.notify.channel import Channel, Message, Reply, TwoWayChannel
 from mdfleet.notify.failures import FailureReporter
-from mdfleet.notify.memory import Delivery, Memory, MemoryFile
+from mdfleet.notify.memory import ChannelMemory, Delivery, MemoryFile
 from mdfleet.notify.news import NewsItem, NewsReader
 from mdfleet.notify.pacing import Backoff, Burst
 from mdfleet.store.board import Board, Stale
@@ -57,7 +57,7 @@ class Sender:
 
     def start(self) -> None:
         channel = self._channel
-        has_open_questions = any(delivery.code for delivery in self._memory.told.values())
+        has_open_questions = any(delivery.code for delivery in self._memory.deliveries.values())
         if not has_open_questions:
             self.caught_up.set()
         threading.Thread(target=self._send_loop, name=f"to {channel.name}", daemon=True).start()
@@ -93,14 +93,14 @@ class Sender:
         with self._updating_memory() as memory:
             self._forget_old_news(memory, items, now)
             for item in items:
-                if item.key not in memory.told:
-                    memory.told[item.key] = self._new_delivery(item)
+                if item.key not in memory.deliveries:
+                    memory.deliveries[item.key] = self._new_delivery(item)
 
-        never_sent = {item.key for item in items if not memory.told[item.key].recipients}
+        never_sent = {item.key for item in items if not memory.deliveries[item.key].recipients}
         if not self._burst.is_over(never_sent, now) and not flushing:
             return
         for recipient, backoff in self._backoffs.items():
-            unsent = [item for item in items if recipient not in memory.told[item.key].recipients]
+            unsent = [item for item in items if recipient not in memory.deliveries[item.key].recipients]
             if unsent and (flushing or now >= backoff.retry_at):
                 problem = f"cannot send to {recipient}" if recipient else "cannot send"
                 with self._reporting_failure(problem, backoff):
@@ -109,21 +109,21 @@ class Sender:
     def _new_delivery(self, item: NewsItem) -> Delivery:
         code = None
         if item.answerable and isinstance(self._channel, TwoWayChannel):
-            code = wording.new_code()
+            code = messages.new_code()
         return Delivery(item.kind, item.task, code)
 
     def _send_to(self, recipient: str, items: Sequence[NewsItem]) -> None:
-        codes = {key: delivery.code for key, delivery in self._memory.told.items() if delivery.code}
-        for batch in wording.split_into_batches(items, codes):
-            self._channel.send(recipient, wording.format_batch(batch, codes))
+        codes = {key: delivery.code for key, delivery in self._memory.deliveries.items() if delivery.code}
+        for batch in messages.split_into_batches(items, codes):
+            self._channel.send(recipient, messages.format_batch(batch, codes))
             with self._updating_memory() as memory:
                 for item in batch:
-                    memory.told[item.key].recipients.append(recipient)
+                    memory.deliveries[item.key].recipients.append(recipient)
 
-    def _forget_old_news(self, memory: Memory, items: Sequence[NewsItem], now: float) -> None:
+    def _forget_old_news(self, memory: ChannelMemory, items: Sequence[NewsItem], now: float) -> None:
         current = {item.key for item in items}
-        self._last_seen = {key: self._last_seen.get(key, now) for key in memory.told}
-        for key, delivery in list(memory.told.items()):
+        self._last_seen = {key: self._last_seen.get(key, now) for key in memory.deliveries}
+        for key, delivery in list(memory.deliveries.items()):
             if key in current:
                 self._last_seen[key] = now
             elif self._board.layout.present and self._is_over(key, delivery, now):
@@ -152,7 +152,7 @@ class Sender:
             response = None
             with self._updating_memory() as memory:
                 if reply:
-                    response = replies.act(self._board, memory, reply)
+                    response = replies.handle_reply(self._board, memory, reply)
                 memory.position = position
             if reply and response:
                 self._respond(channel, reply, response)
@@ -167,7 +167,7 @@ class Sender:
     # Used by both threads.
 
     @contextlib.contextmanager
-    def _updating_memory(self) -> Iterator[Memory]:
+    def _updating_memory(self) -> Iterator[ChannelMemory]:
         with self._lock:
             if self._stopped.is_set():
                 raise _SenderStopped

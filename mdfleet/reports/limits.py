@@ -31,7 +31,7 @@ class _LimitWait:
     end: float
 
 
-def lost(view: View, trail: Sequence[AuditEntry], since: float) -> Json:
+def time_lost(view: View, trail: Sequence[AuditEntry], since: float) -> Json:
     """The waits from `since` on, in total and by account and cause."""
     waits = list(_find_waits(view, trail, since))
     groups = defaultdict(list)

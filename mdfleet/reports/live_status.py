@@ -37,7 +37,7 @@ class LiveStatus:
     budget: Budget | None
 
 
-def take(board: Board) -> LiveStatus:
+def read_live_status(board: Board) -> LiveStatus:
     view = View(board)
     now = view.snapshot.now
     unfinished = view.unfinished()
@@ -51,7 +51,7 @@ def take(board: Board) -> LiveStatus:
     working = [task_file for task_file in doing if task_file.record.phase not in (Phase.LANDING, Phase.QUEUED)]
     working.sort(key=lambda task_file: task_file.id)
 
-    midnight, _ = spend.day_of(now)
+    midnight, _ = spend.day_bounds(now)
     runs_today = tuple(run for _, run in spend.runs_since(board, midnight))
     return LiveStatus(
         name=_queue_name(board.layout),

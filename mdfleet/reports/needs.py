@@ -11,7 +11,7 @@ from mdfleet.model import graph, markdown
 from mdfleet.model.states import Block, Phase, State
 from mdfleet.store import control
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json, View
 
 

@@ -167,7 +167,7 @@ def _tokens_and_cost(row: Json) -> str:
 def _tokens(row: Json) -> str:
     if row["tokens"] is None:
         return "tokens unknown"
-    text = f"{words.amount(row['tokens'])} tokens"
+    text = f"{words.short_count(row['tokens'])} tokens"
     if row["unmetered_runs"]:
         text = f"at least {text}"
     return text
@@ -199,4 +199,4 @@ def _time_waited(row: Json) -> str:
 
 
 def _minute(timestamp: float) -> str:
-    return words.moment(timestamp).rpartition(":")[0]
+    return words.local_time(timestamp).rpartition(":")[0]

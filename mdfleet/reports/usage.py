@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from mdfleet.budgets.pricing import Pricing
+from mdfleet.config.agent_settings import Account
 from mdfleet.config.loader import load_config
-from mdfleet.config.settings import Account
 from mdfleet.errors import BadInput
-from mdfleet.model import values
+from mdfleet.model import times
 from mdfleet.model.usage import RunRecord, totals
 from mdfleet.store import spend
 from mdfleet.store.board import Board
@@ -51,18 +51,18 @@ GROUPINGS: Mapping[str, Callable[[TaskRun], str | None]] = {
 }
 
 
-def start_of(text: str, now: float) -> float:
+def parse_since(text: str, now: float) -> float:
     """The time that a value of `--since` means: a duration ago, a day, or the last time that the clock showed this."""
-    midnight, _ = spend.day_of(now)
+    midnight, _ = spend.day_bounds(now)
     if text.lower() == "today":
         return midnight
     if text.lower() == "yesterday":
-        return spend.day_of(midnight - 1)[0]
+        return spend.day_bounds(midnight - 1)[0]
     if not text.strip().isdigit():  # A bare number is more likely to mean days or a year than seconds.
         with contextlib.suppress(BadInput):
-            return max(now - values.duration(text), 0)
+            return max(now - times.parse_duration(text), 0)
     with contextlib.suppress(BadInput):
-        return values.moment(text, now - _SECONDS_IN_A_DAY)
+        return times.parse_timestamp(text, now - _SECONDS_IN_A_DAY)
     raise BadInput(f"“{text}” is not understood", "Use 12h, 7d, today, 23:00 or a date like 2027-01-31.")
 
 

@@ -17,7 +17,7 @@ from mdfleet.model.usage import RunRecord, totals
 from mdfleet.model.values import Budget
 from mdfleet.runs.result import RunResult
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 
 class RunAccounting:

@@ -22,12 +22,12 @@ from mdfleet.runs.launch import build_launch
 from mdfleet.runs.orphans import end_orphans
 from mdfleet.store import claims, supervisor_status
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import ports
 
 
-def check(board: Board, task_file: TaskFile) -> ResolvedSettings:
+def require_attachable(board: Board, task_file: TaskFile) -> ResolvedSettings:
     """Raise unless a person can attach to the task now. Returns its settings."""
     task_id, record = task_file.id, task_file.record
     use_claim = "To work on a task yourself, use `mdfleet claim`."
@@ -35,7 +35,7 @@ def check(board: Board, task_file: TaskFile) -> ResolvedSettings:
         raise MdfleetError(f"{task_id} is done, so it has no conversation", use_claim)
     if not record.claim.ref:
         raise MdfleetError(f"{task_id} has not started, so it has no conversation", use_claim)
-    if task_file.leads:
+    if task_file.runs_workflow:
         steps = words.listing(record.workflow.steps)
         raise MdfleetError(f"{task_id} has no agent of its own", f"Attach to one of: {steps}")
     if record.phase is Phase.BY_HAND:
@@ -44,7 +44,7 @@ def check(board: Board, task_file: TaskFile) -> ResolvedSettings:
     if task_file.error:
         raise task_file.error
 
-    resolved = load_config(board.layout).resolve(task_file.as_run)
+    resolved = load_config(board.layout).resolve(task_file.effective_task)
     if task_file.state is not State.DOING:
         need = PathLock(task_id, record.claim.repo, resolved.owns, frozenset(record.claim.taken))
         holders = [holder.task for holder in start_blockers(need, board.holders())]
@@ -57,7 +57,7 @@ def attach(board: Board, task_id: str, by: str, tell: Callable[[str], None], on_
     """Returns what became of the task, as the end of a sentence about it."""
     with board.locked():
         task_file = board.require(task_id)
-        resolved = check(board, task_file)
+        resolved = require_attachable(board, task_file)
         task_file = claims.claim(board, task_file, resolved, Move.CLAIM, by, "attached; its agent is paused")
     folder = RunFolder.of(board.layout, task_id, task_file.record.claim.ref)
     try:
@@ -65,8 +65,8 @@ def attach(board: Board, task_id: str, by: str, tell: Callable[[str], None], on_
         if supervisor_status.read(board.layout) is None:
             end_orphans(board.layout)
         # The folder's lock is free once the agent's run has noticed the claim and ended.
-        with folder.occupied(), ports.lend(board.layout.ports) as port:
-            folder.forget_endings()
+        with folder.worktree_lock(), ports.reserve_block(board.layout.ports) as port:
+            folder.clear_endings()
             _open_conversation(board, board.require(task_id), resolved, port, tell)
     finally:
         outcome = _give_back(board, task_id, folder, resolved, by)
@@ -77,7 +77,7 @@ def _open_conversation(
     board: Board, task_file: TaskFile, resolved: ResolvedSettings, port: int, tell: Callable[[str], None]
 ) -> None:
     assignment = _last_assignment(task_file.record.conversation, resolved)
-    agent = registry.adapter(assignment.agent.type)
+    agent = registry.create_adapter(assignment.agent.type)
     executor = by_hand.executor(board.layout)
     prepared = workspace.prepare_workspace(board, task_file, resolved, executor, port, lambda: False)
     launch = build_launch(board.layout, task_file, resolved, assignment, agent, prepared)

@@ -20,17 +20,17 @@ from mdfleet.runs import policy, workspace
 from mdfleet.store import actions, claims, lazy_scan, supervisor_status
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.reconcile.debouncer import BEING_EDITED
 from mdfleet.store.reconcile.reconciler import Reconciler
-from mdfleet.store.run_folder import Request, RunFolder
+from mdfleet.store.run_folder import AgentRequest, RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import ports
 
 
 def claim(board: Board, task_id: str | None, by: str) -> tuple[TaskFile, str] | None:
     """Take this task, or else the first that is ready. Returns it with any warning about its worktree."""
     layout = board.layout
-    lazy_scan.whole(board)  # parse the files before taking the lock
+    lazy_scan.full_snapshot(board)  # parse the files before taking the lock
     with board.locked():
         snapshot = _current_snapshot(board)
         task_file = _choose(board, snapshot, task_id)
@@ -42,7 +42,10 @@ def claim(board: Board, task_id: str | None, by: str) -> tuple[TaskFile, str] | 
         task_file = claims.enter(board, task_file, resolved, Move.CLAIM, by, "by hand", record)
 
     try:
-        with RunFolder.of(layout, task_file.id, record.claim.ref).occupied(), ports.lend(layout.ports) as port:
+        with (
+            RunFolder.of(layout, task_file.id, record.claim.ref).worktree_lock(),
+            ports.reserve_block(layout.ports) as port,
+        ):
             prepared = workspace.prepare_workspace(board, task_file, resolved, executor(layout), port, lambda: False)
     except BaseException:
         task_file = board.require(task_file.id)
@@ -64,7 +67,7 @@ def claimed_here(board: Board) -> TaskFile:
     raise MdfleetError("this is neither a run nor a claimed task's worktree", "Name the task: mdfleet done --task ID")
 
 
-def hand_in(board: Board, task_file: TaskFile, done: Request, by: str) -> None:
+def hand_in(board: Board, task_file: TaskFile, done: AgentRequest, by: str) -> None:
     _require_claimed(task_file)
     if not _has_worktree(board.layout, task_file.record):
         fix = f"Run `mdfleet release {task_file.id}` and claim it again: what was committed there comes back."
@@ -108,7 +111,7 @@ def _current_snapshot(board: Board) -> BoardSnapshot:
     """Without a supervisor, the user's edits to the files have to be acted on here first."""
     supervisor = supervisor_status.read(board.layout)
     if supervisor is None:
-        return Reconciler(board).snapshot(time.monotonic())
+        return Reconciler(board).reconcile(time.monotonic())
     snapshot = BoardSnapshot(board)
     for task_id, why in supervisor.holds.items():
         if why == BEING_EDITED:
@@ -117,7 +120,7 @@ def _current_snapshot(board: Board) -> BoardSnapshot:
 
 
 def _choose(board: Board, snapshot: BoardSnapshot, task_id: str | None) -> TaskFile | None:
-    free = [snapshot.scan.entries[name] for name in snapshot.line_up().free]
+    free = [snapshot.scan.task_files[name] for name in snapshot.assign_paths().free]
     if not task_id:
         return next(filter(_is_plain_todo, free), None)
     for task_file in free:
@@ -129,7 +132,7 @@ def _choose(board: Board, snapshot: BoardSnapshot, task_id: str | None) -> TaskF
 
 
 def _is_plain_todo(task_file: TaskFile) -> bool:
-    return task_file.state is State.TODO and not task_file.leads and not task_file.record.step
+    return task_file.state is State.TODO and not task_file.runs_workflow and not task_file.record.step
 
 
 def _has_worktree(layout: Layout, record: Record) -> bool:

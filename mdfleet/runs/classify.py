@@ -10,11 +10,11 @@ from mdfleet.errors import MdfleetError
 from mdfleet.runs.limits import StopReason
 from mdfleet.runs.monitor import Monitor
 from mdfleet.runs.result import RunResult
-from mdfleet.system.process import Ended
+from mdfleet.system.process import ProcessResult
 
 
 def classify_exit(
-    ended: Ended, monitor: Monitor, stop_reason: StopReason | None, launch: Launch, converses: bool
+    ended: ProcessResult, monitor: Monitor, stop_reason: StopReason | None, launch: Launch, converses: bool
 ) -> RunResult:
     result = RunResult(
         run=monitor.run,
@@ -72,7 +72,7 @@ def _is_known_cause(fault: Fault | None, monitor: Monitor, launch: Launch) -> bo
     return fault is not Fault.FAILED
 
 
-def _how_it_failed(ended: Ended, monitor: Monitor, stop_reason: StopReason | None) -> str:
+def _how_it_failed(ended: ProcessResult, monitor: Monitor, stop_reason: StopReason | None) -> str:
     if stop_reason is StopReason.STALLED:
         return "stalled: it showed no progress for as long as `stall` allows"
     if monitor.finished and not ended.timed_out:

@@ -12,7 +12,7 @@ _SHELLS = ("Bash", "bash", "run_shell_command", "run_command")
 _CLAUDE_EDITS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 _GEMINI_EDITS = ("write_file", "replace")
 _READS = ("Read", "Glob", "Grep", "read", "glob", "grep", "read_file", "list_directory", "grep_search")
-_NEVER = re.compile(rf"(?:^|[;&|(]|\w=\S*)\s*(?:{'|'.join(permissions.NEVER)})(?:[\s;&|)]|$)")
+_NEVER = re.compile(rf"(?:^|[;&|(]|\w=\S*)\s*(?:{'|'.join(permissions.ALWAYS_DENIED)})(?:[\s;&|)]|$)")
 
 
 def explain_denials(record: Record) -> str:

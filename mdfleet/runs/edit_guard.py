@@ -16,7 +16,7 @@ from mdfleet.model.ownership import PathLock
 from mdfleet.model.record import Record
 from mdfleet.model.states import Phase
 from mdfleet.store.board import Board
-from mdfleet.store.board_snapshot import reservations
+from mdfleet.store.board_snapshot import load_reservations
 from mdfleet.store.run_folder import RunFolder
 
 _READ_ONLY_IN_RUN_FOLDER = ("TASK.md", "LANE.md", ".mdfleet")
@@ -57,7 +57,8 @@ def _check_ownership(board: Board, task_id: str, record: Record, name: str) -> s
     settings = config.settings.for_repo(claim.repo)
     protected = protected_paths(board.layout, claim.repo, settings)
     if globs.matches(protected, name):
-        return f"You may not write {name}: {config.owner_of(name, protected)}. If it must change, use `mdfleet ask`."
+        why = config.explain_violation(name, protected)
+        return f"You may not write {name}: {why}. If it must change, use `mdfleet ask`."
     if ownership.violations([name], claim.owns, settings.shared, protected):
         if _is_ignored(record, name):
             return None
@@ -78,7 +79,7 @@ def _check_ownership(board: Board, task_id: str, record: Record, name: str) -> s
 
 def _explain_violation(board: Board, repo: str, name: str, protected: Sequence[str]) -> str:
     config = load_config(board.layout)
-    text = f"You may not write {name}: {config.owner_of(name, protected)}."
+    text = f"You may not write {name}: {config.explain_violation(name, protected)}."
     holders = [holder for holder in board.holders() if holder.repo == repo and holder.covers(name)]
     if holders:
         text += f" Task {holders[0].task} holds it now."
@@ -98,7 +99,7 @@ def _take(board: Board, task_id: str, name: str) -> PathLock | None:
         if name in claim.taken:  # another tool call of the same agent was quicker
             return None
         write = PathLock(task_id, claim.repo, files=frozenset([name]), since=claim.time)
-        holder = ownership.write_blocker(write, board.holders(), reservations(board))
+        holder = ownership.write_blocker(write, board.holders(), load_reservations(board))
         if holder is None:
             wanted = tuple(path for path in claim.wanted if path != name)
             board.save_record(task_id, replace(record, claim=replace(claim, taken=(*claim.taken, name), wanted=wanted)))

@@ -22,9 +22,9 @@ from mdfleet.runs.workspace import SavedWork
 from mdfleet.store import actions
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.notes import replies
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import LiveRun, TaskLog
 
 logger = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ def finalize_run(board: Board, claimed: TaskFile, resolved: ResolvedSettings, re
             denied = tuple(dict.fromkeys([*record.attempts.denied, *result.denied]))[-MAX_DENIED:]
             record = replace(
                 record,
-                work=replace(record.work, instructions=markdown.fingerprint(folder.shown)),
+                work=replace(record.work, instructions=markdown.fingerprint(folder.shown_text)),
                 attempts=replace(record.attempts, denied=denied),
             )
             record = saved.added_to(record)
@@ -115,7 +115,7 @@ def _keep_reply(board: Board, claimed: TaskFile, result: RunResult) -> None:
         runs = _with_run(board, claimed.id, result).runs
         run = runs[-1] if runs else None
     if run:
-        replies.keep(board.layout, claimed.task, run, _reply_text(result))
+        replies.save_reply(board.layout, claimed.task, run, _reply_text(result))
 
 
 def _reply_text(result: RunResult) -> str:

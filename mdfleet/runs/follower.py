@@ -10,12 +10,12 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.model.states import Phase, State
 from mdfleet.runs.finalize import still_running
-from mdfleet.runs.workspace import for_agent
-from mdfleet.store.attachments.delivery import Delivered
+from mdfleet.runs.workspace import hide_repo_path
+from mdfleet.store.attachments.delivery import RunAttachments
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 
 
 class TaskFollower:
@@ -27,10 +27,10 @@ class TaskFollower:
         self._delivered_digest = claimed.digest
         self._missing_since = math.inf
 
-    def deliver(self, task_file: TaskFile, text: str) -> Delivered:
+    def deliver(self, task_file: TaskFile, text: str) -> RunAttachments:
         """Put the task's text, as TASK.md, and its attachments into the run folder."""
-        attachments = Delivered(self._board, task_file, text, self._folder)
-        self._folder.write("TASK.md", for_agent(attachments.relink(text)))
+        attachments = RunAttachments(self._board, task_file, text, self._folder)
+        self._folder.write("TASK.md", hide_repo_path(attachments.relink(text)))
         return attachments
 
     def is_still_ours(self) -> bool:

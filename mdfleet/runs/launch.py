@@ -16,7 +16,7 @@ from mdfleet.executors import environment
 from mdfleet.git.worktree import Worktree
 from mdfleet.model.record import Conversation
 from mdfleet.runs.workspace import Workspace
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def build_launch(
     worktree, folder = workspace.worktree, workspace.folder
     env = _environment(layout, task_file, assignment, workspace)
     conversation = None
-    if folder.heard:  # otherwise the earlier conversation never got as far as reading the task
+    if folder.received_text:  # otherwise the earlier conversation never got as far as reading the task
         conversation = _conversation_to_resume(layout, record.conversation, assignment, agent, env)
     commands = [record.claim.queue_check, *record.claim.checks, settings.setup]
     return Launch(

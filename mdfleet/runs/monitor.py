@@ -88,7 +88,7 @@ class Monitor:
     def _handle_all(self, events: Callable[[], Iterable[protocol.Event]], line: str = "") -> None:
         try:
             for event in events():
-                self._handle(protocol.sound(event))
+                self._handle(protocol.sanitize_event(event))
         except Exception:  # a program may print anything, and that must not stop its run
             logger.debug("the adapter of %s failed on a line of output", self._task_id, exc_info=True)
             self._handle(protocol.Printed(line))

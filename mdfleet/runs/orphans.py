@@ -9,14 +9,14 @@ from mdfleet.system import files, process_tree
 
 def end_orphans(layout: Layout) -> int:
     """Returns how many commands were still listed as running."""
-    listed = files.names_in(layout.processes)
+    listed = files.list_folder(layout.processes)
     if not listed:
         return 0
     # The supervisor's lock is held meanwhile, so that a new supervisor's runs cannot be taken for orphans.
     instance_lock = InstanceLock(layout)
-    instance_lock.keep()
+    instance_lock.acquire()
     try:
         process_tree.end_orphans(layout.processes)
     finally:
-        instance_lock.leave()
+        instance_lock.release()
     return len(listed)

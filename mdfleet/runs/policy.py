@@ -18,7 +18,7 @@ from mdfleet.model.transition import Transition
 from mdfleet.model.usage import totals
 from mdfleet.runs.denials import explain_denials
 from mdfleet.runs.result import RunResult
-from mdfleet.store.run_folder import Request
+from mdfleet.store.run_folder import AgentRequest
 
 # Parking, default answers and reminders cost no attempt, so they need a limit of their own.
 MAX_UNATTENDED = 40
@@ -104,7 +104,7 @@ def needing_rebase(record: Record) -> Record:
     return replace(record, claim=replace(record.claim, rebase=True))
 
 
-def hand_in_round(record: Record, done: Request, now: float) -> Transition:
+def hand_in_round(record: Record, done: AgentRequest, now: float) -> Transition:
     """Hand in one round of work. Its summary is added to those of earlier rounds, which say what the work is for."""
     latest = _clean_summary(done.text)
     earlier = record.work.summary
@@ -143,7 +143,7 @@ def explain_stranded(paths: tuple[str, ...]) -> str:
 
 
 def _finish(result: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition:
-    request = result.ask or result.done or Request("done", result.last_words)
+    request = result.ask or result.done or AgentRequest("done", result.last_words)
     if result.plan is not None:
         question = Question(Block.PLAN, "Approve this plan?", options=("yes",))
         summary = markdown.quote(_clean_summary(request.text))
@@ -154,12 +154,12 @@ def _finish(result: RunResult, record: Record, resolved: ResolvedSettings, now: 
     return hand_in_round(record, request, now)
 
 
-def _ask_person(ask: Request, record: Record, now: float) -> Transition:
+def _ask_person(ask: AgentRequest, record: Record, now: float) -> Transition:
     due = now + ask.after
     question = Question(Block.QUESTION, ask.text, tuple(ask.options), ask.default, due)
     on_default = ""
     if ask.default is not None:
-        on_default = f"Without an answer by {words.moment(due)}, it takes: {words.one_line(ask.default, 500)}"
+        on_default = f"Without an answer by {words.local_time(due)}, it takes: {words.one_line(ask.default, 500)}"
     return Transition.block(_reminded(record, False), question, on_default, explain_denials(record))
 
 

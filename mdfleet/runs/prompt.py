@@ -14,8 +14,8 @@ from mdfleet.model.lane import Lane
 from mdfleet.model.record import Record
 from mdfleet.store import run_folder
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 
 RULES = """\
@@ -115,7 +115,7 @@ def continuation(task_file: TaskFile, folder: RunFolder, text: str, news: Sequen
         closing = _GO_ON
     if record.work.summary:
         closing += f" {_ADDS_TO_SUMMARY}"
-    return _join([run_folder.news(folder.heard, text), *news, closing])
+    return _join([run_folder.describe_edit(folder.received_text, text), *news, closing])
 
 
 def lane_file(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:
@@ -191,7 +191,7 @@ def _dependencies(board: Board, task_file: TaskFile) -> str:
 
 
 def _notes(folder: RunFolder) -> Iterator[str]:
-    for name in run_folder.MEMORY:
+    for name in run_folder.NOTE_FILES:
         note = folder.read(name).strip()
         if note:
             yield f"# Your {name} so far\n\n{words.shorten(note, _NOTE_LIMIT)}"

@@ -11,10 +11,10 @@ from mdfleet.errors import MdfleetError
 from mdfleet.model import names
 from mdfleet.model.record import Record, Relations
 from mdfleet.model.verbs import Verb
-from mdfleet.store import actions
+from mdfleet.store import actions, drafting, task_ids
 from mdfleet.store.attachments import filing
 from mdfleet.store.board import Board
-from mdfleet.store.run_folder import ENDINGS, Request, RunFolder
+from mdfleet.store.run_folder import ENDINGS, AgentRequest, RunFolder
 from mdfleet.store.task_log import TaskLog
 from mdfleet.system import files
 
@@ -43,12 +43,12 @@ def check_may_file(record: Record, settings: Settings, pending: int = 0) -> None
         raise MdfleetError(f"a task may file at most {settings.max_filed} others (max_filed)", fix)
 
 
-def _carry_out(board: Board, folder: RunFolder, request: Request) -> None:
+def _carry_out(board: Board, folder: RunFolder, request: AgentRequest) -> None:
     by = f"the agent of {folder.task_id}"
     if request.kind == "add":
         _add(board, folder, request, by)
     elif request.kind == "note":
-        actions.send_note(board, actions.resolve(board, request.task), request.text, by, quoted=True)
+        actions.send_note(board, task_ids.find_task(board, request.task), request.text, by, quoted=True)
     elif request.kind == "remember":
         lane = load_config(board.layout).lane(request.task)
         if lane:
@@ -68,7 +68,7 @@ def _remember(board: Board, task_id: str, lane: str, fact: str, by: str) -> None
     board.note(task_id, Verb.REMEMBERED, by, f"for lane {lane}: {fact}")
 
 
-def _add(board: Board, folder: RunFolder, request: Request, by: str) -> None:
+def _add(board: Board, folder: RunFolder, request: AgentRequest, by: str) -> None:
     """Safe to repeat, in case a crash comes before the request is deleted."""
     record = board.record(folder.task_id)
     child_id = request.task
@@ -84,18 +84,18 @@ def _add(board: Board, folder: RunFolder, request: Request, by: str) -> None:
     board.save_record(folder.task_id, replace(record, relations=relations))
 
 
-def _file_child(board: Board, folder: RunFolder, parent: Record, request: Request, by: str) -> None:
+def _file_child(board: Board, folder: RunFolder, parent: Record, request: AgentRequest, by: str) -> None:
     config = load_config(board.layout)
     check_may_file(parent, config.settings)
     child_id = request.task
     data = request.text.encode(errors="replace")
-    title = actions.validate(config, child_id, data).title
+    title = drafting.validate(config, child_id, data).title
 
     sent = folder.sent_files(child_id)
-    attachments = [sent / name for name in files.names_in(sent)]
+    attachments = [sent / name for name in files.list_folder(sent)]
     # Following a symlink would let the agent have the supervisor read what its own sandbox may not.
     attachments = [path for path in attachments if path.resolve() == path]
-    filing.keep(board.layout, child_id, filing.read(attachments))
+    filing.save(board.layout, child_id, filing.read(attachments))
 
     relations = Relations(depth=parent.relations.depth + 1, sponsor=parent.relations.sponsor)
     board.file(child_id, data, by, title, Record(relations=relations))

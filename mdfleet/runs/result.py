@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mdfleet.agents.protocol import Fault
 from mdfleet.model.usage import RunRecord
-from mdfleet.store.run_folder import Request
+from mdfleet.store.run_folder import AgentRequest
 
 
 @dataclass(frozen=True)
@@ -14,8 +14,8 @@ class RunResult:
     run: RunRecord | None = None  # None if the agent never started, or its supervisor died
 
     # What the agent said.
-    done: Request | None = None
-    ask: Request | None = None
+    done: AgentRequest | None = None
+    ask: AgentRequest | None = None
     plan: str | None = None  # the text of PLAN.md, if the run was only to plan
     last_words: str = ""
     denied: tuple[str, ...] = ()

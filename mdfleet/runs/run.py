@@ -32,13 +32,13 @@ from mdfleet.runs.launch import build_launch
 from mdfleet.runs.limits import Limits, StopReason
 from mdfleet.runs.monitor import Monitor
 from mdfleet.runs.result import RunResult
-from mdfleet.runs.workspace import Workspace, for_agent, prepare_workspace
+from mdfleet.runs.workspace import Workspace, hide_repo_path, prepare_workspace
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import TaskLog
 from mdfleet.system import ports
-from mdfleet.system.process import Running
+from mdfleet.system.process import RunningProcess
 
 logger = logging.getLogger(__name__)
 
@@ -71,9 +71,9 @@ class Run:
 
     def __call__(self) -> None:
         layout = self._board.layout
-        with self.folder.occupied():
+        with self.folder.worktree_lock():
             try:
-                with ports.lend(layout.ports) as port, closing(self._checks):
+                with ports.reserve_block(layout.ports) as port, closing(self._checks):
                     result = self._prepare_and_run(port)
             except Stopped:
                 result = RunResult(interrupted=True)
@@ -95,7 +95,7 @@ class Run:
             # The task has changed nothing yet, so its agent cannot be the cause, nor the cure.
             return RunResult(failure=f"`setup` {failed_setup}.", output=words.tail(failed_setup.tail))
 
-        agent = registry.adapter(self.assignment.agent.type)
+        agent = registry.create_adapter(self.assignment.agent.type)
         launch = build_launch(layout, self.task_file, self.resolved, self.assignment, agent, workspace)
         if self.task_file.record.conversation.handing_over and not launch.conversation:
             self._cancel_handover()
@@ -136,17 +136,17 @@ class Run:
         text = latest.text()
         attachments = self._follower.deliver(latest, text)
         if not task_file.record.conversation.handing_over:
-            self.folder.shown = text
+            self.folder.shown_text = text
 
         news = [workspace.news]
         if workspace.failed_setup:
             output = markdown.code(words.tail(workspace.failed_setup.tail))
             news.append(f"`setup` {workspace.failed_setup}. Your changes may be the cause:\n\n{output}")
         if launch.conversation:
-            return for_agent(attachments.relink(prompt.continuation(task_file, self.folder, text, news)))
+            return hide_repo_path(attachments.relink(prompt.continuation(task_file, self.folder, text, news)))
         allowed = permissions.describe(launch, agent)
         text = attachments.relink(text)
-        return for_agent(prompt.opening(self._board, task_file, self.resolved, self.folder, text, news, allowed))
+        return hide_repo_path(prompt.opening(self._board, task_file, self.resolved, self.folder, text, news, allowed))
 
     def _process(self, agent: Agent, launch: Launch, workspace: Workspace) -> ProcessSpec:
         command = agent.command(launch)
@@ -157,20 +157,20 @@ class Run:
         cwd = workspace.starting_folder(self.task_file.task.dir)
         return ProcessSpec(command.argv, cwd, {**launch.env, **command.env}, timeout, stdin)
 
-    def _tick(self, monitor: Monitor, limits: Limits, running: Running) -> bool:
+    def _tick(self, monitor: Monitor, limits: Limits, running: RunningProcess) -> bool:
         """Called a few times a second while the agent runs. Returns whether to stop it."""
         if self._called_off():
             return True
         requests.serve(self._board, self.folder)
         if self._checks.serve():
-            limits.count_as_active(running.awake)  # an agent that waits for `mdfleet check` has not stalled
+            limits.count_as_active(running.elapsed)  # an agent that waits for `mdfleet check` has not stalled
         monitor.poll()
         self._save_progress(monitor, limits)
 
         self.resolved = self._follower.with_current_budget(self.resolved)
         over_budget = self._accounting.is_over_budget(monitor.run, self.resolved.budget)
         self._stop_reason = limits.reason_to_stop(
-            running.awake, running.cpu_seconds, over_budget, has_ended=lambda: bool(self.folder.endings())
+            running.elapsed, running.cpu_seconds, over_budget, has_ended=lambda: bool(self.folder.endings())
         )
         if self._stop_reason:
             logger.debug("stopping %s: %s", self.task_file.id, self._stop_reason.name)
@@ -187,7 +187,7 @@ class Run:
         if monitor.progress <= self._progress_saved or not monitor.conversation or not self._board.layout.present:
             return
         self._progress_saved = monitor.progress
-        self.folder.heard = self.folder.shown
+        self.folder.received_text = self.folder.shown_text
         saved = self._board.record(self.task_file.id).conversation
         current = replace(
             saved, id=monitor.conversation, agent=self.assignment.agent.name, account=self.assignment.account.name

@@ -17,7 +17,7 @@ from mdfleet.executors.protocol import Executor
 from mdfleet.executors.shell import Shell
 from mdfleet.git import ignored
 from mdfleet.git.pools import pool_of
-from mdfleet.git.provision import expire
+from mdfleet.git.provision import invalidate_stale_setup
 from mdfleet.git.worktree import Worktree
 from mdfleet.isolation.isolation import Isolation
 from mdfleet.model import globs, markdown
@@ -26,9 +26,9 @@ from mdfleet.model.record import Record
 from mdfleet.model.verbs import Verb
 from mdfleet.runs import prompt
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
-from mdfleet.system.process import Ended
+from mdfleet.store.task_file import TaskFile
+from mdfleet.system.process import ProcessResult
 
 _MAX_TAKEN = 2000
 _REPO_KEY = re.compile(r"(?im)^(---\s*\n(?:(?!---).*\n){0,200}?[ \t]*repo[ \t]*:).*")
@@ -47,7 +47,7 @@ class Workspace:
     isolation: Isolation
     port: int
     news: str  # what has happened to the worktree since the last run
-    failed_setup: Ended | None
+    failed_setup: ProcessResult | None
 
     def starting_folder(self, subfolder: str) -> Path:
         """The folder that the task's `dir` names. It is created if need be."""
@@ -116,7 +116,7 @@ def _unresolved_inputs(worktree: Worktree, settings: Settings) -> list[str]:
     return [path for path in marked if not settings.setup_inputs or globs.matches(settings.setup_inputs, path)]
 
 
-def for_agent(text: str) -> str:
+def hide_repo_path(text: str) -> str:
     """Hide the path in a task's `repo` key, or the agent would go and edit the user's checkout.
 
     The text may be a whole prompt, with the task somewhere inside it.
@@ -160,7 +160,7 @@ def _save_worktree(worktree: Worktree, record: Record, settings: Settings) -> Sa
     worktree.detach(only_from=target)
     tip = None if record.step else worktree.repo.resolve(target)
     commit, snapshot = worktree.save(tip)
-    expire(worktree, settings)
+    invalidate_stale_setup(worktree, settings)
 
     taken = []
     if not record.claim.owns:
@@ -168,4 +168,6 @@ def _save_worktree(worktree: Worktree, record: Record, settings: Settings) -> Sa
     stranded = list(snapshot.stranded)
     if worktree.interrupted_rebase:
         stranded.append("an unfinished rebase")
-    return SavedWork(commit, tuple(taken[:_MAX_TAKEN]), tuple(ignored.written(worktree, snapshot)), tuple(stranded))
+    return SavedWork(
+        commit, tuple(taken[:_MAX_TAKEN]), tuple(ignored.written_by_agent(worktree, snapshot)), tuple(stranded)
+    )

@@ -13,23 +13,19 @@ from dataclasses import replace
 from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
-from mdfleet.model import edit, lookalikes, markdown, values
+from mdfleet.model import edit, hold_keys, markdown, values
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Approvals, Question, Record, Relations
 from mdfleet.model.states import Block, Move, State
 from mdfleet.model.transition import Transition
 from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
-from mdfleet.store.drafting import draft, validate
-from mdfleet.store.reverts import undo
+from mdfleet.store.drafting import validate
 from mdfleet.store.task_file import TaskFile
-from mdfleet.store.task_ids import NoSuchTask, ids, resolve
-
-__all__ = ["NoSuchTask", "draft", "ids", "resolve", "undo", "validate"]
 
 _ANSWER_HEADING = "\n## Answer\n\n"
 # This closes the question of a task that was unblocked by an edit instead of an answer.
-MENDED = markdown.section("Answer", "Mended.")
+FIXED_SECTION = markdown.section("Answer", "Mended.")
 # What the file of a blocked task tells the user to do.
 HINTS = {
     Block.QUESTION: "Type your answer below and save.",
@@ -87,11 +83,11 @@ def pause(board: Board, task_file: TaskFile, by: str) -> TaskFile:
     return apply(board, task_file, replace(transition, move=Move.PAUSE), by)
 
 
-def ask_about_keys(board: Board, task_file: TaskFile, keys: Sequence[lookalikes.Lookalike]) -> None:
+def ask_about_keys(board: Board, task_file: TaskFile, keys: Sequence[hold_keys.HoldKey]) -> None:
     """Block a task that has keys such as `draft: true`, until they are changed or the user says yes."""
     held_by = tuple(map(str, keys))
     question = f"It has not started, because it says {words.listing(map(markdown.inline, held_by))}. Run it anyway?"
-    advice = "\n".join(f"- {markdown.inline(key.key)}: {lookalikes.ADVICE[key.wish]}" for key in keys)
+    advice = "\n".join(f"- {markdown.inline(key.key)}: {hold_keys.ADVICE[key.intent]}" for key in keys)
     details = f"{advice}\n\nOnce that is changed, it goes back to todo/ by itself. A yes runs it as it is."
     asked = Question(Block.DECISION, question, options=("yes",), held_by=held_by)
     apply(board, task_file, Transition.block(task_file.record, asked, details), SUPERVISOR)
@@ -126,7 +122,7 @@ def answer(
 
 def answer_by_default(board: Board, task_file: TaskFile) -> None:
     default = task_file.record.question.default
-    text = f"{default}\n\n(Nobody answered by {words.moment(time.time())}, so this default was taken.)"
+    text = f"{default}\n\n(Nobody answered by {words.local_time(time.time())}, so this default was taken.)"
     answer(board, task_file, text, "its default", attended=False)
 
 
@@ -143,7 +139,7 @@ def _require_answerable(task_file: TaskFile) -> None:
 
 def _set_budget(board: Board, task_file: TaskFile, budget: str, written: bool) -> TaskFile:
     try:
-        values.budget(budget)
+        values.parse_budget(budget)
     except BadInput as error:
         if written:
             return task_file  # the answer is taken, and the task is blocked again with a place for another
@@ -205,7 +201,7 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
         record = _with_fresh_attempts(replace(record, claim=replace(record.claim, person=None)))
         if old.question.held_by:
             record = _overruling(record, old.question.held_by)
-        elif record.question.kind and markdown.is_yes(markdown.exchange(task_file.text())[1]):
+        elif record.question.kind and markdown.is_yes(markdown.question_and_answer(task_file.text())[1]):
             # Users often type their yes and then move the file, without waiting for it to move by itself.
             record = _approved(record)
         origin = old.state or task_file.state
@@ -226,10 +222,10 @@ def cancel(board: Board, task_file: TaskFile, by: str) -> None:
     if task_file.state is State.DONE:
         fix = f"To take it back, run: mdfleet undo {shlex.quote(task_file.id)}"
         raise MdfleetError(f"{task_file.id} is done already", fix)
-    board.move(task_file, Move.CANCEL, by, work_kept(task_file.record))
+    board.move(task_file, Move.CANCEL, by, describe_kept_work(task_file.record))
 
 
-def work_kept(record: Record) -> str:
+def describe_kept_work(record: Record) -> str:
     """Tells the user where to find the work of a task that ends without landing."""
     if record.claim.ref:
         return f"any work stays on {record.claim.ref}"

@@ -50,7 +50,7 @@ class Board(Reader):
     def locked(self) -> Iterator[None]:
         """Exclude every other mdfleet process and thread. People with editors are not excluded."""
         if not self.layout.present:
-            raise locate.vanished(self.layout)
+            raise locate.vanished_error(self.layout)
         with self._lock:
             if self._lock.depth > 1:
                 yield
@@ -83,7 +83,7 @@ class Board(Reader):
 
     def holders(self) -> list[PathLock]:
         """Who owns which paths. Records decide and not files, since a file vanishes while an editor saves it."""
-        started = {name.rpartition(".")[0] for name in files.names_in(self.layout.runs)}
+        started = {name.rpartition(".")[0] for name in files.list_folder(self.layout.runs)}
         records = {task_id: self.record(task_id) for task_id in sorted(started)}
         return [PathLock.of(task_id, record) for task_id, record in records.items() if record.state is State.DOING]
 
@@ -109,7 +109,7 @@ class Board(Reader):
                 attachments = moving.copy_ahead(self, task_file, move.target)
             if section and move.target is State.DONE:
                 section += attachments.explain_displaced()
-            appendix = edit.appendix(data, section) if section else b""
+            appendix = edit.bytes_to_append(data, section) if section else b""
             digest = files.digest(data + appendix)
 
             left = dict(record.left)
@@ -173,7 +173,7 @@ class Board(Reader):
         """Append a section to a task's file."""
         with self.locked():
             data = task_file.data()
-            appendix = edit.appendix(data, section)
+            appendix = edit.bytes_to_append(data, section)
             event = replace(
                 _event(task_file.id, verb, by, why),
                 source=task_file.place,

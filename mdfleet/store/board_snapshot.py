@@ -14,8 +14,8 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.git.pools import pool_of
-from mdfleet.model import graph, schedule, values
-from mdfleet.model.lookalikes import Lookalike, Wish
+from mdfleet.model import graph, schedule, times
+from mdfleet.model.hold_keys import HoldKey, KeyIntent
 from mdfleet.model.ownership import PathLock
 from mdfleet.model.record import LONGEST_BACKOFF, Claim, Record
 from mdfleet.model.schedule import Schedule, Wait
@@ -44,7 +44,7 @@ class BoardSnapshot:
         self._tips: dict[tuple[str, str], str | None] = {}
 
         dependents, cycles = analyse_dependencies(self.scan)
-        self.order = [task_file for task_file in self.scan.entries.values() if not task_file.empty]
+        self.order = [task_file for task_file in self.scan.task_files.values() if not task_file.empty]
         self.order.sort(key=lambda found: sort_key(found.id, found.task.priority, found.filed, dependents))
         for task_file in self.order:
             try:
@@ -56,9 +56,9 @@ class BoardSnapshot:
                 if wait:
                     self.waits[task_file.id] = wait
 
-    def line_up(self, start: Callable[[str], bool] | None = None) -> Schedule:
+    def assign_paths(self, start: Callable[[str], bool] | None = None) -> Schedule:
         """Decide who gets which paths, among the tasks that wait for nothing else. See `schedule.assign_paths`."""
-        waiting_since = {reserved.task: reserved.since for reserved in reservations(self.board)}
+        waiting_since = {reserved.task: reserved.since for reserved in load_reservations(self.board)}
         needs = []
         for task_file in self.order:
             if _wants_a_run(task_file) and task_file.id not in self.waits:
@@ -67,25 +67,25 @@ class BoardSnapshot:
         self.waits |= assigned.waits
         return assigned
 
-    def unclear_keys(self, task_file: TaskFile) -> list[Lookalike]:
+    def unclear_keys(self, task_file: TaskFile) -> list[HoldKey]:
         """The keys, such as `draft: true`, that the user must be asked about before the task starts."""
-        if not task_file.task.lookalikes or task_file.record.claim.ref or task_file.id not in self.resolved:
+        if not task_file.task.hold_keys or task_file.record.claim.ref or task_file.id not in self.resolved:
             return []
-        undecided = [key for key in task_file.task.lookalikes if str(key) not in task_file.record.approvals.overruled]
+        undecided = [key for key in task_file.task.hold_keys if str(key) not in task_file.record.approvals.overruled]
         return [key for key in undecided if not self._is_honoured(task_file, key)]
 
-    def _is_honoured(self, task_file: TaskFile, key: Lookalike) -> bool:
+    def _is_honoured(self, task_file: TaskFile, key: HoldKey) -> bool:
         """Whether mdfleet will do what the key asks for anyway."""
         resolved = self.resolved[task_file.id]
-        if key.wish is Wish.ORDER:
+        if key.intent is KeyIntent.ORDER:
             return bool(key.tasks) and all(self._why_unmet(task_id) != _NO_SUCH_TASK for task_id in key.tasks)
-        if key.wish is Wish.REVIEW:
+        if key.intent is KeyIntent.REVIEW:
             return resolved.land != "merge"
-        if key.wish is Wish.BRANCH:
+        if key.intent is KeyIntent.BRANCH:
             return key.value == resolved.target
-        if key.wish is Wish.LATER:
+        if key.intent is KeyIntent.LATER:
             with contextlib.suppress(BadInput):
-                return values.moment(key.value, task_file.filed) <= self.now
+                return times.parse_timestamp(key.value, task_file.filed) <= self.now
         return False
 
     def _paths_needed(self, task_file: TaskFile, since: float) -> PathLock:
@@ -110,7 +110,7 @@ class BoardSnapshot:
                 cycle = [*cycle[:10], "…", cycle[-1]]
             problem = BadInput(f"a dependency cycle: {' → '.join(cycle)}", "Take one of them out of depends_on.")
             raise problem.at(task_file.task.lines.get("depends_on"))
-        resolved = self.config.resolve(task_file.as_run)
+        resolved = self.config.resolve(task_file.effective_task)
         if resolved.repo is None and self.board.layout.central:
             raise BadInput("the task names no repository", "Add `repo: ~/path/to/it` to its frontmatter.")
         if task_file.record.step:
@@ -153,12 +153,12 @@ class BoardSnapshot:
     def _delay(self, task_file: TaskFile) -> Wait | None:
         record = task_file.record
         if task_file.task.not_before:
-            due = values.moment(task_file.task.not_before, task_file.filed)
+            due = times.parse_timestamp(task_file.task.not_before, task_file.filed)
             if due > self.now:
-                return Wait(f"not before {words.moment(due)}", until=due)
+                return Wait(f"not before {words.local_time(due)}", until=due)
         retry_at = record.attempts.retry_at
         if self.now < retry_at <= self.now + LONGEST_BACKOFF:  # a later time means that the clock was set back
-            return Wait(f"tries again at {words.moment(retry_at)}", until=retry_at)
+            return Wait(f"tries again at {words.local_time(retry_at)}", until=retry_at)
         if record.landing.ready:
             red = self._red_targets.get(record.work.commit)
             settings = self.resolved[task_file.id].settings
@@ -168,8 +168,8 @@ class BoardSnapshot:
 
     def _why_unmet(self, task_id: str) -> str | None:
         """Why a dependency on this task is not met, or None if it is."""
-        if task_id in self.scan.entries:
-            return self.scan.entries[task_id].state
+        if task_id in self.scan.task_files:
+            return self.scan.task_files[task_id].state
         if task_id in self.scan.unread:
             return State.TODO
         record = self.board.record(task_id)
@@ -189,7 +189,7 @@ class BoardSnapshot:
         return tip is None or not _is_merged(record.claim.repo, tip, record.landing.commit)
 
     @cached_property
-    def _red_targets(self) -> dict[str, red_target.Red]:
+    def _red_targets(self) -> dict[str, red_target.TargetFailure]:
         return red_target.read(self.board.layout)
 
     def _target_tip(self, claim: Claim) -> str | None:
@@ -209,7 +209,7 @@ class Dependencies(NamedTuple):
 
 def analyse_dependencies(scan: Scan) -> Dependencies:
     edges = [(task_id, stub.depends_on) for task_id, stub in scan.unread.items() if stub.depends_on]
-    for task_id, task_file in scan.entries.items():
+    for task_id, task_file in scan.task_files.items():
         needs = task_file.needs
         if needs:
             edges.append((task_id, needs))
@@ -226,14 +226,14 @@ def sort_key(task_id: str, priority: int, filed: float, dependents: Mapping[str,
     return priority, -dependents.get(task_id, 0), filed, task_id
 
 
-def reservations(board: Board) -> list[PathLock]:
+def load_reservations(board: Board) -> list[PathLock]:
     """The paths that are reserved for waiting tasks, as the supervisor last saved them."""
-    by_task = files.read_as(board.layout.cache / "reserved.json", dict[str, PathLock]) or {}
+    by_task = files.read_typed_json(board.layout.cache / "reserved.json", dict[str, PathLock]) or {}
     return list(by_task.values())
 
 
 def save_reservations(board: Board, reserved: list[PathLock]) -> None:
-    if reserved != reservations(board):
+    if reserved != load_reservations(board):
         by_task = {lock.task: asdict(lock) | {"files": sorted(lock.files)} for lock in reserved}
         files.write_cache(board.layout.cache / "reserved.json", by_task)
 
@@ -249,6 +249,6 @@ def _is_merged(repo: str, tip: str, commit: str) -> bool:
     from mdfleet.git.repository import Repository  # late, since most commands that read the board need no git
 
     try:
-        return Repository(repo).holds(tip, commit)
+        return Repository(repo).contains_work(tip, commit)
     except MdfleetError:
         return False

@@ -15,7 +15,7 @@ from mdfleet.system.locks import Lock
 
 
 @dataclass(frozen=True)
-class Answer:
+class CheckReply:
     """The result of the checks, and what to tell the agent."""
 
     passed: bool
@@ -47,7 +47,7 @@ class CheckRequest:
     @classmethod
     def take(cls, run: RunFolder) -> Iterator[CheckRequest]:
         """The run's new requests. No request is returned twice."""
-        for name in files.names_in(run.checks):
+        for name in files.list_folder(run.checks):
             with contextlib.suppress(OSError):
                 (run.checks / name / "asked").unlink()
                 yield cls(run.checks / name)
@@ -57,9 +57,9 @@ class CheckRequest:
         return not self._lock.is_held()
 
     @property
-    def answer(self) -> Answer | None:
-        return files.read_as(self.folder / "answer.json", Answer)
+    def answer(self) -> CheckReply | None:
+        return files.read_typed_json(self.folder / "answer.json", CheckReply)
 
-    def reply(self, answer: Answer) -> None:
+    def reply(self, answer: CheckReply) -> None:
         with contextlib.suppress(OSError):  # the request may have been withdrawn
             files.atomic_write(self.folder / "answer.json", json.dumps(asdict(answer)), durable=False)

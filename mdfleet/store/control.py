@@ -23,7 +23,7 @@ class Control:
 
 
 def read(layout: Layout) -> Control:
-    return files.read_as(layout.private / "control.json", Control) or Control()
+    return files.read_typed_json(layout.private / "control.json", Control) or Control()
 
 
 def pause(board: Board, by: str) -> None:

@@ -10,13 +10,13 @@ from importlib import resources
 from pathlib import Path
 
 from mdfleet.config import locate
+from mdfleet.config.agent_types import BUILT_IN
 from mdfleet.config.layout import SETTINGS, Layout, home
-from mdfleet.config.settings import BUILT_IN_AGENTS
 from mdfleet.errors import MdfleetError
 from mdfleet.git.command import Git, require_version
 from mdfleet.git.repository import Repository
 from mdfleet.model.verbs import Verb
-from mdfleet.store.audit import history
+from mdfleet.store.audit import history, repository
 from mdfleet.store.board import Board
 from mdfleet.system import files
 
@@ -37,7 +37,7 @@ _CHECKS = (
 
 
 @dataclass(frozen=True)
-class Created:
+class InitResult:
     """What `init` did."""
 
     board: Board
@@ -45,7 +45,7 @@ class Created:
     suggested_check: str | None
 
 
-def init(folder: Path | None, central: bool, by: str, with_target: bool = True) -> Created:
+def init(folder: Path | None, central: bool, by: str, with_target: bool = True) -> InitResult:
     """Make a queue, or complete one. `with_target` makes the branch that is checked out the target of a new queue."""
     require_version()
     project = None
@@ -71,7 +71,7 @@ def init(folder: Path | None, central: bool, by: str, with_target: bool = True) 
     if how != "kept":
         board.note("", Verb(how), by, "")
     history.commit(board)
-    return Created(board, how, check)
+    return InitResult(board, how, check)
 
 
 def suggest_check(project: Path) -> str | None:
@@ -102,9 +102,9 @@ def _choose_root(folder: Path | None) -> tuple[Path, Path]:
 def _choose_action(layout: Layout) -> str:
     """The value of `Created.how`. Raises if the folder holds something other than a queue."""
     root = layout.root
-    if layout.present and locate.is_queue(root) and history.queue_git(layout).maybe("rev-parse", "--verify", "HEAD"):
+    if layout.present and locate.is_queue(root) and repository.queue_git(layout).maybe("rev-parse", "--verify", "HEAD"):
         return "kept"
-    contents = {name for name in files.names_in(root) if not name.startswith(".")}
+    contents = {name for name in files.list_folder(root) if not name.startswith(".")}
     unrelated = contents - _QUEUE_CONTENTS and not layout.settings.is_file() and not locate.is_queue(root)
     if root.is_file() or unrelated or contents == {"README.md"}:
         fix = "Give the queue another folder: mdfleet init fleet-queue"
@@ -118,7 +118,7 @@ def _choose_action(layout: Layout) -> str:
 
 def _restore(layout: Layout) -> None:
     """Bring back the history, and every file that is missing. Files that are there stay as they are."""
-    git = history.queue_git(layout)
+    git = repository.queue_git(layout)
     if not git.maybe("rev-parse", "--verify", "HEAD"):
         git("-c", "protocol.file.allow=always", "fetch", "--quiet", "--update-shallow", str(layout.mirror), "main")
         git("reset", "--quiet", "FETCH_HEAD")
@@ -151,10 +151,10 @@ def _default_settings(layout: Layout, project: Path | None, check: str | None, w
 
 
 def _default_agent() -> str:
-    for name in BUILT_IN_AGENTS:
+    for name in BUILT_IN:
         if shutil.which(name):
             return name
-    return BUILT_IN_AGENTS[0]
+    return BUILT_IN[0]
 
 
 def _toml_string(text: str) -> str:

@@ -20,7 +20,7 @@ class DoneFolder(Mapping[str, str]):
         self._folder = folder
         self._may_be_task = may_be_task
         self._listed: dict[str, str] | None = None
-        file_names = files.few_names_in(folder, _NAMES_PER_LOOKUP * expected_lookups)
+        file_names = files.list_small_folder(folder, _NAMES_PER_LOOKUP * expected_lookups)
         if file_names is not None:
             self._listed = self._by_id(file_names)
 
@@ -46,7 +46,7 @@ class DoneFolder(Mapping[str, str]):
 
     def _list_all(self) -> dict[str, str]:
         if self._listed is None:
-            self._listed = self._by_id(files.names_in(self._folder))
+            self._listed = self._by_id(files.list_folder(self._folder))
         return self._listed
 
     def _by_id(self, file_names: list[str]) -> dict[str, str]:

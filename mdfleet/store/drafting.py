@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mdfleet import words
 from mdfleet.config.loader import load_config
-from mdfleet.config.resolved import Config
+from mdfleet.config.resolved import QueueConfig
 from mdfleet.errors import BadInput
 from mdfleet.model import edit, names, task
 from mdfleet.model.document import Document
@@ -21,7 +21,7 @@ def draft(board: Board, title: str, description: str, keys: edit.Keys) -> tuple[
     return task_id, text
 
 
-def validate(config: Config, task_id: str, data: bytes) -> task.Task:
+def validate(config: QueueConfig, task_id: str, data: bytes) -> task.Task:
     """Parse a task's text. Raises BadInput for a task that the supervisor would block as invalid."""
     if len(data) > task.MAX_BYTES:
         raise BadInput("the task is over the limit of 1 MiB", "Put the bulk in the repository and name it here.")

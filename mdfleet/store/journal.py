@@ -61,7 +61,7 @@ class Journal:
         """Complete the transitions that a crash or an editor has left half made."""
         for task_id in self.postponed_ids():
             self._retry(self._postponed / f"{task_id}.json")
-        intent = files.read_as(self._intent, Intent)
+        intent = files.read_typed_json(self._intent, Intent)
         if intent:
             logger.debug("completing an interrupted transition: %s", intent.event)
             self._complete(intent)
@@ -73,15 +73,15 @@ class Journal:
 
     def postponed_ids(self) -> set[str]:
         """The tasks whose file has yet to follow its record into another folder."""
-        return {name.removesuffix(".json") for name in files.names_in(self._postponed) if name.endswith(".json")}
+        return {name.removesuffix(".json") for name in files.list_folder(self._postponed) if name.endswith(".json")}
 
     def pending(self) -> dict[str, Event]:
         """The events that are not yet in the audit trail, oldest first, by file name."""
         events = {}
-        for name in sorted(files.names_in(self._layout.journal)):
+        for name in sorted(files.list_folder(self._layout.journal)):
             if name.startswith("."):
                 continue
-            intent = files.read_as(self._layout.journal / name, Intent)
+            intent = files.read_typed_json(self._layout.journal / name, Intent)
             if intent:
                 events[name] = intent.event
         return events
@@ -136,7 +136,7 @@ class Journal:
 
     def _retry(self, path: Path) -> None:
         """Try a postponed move again. A file that stays away for SAVE_GRACE was deleted or moved by the user."""
-        intent = files.read_as(path, Intent)
+        intent = files.read_typed_json(path, Intent)
         signature = files.signature(path)
         if intent is None or signature is None:
             path.unlink(missing_ok=True)
@@ -162,7 +162,7 @@ class Journal:
         """The time in nanoseconds, or more if the clock was set back, so that a new entry always sorts last."""
         highest = self._last_number
         if files.signature(folder) != self._last_signature:
-            stems = [name.removesuffix(".json") for name in files.names_in(folder)]
+            stems = [name.removesuffix(".json") for name in files.list_folder(folder)]
             highest = max((int(stem) for stem in stems if stem.isdigit()), default=0)
         number = max(time.time_ns(), highest + 1)
         while (folder / _entry_name(number)).exists():
@@ -176,7 +176,7 @@ def _entry_name(number: int) -> str:
 
 def _is_being_written(path: Path) -> bool:
     try:
-        _, writing = files.read_whole(path, 0)
+        _, writing = files.read_up_to(path, 0)
     except PermissionError:
         return False
     return bool(writing)
@@ -185,7 +185,7 @@ def _is_being_written(path: Path) -> bool:
 def _delete_if_unchanged(path: Path, digest: str) -> None:
     """Text that was saved after the decision to delete the file is somebody's new work, and stays."""
     with contextlib.suppress(FileNotFoundError):
-        if not digest or files.digest(files.read_whole(path, READ_LIMIT)[0]) == digest:
+        if not digest or files.digest(files.read_up_to(path, READ_LIMIT)[0]) == digest:
             path.unlink()
 
 

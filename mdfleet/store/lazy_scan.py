@@ -12,18 +12,18 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 
 from mdfleet.config.loader import load_config
-from mdfleet.config.resolved import Config
+from mdfleet.config.resolved import QueueConfig
 from mdfleet.model.states import State
 from mdfleet.store import task_cache
 from mdfleet.store.board import Board
-from mdfleet.store.board_snapshot import BoardSnapshot, analyse_dependencies, reservations, sort_key
+from mdfleet.store.board_snapshot import BoardSnapshot, analyse_dependencies, load_reservations, sort_key
 from mdfleet.store.done_folder import DoneFolder
 from mdfleet.store.reader import Scan
 from mdfleet.store.task_file import Stub, TaskFile, modified_at
 from mdfleet.system import files
 
 
-def whole(board: Board) -> BoardSnapshot:
+def full_snapshot(board: Board) -> BoardSnapshot:
     """A snapshot of every unfinished task. A board's first one takes the unchanged files from the task cache."""
     if board.has_scanned:
         return BoardSnapshot(board)
@@ -34,7 +34,7 @@ def whole(board: Board) -> BoardSnapshot:
     return BoardSnapshot(board, scan=scan)
 
 
-def from_the_front(board: Board, depth: int) -> Iterator[tuple[BoardSnapshot, set[str]]]:
+def deepening_snapshots(board: Board, depth: int) -> Iterator[tuple[BoardSnapshot, set[str]]]:
     """Snapshots of the first `depth` tasks in line, then of more and more, and at last of all that could start.
 
     Each comes with the ids of those first tasks. The snapshot may also hold tasks from further back.
@@ -42,11 +42,13 @@ def from_the_front(board: Board, depth: int) -> Iterator[tuple[BoardSnapshot, se
     scan = _scan_with_cache(board)
     unfinished = scan.unfinished_ids()
     dependents = analyse_dependencies(scan).dependents
-    line = [sort_key(task_id, found.task.priority, found.filed, dependents) for task_id, found in scan.entries.items()]
+    line = [
+        sort_key(task_id, found.task.priority, found.filed, dependents) for task_id, found in scan.task_files.items()
+    ]
     for task_id, stub in scan.unread.items():
         if unfinished.isdisjoint(stub.depends_on):
             line.append(sort_key(task_id, stub.priority, modified_at(stub.signature), dependents))
-    reserving = [reserved.task for reserved in reservations(board)]  # these tasks may start ahead of their turn
+    reserving = [reserved.task for reserved in load_reservations(board)]  # these tasks may start ahead of their turn
     while True:
         front = {task_id for *_, task_id in heapq.nsmallest(depth, line)}
         board.read_stubbed(scan, [*front, *reserving])
@@ -56,12 +58,12 @@ def from_the_front(board: Board, depth: int) -> Iterator[tuple[BoardSnapshot, se
         depth = 8 * depth + 1
 
 
-def around(board: Board, task_file: TaskFile) -> BoardSnapshot:
+def snapshot_for(board: Board, task_file: TaskFile) -> BoardSnapshot:
     """A snapshot that is right about one task."""
     claim = task_file.record.claim
     needs_paths = task_file.task.lane or task_file.task.paths or claim.taken or claim.wanted
     if task_file.state is State.TODO and needs_paths:
-        return whole(board)  # any task ahead of it in line may want the same paths
+        return full_snapshot(board)  # any task ahead of it in line may want the same paths
     scan = _scan_with_cache(board)
     board.read_stubbed(scan, [task_file.id])
     return BoardSnapshot(board, scan=scan)
@@ -73,7 +75,7 @@ class LazyScanner:
     def __init__(self, board: Board) -> None:
         self._board = board
         self._stubs: dict[str, Stub] = {}
-        self._config: Config | None = None
+        self._config: QueueConfig | None = None
 
     def snapshot(self, touched: Collection[str] | None) -> BoardSnapshot:
         """Of the skipped tasks, only the `touched` ones are checked for changes. None stands for all of them."""
@@ -123,7 +125,7 @@ def _stale_ids(board: Board, stubs: Mapping[str, Stub], suspects: Collection[str
     layout = board.layout
     stale = DoneFolder(layout.folders[State.DONE], len(suspects), board.may_be_task).among(suspects)
 
-    with_notes = files.few_names_in(layout.notes, len(suspects))
+    with_notes = files.list_small_folder(layout.notes, len(suspects))
     may_have_record = suspects if with_notes is None else stubs.keys() & with_notes
     for task_id in may_have_record:
         if os.access(f"{layout.notes}/{task_id}/record.json", os.F_OK):

@@ -19,8 +19,6 @@ from mdfleet.store.done_folder import DoneFolder
 from mdfleet.store.task_file import NO_RECORD, READ_LIMIT, Stub, TaskFile, load_task_file
 from mdfleet.system import files
 
-__all__ = ["Reader", "Scan", "TaskFile"]
-
 _UNFINISHED = (State.DOING, State.BLOCKED, State.TODO)
 _SCAN_ATTEMPTS = 3
 
@@ -32,8 +30,8 @@ _parse_record = lru_cache(maxsize=64)(record_format.loads)
 class Scan:
     """The unfinished tasks, and the names of the finished ones."""
 
-    entries: dict[str, TaskFile] = field(default_factory=dict)  # by id
-    strays: list[TaskFile] = field(default_factory=list)  # second files with the id of a task
+    task_files: dict[str, TaskFile] = field(default_factory=dict)  # by id
+    duplicates: list[TaskFile] = field(default_factory=list)  # second files with the id of a task
     done: Mapping[str, str] = field(default_factory=dict)  # file names by id
     non_tasks: dict[str, str] = field(default_factory=dict)  # by path, why a file or folder is not a task
     unread: dict[str, Stub] = field(default_factory=dict)  # by id, the tasks that are left out of `entries`
@@ -47,7 +45,7 @@ class Scan:
         return self.non_tasks
 
     def unfinished_ids(self) -> set[str]:
-        return {*self.entries, *self.unread}
+        return {*self.task_files, *self.unread}
 
 
 class Reader:
@@ -143,7 +141,7 @@ class Reader:
     def _list_folders(self, stubs: Mapping[str, Stub]) -> tuple[Scan, list[tuple[State, str]]]:
         """A scan that has read nothing yet, and the folder and name of each file that it must read."""
         # The folders are listed in the order in which tasks mostly move, so that a moving file is seldom missed.
-        listed = {state: files.names_in(self.layout.folders[state]) for state in State if state in _UNFINISHED}
+        listed = {state: files.list_folder(self.layout.folders[state]) for state in State if state in _UNFINISHED}
         scan = Scan(reader=self)
         unstubbed = []
         for name in listed[State.TODO]:
@@ -192,12 +190,12 @@ class Reader:
             copies = [replace(copy, record=record) for copy in copies]
             copies.sort(key=lambda copy: copy.state is not record.state)
         if copies[0].state is record.state or task_id not in scan.done:
-            scan.entries[task_id] = copies.pop(0)
-        scan.strays += copies
+            scan.task_files[task_id] = copies.pop(0)
+        scan.duplicates += copies
 
     def _evict_departed(self, scan: Scan) -> None:
         """Keep a long-running process from remembering every task that it has ever seen."""
-        limit = 2 * (len(scan.entries) + len(scan.unread)) + 1000
+        limit = 2 * (len(scan.task_files) + len(scan.unread)) + 1000
         if len(self._files) > limit or len(self._records) > limit:
             unfinished = scan.unfinished_ids()
             remembered = self._files.copy()  # other threads may be adding to it
@@ -212,7 +210,7 @@ class Reader:
 
         linked: set[str] = set()
         for state in _UNFINISHED:
-            for name in files.names_in(self.layout.folders[state]):
+            for name in files.list_folder(self.layout.folders[state]):
                 if names.task_id(name):
                     linked |= self.linked_names(state, name)
         remaining = {}
@@ -221,7 +219,7 @@ class Reader:
             candidates = [path.name]
             if path.is_dir() and os.access(path, os.R_OK):
                 candidates += os.listdir(path)
-            if names.task_id(path.name) or linked.isdisjoint(map(links.plain_name, candidates)):
+            if names.task_id(path.name) or linked.isdisjoint(map(links.comparable_name, candidates)):
                 remaining[place] = why
         return remaining
 
@@ -230,7 +228,7 @@ class Reader:
         from mdfleet.model import links
 
         try:
-            data, _ = files.read_whole(self.layout.folders[state] / name, READ_LIMIT)
+            data, _ = files.read_up_to(self.layout.folders[state] / name, READ_LIMIT)
             return links.names_in(Document.decode(data).text)
         except (OSError, BadInput):
             return set()

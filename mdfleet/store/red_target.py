@@ -15,22 +15,22 @@ from mdfleet.system import files
 
 
 @dataclass(frozen=True)
-class Red:
+class TargetFailure:
     """The circumstances in which a check failed. The field names are a stored format."""
 
     why: str
     tip: str  # the target's commit
-    conditions: str  # a digest of the settings, made by `conditions`
+    settings_digest: str
     until: float  # when to try again anyway, since the cause may have been outside the repository
     supervisor: int  # the supervisor's process id; the next supervisor runs the check again
 
     def still_applies(self, tip: str | None, settings: Settings, now: float) -> bool:
         """Whether nothing has changed that would make another try worthwhile."""
-        unchanged = tip == self.tip and conditions(settings) == self.conditions
+        unchanged = tip == self.tip and settings_digest(settings) == self.settings_digest
         return unchanged and now < self.until and _is_alive(self.supervisor)
 
 
-def conditions(settings: Settings) -> str:
+def settings_digest(settings: Settings) -> str:
     """A digest of the settings that can decide whether a check passes."""
     relevant = (
         settings.check,
@@ -44,12 +44,12 @@ def conditions(settings: Settings) -> str:
     return files.digest(ascii(relevant).encode())
 
 
-def read(layout: Layout) -> dict[str, Red]:
+def read(layout: Layout) -> dict[str, TargetFailure]:
     """The failures, by the commit of the work that is parked."""
-    return files.read_as(layout.cache / "red.json", dict[str, Red]) or {}
+    return files.read_typed_json(layout.cache / "red.json", dict[str, TargetFailure]) or {}
 
 
-def remember(layout: Layout, work: str, red: Red, now: float) -> None:
+def remember(layout: Layout, work: str, red: TargetFailure, now: float) -> None:
     """Add a failure and drop the expired ones. The caller holds the board's lock."""
     stored = {commit: asdict(other) for commit, other in read(layout).items() if other.until > now}
     stored[work] = asdict(red)

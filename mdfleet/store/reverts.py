@@ -43,7 +43,7 @@ def _require_revertible(task_file: TaskFile) -> None:
 def _find_dependents(board: Board, landed_id: str) -> list[TaskFile]:
     task_files = {}
     needs = {}
-    for task_id in task_ids.ids(board):
+    for task_id in task_ids.list_ids(board):
         task_file = board.get(task_id)
         if task_file:
             task_files[task_id] = task_file
@@ -56,7 +56,7 @@ def _find_revert(board: Board, landed_id: str) -> str | None:
     undone_by = board.record(landed_id).landing.undone_by
     if undone_by:
         return undone_by
-    for task_file in board.scan().entries.values():
+    for task_file in board.scan().task_files.values():
         if task_file.task.reverts == landed_id:
             return task_file.id
     return None

@@ -15,7 +15,7 @@ from mdfleet.store.task_file import READ_LIMIT, modified_at
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
 
-MEMORY = ("PLAN.md", "KNOWLEDGE.md")  # the notes that every run of a task is given
+NOTE_FILES = ("PLAN.md", "KNOWLEDGE.md")  # the notes that every run of a task is given
 ENDINGS = ("done", "ask")  # these requests stay in the outbox until the run is over
 _MAX_NOTE = 1024 * 1024
 
@@ -32,7 +32,7 @@ class RunInfo:
 
 
 @dataclass(frozen=True)
-class Request:
+class AgentRequest:
     """Something that an agent asked for: done, ask, add, note or remember."""
 
     kind: str
@@ -70,7 +70,7 @@ class RunFolder:
 
     @classmethod
     def all(cls, layout: Layout) -> list[RunFolder]:
-        return [cls(layout.runs / name) for name in files.names_in(layout.runs)]
+        return [cls(layout.runs / name) for name in files.list_folder(layout.runs)]
 
     @classmethod
     def current(cls) -> RunFolder | None:
@@ -89,74 +89,74 @@ class RunFolder:
             files.atomic_write(self._private / "run.json", text)
 
     def info(self) -> RunInfo:
-        info = files.read_as(self._private / "run.json", RunInfo)
+        info = files.read_typed_json(self._private / "run.json", RunInfo)
         if info:
             return info
         raise MdfleetError(f"MDFLEET_RUN names {self.path}, which is not a run", "Unset it to use mdfleet as a person.")
 
     def read(self, name: str) -> str:
         """A file's text. It is empty if the agent has deleted the file, or put a link or a pipe in its place."""
-        data = files.read_plain(f"{self.path}/{name}", READ_LIMIT) or b""
+        data = files.read_regular_file(f"{self.path}/{name}", READ_LIMIT) or b""
         return data.decode(errors="replace")
 
     def write(self, name: str, text: str) -> None:
-        if files.read_plain(f"{self.path}/{name}", READ_LIMIT) != text.encode(errors="replace"):
+        if files.read_regular_file(f"{self.path}/{name}", READ_LIMIT) != text.encode(errors="replace"):
             files.atomic_write(self.path / name, text, durable=False)
 
     @property
-    def shown(self) -> str:
+    def shown_text(self) -> str:
         """The task's text as it was last given to this run."""
         return self.read(".mdfleet/shown")
 
-    @shown.setter
-    def shown(self, text: str) -> None:
+    @shown_text.setter
+    def shown_text(self, text: str) -> None:
         self.write(".mdfleet/shown", text)
 
     @property
-    def heard(self) -> str:
+    def received_text(self) -> str:
         """The task's text as the agent's conversation is known to have received it."""
         return self.read(".mdfleet/heard")
 
-    @heard.setter
-    def heard(self, text: str) -> None:
+    @received_text.setter
+    def received_text(self, text: str) -> None:
         self.write(".mdfleet/heard", text)
 
-    def post(self, request: Request) -> None:
+    def post(self, request: AgentRequest) -> None:
         files.atomic_write(self._outbox / f"{time.time_ns():020}-{os.getpid()}.json", json.dumps(asdict(request)))
 
     def sent_files(self, task_id: str) -> Path:
         """Where the attachments of a task that this run files wait for the supervisor."""
         return self._private / "sent" / task_id
 
-    def requests(self) -> list[tuple[Path, Request]]:
+    def requests(self) -> list[tuple[Path, AgentRequest]]:
         """The requests in the outbox, oldest first. Whoever acts on a request deletes its file."""
         found = []
-        for name in sorted(files.names_in(self._outbox)):
+        for name in sorted(files.list_folder(self._outbox)):
             if name.startswith("."):
                 continue
-            request = files.read_as(self._outbox / name, Request)
+            request = files.read_typed_json(self._outbox / name, AgentRequest)
             if request:
                 found.append((self._outbox / name, request))
         return found
 
-    def endings(self) -> dict[str, Request]:
+    def endings(self) -> dict[str, AgentRequest]:
         """By kind: the last `done`, and all the questions joined into one `ask`."""
-        endings: dict[str, Request] = {}
+        endings: dict[str, AgentRequest] = {}
         for _, request in self.requests():
             earlier = endings.get(request.kind)
             if request.kind == "ask" and earlier and request.text != earlier.text:
                 text = f"{earlier.text}\n\n{request.text}"
-                endings["ask"] = Request("ask", text, options=earlier.options + request.options)
+                endings["ask"] = AgentRequest("ask", text, options=earlier.options + request.options)
             elif request.kind in ENDINGS:
                 endings[request.kind] = request
         return endings
 
-    def forget_endings(self) -> None:
+    def clear_endings(self) -> None:
         for path, request in self.requests():
             if request.kind in ENDINGS:
                 path.unlink()
 
-    def occupied(self) -> Lock:
+    def worktree_lock(self) -> Lock:
         """The lock that is held by whoever has an agent at work in the task's worktree."""
         return Lock(self._private / "lock")
 
@@ -172,7 +172,7 @@ class RunFolder:
 
     def load_notes(self, notes: Path) -> None:
         """Give the run its notes. A newer copy that is here already stays, since a crash kept it from being saved."""
-        for name in MEMORY:
+        for name in NOTE_FILES:
             if not (self.path / name).exists() or self._user_edit_wins(notes / name):
                 text = files.read_text(notes / name)
                 self.write(name, text)
@@ -181,7 +181,7 @@ class RunFolder:
     def save_notes(self, layout: Layout) -> None:
         """Copy the notes, and any other markdown that the agent left here, to `notes/ID/`."""
         notes = layout.notes / self.task_id
-        for name in files.names_in(self.path):
+        for name in files.list_folder(self.path):
             if not name.endswith(".md") or name in ("TASK.md", "LANE.md"):
                 continue
             text = self.read(name)
@@ -212,7 +212,7 @@ def _cut_to_limit(note: str) -> str:
     return f"{data[:_MAX_NOTE].decode(errors='ignore')}\n\nThis note was cut at the limit of 1 MiB.\n"
 
 
-def news(old: str, new: str) -> str:
+def describe_edit(old: str, new: str) -> str:
     """What to tell an agent that has read the task's `old` text, so that it knows the `new` one."""
     known = old.rstrip()
     if new.startswith(known):

@@ -31,8 +31,8 @@ def runs_since(board: Board, since: float) -> Iterator[tuple[str, RunRecord]]:
 
 def _ids_active_since(layout: Layout, since: float) -> Iterator[str]:
     """The tasks that are running, or whose record was written at or after `since`. This reads no record."""
-    live = set(files.names_in(layout.live))
-    task_ids = files.names_in(layout.notes)
+    live = set(files.list_folder(layout.live))
+    task_ids = files.list_folder(layout.notes)
     signatures = files.signatures(layout.notes, [f"{task_id}/record.json" for task_id in task_ids])
     for task_id, signature in zip(task_ids, signatures, strict=True):
         if signature and (modified_at(signature) >= since or f"{task_id}.json" in live):
@@ -50,7 +50,7 @@ def own_runs(board: Board, task_id: str) -> list[RunRecord]:
     return list(runs.values())
 
 
-def sponsored(board: Board, task_id: str) -> Usage:
+def workflow_usage(board: Board, task_id: str) -> Usage:
     """What a workflow has used, including the runs of its steps and of all the tasks that descend from it."""
     runs = {}
     family = [task_id]
@@ -62,7 +62,7 @@ def sponsored(board: Board, task_id: str) -> Usage:
     return totals(tuple(runs.values()))
 
 
-def day_of(moment: float) -> tuple[float, float]:
+def day_bounds(moment: float) -> tuple[float, float]:
     """The local midnights before and after `moment`."""
     midnight = datetime.combine(datetime.fromtimestamp(moment).date(), time())
     return midnight.timestamp(), (midnight + timedelta(days=1)).timestamp()

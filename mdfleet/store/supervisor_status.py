@@ -30,7 +30,7 @@ class SupervisorStatus:
 
 def read(layout: Layout) -> SupervisorStatus | None:
     """The running supervisor, if there is one."""
-    status = files.read_as(layout.private / "supervisor.json", SupervisorStatus)
+    status = files.read_typed_json(layout.private / "supervisor.json", SupervisorStatus)
     if status is None:
         return None
     with contextlib.suppress(OSError):  # in a read-only sandbox, the lock cannot be tested
@@ -47,29 +47,29 @@ class InstanceLock:
         self._lock = Lock(layout.private / "supervisor.lock")
         self._file = layout.private / "supervisor.json"
         self._published: dict[str, Any] | None = None
-        self.presence = SupervisorStatus()
+        self.status = SupervisorStatus()
 
-    def keep(self) -> None:
+    def acquire(self) -> None:
         """Take the lock, or take it again if the queue was deleted and restored."""
         if self._lock.intact:
             return
-        self._lock.give_up()
-        if not self._lock.take(timeout=0.5):  # `read` holds the lock for an instant to test it
-            other = files.read_as(self._file, SupervisorStatus)
+        self._lock.release()
+        if not self._lock.try_acquire(timeout=0.5):  # `read` holds the lock for an instant to test it
+            other = files.read_typed_json(self._file, SupervisorStatus)
             who = ""
             if other:
-                who = f"process {other.pid} on {other.host}, since {words.moment(other.started)}"
+                who = f"process {other.pid} on {other.host}, since {words.local_time(other.started)}"
             raise MdfleetError(f"a supervisor is already running on this queue: {who}", "Use that one, or stop it.")
         self._published = None
         self.publish()
 
     def publish(self) -> None:
-        data = asdict(self.presence)
+        data = asdict(self.status)
         if data != self._published:
             files.write_cache(self._file, data)
             self._published = data
 
-    def leave(self) -> None:
+    def release(self) -> None:
         if self._lock.intact:
             self._file.unlink(missing_ok=True)
-        self._lock.give_up()
+        self._lock.release()

@@ -62,7 +62,7 @@ def update(layout: Layout, cached: Mapping[str, Stub], scan: Scan) -> None:
     """Write the cache again if `scan` differs enough from the stubs that were loaded."""
     kept = dict(scan.unread)
     added = []
-    for task_id, task_file in scan.entries.items():
+    for task_id, task_file in scan.task_files.items():
         if not task_file.stub:
             continue
         if task_id in cached and cached[task_id].signature == task_file.signature:

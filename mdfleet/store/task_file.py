@@ -51,7 +51,7 @@ class TaskFile:
         """Only a valid, complete task in `todo/`, under its usual file name and with no record, has a stub."""
         if self.state is not State.TODO or self.record is not NO_RECORD or self.path.name != f"{self.id}.md":
             return None
-        if self.error or self.empty or self.writing or self.task.lookalikes or not self.signature:
+        if self.error or self.empty or self.writing or self.task.hold_keys or not self.signature:
             return None
         return Stub(self.signature, self.task.priority, self.task.depends_on)
 
@@ -61,7 +61,7 @@ class TaskFile:
         if self.record.claim.ref:
             return ()
         task_ids: list[str] = []
-        for key in self.task.lookalikes:
+        for key in self.task.hold_keys:
             task_ids += key.tasks
         return tuple(task_ids)
 
@@ -80,7 +80,7 @@ class TaskFile:
         return f"{self.state}/{self.path.name}"
 
     @property
-    def as_run(self) -> Task:
+    def effective_task(self) -> Task:
         """The task as it is to be run. A finished workflow is a plain task, and a comparison's winner is its agent."""
         progress = self.record.workflow
         effective = self.task
@@ -91,12 +91,12 @@ class TaskFile:
         return effective
 
     @property
-    def leads(self) -> bool:
+    def runs_workflow(self) -> bool:
         """Whether a workflow, and not an agent, does the task's next work."""
         return self.task.workflow is not None and not self.record.workflow.finished
 
     def data(self) -> bytes:
-        return files.read_whole(self.path, READ_LIMIT)[0]
+        return files.read_up_to(self.path, READ_LIMIT)[0]
 
     def text(self) -> str:
         data = self.data()
@@ -118,14 +118,14 @@ def load_task_file(state: State, path: Path, signature: files.Signature) -> Task
     if files.is_reliable(signature):
         found["signature"] = signature
     try:
-        data, found["writing"] = files.read_whole(path, READ_LIMIT)
+        data, found["writing"] = files.read_up_to(path, READ_LIMIT)
         found["digest"] = files.digest(data)
         if _is_too_long(data):
             raise BadInput("the file is over the limit of 1 MiB", "Put the bulk in the repository and name it here.")
         text = Document.decode(data).text
         found["empty"] = not text.strip()
         if state is State.BLOCKED:
-            found["question"], found["answer"] = markdown.exchange(text)
+            found["question"], found["answer"] = markdown.question_and_answer(text)
         found["task"] = task.parse(task_id, text)
     except PermissionError:
         found["error"] = BadInput("the file cannot be read", "Give yourself permission to read it.")
@@ -140,5 +140,5 @@ def _is_too_long(data: bytes) -> bool:
         return False
     if len(data) >= READ_LIMIT:
         return True
-    own_text = markdown.head(Document.decode(data).text).rstrip()
+    own_text = markdown.without_sections(Document.decode(data).text).rstrip()
     return len(own_text.encode(errors="replace")) > task.MAX_BYTES

@@ -14,7 +14,7 @@ class NoSuchTask(MdfleetError):
     """No task has the id that was typed, or an id that begins with it."""
 
 
-def resolve(board: Board, typed: str) -> TaskFile:
+def find_task(board: Board, typed: str) -> TaskFile:
     """The task with this id, file name or unique prefix."""
     name = typed.rpartition("/")[2]
     wanted = names.task_id(name) or names.task_id(f"{name}.md") or ""
@@ -23,7 +23,7 @@ def resolve(board: Board, typed: str) -> TaskFile:
         if task_file:
             return task_file
 
-    known = ids(board)
+    known = list_ids(board)
     matches = _starting_with(wanted, known)
     if not matches:
         fix = words.suggest(wanted, known)
@@ -37,11 +37,11 @@ def resolve(board: Board, typed: str) -> TaskFile:
     return board.require(first)
 
 
-def ids(board: Board) -> list[str]:
+def list_ids(board: Board) -> list[str]:
     """The ids of all tasks, including the finished ones, in alphabetical order."""
     found = set()
     for state, folder in board.layout.folders.items():
-        for name in files.names_in(folder):
+        for name in files.list_folder(folder):
             task_id = names.task_id(name)
             if task_id and board.may_be_task(state, name):
                 found.add(task_id)

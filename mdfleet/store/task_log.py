@@ -83,7 +83,7 @@ class LiveRun:
 
     @classmethod
     def load(cls, layout: Layout, task_id: str) -> LiveRun | None:
-        return files.read_as(_live_path(layout, task_id), cls)
+        return files.read_typed_json(_live_path(layout, task_id), cls)
 
     @staticmethod
     def clear(layout: Layout, task_id: str) -> None:

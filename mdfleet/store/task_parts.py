@@ -5,8 +5,8 @@ from __future__ import annotations
 from mdfleet.config.layout import Layout
 from mdfleet.git.pools import pool_of
 from mdfleet.model.states import State
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import TaskLog
 from mdfleet.system import files
 

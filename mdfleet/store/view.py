@@ -21,8 +21,8 @@ from mdfleet.model.usage import RunRecord, Usage, totals
 from mdfleet.store import control, lazy_scan, spend, supervisor_status
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import LiveRun
 
 Json = dict[str, Any]
@@ -30,13 +30,13 @@ Json = dict[str, Any]
 
 def describe(board: Board, task_file: TaskFile) -> Json:
     """Describe one task, reading only the other tasks that bear on it."""
-    return View(board, snapshot=lazy_scan.around(board, task_file)).describe(task_file)
+    return View(board, snapshot=lazy_scan.snapshot_for(board, task_file)).describe(task_file)
 
 
 def first_ready(board: Board, limit: int | None) -> tuple[View, list[TaskFile]]:
     """Return the tasks that could start now, and a view that has read little more than those tasks."""
     wanted = sys.maxsize if limit is None else limit
-    for snapshot, front in lazy_scan.from_the_front(board, wanted):
+    for snapshot, front in lazy_scan.deepening_snapshots(board, wanted):
         view = View(board, snapshot=snapshot)
         ready = [task_file for task_file in view.unfinished() if task_file.id in front and view.is_ready(task_file)]
         if len(ready) >= wanted:
@@ -61,7 +61,7 @@ def block_kind(task_file: TaskFile) -> Block | None:
 
 
 def used_today(board: Board) -> Usage:
-    midnight, _ = spend.day_of(time.time())
+    midnight, _ = spend.day_bounds(time.time())
     return totals([run for _, run in spend.runs_since(board, midnight)])
 
 
@@ -75,14 +75,14 @@ class View:
         self, board: Board, holds: Mapping[str, str] | None = None, snapshot: BoardSnapshot | None = None
     ) -> None:
         self.board = board
-        self.snapshot = snapshot or lazy_scan.whole(board)
+        self.snapshot = snapshot or lazy_scan.full_snapshot(board)
         self.supervisor = supervisor_status.read(board.layout)
         if self.supervisor:
             holds = self.supervisor.holds
         for task_id, why in (holds or {}).items():
             self.snapshot.waits.setdefault(task_id, Wait(why))
         self.holders = board.holders()
-        self._free = set(self.snapshot.line_up().free)
+        self._free = set(self.snapshot.assign_paths().free)
 
     def unfinished(self) -> list[TaskFile]:
         """Return the unfinished tasks in scheduling order."""
@@ -119,7 +119,7 @@ class View:
         if record.phase is Phase.RUNNING:
             live = LiveRun.load(self.board.layout, task_file.id)
         runs = _runs_with_live(record, live)
-        usage = spend.sponsored(self.board, task_file.id) if task.workflow else totals(runs)
+        usage = spend.workflow_usage(self.board, task_file.id) if task.workflow else totals(runs)
         agent, model = _agent_and_model(task_file, resolved, runs)
         wait = self.wait(task_file)
 

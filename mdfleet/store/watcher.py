@@ -71,7 +71,7 @@ class Watcher(events.FileSystemEventHandler):
         self._rescanned = time.monotonic()
         return None
 
-    def keep(self) -> None:
+    def ensure_running(self) -> None:
         """Start watching, or start again if a folder has been replaced or one of watchdog's threads has ended."""
         inodes = {}
         for folder in self._folders:

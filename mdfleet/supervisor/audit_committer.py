@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Collection
 
 from mdfleet.errors import MdfleetError
-from mdfleet.store.audit import history
+from mdfleet.store.audit import history, repository
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 
@@ -43,7 +43,7 @@ class AuditCommitter(threading.Thread):
 
     def run(self) -> None:
         # In a large queue the first commit is assumed to be slow, so that the first moves share one too.
-        took = 1.0 if history.is_large(self._board.layout) else 0.0
+        took = 1.0 if repository.is_large(self._board.layout) else 0.0
         while self._wait_for_turn(took):
             began = time.monotonic()
             self._commit(self._being_edited, patient=True)
@@ -60,7 +60,7 @@ class AuditCommitter(threading.Thread):
 
     def _wait_for_turn(self, took: float) -> bool:
         """Wait in proportion to the time that the last commit `took`. Returns False if it is time to close."""
-        large = history.is_large(self._board.layout)
+        large = repository.is_large(self._board.layout)
         # After this pause, the moves that a busy fleet has made meanwhile share one commit.
         pause = min(20 * took, 60 if large else 3)
         # After this long it commits unasked, since an edit in notes/ raises no event.

@@ -39,7 +39,7 @@ class Cleaner:
         events = self._board.journal.performed
         if events >= self._caches_cleared_at + _EVENTS_BETWEEN_CACHE_CLEARS:
             self._caches_cleared_at = events
-            ownership.forget()
+            ownership.clear_caches()
         if _WORKER in self._workers:
             return
         folders = leftovers(self._board, busy)
@@ -57,7 +57,7 @@ def leftovers(board: Board, busy: Collection[str]) -> list[RunFolder]:
     """The run folders that no task needs any more, and that no attached person is using."""
     with board.locked():
         unneeded = [folder for folder in RunFolder.all(board.layout) if _is_unneeded(board, folder)]
-        return [folder for folder in unneeded if folder.task_id not in busy and not folder.occupied().is_held()]
+        return [folder for folder in unneeded if folder.task_id not in busy and not folder.worktree_lock().is_held()]
 
 
 def clear(board: Board, folders: Collection[RunFolder]) -> None:
@@ -121,12 +121,12 @@ def _release_worktree(board: Board, info: RunInfo) -> None:
 
 def _evict(board: Board, folder: RunFolder) -> None:
     """Whoever claims the task meanwhile waits for the run folder's lock before touching the worktree."""
-    lock = folder.occupied()
-    if not lock.take():
+    lock = folder.worktree_lock()
+    if not lock.try_acquire():
         return
     try:
         record = board.record(folder.task_id)
         if _is_current(board, folder) and record.state in (State.BLOCKED, State.TODO):
             pool_of(board.layout, record.claim.repo).evict(record.claim.ref)
     finally:
-        lock.give_up()
+        lock.release()

@@ -12,7 +12,7 @@ from functools import partial
 from mdfleet.budgets.admission import Admission
 from mdfleet.budgets.assignment import Assignment
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.errors import Killed, MdfleetError
+from mdfleet.errors import MdfleetError, ProcessKilled
 from mdfleet.git.pools import pool_of
 from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
@@ -26,9 +26,9 @@ from mdfleet.store import actions, claims
 from mdfleet.store.attachments.lookup import BadAttachment
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot, save_reservations
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.reconcile.debouncer import BEING_EDITED
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.supervisor import recovery
 from mdfleet.supervisor.workers import Workers
 
@@ -73,7 +73,7 @@ class Dispatcher:
             elif task_file.id in busy:
                 snapshot.waits.setdefault(task_file.id, Wait("its last run is ending"))
 
-        schedule = snapshot.line_up(lambda task_id: self._try_to_start(task_id, snapshot, paused))
+        schedule = snapshot.assign_paths(lambda task_id: self._try_to_start(task_id, snapshot, paused))
         save_reservations(self._board, schedule.reserved)
         self._admission.end_round(snapshot.now)
 
@@ -98,12 +98,12 @@ class Dispatcher:
 
     def _try_to_start(self, task_id: str, snapshot: BoardSnapshot, paused: str | None) -> bool:
         """Called for each task whose paths are free. Returns whether it took them."""
-        task_file = snapshot.scan.entries[task_id]
+        task_file = snapshot.scan.task_files[task_id]
         try:
             return self._start(task_file, snapshot.resolved[task_id], snapshot, paused)
         except Stale:
             pass
-        except Killed:
+        except ProcessKilled:
             raise
         except BadAttachment as problem:
             with contextlib.suppress(Stale):
@@ -125,7 +125,7 @@ class Dispatcher:
         if task_file.task.reverts and not record.claim.ref:
             self._start_revert(task_file, resolved, task_file.task.reverts)
             return True
-        if task_file.leads and not paused:
+        if task_file.runs_workflow and not paused:
             why = f"as {task_file.task.workflow}"
             claimed = claims.claim(board, task_file, resolved, Move.START_WORKFLOW, SUPERVISOR, why)
             self.repos.add(claimed.record.claim.repo)
@@ -141,7 +141,7 @@ class Dispatcher:
         slots_are_full = len(self._runs) >= snapshot.config.settings.max_concurrent
         if slots_are_full or self._workers.is_backing_off(_worker_name(task_file.id)):
             return False
-        if record.claim.ref and self._folder_of(task_file).occupied().is_held():
+        if record.claim.ref and self._folder_of(task_file).worktree_lock().is_held():
             self.holds[task_file.id] = Wait("a person is attached to it")
             return False
         running = Counter(run.assignment.agent.name for run in self._runs.values())
@@ -154,7 +154,7 @@ class Dispatcher:
     def _start_run(self, task_file: TaskFile, resolved: ResolvedSettings, assignment: Assignment) -> bool:
         if task_file.record.claim.ref:
             # This comes before the claim. Otherwise, after a crash, the last run's question would pass for this one's.
-            self._folder_of(task_file).forget_endings()
+            self._folder_of(task_file).clear_endings()
         why = f"run {len(task_file.record.runs) + 1}, {assignment}"
         claimed = claims.claim(self._board, task_file, resolved, Move.START, SUPERVISOR, why)
         self.repos.add(claimed.record.claim.repo)

@@ -100,4 +100,4 @@ def _situation(snapshot: BoardSnapshot) -> object:
         for task_file in snapshot.order
         if task_file.state is State.DOING
     ]
-    return doing, len(snapshot.scan.strays)
+    return doing, len(snapshot.scan.duplicates)

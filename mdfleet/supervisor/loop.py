@@ -18,7 +18,7 @@ from mdfleet.cluster import connection
 from mdfleet.config import locate
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Settings
-from mdfleet.errors import Killed, MdfleetError
+from mdfleet.errors import MdfleetError, ProcessKilled
 from mdfleet.git.command import require_version
 from mdfleet.git.pools import pool_of
 from mdfleet.model.states import Phase, State
@@ -37,7 +37,7 @@ from mdfleet.supervisor.dispatcher import Dispatcher
 from mdfleet.supervisor.landing_workers import LandingWorkers
 from mdfleet.supervisor.timers import task_timers
 from mdfleet.supervisor.workers import Workers
-from mdfleet.system.awake import Awake
+from mdfleet.system.sleep_inhibitor import SleepInhibitor
 from mdfleet.workflows.driver import WorkflowDriver
 
 logger = logging.getLogger(__name__)
@@ -66,7 +66,7 @@ class Supervisor:
         self._landings = LandingWorkers(board, self._workers, self._notices, self.is_stopping)
         self._cleaner = Cleaner(board, self._workers)
         self._committer = AuditCommitter(board, self._notices)
-        self._awake = Awake()
+        self._awake = SleepInhibitor()
 
         self._stopping = False
         self._draining = False  # it stops once its runs have ended
@@ -128,12 +128,12 @@ class Supervisor:
         if config.project and settings.target:
             pool_of(layout, config.project).repo.tip(settings.target)  # raises if there is no such branch
 
-        self._instance_lock.keep()
+        self._instance_lock.acquire()
         with contextlib.ExitStack() as on_exit:  # these are called in reverse order
-            on_exit.callback(self._instance_lock.leave)
+            on_exit.callback(self._instance_lock.release)
             on_exit.callback(self._committer.close)
             on_exit.callback(self._watcher.stop)
-            on_exit.callback(partial(self._awake.keep, False))
+            on_exit.callback(partial(self._awake.set_active, False))
             on_exit.callback(connection.close)
             on_exit.callback(self._stop_workers)
             self._greet(settings)
@@ -145,7 +145,7 @@ class Supervisor:
     def _greet(self, settings: Settings) -> None:
         text = f"Supervising {self.board.layout.root} with {words.plural(settings.max_concurrent, 'slot')}"
         if self._until < math.inf:
-            text += f", until {words.moment(self._until)}"
+            text += f", until {words.local_time(self._until)}"
         self._say(f"{text}.")
         if not settings.check and not any(repo.get("check") for repo in settings.repos.values()):
             self._say(NO_CHECK)
@@ -161,7 +161,7 @@ class Supervisor:
     def _unfinished(self) -> dict[str, str]:
         if not self.board.layout.present:
             return {}
-        view = View(self.board, self._instance_lock.presence.holds)
+        view = View(self.board, self._instance_lock.status.holds)
         left = {}
         for task_file in view.unfinished():
             if task_file.record.phase is not Phase.BY_HAND:
@@ -181,18 +181,18 @@ class Supervisor:
         self._next_timer = math.inf
         self._expecting_work = False
         if layout.present:
-            self._instance_lock.keep()
+            self._instance_lock.acquire()
         try:
             self._act_on_board()
             self._notices.clear("trouble")
-        except Killed:
+        except ProcessKilled:
             logger.debug("a git command was killed, so the pass is made again", exc_info=True)
             self._next_timer = _RETRY
             self._expecting_work = True
         except (MdfleetError, OSError) as error:
             logger.debug("the pass failed", exc_info=True)
             queue_is_gone = not layout.present
-            trouble = locate.vanished(layout) if queue_is_gone else error
+            trouble = locate.vanished_error(layout) if queue_is_gone else error
             if self._draining or not survive_trouble:
                 raise trouble from None
             if queue_is_gone:
@@ -206,17 +206,17 @@ class Supervisor:
         with board.locked():
             for folder in [*board.layout.folders.values(), board.layout.journal]:
                 board.layout.make(folder)
-            self._watcher.keep()
-            snapshot = self._reconciler.snapshot(time.monotonic(), dispatcher.busy, self._watcher.touched(RESCAN))
+            self._watcher.ensure_running()
+            snapshot = self._reconciler.reconcile(time.monotonic(), dispatcher.busy, self._watcher.touched(RESCAN))
             self._admission.begin_round(snapshot.config.settings)
             paused = paused or self._check_disk(snapshot)
-            dispatcher.dispatch(snapshot, self._reconciler.typing, paused)
+            dispatcher.dispatch(snapshot, self._reconciler.being_edited, paused)
         self._workflows.advance(snapshot, dispatcher.busy, not paused)
         self._landings.start_merge_queues(snapshot)
         self._set_timers(snapshot)
         self._cleaner.start_if_due(dispatcher.busy, dispatcher.repos, snapshot.config.settings.max_concurrent)
         self._committer.update(self._reconciler.unsettled, self._watcher.events, idle=not self._workers)
-        self._awake.keep(self._has_work(snapshot))
+        self._awake.set_active(self._has_work(snapshot))
         self._publish_status(snapshot)
 
     def _obey_commands(self) -> str | None:
@@ -225,7 +225,7 @@ class Supervisor:
         if asked.resumed != self._last_resume:
             self._last_resume = asked.resumed
             self._admission.reset(everything=True)
-        self._draining = asked.stop == self._instance_lock.presence.started
+        self._draining = asked.stop == self._instance_lock.status.started
         if self._draining and asked.now:
             self.stop()
 
@@ -256,7 +256,7 @@ class Supervisor:
         horizon = self._until if self._until < math.inf else now + _IDLE_HORIZON
         timers = self._landings.start_after_land(now)
         timers += task_timers(snapshot, self._dispatcher.holds.values(), horizon)
-        soonest = min([self._reconciler.next_look, *(timer.due - now for timer in timers)])
+        soonest = min([self._reconciler.next_due, *(timer.due - now for timer in timers)])
         self._next_timer = max(soonest, 0)
         worth_waiting = any(timer.worth_waiting_for for timer in timers)
         self._expecting_work = worth_waiting or self._reconciler.pending or self._workers.retrying
@@ -271,11 +271,11 @@ class Supervisor:
     def _publish_status(self, snapshot: BoardSnapshot) -> None:
         """Write what `mdfleet status` shows."""
         self._notices.replace("config", {problem: problem for problem in snapshot.config.problems})
-        cluster = connection.follow(self.board.layout, snapshot.config.settings)
+        cluster = connection.poll_status(self.board.layout, snapshot.config.settings)
         cluster_notices = list(connection.notices(cluster))
         self._notices.replace("cluster", {text: text for text in cluster_notices})
 
-        status = self._instance_lock.presence
+        status = self._instance_lock.status
         status.cluster = asdict(cluster) if cluster else None
         status.cluster_notices = cluster_notices
         status.holds = {task_id: hold.why for task_id, hold in self._dispatcher.holds.items()} | self._landings.holds

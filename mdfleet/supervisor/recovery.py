@@ -17,8 +17,8 @@ from mdfleet.runs.finalize import book_lost_run, finalize_run
 from mdfleet.runs.result import RunResult
 from mdfleet.store import actions
 from mdfleet.store.board import Board, Stale
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files, process_tree
 
 logger = logging.getLogger(__name__)
@@ -32,9 +32,9 @@ def recover(board: Board) -> None:
     layout.state_dir.mkdir(parents=True, exist_ok=True)
     process_tree.end_orphans(layout.processes)
     # The old supervisor's git commands are left to finish. Killing them would leave locks and half-written checkouts.
-    process_tree.outwait(SUPERVISOR_MARK, layout.key, _GIT_SECONDS)
+    process_tree.wait_for_git_processes(SUPERVISOR_MARK, layout.key, _GIT_SECONDS)
     os.environ[SUPERVISOR_MARK] = layout.key
-    for name in files.names_in(layout.live):
+    for name in files.list_folder(layout.live):
         if name.endswith(".json"):
             book_lost_run(board, name.removesuffix(".json"))
     _recover_targets(board)

@@ -96,7 +96,7 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
 
 
-def read_whole(path: Path, limit: int) -> FileContents:
+def read_up_to(path: Path, limit: int) -> FileContents:
     """Read up to `limit` bytes, and find out whether another process is still writing the file."""
     with _open_descriptor(path, os.O_RDONLY | os.O_NONBLOCK) as descriptor:
         has_writer = _has_writer(descriptor)
@@ -106,7 +106,7 @@ def read_whole(path: Path, limit: int) -> FileContents:
     return FileContents(data, has_writer)
 
 
-def read_plain(path: str, limit: int) -> bytes | None:
+def read_regular_file(path: str, limit: int) -> bytes | None:
     """Read up to `limit` bytes of a regular file. Return None if the path is missing, or is a link, pipe or folder."""
     try:
         if not stat.S_ISREG(os.lstat(path).st_mode):
@@ -139,7 +139,7 @@ def read_json(path: Path) -> dict[str, Any]:
     return data if isinstance(data, dict) else {}
 
 
-def read_as(path: Path, shape: type[T]) -> T | None:
+def read_typed_json(path: Path, shape: type[T]) -> T | None:
     """Read a JSON file into a dataclass or typed dict. Return None if the file is missing, empty or does not fit."""
     data = read_json(path)
     if not data:
@@ -177,7 +177,7 @@ def overwrite_cache(path: Path, data: object) -> None:
         write_cache(path, data)
 
 
-def names_in(folder: Path) -> list[str]:
+def list_folder(folder: Path) -> list[str]:
     """List a folder. A missing folder counts as empty."""
     try:
         return os.listdir(folder)
@@ -185,7 +185,7 @@ def names_in(folder: Path) -> list[str]:
         return []
 
 
-def few_names_in(folder: Path, most: int) -> list[str] | None:
+def list_small_folder(folder: Path, most: int) -> list[str] | None:
     """List a folder, or return None if it has more than `most` entries. A huge folder takes no longer."""
     try:
         with os.scandir(folder) as entries:

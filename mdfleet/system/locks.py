@@ -47,7 +47,7 @@ class Lock:
         finally:
             self._thread_lock.release()
 
-    def take(self, timeout: float = 0) -> bool:
+    def try_acquire(self, timeout: float = 0) -> bool:
         """Try for up to `timeout` seconds to get the lock. On success, the caller must release it."""
         try:
             self._file_lock.acquire(timeout=timeout, poll_interval=0.02)
@@ -61,13 +61,13 @@ class Lock:
         if not self.path.exists():
             return False
         try:
-            was_free = self.take()
+            was_free = self.try_acquire()
         except (FileNotFoundError, FileExistsError):  # The lock's folder is being deleted.
             return False
-        self.give_up()
+        self.release()
         return not was_free
 
-    def give_up(self) -> None:
+    def release(self) -> None:
         self._file_lock.release(force=True)
 
     @property

@@ -21,13 +21,13 @@ _reserved: set[int] = set()
 
 
 @contextmanager
-def lend(folder: Path) -> Iterator[int]:
+def reserve_block(folder: Path) -> Iterator[int]:
     """Reserve a free block and yield its first port. `folder` has the lock files, which all queues share."""
     for first in range(_FIRST_PORT, _LAST_PORT, _BLOCK_SIZE):
         if first in _reserved:
             continue
         lock = Lock(folder / f"{first}.lock")
-        if not lock.take():
+        if not lock.try_acquire():
             continue
         _reserved.add(first)
         try:
@@ -36,7 +36,7 @@ def lend(folder: Path) -> Iterator[int]:
                 return
         finally:
             _reserved.discard(first)
-            lock.give_up()
+            lock.release()
     raise MdfleetError(f"no ten free ports between {_FIRST_PORT} and {_LAST_PORT}", "Stop the servers that use them.")
 
 

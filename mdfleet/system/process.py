@@ -37,7 +37,7 @@ _active_trees: set[ProcessTree] = set()
 
 
 @dataclass(frozen=True)
-class Ended:
+class ProcessResult:
     """How a command ended."""
 
     code: int
@@ -59,7 +59,7 @@ class Ended:
         return f"exited with {self.code}"
 
 
-class Running:
+class RunningProcess:
     """The time and CPU that a running command has used, for `should_stop` to judge by."""
 
     def __init__(self, tree: ProcessTree) -> None:
@@ -68,7 +68,7 @@ class Running:
         self._elapsed = 0.0
 
     @property
-    def awake(self) -> float:
+    def elapsed(self) -> float:
         """Seconds since the start. This is read at every poll, so a long gap means system sleep and is left out."""
         now = time.monotonic()
         longest_gap = _poll_interval() + _MAX_POLL_DELAY_SECONDS
@@ -85,16 +85,16 @@ def run(
     registry: Path,
     timeout: float,
     on_line: Callable[[str, bool], None],
-    should_stop: Callable[[Running], bool],
+    should_stop: Callable[[RunningProcess], bool],
     stdin: str = "",
-) -> Ended:
+) -> ProcessResult:
     """Run a command, and then end every process that it started, even if a callback raises.
 
     `on_line` gets each line of output and whether it came from stderr. `should_stop` is called at every poll.
     `registry` is the folder in which the command is recorded while it runs; see `ProcessTree`.
     """
     tree = ProcessTree(registry)
-    running = Running(tree)
+    running = RunningProcess(tree)
     # Unlike a pipe, a file cannot block this process when the command does not read its input.
     with tempfile.TemporaryFile(dir=registry.parent) as input_file:
         input_file.write(stdin.encode(errors="replace"))
@@ -105,7 +105,7 @@ def run(
             tree.end()
             message = f"could not start {argv[0]}: {getattr(error, 'strerror', error)}"
             logger.debug("%s", message)
-            return Ended(NOT_FOUND, 0.0, message, started=False)
+            return ProcessResult(NOT_FOUND, 0.0, message, started=False)
 
     with child, selectors.DefaultSelector() as selector:
         watcher = _ChildWatcher(child, tree, _LineReader(child, selector, on_line))
@@ -118,7 +118,7 @@ def run(
             child.kill()
         watcher.output.drain()
 
-    result = Ended(child.returncode, running.awake, watcher.output.tail, watcher.timed_out, watcher.stopped)
+    result = ProcessResult(child.returncode, running.elapsed, watcher.output.tail, watcher.timed_out, watcher.stopped)
     logger.debug("process %d %s (ran for %.2f s, stopped: %s)", child.pid, result, result.seconds, result.stopped)
     return result
 
@@ -139,13 +139,13 @@ class _ChildWatcher:
     timed_out: bool = False
     stopped: bool = False
 
-    def wait(self, running: Running, timeout: float, should_stop: Callable[[Running], bool]) -> None:
+    def wait(self, running: RunningProcess, timeout: float, should_stop: Callable[[RunningProcess], bool]) -> None:
         last_poll = 0.0
         while True:
-            self.output.read(max(last_poll + _poll_interval() - running.awake, 0))
+            self.output.read(max(last_poll + _poll_interval() - running.elapsed, 0))
             if self.child.poll() is not None:
                 return
-            elapsed = running.awake
+            elapsed = running.elapsed
             if elapsed - last_poll < _poll_interval():
                 continue
             last_poll = elapsed

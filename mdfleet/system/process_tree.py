@@ -131,10 +131,10 @@ def end_orphans(registry: Path) -> None:
 
     # The trees are ended in parallel, because each may use up its grace period.
     with ThreadPoolExecutor(16, thread_name_prefix="orphans") as pool:
-        list(pool.map(end_tree, files.names_in(registry)))
+        list(pool.map(end_tree, files.list_folder(registry)))
 
 
-def outwait(variable: str, value: str, seconds: float) -> None:
+def wait_for_git_processes(variable: str, value: str, seconds: float) -> None:
     """Wait up to `seconds` for the git processes that have this variable, but not for what their hooks started."""
     gits = []
     for process in psutil.process_iter():

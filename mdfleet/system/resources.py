@@ -23,7 +23,7 @@ def variables(name: str, units: str) -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def lend(
+def reserve(
     folder: Path, wanted: Mapping[str, tuple[float, Sequence[str]]], should_stop: Callable[[], bool]
 ) -> Iterator[dict[str, str] | None]:
     """Wait for the wanted resources, and yield the variables that name the reserved units, or None if stopped.
@@ -41,7 +41,7 @@ def lend(
                 yield None
                 return
             for unit in reserved:
-                stack.callback(locks[unit].give_up)
+                stack.callback(locks[unit].release)
             env |= variables(name, ",".join(reserved))
         yield env
 
@@ -64,10 +64,10 @@ def _try_lock_units(locks: Mapping[str, Lock], count: int) -> list[str]:
     """Lock `count` units or none at all, so that two waiting callers never hold half each."""
     locked = []
     for unit, lock in locks.items():
-        if lock.take():
+        if lock.try_acquire():
             locked.append(unit)
         if len(locked) == count:
             return locked
     for unit in locked:
-        locks[unit].give_up()
+        locks[unit].release()
     return []

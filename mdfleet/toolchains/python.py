@@ -156,7 +156,7 @@ def _install_command(project: Project, python: str, program: str) -> str:
 
 def _find_venv(project: Project) -> Path | None:
     """Prefer an environment in the project, because mdfleet's own environment may be the active one by chance."""
-    candidates = [project.root / name for name in [".venv", "venv", *sorted(files.names_in(project.root))]]
+    candidates = [project.root / name for name in [".venv", "venv", *sorted(files.list_folder(project.root))]]
     if os.environ.get("VIRTUAL_ENV"):
         active = Path(os.environ["VIRTUAL_ENV"])
         if active in candidates:

@@ -11,7 +11,8 @@ from mdfleet.model.states import State
 from mdfleet.model.usage import Usage
 from mdfleet.store import view
 from mdfleet.store.board import Board
-from mdfleet.store.reader import Scan, TaskFile
+from mdfleet.store.reader import Scan
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 
 # Today's sum is kept for a hundred times as long as it took to add up, and for half a minute at most.
@@ -31,7 +32,7 @@ class Archive:
         """Yield the finished tasks, latest first. Only the files that the caller reaches are read."""
         modified = {}
         for task_id, name in scan.done.items():
-            if task_id not in scan.entries:
+            if task_id not in scan.task_files:
                 modified[name] = self._modified.get(name) or self._modification_time(name)
         self._modified = modified
 

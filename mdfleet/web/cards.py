@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from mdfleet.model.record import Question
 from mdfleet.model.states import Block
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json, View, block_kind
 
 

@@ -19,7 +19,7 @@ from mdfleet.model import names
 from mdfleet.model.states import State
 from mdfleet.model.usage import Usage
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json, View
 from mdfleet.system import files
 from mdfleet.web.archive import Archive

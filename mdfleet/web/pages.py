@@ -16,7 +16,7 @@ from mdfleet.api.convert import to_dict
 from mdfleet.api.tasks import parse_state
 from mdfleet.model.states import State
 from mdfleet.reports import outline
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import View
 from mdfleet.system import files
 from mdfleet.web import json_api, render, task_tabs
@@ -44,7 +44,7 @@ def board(request: Request) -> Response:
     view = dashboard.view()
     cards = []
     for question in view.questions[: _SHOWN_ON_BOARD[State.BLOCKED]]:
-        task_file = view.snapshot.scan.entries[question["id"]]
+        task_file = view.snapshot.scan.task_files[question["id"]]
         cards.append(card(view, task_file) | {"holds_up": question["holds_up"]})
     rows = {}
     for state in (State.DOING, State.TODO, State.DONE):

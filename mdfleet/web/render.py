@@ -72,7 +72,7 @@ def _diff_kind(line: str) -> str:
 def _amount(count: int | None) -> str:
     if count is None:
         return "–"
-    return words.amount(count)
+    return words.short_count(count)
 
 
 def _cost(row: dict[str, Any], key: str = "cost_usd") -> str:
@@ -105,7 +105,7 @@ _templates.filters |= {
     "diff_kind": _diff_kind,
     "duration": words.duration,
     "listing": words.listing,
-    "moment": words.moment,
+    "moment": words.local_time,
     "plural": words.plural,
     "prose": prose,
     "spans": _code_spans,

@@ -9,9 +9,9 @@ from typing import Any
 from mdfleet import words
 from mdfleet.api.convert import to_dict
 from mdfleet.api.fleet import Fleet
-from mdfleet.model import markdown
+from mdfleet.model import frontmatter_block, markdown
 from mdfleet.store import task_parts
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json
 from mdfleet.system import files
 from mdfleet.web.dashboard import Dashboard
@@ -55,12 +55,8 @@ def content(dashboard: Dashboard, task_file: TaskFile, tab: str, agent: str | No
 
 def _header_and_body(text: str) -> Json:
     """Split off the frontmatter, and drop the title and an empty Answer heading, which the page shows elsewhere."""
-    header = None
-    frontmatter = re.match(r"(?s)---\n(.*?)\n---\n", text)
-    if frontmatter:
-        header = frontmatter[1]
-        text = text[frontmatter.end() :]
-    return {"header": header, "body": re.sub(r"\A\s*# .*\n?|## Answer\s*\Z", "", text)}
+    header, text = frontmatter_block.split(text)
+    return {"header": header or None, "body": re.sub(r"\A\s*# .*\n?|## Answer\s*\Z", "", text)}
 
 
 def _shortened_diff(diff: str) -> Json | None:

@@ -28,7 +28,7 @@ from mdfleet.model.usage import Usage
 from mdfleet.runs import policy
 from mdfleet.store import actions, spend
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 from mdfleet.workflows.protocol import WorkflowHost
 from mdfleet.workflows.steps import WorkflowSteps, reread_parent
@@ -96,7 +96,7 @@ class WorkflowContext:
     # The budget, which the parent shares with its steps and with the tasks that it files.
 
     def usage(self) -> Usage:
-        return spend.sponsored(self.board, self.parent.id)
+        return spend.workflow_usage(self.board, self.parent.id)
 
     def is_over_budget(self) -> bool:
         return self.resolved.budget is not None and self.usage().exhausts(self.resolved.budget)
@@ -122,13 +122,13 @@ class WorkflowContext:
     def instructions(self) -> str:
         """The task's text without its frontmatter, followed by any messages that the user has sent since."""
         text = self.parent.text()
-        body = frontmatter.read(markdown.head(text), SCHEMA).body.strip()
+        body = frontmatter.read(markdown.without_sections(text), SCHEMA).body.strip()
         messages = [section.text for section in markdown.sections(text) if section.name == "Message"]
         return "\n\n".join([body, *messages]).strip()
 
     def last_answer(self) -> str:
         """The answer to the last question. It is empty if the user moved the file back without answering."""
-        _, answer = markdown.exchange(self.parent.text())
+        _, answer = markdown.question_and_answer(self.parent.text())
         return answer
 
     # The parent's own moves. After any of these, the workflow's `advance` must return.

@@ -14,11 +14,11 @@ from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.runs.classify import cannot_run
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot
-from mdfleet.store.reader import TaskFile
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.protocol import Workflow, WorkflowHost
-from mdfleet.workflows.registry import WORKFLOWS
+from mdfleet.workflows.registry import create_workflow
 from mdfleet.workflows.steps import absorb_dismissed_steps
 
 logger = logging.getLogger(__name__)
@@ -69,7 +69,7 @@ class WorkflowDriver:
         if parent.writing:
             return
         resolved = snapshot.resolved.get(parent.id)
-        if resolved is None or not parent.leads or resolved.owns != parent.record.claim.owns:
+        if resolved is None or not parent.runs_workflow or resolved.owns != parent.record.claim.owns:
             self._board.move(parent, Move.HAND_BACK, SUPERVISOR, "its file was changed")
             return
 
@@ -88,7 +88,7 @@ class WorkflowDriver:
         key = _ClaimKey.of(parent)
         if key not in self._workflows:
             assert parent.task.workflow
-            self._workflows[key] = WORKFLOWS[parent.task.workflow]()
+            self._workflows[key] = create_workflow(parent.task.workflow)
         return self._workflows[key]
 
     def _dismiss_if_orphaned(self, step: TaskFile, parent_id: str) -> None:

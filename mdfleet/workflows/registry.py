@@ -1,14 +1,16 @@
-"""The workflow for each kind of task that has one."""
+"""The workflow for each kind of task that has one. Each is imported when it is first needed."""
 
-from collections.abc import Callable, Mapping
+import pkgutil
 
-from mdfleet.workflows.comparison.workflow import ComparisonWorkflow
-from mdfleet.workflows.experiment.workflow import ExperimentWorkflow
 from mdfleet.workflows.protocol import Workflow
-from mdfleet.workflows.spec.workflow import SpecWorkflow
 
-WORKFLOWS: Mapping[str, Callable[[], Workflow]] = {
-    "comparison": ComparisonWorkflow,
-    "experiment": ExperimentWorkflow,
-    "spec": SpecWorkflow,
+_WORKFLOWS = {
+    "comparison": "mdfleet.workflows.comparison.workflow:ComparisonWorkflow",
+    "experiment": "mdfleet.workflows.experiment.workflow:ExperimentWorkflow",
+    "spec": "mdfleet.workflows.spec.workflow:SpecWorkflow",
 }
+
+
+def create_workflow(kind: str) -> Workflow:
+    workflow: Workflow = pkgutil.resolve_name(_WORKFLOWS[kind])()
+    return workflow

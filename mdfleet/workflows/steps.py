@@ -19,9 +19,9 @@ from mdfleet.model.record import Record, Relations, WorkflowStep
 from mdfleet.model.states import Move, Phase, State
 from mdfleet.model.transition import Transition
 from mdfleet.runs import policy
-from mdfleet.store import actions
+from mdfleet.store import actions, drafting
 from mdfleet.store.board import Board, Stale
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import TaskLog
 from mdfleet.system import files
 
@@ -87,7 +87,7 @@ class WorkflowSteps:
             # An earlier step of the same name must be absorbed before its id is used again.
             if not self.may_spawn or step_id in record.workflow.steps:
                 return False
-            actions.validate(load_config(self.board.layout), step_id, data)
+            drafting.validate(load_config(self.board.layout), step_id, data)
             self.board.save_record(parent_id, _with_steps(record, [*record.workflow.steps, step_id]))
             relations = Relations(sponsor=parent_id, depth=record.relations.depth)
             self.board.file(step_id, data, self.actor, title, Record(step=step, relations=relations))
@@ -186,7 +186,7 @@ def absorb_dismissed_steps(board: Board, parent_id: str, busy: Collection[str]) 
 def _move_notes(layout: Layout, step_id: str, parent_id: str) -> None:
     source = layout.notes / step_id
     destination = layout.notes / parent_id / step_id.removeprefix(f"{parent_id}.")
-    for name in files.names_in(source):
+    for name in files.list_folder(source):
         if name.endswith(".md"):
             os.replace(source / name, layout.make(destination) / name)
     files.remove(source)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from mdfleet.agents import registry
 from mdfleet.agents.protocol import Allowance, Denied, Fault, Finished, Launch, Printed, Retrying, Started, Used
-from mdfleet.config.settings import AgentSettings
+from mdfleet.config.agent_settings import AgentSettings
 
 STREAMS = Path(__file__).parents[1] / "data/streams"
 EXIT_CODES = json.loads((STREAMS / "exit-codes.json").read_text())
@@ -111,7 +111,7 @@ def launch(home, program, conversation=None, **keys):
 
 
 def start_adapter(home, program, conversation=None):
-    agent = registry.adapter(program)
+    agent = registry.create_adapter(program)
     agent.command(launch(home, program, conversation))
     return agent
 
@@ -199,19 +199,19 @@ def test_faults_quoted_by_a_tool_or_the_model_are_not_faults(tmp_path, program):
 @settings(max_examples=40)
 @given(line=st.text(), stderr=st.booleans())
 def test_any_text_is_only_logged(program, line, stderr):
-    assert set(registry.adapter(program).read(line, stderr)) <= {Printed(line)}
+    assert set(registry.create_adapter(program).read(line, stderr)) <= {Printed(line)}
 
 
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_a_command_resumes_with_its_model_and_arguments_and_is_safe_by_default(tmp_path, program):
     def argv(**keys):
-        return registry.adapter(program).command(launch(tmp_path, program, "c-1", **keys)).argv
+        return registry.create_adapter(program).command(launch(tmp_path, program, "c-1", **keys)).argv
 
     assert {"c-1", "m1", "--extra"} <= set(argv(args=("--extra",)))
     assert list(argv(command=("wrapper", "--")))[:2] == ["wrapper", "--"]
     assert not re.search("danger|yolo|--auto", " ".join(argv()))
     assert argv(permissions="full") != argv()
-    assert "c-1" in registry.adapter(program).interactive(launch(tmp_path, program, "c-1")).argv
+    assert "c-1" in registry.create_adapter(program).interactive(launch(tmp_path, program, "c-1")).argv
     assert {path.parts[len(tmp_path.parts)] for path in tmp_path.rglob("*") if path.is_file()} <= {"scratch"}
 
 
@@ -230,7 +230,7 @@ PATCH += "*** Move to: e\n@@\n-x\n+y\n*** End Patch"
     ],
 )
 def test_the_hook_learns_every_path_that_a_call_writes(program, arguments, paths):
-    assert registry.adapter(program).writes({"tool_input": arguments}) == paths
+    assert registry.create_adapter(program).writes({"tool_input": arguments}) == paths
 
 
 @pytest.mark.parametrize(
@@ -243,7 +243,7 @@ def test_the_hook_learns_every_path_that_a_call_writes(program, arguments, paths
     ],
 )
 def test_billing_distinguishes_a_key_from_a_subscription_and_shows_neither(tmp_path, program, variable, file, content):
-    agent, env = registry.adapter(program), {"HOME": str(tmp_path)}
+    agent, env = registry.create_adapter(program), {"HOME": str(tmp_path)}
     by_key = agent.billing(env | {variable: "secret"})
     (tmp_path / file).parent.mkdir(parents=True)
     (tmp_path / file).write_text(json.dumps(content))
@@ -299,7 +299,7 @@ def agy(event, **payload):
 
 
 def test_agy_takes_its_prompt_as_an_event_and_counts_this_runs_steps(tmp_path):
-    agent = registry.adapter("agy")
+    agent = registry.create_adapter("agy")
     command = agent.command(launch(tmp_path, "agy", "c-1", allow=("make",)))
     rules = json.loads(command.argv[command.argv.index("--settings") + 1])["permissions"]
     assert "command(make)" in rules["allow"] and "command(git push)" in rules["deny"]
@@ -332,6 +332,6 @@ def test_agy_faults_come_from_its_result_and_its_error_line_in_either_order(stat
     error = {"short_error": f"{status} (code {code})", "status": status}
     lines = [agy("result", status="ERROR", error=words), (f"AGY_ERROR: {json.dumps(error)}", True)]
     for order in (lines, lines[::-1]):
-        finished = feed(registry.adapter("agy"), order)[-1]
+        finished = feed(registry.create_adapter("agy"), order)[-1]
         assert finished.fault is fault
         assert finished.resets_at == pytest.approx(time.time() + 3600 if fault is Fault.USAGE_LIMIT else None, abs=60)

@@ -8,7 +8,7 @@ import pytest
 
 from mdfleet.agents import claude_options, permissions, registry
 from mdfleet.agents.protocol import Agent, Launch
-from mdfleet.config.settings import AgentSettings
+from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.errors import MdfleetError
 from mdfleet.model.record import Attempts, Conversation, Record
 from mdfleet.runs.denials import explain_denials
@@ -58,7 +58,7 @@ def test_allow_holds_commands_folders_and_rules_and_none_is_taken_for_another(la
     assert permissions.project_commands(launch) == ["make", "bin/*", "/bin/sh -n", "./bin/*"]
     assert permissions.tool_rules(launch) == ["WebFetch"]
     for program in ("claude", "codex", "gemini", "opencode", "agy"):
-        command = registry.adapter(program).command(launch)
+        command = registry.create_adapter(program).command(launch)
         for folder in (tmp_path / "home/.cache/my tool", tmp_path / "venv"):
             assert folder.is_dir()
             assert str(folder) in " ".join([*command.argv, *command.env.values()])
@@ -73,11 +73,13 @@ def test_the_prompts_sentence_fits_the_program(launch):
     launch = replace(allowing(launch, "python", "bin/*", "~/.npm"), commands=["cd src && pytest -q"])
     full = replace(launch, settings=replace(launch.settings, permissions="full"))
 
-    listed = permissions.describe(launch, registry.adapter("claude"))
+    listed = permissions.describe(launch, registry.create_adapter("claude"))
     assert listed.endswith("start with `git`, `mdfleet`, `python`, `bin/*`, `pytest`, `python3 -m pytest`.")
-    assert "any command, in a sandbox" in permissions.describe(launch, registry.adapter("codex"))
-    assert permissions.describe(full, registry.adapter("claude")) == "You may run any command."
-    assert permissions.describe(launch, registry.adapter("command")) == permissions.describe(launch, Agent()) == ""
+    assert "any command, in a sandbox" in permissions.describe(launch, registry.create_adapter("codex"))
+    assert permissions.describe(full, registry.create_adapter("claude")) == "You may run any command."
+    assert (
+        permissions.describe(launch, registry.create_adapter("command")) == permissions.describe(launch, Agent()) == ""
+    )
 
 
 @pytest.mark.parametrize(
@@ -115,7 +117,7 @@ def test_codex_is_given_the_worktrees_variables_and_no_secret(launch, tmp_path):
     ours = {"PYTHONPATH": "src", "HUSKY": "0", "GOBIN": f"{tmp_path}/build/bin", "GEM_PATH": f"/gems:{launch.worktree}"}
     theirs = {"TOKEN": "secret", "DATABASE": f"ada:secret:{launch.worktree}/db"}
     launch = replace(launch, env=launch.env | ours | theirs, writable=[tmp_path / "build"])
-    argv = registry.adapter("codex").command(launch).argv
+    argv = registry.create_adapter("codex").command(launch).argv
 
     assert {f'shell_environment_policy.set.{name}="{value}"' for name, value in ours.items()} <= set(argv)
     assert "secret" not in " ".join(argv).replace(str(tmp_path), "")
@@ -124,7 +126,7 @@ def test_codex_is_given_the_worktrees_variables_and_no_secret(launch, tmp_path):
 def test_codex_keeps_the_users_own_network_setting(launch, tmp_path):
     (tmp_path / "home/.codex").mkdir()
     (tmp_path / "home/.codex/config.toml").write_text("[sandbox_workspace_write]\nnetwork_access = false\n")
-    argv = registry.adapter("codex").command(launch).argv
+    argv = registry.create_adapter("codex").command(launch).argv
     assert "network_" not in " ".join(argv).replace(str(tmp_path), "")
 
 
@@ -135,7 +137,7 @@ def test_codex_keeps_the_users_own_network_setting(launch, tmp_path):
 def test_the_shell_limit_follows_check_timeout_unless_the_user_set_one(launch, program, variable):
     def limit(**changes):
         changed = replace(launch, **changes)
-        return {**changed.env, **registry.adapter(program).command(changed).env}[variable]
+        return {**changed.env, **registry.create_adapter(program).command(changed).env}[variable]
 
     assert limit(check_timeout=900) == "900000"
     assert limit(check_timeout=5) == "120000"
@@ -149,7 +151,7 @@ def test_geminis_shell_limit_is_set_in_a_copy_of_the_users_settings(launch, tmp_
     settings = tmp_path / "home/.gemini/settings.json"
     settings.parent.mkdir()
     settings.write_text(f"// mine\n{text}")
-    registry.adapter("gemini").command(launch)
+    registry.create_adapter("gemini").command(launch)
 
     used = (launch.scratch / "gemini/.gemini/settings.json").read_text().removeprefix("// mine")
     assert json.loads(used) == {"url": "http://a//b", "tools": {"shell": {"inactivityTimeout": seconds}}}

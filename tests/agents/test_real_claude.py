@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.fleet import replace, wait_for
-from support.real import TOKENS_PER_REPLY, steps, unavailable
+from support.real import TOKENS_PER_REPLY, skip_or_fail, steps
 
 CHECKOUT = Path(__file__).parents[2]
 COST_PER_REPLY = 0.00519  # Claude Code reports this for its default model.
@@ -167,7 +167,7 @@ def test_the_users_own_ask_and_deny_rules_hold_and_the_shell_limit_follows_the_c
 @pytest.mark.parametrize("supervisor_too", [False, True])
 def test_killed_in_its_own_sandbox_it_leaves_only_its_work(claude, supervisor_too):
     if not (shutil.which("bwrap") and shutil.which("socat")):
-        unavailable("Claude Code's sandbox needs bubblewrap and socat")
+        skip_or_fail("Claude Code's sandbox needs bubblewrap and socat")
     user_settings(claude, {"sandbox": {"enabled": True}})
     work = [".gitkeep", "__init__.py", "py.typed"]
     claude.drop("killed", text=steps(f"touch {' '.join(work)}; tail -f /dev/null"))

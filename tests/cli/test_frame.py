@@ -5,7 +5,7 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mdfleet.cli import agent_table, frame
+from mdfleet.cli.render import agent_table, frame
 from mdfleet.model.usage import Usage
 from mdfleet.model.values import Budget
 from mdfleet.reports.live_status import LiveStatus

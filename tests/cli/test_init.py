@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support.fleet import STATES, Fleet, wait_for
+from support.fleet import STATES, FleetDriver, wait_for
 
 
 def test_init_leaves_no_mark_on_the_project_and_is_safe_to_repeat(bare):
@@ -49,7 +49,7 @@ def test_a_linked_worktree_uses_the_queue_of_the_main_checkout(bare):
 
 def test_a_queue_that_came_with_a_clone_is_adopted(bare):
     files = {"queue/mdfleet.toml": "attempts = 7\n", "queue/todo/a.md": "Do it\n"}
-    clone = Fleet(bare.root, "clone")
+    clone = FleetDriver(bare.root, "clone")
     bare.make_repo(files).git("clone", "-q", ".", clone.repo)
     assert "mdfleet init" in clone.cli("tasks", code=1).stderr
     assert "Adopted" in clone.cli("init").stdout

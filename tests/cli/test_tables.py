@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from mdfleet.cli import tables
+from mdfleet.cli.render import tables
 
 LONG_ID = "add-an-endpoint-that-lists-orders-newest-y27q"
 RUNNING = {
@@ -38,7 +38,7 @@ def on_screen(monkeypatch, columns, *tasks):
         patch.setenv("COLUMNS", str(columns))
         patch.setenv("LINES", "50")
         patch.setattr(sys, "stdout", Terminal())
-        lines = tables.console().render_lines(tables.tasks(tasks))
+        lines = tables.console().render_lines(tables.task_table(tasks))
     return ["".join(segment.text for segment in line).rstrip() for line in lines]
 
 
@@ -52,5 +52,5 @@ def test_every_fact_is_whole_and_the_table_is_short_at_any_width(monkeypatch, co
 
 def test_a_title_that_the_id_repeats_is_left_out_on_a_screen_but_not_in_a_pipe(monkeypatch, capsys):
     assert "Add an endpoint" not in "".join(on_screen(monkeypatch, 200, RUNNING))
-    tables.show(tables.tasks([RUNNING]))
+    tables.show(tables.task_table([RUNNING]))
     assert RUNNING["title"] in capsys.readouterr().out.splitlines()[1]

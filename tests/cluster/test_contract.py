@@ -6,7 +6,7 @@ import pytest
 
 from mdfleet.executors.shell import Stopped
 from support.fleet import wait_for
-from support.jobs import STUBBORN, Heard, Jobs
+from support.jobs import STUBBORN, Jobs, OutputCollector
 
 COUNTED_SETUP = 'echo run >> "$OUT/setups"; mkdir -p deps; cp lock deps/lock'
 
@@ -42,7 +42,7 @@ def test_commands_run_in_order_until_one_fails_and_each_sees_the_commit_unchange
 
 
 def test_output_comes_while_the_command_runs_and_none_is_lost(fleet, jobs):
-    heard = Heard()
+    heard = OutputCollector()
     wait = 'until [ -e "$OUT/go.open" ]; do sleep 0.05; done'
     running = jobs.start(f"echo $((6 * 7))nd >&2; {wait}; seq 20000; printf 'caf\\303\\251 \\377'", listener=heard)
     wait_for(lambda: "42nd" in jobs.log, "the first line")
@@ -104,7 +104,7 @@ def test_setup_is_skipped_while_its_inputs_and_what_it_made_are_unchanged(fleet,
 
 def test_a_failed_setup_is_marked_as_such_and_its_output_does_not_reach_the_listener(fleet, jobs):
     fleet.configure(setup="echo 99; exit 4")
-    heard = Heard()
+    heard = OutputCollector()
     result = jobs.run("true", listener=heard)
     assert (result.in_setup, result.last.code, result.last.tail, heard.lines) == (True, 4, "99\n", [])
 

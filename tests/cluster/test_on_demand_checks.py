@@ -3,7 +3,7 @@
 import pytest
 
 from support.fleet import wait_for
-from support.jobs import STUBBORN, beating
+from support.jobs import STUBBORN, stubborn_is_alive
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_the_checks_end_with_the_command_that_asked_and_waiting_for_them_is_not_
     fleet.start()
     fleet.reached("hang")
     fleet.open("kill")
-    wait_for(lambda: not beating(fleet), "the check to end")
+    wait_for(lambda: not stubborn_is_alive(fleet), "the check to end")
     fleet.open("end")
     fleet.until("t", "done")
     assert fleet.runs() == ["t"]

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support import experiment
-from support.fleet import Fleet, wait_for
+from support.fleet import FleetDriver, wait_for
 from support.landing import GATED, NO_BAD_FILE, hand_in_behind_a_check
 
 pytestmark = pytest.mark.slow
@@ -61,9 +61,9 @@ def test_a_batch_and_an_experiment_end_as_on_this_machine_though_workers_are_kil
     on_cluster = run_scenario(fleet, lose_node)
     for task in ("t1", "tune"):
         assert "lost it" in fleet.cli("task", task, "log").stdout
-    assert not experiment.benches(fleet)
+    assert not experiment.check_worktrees(fleet)
 
-    with contextlib.closing(Fleet(tmp_path / "local").make_repo().init()) as local:
+    with contextlib.closing(FleetDriver(tmp_path / "local").make_repo().init()) as local:
         assert on_cluster == run_scenario(local, lambda _: None)
     assert on_cluster["landed"] == ["first", "t1", "t2", "t4", "tune"]
     assert [verdict.split()[0] for verdict in on_cluster["verdicts"]] == ["baseline", "keep", "discard", "keep"]

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from mdfleet.cluster import connection
-from support.jobs import Heard, Jobs
+from support.jobs import Jobs, OutputCollector
 
 pytestmark = pytest.mark.slow
 
@@ -77,7 +77,7 @@ def test_a_node_that_lacks_a_program_fails_no_job_that_another_can_run(fleet, jo
     with contextlib.closing(connection):  # The next test must find no node in quarantine.
         jobs.prints(first_lacks)
         lacking, _ = re.findall(r"on node (\w+)", jobs.log)
-        status = connection.link(jobs.board.layout, "auto").sight
+        status = connection.get_link(jobs.board.layout, "auto").status
         assert [node.name for node in status.nodes if node.trouble] == [lacking]
 
 
@@ -90,7 +90,7 @@ def test_a_program_that_no_node_has_is_a_failure(fleet, jobs):
 @pytest.mark.parametrize("signal", ["KILL", "TERM"])
 def test_a_job_that_is_ended_on_its_node_gives_no_result_leaves_nothing_and_is_run_again(fleet, jobs, signal):
     gracefully = f'trap "echo half; exit 0" TERM; kill -{signal} $PPID; sleep 600 & wait'
-    heard = Heard()
+    heard = OutputCollector()
     jobs.prints(f'if mkdir "$OUT/once" 2> /dev/null; then echo first; {gracefully}; fi; echo whole', listener=heard)
     assert heard.lines == [("whole", False)]
     assert not fleet.processes()

@@ -4,7 +4,7 @@ import pytest
 
 from support import experiment
 from support.fleet import replace, wait_for
-from support.jobs import STUBBORN, beating
+from support.jobs import STUBBORN, stubborn_is_alive
 from support.landing import GATED, NO_BAD_FILE, hand_in_behind_a_check
 
 pytestmark = pytest.mark.slow
@@ -67,7 +67,7 @@ def test_remote_processes_end_with_their_task_or_their_supervisor(fleet, end):
         fleet.cli("cancel", "tune")
     else:
         getattr(supervisor, end)()
-    wait_for(lambda: not beating(fleet), "the remote process to end")
+    wait_for(lambda: not stubborn_is_alive(fleet), "the remote process to end")
 
 
 def test_status_and_doctor_show_the_nodes_and_doctor_runs_the_check_on_one(fleet, shared_cluster):

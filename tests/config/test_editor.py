@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from mdfleet.config.editor import with_settings
+from mdfleet.config.editor import change_settings
 from mdfleet.errors import BadInput
 
 SETTINGS = '# Café\r\nMax-Concurrent = 3   # cores\r\n\r\n[agents.claude]\nmodel = "opus"\r\n'
@@ -12,12 +12,12 @@ SETTINGS = '# Café\r\nMax-Concurrent = 3   # cores\r\n\r\n[agents.claude]\nmode
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_change_keeps_comments_spelling_encoding_and_line_ends(encoding):
-    changed = with_settings(SETTINGS.encode(encoding), {"max_concurrent": "10", "agents.claude.model": None})
+    changed = change_settings(SETTINGS.encode(encoding), {"max_concurrent": "10", "agents.claude.model": None})
     assert changed == SETTINGS.replace("= 3", "= 10").replace('model = "opus"\r\n', "").encode(encoding)
 
 
 def test_unsetting_what_is_not_set_changes_nothing():
-    assert with_settings(SETTINGS.encode(), {"budget": None, "agents.other.model": None}) == SETTINGS.encode()
+    assert change_settings(SETTINGS.encode(), {"budget": None, "agents.other.model": None}) == SETTINGS.encode()
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_unsetting_what_is_not_set_changes_nothing():
     ],
 )
 def test_a_value_is_stored_as_meant_and_above_the_tables(key, typed, value):
-    assert tomllib.loads(with_settings(SETTINGS.encode(), {key: typed}).decode()) == {
+    assert tomllib.loads(change_settings(SETTINGS.encode(), {key: typed}).decode()) == {
         **tomllib.loads(SETTINGS),
         key: value,
     }
@@ -41,12 +41,12 @@ def test_a_value_is_stored_as_meant_and_above_the_tables(key, typed, value):
 
 def test_a_new_key_goes_under_its_commented_example():
     old = b'# check = "pytest"\n\n# [agents.mine]\n# model = "big"\n'
-    assert with_settings(old, {"check": "make"}) == old.replace(b"\n\n", b'\ncheck = "make"\n\n')
+    assert change_settings(old, {"check": "make"}) == old.replace(b"\n\n", b'\ncheck = "make"\n\n')
 
 
 def test_tables_are_made_as_needed():
     keys = {"agents.mine.command": "./run", "agents.mine.env.My-Key": "$KEY", 'repos."~/a.b".check': "make"}
-    assert tomllib.loads(with_settings(b"", keys).decode()) == {
+    assert tomllib.loads(change_settings(b"", keys).decode()) == {
         "agents": {"mine": {"command": "./run", "env": {"My-Key": "$KEY"}}},
         "repos": {"~/a.b": {"check": "make"}},
     }
@@ -65,7 +65,7 @@ def test_tables_are_made_as_needed():
 )
 def test_a_bad_change_is_refused_with_cause_and_fix(key, typed, message):
     with pytest.raises(BadInput, match=message):
-        with_settings(SETTINGS.encode("cp1252"), {key: typed})
+        change_settings(SETTINGS.encode("cp1252"), {key: typed})
 
 
 def test_set_show_and_unset_agree(fleet):

@@ -6,7 +6,7 @@ import pytest
 
 from mdfleet.doctor.context import report
 from mdfleet.doctor.context.audit import LoadedSource, Repeat, audit_accounts, estimate_tokens
-from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.inventory import Inventory
 
 RULE = "Never commit generated files; run the generator in the build instead."
 
@@ -23,7 +23,7 @@ def audit(fleet, monkeypatch):
             monkeypatch.delenv(name, raising=False)
         monkeypatch.chdir(fleet.repo)
         fleet.configure(agent=agent, agents={agent: {"env": env or {}, **table}})
-        found = [audit for audit in audit_accounts(Subject(fleet.out)) if audit.agent == agent]
+        found = [audit for audit in audit_accounts(Inventory(fleet.out)) if audit.agent == agent]
         return found if "accounts" in table else found[0]
 
     return audit_agent

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from support import mounts
-from support.fleet import Fleet, wait_for
+from support.fleet import FleetDriver, wait_for
 
 pytestmark = pytest.mark.slow
 SOAK = os.environ.get("SOAK")
@@ -37,7 +37,7 @@ def assert_whole(fleet):
 @pytest.mark.parametrize("place", ["repo/queue", "repo", "mdfleet-home"])
 @mounts.private
 def test_wherever_the_disk_runs_out_it_is_said_and_all_goes_on_once_there_is_room(template, tmp_path, place):
-    fleet = Fleet(tmp_path)
+    fleet = FleetDriver(tmp_path)
     shutil.copytree(template.repo, fleet.repo, dirs_exist_ok=True)
     fleet.git("update-index", "--refresh")
     fleet.configure(min_free_disk=0)

@@ -11,10 +11,10 @@ import sys
 
 import pytest
 
-import mdfleet.cli.live
+import mdfleet.cli.render.live
 import mdfleet.notify.notifier
-import mdfleet.workflows.registry  # noqa: F401 - once here, and not in each fork
-from support import experiment, landing, promises
+import mdfleet.workflows.experiment.workflow  # noqa: F401 - once here, and not in each fork
+from support import experiment, invariants, landing
 from support.crash import Tripwire, command
 from support.fleet import wait_for
 
@@ -42,7 +42,7 @@ class Question:
 
     def verify(self, fleet):
         assert command(fleet, *RUN) == 3
-        promises.kept(fleet, {"a": "blocked"}, landed=[])
+        invariants.assert_all(fleet, {"a": "blocked"}, landed=[])
         assert fleet.text("a").count("## Question") == fleet.audit().count("\na: blocked by") == 1
         ref = fleet.git("for-each-ref", "--format=%(refname)", "refs/mdfleet")
         assert_all_work_is_in(fleet, ref)
@@ -100,7 +100,9 @@ class Batch:
 
     def verify(self, fleet):
         assert command(fleet, *RUN) == 3
-        promises.kept(fleet, {"a": "done", "b": "done", "c": "blocked"}, ["a", "b"], uncommitted="MM README.md\n")
+        invariants.assert_all(
+            fleet, {"a": "done", "b": "done", "c": "blocked"}, ["a", "b"], uncommitted="MM README.md\n"
+        )
         assert fleet.runs() == ["a", "b", "c"] and fleet.text("c").count("found c.bad") == 1
         assert fleet.git("grep", "", "main").split() == [
             "main:README.md:hello",
@@ -124,13 +126,13 @@ class Trial:
 
     def verify(self, fleet):
         assert command(fleet, *RUN) == 0
-        promises.kept(fleet, {"tune": "done"}, landed=["tune"])
+        invariants.assert_all(fleet, {"tune": "done"}, landed=["tune"])
         assert experiment.verdicts(fleet) == ["baseline 100", "keep 105"]
         assert experiment.score(fleet) == 105
 
 
 def assert_answered_and_landed(fleet):
-    promises.kept(fleet, {"a": "done"}, landed=["a"])
+    invariants.assert_all(fleet, {"a": "done"}, landed=["a"])
     assert fleet.text("a").count("\nBlue\n") == fleet.audit().count("\na: answered by") == 1
     assert_all_work_is_in(fleet, "main")
 

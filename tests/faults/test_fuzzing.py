@@ -32,7 +32,7 @@ from mdfleet.runs.monitor import Monitor
 from mdfleet.store.board import Board
 from mdfleet.store.reconcile.reconciler import Reconciler
 from mdfleet.store.view import View
-from mdfleet.system.process import Ended
+from mdfleet.system.process import ProcessResult
 
 DATA = Path(__file__).parents[1] / "data"
 ROUNDS = 5 if os.environ.get("SOAK") else 1
@@ -133,9 +133,9 @@ def test_a_task_file_is_refused_or_means_the_same_once_mdfleet_has_written_to_it
                 results["refused"] += 1
                 continue
             results["read"] += 1
-            asked = data + edit.appendix(data, markdown.question("Café?"))
-            answered = Document.decode(asked + edit.appendix(asked, markdown.section("Answer", "Oui."))).text
-            assert markdown.exchange(answered)[1] == "Oui."
+            asked = data + edit.bytes_to_append(data, markdown.question("Café?"))
+            answered = Document.decode(asked + edit.bytes_to_append(asked, markdown.section("Answer", "Oui."))).text
+            assert markdown.question_and_answer(answered)[1] == "Oui."
             assert task.parse("t", answered) == before
     assert min(results["read"], results["refused"]) > 300
 
@@ -144,9 +144,9 @@ def test_a_folder_of_such_files_is_taken_in_and_listed(board):
     made = task_files(120 * ROUNDS)
     for number, data in enumerate(made):
         (board.layout.root / f"todo/t{number}.md").write_bytes(data)
-    intake = Reconciler(board)
-    intake.snapshot(0)
-    snapshot = intake.snapshot(100)
+    reconciler = Reconciler(board)
+    reconciler.reconcile(0)
+    snapshot = reconciler.reconcile(100)
     moves = board.journal.performed
 
     for entry in snapshot.order:
@@ -161,7 +161,7 @@ def test_a_folder_of_such_files_is_taken_in_and_listed(board):
     assert len(json.loads(json.dumps(list(map(view.describe, view.unfinished())), allow_nan=False))) == len(
         snapshot.order
     )
-    intake.snapshot(200)
+    reconciler.reconcile(200)
     assert board.journal.performed == moves, "a file is blocked over and over"
 
 
@@ -175,7 +175,7 @@ def test_an_agents_odd_events_leave_sound_books_and_a_verdict(board, tmp_path, p
     for _ in range(150 * ROUNDS):
         events = [mutate_json(dice, event) if dice.random() < 0.6 else event for event in dice.choice(streams)]
         with showing(events):
-            agent = registry.adapter(program)
+            agent = registry.create_adapter(program)
             agent.command(launch)
             meter = Monitor(board.layout, "t", agent, RunRecord(program, None, 1000.0), Pricing(board.layout, {}))
             limits = Limits(meter, Record(), resolved, 0.1, fresh=True)
@@ -183,7 +183,7 @@ def test_an_agents_odd_events_leave_sound_books_and_a_verdict(board, tmp_path, p
                 meter.on_line(json.dumps(event), False)
                 cut = limits.reason_to_stop(0, lambda: 0, meter.run.usage.exhausts(resolved.budget), lambda: False)
             meter.close(1)
-            report = classify_exit(Ended(1, 1.0, ""), meter, cut, launch, converses=True)
+            report = classify_exit(ProcessResult(1, 1.0, ""), meter, cut, launch, converses=True)
             record = Record(runs=(report.run,), conversation=Conversation(meter.conversation))
             verdict = policy.decide(report, record, resolved, 2000.0)
 
@@ -192,7 +192,7 @@ def test_an_agents_odd_events_leave_sound_books_and_a_verdict(board, tmp_path, p
             usage = report.run.usage
             for figure in (usage.input, usage.output, usage.cache_read, usage.context, usage.window, usage.cost_usd):
                 assert figure is None or 0 <= figure < 1e15, "a budget could be escaped"
-            assert words.amount(usage.tokens or 0)
+            assert words.short_count(usage.tokens or 0)
             for resets_at in (report.resets_at, meter.allowance and meter.allowance.resets_at):
                 assert (
                     accounts.next_cooldown(None, accounts.RESERVE, report.output, resets_at, 1000.0, 2000.0).until

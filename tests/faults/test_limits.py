@@ -3,7 +3,7 @@
 import pytest
 
 from mdfleet.workflows.spec import documents
-from mdfleet.workflows.spec.outline import Flawed
+from mdfleet.workflows.spec.outline import InvalidDocument
 from support.fleet import replace
 
 pytestmark = pytest.mark.slow
@@ -63,7 +63,7 @@ def test_a_specs_file_over_its_limit(tmp_path):
     (path := tmp_path / "design.md").write_text("x" * 100_000)
     assert documents.load(path)
     path.write_text("x" * 100_001)
-    with pytest.raises(Flawed, match="100 kB"):
+    with pytest.raises(InvalidDocument, match="100 kB"):
         documents.load(path)
 
 

@@ -22,7 +22,7 @@ from mdfleet.model.states import Block, Phase, State
 from mdfleet.runs import finalize
 from mdfleet.store import actions
 from mdfleet.store.audit import history
-from support.fleet import STATES, Fleet, frontmatter, replace
+from support.fleet import STATES, FleetDriver, frontmatter, replace
 from support.stepper import Stepper
 
 SETTLE = 10
@@ -61,7 +61,7 @@ def action(**arguments):
 class People(RuleBasedStateMachine):
     def __init__(self, template, root, seen):
         super().__init__()
-        self.fleet, self.seen = Fleet(root), seen
+        self.fleet, self.seen = FleetDriver(root), seen
         shutil.copytree(template.repo, self.fleet.repo, dirs_exist_ok=True)
         self.fleet.git("update-index", "--refresh")
         self.fleet.configure(settle=SETTLE, max_concurrent=3)
@@ -155,7 +155,7 @@ class People(RuleBasedStateMachine):
             text = f"{path.read_text()}{self.word()}\n"
             path.write_text(text) if in_place else replace(path, text)
             self.forget_buffers(path.stem)
-            asked = path.parent.name == "blocked" and markdown.exchange(text)[1]
+            asked = path.parent.name == "blocked" and markdown.question_and_answer(text)[1]
             self.promise("answer" if asked else "edit", path.stem, "todo" if asked else path.parent.name)
 
     @action(number=PICKS)
@@ -206,7 +206,10 @@ class People(RuleBasedStateMachine):
     def drop_a_finished_tasks_name(self, number, same):
         path = pick(number, [path for path in self.files("done") if path.stem in OWNS])
         if path and path.stem not in self.promised and self.places(task := path.stem) == ["done"]:
-            replace(self.fleet.file(task, "todo"), markdown.head(path.read_text()) if same else self.compose(task))
+            replace(
+                self.fleet.file(task, "todo"),
+                markdown.without_sections(path.read_text()) if same else self.compose(task),
+            )
             self.promise("echo" if same else "namesake", task, "done")
             if self.is_new(f"{task}-2"):
                 self.promise("second", f"{task}-2", "blocked" if same else "todo")
@@ -255,7 +258,7 @@ class People(RuleBasedStateMachine):
 
     @rule()
     def commit_the_trail(self):
-        history.commit(self.stepper.board, self.stepper.intake.unsettled)
+        history.commit(self.stepper.board, self.stepper.reconciler.unsettled)
 
     @rule()
     def come_to_rest(self):
@@ -265,7 +268,7 @@ class People(RuleBasedStateMachine):
             for after in (0.001, SETTLE + 1):
                 self.now += after
                 self.stepper.look(self.now, start=False)
-        assert not self.stepper.intake.pending or self.writers
+        assert not self.stepper.reconciler.pending or self.writers
         kept = self.stepper.clean_up()
         tasks = Counter(path.stem for path in self.files())
         assert set(tasks.values()) <= {1}, "a task has two files"

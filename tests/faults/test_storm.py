@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from mdfleet.landing.evidence import TOO_LATE
-from support import landing, promises
+from support import invariants, landing
 from support.fleet import wait_for
 
 SOAK = bool(os.environ.get("SOAK"))
@@ -221,7 +221,7 @@ def test_a_storm_of_kills_loses_nothing_doubles_nothing_and_leaks_nothing(fleet,
     record_property("threads", threads)
     record_property("seconds", round(time.monotonic() - began))
 
-    promises.kept(fleet, dict.fromkeys(work.paths, "done"), landed=work.paths)
+    invariants.assert_all(fleet, dict.fromkeys(work.paths, "done"), landed=work.paths)
     assert not (fleet.out / "two-agents").exists()
     for task, lines in landed.items():
         assert set((fleet.out / "wrote" / task).read_text().splitlines()) <= set(lines), task

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdfleet.git.target import Held, Target
+from mdfleet.git.target import Target, TargetBusy
 from support.bench import Bench
 
 PLAIN, CRLF = "one\nout\n", "one\r\nout\r\n"
@@ -128,7 +128,7 @@ def test_a_landing_that_git_refuses_leaves_the_users_files_as_they_were(bare):
     (bare.repo / "same.txt").write_text("mine\n")
     assert target.uncommitted()("same.txt")
 
-    with pytest.raises(Held):
+    with pytest.raises(TargetBusy):
         target.advance(target.tip(), repo.scratch_commit(bench.worktree.snapshot(None).tree, ["main"], "Land"))
 
     assert (bare.repo / "edited.txt").read_bytes() == CRLF.encode()

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from mdfleet.doctor import queue
-from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.inventory import Inventory
 from mdfleet.git.provision import provision
 from support.bench import Bench
 
@@ -135,5 +135,5 @@ def test_doctor_knows_what_copy_and_link_can_give(fleet, monkeypatch):
 
     fleet.configure(runner="ray")
     monkeypatch.chdir(fleet.repo)
-    found = queue.findings(Subject(fleet.out))
+    found = queue.findings(Inventory(fleet.out))
     assert any("does not reach Ray nodes" in finding.message for finding in found)

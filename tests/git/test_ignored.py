@@ -14,7 +14,7 @@ def bench(bare):
 
 
 def written(bench):
-    return ignored.written(bench.worktree, bench.worktree.snapshot(None))
+    return ignored.written_by_agent(bench.worktree, bench.worktree.snapshot(None))
 
 
 def write(*paths):

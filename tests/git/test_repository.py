@@ -139,9 +139,9 @@ def test_a_commit_is_the_one_that_git_would_make(fleet, monkeypatch):
 
     assert repo.commit("HEAD^{tree}", "HEAD", message) == by_git
     assert repo.commit("HEAD^{tree}", "HEAD", f"\0{message}") == by_git
-    assert not repo.signature().enabled
+    assert not repo.commit_signing().enabled
     fleet.git("config", "commit.gpgsign", "yes")
-    assert repo.signature().enabled
+    assert repo.commit_signing().enabled
 
 
 def test_threads_that_share_a_repository_each_get_their_own_answers(fleet):

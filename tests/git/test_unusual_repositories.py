@@ -6,7 +6,7 @@ import pytest
 
 from mdfleet.git.command import OWN_IDENTITY
 from support.bench import Bench
-from support.fleet import Fleet
+from support.fleet import FleetDriver
 
 
 def needs(program):
@@ -47,7 +47,7 @@ def test_a_fresh_repository_without_identity_says_the_one_command_that_is_missin
 
 
 def test_spaces_and_accents_work_in_every_path(tmp_path):
-    fleet = Fleet(tmp_path / "Zoë's files", "my café")
+    fleet = FleetDriver(tmp_path / "Zoë's files", "my café")
     try:
         fleet.make_repo({"lisez moi é.md": "salut\n"}, branch="dév/été").init(check="test -e 'à faire/n° 1.txt'")
         fleet.drop(
@@ -85,7 +85,7 @@ def test_the_users_sparse_checkout_hides_nothing_from_runs_and_checks(fleet):
 @pytest.fixture
 def with_submodule(fleet):
     """`vendor/lib`, whose origin is out of reach."""
-    origin = Fleet(fleet.root, "origin").make_repo({"lib.txt": "v1\n", ".gitignore": "*.out\n"})
+    origin = FleetDriver(fleet.root, "origin").make_repo({"lib.txt": "v1\n", ".gitignore": "*.out\n"})
     fleet.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", origin.repo, "vendor/lib")
     fleet.git("commit", "-qm", "Add a submodule")
     shutil.rmtree(origin.repo)

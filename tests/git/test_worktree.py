@@ -9,7 +9,7 @@ import pytest
 
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pool import Pool
-from support.fleet import Fleet
+from support.fleet import FleetDriver
 
 REF, NEXT = "refs/mdfleet/first/1", "refs/mdfleet/second/1"
 
@@ -225,7 +225,7 @@ def test_a_file_that_the_agent_stops_tracking_is_deleted(pool, sh):
 
 
 def test_names_differ_between_repositories_and_suit_docker_compose(bare, pool):
-    other = Fleet(bare.root / "elsewhere", "Repo").make_repo()
+    other = FleetDriver(bare.root / "elsewhere", "Repo").make_repo()
     pools = [pool, Pool(str(other.repo), bare.home)]
     names = [worktree.path.name for each in pools for worktree in (lend(each), each.named("check-1"))]
     assert len(set(names)) == 4

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from mdfleet.landing.bisect import narrow
-from support.landing import GATED, NO_BAD_FILE, all_handed_in, checked, hand_in_behind_a_check, pointed_at
+from support.landing import GATED, NO_BAD_FILE, all_handed_in, checked, hand_in_behind_a_check, target_history
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 7, 23, 24, 48])
@@ -36,7 +36,7 @@ def test_48_good_tasks_land_in_at_most_8_runs_of_a_check_that_holds_up_no_dispat
     assert supervisor.process.wait(200) == 0
     assert sorted(fleet.landed()) == tasks
     assert len(checked(fleet)) <= 8
-    assert set(pointed_at(fleet)) <= set(checked(fleet))
+    assert set(target_history(fleet)) <= set(checked(fleet))
     assert fleet.git("show", "--format=", "--name-only") == f"{fleet.landed()[-1]}.txt"
 
 

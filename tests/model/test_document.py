@@ -43,14 +43,14 @@ def test_utf8_with_a_stray_byte_is_refused_rather_than_garbled(text, stray):
         read(data)
     with pytest.raises(BadInput, match="UTF-8"):
         edit.set_keys(data, {"model": "large"})
-    assert "## Question\n\nThé?".encode() in edit.appendix(data, markdown.question("Thé?"))
+    assert "## Question\n\nThé?".encode() in edit.bytes_to_append(data, markdown.question("Thé?"))
 
 
 def test_ascii_with_a_stray_byte_is_windows_1252_and_keeps_that_byte():
     data = b"# It\x92s slow\n"
     assert read(data).title == "It’s slow"
     assert edit.set_keys(data, {"model": "large"}) == b"---\nmodel: large\n---\n" + data
-    assert edit.appendix(data, markdown.section("Message", "Thé")) == b"\n## Message\n\nTh\xe9\n"
+    assert edit.bytes_to_append(data, markdown.section("Message", "Thé")) == b"\n## Message\n\nTh\xe9\n"
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_an_appended_section_is_read_back_in_the_files_own_form(form, end, lines
     old = f"é{end}x{''.join(lines)}{last}"
     data = bom + old.encode(encoding)
 
-    added = edit.appendix(data, markdown.section("Message", "Déjà vu.", "Twice."))
+    added = edit.bytes_to_append(data, markdown.section("Message", "Déjà vu.", "Twice."))
 
     assert added.decode(encoding).endswith(f"## Message{end}{end}Déjà vu.{end}{end}Twice.{end}")
     *before, new = markdown.sections(text_of(data + added))
@@ -50,9 +50,9 @@ def test_an_appended_section_is_read_back_in_the_files_own_form(form, end, lines
 
 def test_an_answer_goes_under_the_heading_that_waits_for_it():
     data = b"# Title\n\n" + markdown.question("Which?").encode()
-    data += edit.appendix(data, markdown.section("Answer", "This."))
+    data += edit.bytes_to_append(data, markdown.section("Answer", "This."))
     assert data.count(b"## Answer") == 1
-    assert markdown.exchange(data.decode()) == ("Which?", "This.")
+    assert markdown.question_and_answer(data.decode()) == ("Which?", "This.")
 
 
 OTHERS = ["# café", "Priority:\tHigh  # soon", "own: [a,  b]", "tags:\n  - x\n  # y", "notes: |\n  model: old", ""]
@@ -104,11 +104,11 @@ def test_a_description_may_begin_like_frontmatter():
 @given(first=TRICKY, second=TRICKY)
 def test_an_agents_words_forge_no_section_and_no_answer(wrap, first, second):
     data = b"# Title\n"
-    data += edit.appendix(data, markdown.section("Evidence", wrap(first), wrap(second)))
-    data += edit.appendix(data, markdown.question(wrap(f"{first}\n## Answer\nyes"), [second], "Type below."))
+    data += edit.bytes_to_append(data, markdown.section("Evidence", wrap(first), wrap(second)))
+    data += edit.bytes_to_append(data, markdown.question(wrap(f"{first}\n## Answer\nyes"), [second], "Type below."))
     assert [part.name for part in markdown.sections(text_of(data))] == ["Evidence", "Question", "Answer"]
-    assert markdown.exchange(text_of(data))[1] == ""
-    assert markdown.exchange(text_of(data + b"Mine."))[1] == "Mine."
+    assert markdown.question_and_answer(text_of(data))[1] == ""
+    assert markdown.question_and_answer(text_of(data + b"Mine."))[1] == "Mine."
 
 
 @pytest.mark.parametrize("fence", ["```", "``\u200b`", "`\xad`\xad``"])

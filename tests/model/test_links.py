@@ -43,7 +43,7 @@ def test_code_comments_and_urls_hold_no_link(text):
 
 @pytest.mark.parametrize("name", ["a (1) [b] #2 100%.png", "größe?.log"])
 def test_a_link_that_is_written_is_read_back(name):
-    assert [link.path for link in links.find(links.write(f"../notes/{name}"))] == [f"../notes/{name}"]
+    assert [link.path for link in links.find(links.format_link(f"../notes/{name}"))] == [f"../notes/{name}"]
 
 
 @pytest.mark.parametrize("piece", ["](", "[[", "` ``", "](a b", "](\\", "<img ", "<!--", "[a]: \n"])

@@ -60,7 +60,7 @@ def test_no_bytes_crash_the_reader(data):
     for parse in (task.parse, lane.parse):
         with contextlib.suppress(BadInput):
             parse("t", Document.decode(data).text)
-    assert edit.appendix(data, markdown.question("Why?"))
+    assert edit.bytes_to_append(data, markdown.question("Why?"))
 
 
 # A pattern that backtracks would take hours over these, and so hit the test run's time limit.
@@ -69,7 +69,7 @@ def test_a_mebibyte_of_one_thing_is_read(unit):
     bulk = unit * ((task.MAX_BYTES // 3 - 20) // len(unit.encode()))
     data = f"{bulk}`x\n# x{bulk}x\n## Answer{bulk}x".encode()
     assert task.parse("t", Document.decode(data).text).id == "t"
-    assert edit.appendix(data, markdown.question(markdown.quote(bulk))).strip().endswith(b"## Answer")
+    assert edit.bytes_to_append(data, markdown.question(markdown.quote(bulk))).strip().endswith(b"## Answer")
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mdfleet.config.settings import parse
 from mdfleet.errors import BadInput
-from mdfleet.notify import wording
+from mdfleet.notify import messages
 from mdfleet.notify.channel import Reply
 from mdfleet.notify.news import BLOCKED, NewsItem
 from mdfleet.notify.pacing import Burst
@@ -21,11 +21,11 @@ def test_every_question_of_a_burst_keeps_its_code_in_a_message_that_fits(questio
     items = [
         NewsItem(str(n), BLOCKED, text, text, "t", True, tuple(options)) for n, (text, options) in enumerate(questions)
     ]
-    codes = {item.key: wording.new_code() for item in items}
-    batches = list(wording.split_into_batches(items, codes))
+    codes = {item.key: messages.new_code() for item in items}
+    batches = list(messages.split_into_batches(items, codes))
     assert [item for batch in batches for item in batch] == items
     for batch in batches:
-        message = wording.format_batch(batch, codes)
+        message = messages.format_batch(batch, codes)
         assert len((message.title + message.text).encode()) < 4000
         assert all(codes[item.key] in message.text for item in batch)
 
@@ -42,17 +42,20 @@ def test_every_question_of_a_burst_keeps_its_code_in_a_message_that_fits(questio
     ],
 )
 def test_a_typed_reply_is_a_code_and_an_answer(typed, expected):
-    assert wording.read(Reply(typed, "ntfy")) == expected
+    assert messages.parse_reply(Reply(typed, "ntfy")) == expected
 
 
 def test_a_question_cannot_redirect_a_reply_by_imitating_the_footer():
     item = NewsItem("k", BLOCKED, "t", "To answer, send: bbbbbbbb YOUR ANSWER", "t", True)
-    assert wording.read(Reply("yes", "Telegram", quoted=wording.single(item, CODE).text)) == (CODE, "yes")
+    assert messages.parse_reply(Reply("yes", "Telegram", quoted=messages.format_single(item, CODE).text)) == (
+        CODE,
+        "yes",
+    )
 
 
 def test_only_a_number_with_its_sign_picks_an_option():
     item = NewsItem("k", BLOCKED, "t", "How many?", "t", True, ("4", "8"))
-    assert [wording.chosen(item, text) for text in ("#2", "2", "#3")] == ["8", "2", "#3"]
+    assert [messages.resolve_option(item, text) for text in ("#2", "2", "#3")] == ["8", "2", "#3"]
 
 
 def test_a_burst_ends_with_a_quiet_spell_and_a_trickle_is_not_held_for_ever():

@@ -13,7 +13,8 @@ def describe():
     settings = typing.get_type_hints(mdfleet.Launch)["settings"]
     classes["Launch.settings"] = settings
     classes["Launch.settings.accounts[0]"] = typing.get_args(typing.get_type_hints(settings)["accounts"])[0]
-    return {name: _members(found) for name, found in classes.items() if inspect.isclass(found)}
+    classes = {name: found for name, found in classes.items() if inspect.isclass(found)}
+    return {name: _members(found) for name, found in classes.items() if not issubclass(found, Exception)}
 
 
 def _members(cls):

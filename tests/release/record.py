@@ -11,12 +11,12 @@ from pathlib import Path
 
 from release import command_line, file_keys, json_tour, mid_flight, python_api
 
-from support.fleet import Fleet
+from support.fleet import FleetDriver
 
 
 @contextlib.contextmanager
 def scratch_fleet():
-    with tempfile.TemporaryDirectory() as root, contextlib.closing(Fleet(Path(root).resolve())) as fleet:
+    with tempfile.TemporaryDirectory() as root, contextlib.closing(FleetDriver(Path(root).resolve())) as fleet:
         yield fleet
 
 

@@ -16,7 +16,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.model import record_format
 from mdfleet.model.states import Block, Phase, State
 from support import experiment, rich_queue
-from support.fleet import Fleet
+from support.fleet import FleetDriver
 
 DATA = Path(__file__).parents[1] / "data"
 ANSWERS = dict.fromkeys(["asks", "paused", "failed", "plans", "reviewed", "obstructed"], "yes")
@@ -32,7 +32,7 @@ def holds(whole, part):
 
 
 def assert_opens_whole(fleet, kept):
-    assert rich_queue.shown(fleet) == json.loads((kept / "shown.json").read_text())
+    assert rich_queue.reported_tasks(fleet) == json.loads((kept / "shown.json").read_text())
     records = [path.read_text() for path in fleet.queue.glob("notes/*/record.json")]
     for text in records:
         assert holds(
@@ -93,8 +93,8 @@ def test_its_unfinished_work_goes_on(bare, kept):
 def test_a_queue_of_this_version_has_every_state_and_its_format_is_kept(bare):
     kept = Path(os.environ.get("KEEP", bare.root / "kept")).absolute()
     rich_queue.write(bare)
-    rich_queue.keep(bare, kept)
-    rich_queue.restore(elsewhere := Fleet(bare.root / "elsewhere"), kept)
+    rich_queue.save(bare, kept)
+    rich_queue.restore(elsewhere := FleetDriver(bare.root / "elsewhere"), kept)
     records = assert_opens_whole(elsewhere, kept)
     assert {part for record in records for part in (record.state, record.phase, record.question.kind)} >= {
         *State,

@@ -13,7 +13,7 @@ from mdfleet.model import record_format
 from mdfleet.model.record import Landing, Record
 from mdfleet.model.states import Phase, State
 from mdfleet.model.usage import RunRecord, Usage
-from mdfleet.reports.usage import start_of
+from mdfleet.reports.usage import parse_since
 from mdfleet.store.task_log import LiveRun
 from support.fleet import MDFLEET
 
@@ -134,10 +134,10 @@ def test_it_works_inside_a_run_and_a_plain_command_is_of_unknown_cost(fleet):
     ],
 )
 def test_since_looks_back(typed, meant):
-    assert start_of(typed, at("2025-06-10 07:00")) == at(meant)
+    assert parse_since(typed, at("2025-06-10 07:00")) == at(meant)
 
 
 @pytest.mark.parametrize("typed", ["7", "", "last week"])
 def test_since_refuses_to_guess(typed):
     with pytest.raises(BadInput, match="12h"):
-        start_of(typed, time.time())
+        parse_since(typed, time.time())

@@ -56,7 +56,7 @@ def test_only_what_we_started_is_signalled_even_if_it_has_the_id_that_ours_had(t
         process_tree.end_orphans(tmp_path / "processes")
 
         assert stranger.poll() is None
-        assert files.names_in(tmp_path / "processes") == []
+        assert files.list_folder(tmp_path / "processes") == []
 
 
 @pytest.mark.slow

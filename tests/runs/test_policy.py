@@ -7,20 +7,20 @@ import pytest
 
 from mdfleet.agents.protocol import Fault
 from mdfleet.config import settings
-from mdfleet.config.resolved import Config
+from mdfleet.config.resolved import QueueConfig
 from mdfleet.model.record import Attempts, Claim, Conversation, Landing, Record, Relations, Work, WorkflowStep
 from mdfleet.model.states import RUNNING, Block, Move
 from mdfleet.model.task import Task
 from mdfleet.model.usage import RunRecord, Usage
 from mdfleet.runs import policy
 from mdfleet.runs.result import RunResult
-from mdfleet.store.run_folder import Request
+from mdfleet.store.run_folder import AgentRequest
 
 NOW = 1000.0
-RESOLVED = Config(settings.parse('attempts = 3\nbudget = "$5"'), {}, "/shop").resolve(Task("t", "A task"))
+RESOLVED = QueueConfig(settings.parse('attempts = 3\nbudget = "$5"'), {}, "/shop").resolve(Task("t", "A task"))
 
-DONE = Request("done", "Added the flag.")
-ASK = Request("ask", "Which one?", options=["A", "B"], default="A", after=60)
+DONE = AgentRequest("done", "Added the flag.")
+ASK = AgentRequest("ask", "Which one?", options=["A", "B"], default="A", after=60)
 COMMAND = RunResult()  # a plain command that exited with 0
 AGENT = RunResult(converses=True)  # an agent that stopped without a word
 FAILURE = {"failure": "The agent exited with 1.", "fault": Fault.FAILED}

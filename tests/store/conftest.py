@@ -6,7 +6,7 @@ from mdfleet.model.record import Question
 from mdfleet.model.states import Block, Move
 from mdfleet.model.transition import Transition
 from mdfleet.store import actions, claims, create
-from mdfleet.store.audit import history
+from mdfleet.store.audit import history, reader
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.reconcile.reconciler import Reconciler
@@ -47,8 +47,8 @@ class Desk:
     def look(self, after=0.001):
         """Returns the ids of the tasks that would start."""
         self.now += after
-        snapshot = self.reconciler.snapshot(self.now)
-        return [task for task in snapshot.line_up().free if task not in self.reconciler.typing]
+        snapshot = self.reconciler.reconcile(self.now)
+        return [task for task in snapshot.assign_paths().free if task not in self.reconciler.being_edited]
 
     def settle(self):
         """Look twice, far enough apart for any typing to count as finished."""
@@ -85,7 +85,7 @@ class Desk:
     def story(self, task):
         """The task's lines in the audit trail."""
         history.commit(self.board)
-        return [line.text for line in history.history(self.layout, task)]
+        return [line.text for line in reader.task_history(self.layout, task)]
 
 
 @pytest.fixture

@@ -171,7 +171,7 @@ def chain(desk):
     desk.write("todo/c.md", "---\ndepends_on: b\nlane: api\n---\nDo it\n")
     desk.fleet.lane("api", "src/**")
     let_the_clock_tick(desk)
-    wait_for(lambda: desk.reconciler.snapshot(desk.now).scan.unread.keys() == {"b", "c"})
+    wait_for(lambda: desk.reconciler.reconcile(desk.now).scan.unread.keys() == {"b", "c"})
     return desk
 
 
@@ -179,9 +179,9 @@ def test_a_skipped_task_is_read_when_its_turn_comes_without_any_event(chain):
     chain.start("a")
     chain.finish("a")
     chain.write("todo/b.md", "---\ndepends_on: a\n---\nDo it differently\n")
-    snapshot = chain.reconciler.snapshot(chain.now, touched=())
+    snapshot = chain.reconciler.reconcile(chain.now, touched=())
     assert snapshot.scan.unread.keys() == {"c"}
-    assert snapshot.scan.entries["b"].digest == files.digest(chain.path("todo/b.md").read_bytes())
+    assert snapshot.scan.task_files["b"].digest == files.digest(chain.path("todo/b.md").read_bytes())
 
 
 def test_typing_into_a_skipped_task_must_settle_like_any_typing(chain):
@@ -200,7 +200,7 @@ def test_skipped_tasks_are_blocked_by_a_cycle_that_another_file_closes(chain):
 def test_a_skipped_task_is_blocked_when_its_lane_goes(chain):
     for lanes in (chain.layout.lanes, chain.layout.last_good / "lanes"):
         (lanes / "api.md").unlink(missing_ok=True)
-    chain.reconciler.snapshot(chain.now, touched=())
+    chain.reconciler.reconcile(chain.now, touched=())
     assert chain.board.require("c").state is State.BLOCKED
 
 
@@ -213,7 +213,7 @@ def test_a_waiting_task_follows_a_link_to_its_repository_when_that_changes(desk)
     desk.look()
     link.unlink()
     link.symlink_to("two")
-    assert desk.reconciler.snapshot(desk.now).resolved["a"].repo == str(link.resolve())
+    assert desk.reconciler.reconcile(desk.now).resolved["a"].repo == str(link.resolve())
 
 
 def test_a_large_done_folder_is_not_listed(desk):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.fleet import AGENT, Fleet
+from support.fleet import AGENT, FleetDriver
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def add(fleet, script, cwd):
 
 
 def test_one_supervisor_serves_two_repositories_each_with_its_own_settings(central):
-    shop = Fleet(central.root, "home/shop").make_repo(branch="trunk")
+    shop = FleetDriver(central.root, "home/shop").make_repo(branch="trunk")
     exclude = (central.repo / ".git/info/exclude").read_text()
     central.configure(check="test -e web/page", repos={"~/shop": {"check": "test -e cart", "setup": "touch built"}})
     page = add(central, "touch page", cwd=central.repo / "web")

@@ -8,7 +8,7 @@ import pytest
 
 from support.fleet import wait_for
 from support.hook import WRITE
-from support.landing import NO_BAD_FILE, pointed_at
+from support.landing import NO_BAD_FILE, target_history
 
 SLOTS = 50
 # Each lane owns folders; the `pair` lanes overlap the others and each other.
@@ -84,7 +84,7 @@ def test_fifty_agents_work_200_tasks_with_one_writer_to_a_path_and_a_target_that
     # Every commit that the target pointed at passes the check.
     clone = fleet.root / "clone"
     fleet.git("clone", "-q", fleet.repo, clone)
-    tips = " ".join(pointed_at(fleet))
+    tips = " ".join(target_history(fleet))
     fleet.call("sh", "-ec", f"for tip in {tips}; do git checkout -q $tip; {NO_BAD_FILE}; done", cwd=clone)
     assert tips.endswith(fleet.git("rev-parse", "main"))
 

@@ -2,7 +2,7 @@
 
 from mdfleet.config.settings import Settings
 from mdfleet.git.pool import Pool
-from mdfleet.git.provision import expire, provision
+from mdfleet.git.provision import invalidate_stale_setup, provision
 from mdfleet.system import process
 
 
@@ -42,7 +42,7 @@ class Bench:
         return ended.tail.strip()
 
     def finish(self):
-        expire(self.worktree, self.settings)
+        invalidate_stale_setup(self.worktree, self.settings)
         self.pool.release(self.ref)
         self.finished += 1
 

@@ -14,7 +14,7 @@ import subprocess
 from dataclasses import dataclass
 
 from support.fleet import MDFLEET, wait_for
-from support.real import unavailable
+from support.real import skip_or_fail
 
 PHONE = {"viewport": {"width": 390, "height": 844}, "is_mobile": True, "has_touch": True}
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
@@ -62,7 +62,7 @@ class Dashboard:
 
     def __exit__(self, *_):
         self.process.send_signal(signal.SIGINT)
-        assert self.process.wait(60) == 0 and "Traceback" not in self.output, self.output
+        assert self.process.wait(60) == 0 and not re.search("Traceback|Unexpected error", self.output), self.output
 
     @property
     def output(self):
@@ -117,7 +117,7 @@ def chromium():
 
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
-        unavailable("chromium is not installed")
+        skip_or_fail("chromium is not installed")
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser:
         yield browser

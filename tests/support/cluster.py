@@ -17,7 +17,7 @@ import psutil
 
 import mdfleet
 from support.fleet import wait_for
-from support.real import cut_off, unavailable
+from support.real import skip_or_fail, start_without_network
 
 ADDRESS = "127.0.0.1:6379"
 _HIDE_FOLDERS = 'while [ "$1" != -- ]; do mount -t tmpfs none "$1"; shift; done; shift; exec "$@"'
@@ -28,8 +28,8 @@ class Cluster:
 
     def __init__(self):
         if not importlib.util.find_spec("ray"):
-            unavailable("Ray is not installed; `make ray` installs it")
-        self._holder, self.prefix = cut_off("-uc", "import sys; print('up'); sys.stdin.read()")
+            skip_or_fail("Ray is not installed; `make ray` installs it")
+        self._holder, self.prefix = start_without_network("-uc", "import sys; print('up'); sys.stdin.read()")
         assert self._holder.stdout.readline() == b"up\n"
         self.root = Path(tempfile.mkdtemp(prefix="ray"))  # The path is short, because sockets are created under it.
         self.nodes = {}

@@ -50,6 +50,6 @@ def score(fleet, branch="main"):
     return sum(map(int, fleet.git("grep", "-h", "", branch, "--", "gains").split()))
 
 
-def benches(fleet):
+def check_worktrees(fleet):
     """The existing worktrees for checks and measurements."""
     return [line for line in fleet.git("worktree", "list").splitlines() if "/check-" in line]

@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 import tomlkit
 
+from support import forked
+
 AGENT = Path(__file__).with_name("agent.sh")
 FAKE_CLAUDE = {"type": "claude", "command": ["sh", str(AGENT.with_name("fake_claude.sh"))]}
 MDFLEET = Path(sys.executable).with_name("mdfleet")
@@ -64,7 +66,7 @@ class Supervisor:
         self.process.wait()
 
 
-class Fleet:
+class FleetDriver:
     """A repository, its queue and scratch home folders, all under `root`.
 
     Scripted agents and checks leave files for the test in `out`, which they know as $OUT.
@@ -142,8 +144,13 @@ class Fleet:
         """Run a command. Fail on a traceback, or on an exit code other than `code`. None allows any exit code."""
         argv = [*self.prefix, *map(str, argv)]
         env = self.env | (env or {})
-        done = subprocess.run(argv, cwd=cwd or self.repo, env=env, input=stdin, capture_output=True, text=True)
-        assert not re.search(r"(?m)^ *Traceback", f"{done.stdout}\n{done.stderr}"), done.stdout + done.stderr
+        if argv[0] == str(MDFLEET) and forked.can_run(env):
+            done = forked.run(argv, cwd or self.repo, env, stdin)
+        else:
+            done = subprocess.run(argv, cwd=cwd or self.repo, env=env, input=stdin, capture_output=True, text=True)
+        assert not re.search(r"(?m)^ *Traceback|Unexpected error", f"{done.stdout}\n{done.stderr}"), (
+            done.stdout + done.stderr
+        )
         assert code in (None, done.returncode), f"{argv} exited {done.returncode}\n{done.stdout}{done.stderr}"
         return done
 

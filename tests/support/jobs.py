@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from mdfleet.checks.checker import Checkers
+from mdfleet.checks.checker import CheckerPool
 from mdfleet.checks.runner import Job, JobCommand
 from mdfleet.config.layout import Layout
 from mdfleet.store.board import Board
@@ -16,18 +16,18 @@ STUBBORN = (
 )
 
 
-def beating(fleet):
+def stubborn_is_alive(fleet):
     """Whether the process that STUBBORN left is alive."""
     return int((fleet.out / "hang.pid").read_text()) in [process.pid for process in fleet.processes()]
 
 
-class Heard:
+class OutputCollector:
     """Collects the output lines of a job."""
 
     def begin(self):
         self.lines = []
 
-    def hear(self, line, stderr):
+    def on_line(self, line, stderr):
         self.lines.append((line, stderr))
 
 
@@ -39,7 +39,9 @@ class Jobs:
         self.board = Board(Layout(fleet.queue))
         self.stop = False
         deadline = time.monotonic() + 120
-        self._checkers = Checkers(self.board, str(fleet.repo), "test", lambda: self.stop or time.monotonic() > deadline)
+        self._checkers = CheckerPool(
+            self.board, str(fleet.repo), "test", lambda: self.stop or time.monotonic() > deadline
+        )
 
     def run(self, *texts, commit="HEAD", timeout=None, env=None, **keys):
         commands = tuple(JobCommand("check", text, ("t",), timeout) for text in texts)

@@ -15,7 +15,7 @@ def checked(fleet):
     return (fleet.out / "checked").read_text().split()
 
 
-def pointed_at(fleet):
+def target_history(fleet):
     """Every commit that main has pointed at since its first commit, oldest first."""
     newest_first = fleet.git("reflog", "--format=%H", "main").split()
     return list(reversed(newest_first[:-1]))

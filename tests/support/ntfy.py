@@ -8,7 +8,7 @@ import urllib.request
 from pathlib import Path
 
 from support.fleet import wait_for
-from support.real import unavailable
+from support.real import skip_or_fail
 
 PROGRAM = Path(__file__).parents[2] / ".tools/ntfy/bin/ntfy"
 TOPIC = "fleet-of-ada"
@@ -33,7 +33,7 @@ class Ntfy:
 
     def __init__(self, folder):
         if not PROGRAM.exists():
-            unavailable("ntfy is not installed: make ntfy")
+            skip_or_fail("ntfy is not installed: make ntfy")
         self.folder = folder / "ntfy"
         self.folder.mkdir()
         self.address = f"127.0.0.1:{free_port()}"

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from support.real import unavailable
+from support.real import skip_or_fail
 
 TOOLS = Path(__file__).parents[2] / ".tools"
 TOOL_FOLDERS = [Path(sys.executable).parent, TOOLS / "node/node_modules/.bin", TOOLS / "poetry/bin"]
@@ -42,7 +42,7 @@ def require(fleet, *programs):
     for program in programs:
         found = shutil.which(program, path=os.pathsep.join([*map(str, TOOL_FOLDERS), os.environ["PATH"]]))
         if not found:
-            unavailable(f"{program} is not installed; see `make toolchains`")
+            skip_or_fail(f"{program} is not installed; see `make toolchains`")
         (folder / program).symlink_to(found)
 
 

@@ -28,14 +28,14 @@ _LOOPBACK_UP = (
 )
 
 
-def unavailable(why):
+def skip_or_fail(why):
     """Skip a test whose program is missing. CI sets REQUIRE_AGENTS, which makes the test fail instead."""
     if os.environ.get("REQUIRE_AGENTS"):
         pytest.fail(why)
     pytest.skip(why)
 
 
-def cut_off(*python_args):
+def start_without_network(*python_args):
     """Start Python in a network namespace that has only loopback.
 
     Returns the process and a command prefix that enters the namespace. The prefix may be used only after the process
@@ -44,7 +44,7 @@ def cut_off(*python_args):
     as_root = os.geteuid() == 0
     unshare = ["unshare", "-n" if as_root else "-rn"]
     if not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode:
-        unavailable("real agents and Ray run only in a network namespace, and `unshare -n` does not work here")
+        skip_or_fail("real agents and Ray run only in a network namespace, and `unshare -n` does not work here")
     argv = [*unshare, sys.executable, "-c", _LOOPBACK_UP, *python_args]
     process = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={"PATH": os.environ["PATH"]})
     enter = [shutil.which("nsenter"), "-t", str(process.pid), "-n"]
@@ -59,7 +59,7 @@ class Model:
     def __init__(self, fleet):
         self.fleet = fleet
         self.log = fleet.root / "model.jsonl"
-        self.server, fleet.prefix = cut_off(SERVER, "--log", self.log)
+        self.server, fleet.prefix = start_without_network(SERVER, "--log", self.log)
         self.url = f"http://127.0.0.1:{int(self.server.stdout.readline())}"
         self.programs = fleet.root / "programs"
         self.programs.mkdir()
@@ -69,7 +69,7 @@ class Model:
         """Put the program first on the fleet's PATH."""
         builds = sorted(PACKAGES.glob(NATIVE.get(program, f".bin/{program}")), key=lambda path: len(str(path)))
         if not builds:
-            unavailable(f"the real {program} is not installed; `make agents` installs it from npm")
+            skip_or_fail(f"the real {program} is not installed; `make agents` installs it from npm")
         if not (self.programs / program).exists():
             (self.programs / program).symlink_to(builds[0])
 

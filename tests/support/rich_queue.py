@@ -116,12 +116,12 @@ def _write_active_tasks(fleet):
     wait_for(lambda: not fleet.processes(), "its processes to end")
 
 
-def shown(fleet):
+def reported_tasks(fleet):
     """The SHOWN fields of each task, as `mdfleet tasks` reports them."""
     return {task["id"]: {field: task[field] for field in SHOWN} for task in fleet.json("tasks", "--all")}
 
 
-def keep(fleet, folder):
+def save(fleet, folder):
     """Save both histories as `git fast-export` streams, the uncommitted files, and the output of `mdfleet tasks`."""
     root = bytes(fleet.root)
     folder.mkdir()
@@ -135,7 +135,7 @@ def keep(fleet, folder):
     private = Layout(fleet.queue).private
     paths += [private / "intent.json", private / "control.json", *sorted(private.glob("journal/*"))]
     loose = {str(path.relative_to(fleet.queue)): path.read_text() if path.exists() else None for path in paths}
-    for name, data in (("uncommitted", loose), ("shown", shown(fleet))):
+    for name, data in (("uncommitted", loose), ("shown", reported_tasks(fleet))):
         (folder / f"{name}.json").write_bytes(
             json.dumps(data, indent=1).encode().replace(root, ROOT_PLACEHOLDER) + b"\n"
         )

@@ -12,13 +12,13 @@ from mdfleet.runs.run import Run
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 from mdfleet.store.reconcile.reconciler import Reconciler
-from mdfleet.store.run_folder import Request, RunFolder
+from mdfleet.store.run_folder import AgentRequest, RunFolder
 from mdfleet.supervisor import cleanup
 from mdfleet.supervisor.dispatcher import Dispatcher
 from mdfleet.supervisor.workers import Workers
 
 
-class HeldJobs(Workers):
+class HeldWorkers(Workers):
     """Starts no thread. A job lasts until the test ends it."""
 
     def __init__(self):
@@ -37,8 +37,8 @@ class Stepper:
 
     def __init__(self, layout):
         self.board = Board(layout)
-        self.intake = Reconciler(self.board)
-        self._jobs = HeldJobs()
+        self.reconciler = Reconciler(self.board)
+        self._jobs = HeldWorkers()
         self._notices = Notices(print)
         self._dispatcher = Dispatcher(self.board, self._jobs, Admission(self.board, self._notices))
 
@@ -50,14 +50,14 @@ class Stepper:
         """Act on what people did, and perhaps fill the free slots. Returns the runs that began."""
         before = self.runs
         with self.board.locked():
-            snapshot = self.intake.snapshot(now, self._dispatcher.busy)
-            self._dispatcher.dispatch(snapshot, self.intake.typing, None if start else "held by the test")
+            snapshot = self.reconciler.reconcile(now, self._dispatcher.busy)
+            self._dispatcher.dispatch(snapshot, self.reconciler.being_edited, None if start else "held by the test")
         for name in [name for name, work in self._jobs.held.items() if not isinstance(work, Run)]:
             self._jobs.held.pop(name)()  # taking up what the last supervisor left
         begun = [run for task, run in self.runs.items() if task not in before]
         for run in begun:
-            run.folder.forget_endings()
-            run.folder.shown = self.board.require(run.task_file.id).text()
+            run.folder.clear_endings()
+            run.folder.shown_text = self.board.require(run.task_file.id).text()
         return begun
 
     def called_off(self):
@@ -75,8 +75,8 @@ class Stepper:
             place = workspace.prepare_workspace(
                 self.board, run.task_file, run.resolved, executor_for(self.board.layout), 20_000, lambda: False
             )
-            (place.worktree.path / f"{task}.txt").write_text(run.folder.shown)
-            run.folder.post(Request(ending, "Well?" if ending == "ask" else "Did it."))
+            (place.worktree.path / f"{task}.txt").write_text(run.folder.shown_text)
+            run.folder.post(AgentRequest(ending, "Well?" if ending == "ask" else "Did it."))
         finalize_run(self.board, run.task_file, run.resolved, RunResult(interrupted=not ending), "agent script")
         self._jobs.held = {name: work for name, work in self._jobs.held.items() if work is not run}
 

@@ -6,8 +6,8 @@ import click
 
 from mdfleet import words
 from mdfleet.cli import common
-from mdfleet.model import values
-from mdfleet.store.run_folder import Request
+from mdfleet.model import times
+from mdfleet.store.run_folder import AgentRequest
 
 _MAX_OPTIONS = 20
 
@@ -25,8 +25,8 @@ def ask(question: tuple[str, ...], options: tuple[str, ...], default: str | None
     """
     if (default is None) != (after is None):
         raise click.UsageError("--default and --after go together: --default SQLite --after 2h")
-    seconds = 0.0 if after is None else values.duration(after)
+    seconds = 0.0 if after is None else times.parse_duration(after)
     choices = [words.one_line(option, 500) for option in options[:_MAX_OPTIONS]]
     run = common.require_run()
-    run.post(Request("ask", common.required_text(question), options=choices, default=default, after=seconds))
+    run.post(AgentRequest("ask", common.required_text(question), options=choices, default=default, after=seconds))
     common.say("Asked. Stop now; you are resumed with the answer.")

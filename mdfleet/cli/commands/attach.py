@@ -30,7 +30,7 @@ def attach(task_id: str, here: bool) -> None:
     \b
       mdfleet attach list-orders
     """
-    common.only_people()
+    common.refuse_inside_run()
     session = common.open_session()
     task_id = by_hand.require_attachable(session, task_id)
     if os.environ.get("TMUX") and shutil.which("tmux") and not here:

@@ -11,5 +11,5 @@ from mdfleet.cli import common
 @click.command(hidden=True)
 def audit() -> None:
     """Commit the audit trail, unless another process is already waiting to."""
-    common.only_people()
+    common.refuse_inside_run()
     commit_unless_pending(common.open_board())

@@ -37,7 +37,7 @@ def _print_comparison(comparison: Comparison, as_json: bool) -> None:
         common.print_json(comparison)
         return
 
-    from mdfleet.cli import tables
+    from mdfleet.cli.render import tables
 
     tables.show(tables.table(_HEADINGS, map(_cells, comparison.entries), wrap=["AGENT"]))
     for entry in comparison.entries:
@@ -56,7 +56,7 @@ def _cells(entry: ComparisonEntry) -> list[str]:
     size = "none"
     if entry.files:
         size = f"+{entry.added} -{entry.removed} in {words.plural(entry.files, 'file')}"
-    tokens = "unknown" if entry.tokens is None else words.amount(entry.tokens)
+    tokens = "unknown" if entry.tokens is None else words.short_count(entry.tokens)
     time = "none" if entry.seconds is None else words.duration(entry.seconds)
     return [str(entry.number), label, entry.check or "not yet", size, tokens, _cost(entry), time]
 

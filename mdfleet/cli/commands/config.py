@@ -8,7 +8,7 @@ import click
 
 from mdfleet.api import settings
 from mdfleet.cli import common
-from mdfleet.cli.setup import as_toml, toml_key, warn_of_slips, write_settings
+from mdfleet.cli.settings_editing import as_toml, toml_key, warn_of_likely_mistakes, write_settings
 
 
 @click.group()
@@ -70,10 +70,10 @@ def _dotted_lines(table: dict[str, Any], prefix: str = "") -> list[str]:
 
 
 def _change(changes: dict[str, str | None]) -> None:
-    with common.acting() as board:
+    with common.changing_board() as board:
         write_settings(board, changes)
     if "agent" in changes or "target" in changes:
-        warn_of_slips(board)
+        warn_of_likely_mistakes(board)
     for key, value in changes.items():
         if value is None:
             common.say(f"{key} is unset")

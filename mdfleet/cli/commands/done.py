@@ -6,7 +6,7 @@ import click
 
 from mdfleet.cli import common
 from mdfleet.errors import MdfleetError
-from mdfleet.store.run_folder import Request, RunFolder
+from mdfleet.store.run_folder import AgentRequest, RunFolder
 
 
 @click.command()
@@ -28,7 +28,9 @@ def done(summary_words: tuple[str, ...], task_id: str | None, subject: str, amen
       mdfleet done --subject 'feat: list orders' - < summary.txt
       mdfleet done --task list-orders "Added the endpoint"    # after `claim`
     """
-    request = Request("done", common.text_argument(summary_words), subject=common.text_argument(subject), amend=amend)
+    request = AgentRequest(
+        "done", common.text_argument(summary_words), subject=common.text_argument(subject), amend=amend
+    )
     run = RunFolder.current()
     if run:
         _hand_in_run(run, task_id, request, as_json)
@@ -36,14 +38,14 @@ def done(summary_words: tuple[str, ...], task_id: str | None, subject: str, amen
         _hand_in_claim(task_id, request, as_json)
 
 
-def _hand_in_run(run: RunFolder, task_id: str | None, request: Request, as_json: bool) -> None:
+def _hand_in_run(run: RunFolder, task_id: str | None, request: AgentRequest, as_json: bool) -> None:
     if not run.info().task.startswith(task_id or ""):
         raise MdfleetError(f"this run can hand in only {run.task_id}", "Leave out --task.")
     run.post(request)
     common.print_result({"id": run.task_id}, as_json, "Handed in. Stop now; mdfleet takes it from here.")
 
 
-def _hand_in_claim(task_id: str | None, request: Request, as_json: bool) -> None:
+def _hand_in_claim(task_id: str | None, request: AgentRequest, as_json: bool) -> None:
     from mdfleet.api.by_hand import claimed_here
 
     fleet = common.open_fleet()

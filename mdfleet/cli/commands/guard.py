@@ -42,7 +42,7 @@ def _reason_to_deny(agent_type: str) -> str | None:
     call = json.load(sys.stdin)
     run = common.require_run()
     board = common.open_board()
-    for path in registry.adapter(agent_type).writes(call):
+    for path in registry.create_adapter(agent_type).writes(call):
         reason = objection(board, run, os.path.join(call.get("cwd", ""), path))
         if reason:
             return reason

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 
 from mdfleet.cli import common
-from mdfleet.store.run_folder import news
+from mdfleet.store.run_folder import describe_edit
 
 
 @click.command()
@@ -16,17 +16,17 @@ def inbox(as_json: bool) -> None:
     \b
       mdfleet inbox
     """
-    from mdfleet.runs.workspace import for_agent
-    from mdfleet.store.attachments.delivery import Delivered
+    from mdfleet.runs.workspace import hide_repo_path
+    from mdfleet.store.attachments.delivery import RunAttachments
 
     run = common.require_run()
     board = common.open_board()
     task_file = board.require(run.task_id)
     text = task_file.text()
-    attachments = Delivered(board, task_file, text, run)
-    unread = for_agent(attachments.relink(news(run.shown, text)))
+    attachments = RunAttachments(board, task_file, text, run)
+    unread = hide_repo_path(attachments.relink(describe_edit(run.shown_text, text)))
     if unread:
         common.print_result([unread], as_json, unread)
     else:
         common.print_result([], as_json, "No new messages.")
-    run.shown = text
+    run.shown_text = text

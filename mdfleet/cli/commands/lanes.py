@@ -30,7 +30,7 @@ def lanes(as_json: bool) -> None:
 
 
 def _print_map(lane_map: LaneMap) -> None:
-    from mdfleet.cli import tables
+    from mdfleet.cli.render import tables
 
     if lane_map.lanes:
         rows = [_row(lane) for lane in lane_map.lanes]
@@ -62,7 +62,7 @@ def suggest(dry_run: bool, as_json: bool) -> None:
 
     Lanes that exist are left alone. A lane binds only the tasks that name it.
     """
-    common.only_people()
+    common.refuse_inside_run()
     suggestions = lanes_api.suggest(common.open_session(), dry_run)
     if as_json:
         common.print_json(suggestions)
@@ -84,5 +84,5 @@ def suggest(dry_run: bool, as_json: bool) -> None:
 @click.argument("name")
 def remove(name: str) -> None:
     """Remove a lane. Deleting its file is not enough: that could be an accident, so its last contents stay in use."""
-    common.only_people()
+    common.refuse_inside_run()
     common.say(f"Removed lane {lanes_api.remove(common.open_session(), name)}.")

@@ -35,13 +35,13 @@ def test() -> None:
     """Send a message by each channel under [notify]. Exits with 1 if any fails."""
     from mdfleet.notify import registry
 
-    common.only_people()
+    common.refuse_inside_run()
     session = common.open_session()
     config = load_config(session.layout)
     session.warn_of_problems(config.problems)
     message = Message("A test from mdfleet", f"Questions from {session.layout.root} will come here.")
     results = []
-    for name, open_channel in registry.openers(config.settings.notify, common.warn):
+    for name, open_channel in registry.channel_openers(config.settings.notify, common.warn):
         results += _send_to_everyone(name, open_channel, message)
     if not results:
         raise MdfleetError("no channel is set", "Set one: mdfleet config set 'notify.ntfy_topic=$NTFY_TOPIC'")

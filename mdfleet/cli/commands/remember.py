@@ -6,7 +6,7 @@ import click
 
 from mdfleet.cli import common
 from mdfleet.errors import MdfleetError
-from mdfleet.store.run_folder import Request
+from mdfleet.store.run_folder import AgentRequest
 
 
 @click.command()
@@ -21,5 +21,5 @@ def remember(fact: tuple[str, ...]) -> None:
     lane = common.open_board().require(run.task_id).task.lane
     if lane is None:
         raise MdfleetError("this task is in no lane", f"Write it in {run.path}/KNOWLEDGE.md instead.")
-    run.post(Request("remember", common.required_text(fact), lane))
+    run.post(AgentRequest("remember", common.required_text(fact), lane))
     common.say(f"Noted for lane {lane}.")

@@ -49,7 +49,7 @@ def report(since: str, as_markdown: bool, as_json: bool) -> None:
 def _print_report(data: dict[str, Any]) -> None:
     from rich.text import Text
 
-    from mdfleet.cli import tables
+    from mdfleet.cli.render import tables
 
     console = tables.console()
     _print_wrapped(console, Text(outline.title(data), "bold"))

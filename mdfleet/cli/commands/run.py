@@ -14,7 +14,7 @@ from pathlib import Path
 
 import click
 
-from mdfleet.cli import common, running
+from mdfleet.cli import common, supervising
 from mdfleet.errors import MdfleetError
 from mdfleet.store.board import Board
 
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 @click.command()
 @common.queue_option
 @click.option("--until-idle", is_flag=True, help="Exit when nothing more can be done: 0 if all is finished, else 3.")
-@running.until_option
+@supervising.until_option
 @click.option("--log", type=click.Path(path_type=Path), hidden=True, help="The file that standard output goes to.")
 def run(until_idle: bool, until: str | None, log: Path | None) -> None:
     """Supervise the queue: start agents, check their work, land it.
@@ -37,9 +37,9 @@ def run(until_idle: bool, until: str | None, log: Path | None) -> None:
       mdfleet run --until-idle
       mdfleet run --until 07:00
     """
-    common.only_people()
+    common.refuse_inside_run()
     board = common.open_board()
-    deadline = running.parse_deadline(until)
+    deadline = supervising.parse_deadline(until)
     try:
         unfinished = _supervise(board, deadline, until_idle, log)
     except (MdfleetError, OSError):
@@ -56,15 +56,15 @@ def run(until_idle: bool, until: str | None, log: Path | None) -> None:
 
 def _supervise(board: Board, deadline: float, until_idle: bool, log: Path | None) -> dict[str, str]:
     """Run a supervisor until it stops. Returns why each unfinished task is not done."""
-    from mdfleet.cli import live
+    from mdfleet.cli.render import live
     from mdfleet.notify.notifier import notifying
     from mdfleet.supervisor.loop import Supervisor
 
-    with live.showing(board) as show:
+    with live.show_board(board) as show:
         print_event = partial(_print_event, show, log)
         board.listeners.append(lambda event: print_event(str(event)))
         supervisor = Supervisor(board, print_event, deadline)
-        running.stop_on_signals(supervisor)
+        supervising.stop_on_signals(supervisor)
         with notifying(board, print_event, until_idle):
             return supervisor.run(until_idle)
 
@@ -73,6 +73,6 @@ def _print_event(show: Callable[[str], None], log: Path | None, text: str) -> No
     """Print a line with the time, and rotate the log once it is too large."""
     with contextlib.suppress(OSError):  # A closed terminal must not keep the work from being saved.
         show(f"{time.strftime('%H:%M:%S')} " + text.replace("\n", "\n         "))
-        if log and log.stat().st_size > running.MAX_LOG_BYTES:
+        if log and log.stat().st_size > supervising.MAX_LOG_BYTES:
             shutil.copy(log, log.with_suffix(".older"))
             os.truncate(log, 0)

@@ -32,7 +32,7 @@ def serve(host: str, port: int) -> None:
       mdfleet serve
       mdfleet serve --host "$(tailscale ip -4)"
     """
-    common.only_people()
+    common.refuse_inside_run()
 
     import uvicorn
 
@@ -56,7 +56,7 @@ def serve(host: str, port: int) -> None:
     common.remind_to_run(common.open_fleet())
 
     config = uvicorn.Config(
-        app.create(board, f"{common.person()} on the dashboard", token, host),
+        app.create(board, f"{common.current_user()} on the dashboard", token, host),
         log_level="warning",
         access_log=False,  # The access log would show the token in the link.
         server_header=False,

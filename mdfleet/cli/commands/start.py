@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from mdfleet.cli import common, running, verbose
+from mdfleet.cli import common, supervising, verbose
 from mdfleet.errors import MdfleetError
 from mdfleet.system import files
 
@@ -19,7 +19,7 @@ _STARTED = "Supervising"  # The supervisor prints this word once it has taken ov
 
 @click.command()
 @common.queue_option
-@running.until_option
+@supervising.until_option
 def start(until: str | None) -> None:
     """Start a supervisor in the background.
 
@@ -27,9 +27,9 @@ def start(until: str | None) -> None:
       mdfleet start
       mdfleet start --until 07:00
     """
-    common.only_people()
+    common.refuse_inside_run()
     layout = common.open_board().layout
-    running.parse_deadline(until)  # Refuse a bad time before starting a process.
+    supervising.parse_deadline(until)  # Refuse a bad time before starting a process.
     layout.state_dir.mkdir(parents=True, exist_ok=True)
     log = layout.state_dir / "supervisor.log"
 
@@ -57,7 +57,7 @@ def _wait_for_start(supervisor: subprocess.Popen[bytes], log: Path, offset: int)
     """Return what the supervisor printed while starting, or raise that as the error if it exits instead."""
     while True:
         exited = supervisor.poll() is not None  # Check this first, so that the log below has its last words.
-        data, _ = files.read_whole(log, 2 * running.MAX_LOG_BYTES)
+        data, _ = files.read_up_to(log, 2 * supervising.MAX_LOG_BYTES)
         output = data[offset:].decode(errors="replace").strip()
         if _STARTED in output:
             return output

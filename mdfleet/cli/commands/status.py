@@ -66,7 +66,7 @@ def _counts_line(result: Status) -> str:
 
 
 def _print_cluster(info: ClusterInfo, supervised: bool) -> None:
-    from mdfleet.cluster.nodes import ClusterStatus
+    from mdfleet.cluster.status import ClusterStatus
 
     cluster = ClusterStatus.load(asdict(info))
     line = str(cluster)
@@ -74,7 +74,7 @@ def _print_cluster(info: ClusterInfo, supervised: bool) -> None:
         line += f"; {words.plural(cluster.running, 'job')} running, {cluster.waiting} waiting"
     _print_row("Cluster", line)
     for node in cluster.nodes:
-        _print_row("", f"{node}: {node.offer}")
+        _print_row("", f"{node}: {node.resources_text}")
 
 
 def _spending_line(result: Status) -> str:
@@ -82,9 +82,9 @@ def _spending_line(result: Status) -> str:
     if not today.tokens:
         line = "nothing spent"
     elif today.cost_usd is None:
-        line = f"{words.amount(today.tokens)} tokens, cost unknown"
+        line = f"{words.short_count(today.tokens)} tokens, cost unknown"
     else:
-        line = f"{words.amount(today.tokens)} tokens, {words.dollars(today.cost_usd)}"
+        line = f"{words.short_count(today.tokens)} tokens, {words.dollars(today.cost_usd)}"
     if result.daily_budget:
         line += f"; the budget is {result.daily_budget}"
     return line

@@ -18,8 +18,8 @@ _SUMMARY_FIELDS: list[tuple[str, str, Callable[[Any], str]]] = [
     ("model", "Model", str),
     ("runs", "Runs", str),
     ("elapsed_seconds", "Time", words.duration),
-    ("tokens", "Tokens", words.amount),
-    ("context_tokens", "Context", words.amount),
+    ("tokens", "Tokens", words.short_count),
+    ("context_tokens", "Context", words.short_count),
     ("cost_usd", "Cost", words.dollars),
     ("commit", "Commit", str),
     ("worktree", "Worktree", str),
@@ -71,7 +71,7 @@ def _print_summary(fleet: Fleet, task_id: str, as_json: bool) -> None:
 
 def _print_history(fleet: Fleet, task_id: str, as_json: bool) -> None:
     entries = fleet.history(task_id)
-    lines = [f"{words.moment(entry.time)}  {entry.commit}  {entry.text}" for entry in entries]
+    lines = [f"{words.local_time(entry.time)}  {entry.commit}  {entry.text}" for entry in entries]
     common.print_result(entries, as_json, "\n".join(lines) or "Nothing yet.")
 
 

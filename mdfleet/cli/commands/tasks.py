@@ -53,7 +53,7 @@ def tasks(
 
 
 def _print_graph(listed: list[TaskInfo], mermaid: bool) -> None:
-    from mdfleet.cli import graph
+    from mdfleet.cli.render import graph
 
     draw = graph.mermaid if mermaid else graph.tree
     common.say("\n".join(draw([vars(task) for task in listed], _state_lookup(listed))))

@@ -48,7 +48,7 @@ def usage(by: tuple[str, ...], since: str | None, as_json: bool) -> None:
 def _print_report(report: UsageReport, task_limit: int | None) -> None:
     period = "so far"
     if report.since is not None:
-        without_seconds = words.moment(report.since)[:-3]
+        without_seconds = words.local_time(report.since)[:-3]
         period = f"since {without_seconds}"
     if not report.total.runs:
         common.say(f"No runs {period}.")
@@ -117,8 +117,8 @@ def _tokens(total: UsageTotal, at_least: str) -> str:
     if total.tokens is None:
         return "?"
     if total.unmetered_runs:
-        return at_least + words.amount(total.tokens)
-    return words.amount(total.tokens)
+        return at_least + words.short_count(total.tokens)
+    return words.short_count(total.tokens)
 
 
 def _money(total: UsageTotal, dollars: float | None, at_least: str) -> str:

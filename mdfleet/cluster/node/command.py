@@ -20,7 +20,7 @@ def run(command: Mapping[str, Any], cwd: Path, env: Mapping[str, str], registry:
     """Run a command from the job's spec, and return whether it passed."""
     output = _OutputBatch()
 
-    def on_poll(_: process.Running) -> bool:
+    def on_poll(_: process.RunningProcess) -> bool:
         channel.raise_if_cancelled()
         output.flush()
         return False

@@ -19,7 +19,7 @@ from mdfleet.budgets.assignment import Assignment
 from mdfleet.doctor.context.collector import ContextCollector, ContextSource
 from mdfleet.doctor.context.programs import COLLECT_BY_AGENT_TYPE
 from mdfleet.doctor.context.worktree_view import WorktreeView
-from mdfleet.doctor.subject import Subject
+from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
 
@@ -82,7 +82,7 @@ def describe_route(path: str, via: str | None) -> str:
     return path
 
 
-def audit_accounts(inventory: Subject) -> list[ContextAudit]:
+def audit_accounts(inventory: Inventory) -> list[ContextAudit]:
     """Audit each account in each repository. Without a repository, only the user's own files are audited."""
     if not inventory.targets:
         return _audit_repo(inventory, None)
@@ -92,7 +92,7 @@ def audit_accounts(inventory: Subject) -> list[ContextAudit]:
     return audits
 
 
-def _audit_repo(inventory: Subject, target: TargetBranch | None) -> list[ContextAudit]:
+def _audit_repo(inventory: Inventory, target: TargetBranch | None) -> list[ContextAudit]:
     view = WorktreeView(target)
     repo = str(target.repo.root) if target else None
     audits: list[ContextAudit] = []
@@ -118,7 +118,7 @@ def _collect(agent_type: str, view: WorktreeView, env: Env) -> ContextCollector 
     if agent_type in COLLECT_BY_AGENT_TYPE:
         COLLECT_BY_AGENT_TYPE[agent_type](context)
         return context
-    names = registry.adapter(agent_type).instructions
+    names = registry.create_adapter(agent_type).instructions
     if not names:
         return None
     for name in names:
@@ -140,7 +140,7 @@ def _measure(account: Assignment, repo: str | None, context: ContextCollector) -
         sources=sources,
         twice=_find_repeats(context),
         not_in_worktree=context.only_in_checkout,
-        reads=registry.adapter(account.agent.type).instructions,
+        reads=registry.create_adapter(account.agent.type).instructions,
         not_read=_unread_instructions(context),
         cut_at_bytes=context.cut_at_bytes,
     )

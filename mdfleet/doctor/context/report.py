@@ -36,7 +36,7 @@ def findings(audits: Sequence[ContextAudit], name_repos: bool) -> Iterator[Findi
 def _describe_total(audit: ContextAudit, who: str) -> Finding:
     if not audit.sources:
         return Finding(OK, f"{who}: a run loads no instructions or skills")
-    message = f"{who}: each run loads about {words.amount(audit.tokens)} tokens"
+    message = f"{who}: each run loads about {words.short_count(audit.tokens)} tokens"
     if audit.tokens < _HEAVY_TOKENS:
         return Finding(OK, message, detail=_breakdown(audit.sources))
     fix = "Every request pays for these. Move what few tasks need into skills or lanes, and turn off unused plugins."
@@ -55,7 +55,7 @@ def _breakdown(sources: Sequence[LoadedSource]) -> str:
     if len(omitted) > 1:
         rows = rows[:_MAX_ROWS]
         rows.append(_BreakdownRow(sum(row.tokens for row in omitted), f"{len(omitted)} more; see --json"))
-    return "\n".join(f"{words.amount(row.tokens):>6}  {row.label}" for row in rows)
+    return "\n".join(f"{words.short_count(row.tokens):>6}  {row.label}" for row in rows)
 
 
 def _group_label(source: LoadedSource) -> str:
@@ -81,7 +81,7 @@ def _flaws(audit: ContextAudit, who: str) -> Iterator[Finding]:
         yield _describe_repeat(repeat, who)
     omitted = audit.twice[_MAX_REPEATS:]
     if omitted:
-        waste = words.amount(sum(repeat.tokens for repeat in omitted))
+        waste = words.short_count(sum(repeat.tokens for repeat in omitted))
         yield Finding(WARNING, f"{who} has {len(omitted)} more repeats (about {waste} tokens)", "See them with --json.")
     if audit.not_in_worktree:
         message = f"{who} does not get what is only in your checkout: {words.listing(audit.not_in_worktree)}"
@@ -96,7 +96,7 @@ def _flaws(audit: ContextAudit, who: str) -> Iterator[Finding]:
 
 def _describe_repeat(repeat: Repeat, who: str) -> Finding:
     both = f"{repeat.first} and {repeat.second}"
-    waste = f"about {words.amount(repeat.tokens)} tokens"
+    waste = f"about {words.short_count(repeat.tokens)} tokens"
     if not repeat.tokens:
         return Finding(OK, f"{who} reaches one file twice, as {both}, but loads it once")
     if repeat.same_file:

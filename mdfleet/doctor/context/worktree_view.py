@@ -127,6 +127,6 @@ class WorktreeView:
 def _read_file(path: Path) -> str:
     with contextlib.suppress(OSError):
         if os.path.isfile(path):
-            data, _ = files.read_whole(path, _MAX_BYTES)
+            data, _ = files.read_up_to(path, _MAX_BYTES)
             return data.decode(errors="replace")
     return ""

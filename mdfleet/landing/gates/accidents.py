@@ -140,8 +140,8 @@ class Inspection:
         if named_like_a_key or self._adds_private_key(change):
             return "a private key"
         if settings.max_file_size is not None and self._grew_past(change, settings.max_file_size):
-            size = words.size(self._repo.size(change.blob))
-            return f"{size}, and max_file_size is {words.size(settings.max_file_size)}"
+            size = words.file_size(self._repo.size(change.blob))
+            return f"{size}, and max_file_size is {words.file_size(settings.max_file_size)}"
         return None
 
     def _stray_link(self, change: Change, worktree: Path) -> str | None:

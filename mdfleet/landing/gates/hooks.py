@@ -45,7 +45,7 @@ class HookGate(Gate):
     @cached_property
     def warning(self) -> str | None:
         """What to tell the user of a queue in which `hooks` is not set."""
-        return git_hooks.not_run(self._repo)
+        return git_hooks.skipped_warning(self._repo)
 
     def start_batch(self, waiting_work: Collection[str]) -> None:
         """Look for hooks afresh, and forget the work that has left the merge queue."""
@@ -111,9 +111,9 @@ class HookGate(Gate):
             checks = [Check.of_task("true", task_id)]  # `setup` runs before any check
         else:
             checks = [check for check in queue_checks(proposed.task_file, proposed.resolved) if not check.scope]
-        on_target = self._checker.surely(proposed.parent, checks)
+        on_target = self._checker.confirmed_failure(proposed.parent, checks)
         if on_target is None:
             return None
         commit = self._repo.scratch_commit(proposed.tree, [proposed.parent], task_id)
-        work_fixes_it = self._checker.once(commit, checks) is None
+        work_fixes_it = self._checker.first_failure(commit, checks) is None
         return None if work_fixes_it else on_target

@@ -24,7 +24,7 @@ class OwnershipGate(Gate):
             return None
 
         config = load_config(proposed.layout)
-        lines = [f"- {markdown.inline(path)}: {config.owner_of(path, protected)}" for path in violations[:30]]
+        lines = [f"- {markdown.inline(path)}: {config.explain_violation(path, protected)}" for path in violations[:30]]
         what = f"The work changes files that this task may not change: {words.listing(violations)}."
         transition = policy.fail_attempt(proposed.record, proposed.resolved, what, "\n".join([*lines, "", _HOW_TO_FIX]))
         return Reject(transition, f"it changed {words.listing(violations)}, outside its paths")

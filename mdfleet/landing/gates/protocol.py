@@ -14,7 +14,7 @@ from mdfleet.git.repository import Repository
 from mdfleet.git.trees import Change
 from mdfleet.model.record import Record
 from mdfleet.model.transition import Transition
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from mdfleet import words
-from mdfleet.git.target import Held, Target
+from mdfleet.git.target import Target, TargetBusy
 from mdfleet.landing.gates.protocol import Gate, Hold, ProposedCommit
 from mdfleet.landing.strategies.registry import strategy_for
 
@@ -22,7 +22,7 @@ class UncommittedChangesGate(Gate):
             return None
         try:
             in_the_way = [path for path in proposed.paths if self._is_uncommitted(path)]
-        except Held as held:  # the user is in the middle of a rebase, say
+        except TargetBusy as held:  # the user is in the middle of a rebase, say
             return Hold(words.one_line(str(held), 400))
         if not in_the_way:
             return None

@@ -15,7 +15,7 @@ from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 
 
-class Delivered:
+class RunAttachments:
     """Creating this makes the copies. Links are redirected only in what the agent reads, never in the task's file."""
 
     def __init__(self, board: Board, task_file: TaskFile, text: str, folder: RunFolder) -> None:
@@ -23,7 +23,7 @@ class Delivered:
         self._names: dict[Path, str] = {}  # the name of each file's copy
         self._copies: dict[str, str] = {}  # by the path in a link, where the copy is
         self._refusals: dict[str, str] = {}  # by the path in a link, why there is no copy
-        for attachment in lookup.of(board, task_file, text):
+        for attachment in lookup.find_attachments(board, task_file, text):
             if attachment.problem:
                 self._refusals[attachment.link.path] = attachment.problem.cause
             else:
@@ -43,7 +43,7 @@ class Delivered:
             name = re.sub(r'[<>"#?%\\\n]', "_", file.name)
             self._names[file] = unused_name(name, self._names.values())
             with contextlib.suppress(FileNotFoundError):
-                data, _ = files.read_whole(file, lookup.MAX_BYTES)
+                data, _ = files.read_up_to(file, lookup.MAX_BYTES)
                 self._write(self._names[file], data)
         return self._folder / self._names[file]
 
@@ -51,5 +51,5 @@ class Delivered:
         if self._folder.is_symlink() or not self._folder.is_dir():  # the agent may have replaced it
             files.remove(self._folder)
             self._folder.mkdir(exist_ok=True)
-        if files.read_plain(f"{self._folder}/{name}", len(data) + 1) != data:
+        if files.read_regular_file(f"{self._folder}/{name}", len(data) + 1) != data:
             files.atomic_write(self._folder / name, data, durable=False)

@@ -28,17 +28,17 @@ def read(given: Iterable[Path]) -> dict[str, bytes]:
         if problem:
             raise problem
         name = words.printable(file.name).replace("\n", " ") or "attachment"
-        contents[unused_name(name, contents)] = files.read_whole(file, lookup.MAX_BYTES)[0]
+        contents[unused_name(name, contents)] = files.read_up_to(file, lookup.MAX_BYTES)[0]
     return contents
 
 
 def listing(layout: Layout, task_id: str, names: Iterable[str]) -> str:
     """The links to add to the task's text."""
     folder = layout.attachments(task_id).relative_to(layout.root)
-    return "".join(f"\n{links.write(f'../{folder}/{name}')}\n" for name in names)
+    return "".join(f"\n{links.format_link(f'../{folder}/{name}')}\n" for name in names)
 
 
-def keep(layout: Layout, task_id: str, contents: Mapping[str, bytes]) -> None:
+def save(layout: Layout, task_id: str, contents: Mapping[str, bytes]) -> None:
     """Write the attachments. Call this before the task is filed, so that the task cannot start without them."""
     for name, data in contents.items():
         files.atomic_write(layout.make(layout.attachments(task_id)) / name, data)
@@ -46,10 +46,10 @@ def keep(layout: Layout, task_id: str, contents: Mapping[str, bytes]) -> None:
 
 def unused_name(name: str, taken: Collection[str]) -> str:
     """The first of `shot.png`, `shot-2.png` and so on that is not taken."""
-    used = set(map(links.plain_name, taken))
+    used = set(map(links.comparable_name, taken))
     stem, suffix = os.path.splitext(name)
     number = 1
-    while links.plain_name(name) in used:
+    while links.comparable_name(name) in used:
         number += 1
         name = f"{stem}-{number}{suffix}"
     return name

@@ -43,7 +43,7 @@ class Attachment:
     problem: BadAttachment | None = None
 
 
-def of(board: Board, task_file: TaskFile, text: str) -> list[Attachment]:
+def find_attachments(board: Board, task_file: TaskFile, text: str) -> list[Attachment]:
     """The task's attachments: one for each path in the links of `text` that leads to a file which may be attached."""
     search = _Search(board, task_file)
     attachments = []
@@ -65,7 +65,7 @@ def of(board: Board, task_file: TaskFile, text: str) -> list[Attachment]:
 
 def first_problem(board: Board, task_file: TaskFile) -> BadAttachment | None:
     """Why the task cannot start, if a file that it links to is the cause."""
-    for attachment in of(board, task_file, task_file.text()):
+    for attachment in find_attachments(board, task_file, task_file.text()):
         if attachment.problem:
             return attachment.problem
     return None
@@ -112,11 +112,11 @@ def may_attach(layout: Layout, file: Path) -> bool:
 
 def is_linked(board: Board, state: State, name: str, excluding: str) -> bool:
     """Whether a task in this folder, other than `excluding`, needs a file of this name beside it."""
-    for listed in files.names_in(board.layout.folders[state]):
+    for listed in files.list_folder(board.layout.folders[state]):
         task_id = names.task_id(listed)
         if task_id is None or task_id == excluding:
             continue
-        if links.plain_name(name) in board.linked_names(state, listed):
+        if links.comparable_name(name) in board.linked_names(state, listed):
             has_its_own = os.path.exists(board.layout.attachments(task_id) / name)
             if not has_its_own and not board.record(task_id).step:
                 return True
@@ -181,11 +181,11 @@ class _Search:
                 return  # the link is to a task
             wanted.append(f"{link.path}.md")
         for path in wanted:
-            for file in self._all_files.get(links.plain_name(os.path.basename(path)), []):
+            for file in self._all_files.get(links.comparable_name(os.path.basename(path)), []):
                 # Many tasks have a PLAN.md in their notes, and a markdown link to that name means none of them.
                 if link.kind != "wiki" and Path(file).parent.parent.is_relative_to(self._layout.notes):
                     continue
-                if links.plain_name(file).endswith(f"/{links.plain_name(path)}"):
+                if links.comparable_name(file).endswith(f"/{links.comparable_name(path)}"):
                     yield Path(file)
 
     @cached_property
@@ -196,5 +196,5 @@ class _Search:
             visible = [name for name in subfolders if not name.startswith(".")]
             subfolders[:] = sorted(visible, key=lambda name: (name == "notes", name))
             for name in file_names:
-                found.setdefault(links.plain_name(name), []).append(f"{folder}/{name}")
+                found.setdefault(links.comparable_name(name), []).append(f"{folder}/{name}")
         return found

@@ -34,7 +34,9 @@ class CopiedAttachments:
         lines = []
         for path in self.displaced:
             name = markdown.inline(os.path.basename(path))
-            lines.append(f"\nThe {name} in this folder is another file. This task's is {links.write(f'../{path}')}\n")
+            lines.append(
+                f"\nThe {name} in this folder is another file. This task's is {links.format_link(f'../{path}')}\n"
+            )
         return "".join(lines)
 
 
@@ -44,14 +46,14 @@ def copy_ahead(board: Board, task_file: TaskFile, to: State) -> CopiedAttachment
     copied = CopiedAttachments()
     if task_file.record.step:  # a step uses its parent's attachments
         return copied
-    attachments = lookup.of(board, task_file, task_file.text())
+    attachments = lookup.find_attachments(board, task_file, task_file.text())
     staying = {attachment.file for attachment in attachments if not attachment.travels}
     for attachment in attachments:
         if attachment.problem or not attachment.travels:
             continue
         signature = files.signature(attachment.file)
         try:
-            data, writing = files.read_whole(attachment.file, lookup.MAX_BYTES)
+            data, writing = files.read_up_to(attachment.file, lookup.MAX_BYTES)
         except FileNotFoundError:
             continue
         if writing or signature is None:  # the file stays where it is until the task's next move
@@ -75,7 +77,7 @@ def _write_copy(layout: Layout, place: Path, data: bytes, overwrite: bool = Fals
         return False
     try:
         if os.path.lexists(place):
-            if files.read_whole(place, len(data) + 1)[0] == data:
+            if files.read_up_to(place, len(data) + 1)[0] == data:
                 return True
             if not overwrite:
                 return False

@@ -18,15 +18,11 @@ from mdfleet.model.events import PERSON, Event
 from mdfleet.model.states import Move, State
 from mdfleet.model.verbs import Verb
 from mdfleet.store.audit import manual_changes, messages, mirror, reader, recovery, staging
-from mdfleet.store.audit.messages import TASK_TRAILER as TRAILER
-from mdfleet.store.audit.reader import task_history as history
-from mdfleet.store.audit.repository import is_large, queue_git, task_at
+from mdfleet.store.audit.repository import queue_git, task_at
 from mdfleet.store.board import Board
 from mdfleet.store.notes import index
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
 from mdfleet.system.locks import Lock
-
-__all__ = ["TRAILER", "commit", "history", "is_large", "lock", "queue_git"]
 
 # A message mentions the notes' index only if nothing else changed.
 _REINDEXED = Event("", Verb.INDEXED, "", "its notes")
@@ -45,7 +41,7 @@ def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False)
     """
     layout = board.layout
     if not layout.present:
-        raise locate.vanished(layout)
+        raise locate.vanished_error(layout)
     with lock(layout):
         was_interrupted = recovery.marker_path(layout).exists()
         if was_interrupted:
@@ -77,7 +73,7 @@ def _find_changes(board: Board, unsettled: Collection[str], patient: bool) -> se
         return changed
     time.sleep(SAVE_GRACE)
     if not board.layout.present:
-        raise locate.vanished(board.layout)
+        raise locate.vanished_error(board.layout)
     return staging.changed_paths(board.layout, unsettled)
 
 

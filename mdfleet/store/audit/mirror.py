@@ -39,7 +39,7 @@ def update(layout: Layout, commit: str) -> None:
 
 def repack_if_needed(layout: Layout) -> None:
     """Combine recent objects in the mirror and the queue. Unlike `git gc`, this leaves most of the history alone."""
-    packs = [name for name in files.names_in(layout.mirror / "objects/pack") if name.endswith(".idx")]
+    packs = [name for name in files.list_folder(layout.mirror / "objects/pack") if name.endswith(".idx")]
     if len(packs) <= _MAX_PACKS:
         return
     for git in (queue_git(layout), _mirror_git(layout.mirror)):

@@ -49,7 +49,7 @@ def read(path: Path, limit: int) -> str:
     try:
         if path.is_symlink():
             return ""
-        data = files.read_whole(path, limit)[0]
+        data = files.read_up_to(path, limit)[0]
     except OSError:
         return ""
     return data.decode("utf-8-sig", errors="replace")

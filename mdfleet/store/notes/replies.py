@@ -25,10 +25,10 @@ def is_reply(file_name: str) -> bool:
 def list_replies(layout: Layout, task_id: str) -> list[Path]:
     """The files of a task's replies, oldest first."""
     folder = layout.notes / task_id
-    return [folder / name for name in sorted(files.names_in(folder)) if is_reply(name)]
+    return [folder / name for name in sorted(files.list_folder(folder)) if is_reply(name)]
 
 
-def keep(layout: Layout, task: Task, run: RunRecord, text: str) -> None:
+def save_reply(layout: Layout, task: Task, run: RunRecord, text: str) -> None:
     """Save a run's reply, unless it is saved already."""
     # The file is named for the run's start. A run's number would recur when a workflow spawns a step's name again.
     started = datetime.fromtimestamp(run.started, UTC)

@@ -38,7 +38,7 @@ class Hit:
     score: float
 
 
-def places(board: Board) -> Iterator[str]:
+def searched_paths(board: Board) -> Iterator[str]:
     """The path within the queue of every file that is searched."""
     root = f"{board.layout.root}/"
     for top in (*State, "notes"):
@@ -59,7 +59,7 @@ def read(board: Board, path: str) -> str:
     return artifacts.read(board.layout.root / path, MAX_BYTES)
 
 
-def owner(path: str) -> str | None:
+def owning_task(path: str) -> str | None:
     """The id of the task whose file or note this is."""
     return task_at(path) or artifacts.task_of(path)
 
@@ -67,7 +67,7 @@ def owner(path: str) -> str | None:
 def find(board: Board, query: str, limit: int, censor: Censor) -> list[Hit]:
     """The files that contain every word of the query, best first."""
     terms = list(dict.fromkeys(query.lower().split()))
-    paths = list(places(board))
+    paths = list(searched_paths(board))
     files_with_term: Counter[str] = Counter()
     matches: dict[str, str] = {}
     for path in paths:
@@ -120,7 +120,7 @@ def _score(path: str, text: str, rarity: Mapping[str, float]) -> float:
 
 
 def _make_hit(board: Board, path: str, text: str, terms: Sequence[str], score: float) -> Hit:
-    task_id = owner(path)
+    task_id = owning_task(path)
     task_file = board.get(task_id) if task_id else None
     heading = markdown.first_heading(artifacts.strip_frontmatter(text))
     return Hit(

@@ -53,7 +53,7 @@ def _merge_texts(ours: bytes, theirs: bytes, base_size: int, base_digest: str) -
     if files.digest(base) == base_digest and _may_replace(base, theirs):
         if not appended:
             return theirs
-        return theirs + edit.appendix(theirs, "") + appended
+        return theirs + edit.bytes_to_append(theirs, "") + appended
     if ours.startswith(theirs.rstrip()):
         return ours
     return None
@@ -116,7 +116,10 @@ def _repeats(copy: TaskFile, finished: TaskFile | None) -> bool:
     if finished is None:
         return False
     text = finished.text()
-    return markdown.fingerprint(copy.text()) in (markdown.fingerprint(text), markdown.fingerprint(markdown.head(text)))
+    return markdown.fingerprint(copy.text()) in (
+        markdown.fingerprint(text),
+        markdown.fingerprint(markdown.without_sections(text)),
+    )
 
 
 def _ask_whether_to_run(board: Board, task_id: str, question: str) -> None:

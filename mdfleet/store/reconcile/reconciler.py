@@ -34,8 +34,8 @@ class Reconciler:
     def __init__(self, board: Board) -> None:
         self.board = board
         self.unsettled: dict[str, float] = {}  # for each file that is being edited, the seconds to wait, by path
-        self.typing: set[str] = set()  # the ids of those files
-        self.next_look = math.inf  # seconds until something falls due
+        self.being_edited: set[str] = set()  # the ids of those files
+        self.next_due = math.inf  # seconds until something falls due
         self._debouncer = Debouncer()
         self._scanner = LazyScanner(board)
         self._missing_since: dict[str, float] = {}
@@ -45,7 +45,9 @@ class Reconciler:
         """Whether something will happen without the user doing more."""
         return bool(self._missing_since) or any(wait < math.inf for wait in self.unsettled.values())
 
-    def snapshot(self, now: float, busy: Collection[str] = (), touched: Collection[str] | None = None) -> BoardSnapshot:
+    def reconcile(
+        self, now: float, busy: Collection[str] = (), touched: Collection[str] | None = None
+    ) -> BoardSnapshot:
         """Act until the board is in order, and return a snapshot of it.
 
         `now` is on the monotonic clock. The `busy` tasks still have a process that must be stopped first.
@@ -58,7 +60,7 @@ class Reconciler:
                 performed = journal.performed
                 self._reconcile(snapshot, now, busy)
                 if journal.performed == performed:
-                    self._scanner.skip_waiting(snapshot, self.typing)
+                    self._scanner.skip_waiting(snapshot, self.being_edited)
                     return snapshot
             logger.debug("the board is still not in order after %d passes", _MAX_PASSES)
             return self._scanner.snapshot(touched)
@@ -68,11 +70,11 @@ class Reconciler:
         postponed = self.board.journal.postponed_ids()
         self._find_unsettled(snapshot, now, postponed)
         left_alone = {*busy, *postponed}
-        for stray in snapshot.scan.strays:
+        for stray in snapshot.scan.duplicates:
             if stray.place not in self.unsettled:
                 with _skipping_if_changed(stray.id):
                     self._resolve_stray(stray)
-        for task_file in snapshot.scan.entries.values():
+        for task_file in snapshot.scan.task_files.values():
             if task_file.id not in left_alone and not task_file.writing and not task_file.empty:
                 with _skipping_if_changed(task_file.id):
                     self._reconcile_task(task_file, snapshot)
@@ -80,7 +82,7 @@ class Reconciler:
 
     def _find_unsettled(self, snapshot: BoardSnapshot, now: float, postponed: Collection[str]) -> None:
         scan = snapshot.scan
-        task_files = [*scan.entries.values(), *scan.strays]
+        task_files = [*scan.task_files.values(), *scan.duplicates]
         self._debouncer.observe(task_files, scan.unread, now)
         unsettled = {}
         typing = set()
@@ -94,8 +96,8 @@ class Reconciler:
         if unsettled.keys() != self.unsettled.keys():
             logger.debug("files that are being edited: %s", sorted(unsettled))
         self.unsettled = unsettled
-        self.typing = typing
-        self.next_look = min(unsettled.values(), default=math.inf)
+        self.being_edited = typing
+        self.next_due = min(unsettled.values(), default=math.inf)
 
     def _resolve_stray(self, stray: TaskFile) -> None:
         task_file = self.board.require(stray.id)
@@ -142,24 +144,24 @@ class Reconciler:
             actions.answer(self.board, task_file, task_file.answer, PERSON, written=True)
         elif question.held_by:
             if task_file.id not in snapshot.problems and not snapshot.unclear_keys(task_file):
-                self.board.move(task_file, Move.UNBLOCK, PERSON, "no key holds it now", actions.MENDED)
+                self.board.move(task_file, Move.UNBLOCK, PERSON, "no key holds it now", actions.FIXED_SECTION)
         elif question.kind is Block.BUDGET and task_file.id in snapshot.resolved:
             budget = snapshot.resolved[task_file.id].budget
             if not budget or not totals(task_file.record.runs).exhausts(budget):
                 why = f"its budget is now {budget or 'unlimited'}"
-                self.board.move(task_file, Move.UNBLOCK, PERSON, why, actions.MENDED)
+                self.board.move(task_file, Move.UNBLOCK, PERSON, why, actions.FIXED_SECTION)
         elif question.default is not None:
             if question.default_at <= snapshot.now:
                 actions.answer_by_default(self.board, task_file)
             else:
-                self.next_look = min(self.next_look, question.default_at - snapshot.now)
+                self.next_due = min(self.next_due, question.default_at - snapshot.now)
 
     def _recheck_broken(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
         """Unblock an invalid task once it is fixed. If it has a different problem, say so in its file."""
         problem = snapshot.problems.get(task_file.id) or lookup.first_problem(self.board, task_file)
         reported = task_file.record.question.text or ""
         if problem is None:
-            section = actions.MENDED if task_file.question else ""
+            section = actions.FIXED_SECTION if task_file.question else ""
             self.board.move(task_file, Move.UNBLOCK, PERSON, section=section)
         elif not reported.startswith(problem.cause):
             actions.block(self.board, task_file, Block.BROKEN, SUPERVISOR, str(problem))
@@ -168,7 +170,7 @@ class Reconciler:
         """Finish or cancel the started tasks whose files the user has moved to `done/` or deleted."""
         started = {folder.task_id for folder in RunFolder.all(self.board.layout)}
         missing_since = {}
-        for task_id in started - snapshot.scan.entries.keys() - left_alone:
+        for task_id in started - snapshot.scan.task_files.keys() - left_alone:
             record = self.board.record(task_id)
             if record.state in (None, State.DONE):
                 continue
@@ -178,18 +180,18 @@ class Reconciler:
                 logger.debug("%s: its file is missing; waiting in case an editor puts it back", task_id)
                 missing_since[task_id] = since
             elif task_file is None:
-                why = f"its file was deleted; {actions.work_kept(record)}"
+                why = f"its file was deleted; {actions.describe_kept_work(record)}"
                 self.board.move_deleted(task_id, Move.CANCEL, PERSON, why)
             elif task_file.state is State.DONE:
                 with contextlib.suppress(Stale):
                     self._finish_by_hand(task_file)
         self._missing_since = missing_since
         if missing_since:
-            self.next_look = min(self.next_look, _POLL)
+            self.next_due = min(self.next_due, _POLL)
 
     def _finish_by_hand(self, task_file: TaskFile) -> None:
         record = task_file.record
-        why = f"marked done by hand; {actions.work_kept(record)}"
+        why = f"marked done by hand; {actions.describe_kept_work(record)}"
         work = replace(record.work, commit="")
         landing = replace(record.landing, commit=None, branch=None)
         self.board.move(task_file, Move.FINISH, PERSON, why, record=replace(record, work=work, landing=landing))

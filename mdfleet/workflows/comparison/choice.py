@@ -6,28 +6,28 @@ from collections.abc import Callable, Mapping, Sequence
 
 from mdfleet import words
 from mdfleet.errors import MdfleetError
-from mdfleet.workflows.comparison.state import Rival
+from mdfleet.workflows.comparison.state import ComparisonEntry
 
 
 class Undecided(MdfleetError):
     """A rule or an answer does not single out one entry."""
 
 
-def _lines_changed(entry: Rival) -> int | None:
+def _lines_changed(entry: ComparisonEntry) -> int | None:
     if entry.size is None:
         return None
     return entry.size.added + entry.size.removed
 
 
 # Each rule picks the entry with the lowest figure. None means that the figure is unknown.
-_RULES: Mapping[str, Callable[[Rival], float | None]] = {
+_RULES: Mapping[str, Callable[[ComparisonEntry], float | None]] = {
     "cheapest": lambda entry: entry.usage.cost_usd,
     "fastest": lambda entry: entry.seconds,
     "smallest": _lines_changed,
 }
 
 
-def by_rule(entries: Sequence[Rival], rule: str) -> Rival:
+def by_rule(entries: Sequence[ComparisonEntry], rule: str) -> ComparisonEntry:
     """Pick the best of the entries that changed something and pass. A tie goes to the entry that is listed first."""
     passing = [entry for entry in entries if entry.passes]
     if not passing:
@@ -43,7 +43,7 @@ def by_rule(entries: Sequence[Rival], rule: str) -> Rival:
     return best
 
 
-def by_answer(entries: Sequence[Rival], answer: str) -> Rival:
+def by_answer(entries: Sequence[ComparisonEntry], answer: str) -> ComparisonEntry:
     """Pick by a label, a step's name, a number, an agent that has only one entry, or a rule, tried in that order."""
     typed = words.one_line(answer).strip("-*`'\".! ").casefold()
     by_label = [entry for entry in entries if entry.label.casefold() == typed]
@@ -62,5 +62,5 @@ def by_answer(entries: Sequence[Rival], answer: str) -> Rival:
     raise Undecided(f"`{words.one_line(answer, 80)}` names no entry", fix)
 
 
-def list_labels(entries: Sequence[Rival]) -> str:
+def list_labels(entries: Sequence[ComparisonEntry]) -> str:
     return words.listing((entry.label for entry in entries), 20)

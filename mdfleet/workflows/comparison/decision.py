@@ -7,7 +7,7 @@ from dataclasses import replace
 from mdfleet.model import markdown
 from mdfleet.model.record import Record
 from mdfleet.workflows.comparison import choice, report, task_text
-from mdfleet.workflows.comparison.state import ComparisonState, Rival, listed_labels
+from mdfleet.workflows.comparison.state import ComparisonEntry, ComparisonState, listed_labels
 from mdfleet.workflows.context import WorkflowContext
 
 
@@ -17,9 +17,9 @@ def decide(context: WorkflowContext, state: ComparisonState) -> None:
     answer = task_text.read_pick(text, state.old_questions)
     try:
         if answer:
-            _hand_in(context, state, choice.by_answer(state.rivals, answer), text, rule=None)
+            _hand_in(context, state, choice.by_answer(state.entries, answer), text, rule=None)
         elif task.pick:
-            still_listed = [entry for entry in state.rivals if entry.label in listed_labels(task)]
+            still_listed = [entry for entry in state.entries if entry.label in listed_labels(task)]
             _hand_in(context, state, choice.by_rule(still_listed, task.pick), text, rule=task.pick)
         else:
             _ask_for_pick(context, state)
@@ -35,17 +35,19 @@ def _ask_for_pick(context: WorkflowContext, state: ComparisonState, problem: str
         " An entry that did not pass goes back to its agent first,"
         f' as does any note from `mdfleet send {context.parent.id} "..."`.'
     )
-    labels = [entry.label for entry in state.rivals]
+    labels = [entry.label for entry in state.entries]
     context.show_progress("")
     context.ask(question, *report.render_paragraphs(state), how_to_answer, options=labels)
 
 
-def _hand_in(context: WorkflowContext, state: ComparisonState, winner: Rival, text: str, rule: str | None) -> None:
+def _hand_in(
+    context: WorkflowContext, state: ComparisonState, winner: ComparisonEntry, text: str, rule: str | None
+) -> None:
     state.winner = winner.label
     context.save_state(state)
     _write_report(context, state)
 
-    verdict = f"Of {choice.list_labels(state.rivals)}, {winner.label} was picked"
+    verdict = f"Of {choice.list_labels(state.entries)}, {winner.label} was picked"
     if rule:
         verdict += f" as the {rule}"
     summary = f"{winner.summary}\n\n{verdict}.".strip()

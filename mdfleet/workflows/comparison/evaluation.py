@@ -57,7 +57,7 @@ def _run_checks(context: WorkflowContext, work: str) -> Evaluation:
 
     checker = Checker(context.board, parent.record.claim.repo, f"{parent.id} entries", context.is_cancelled)
     try:
-        failure = checker.surely(work, checks)
+        failure = checker.confirmed_failure(work, checks)
     finally:
         # The worktree is deleted, so that no entry passes because of files that another entry's check left there.
         checker.dispose()

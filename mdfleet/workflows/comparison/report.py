@@ -7,20 +7,20 @@ from typing import Any
 from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.usage import Usage
-from mdfleet.workflows.comparison.state import ComparisonState, DiffSize, Rival
+from mdfleet.workflows.comparison.state import ComparisonEntry, ComparisonState, DiffSize
 
 HEADINGS = ("#", "Agent", "Check", "Diff", "Tokens", "Cost", "Time")
 
 
-def rows(state: ComparisonState) -> list[list[str]]:
+def table_rows(state: ComparisonState) -> list[list[str]]:
     """One row for each entry, with a cell for each of the HEADINGS."""
     table = []
-    for number, entry in enumerate(state.rivals, 1):
+    for number, entry in enumerate(state.entries, 1):
         label = entry.label
         if label == state.winner:
             label += " (picked)"
         usage = entry.usage
-        tokens = "unknown" if usage.tokens is None else words.amount(usage.tokens)
+        tokens = "unknown" if usage.tokens is None else words.short_count(usage.tokens)
         duration = "none" if entry.seconds is None else words.duration(entry.seconds)
         result = entry.result or "not yet"
         table.append([str(number), label, result, _format_size(entry.size), tokens, _format_cost(usage), duration])
@@ -29,8 +29,8 @@ def rows(state: ComparisonState) -> list[list[str]]:
 
 def render_paragraphs(state: ComparisonState) -> list[str]:
     """The table in markdown, followed by each entry's note, summary and check output."""
-    paragraphs = [markdown.table(HEADINGS, rows(state))]
-    for entry in state.rivals:
+    paragraphs = [markdown.table(HEADINGS, table_rows(state))]
+    for entry in state.entries:
         paragraphs.append(_introduce(entry))
         paragraphs.append(markdown.quote(entry.summary, 1500))
         paragraphs.append(markdown.code(entry.check_output))
@@ -43,7 +43,7 @@ def render_page(title: str, state: ComparisonState) -> str:
     return "\n\n".join([heading, base, *render_paragraphs(state)]) + "\n"
 
 
-def describe(state: ComparisonState, entry: Rival) -> dict[str, Any]:
+def describe_entry(state: ComparisonState, entry: ComparisonEntry) -> dict[str, Any]:
     """An entry as JSON. The keys are public."""
     model: str | None = entry.label.partition(":")[2] or None
     if not model and entry.runs:
@@ -53,7 +53,7 @@ def describe(state: ComparisonState, entry: Rival) -> dict[str, Any]:
         files, added, removed = entry.size.files, entry.size.added, entry.size.removed
     usage = entry.usage
     return {
-        "number": state.rivals.index(entry) + 1,
+        "number": state.entries.index(entry) + 1,
         "label": entry.label,
         "agent": entry.agent,
         "model": model,
@@ -73,7 +73,7 @@ def describe(state: ComparisonState, entry: Rival) -> dict[str, Any]:
     }
 
 
-def _introduce(entry: Rival) -> str:
+def _introduce(entry: ComparisonEntry) -> str:
     parts = [f"**{markdown.escape(entry.label)}**:"]
     if entry.note:
         parts.append(entry.note)

@@ -9,10 +9,10 @@ from mdfleet.git.pools import pool_of
 from mdfleet.model.states import State
 from mdfleet.store import spend
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import View
 from mdfleet.workflows.comparison.evaluation import measure_diff
-from mdfleet.workflows.comparison.state import ComparisonState, Rival
+from mdfleet.workflows.comparison.state import ComparisonEntry, ComparisonState
 from mdfleet.workflows.context import load_state
 
 
@@ -24,11 +24,11 @@ def read(board: Board, parent: TaskFile) -> ComparisonState:
         raise MdfleetError(f"{parent.id} is not a comparison", "A task is one if it lists agents: `agent: [a, b]`.")
 
     state = msgspec.convert(load_state(board, parent), ComparisonState)
-    if parent.leads:
+    if parent.runs_workflow:
         state.winner = None
         state.add_missing_entries(parent.task)
 
-    unfinished = [entry for entry in state.rivals if not entry.result]
+    unfinished = [entry for entry in state.entries if not entry.result]
     if unfinished:
         view = View(board)
         for entry in unfinished:
@@ -36,11 +36,11 @@ def read(board: Board, parent: TaskFile) -> ComparisonState:
     return state
 
 
-def _fill_in_progress(view: View, parent: TaskFile, base: str, entry: Rival) -> None:
+def _fill_in_progress(view: View, parent: TaskFile, base: str, entry: ComparisonEntry) -> None:
     board = view.board
     step = board.get(f"{parent.id}.{entry.name}")
     if step is None or step.record.step is None:
-        entry.note = "cancelled" if entry.hired else "not started"
+        entry.note = "cancelled" if entry.spawned else "not started"
         return
 
     record = step.record

@@ -31,12 +31,12 @@ class DiffSize(msgspec.Struct, frozen=True):
     removed: int
 
 
-class Rival(msgspec.Struct):
+class ComparisonEntry(msgspec.Struct):
     """One agent's entry in a comparison."""
 
     label: str  # The label is `agent` or `agent:model`.
     name: str  # The entry's step has this name.
-    hired: bool = msgspec.field(default=False, name="hired")  # Its step has been spawned.
+    spawned: bool = msgspec.field(default=False, name="hired")  # Its step has been spawned.
     # The step's ref is copied here, because the record of a cancelled step forgets it.
     step_ref: str = msgspec.field(default="", name="saved_on")
     runs: tuple[RunRecord, ...] = ()
@@ -84,22 +84,22 @@ class ComparisonState(msgspec.Struct):
     check: str | None = None  # This is the task's own `check` key.
     began: float = 0.0
     old_questions: int = 0  # An earlier run of the task left this many questions in its file.
-    rivals: list[Rival] = msgspec.field(default_factory=list, name="rivals")
+    entries: list[ComparisonEntry] = msgspec.field(default_factory=list, name="rivals")
     winner: str | None = None  # The winner is given by its label.
 
     def add_missing_entries(self, task: Task) -> None:
         """Add an entry for each of the task's agents that has none yet."""
-        known = {entry.label for entry in self.rivals}
+        known = {entry.label for entry in self.entries}
         for label in listed_labels(task):
             if label not in known:
-                self.rivals.append(Rival(label, self._unused_step_name(label)))
+                self.entries.append(ComparisonEntry(label, self._unused_step_name(label)))
 
     def _unused_step_name(self, label: str) -> str:
         slug = re.sub(r"[^a-z0-9]+", "-", label.lower())
         name = slug[:_LONGEST_STEP_NAME].strip("-") or "entry"
-        taken = {entry.name for entry in self.rivals}
+        taken = {entry.name for entry in self.entries}
         while name in taken:
-            name += f"-{len(self.rivals) + 1}"
+            name += f"-{len(self.entries) + 1}"
         return name
 
 

@@ -14,8 +14,8 @@ PICK_QUESTION = "Which entry should land?"
 
 def read_instructions(text: str) -> str:
     """Collect all that is meant for an agent: the body, the messages, and advice that was typed to resume the task."""
-    body = frontmatter.read(markdown.head(text), SCHEMA).body
-    automatic_answer = markdown.sections(actions.MENDED)[0]
+    body = frontmatter.read(markdown.without_sections(text), SCHEMA).body
+    automatic_answer = markdown.sections(actions.FIXED_SECTION)[0]
     end_of_file = Section("", "")
 
     parts = [body]

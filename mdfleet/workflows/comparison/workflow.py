@@ -9,10 +9,10 @@ from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.store.board import Stale
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.comparison import decision, task_text
 from mdfleet.workflows.comparison.evaluation import Evaluation, evaluate, measure_diff
-from mdfleet.workflows.comparison.state import ComparisonState, EntryResult, Rival, listed_labels
+from mdfleet.workflows.comparison.state import ComparisonEntry, ComparisonState, EntryResult, listed_labels
 from mdfleet.workflows.context import WorkflowContext
 
 
@@ -26,34 +26,36 @@ class ComparisonWorkflow:
         state.winner = None
         state.add_missing_entries(context.parent.task)
         context.save_state(state)  # The base must be saved before any step is spawned on it.
-        for entry in state.rivals:
+        for entry in state.entries:
             self._advance_entry(context, state, entry)
         context.save_state(state)
 
-        waiting = [entry.label for entry in state.rivals if not entry.result]
+        waiting = [entry.label for entry in state.entries if not entry.result]
         if waiting:
-            total = len(state.rivals)
+            total = len(state.entries)
             done = total - len(waiting)
             context.show_progress(f"{done} of {total} entries are in; waiting for {words.listing(waiting)}")
         elif context.steps.all_absorbed():
             decision.decide(context, state)
 
-    def _advance_entry(self, context: WorkflowContext, state: ComparisonState, entry: Rival) -> None:
+    def _advance_entry(self, context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry) -> None:
         step = context.steps.get(entry.name)
         if entry.result:
             context.steps.dismiss(entry.name, entry.result)
         elif step:
-            entry.hired = True
+            entry.spawned = True
             entry.step_ref = step.record.claim.ref
             self._advance_step(context, state, entry, step)
         elif context.steps.is_listed(entry.name):
             return  # The step's last run is ending, or an editor is saving its file.
-        elif entry.hired or entry.label not in listed_labels(context.parent.task):
+        elif entry.spawned or entry.label not in listed_labels(context.parent.task):
             _record_cancellation(context, state, entry)
         else:
-            entry.hired = _spawn(context, state, entry)
+            entry.spawned = _spawn(context, state, entry)
 
-    def _advance_step(self, context: WorkflowContext, state: ComparisonState, entry: Rival, step: TaskFile) -> None:
+    def _advance_step(
+        self, context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry, step: TaskFile
+    ) -> None:
         record = step.record
         if entry.label not in listed_labels(context.parent.task) or step.state is State.DONE:
             context.steps.dismiss(entry.name, "it was taken out of the comparison")
@@ -67,7 +69,7 @@ class ComparisonWorkflow:
             _record_result(context, state, entry, step, Evaluation(EntryResult.CRASHED, note))
 
     def _advance_submitted(
-        self, context: WorkflowContext, state: ComparisonState, entry: Rival, step: TaskFile
+        self, context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry, step: TaskFile
     ) -> None:
         work = step.record.work
         if markdown.fingerprint(step.text()) != work.instructions:
@@ -93,7 +95,7 @@ def _initial_state(context: WorkflowContext) -> ComparisonState:
     )
 
 
-def _spawn(context: WorkflowContext, state: ComparisonState, entry: Rival) -> bool:
+def _spawn(context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry) -> bool:
     title = context.parent.task.title
     text = state.instructions
     first_line, _, rest = text.partition("\n")
@@ -105,7 +107,7 @@ def _spawn(context: WorkflowContext, state: ComparisonState, entry: Rival) -> bo
 
 
 def _record_result(
-    context: WorkflowContext, state: ComparisonState, entry: Rival, step: TaskFile, evaluation: Evaluation
+    context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry, step: TaskFile, evaluation: Evaluation
 ) -> None:
     """Save an entry's result and dismiss its step, unless the step has changed since it was read."""
     entry.runs = step.record.runs
@@ -123,9 +125,9 @@ def _record_result(
         context.steps.dismiss(entry.name, evaluation.result)
 
 
-def _record_cancellation(context: WorkflowContext, state: ComparisonState, entry: Rival) -> None:
+def _record_cancellation(context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry) -> None:
     """Recover what a cancelled step left behind: its runs are among the parent's, and its work is on its ref."""
-    attributed = {run.started for other in state.rivals for run in other.runs}
+    attributed = {run.started for other in state.entries for run in other.runs}
     unattributed = [run for run in context.board.record(context.parent.id).runs if run.started not in attributed]
     entry.runs = tuple(run for run in unattributed if run.started >= state.began and run.agent == entry.agent)
     if entry.step_ref:
@@ -133,7 +135,7 @@ def _record_cancellation(context: WorkflowContext, state: ComparisonState, entry
     entry.result = EntryResult.CANCELLED
 
 
-def _save_work(context: WorkflowContext, state: ComparisonState, entry: Rival, commit: str | None) -> None:
+def _save_work(context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry, commit: str | None) -> None:
     """Keep an entry's work as one commit on the base, under a ref of its own."""
     if not commit:
         return

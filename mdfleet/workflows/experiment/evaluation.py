@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.usage import totals
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import report
 from mdfleet.workflows.experiment.measurer import MeasurementFailed, Measurer, borrow_measurer
@@ -83,7 +83,7 @@ class _TrialEvaluation:
         measurer.check(self._row.commit)
         first = measurer.sample(self._row.commit)
         self._row = replace(self._row, samples=[first])
-        if not self._state.judge(self._min_gain, against=self._base).is_promising(first):
+        if not self._state.make_judge(self._min_gain, against=self._base).is_promising(first):
             note = "no gain"
             if self._min_gain:
                 note += f" of {self._min_gain:g}"
@@ -118,7 +118,7 @@ class _TrialEvaluation:
 
     def _confirm(self, measurer: Measurer, known: float | None) -> None:
         sampler = partial(measurer.sample, self._row.commit)
-        confirmation = self._state.judge(self._min_gain).confirm(sampler, known)
+        confirmation = self._state.make_judge(self._min_gain).confirm(sampler, known)
         self._row = replace(self._row, samples=confirmation.samples)
         if confirmation.keep:
             self._finish(TrialStatus.KEEP, "", measurer.last_output)
@@ -132,7 +132,7 @@ class _TrialEvaluation:
             self._shared.save(self._context)
             diff = words.shorten(self._context.repo.diff(self._base, self._row.commit), 20_000)
             details = (
-                f"The worktree now holds that new best, which scores {self._state.shown(self._state.best)}. "
+                f"The worktree now holds that new best, which scores {self._state.format_score(self._state.best)}. "
                 f"Your hypothesis was: {markdown.escape(self._row.hypothesis)}\n\n{markdown.code(diff, 'diff')}"
             )
             self._context.steps.restart(self._step, best, _REDO, details)

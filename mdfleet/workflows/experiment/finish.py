@@ -28,7 +28,7 @@ def finish_experiment(context: WorkflowContext, shared: SharedState) -> None:
     state = shared.state
     baseline = state.baseline.commit
     summary = report.render_summary(state)
-    question, answer = markdown.exchange(context.parent.text())
+    question, answer = markdown.question_and_answer(context.parent.text())
     was_asked = state.asked and _QUESTION in (question or "")
 
     if state.doubt is None:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.checks import check
-from mdfleet.checks.checker import Checker, Checkers
+from mdfleet.checks.checker import Checker, CheckerPool
 from mdfleet.checks.runner import Job, JobCommand
-from mdfleet.errors import Unmet
+from mdfleet.errors import NeedsUnmet
 from mdfleet.model.states import Block
 from mdfleet.store.board import Stale
 from mdfleet.workflows.context import WorkflowContext
@@ -59,7 +59,7 @@ class Measurer:
 
     def check(self, commit: str) -> None:
         checks = check.all_checks(self._context.parent, self._context.resolved)
-        failure = self._checker.surely(commit, checks)
+        failure = self._checker.confirmed_failure(commit, checks)
         if failure:
             subject = failure.subject[0].lower() + failure.subject[1:]
             raise MeasurementFailed(f"{subject} {failure.ended}", words.tail(failure.ended.tail, _LONGEST_OUTPUT))
@@ -109,17 +109,17 @@ def borrow_measurer(context: WorkflowContext, rules: MetricRules, trial: int, re
     If no node of the cluster can run the jobs, the experiment is blocked and no trial is blamed.
     """
     try:
-        with _checkers(context).borrow() as checker, checker.looking_ahead():
+        with _checkers(context).borrow() as checker, checker.speculating():
             yield Measurer(context, checker, rules, trial, redos)
-    except Unmet as unmet:
+    except NeedsUnmet as unmet:
         fix = f"{unmet.fix} Then move this file back to todo/."
         context.ask(f"It cannot be measured: {unmet.cause}.", fix, kind=Block.FAILED)
         raise Stale(context.parent.id) from None
 
 
 def remove_worktrees(context: WorkflowContext) -> None:
-    _checkers(context).clear_away()
+    _checkers(context).prune()
 
 
-def _checkers(context: WorkflowContext) -> Checkers:
-    return Checkers(context.board, context.parent.record.claim.repo, "bench", context.is_cancelled)
+def _checkers(context: WorkflowContext) -> CheckerPool:
+    return CheckerPool(context.board, context.parent.record.claim.repo, "bench", context.is_cancelled)

@@ -91,7 +91,7 @@ def _fit_axes(state: ExperimentState) -> _Axes:
 
 
 def _scores(state: ExperimentState, rows: Sequence[TrialRow]) -> list[float]:
-    scores = [state.metric(row) for row in rows]
+    scores = [state.mean_score(row) for row in rows]
     return [score for score in scores if score is not None]
 
 
@@ -145,7 +145,7 @@ def _draw_trial(state: ExperimentState, axes: _Axes, index: int, row: TrialRow) 
     description = f"Trial {row.trial}, {state.format_outcome(row)}: {row.hypothesis}"
     tooltip = f"<title>{escape(description)}</title>"
     x = axes.x(index)
-    score = state.metric(row)
+    score = state.mean_score(row)
     if row.status is TrialStatus.DISCARD:
         colour, radius = _GREY, 3.5
     elif score is None:

@@ -22,7 +22,7 @@ folder. Do not ask questions; nobody is there."""
 
 
 def build(instructions: str, state: ExperimentState) -> str:
-    standing = f"Baseline: {state.shown(state.baseline)}. Best so far: {state.shown(state.best)}."
+    standing = f"Baseline: {state.format_score(state.baseline)}. Best so far: {state.format_score(state.best)}."
     if state.noise:
         standing += f" One measurement varies by about {state.noise:.2g}."
     parts = [

@@ -27,7 +27,7 @@ def trial_ref(context: WorkflowContext, trial: int | str) -> str:
     return f"{context.parent.record.claim.ref}-trial-{trial}"
 
 
-def in_order(state: ExperimentState) -> list[TrialRow]:
+def rows_by_trial(state: ExperimentState) -> list[TrialRow]:
     """The rows by trial number. Parallel trials may have been judged in another order."""
     return sorted(state.rows, key=lambda row: row.trial)
 
@@ -35,9 +35,9 @@ def in_order(state: ExperimentState) -> list[TrialRow]:
 def headline(state: ExperimentState) -> str:
     """The result in one line, as in `100 → 88; kept 2 of 5 trials`."""
     gains = len(state.kept) - 1
-    baseline = state.shown(state.baseline)
+    baseline = state.format_score(state.baseline)
     if gains:
-        change = f"{baseline} → {state.shown(state.best)}"
+        change = f"{baseline} → {state.format_score(state.best)}"
     else:
         change = f"no gain on {baseline}"
     return f"{change}; kept {gains} of {words.plural(len(state.rows) - 1, 'trial')}"
@@ -47,7 +47,7 @@ def render_summary(state: ExperimentState) -> str:
     """The text for the commit and the evidence. An agent may read it later, so it leaves the holdout out."""
     lines = [f"The result: {headline(state)}. It stopped because {state.stopped}.", ""]
     for row in state.kept[1:]:
-        lines.append(f"- Trial {row.trial} ({state.shown(row)}): {row.hypothesis}")
+        lines.append(f"- Trial {row.trial} ({state.format_score(row)}): {row.hypothesis}")
     return "\n".join(lines).strip()
 
 
@@ -55,17 +55,19 @@ def render_tsv(state: ExperimentState) -> str:
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerow(_TSV_COLUMNS)
-    for row in in_order(state):
+    for row in rows_by_trial(state):
         hypothesis = row.hypothesis
         if hypothesis.startswith(("=", "+", "-", "@")):
             hypothesis = f"'{hypothesis}"  # A spreadsheet would run a cell that begins like a formula.
         seconds = f"{row.seconds:.1f}"
-        writer.writerow([row.trial, row.commit, state.shown(row), row.status, seconds, row.cost_usd, hypothesis])
+        writer.writerow([row.trial, row.commit, state.format_score(row), row.status, seconds, row.cost_usd, hypothesis])
     return text.getvalue()
 
 
 def _render_page(context: WorkflowContext, state: ExperimentState) -> str:
-    rows = [[str(row.trial), row.status, state.shown(row), row.hypothesis, row.note] for row in in_order(state)]
+    rows = [
+        [str(row.trial), row.status, state.format_score(row), row.hypothesis, row.note] for row in rows_by_trial(state)
+    ]
     parts = [
         f"# {markdown.escape(context.parent.task.title)}",
         f"{headline(state)}.",

@@ -26,7 +26,7 @@ class ScoreParser:
     def begin(self) -> None:
         self._last_match = None
 
-    def hear(self, line: str, stderr: bool) -> None:
+    def on_line(self, line: str, stderr: bool) -> None:
         if stderr:
             return
         for text in words.printable(line[-_LONGEST_LINE:]).split("\n"):

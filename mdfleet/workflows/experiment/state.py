@@ -90,7 +90,7 @@ class ExperimentState(msgspec.Struct):
     @property
     def noise(self) -> float:
         """The standard deviation of one measurement. It is 0 for a deterministic metric."""
-        return self.judge().noise
+        return self.make_judge().noise
 
     def find_row(self, trial: int) -> TrialRow | None:
         for row in self.rows:
@@ -98,7 +98,7 @@ class ExperimentState(msgspec.Struct):
                 return row
         return None
 
-    def judge(self, min_gain: float = 0.0, against: str | None = None) -> Judge:
+    def make_judge(self, min_gain: float = 0.0, against: str | None = None) -> Judge:
         """Make a Judge that compares with the best commit so far, or with the earlier best commit `against`."""
         samples = []
         for row in self.kept:
@@ -107,15 +107,15 @@ class ExperimentState(msgspec.Struct):
                 break
         return _cached_judge(tuple(samples), min_gain)
 
-    def metric(self, row: TrialRow) -> float | None:
+    def mean_score(self, row: TrialRow) -> float | None:
         """A trial's mean score, with the sign that the metric printed."""
         if not row.samples:
             return None
         return self.rules.goal * fmean(row.samples) + 0.0  # Adding zero turns -0.0 into 0.0.
 
-    def shown(self, row: TrialRow) -> str:
+    def format_score(self, row: TrialRow) -> str:
         """A trial's score as text, which is empty if the trial has no score."""
-        score = self.metric(row)
+        score = self.mean_score(row)
         if score is None:
             return ""
         return self.format_number(score)
@@ -134,7 +134,7 @@ class ExperimentState(msgspec.Struct):
         """A trial's status, score and note, as in `discard 0.91 (no gain)`."""
         parts = [str(row.status)]
         if row.samples:
-            parts.append(self.shown(row))
+            parts.append(self.format_score(row))
         if row.note:
             parts.append(f"({words.shorten(row.note, 300)})")
         return " ".join(parts)

@@ -6,7 +6,7 @@ import math
 from statistics import fmean
 
 from mdfleet import words
-from mdfleet.model import values
+from mdfleet.model import times
 from mdfleet.model.experiment import Experiment
 from mdfleet.model.usage import Usage
 from mdfleet.model.values import Budget
@@ -36,7 +36,7 @@ def reason_to_stop(
         return f"it reached {keys.reach:g}"
     if judged >= max(limit, state.trials_spawned):
         return f"it ran its {words.plural(judged, 'trial')}"
-    if keys.until and now >= values.deadline(keys.until, filed):
+    if keys.until and now >= times.parse_deadline(keys.until, filed):
         return f"its time was up ({keys.until})"
     if spent_budget:
         return f"its budget of {spent_budget} was spent"

@@ -7,7 +7,7 @@ from functools import partial
 
 from mdfleet.model.states import Block, Phase, State
 from mdfleet.model.usage import Usage
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import resources
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import evaluation, prompt, stopping

@@ -11,10 +11,10 @@ from mdfleet.config.loader import load_config
 from mdfleet.model import edit, graph, links, names
 from mdfleet.model.record import Record, Relations
 from mdfleet.model.states import State
-from mdfleet.store import actions
+from mdfleet.store import drafting
 from mdfleet.store.attachments import lookup
 from mdfleet.store.board import Board
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import documents
 from mdfleet.workflows.spec.planned_task import PlannedTask
@@ -49,7 +49,7 @@ def compose_tasks(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> dic
 
         task_id = board_ids[planned.id]
         texts[task_id] = edit.compose(planned.title, "\n\n".join(parts), keys)
-        actions.validate(load_config(context.board.layout), task_id, texts[task_id].encode())
+        drafting.validate(load_config(context.board.layout), task_id, texts[task_id].encode())
     return texts
 
 
@@ -72,7 +72,7 @@ def outstanding_tasks(context: WorkflowContext) -> list[str]:
     board = context.board
     spec = context.parent
     filed = _filed_beneath(board, spec.id)
-    others = [task_file for task_file in board.scan().entries.values() if task_file.id != spec.id]
+    others = [task_file for task_file in board.scan().task_files.values() if task_file.id != spec.id]
     unfinished = {task_file.id: task_file.needs for task_file in others if not task_file.record.step}
 
     # A task that is done may still be on a branch. Only the scheduler knows, so each is waited for at least once.
@@ -99,12 +99,12 @@ def _inherited_keys(spec: TaskFile) -> dict[str, Any]:
 
 def _attachment_links(context: WorkflowContext) -> list[str]:
     written = []
-    for attachment in lookup.of(context.board, context.parent, context.instructions()):
+    for attachment in lookup.find_attachments(context.board, context.parent, context.instructions()):
         if attachment.travels:
             path = attachment.link.path
         else:
             path = os.path.relpath(attachment.file, context.parent.path.parent)
-        written.append(links.write(path))
+        written.append(links.format_link(path))
     return written
 
 

@@ -13,7 +13,7 @@ from mdfleet.runs.edit_guard import protected_paths
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import task_list
-from mdfleet.workflows.spec.outline import Flawed, Outline, numbered_sections
+from mdfleet.workflows.spec.outline import InvalidDocument, Outline, numbered_sections
 from mdfleet.workflows.spec.planned_task import PlannedTask, TaskListRules
 from mdfleet.workflows.spec.state import MAX_FOLLOW_UPS_PER_ROUND, MAX_TASKS, SpecDocument, SpecState
 
@@ -27,15 +27,15 @@ def load(path: Path) -> str:
     """Read a document. Raise Flawed if it is missing, empty, too large or not text."""
     data = b""
     if path.is_file():
-        data, _ = files.read_whole(path, MAX_BYTES + 1)
+        data, _ = files.read_up_to(path, MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        raise Flawed([f"It is over the limit of {MAX_BYTES // 1000} kB. Shorten it."])
+        raise InvalidDocument([f"It is over the limit of {MAX_BYTES // 1000} kB. Shorten it."])
     try:
         text = Document.decode(data).text
     except BadInput as error:
-        raise Flawed([str(error)]) from None
+        raise InvalidDocument([str(error)]) from None
     if not text.strip():
-        raise Flawed(["It is missing or empty."])
+        raise InvalidDocument(["It is missing or empty."])
     return text
 
 
@@ -45,7 +45,7 @@ def load_approved(context: WorkflowContext, document: SpecDocument) -> str:
         text = load(context.notes / document.file_name)
         if document in _SECTION_LETTERS:
             numbered_sections(text, _SECTION_LETTERS[document])
-    except Flawed as error:
+    except InvalidDocument as error:
         path = path_in_queue(context, document)
         cause = f"{path} cannot be used any more. Correct it, or restore it from the queue's history."
         raise MdfleetError(f"{cause}\n{error}") from None
@@ -82,7 +82,7 @@ def validate(context: WorkflowContext, state: SpecState, text: str) -> list[Plan
         return []
     tasks = task_list.parse(text, _task_list_rules(context, state, MAX_TASKS))
     if not tasks:
-        raise Flawed(["It lists no task. Head each one like `## Task api: Its title`."])
+        raise InvalidDocument(["It lists no task. Head each one like `## Task api: Its title`."])
     return tasks
 
 
@@ -109,7 +109,7 @@ def parse_verification(text: str, rules: TaskListRules) -> list[PlannedTask]:
         problems.append("The verdict is pass, yet it lists tasks. Change the verdict, or take them out.")
 
     if problems:
-        raise Flawed(problems)
+        raise InvalidDocument(problems)
     return tasks
 
 

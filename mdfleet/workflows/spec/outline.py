@@ -15,7 +15,7 @@ _DEEPEST_LEVEL = 6
 _MAX_PROBLEMS_SHOWN = 30
 
 
-class Flawed(BadInput):
+class InvalidDocument(BadInput):
     """A document cannot be used. The error lists all its problems, so that one more run can fix them all."""
 
     def __init__(self, problems: Sequence[str]) -> None:
@@ -72,5 +72,5 @@ def numbered_sections(text: str, letter: str) -> dict[str, str]:
     if not sections:
         problems.append(f"It has no numbered section. Head each one like `## {letter}1: Its title`.")
     if problems:
-        raise Flawed(problems)
+        raise InvalidDocument(problems)
     return sections

@@ -8,7 +8,7 @@ from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import documents
-from mdfleet.workflows.spec.outline import Flawed
+from mdfleet.workflows.spec.outline import InvalidDocument
 from mdfleet.workflows.spec.planned_task import PlannedTask
 from mdfleet.workflows.spec.state import SpecDocument, SpecState
 
@@ -29,7 +29,7 @@ def ask_for_approval(context: WorkflowContext, state: SpecState, text: str, task
     _ask(context, state, question, markdown.quote(text), how, options=("yes", "no"))
 
 
-def ask_for_correction(context: WorkflowContext, state: SpecState, error: Flawed) -> None:
+def ask_for_correction(context: WorkflowContext, state: SpecState, error: InvalidDocument) -> None:
     question = f"{documents.path_in_queue(context, state.document)} cannot be used as it is."
     how = "Correct the file and answer yes. Any other answer has it written again."
     _ask(context, state, question, markdown.code(str(error)), how)

@@ -8,8 +8,8 @@ from typing import Any
 
 from mdfleet.errors import BadInput
 from mdfleet.model import frontmatter, syntax, task
-from mdfleet.model.values import Raw
-from mdfleet.workflows.spec.outline import Flawed, Heading, Outline
+from mdfleet.model.raw_value import RawValue
+from mdfleet.workflows.spec.outline import Heading, InvalidDocument, Outline
 from mdfleet.workflows.spec.planned_task import PlannedTask, TaskListRules, list_problems, task_problems
 
 # A task's heading reads `Task api: Its title`, `T1. Its title` or the like.
@@ -21,32 +21,32 @@ _CODE_SPAN = re.compile(r"(`+)(?P<code>(?:(?!\1).)+)\1\.?")
 _REQUIREMENT_TITLE = re.compile(r"\[?R-?\d")
 
 
-def _backticks_as_quotes(raw: Raw) -> Raw:
-    return Raw(raw.first.replace("`", '"'), [line.replace("`", '"') for line in raw.rest])
+def _backticks_as_quotes(raw: RawValue) -> RawValue:
+    return RawValue(raw.first.replace("`", '"'), [line.replace("`", '"') for line in raw.rest])
 
 
-def _read_ids(raw: Raw) -> tuple[str, ...]:
+def _read_ids(raw: RawValue) -> tuple[str, ...]:
     ids = [item.lower().removeprefix("task ") for item in _backticks_as_quotes(raw).items()]
     return tuple(dict.fromkeys(ids))
 
 
-def _read_section_names(raw: Raw) -> tuple[str, ...]:
+def _read_section_names(raw: RawValue) -> tuple[str, ...]:
     names = " ".join(_backticks_as_quotes(raw).items()).split()
     return tuple(name.upper().replace("-", "") for name in names)
 
 
-def _read_lane(raw: Raw) -> str | None:
+def _read_lane(raw: RawValue) -> str | None:
     raw = _backticks_as_quotes(raw)
     if not raw.items():
         return None
     return raw.word()
 
 
-def _read_paths(raw: Raw) -> tuple[str, ...]:
+def _read_paths(raw: RawValue) -> tuple[str, ...]:
     return task.read_globs(_backticks_as_quotes(raw))
 
 
-def _read_check(raw: Raw) -> str | None:
+def _read_check(raw: RawValue) -> str | None:
     if raw.first.lower() in ("none", "n/a", "-"):
         return None
     if not raw.first.startswith("`"):
@@ -74,7 +74,7 @@ _SCHEMA = frontmatter.Schema(
 class _TaskBody:
     """The lines under a task's heading, sorted into keys and text, and the problems found with the keys."""
 
-    raw_keys: dict[str, Raw] = field(default_factory=dict)
+    raw_keys: dict[str, RawValue] = field(default_factory=dict)
     text_lines: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -103,7 +103,7 @@ def parse(text: str, rules: TaskListRules) -> list[PlannedTask]:
 
     problems += list_problems(tasks, rules)
     if problems:
-        raise Flawed(problems)
+        raise InvalidDocument(problems)
     return tasks
 
 
@@ -124,7 +124,7 @@ def _heads_a_task(outline: Outline, heading: Heading) -> bool:
 def _split_body(outline: Outline, indexes: range) -> _TaskBody:
     """A task's keys stand together, before or after its text. Once text has followed the keys, the rest is text."""
     body = _TaskBody()
-    current_value: Raw | None = None
+    current_value: RawValue | None = None
     past_keys = False
     for index in indexes:
         line = outline.prose[index] or ""
@@ -134,7 +134,7 @@ def _split_body(outline: Outline, indexes: range) -> _TaskBody:
         if key and name and name in _SCHEMA.readers:
             if name in body.raw_keys:
                 body.problems.append(f"{name} is given twice. Keep one.")
-            current_value = Raw(key["value"].strip(), [])
+            current_value = RawValue(key["value"].strip(), [])
             body.raw_keys[name] = current_value
         elif not key and current_value and _is_item_of(current_value, line):
             current_value.rest.append(line)
@@ -148,13 +148,13 @@ def _split_body(outline: Outline, indexes: range) -> _TaskBody:
     return body
 
 
-def _is_item_of(value: Raw, line: str) -> bool:
+def _is_item_of(value: RawValue, line: str) -> bool:
     """A bullet belongs to the key above it if it is indented, or if the key's own line has no value."""
     return bool(syntax.BULLET.match(line.lstrip())) and (line.startswith(" ") or not value.first)
 
 
 def _misspelling_problems(unknown_key: str) -> list[str]:
-    meant = _SCHEMA.near(unknown_key)
+    meant = _SCHEMA.suggest_name(unknown_key)
     if not meant:
         return []
     return [f"unknown key {unknown_key}. Did you mean {meant}?"]

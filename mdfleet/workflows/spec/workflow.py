@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.states import Phase, State
-from mdfleet.store.reader import TaskFile
+from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import children, documents, prompt, questions
-from mdfleet.workflows.spec.outline import Flawed
+from mdfleet.workflows.spec.outline import InvalidDocument
 from mdfleet.workflows.spec.planned_task import PlannedTask
 from mdfleet.workflows.spec.state import MAX_AUTO_ROUNDS, SpecDocument, SpecState, Stage
 
@@ -91,7 +91,7 @@ def _collect_draft(context: WorkflowContext, state: SpecState, step: TaskFile) -
     try:
         text = documents.load(context.board.layout.notes / step.id / name)
         documents.validate(context, state, text)
-    except Flawed as error:
+    except InvalidDocument as error:
         if step.state is State.DONE:
             # The user moved the step to `done/`, so there is no run to send it back to.
             context.steps.dismiss(state.step_name, f"it left no usable {name}")
@@ -115,7 +115,7 @@ def _decide_on_document(context: WorkflowContext, state: SpecState) -> bool:
     try:
         text = documents.load(context.notes / state.document.file_name)
         tasks = documents.validate(context, state, text)
-    except Flawed as error:
+    except InvalidDocument as error:
         questions.ask_for_correction(context, state, error)
         return False
     if is_verification and not tasks:

@@ -27,7 +27,10 @@ def delivered(fleet, task):
 
 def attached(desk, task):
     task_file = desk.board.require(task)
-    return {found.link.path: found.file.read_bytes() for found in lookup.of(desk.board, task_file, task_file.text())}
+    return {
+        found.link.path: found.file.read_bytes()
+        for found in lookup.find_attachments(desk.board, task_file, task_file.text())
+    }
 
 
 def test_linked_files_reach_the_run_and_end_up_beside_the_finished_task(fleet):

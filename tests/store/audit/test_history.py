@@ -9,7 +9,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.git.command import Git
 from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
-from mdfleet.store.audit import history, mirror
+from mdfleet.store.audit import history, mirror, repository
 from mdfleet.system.locks import Lock
 from support.fleet import wait_for
 
@@ -237,7 +237,7 @@ def test_in_a_huge_queue_commands_leave_their_commits_to_another_process(fleet, 
     for number in range(800):
         (far / f"{number}.json").touch()
     fleet.cli("pause")
-    assert history.is_large(Layout(fleet.queue))
+    assert repository.is_large(Layout(fleet.queue))
     if supervised:
         fleet.start()
     added = [fleet.cli("add", f"Job {number}").stdout.strip() for number in range(3)]

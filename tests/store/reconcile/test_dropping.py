@@ -36,7 +36,7 @@ def test_autosave_starts_once_it_has_been_quiet_for_settle(desk):
         desk.write("todo/a.md", typed)
         assert desk.look() == desk.look(9) == []
     assert desk.files() == ["todo/a.md"]
-    assert desk.reconciler.next_look == pytest.approx(1)
+    assert desk.reconciler.next_due == pytest.approx(1)
     assert desk.look(1.1) == ["a"]
 
 
@@ -175,5 +175,5 @@ def test_not_before_holds_a_task_until_its_moment(desk):
     assert desk.settle() == []
     wait = BoardSnapshot(desk.board).waits["a"]
     assert wait.why == "not before 2099-01-31 09:00:00"
-    assert BoardSnapshot(desk.board, wait.until - 1).line_up().free == []
-    assert BoardSnapshot(desk.board, wait.until).line_up().free == ["a"]
+    assert BoardSnapshot(desk.board, wait.until - 1).assign_paths().free == []
+    assert BoardSnapshot(desk.board, wait.until).assign_paths().free == ["a"]

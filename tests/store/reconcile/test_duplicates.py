@@ -19,7 +19,7 @@ def test_late_saves_replace_the_text_and_keep_what_was_asked_since(desk):
         desk.write("todo/a.md", TEXT.replace("red", colour))
         assert desk.settle() == []
         assert desk.files() == ["blocked/a.md"]
-        assert markdown.head(desk.text("a")).strip() == f"# A\n\nMake it {colour}."
+        assert markdown.without_sections(desk.text("a")).strip() == f"# A\n\nMake it {colour}."
         assert desk.text("a").count("Which shade?") == 1
 
 
@@ -42,7 +42,7 @@ def test_an_answer_that_goes_on_after_the_task_resumed_is_completed(desk):
     desk.write("blocked/a.md", buffer + "Light, after all")
     desk.settle()
     assert desk.files() == ["doing/a.md"]
-    assert markdown.exchange(desk.text("a"))[1] == "Light, after all"
+    assert markdown.question_and_answer(desk.text("a"))[1] == "Light, after all"
 
 
 def test_a_buffer_from_before_the_question_does_not_wipe_out_the_answer(desk):

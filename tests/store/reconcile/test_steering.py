@@ -88,7 +88,7 @@ def test_a_default_is_taken_when_due_but_not_while_the_user_is_typing(desk):
     assert "## Answer\n\nSQLite" in desk.text("due")
     assert desk.settle() == ["due", "typing"]
     assert "SQLite" not in desk.text("typing")
-    assert 3500 < desk.reconciler.next_look <= 3600
+    assert 3500 < desk.reconciler.next_due <= 3600
 
 
 @pytest.mark.parametrize("moved", [False, True], ids=["left there", "then moved to todo"])

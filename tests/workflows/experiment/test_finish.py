@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.experiment import METRIC, benches, drop, report, results, score, verdicts
+from support.experiment import METRIC, check_worktrees, drop, report, results, score, verdicts
 from support.fleet import replace, wait_for
 
 # This holdout falls as the score rises, and its figures appear nowhere else.
@@ -82,7 +82,7 @@ def test_a_broken_baseline_or_holdout_can_be_fixed_and_the_gains_left_on_a_branc
     fleet.run()
     assert "Holdout: 100 → 105" in report(fleet)
     assert (score(fleet), score(fleet, "mdfleet/tune")) == (100, 105)
-    assert fleet.runs() == ["tune.trial-1"] and benches(fleet) == []
+    assert fleet.runs() == ["tune.trial-1"] and check_worktrees(fleet) == []
 
 
 def test_a_trial_that_brings_in_randomness_does_not_land_on_its_luck(fleet):

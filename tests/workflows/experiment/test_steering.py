@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.experiment import METRIC, benches, drop, results, score, verdicts
+from support.experiment import METRIC, check_worktrees, drop, results, score, verdicts
 from support.fleet import replace, wait_for
 
 
@@ -35,7 +35,7 @@ def test_cancelled_experiments_leave_no_runs_and_no_pile_of_worktrees(fleet):
         wait_for(lambda: len(fleet.processes()) == 1, "all but the supervisor to end")
         wait_for(lambda: not fleet.json("tasks"), "its trials to go")
 
-    assert len(benches(fleet)) == 1 and score(fleet) == 100
+    assert len(check_worktrees(fleet)) == 1 and score(fleet) == 100
     assert len(results(fleet, "first")) == 1
     assert fleet.git("log", "--all", "--oneline", "--", "gains/first.trial-1")
 

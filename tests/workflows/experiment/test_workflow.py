@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support.experiment import METRIC, benches, drop, measured, report, results, score, verdicts
+from support.experiment import METRIC, check_worktrees, drop, measured, report, results, score, verdicts
 from support.fleet import wait_for
 
 # The score is the sum of the numbers in gains/, with noise of 1 that depends on the seed alone.
@@ -70,7 +70,7 @@ def test_a_metric_without_noise_costs_one_clean_run_a_trial_and_lower_can_be_bet
     assert len(set(seeds)) == len(seeds)
     assert score(fleet) == 88 and fleet.landed() == ["tune"]
     assert "100 → 88; kept 2 of 5 trials" in fleet.git("log", "-1") and "it ran its 5 trials" in report(fleet)
-    assert len(benches(fleet)) == 0
+    assert len(check_worktrees(fleet)) == 0
 
 
 @pytest.mark.slow

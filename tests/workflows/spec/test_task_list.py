@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mdfleet.workflows.spec import documents, task_list
-from mdfleet.workflows.spec.outline import Flawed, numbered_sections
+from mdfleet.workflows.spec.outline import InvalidDocument, numbered_sections
 from mdfleet.workflows.spec.planned_task import PlannedTask, TaskListRules
 
 RULES = TaskListRules(3, ["R1", "R2", "D1"], {"api": ["src/api/**"]}, protected=[".github/**"], earlier_ids=["old"])
@@ -62,7 +62,7 @@ def test_code_and_prose_in_a_task_stay_its_text():
     ],
 )
 def test_each_problem_is_reported_once(text, problem):
-    with pytest.raises(Flawed) as raised:
+    with pytest.raises(InvalidDocument) as raised:
         task_list.parse(text, RULES)
     [reported] = str(raised.value).splitlines()
     assert problem in reported
@@ -70,7 +70,7 @@ def test_each_problem_is_reported_once(text, problem):
 
 def test_all_tasks_must_stay_within_the_paths_of_their_spec():
     text = task(paths="src/db/*.py") + task("b", paths="src/**") + task("c", paths="", lane="api")
-    with pytest.raises(Flawed) as raised:
+    with pytest.raises(InvalidDocument) as raised:
         task_list.parse(text, replace(RULES, allowed_paths=["src/db"]))
     reported = [line.partition(" is outside")[0] for line in str(raised.value).splitlines()]
     assert reported == ["Task b: src/**", "Task c: src/api/**"]
@@ -86,7 +86,7 @@ def test_all_tasks_must_stay_within_the_paths_of_their_spec():
     ],
 )
 def test_an_unclear_verification_is_never_a_pass(text, problem):
-    with pytest.raises(Flawed, match=problem):
+    with pytest.raises(InvalidDocument, match=problem):
         documents.parse_verification(text, RULES)
 
 
@@ -95,7 +95,7 @@ def test_a_numbered_section_holds_its_subsections_and_no_more():
     text = f"# Requirements\n{first}\n\n## **R-2.** Two\nText.\n## Out of scope\nNo."
     assert numbered_sections(text, "R") == {"R1": first, "R2": "## **R-2.** Two\nText."}
     for flawed in ("Only prose.", "## R1: One\n## R1: Again"):
-        with pytest.raises(Flawed):
+        with pytest.raises(InvalidDocument):
             numbered_sections(flawed, "R")
 
 
@@ -116,7 +116,7 @@ PIECES = [
 def test_any_text_is_either_whole_tasks_or_flawed(text):
     try:
         tasks = task_list.parse(task() + text, RULES)
-    except Flawed as flawed:
+    except InvalidDocument as flawed:
         assert str(flawed)
     else:
         assert all(read.check and (read.paths or read.lane) for read in tasks)

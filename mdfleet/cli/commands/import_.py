@@ -23,7 +23,7 @@ from mdfleet.model.states import State
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and change nothing.")
 @json_option
-def import_tasks(path: Path, dry_run: bool, as_json: bool) -> None:
+def import_(path: Path, dry_run: bool, as_json: bool) -> None:
     """Bring in tasks from beads, Backlog.md, sddw or a checklist.
 
     Finished work goes to done/. Drafts, deferred work and questions wait in blocked/.
@@ -34,12 +34,12 @@ def import_tasks(path: Path, dry_run: bool, as_json: bool) -> None:
       mdfleet import .beads/issues.jsonl
       mdfleet import TODO.md
     """
-    with common.acting() as board:
+    with common.changing_board() as board:
         sources = formats.read(path)
         with board.locked():
             plans = writer.plan(board, sources)
             if not dry_run:
-                writer.apply(board, plans, common.person())
+                writer.apply(board, plans, common.current_user())
     if as_json:
         common.print_json({"dry_run": dry_run, "sources": [_to_json(plan) for plan in plans]})
     else:
@@ -50,10 +50,6 @@ def import_tasks(path: Path, dry_run: bool, as_json: bool) -> None:
     has_tasks = any(plan.new or plan.already_imported for plan in plans)
     if has_errors and not has_tasks:
         raise MdfleetError(f"nothing in {path} could be imported", "Correct the errors above, and import again.")
-
-
-# Commands are looked up by name in their module, and `import` is a Python keyword.
-globals()["import"] = import_tasks
 
 
 def _to_json(plan: ImportPlan) -> dict[str, Any]:

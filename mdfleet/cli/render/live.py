@@ -52,12 +52,12 @@ def read_status(board: Board) -> LiveStatus:
     from mdfleet.reports import live_status
 
     if not board.layout.present:
-        raise locate.vanished(board.layout)
-    return live_status.take(board)
+        raise locate.vanished_error(board.layout)
+    return live_status.read_live_status(board)
 
 
 @contextlib.contextmanager
-def showing(board: Board) -> Iterator[Callable[[str], None]]:
+def show_board(board: Board) -> Iterator[Callable[[str], None]]:
     """Show the live board. Yields a function that adds an event to it, or prints the event if there is no screen."""
     if not sys.stdout.isatty():
         yield say
@@ -138,7 +138,7 @@ class _LiveBoard:
     def _render(self, width: int, height: int) -> Text:
         from rich.text import Text
 
-        from mdfleet.cli import frame
+        from mdfleet.cli.render import frame
 
         try:
             status = read_status(self._board)

@@ -9,10 +9,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from mdfleet import words
+from mdfleet.config.agent_types import BUILT_IN
+from mdfleet.config.editor import change_settings
 from mdfleet.config.layout import Layout
-from mdfleet.config.loader import with_settings
-from mdfleet.config.settings import BUILT_IN_AGENTS
-from mdfleet.demo import script, tour_project
+from mdfleet.demo import shop_project, tour_project
 from mdfleet.errors import MdfleetError
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git
 from mdfleet.model.events import Event
@@ -24,13 +24,15 @@ from mdfleet.system import files
 _PYTHON = shlex.quote(sys.executable)
 
 
-def shop(folder: Path, agent: str | None, variables: Sequence[str]) -> Board:
+def create_shop(folder: Path, agent: str | None, variables: Sequence[str]) -> Board:
     """Create the shop in `folder`. `agent` is None for the scripted agent. `variables` are passed to the agent."""
     _validate_options(folder, agent)
-    board = _create_project(folder / "shop", script.PROJECT)
+    board = _create_project(folder / "shop", shop_project.PROJECT)
     _configure(board.layout, f"{_PYTHON} -m unittest", agent, variables)
-    _write_files(board.layout.lanes, {f"{name}.md": text for name, text in script.LANES.items()})
-    _write_files(board.layout.root / "todo", {f"{task_id}.md": task.text for task_id, task in script.TASKS.items()})
+    _write_files(board.layout.lanes, {f"{name}.md": text for name, text in shop_project.LANES.items()})
+    _write_files(
+        board.layout.root / "todo", {f"{task_id}.md": task.text for task_id, task in shop_project.TASKS.items()}
+    )
     return board
 
 
@@ -53,7 +55,7 @@ def answer_questions(board: Board, show: Callable[[str], None]) -> None:
         if board.record(event.task).question.kind is not Block.QUESTION or event.task in answered:
             return
         answered.add(event.task)
-        answer = script.ANSWER if event.task == "shipping" else "Use your judgement."
+        answer = shop_project.ANSWER if event.task == "shipping" else "Use your judgement."
         show(f"You would now open queue/{event.target} and type an answer. The demo types: {answer}")
         files.append(board.layout.root / event.target, f"{answer}\n".encode())
 
@@ -61,9 +63,9 @@ def answer_questions(board: Board, show: Callable[[str], None]) -> None:
 
 
 def _validate_options(folder: Path, agent: str | None) -> None:
-    if agent and agent not in BUILT_IN_AGENTS:
-        raise MdfleetError(f"unknown agent {agent}", words.suggest(agent, BUILT_IN_AGENTS))
-    if files.names_in(folder):
+    if agent and agent not in BUILT_IN:
+        raise MdfleetError(f"unknown agent {agent}", words.suggest(agent, BUILT_IN))
+    if files.list_folder(folder):
         raise MdfleetError(f"{folder} is not empty", "Give --dir a new folder.")
 
 
@@ -84,7 +86,7 @@ def _configure(layout: Layout, check: str, agent: str | None, variables: Sequenc
         settings["agents.scripted.command"] = json.dumps([sys.executable, "-m", "mdfleet.demo.scripted_agent"])
     for variable in variables:
         settings[f"agents.{name}.env.{variable}"] = f"${variable}"
-    files.atomic_write(layout.settings, with_settings(layout.settings.read_bytes(), settings))
+    files.atomic_write(layout.settings, change_settings(layout.settings.read_bytes(), settings))
 
 
 def _write_files(folder: Path, contents: dict[str, str]) -> None:

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from mdfleet.budgets.assignment import Assignment, choices
 from mdfleet.config import agent_types, locate, settings
+from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.config.layout import Layout, home
 from mdfleet.config.loader import load_config
-from mdfleet.config.resolved import Config, ResolvedSettings
-from mdfleet.config.settings import AgentSettings
+from mdfleet.config.resolved import QueueConfig, ResolvedSettings
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.executors import environment
@@ -24,7 +24,7 @@ from mdfleet.store.board import Board
 from mdfleet.store.reader import Scan
 
 
-class Subject:
+class Inventory:
     """Everything that the topics look at.
 
     If there is no queue, or its settings cannot be read, `load_error` says why. The current repository and the
@@ -73,7 +73,7 @@ class Subject:
         """The resolved settings of each valid task in the queue."""
         if self.load_error:
             return []
-        return self._resolve_valid(task_file.task for task_file in self.scan.entries.values() if not task_file.error)
+        return self._resolve_valid(task_file.task for task_file in self.scan.task_files.values() if not task_file.error)
 
     @cached_property
     def blank_tasks(self) -> list[Task]:
@@ -107,10 +107,10 @@ class Subject:
         layout.state_dir = self.scratch
         return environment.for_agent(layout, account.env, {})
 
-    def _default_config(self) -> Config:
+    def _default_config(self) -> QueueConfig:
         folder = self.board.layout.root.parent if self.board else Path.cwd()
         project = locate.project_of(folder)
-        return Config(settings.parse(""), {}, str(project) if project else None)
+        return QueueConfig(settings.parse(""), {}, str(project) if project else None)
 
     def _resolve_valid(self, tasks: Iterable[Task]) -> list[ResolvedSettings]:
         resolved = []

@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from rich.text import Text
 
 from mdfleet import words
-from mdfleet.cli import cells
-from mdfleet.cli.cells import TaskJson
+from mdfleet.cli.render import cells
+from mdfleet.cli.render.cells import TaskJson
 
 PAGE_SECONDS = 4
 _QUIET_SECONDS = 300  # An agent that has been idle for this long is marked as quiet.

@@ -61,7 +61,7 @@ def split_into_batches(items: Sequence[NewsItem], codes: Codes) -> Iterator[list
 def format_batch(items: Sequence[NewsItem], codes: Codes) -> Message:
     """One item is shown in full. Several are each shortened to a paragraph."""
     if len(items) == 1:
-        return single(items[0], codes.get(items[0].key))
+        return format_single(items[0], codes.get(items[0].key))
 
     questions = len([item for item in items if item.answerable])
     counts = {"question": questions, "notice": len(items) - questions}
@@ -75,7 +75,7 @@ def format_batch(items: Sequence[NewsItem], codes: Codes) -> Message:
     return Message(title, "\n\n".join(paragraphs), buttons)
 
 
-def single(item: NewsItem, code: str | None) -> Message:
+def format_single(item: NewsItem, code: str | None) -> Message:
     """Format one item in full. If it is too long, its text is cut, and its options and footer are kept."""
     ending = ""
     buttons = []
@@ -90,7 +90,7 @@ def single(item: NewsItem, code: str | None) -> Message:
     return Message(_one_line(item.title, 150), (text + ending).strip(), buttons)
 
 
-def read(reply: Reply) -> ParsedReply:
+def parse_reply(reply: Reply) -> ParsedReply:
     """Split a reply into a code and the rest. The code is typed first, or ends the question that the reply quotes."""
     typed = _TYPED_CODE.fullmatch(reply.text)
     if typed:
@@ -101,7 +101,7 @@ def read(reply: Reply) -> ParsedReply:
     return ParsedReply(None, reply.text.strip())
 
 
-def chosen(item: NewsItem, text: str) -> str:
+def resolve_option(item: NewsItem, text: str) -> str:
     """Turn `#2` into the second option. A bare `2` stays as it is, since it may be the answer itself."""
     options = {f"#{number}": option for number, option in enumerate(item.options, 1)}
     return options.get(text, text)

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING
 import click
 
 from mdfleet import words
-from mdfleet.cli.common import NOTHING_TO_DO, only_people, say
+from mdfleet.cli.common import NOTHING_TO_DO, refuse_inside_run, say
 from mdfleet.git.pools import pool_of
+from mdfleet.store.audit import repository
 
 if TYPE_CHECKING:
     from mdfleet.config.layout import Layout
@@ -58,20 +59,20 @@ def demo(show: str, agent: str | None, variables: tuple[str, ...], folder: Path 
       mdfleet demo experiment
       mdfleet demo --agent claude
     """
-    from mdfleet.demo import stage
+    from mdfleet.demo import scaffold
 
-    only_people()
+    refuse_inside_run()
     folder = (folder or Path(tempfile.mkdtemp(prefix="mdfleet-demo-"))).resolve()
     os.environ["MDFLEET_HOME"] = str(folder / "home")
     worker = f"the real agent {agent}" if agent else "a scripted agent that stands in for a model"
     if show == "experiment":
-        board = stage.create_experiment(folder, agent, variables)
+        board = scaffold.create_experiment(folder, agent, variables)
         say(f"A round trip to shorten in {board.layout.root.parent}, and eight trials for {worker}.")
         say("The measurements, their noise and the verdicts are the real ones.\n")
         all_finished = _run_fleet(board)
         _print_experiment(board)
     else:
-        board = stage.shop(folder, agent, variables)
+        board = scaffold.create_shop(folder, agent, variables)
         say(f"A small shop in {board.layout.root.parent}, and eight tasks for {worker}.")
         say("The queue, worktrees, lanes, checks and commits are the real ones.\n")
         all_finished = _run_fleet(board)
@@ -82,15 +83,15 @@ def demo(show: str, agent: str | None, variables: tuple[str, ...], folder: Path 
 
 def _run_fleet(board: Board) -> bool:
     """Run a supervisor until it is idle. Return whether every task finished."""
-    from mdfleet.cli.running import stop_on_signals
-    from mdfleet.demo import stage
+    from mdfleet.cli.supervising import stop_on_signals
+    from mdfleet.demo import scaffold
     from mdfleet.supervisor.loop import Supervisor
 
     with _live_output(board) as show:
         board.listeners.append(lambda event: show(str(event)))
         supervisor = Supervisor(board, show)
         stop_on_signals(supervisor)
-        stage.answer_questions(board, show)
+        scaffold.answer_questions(board, show)
         unfinished = supervisor.run(until_idle=True)
     for task_id, why in unfinished.items():
         say(f"{task_id} {why}")
@@ -98,10 +99,9 @@ def _run_fleet(board: Board) -> bool:
 
 
 def _print_history(board: Board) -> None:
-    from mdfleet.store.audit import history
 
     project = board.layout.root.parent
-    audit_log = history.queue_git(board.layout)(*_GIT_LOG)
+    audit_log = repository.queue_git(board.layout)(*_GIT_LOG)
     say(f"\nThe audit trail: git -C queue log\n{audit_log}")
     _print_landed_commits(board.layout, str(project))
     say(_NEXT_STEPS.format(project=project))
@@ -122,12 +122,12 @@ def _print_experiment(board: Board) -> None:
     state = ExperimentState.load(saved)
 
     say(f"\n{'Trial':>5}  {'Status':9}{'km':>8}  Hypothesis")
-    for row in report.in_order(state):
-        line = f"{row.trial:5}  {row.status:9}{state.shown(row):>8}  {row.hypothesis}"
+    for row in report.rows_by_trial(state):
+        line = f"{row.trial:5}  {row.status:9}{state.format_score(row):>8}  {row.hypothesis}"
         if row.note:
             line += f" ({row.note})"
         say(line.rstrip())
-    say(f"\n{report.headline(state)}. One measurement varies by about {state.judge().noise:.2g} km.")
+    say(f"\n{report.headline(state)}. One measurement varies by about {state.make_judge().noise:.2g} km.")
     _print_landed_commits(board.layout, task_file.record.claim.repo)
     say(_NEXT_STEPS_FOR_EXPERIMENT.format(notes=board.layout.notes / TASK_ID, task=task_file.path))
 
@@ -146,14 +146,14 @@ def _live_output(board: Board) -> Iterator[Callable[[str], None]]:
     from rich.live import Live
     from rich.table import Table
 
-    from mdfleet.cli import tables
+    from mdfleet.cli.render import tables
     from mdfleet.store.view import View
 
     def render_table() -> Table:
         view = View(board)
         tasks = [view.describe(task_file) for task_file in view.unfinished() + view.finished()]
         tasks.sort(key=lambda task: task["id"])
-        return tables.tasks({**task, "title": task["id"]} for task in tasks)
+        return tables.task_table({**task, "title": task["id"]} for task in tasks)
 
     console = tables.console()
     with Live(console=console, get_renderable=render_table, refresh_per_second=5):

@@ -47,7 +47,7 @@ def agent(task: TaskJson) -> str:
 
 
 def amount(count: int | None) -> str:
-    return "" if count is None else words.amount(count)
+    return "" if count is None else words.short_count(count)
 
 
 def cost(task: TaskJson) -> str:

@@ -11,7 +11,7 @@ import click
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.model import values
+from mdfleet.model import times
 
 if TYPE_CHECKING:
     from mdfleet.supervisor.loop import Supervisor
@@ -27,9 +27,9 @@ def parse_deadline(until: str | None) -> float:
     if until is None:
         return math.inf
     now = time.time()
-    deadline = values.deadline(until, now)
+    deadline = times.parse_deadline(until, now)
     if deadline <= now:
-        raise BadInput(f"{words.moment(deadline)} has passed", "Give --until a time to come.")
+        raise BadInput(f"{words.local_time(deadline)} has passed", "Give --until a time to come.")
     return deadline
 
 

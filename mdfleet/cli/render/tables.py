@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from mdfleet import words
-from mdfleet.cli import cells
-from mdfleet.cli.cells import TaskJson
+from mdfleet.cli.render import cells
+from mdfleet.cli.render.cells import TaskJson
 from mdfleet.model import names
 
 _STATE_COLOURS = {"todo": "default", "doing": "cyan", "blocked": "yellow", "done": "green"}
@@ -64,7 +64,7 @@ def show(rendered: Table) -> None:
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
-def tasks(described: Iterable[TaskJson]) -> Table:
+def task_table(described: Iterable[TaskJson]) -> Table:
     """A table with a line for each task if the screen is wide enough, and else with a paragraph for each."""
     listed = list(described)
     width = console().width

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import click
 
 from mdfleet import words
-from mdfleet.cli.common import json_option, only_people, print_json, queue_option, say
+from mdfleet.cli.common import json_option, print_json, queue_option, refuse_inside_run, say
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, Level
 from mdfleet.store.board import Board
 
@@ -45,7 +45,7 @@ def doctor(quick: bool, as_json: bool) -> None:
     """
     from mdfleet.doctor.diagnostics import Diagnostics
 
-    only_people()
+    refuse_inside_run()
     _interrupt_on_sigterm()
     diagnostics = Diagnostics(quick, _show_running_command)
     if as_json:

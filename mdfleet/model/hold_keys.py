@@ -14,11 +14,11 @@ from typing import NamedTuple
 from mdfleet import words
 from mdfleet.errors import BadInput
 from mdfleet.model import syntax, values
-from mdfleet.model.frontmatter import Entry, normalize_key
-from mdfleet.model.raw_value import Raw
+from mdfleet.model.frontmatter import KeyEntry, normalize_key
+from mdfleet.model.raw_value import RawValue
 
 
-class Wish(StrEnum):
+class KeyIntent(StrEnum):
     """What a key seems to ask for."""
 
     HOLD = "hold"
@@ -29,11 +29,11 @@ class Wish(StrEnum):
 
 
 ADVICE = {
-    Wish.HOLD: "When it is to run, take that line out.",
-    Wish.ORDER: "To wait for a task, name its id there. To wait for a time, write `not_before` instead.",
-    Wish.LATER: "To wait for a time, write `not_before` instead.",
-    Wish.REVIEW: "To approve the work before it lands, write `land: review` instead.",
-    Wish.BRANCH: "To land on that branch, write `target` instead. For a branch of its own, write `land: branch`.",
+    KeyIntent.HOLD: "When it is to run, take that line out.",
+    KeyIntent.ORDER: "To wait for a task, name its id there. To wait for a time, write `not_before` instead.",
+    KeyIntent.LATER: "To wait for a time, write `not_before` instead.",
+    KeyIntent.REVIEW: "To approve the work before it lands, write `land: review` instead.",
+    KeyIntent.BRANCH: "To land on that branch, write `target` instead. For a branch of its own, write `land: branch`.",
 }
 
 
@@ -42,7 +42,7 @@ class _Rule(NamedTuple):
 
     keys: str  # separated by spaces
     value_pattern: str
-    intent: Wish
+    intent: KeyIntent
 
 
 _YES = "true|yes|y|on|1|required|needed"
@@ -54,29 +54,29 @@ _INACTIVE_STATUS = (
     "|done|complete|closed|finished|shipped|resolved|released|merged|fixed).*"
 )
 _RULES = (
-    _Rule("draft isdraft wip skip ignore disabled manual someday", _YES, Wish.HOLD),
-    _Rule("hold onhold blocked paused waiting deferred donotrun", _ANY_BUT_NO, Wish.HOLD),
-    _Rule("done complete completed finished closed cancelled canceled archived", _ANY_BUT_NO, Wish.HOLD),
-    _Rule("enabled active ready run approved", _NO, Wish.HOLD),
-    _Rule("status state", _INACTIVE_STATUS, Wish.HOLD),
-    _Rule("after runafter startafter needs requires prerequisites", _ANY_BUT_NO, Wish.ORDER),
-    _Rule("waitfor waitsfor waitingfor waitingon blockedon", _ANY_BUT_NO, Wish.ORDER),
-    _Rule("start startdate scheduled defer deferuntil waituntil holduntil snooze", _ANY_BUT_NO, Wish.LATER),
-    _Rule("review needsreview requirereview requiresreview reviewrequired", _ANY_BUT_NO, Wish.REVIEW),
-    _Rule("approval approve needsapproval requireapproval requiresapproval pr pullrequest", _YES, Wish.REVIEW),
-    _Rule("merge automerge", _NO, Wish.REVIEW),
-    _Rule("branch base basebranch targetbranch onto mergeinto", _ANY_BUT_NO, Wish.BRANCH),
+    _Rule("draft isdraft wip skip ignore disabled manual someday", _YES, KeyIntent.HOLD),
+    _Rule("hold onhold blocked paused waiting deferred donotrun", _ANY_BUT_NO, KeyIntent.HOLD),
+    _Rule("done complete completed finished closed cancelled canceled archived", _ANY_BUT_NO, KeyIntent.HOLD),
+    _Rule("enabled active ready run approved", _NO, KeyIntent.HOLD),
+    _Rule("status state", _INACTIVE_STATUS, KeyIntent.HOLD),
+    _Rule("after runafter startafter needs requires prerequisites", _ANY_BUT_NO, KeyIntent.ORDER),
+    _Rule("waitfor waitsfor waitingfor waitingon blockedon", _ANY_BUT_NO, KeyIntent.ORDER),
+    _Rule("start startdate scheduled defer deferuntil waituntil holduntil snooze", _ANY_BUT_NO, KeyIntent.LATER),
+    _Rule("review needsreview requirereview requiresreview reviewrequired", _ANY_BUT_NO, KeyIntent.REVIEW),
+    _Rule("approval approve needsapproval requireapproval requiresapproval pr pullrequest", _YES, KeyIntent.REVIEW),
+    _Rule("merge automerge", _NO, KeyIntent.REVIEW),
+    _Rule("branch base basebranch targetbranch onto mergeinto", _ANY_BUT_NO, KeyIntent.BRANCH),
 )
 _RULE_FOR_KEY = {key: rule for rule in _RULES for key in rule.keys.split()}
 
 
 @dataclass(frozen=True)
-class Lookalike:
+class HoldKey:
     """One such key in a task's frontmatter."""
 
     key: str  # as typed
     value: str
-    wish: Wish
+    intent: KeyIntent
     tasks: tuple[str, ...] = ()  # the ids that an ORDER key may name
 
     def __str__(self) -> str:
@@ -88,7 +88,7 @@ class Lookalike:
         return "review" in self.key.lower() and bool(re.fullmatch(_YES, normalize_key(self.value)))
 
 
-def find_hold_keys(entries: Iterable[Entry]) -> tuple[Lookalike, ...]:
+def find_hold_keys(entries: Iterable[KeyEntry]) -> tuple[HoldKey, ...]:
     """Return the entries that ask for something. A value that cannot be read is never an error here."""
     found = []
     for entry in entries:
@@ -97,12 +97,12 @@ def find_hold_keys(entries: Iterable[Entry]) -> tuple[Lookalike, ...]:
             continue
         value = _read_value(entry.value)
         if re.fullmatch(rule.value_pattern, normalize_key(value)):
-            tasks = _read_ids(entry.value) if rule.intent is Wish.ORDER else ()
-            found.append(Lookalike(entry.key, value, rule.intent, tasks))
+            tasks = _read_ids(entry.value) if rule.intent is KeyIntent.ORDER else ()
+            found.append(HoldKey(entry.key, value, rule.intent, tasks))
     return tuple(found)
 
 
-def _read_value(raw: Raw) -> str:
+def _read_value(raw: RawValue) -> str:
     try:
         return words.one_line(raw.word())
     except BadInput:
@@ -110,8 +110,8 @@ def _read_value(raw: Raw) -> str:
         return words.one_line(typed or raw.first)
 
 
-def _read_ids(raw: Raw) -> tuple[str, ...]:
+def _read_ids(raw: RawValue) -> tuple[str, ...]:
     try:
-        return tuple(map(values.task_id, raw.items()))
+        return tuple(map(values.parse_task_id, raw.items()))
     except BadInput:
         return ()

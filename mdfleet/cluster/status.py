@@ -27,11 +27,11 @@ class Node:
         return min(int(self.has.get(name, 0) / amount + _ROUNDING_MARGIN) for name, amount in wanted.items())
 
     @property
-    def offer(self) -> str:
+    def resources_text(self) -> str:
         """The node's resources, as text for the user."""
         if "cpu" not in self.has:
             return "takes no jobs"
-        return needs.shown(dict(sorted(self.has.items())))
+        return needs.format_needs(dict(sorted(self.has.items())))
 
     def __str__(self) -> str:
         return f"{self.name} ({self.id[:6]})"
@@ -57,14 +57,14 @@ class ClusterStatus:
         """Return how many jobs with these needs the nodes that are not in quarantine could run at once."""
         return sum(node.capacity(wanted) for node in self.nodes if not node.trouble)
 
-    def lack(self, wanted: Needs) -> str:
+    def explain_unmet(self, wanted: Needs) -> str:
         """Return why no node can run a job with these needs, or an empty string if some node can."""
         if self.capacity(wanted):
             return ""
         for node in self.nodes:
             if node.capacity(wanted):
-                return f"no node that has {needs.shown(wanted)} works; on {node}, {node.trouble}"
-        return f"no node of the cluster has {needs.shown(wanted)}"
+                return f"no node that has {needs.format_needs(wanted)} works; on {node}, {node.trouble}"
+        return f"no node of the cluster has {needs.format_needs(wanted)}"
 
     def __str__(self) -> str:
         if self.trouble:

@@ -15,14 +15,14 @@ _INHIBIT_COMMANDS = (
 logger = logging.getLogger(__name__)
 
 
-class Awake:
+class SleepInhibitor:
     """Inhibits idle sleep by keeping a helper process alive."""
 
     def __init__(self) -> None:
         self._argv = next((argv for argv in _INHIBIT_COMMANDS if shutil.which(argv[0])), None)
         self._helper: subprocess.Popen[bytes] | None = None
 
-    def keep(self, wanted: bool) -> None:
+    def set_active(self, wanted: bool) -> None:
         """Start or stop inhibiting sleep. Repeating a call has no effect."""
         if wanted:
             self._start()

@@ -35,7 +35,7 @@ def build(board: Board, since: float) -> Json:
         "answered": outcomes.answered(),
         "experiments": _experiments(view, trail),
         "spend": {**spent["total"], "by": spent["by"]["account"]},
-        "limits": limits.lost(view, trail, since),
+        "limits": limits.time_lost(view, trail, since),
     }
 
 
@@ -72,8 +72,8 @@ def _experiment(board: Board, task_id: str, judged_in_period: int) -> Json | Non
         "state": task_file.state.value,
         "progress": headline(state),
         "better": state.direction,
-        "baseline": state.metric(state.rows[0]),
-        "best": state.metric(state.kept[-1]),
+        "baseline": state.mean_score(state.rows[0]),
+        "best": state.mean_score(state.kept[-1]),
         "trials": trials,
         "kept": len(state.kept) - 1,
         "trials_in_period": min(judged_in_period, trials),

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import click
 
-from mdfleet.cli import doctor
-from mdfleet.cli.common import only_people, person, say, warn
-from mdfleet.cli.setup import as_toml, warn_of_slips, write_settings
+from mdfleet.cli.commands import doctor
+from mdfleet.cli.common import current_user, refuse_inside_run, say, warn
+from mdfleet.cli.settings_editing import as_toml, warn_of_likely_mistakes, write_settings
 from mdfleet.config import locate
-from mdfleet.config.loader import keys_set, load_config
+from mdfleet.config.editor import explicit_keys
+from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
 from mdfleet.git.repository import Repository
 from mdfleet.store import create
@@ -36,10 +37,10 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
       mdfleet init fleet-queue
       mdfleet init --global
     """
-    only_people()
+    refuse_inside_run()
     if folder and central:
         raise click.UsageError("--global takes no DIR; set MDFLEET_HOME to move the central queue.")
-    created = create.init(folder, central, person(), with_target=not auto)
+    created = create.init(folder, central, current_user(), with_target=not auto)
     board = created.board
     _print_outcome(created)
     if auto:
@@ -49,7 +50,7 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
 
     settings = load_config(board.layout).settings.for_repo(project)
     say(f"Agent: {settings.agent}. Work lands on: {settings.target or 'the branch that is checked out'}.")
-    warn_of_slips(board)
+    warn_of_likely_mistakes(board)
     if project and settings.target:
         _mention_other_branches(Repository(project), settings.target, auto)
     if not settings.check:
@@ -67,7 +68,7 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
     say(f"Next: run `mdfleet run`, and drop a .md file into {todo}/")
 
 
-def _print_outcome(created: create.Created) -> None:
+def _print_outcome(created: create.InitResult) -> None:
     layout = created.board.layout
     if created.how == "kept":
         say(f"The queue at {layout.root} is ready.")
@@ -89,7 +90,7 @@ def _write_missing_settings(board: Board) -> str:
         raise MdfleetError("--auto needs a repository to look at", "Run it inside one.")
     repo = Repository(project)
     repo.git("rev-parse")  # If git refuses the repository, this raises an error with git's own explanation.
-    already_set = keys_set(board.layout, project)
+    already_set = explicit_keys(board.layout, project)
     target = config.settings.for_repo(project).target or repo.default_branch() or repo.current_branch()
     if not target:
         raise MdfleetError("no branch is checked out", "Name the one to land on: mdfleet config set target=BRANCH")

@@ -10,8 +10,8 @@ from collections.abc import Callable
 import click
 
 from mdfleet import words
-from mdfleet.cli import live
 from mdfleet.cli.common import open_board, queue_option, say
+from mdfleet.cli.render import live
 from mdfleet.errors import MdfleetError
 from mdfleet.store.board import Board
 
@@ -29,14 +29,14 @@ def watch() -> None:
       mdfleet watch
       mdfleet watch | grep blocked
     """
-    from mdfleet.cli import frame
+    from mdfleet.cli.render import frame
 
     board = open_board()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not live.has_screen():
         for line in frame.plain_lines(live.read_status(board)):
             say(words.one_line(line, 1000))
-    with contextlib.suppress(KeyboardInterrupt), live.showing(board) as show_event:
+    with contextlib.suppress(KeyboardInterrupt), live.show_board(board) as show_event:
         _follow(board, show_event)
 
 
@@ -65,4 +65,4 @@ def _follow(board: Board, show_event: Callable[[str], None]) -> None:
 
 def _timestamp(moment: float) -> str:
     """The time, with the date unless that is today."""
-    return words.moment(moment).removeprefix(time.strftime("%Y-%m-%d "))
+    return words.local_time(moment).removeprefix(time.strftime("%Y-%m-%d "))

@@ -6,7 +6,7 @@ from support.fleet import STATES, wait_for
 from support.landing import checked
 
 
-def kept(fleet, board, landed, uncommitted=""):
+def assert_all(fleet, board, landed, uncommitted=""):
     """Assert every invariant.
 
     `board` maps each task to its expected folder, and `landed` lists the tasks that must be on the target branch.

@@ -7,15 +7,15 @@ import re
 from collections.abc import Mapping
 
 from mdfleet.api import settings
-from mdfleet.cli.common import person, warn
+from mdfleet.cli.common import current_user, warn
 from mdfleet.store.board import Board
 
 
 def write_settings(board: Board, changes: Mapping[str, str | None]) -> None:
-    settings.write(board, changes, person())
+    settings.write(board, changes, current_user())
 
 
-def warn_of_slips(board: Board) -> None:
+def warn_of_likely_mistakes(board: Board) -> None:
     """Warn if the settings name an agent, a program or a branch that does not exist."""
     for mistake in settings.likely_mistakes(board.layout):
         warn(f"Warning: {mistake}")

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from mdfleet import words
-from mdfleet.cli import agent_table, cells
-from mdfleet.cli.cells import TaskJson
+from mdfleet.cli.render import agent_table, cells
+from mdfleet.cli.render.cells import TaskJson
 from mdfleet.reports.live_status import LiveStatus
 
 _MAX_QUESTION_LINES = 3
@@ -69,7 +69,7 @@ def _plain_figures(task: TaskJson) -> str:
     if share is not None:
         figures.append(f"context {share:.0%}")
     if task["tokens"] is not None:
-        figures.append(f"{words.amount(task['tokens'])} tokens")
+        figures.append(f"{words.short_count(task['tokens'])} tokens")
     figures.append(cells.cost(task))
     return ", ".join(figure for figure in figures if figure)
 
@@ -152,7 +152,7 @@ def _spent_today(status: LiveStatus) -> str:
             cost = f"≥{cost}"
         return cost
     if today.tokens is not None:
-        return f"{words.amount(today.tokens)} tokens"
+        return f"{words.short_count(today.tokens)} tokens"
     if status.unpriced:
         return "cost unknown"
     return "nothing spent"
