@@ -28,7 +28,9 @@ def read(session: Session) -> dict[str, Any]:
     settings = config.settings
     data = asdict(settings)
     data["budget"] = str(settings.budget) if settings.budget else None
-    data["repos"] = settings.repos
+    for path, keys in settings.repos.items():
+        if keys.get("budget"):
+            data["repos"][path]["budget"] = str(keys["budget"])
     for agent in data["agents"].values():
         del agent["name"]
     return data

@@ -30,13 +30,13 @@ from mdfleet.workflows.experiment.score import ScoreParser
 def test_the_score_is_the_last_number_or_match(printed, pattern, expected):
     score = ScoreParser(pattern)
     for line in printed.split("\n"):
-        score.hear(line, stderr=False)
+        score.on_line(line, stderr=False)
     assert score.value == expected
 
 
 def test_a_nan_is_no_score_whatever_number_follows_it():
     score = ScoreParser(None)
-    score.hear("loss NaN at step 3", stderr=False)
+    score.on_line("loss NaN at step 3", stderr=False)
     assert score.value is None
-    score.hear("loss 0.5", stderr=False)
+    score.on_line("loss 0.5", stderr=False)
     assert score.value == 0.5
