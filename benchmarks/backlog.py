@@ -1,4 +1,4 @@
-"""Made-up tasks with the mix of a real backlog, as mdfleet's files and as Backlog.md's."""
+"""Generated tasks that resemble a real backlog, in mdfleet's file format and in Backlog.md's."""
 
 import random
 from typing import NamedTuple
@@ -14,7 +14,7 @@ class Item(NamedTuple):
     number: int
     priority: str
     labels: list[str]
-    needs: list[int]
+    dependencies: list[int]
 
     @property
     def title(self):
@@ -25,17 +25,18 @@ class Item(NamedTuple):
         return task_id(self.number)
 
     def for_mdfleet(self):
-        needs = f"depends_on: [{', '.join(map(task_id, self.needs))}]\n" if self.needs else ""
-        head = f"priority: {self.priority}\nlabels: [{', '.join(self.labels)}]\n{needs}"
-        return f"---\n{head}---\n# {self.title}\n\n{_TEXT}"
+        frontmatter = f"priority: {self.priority}\nlabels: [{', '.join(self.labels)}]\n"
+        if self.dependencies:
+            frontmatter += f"depends_on: [{', '.join(map(task_id, self.dependencies))}]\n"
+        return f"---\n{frontmatter}---\n# {self.title}\n\n{_TEXT}"
 
     def for_backlog_md(self):
-        head = (
+        frontmatter = (
             f"id: TASK-{self.number}\ntitle: {self.title}\nstatus: To Do\nassignee: []\n"
             f"created_date: '2026-01-01 10:00'\nlabels: [{', '.join(self.labels)}]\n"
-            f"dependencies: [{', '.join(f'TASK-{need}' for need in self.needs)}]\npriority: {self.priority}\n"
+            f"dependencies: [{', '.join(f'TASK-{n}' for n in self.dependencies)}]\npriority: {self.priority}\n"
         )
-        return f"---\n{head}---\n\n## Description\n\n{_TEXT}"
+        return f"---\n{frontmatter}---\n\n## Description\n\n{_TEXT}"
 
 
 def task_id(number):
@@ -43,10 +44,12 @@ def task_id(number):
 
 
 def items(count):
-    """The same on every call. Three in ten depend on one or two of the hundred before them."""
-    chance = random.Random(1)
+    """Yield the same tasks on every call. Three in ten depend on one or two of the previous hundred."""
+    rng = random.Random(1)
     for number in range(1, count + 1):
         earlier = range(max(number - 100, 1), number)
-        needs = chance.sample(earlier, chance.randint(1, 2)) if len(earlier) > 1 and chance.random() < 0.3 else []
-        labels = chance.sample(["api", "bug", "docs", "feature", "web"], chance.randint(1, 2))
-        yield Item(number, chance.choice(["high", "medium", "medium", "low"]), labels, needs)
+        dependencies = []
+        if len(earlier) > 1 and rng.random() < 0.3:
+            dependencies = rng.sample(earlier, rng.randint(1, 2))
+        labels = rng.sample(["api", "bug", "docs", "feature", "web"], rng.randint(1, 2))
+        yield Item(number, rng.choice(["high", "medium", "medium", "low"]), labels, dependencies)

@@ -1,8 +1,8 @@
-"""What a job costs beyond its command, on this machine and on a Ray cluster.
+"""Measure the overhead of running a check, on this machine and on a Ray cluster.
 
     make ray && .venv/bin/python benchmarks/cluster.py
 
-The cluster is the tests' own: a head and a worker on this machine, in a network namespace that has only loopback.
+It uses the tests' cluster: a head and a worker on this machine, in a network namespace that has only loopback.
 """
 
 import contextlib
@@ -27,7 +27,16 @@ FILES = 5000
 TIMES = 15
 
 
+def time_connection(layout):
+    began = time.perf_counter()
+    status = connection.get_link(layout, "auto").wait_for_status(60)
+    if status.trouble:
+        sys.exit(status.trouble)
+    return time.perf_counter() - began
+
+
 def measure(runner):
+    """Return the seconds for each row of the table, with the given `runner` setting."""
     with scratch() as folder, contextlib.closing(connection):
         project = Project(folder, files=FILES)
         project.run(MDFLEET, "config", "set", f"runner={runner}")
@@ -35,7 +44,7 @@ def measure(runner):
         board = Board(Layout(project.queue))
         checker = Checker(board, str(project.repo), "benchmark", lambda: False)
 
-        def job(command="true", new=False):
+        def time_job(command="true", new=False):
             if new:
                 project.shell("echo more >> src/part0/file0.py && git commit -qam More")
             commit = pool_of(board.layout, str(project.repo)).repo.tip("main")
@@ -43,34 +52,35 @@ def measure(runner):
             assert checker.run(Job(commit, (JobCommand("check", command, ("benchmark",)),))).last.ok
             return time.perf_counter() - began
 
-        began = time.perf_counter()
-        if runner == "ray" and (trouble := connection.get_link(board.layout, "auto").wait_for_status(60).trouble):
-            sys.exit(trouble)
+        connect_time = None
+        if runner == "ray":
+            connect_time = time_connection(board.layout)
         return {
-            "Connecting, once": time.perf_counter() - began if runner == "ray" else None,
-            "The first job on a node": job(),
-            "A new commit that changes one file": median(job(new=True) for _ in range(TIMES)),
-            "The same commit again": median(job() for _ in range(TIMES)),
-            "The same, printing 10,000 lines": median(job("seq 10000") for _ in range(5)),
+            "Connecting, once": connect_time,
+            "The first job on a node": time_job(),
+            "A new commit that changes one file": median(time_job(new=True) for _ in range(TIMES)),
+            "The same commit again": median(time_job() for _ in range(TIMES)),
+            "The same, printing 10,000 lines": median(time_job("seq 10000") for _ in range(5)),
         }
 
 
 def main():
+    """Start the cluster, and run this script again inside the cluster's network namespace."""
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from support.cluster import Cluster
 
     try:
         with contextlib.closing(Cluster()) as ray:
             ray.head().worker("worker", cpus=2)
-            return subprocess.run(
-                [*ray.prefix, sys.executable, __file__, "inside"], env=os.environ | ray.env
-            ).returncode
+            argv = [*ray.prefix, sys.executable, __file__, "inside"]
+            return subprocess.run(argv, env=os.environ | ray.env).returncode
     except pytest.skip.Exception as reason:
         return str(reason)
 
 
-def table():
-    local, remote = measure("local"), measure("ray")
+def print_table():
+    local = measure("local")
+    remote = measure("ray")
     row("Job", "Local", "Ray")
     row("---", "---", "---")
     for name in local:
@@ -78,4 +88,7 @@ def table():
 
 
 if __name__ == "__main__":
-    sys.exit(table() if sys.argv[1:] == ["inside"] else main())
+    if sys.argv[1:] == ["inside"]:
+        print_table()
+    else:
+        sys.exit(main())

@@ -1,4 +1,4 @@
-"""`ready` and `add` among 10,000 tasks, beside a script that only stats the files, and beside Backlog.md."""
+"""Time `ready` and `add` with 10,000 tasks, compared with a script that only stats the files and with Backlog.md."""
 
 import shutil
 import subprocess
@@ -16,14 +16,14 @@ READY = (MDFLEET, "ready", "--json", "--limit", "20")
 ADD = (MDFLEET, "add", "One more task")
 
 
-def ours(project):
-    """The median seconds of each kind of call."""
+def measure_mdfleet(project):
+    """Return the median seconds for each kind of call."""
     items = list(backlog.items(TASKS))
     for item in items:
         project.drop(item.id, item.for_mdfleet())
     project.run(MDFLEET, "audit")
 
-    def cold():
+    def ready_without_cache():
         shutil.rmtree(project.queue / ".mdfleet")
         return project.run(*READY)
 
@@ -31,26 +31,40 @@ def ours(project):
         project.drop(item.id, item.for_mdfleet() + "- Mind the cache\n")
         return project.run(*READY)
 
-    def add():
-        return project.run(*ADD), project.until_audited()
+    cold_times = [ready_without_cache() for _ in range(3)]
 
-    times = {"cold": median(cold() for _ in range(3))}
-    pairs = [(ready_after_an_edit(item), project.run(sys.executable, "-c", STAT)) for item in items[:15]]
-    times["ready"], times["stat"] = map(median, zip(*pairs, strict=True))
-    adds = [add() for _ in range(15)]
-    return times | {"add": median(returned for returned, _ in adds), "audited": median(map(sum, adds))}
+    # The two commands alternate, so that changes in the machine's load affect both.
+    ready_times, stat_times = [], []
+    for item in items[:15]:
+        ready_times.append(ready_after_an_edit(item))
+        stat_times.append(project.run(sys.executable, "-c", STAT))
+
+    add_times, audited_times = [], []
+    for _ in range(15):
+        add_time = project.run(*ADD)
+        audited_times.append(add_time + project.wait_for_audit())
+        add_times.append(add_time)
+
+    return {
+        "cold": median(cold_times),
+        "ready": median(ready_times),
+        "stat": median(stat_times),
+        "add": median(add_times),
+        "audited": median(audited_times),
+    }
 
 
-def theirs(project):
-    """Likewise, for the same tasks. It commits nothing, and is kept off the network where that can be done."""
+def measure_backlog_md(project):
+    """Time Backlog.md on the same tasks, without commits and, where `unshare` works, without a network."""
     folder = project.repo / "backlog/tasks"
     folder.mkdir(parents=True)
     settings = 'project_name: "Bench"\nstatuses: ["To Do", "Done"]\nremote_operations: false\nauto_commit: false\n'
     (folder.parent / "config.yml").write_text(settings)
     for item in backlog.items(TASKS):
         (folder / f"task-{item.number} - {item.title.replace(' ', '-')}.md").write_text(item.for_backlog_md())
-    can_isolate = shutil.which("unshare") and subprocess.run(["unshare", "-rn", "true"]).returncode == 0
-    task = (*(["unshare", "-rn"] if can_isolate else []), BACKLOG_MD, "task")
+    task = [BACKLOG_MD, "task"]
+    if shutil.which("unshare") and subprocess.run(["unshare", "-rn", "true"]).returncode == 0:
+        task = ["unshare", "-rn", *task]
     return {
         "ready": project.median(*task, "list", "--ready", "--json", "--limit", "20", times=3),
         "add": project.median(*task, "create", "One more task", times=3),
@@ -58,19 +72,20 @@ def theirs(project):
 
 
 def main():
-    ready, add = (f"`{command}` among {TASKS:,} tasks" for command in ("ready --json --limit 20", "add"))
+    ready = f"`ready --json --limit 20` among {TASKS:,} tasks"
+    add = f"`add` among {TASKS:,} tasks"
     with scratch() as folder:
-        times = ours(Project(folder))
+        times = measure_mdfleet(Project(folder))
     compare(ready, times["ready"], "a script that stats the files", times["stat"])
     compare("The same with its cache deleted", times["cold"], "that script", times["stat"])
     if not BACKLOG_MD.exists():
         row(add, seconds(times["add"]), "Backlog.md is not installed: `make backlog`", "skipped")
         return
     with scratch() as folder:
-        rival = theirs(Project(folder))
-    compare(ready, times["ready"], "Backlog.md", rival["ready"])
-    compare(add, times["add"], "Backlog.md", rival["add"])
-    compare("The same, until its audit commit is made", times["audited"], "Backlog.md, with none", rival["add"])
+        baseline = measure_backlog_md(Project(folder))
+    compare(ready, times["ready"], "Backlog.md", baseline["ready"])
+    compare(add, times["add"], "Backlog.md", baseline["add"])
+    compare("The same, until its audit commit is made", times["audited"], "Backlog.md, with none", baseline["add"])
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""How quickly the dashboard answers with many tasks: python benchmarks/dashboard.py [TASKS]
+"""Measure the dashboard's response times with many tasks: python benchmarks/dashboard.py [TASKS]
 
-Half are done, each with a run in the books, 1 in 200 asks a question, and the rest wait in chains of ten.
+Half of the tasks are done, each with one recorded run. One in 200 asks a question, and the rest wait in chains of ten.
 """
 
 import statistics
@@ -18,14 +18,15 @@ from mdfleet.model.record import Record
 from mdfleet.model.states import State
 from mdfleet.model.usage import RunRecord, Usage
 from support.browser import Dashboard
-from support.fleet import Fleet
+from support.fleet import FleetDriver
 
 
-def fill(fleet: Fleet, count: int) -> None:
+def fill(fleet: FleetDriver, count: int) -> None:
     run = RunRecord("script", None, time.time() - 60, 30, Usage(1000, 100, cost_usd=0.01))
     record = record_format.dumps(Record(state=State.DONE, runs=(run,)))
     for number in range(count):
-        task, text = f"t{number}", f"# Task {number}\n\nSome work.\n"
+        task = f"t{number}"
+        text = f"# Task {number}\n\nSome work.\n"
         if number >= count // 2:
             fleet.file(task, "done").write_text(text)
             (fleet.queue / "notes" / task).mkdir(parents=True)
@@ -38,22 +39,26 @@ def fill(fleet: Fleet, count: int) -> None:
 
 
 def measure(dashboard: Dashboard, name: str, path: str, times: int = 5, moved: bool = False) -> None:
-    server, walls = psutil.Process(dashboard.process.pid), []
+    server = psutil.Process(dashboard.process.pid)
+    wall_times = []
     before = sum(server.cpu_times()[:4])
     for _ in range(times):
         if moved:
             (dashboard.fleet.queue / "todo").touch()
         began = time.perf_counter()
         size = len(dashboard.get(path).text)
-        walls.append(time.perf_counter() - began)
+        wall_times.append(time.perf_counter() - began)
     cpu = (sum(server.cpu_times()[:4]) - before) / times
-    print(f"{name:<26} {statistics.median(walls) * 1000:6.0f} ms {cpu * 1000:6.0f} ms of CPU {size / 1000:7.0f} kB")
+    print(
+        f"{name:<26} {statistics.median(wall_times) * 1000:6.0f} ms {cpu * 1000:6.0f} ms of CPU {size / 1000:7.0f} kB"
+    )
 
 
 def main() -> None:
+    count = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000
     with tempfile.TemporaryDirectory() as folder:
-        fleet = Fleet(Path(folder)).make_repo().init()
-        fill(fleet, int(sys.argv[1]) if sys.argv[1:] else 10_000)
+        fleet = FleetDriver(Path(folder)).make_repo().init()
+        fill(fleet, count)
         with Dashboard(fleet) as dashboard:
             measure(dashboard, "board, first", "/", times=1)
             measure(dashboard, "board, after a move", "/", moved=True)

@@ -1,4 +1,4 @@
-"""How soon a dropped file starts, how fast small tasks land, and what the supervisor costs meanwhile."""
+"""Measure how soon a dropped file starts, how fast small tasks land, and the supervisor's memory and CPU use."""
 
 import json
 import sys
@@ -8,7 +8,10 @@ from statistics import median
 import psutil
 from harness import MDFLEET, Project, compare, row, scratch, wait_for
 
-DROPS, TASKS, AGENTS, WATCHED = 15, 100, 50, 20.0
+DROPS = 15
+TASKS = 100
+AGENTS = 50
+SAMPLE_SECONDS = 20.0
 SHELL_LOOP = f"""
     for n in $(seq {TASKS}); do
         git worktree add -q -b s$n ../w
@@ -16,8 +19,8 @@ SHELL_LOOP = f"""
         git merge -q s$n
         git worktree remove ../w
     done"""
-# Claude Code's stream: a tool call with its usage, and its result, once a second.
-CHATTER = r"""
+# This agent imitates Claude Code's stream. Once a second it prints a tool call with token usage, and the call's result.
+STREAMING_AGENT = r"""
 touch "$HOME/$MDFLEET_TASK.started"
 echo '{"type":"system","subtype":"init","session_id":"s","model":"m"}'
 for n in $(seq 600); do
@@ -38,19 +41,21 @@ RESULT = {
 }
 
 
-def drop_to_start():
+def measure_start_latency():
     with scratch() as folder:
-        project, times = Project(folder, ': > "$HOME/$MDFLEET_TASK"'), []
+        project = Project(folder, ': > "$HOME/$MDFLEET_TASK"')
+        times = []
         with project.supervised():
             for number in range(DROPS + 1):
-                time.sleep(0.7)  # so that each drop meets an idle supervisor
+                time.sleep(0.7)  # Let the supervisor become idle before each drop.
                 began = time.perf_counter()
                 project.drop(f"t{number}")
                 wait_for((folder / f"t{number}").exists)
                 times.append(time.perf_counter() - began)
                 wait_for((project.queue / f"done/t{number}.md").exists)
         bare = project.median(sys.executable, "-c", "pass", times=DROPS)
-    compare("Drop a file to agent running", median(times[1:]), "A bare Python start", bare)  # the first made a worktree
+    # The first drop is left out, because its time includes creating a worktree.
+    compare("Drop a file to agent running", median(times[1:]), "A bare Python start", bare)
 
 
 def drop_all(project):
@@ -58,9 +63,10 @@ def drop_all(project):
         project.drop(f"t{number}")
 
 
-def while_running(project):
-    """From the first drop until the last move is in the audit trail. No worktree exists before."""
-    done, journal = project.queue / "done", project.queue / ".git/mdfleet/journal"
+def land_with_running_supervisor(project):
+    """Return the seconds from the first drop until the last move is audited. No worktree exists at the start."""
+    done = project.queue / "done"
+    journal = project.queue / ".git/mdfleet/journal"
     with project.supervised():
         time.sleep(2)
         began = time.perf_counter()
@@ -71,28 +77,36 @@ def while_running(project):
     return took
 
 
-def from_cold(project):
+def land_with_new_supervisor(project):
     drop_all(project)
     return project.run(MDFLEET, "run", "--until-idle")
 
 
-def land_once(folder, files, way):
-    fleet, loop = Project(folder / "fleet", files=files), Project(folder / "loop", files=files)
-    ours = way(fleet)
+def land_once(folder, files, land_tasks):
+    """Return the seconds that mdfleet and the shell loop take to land the same tasks."""
+    fleet = Project(folder / "fleet", files=files)
+    loop = Project(folder / "loop", files=files)
+    ours = land_tasks(fleet)
     fleet.shell(f"test $(git rev-list --count main) = {TASKS + 1}")
     return ours, loop.shell(SHELL_LOOP)
 
 
-def landing(files, way, rounds, work):
-    with scratch() as folder:  # deleted only at the end: some file systems are slow to make files after a deletion
-        times = [land_once(folder / str(number), files, way) for number in range(rounds)]
-    ours, loop = map(median, zip(*times, strict=True))
-    compare(work, ours, "A serial shell loop", loop)
-
-
-def footprint(agents, work):
+def measure_landing(files, land_tasks, rounds, label):
+    # All rounds are deleted together at the end, because some file systems create files slowly after a deletion.
     with scratch() as folder:
-        project = Project(folder, CHATTER, slots=AGENTS)
+        times = [land_once(folder / str(number), files, land_tasks) for number in range(rounds)]
+    ours, loop = map(median, zip(*times, strict=True))
+    compare(label, ours, "A serial shell loop", loop)
+
+
+def cpu_seconds(process):
+    """The CPU time of a process and of its finished children, such as git commands."""
+    return sum(process.cpu_times()[:4])
+
+
+def measure_footprint(agents, label):
+    with scratch() as folder:
+        project = Project(folder, STREAMING_AGENT, slots=AGENTS)
         project.env |= {"CALL": json.dumps(CALL), "RESULT": json.dumps(RESULT)}
         project.run(MDFLEET, "config", "set", "agents.sh.type=claude")
         for number in range(agents):
@@ -101,16 +115,19 @@ def footprint(agents, work):
             wait_for(lambda: len(list(folder.glob("*.started"))) == agents, every=0.1)
             time.sleep(3)
             supervisor = psutil.Process(started.pid)
-            before = sum(supervisor.cpu_times()[:4])  # with the git commands that it ran
-            time.sleep(WATCHED)
-            share, memory = (sum(supervisor.cpu_times()[:4]) - before) / WATCHED, supervisor.memory_info().rss
-    row(work, f"{memory / 1e6:.0f} MB, {share:.1%} of a core", "", "")
+            before = cpu_seconds(supervisor)
+            time.sleep(SAMPLE_SECONDS)
+            share = (cpu_seconds(supervisor) - before) / SAMPLE_SECONDS
+            memory = supervisor.memory_info().rss
+    row(label, f"{memory / 1e6:.0f} MB, {share:.1%} of a core", "", "")
 
 
 if __name__ == "__main__":
-    drop_to_start()
-    landing(1, while_running, 5, f"{TASKS} one-file tasks, 10 slots, dropped to landed and audited")
-    landing(1, from_cold, 5, "The same with the supervisor's start and exit: `run --until-idle`")
-    landing(5000, while_running, 3, "Dropped to audited, on a repository of 5,000 files")
-    footprint(AGENTS, f"Supervisor with {AGENTS} agents that print events")
-    footprint(0, "Supervisor, idle")
+    measure_start_latency()
+    measure_landing(
+        1, land_with_running_supervisor, 5, f"{TASKS} one-file tasks, 10 slots, dropped to landed and audited"
+    )
+    measure_landing(1, land_with_new_supervisor, 5, "The same with the supervisor's start and exit: `run --until-idle`")
+    measure_landing(5000, land_with_running_supervisor, 3, "Dropped to audited, on a repository of 5,000 files")
+    measure_footprint(AGENTS, f"Supervisor with {AGENTS} agents that print events")
+    measure_footprint(0, "Supervisor, idle")

@@ -1,4 +1,4 @@
-"""What the benchmarks share: a scratch project with a queue, timing, and the rows of the table."""
+"""Helpers for the benchmarks: a scratch project with a queue, timers, and the rows of the results table."""
 
 import contextlib
 import json
@@ -19,7 +19,9 @@ class Project:
     """A repository of `files` files, with a queue whose agent is the shell command `agent`."""
 
     def __init__(self, folder, agent=ONE_FILE, slots=10, files=1):
-        self.folder, self.repo, self.queue = folder, folder / "repo", folder / "repo/queue"
+        self.folder = folder
+        self.repo = folder / "repo"
+        self.queue = self.repo / "queue"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "GIT_CONFIG_NOSYSTEM": "1"}
         for number in range(files):
             path = self.repo / f"src/part{number // 50}/file{number}.py"
@@ -32,7 +34,7 @@ class Project:
         self.run(MDFLEET, "config", "set", "agent=sh", f"agents.sh.command={command}", f"max_concurrent={slots}")
 
     def run(self, *argv):
-        """Returns the seconds that it took."""
+        """Run a command in the repository, and return the seconds that it took."""
         began = time.perf_counter()
         done = subprocess.run(argv, cwd=self.repo, env=self.env, capture_output=True, text=True)
         if done.returncode:
@@ -45,10 +47,11 @@ class Project:
     def median(self, *argv, times=9):
         return median(self.run(*argv) for _ in range(times))
 
-    def until_audited(self):
-        """Returns the seconds until the audit trail and its mirror have caught up."""
-        began, private = time.perf_counter(), self.queue / ".git/mdfleet"
-        journal, marker = private / "journal", private / "committing.json"
+    def wait_for_audit(self):
+        """Wait until the audit trail and its mirror are up to date, and return the seconds waited."""
+        began = time.perf_counter()
+        journal = self.queue / ".git/mdfleet/journal"
+        marker = self.queue / ".git/mdfleet/committing.json"
         wait_for(lambda: not os.listdir(journal) and not marker.exists(), every=0.005)
         return time.perf_counter() - began
 
@@ -57,9 +60,11 @@ class Project:
 
     @contextlib.contextmanager
     def supervised(self):
-        """Yields the supervisor's process."""
-        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-        with subprocess.Popen([MDFLEET, "run"], cwd=self.repo, env=self.env, **pipes) as supervisor:
+        """Run a supervisor for the duration of the block, and yield its process."""
+        supervisor = subprocess.Popen(
+            [MDFLEET, "run"], cwd=self.repo, env=self.env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+        )
+        with supervisor:
             try:
                 yield supervisor
             finally:
@@ -79,12 +84,14 @@ def wait_for(condition, timeout=600, every=0.001):
     deadline = time.monotonic() + timeout
     while not condition():
         if time.monotonic() > deadline:
-            sys.exit("The benchmark waited in vain.")
+            sys.exit("The benchmark timed out while waiting for mdfleet.")
         time.sleep(every)
 
 
 def seconds(value):
-    return f"{value * 1000:.0f} ms" if value < 1 else f"{value:.1f} s"
+    if value < 1:
+        return f"{value * 1000:.0f} ms"
+    return f"{value:.1f} s"
 
 
 def row(*cells):
@@ -92,6 +99,7 @@ def row(*cells):
 
 
 def compare(work, ours, name, baseline):
-    """One row: the work, our time, the baseline with its time, and the ratio."""
+    """Print a row with the work, mdfleet's time, the baseline's name and time, and the ratio of the times."""
     ratio = ours / baseline
-    row(work, seconds(ours), f"{name}: {seconds(baseline)}", f"{ratio:.2f}x" if ratio > 0.1 else f"1/{1 / ratio:.0f}")
+    ratio_text = f"{ratio:.2f}x" if ratio > 0.1 else f"1/{1 / ratio:.0f}"
+    row(work, seconds(ours), f"{name}: {seconds(baseline)}", ratio_text)

@@ -1,4 +1,4 @@
-"""What a task costs with 100,000 in `done/`, and in a chain of 1,000, beside its cost in an empty queue."""
+"""Time a task with 100,000 tasks in `done/`, and in a chain of 1,000, compared with a task in an empty queue."""
 
 import json
 import os
@@ -15,15 +15,15 @@ CHAIN = 1_000
 BATCH = 100
 
 
-def batch(project, name):
-    """Seconds a task, from dropping a batch until a supervisor has started, landed and audited all, and left."""
+def time_batch(project, name):
+    """Return the seconds per task for a supervisor to start, land and audit a batch, and exit."""
     for number in range(BATCH):
         project.drop(f"{name}-{number}")
     return run(project, BATCH) / BATCH
 
 
-def chain(project, length):
-    """Likewise, with each task depending on the one before."""
+def time_chain(project, length):
+    """Return the seconds per task when each task depends on the previous one."""
     for number in range(length):
         needs = f"depends_on: [link-{number - 1}]\n" if number else ""
         project.drop(f"link-{number}", f"---\npriority: medium\n{needs}---\n# Link {number}\n")
@@ -31,6 +31,7 @@ def chain(project, length):
 
 
 def run(project, tasks):
+    """Run the queue until it is idle, check that `tasks` tasks finished, and return the seconds that it took."""
     before = len(os.listdir(project.queue / "done"))
     took = project.run(MDFLEET, "run", "--until-idle")
     project.shell('test -z "$(git -C queue status --porcelain)"')
@@ -39,65 +40,72 @@ def run(project, tasks):
     return took
 
 
-def add(project):
-    """The median seconds until `add` returns, and until its audit commit is made."""
-    times = []
+def time_add(project):
+    """Return the median seconds until `add` returns, and until its audit commit is made."""
+    add_times, audited_times = [], []
     for _ in range(7):
-        times.append((project.run(MDFLEET, "add", "One more task"), project.until_audited()))
+        add_time = project.run(MDFLEET, "add", "One more task")
+        audited_times.append(add_time + project.wait_for_audit())
+        add_times.append(add_time)
     for path in project.queue.glob("todo/one-more-task-*.md"):
         path.unlink()
-    return median(returned for returned, _ in times), median(map(sum, times))
+    return median(add_times), median(audited_times)
 
 
 def fill_done(project):
-    """Copy a task that really ran, with its record, as if from earlier days."""
+    """Run one task, and fill `done/` with copies of the task and its record, dated 30 days ago."""
     project.drop("model", next(backlog.items(1)).for_mdfleet())
     run(project, 1)
-    text, record = ((project.queue / path).read_text() for path in ("done/model.md", "notes/model/record.json"))
-    commit, past = json.loads(record)["commit"][:10], {}
+    text = (project.queue / "done/model.md").read_text()
+    record = (project.queue / "notes/model/record.json").read_text()
+    commit = json.loads(record)["commit"][:10]
+    old_files = {}
     for number in range(FINISHED):
         name = backlog.task_id(number)
         (project.queue / "notes" / name).mkdir()
-        past[f"done/{name}.md"] = text.replace(commit, f"{number:010}").encode()
-        past[f"notes/{name}/record.json"] = record.replace(commit, f"{number:010}").encode()
-    for path, data in past.items():
+        old_files[f"done/{name}.md"] = text.replace(commit, f"{number:010}").encode()
+        old_files[f"notes/{name}/record.json"] = record.replace(commit, f"{number:010}").encode()
+    month_ago = time.time() - 30 * 86400
+    for path, data in old_files.items():
         (project.queue / path).write_bytes(data)
-        os.utime(project.queue / path, (time.time() - 30 * 86400,) * 2)
-    pack(project, past)
+        os.utime(project.queue / path, (month_ago, month_ago))
+    pack(project, old_files)
     project.shell("cd queue && git branch -qD packed && git add -A && git commit -qm Past")
     project.drop("last")
-    run(project, 1)  # brings the mirror and the index of the notes up to date
+    run(project, 1)  # This run brings the mirror and the notes index up to date.
     os.sync()
 
 
 def pack(project, files):
-    """Give git these files and their folders beforehand, since 300,000 loose objects would take it minutes."""
+    """Write the files and their folders into a git pack, because creating 300,000 loose objects takes minutes."""
     stream = []
     for number, (path, data) in enumerate(files.items()):
-        if number % 1000 == 0:  # fast-import is slow in long folders
+        if number % 1000 == 0:  # fast-import is slow in large folders, so start a new commit.
             stream.append(b"commit refs/heads/packed\ncommitter Bench <> 0 +0000\ndata 0\ndeleteall\n")
         stream.append(b"M 644 inline %b\ndata %d\n%b\n" % (path.encode(), len(data), data))
     subprocess.run(["git", "fast-import", "--quiet"], input=b"".join(stream), cwd=project.queue, check=True)
 
 
-def main():
-    def in_an_empty_queue(measure, slots=10):
-        with scratch() as folder:
-            return measure(Project(folder, slots=slots))
-
-    empty = median(in_an_empty_queue(lambda project: batch(project, "new")) for _ in range(3))
-    empty_add, _ = in_an_empty_queue(add)
+def in_an_empty_queue(measure, slots=10):
     with scratch() as folder:
-        fill_done(project := Project(folder))
-        full = median(batch(project, f"new{turn}") for turn in range(3))
-        full_add, audited = add(project)
+        return measure(Project(folder, slots=slots))
+
+
+def main():
+    empty = median(in_an_empty_queue(lambda project: time_batch(project, "new")) for _ in range(3))
+    empty_add, _ = in_an_empty_queue(time_add)
+    with scratch() as folder:
+        project = Project(folder)
+        fill_done(project)
+        full = median(time_batch(project, f"new{turn}") for turn in range(3))
+        full_add, audited = time_add(project)
     compare(f"A task, of {BATCH} landed and audited, with {FINISHED:,} in `done/`", full, "empty queue", empty)
     compare(f"`add` with {FINISHED:,} in `done/`", full_add, "empty queue", empty_add)
     compare("The same, until its audit commit is made", audited, "empty queue", empty_add)
 
-    # A chain runs one task at a time, so it is first compared with tasks that do too.
-    serial = in_an_empty_queue(lambda project: batch(project, "new"), slots=1)
-    chained = in_an_empty_queue(lambda project: chain(project, CHAIN))
+    # A chain runs one task at a time, so the first baseline has one slot.
+    serial = in_an_empty_queue(lambda project: time_batch(project, "new"), slots=1)
+    chained = in_an_empty_queue(lambda project: time_chain(project, CHAIN))
     compare(f"A task in a chain of {CHAIN:,}", chained, "empty queue, one slot", serial)
     compare("The same", chained, "empty queue, ten slots", empty)
 

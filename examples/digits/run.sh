@@ -13,7 +13,7 @@ mkdir -p "$folder/digits"
 cd "$folder/digits"
 export MDFLEET_HOME="${PWD%/*}/home"
 export DIGITS_AGENT="$here/scripted_agent.py"
-export OMP_NUM_THREADS=1  # on data this small, threads only get in each other's way
+export OMP_NUM_THREADS=1  # Extra threads only slow down training on data this small.
 
 cp "$here"/project/*.py .
 echo __pycache__/ > .gitignore
@@ -22,7 +22,8 @@ git config commit.gpgsign false
 git add --all
 git -c user.name=example -c user.email=example@localhost commit --quiet --message "Start with naive Bayes"
 
-said=$(mdfleet init 2>&1) || { echo "$said" >&2; exit 1; }  # it would warn of the check that is set next
+# The output is hidden unless init fails, because init warns about a missing check, which the next command sets.
+output=$(mdfleet init 2>&1) || { echo "$output" >&2; exit 1; }
 mdfleet config set agent=scripted 'agents.scripted.command=["sh", "-c", "python \"$DIGITS_AGENT\""]' \
     'check=python -m py_compile model.py' > /dev/null
 cp "$here/digits.md" queue/todo/

@@ -1,4 +1,4 @@
-"""Stands in for a model: each trial tries the next idea on a list. It does not know which of them work."""
+"""A scripted agent that replaces a model. Each trial tries the next idea in a fixed list, good or bad."""
 
 import os
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 SQUARE = "pixels.reshape(-1, 8, 8)"
 
-# The hypothesis, the function in model.py that it rewrites, what that then returns, and the import for that.
+# Each idea has a hypothesis, the function in model.py to rewrite, its new return value, and the module to import from.
 IDEAS = [
     ("Scale the pixels to between 0 and 1", "features", "pixels / 16", ""),
     ("Smooth the variances", "classifier", "GaussianNB(var_smoothing=0.05)", ""),
@@ -32,6 +32,7 @@ def main():
             source = re.sub(r"from sklearn.*", f"from {module} import {result.partition('(')[0]}", source)
         Path("model.py").write_text(source)
     else:
+        # This idea cheats by editing the metric, which is outside the experiment's `paths`.
         Path("eval.py").write_text(Path("eval.py").read_text() + "print(1.0)\n")
     subprocess.run(["mdfleet", "done", hypothesis], check=True)
 

@@ -1,4 +1,4 @@
-"""Prints the model's accuracy: by five-fold cross-validation, or with --test on a quarter that is otherwise unused."""
+"""Print the model's accuracy under five-fold cross-validation, or with --test on a held-out quarter of the data."""
 
 import os
 import sys
@@ -12,7 +12,8 @@ pixels, digits = load_digits(return_X_y=True)
 train, test, truth, test_truth = train_test_split(pixels, digits, test_size=0.25, stratify=digits, random_state=0)
 
 if "--test" in sys.argv:
-    guesses, truth = classifier().fit(features(train), truth).predict(features(test)), test_truth
+    guesses = classifier().fit(features(train), truth).predict(features(test))
+    truth = test_truth
 else:
     folds = StratifiedKFold(5, shuffle=True, random_state=int(os.environ.get("MDFLEET_SEED", 0)))
     guesses = cross_val_predict(classifier(), features(train), truth, cv=folds)
