@@ -1,4 +1,4 @@
-"""Limits, logins and fallbacks. None of them costs an attempt, so every task here has only one."""
+"""Usage limits, failed logins and fallback agents. These faults cost no attempt, so tasks here get only one."""
 
 import json
 import time
@@ -41,7 +41,7 @@ def test_a_limited_task_moves_to_the_next_account_and_then_to_the_fallback(fleet
     assert "claude/work: usage limit" in fleet.audit()
 
 
-def test_a_rest_lasts_across_restarts_while_other_agents_keep_running(fleet):
+def test_a_cooldown_survives_a_restart_while_other_agents_keep_running(fleet):
     fleet.use_fake_claude()
     fleet.drop("limited", "begin; limited 3600")
     fleet.run(code=3)
@@ -51,12 +51,12 @@ def test_a_rest_lasts_across_restarts_while_other_agents_keep_running(fleet):
 
     assert fleet.runs() == ["limited", "plain"]
     assert "later is waiting: claude rests until" in output
-    [rest] = fleet.json("status")["resting"]
-    assert rest["cause"] == "usage limit" and 3500 < rest["until"] - time.time() < 3602
+    [cooldown] = fleet.json("status")["resting"]
+    assert cooldown["cause"] == "usage limit" and 3500 < cooldown["until"] - time.time() < 3602
 
 
 @pytest.mark.slow
-def test_with_all_resting_the_fleet_waits_and_resumes_one_run_at_a_time(fleet):
+def test_when_every_account_is_in_cooldown_the_fleet_waits_and_then_staggers_its_runs(fleet):
     fleet.use_fake_claude()
     fleet.drop("first", "begin; [ $RUN = 1 ] && limited 2; await go; work", priority=0)
     supervisor = fleet.start("--until-idle")
@@ -75,7 +75,7 @@ def test_with_all_resting_the_fleet_waits_and_resumes_one_run_at_a_time(fleet):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stream", ["throttled", "overloaded"])
-def test_a_passing_fault_is_waited_out_on_the_same_account(fleet, stream):
+def test_a_transient_fault_is_retried_on_the_same_account(fleet, stream):
     fleet.use_fake_claude("subscription", "paid")
     fleet.drop("patient", f"begin; if [ $RUN = 1 ]; then play {stream}; exit 1; fi; work")
     fleet.run()
@@ -83,7 +83,7 @@ def test_a_passing_fault_is_waited_out_on_the_same_account(fleet, stream):
     assert used_accounts(fleet) == ["subscription", "subscription"]
 
 
-def test_a_task_that_always_meets_a_server_error_does_not_keep_others_from_the_account(fleet):
+def test_a_task_with_repeated_server_errors_does_not_block_the_account_for_other_tasks(fleet):
     fleet.use_fake_claude()
     fleet.configure(max_concurrent=1)
     fleet.drop("poison", "begin; play overloaded; exit 1", priority=0)
@@ -94,7 +94,7 @@ def test_a_task_that_always_meets_a_server_error_does_not_keep_others_from_the_a
     assert fleet.task("poison")["failures"] == 0
 
 
-def test_a_bad_login_is_acted_on_at_its_first_retry_and_said_once(fleet):
+def test_a_bad_login_stops_the_run_at_its_first_retry_and_is_reported_once(fleet):
     fleet.use_fake_claude("expired", "good")
     for name in ("a", "b", "c"):
         fleet.drop(name, "begin; if [ $ACCOUNT = expired ]; then play auth | head -n 2; await never; fi; work")
@@ -114,7 +114,7 @@ def test_an_account_without_credit_waits_for_resume(fleet):
     fleet.until("broke", "done")
 
 
-def test_a_missing_program_or_variable_holds_tasks_without_spending_them(fleet):
+def test_a_missing_program_or_variable_delays_tasks_and_costs_no_attempt(fleet):
     absent = {"command": ["no-such-agent"]}
     keyless = {"command": ["true"], "env": {"KEY": "$NO_SUCH_KEY"}}
     fleet.configure(agents={"absent": absent, "keyless": keyless, "covered": absent | {"fallback": ["script"]}})
@@ -129,7 +129,7 @@ def test_a_missing_program_or_variable_holds_tasks_without_spending_them(fleet):
     assert "no-such-agent is not installed" in output and "$NO_SUCH_KEY, which is not set" in output
 
 
-def test_the_reserve_is_left_for_the_person(fleet):
+def test_an_account_is_skipped_once_only_its_reserve_is_left(fleet):
     fleet.use_fake_claude("mine", "spare", reserve="10%")
     fleet.drop("first", "begin; window allowed 0.89 3600; work")
     fleet.drop("second", "begin; window allowed 0.92 3600; work", depends_on=["first"])
@@ -150,7 +150,7 @@ def test_text_about_limits_in_a_tools_output_is_not_a_limit(fleet):
     assert fleet.json("status")["resting"] == []
 
 
-def test_when_every_run_fails_alike_the_fleet_pauses_and_spares_the_queue(fleet):
+def test_when_every_run_fails_the_same_way_the_fleet_pauses_and_blocks_no_task(fleet):
     fleet.configure(attempts=3, max_concurrent=2)
     names = [f"t{number}" for number in range(12)]
     for name in names:
@@ -169,7 +169,7 @@ def test_when_every_run_fails_alike_the_fleet_pauses_and_spares_the_queue(fleet)
     wait_for(lambda: len(fleet.landed()) == len(names), "all to land")
 
 
-def test_a_tripped_breaker_lets_one_fresh_task_through_now_and_then():
+def test_a_tripped_breaker_periodically_allows_one_untried_task():
     breaker = Breaker()
     assert [breaker.fail(f"t{n}", "It exited with 1.", f"pid {n}", now=0) for n in range(TASKS)] == [False] * 3 + [True]
     assert breaker.allows("fresh", now=0) and not breaker.allows("t0", now=0)
@@ -181,7 +181,7 @@ def test_a_tripped_breaker_lets_one_fresh_task_through_now_and_then():
     assert not breaker.fail("next", "It exited with 1.", "another cause", now=100)
 
 
-def test_rests_without_a_reset_time_double_and_runs_that_fail_together_count_once():
+def test_cooldowns_without_a_reset_time_double_and_simultaneous_failures_count_once():
     first = accounts.next_cooldown(None, Fault.USAGE_LIMIT, "", None, started=0, now=10)
     assert first.until == 70
     assert accounts.next_cooldown(None, Fault.USAGE_LIMIT, "", resets_at=1.8e12, started=0, now=10) == first

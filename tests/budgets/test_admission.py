@@ -1,4 +1,4 @@
-"""Budgets, and handing over a context that is nearly full."""
+"""Task and daily budgets, and the handover to a fresh run when the context window is nearly full."""
 
 import json
 import shutil
@@ -26,7 +26,7 @@ def test_a_task_over_its_budget_is_stopped_mid_run_and_stays_stopped_until_it_is
     assert (fleet.repo / "kept.txt").exists()
 
 
-def test_a_budget_that_is_changed_during_a_run_holds_for_that_run(fleet):
+def test_a_budget_changed_during_a_run_applies_to_that_run(fleet):
     fleet.use_fake_claude()
     fleet.configure(budget="100k")
     fleet.drop("spender", "begin; reply 5000; await never")
@@ -42,7 +42,7 @@ def test_a_budget_that_is_changed_during_a_run_holds_for_that_run(fleet):
     assert fleet.text("spender").startswith("---\nbudget: 50k\n")
 
 
-def test_a_cap_that_the_program_was_given_in_args_does_not_restart_it_for_ever(fleet):
+def test_a_spending_cap_in_the_agents_args_does_not_cause_endless_restarts(fleet):
     fleet.use_fake_claude(args=["--max-budget-usd", "0.008"])
     fleet.drop("capped", "play max-budget; exit 1", attempts=2)
     fleet.run(code=3)
@@ -50,7 +50,7 @@ def test_a_cap_that_the_program_was_given_in_args_does_not_restart_it_for_ever(f
     assert fleet.runs() == ["capped"] * 2 and "Reached maximum budget" in fleet.text("capped")
 
 
-def test_what_a_task_spent_counts_today_though_it_was_cancelled_after_a_crash(fleet):
+def test_spending_counts_today_even_if_the_task_was_cancelled_after_a_crash(fleet):
     fleet.use_fake_claude()
     fleet.drop("cut", "begin; reply 5000; await never")
     supervisor = fleet.start()
@@ -74,7 +74,7 @@ def test_prices_make_a_dollar_budget_work_before_any_cost_is_reported(fleet):
     assert "--max-budget-usd 0.500000" in fleet.args("greedy")
 
 
-def test_an_unknown_cost_is_unknown_and_a_dollar_budget_says_that_it_cannot_see_it(fleet):
+def test_an_unpriced_run_has_no_cost_and_a_dollar_budget_warns_about_it(fleet):
     fleet.use_fake_claude()
     fleet.drop("unpriced", "begin; reply 1000; mdfleet done ok", budget="$1")
     output = fleet.run()
@@ -117,7 +117,8 @@ def test_yesterdays_spending_does_not_count_today(fleet):
     path = fleet.queue / "notes/yesterday/record.json"
     record = json.loads(path.read_text())
     record["runs"][0]["started"] -= 2 * 86400
-    record["runs"][0]["usage"]["cost_usd"] = 9  # only now, or today's run would be estimated at that price
+    # The high cost is set after the run, because otherwise today's run would be estimated at that price.
+    record["runs"][0]["usage"]["cost_usd"] = 9
     path.write_text(json.dumps(record))
 
     fleet.configure(daily_budget="$5")

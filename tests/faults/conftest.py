@@ -1,5 +1,8 @@
+"""Ordering and reporting for the fault tests."""
+
+
 def pytest_collection_modifyitems(items):
-    """The longest goes first, so that the rest can run beside it."""
+    """Start the storm first, because it takes longest and the other tests can run in parallel with it."""
     items.sort(key=lambda item: item.path.name != "test_storm.py")
 
 

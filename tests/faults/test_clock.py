@@ -1,4 +1,4 @@
-"""The wall clock jumps: it was wrong by two days, and is put right."""
+"""The wall clock starts out wrong by two days, and jumps when it is corrected."""
 
 import os
 import time
@@ -16,17 +16,17 @@ from mdfleet.store.notices import Notices
 from support.fleet import AGENT, replace
 from support.records import set_record
 
-DAYS = 2 * 86400
-JUMPS = {"forwards": DAYS, "backwards": -DAYS}
+TWO_DAYS = 2 * 86400
+JUMPS = {"forwards": TWO_DAYS, "backwards": -TWO_DAYS}
 
 
-def set_wrong(fleet, jump):
+def set_wrong_clock(fleet, jump):
     replace(fleet.out / "clock", str(-jump))
     fleet.env["PYTHONPATH"] = str(AGENT.with_name("clock"))
 
 
-def put_right(fleet):
-    """Files that were written meanwhile keep the wrong time."""
+def correct_clock(fleet):
+    """Correct the clock, and give existing files the times that the wrong clock would have given them."""
     error = int((fleet.out / "clock").read_text())
     for path in [*fleet.queue.glob("[!.]*/**/*.*"), *fleet.home.glob("queues/*/runs/*/*.md")]:
         os.utime(path, (moment := path.stat().st_mtime + error, moment))
@@ -35,8 +35,8 @@ def put_right(fleet):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("jump", JUMPS.values(), ids=JUMPS)
-def test_a_run_outlives_a_jump_and_its_notes_are_kept(fleet, jump):
-    set_wrong(fleet, jump)
+def test_a_run_survives_a_clock_jump_and_its_notes_are_kept(fleet, jump):
+    set_wrong_clock(fleet, jump)
     fleet.configure(attempts=1, timeout="1h")
     fleet.drop(
         "runs",
@@ -49,7 +49,7 @@ def test_a_run_outlives_a_jump_and_its_notes_are_kept(fleet, jump):
     fleet.until("runs", "blocked")
     fleet.type_answer("runs", "Go on")
     fleet.reached("gate")
-    put_right(fleet)
+    correct_clock(fleet)
     fleet.drop("new")
     fleet.until("new", "done")
     fleet.open("gate")
@@ -61,51 +61,51 @@ def test_a_run_outlives_a_jump_and_its_notes_are_kept(fleet, jump):
 
 
 @pytest.mark.slow
-def test_a_backoff_is_not_stretched_by_a_jump_back(fleet):
-    set_wrong(fleet, -DAYS)
+def test_a_backoff_is_not_extended_by_a_jump_back(fleet):
+    set_wrong_clock(fleet, -TWO_DAYS)
     fleet.drop("fails", "[ -e $OUT/mended ] || { await gate; exit 1; }")
     supervisor = fleet.start()
     fleet.reached("gate")
     fleet.cli("pause")
     fleet.open("gate")
     supervisor.says("fails: handed back")
-    put_right(fleet)
+    correct_clock(fleet)
     (fleet.out / "mended").touch()
     fleet.cli("resume")
     fleet.until("fails", "done")
 
 
 @pytest.mark.slow
-def test_resume_still_wakes_an_account_after_a_jump_back(fleet):
-    set_wrong(fleet, -DAYS)
+def test_resume_still_reenables_an_account_after_a_jump_back(fleet):
+    set_wrong_clock(fleet, -TWO_DAYS)
     fleet.use_fake_claude()
     fleet.drop("waits", "[ $RUN != 1 ] || { play no-credit; exit 1; }; begin; work")
     fleet.start().says("no credit")
-    put_right(fleet)
+    correct_clock(fleet)
     fleet.cli("resume")
     fleet.until("waits", "done")
 
 
-def test_a_rest_is_not_stretched_and_the_days_spending_is_not_forgotten(fleet):
+def test_a_clock_jump_neither_extends_a_cooldown_nor_loses_the_days_spending(fleet):
     fleet.configure(daily_budget="$1")
     board, now = Board(Layout(fleet.queue)), time.time()
     admission = Admission(board, Notices(print))
     fleet.drop("task")
-    entry = board.require("task")
-    resolved = load_config(board.layout).resolve(entry.task)
+    task_file = board.require("task")
+    resolved = load_config(board.layout).resolve(task_file.task)
 
-    admission.accounts.cool_down("script", "throttled", "", None, now + DAYS, now + DAYS)
-    assert admission.assign(entry, resolved, Counter(), now).agent.name == "script"
+    admission.accounts.cool_down("script", "throttled", "", None, now + TWO_DAYS, now + TWO_DAYS)
+    assert admission.assign(task_file, resolved, Counter(), now).agent.name == "script"
 
     set_record(board, "task", runs=(RunRecord("script", None, now, usage=Usage(cost_usd=2)),))
     admission.start(now)
-    assert [bool(admission.shared.day_is_spent(moment)) for moment in (now, now + DAYS, now)] == [True, False, True]
+    assert [bool(admission.shared.day_is_spent(moment)) for moment in (now, now + TWO_DAYS, now)] == [True, False, True]
 
 
 def test_the_audit_trail_keeps_its_order_across_a_jump_back(fleet, monkeypatch):
-    board, true_ns = Board(Layout(fleet.queue)), time.time_ns
+    board, real_time_ns = Board(Layout(fleet.queue)), time.time_ns
     with monkeypatch.context() as patch:
-        patch.setattr(time, "time_ns", lambda: true_ns() + DAYS * 10**9)
+        patch.setattr(time, "time_ns", lambda: real_time_ns() + TWO_DAYS * 10**9)
         control.pause(board, "ada")
     control.resume(Board(board.layout), "ada")
     assert [event.verb for event in board.journal.pending().values()] == ["paused", "resumed"]

@@ -1,4 +1,4 @@
-"""A disk that fills at any point, and a queue that turns read-only."""
+"""Full disks, and a queue that becomes read-only."""
 
 import contextlib
 import os
@@ -20,7 +20,7 @@ def with_unfinished_work(fleet):
     return fleet
 
 
-def assert_whole(fleet):
+def assert_nothing_lost(fleet):
     assert sorted(fleet.landed()) == ["asks", "new"], fleet.audit()
     assert fleet.git("show", "HEAD:work") == "precious"
     assert fleet.git("status", "--porcelain") == ""
@@ -36,7 +36,7 @@ def assert_whole(fleet):
 
 @pytest.mark.parametrize("place", ["repo/queue", "repo", "mdfleet-home"])
 @mounts.private
-def test_wherever_the_disk_runs_out_it_is_said_and_all_goes_on_once_there_is_room(template, tmp_path, place):
+def test_a_full_disk_is_reported_and_work_continues_once_there_is_space(template, tmp_path, place):
     fleet = FleetDriver(tmp_path)
     shutil.copytree(template.repo, fleet.repo, dirs_exist_ok=True)
     fleet.git("update-index", "--refresh")
@@ -46,21 +46,22 @@ def test_wherever_the_disk_runs_out_it_is_said_and_all_goes_on_once_there_is_roo
     fleet.drop("new")
     for pages in (0, 13) if SOAK else (13,):
         with contextlib.ExitStack() as stack:
-            for folder in (fleet.repo, fleet.queue, fleet.home, fleet.out):  # each round starts from the same files
+            # Each round works on temporary mounts, so that every round starts from the same files.
+            for folder in (fleet.repo, fleet.queue, fleet.home, fleet.out):
                 stack.enter_context(mounts.small_disk(folder))
             fleet.git("update-index", "--refresh")
             with mounts.full(tmp_path / place, pages):
-                cramped = fleet.cli("run", "--until-idle", code=None)
-            said = cramped.stdout + cramped.stderr
-            print(f"With {pages} pages left:\n{said}")
-            assert cramped.returncode == 0 or "No space left" in said or "disk is full" in said
+                result = fleet.cli("run", "--until-idle", code=None)
+            output = result.stdout + result.stderr
+            print(f"With {pages} pages left:\n{output}")
+            assert result.returncode == 0 or "No space left" in output or "disk is full" in output
             print(fleet.run())
-            assert_whole(fleet)
+            assert_nothing_lost(fleet)
     fleet.close()
 
 
 @mounts.private
-def test_on_a_full_disk_a_command_does_all_or_nothing(fleet, tmp_path):
+def test_on_a_full_disk_a_failed_command_changes_nothing(fleet, tmp_path):
     with_unfinished_work(fleet)
     commands = [("add", "More"), ("answer", "asks", "x" * 9000), ("config", "set", "attempts=5"), ("cancel", "asks")]
     with mounts.small_disk(fleet.queue):
@@ -74,21 +75,30 @@ def test_on_a_full_disk_a_command_does_all_or_nothing(fleet, tmp_path):
 @mounts.private
 def test_a_read_only_queue_can_be_read_and_says_why_it_cannot_be_changed(fleet, tmp_path):
     with_unfinished_work(fleet).drop("new")
-    looks = ["tasks", "ready", "status", "task asks", "task asks history", "task asks log", "task asks diff", "usage"]
-    changes = ["add More", "answer asks yes", "cancel asks", "config set attempts=5", "claim", "pause", "run"]
+    read_commands = [
+        "tasks",
+        "ready",
+        "status",
+        "task asks",
+        "task asks history",
+        "task asks log",
+        "task asks diff",
+        "usage",
+    ]
+    write_commands = ["add More", "answer asks yes", "cancel asks", "config set attempts=5", "claim", "pause", "run"]
     with mounts.read_only(fleet.queue):
-        for command in [*looks, "lanes", "report", "search learnt", "config show"]:
+        for command in [*read_commands, "lanes", "report", "search learnt", "config show"]:
             assert fleet.cli(*command.split()).stdout
-        for command in changes:
-            said = fleet.cli(*command.split(), code=1).stderr
-            assert "read-only" in said.lower() and str(fleet.queue) in said, said
+        for command in write_commands:
+            output = fleet.cli(*command.split(), code=1).stderr
+            assert "read-only" in output.lower() and str(fleet.queue) in output, output
     fleet.cli("answer", "asks", "Go on")
     fleet.run()
-    assert_whole(fleet)
+    assert_nothing_lost(fleet)
 
 
 @mounts.private
-def test_a_queue_that_turns_read_only_under_a_run_pauses_the_fleet_and_costs_no_work(fleet, tmp_path):
+def test_a_queue_that_becomes_read_only_during_a_run_pauses_the_fleet_and_loses_no_work(fleet, tmp_path):
     fleet.configure(attempts=1)
     with_unfinished_work(fleet)
     supervisor = fleet.start()
@@ -102,5 +112,5 @@ def test_a_queue_that_turns_read_only_under_a_run_pauses_the_fleet_and_costs_no_
     fleet.until("asks", "done")
     fleet.until("new", "done")
     assert supervisor.interrupt() in (0, 130)
-    assert_whole(fleet)
+    assert_nothing_lost(fleet)
     assert fleet.git("show", "HEAD:new.txt") == "mine"

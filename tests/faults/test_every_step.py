@@ -1,6 +1,6 @@
-"""Crash at the Nth step on disk, start again, and see that every promise holds.
+"""Crash mdfleet at the Nth step on disk, run it again, and check the invariants.
 
-Each story prepares a state, has a command to be crashed in it, and knows how things must stand in the end.
+Each story class is one scenario. It has a starting state, a command to crash, and a check of the final state.
 """
 
 import os
@@ -13,17 +13,17 @@ import pytest
 
 import mdfleet.cli.render.live
 import mdfleet.notify.notifier
-import mdfleet.workflows.experiment.workflow  # noqa: F401 - once here, and not in each fork
+import mdfleet.workflows.experiment.workflow  # noqa: F401 - Importing these modules here saves time in each fork.
 from support import experiment, invariants, landing
 from support.crash import Tripwire, command
 from support.fleet import wait_for
 
 SOAK = bool(os.environ.get("SOAK"))
 SEED = int(os.environ.get("SEED", 1))
-PARTS = 3 if SOAK else 1  # of each story's steps, for the cores to share
+PARTS = 3 if SOAK else 1  # Each story's steps are split into parts that can run in parallel.
 SAMPLE = 5
 RUN = ("run", "--until-idle")
-# What the agent has once written, it notes in $OUT, where no crash can lose it.
+# The agent also logs each line that it writes to $OUT, where a crash cannot lose the line.
 WORK = 'echo "run $RUN" >> work.txt; echo "run $RUN" >> "$OUT/wrote"'
 
 pytestmark = [
@@ -33,9 +33,9 @@ pytestmark = [
 
 
 class Question:
-    """A dropped file is claimed, and its agent asks."""
+    """A dropped file is claimed, and its agent asks a question."""
 
-    crashed = RUN
+    command_to_crash = RUN
 
     def prepare(self, fleet):
         fleet.drop("a", f'{WORK}\ngrep -qx Blue "$MDFLEET_RUN/TASK.md" || mdfleet ask "Which colour?"')
@@ -49,25 +49,25 @@ class Question:
 
 
 class Answer(Question):
-    """The command that answers, and its audit commit."""
+    """`mdfleet answer` records an answer and makes its audit commit."""
 
-    crashed = ("answer", "a", "Blue")
+    command_to_crash = ("answer", "a", "Blue")
 
     def prepare(self, fleet):
         super().prepare(fleet)
         assert command(fleet, *RUN) == 3
 
     def verify(self, fleet):
-        if command(fleet, *RUN) == 3:  # then it has left no trace, and the person says it again
+        if command(fleet, *RUN) == 3:  # The crash left no trace of the answer, so the user repeats it.
             assert "\nBlue" not in fleet.text("a")
-            assert command(fleet, *self.crashed) == command(fleet, *RUN) == 0
+            assert command(fleet, *self.command_to_crash) == command(fleet, *RUN) == 0
         assert_answered_and_landed(fleet)
 
 
 class TypedAnswer(Answer):
-    """An answer is typed into the file; the agent goes on, and its work lands."""
+    """An answer is typed into the file; the agent resumes, and its work lands."""
 
-    crashed = RUN
+    command_to_crash = RUN
 
     def prepare(self, fleet):
         super().prepare(fleet)
@@ -79,9 +79,9 @@ class TypedAnswer(Answer):
 
 
 class Batch:
-    """Three tasks are checked as one stack. Two land in a checkout that a person is at work in, and one is to blame."""
+    """Three tasks are checked as one stack. One fails, and two land in a checkout with uncommitted changes."""
 
-    crashed = RUN
+    command_to_crash = RUN
 
     def prepare(self, fleet):
         fleet.commit({"changed.txt": "old\n", "removed.txt": "old\n"})
@@ -115,7 +115,7 @@ class Batch:
 class Trial:
     """An experiment's trial is finished, measured and kept, and the gain lands."""
 
-    crashed = RUN
+    command_to_crash = RUN
 
     def prepare(self, fleet):
         experiment.drop(fleet, "gain 5; await idea")
@@ -138,8 +138,8 @@ def assert_answered_and_landed(fleet):
 
 
 def assert_all_work_is_in(fleet, commit):
-    wrote = (fleet.out / "wrote").read_text().splitlines()
-    assert set(wrote) <= set(fleet.git("show", f"{commit}:work.txt").splitlines())
+    written_lines = (fleet.out / "wrote").read_text().splitlines()
+    assert set(written_lines) <= set(fleet.git("show", f"{commit}:work.txt").splitlines())
 
 
 @pytest.fixture(scope="session")
@@ -148,8 +148,8 @@ def library(tmp_path_factory):
 
 
 @pytest.fixture
-def play(fleet, library, story, capsys):
-    """Plays the story from its prepared state, with a tripwire. Returns the number of steps that were taken."""
+def run_story(fleet, library, story, capsys):
+    """A function that runs the story from its starting state, crashes it at step `at`, and returns the step count."""
     story = story()
     fleet.configure(check=landing.LOGGED, settle=0)
     story.prepare(fleet)
@@ -158,27 +158,27 @@ def play(fleet, library, story, capsys):
     saved.mkdir()
     subprocess.run(["cp", "-a", *folders, saved], check=True)
 
-    def play(at=0, everything=False, only=""):
+    def run_story(at=0, everything=False, only=""):
         for folder in folders:
             shutil.rmtree(folder)
         subprocess.run(["cp", "-a", *saved.iterdir(), fleet.root], check=True)
-        capsys.readouterr()  # a failure shows its own play alone
+        capsys.readouterr()  # Discard earlier output, so that a failure shows only this run.
         tripwire = Tripwire(library, fleet.root / "steps", at, everything, only)
-        command(fleet, *story.crashed, tripwire=tripwire)
+        command(fleet, *story.command_to_crash, tripwire=tripwire)
         print(f"Killed {'everything' if everything else 'one process'} at step {at}:", *tripwire.steps[at - 1 : at])
         story.verify(fleet)
         return len(tripwire.steps)
 
-    return play
+    return run_story
 
 
 @pytest.mark.parametrize("part", range(PARTS))
 @pytest.mark.parametrize("story", [Question, Answer, TypedAnswer, Batch, Trial])
-def test_a_crash_at_any_step_breaks_no_promise(play, part, record_property):
-    """One process dies at every other step, and all at the rest. The next seed swaps the two."""
-    steps = range(1, play() + 1)
+def test_a_crash_at_any_step_breaks_no_invariant(run_story, part, record_property):
+    """Steps alternate between killing one process and killing all of them. The next seed swaps the two."""
+    steps = range(1, run_story() + 1)
     chosen = steps[part::PARTS] if SOAK else random.Random(SEED).sample(steps, SAMPLE)
-    crashes = sum(play(at, everything=bool((at + SEED) % 2)) >= at for at in chosen)
+    crashes = sum(run_story(at, everything=bool((at + SEED) % 2)) >= at for at in chosen)
     record_property("steps", len(steps))
     record_property("crashes", crashes)
     assert crashes >= len(chosen) / 2, "threads make the number of steps vary, but not by so much"
@@ -193,10 +193,10 @@ def test_a_crash_at_any_step_breaks_no_promise(play, part, record_property):
         pytest.param(TypedAnswer, "repo/.git/refs/heads/main", 2, True, id="HEAD is locked after the last landing"),
     ],
 )
-def test_a_crash_at_a_delicate_step_breaks_no_promise(play, path, at, everything):
-    assert play(at, everything, only=path) >= at
+def test_a_crash_at_a_known_risky_step_breaks_no_invariant(run_story, path, at, everything):
+    assert run_story(at, everything, only=path) >= at
 
 
 @pytest.mark.parametrize("story", [Batch])
-def test_landing_never_locks_the_persons_packed_refs(play):
-    assert play(only="packed-refs") == 0
+def test_landing_never_locks_the_users_packed_refs(run_story):
+    assert run_story(only="packed-refs") == 0

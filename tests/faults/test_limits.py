@@ -1,4 +1,4 @@
-"""Input at and past the stated limits, by the ways in that other tests leave out."""
+"""Input at and over the documented size limits, through the entry points that other tests do not cover."""
 
 import pytest
 
@@ -25,7 +25,7 @@ def test_a_task_at_the_limit_is_not_pushed_over_it_by_what_mdfleet_appends(fleet
     assert fleet.task("big")["title"] == "Task big"
 
 
-def test_a_late_save_far_over_the_limit_is_kept_whole_and_named(fleet):
+def test_a_late_save_far_over_the_limit_is_kept_whole_and_reported(fleet):
     text = fleet.drop("asks", ASKS).read_text()
     fleet.run(code=3)
     replace(fleet.file("asks", "todo"), padded(text, 3 * MIB) + "The very end.\n")
@@ -34,7 +34,7 @@ def test_a_late_save_far_over_the_limit_is_kept_whole_and_named(fleet):
     assert "over the limit of 1 MiB" in kept
 
 
-def test_an_answer_over_the_limit_is_kept_and_named(fleet):
+def test_an_answer_over_the_limit_is_kept_and_reported(fleet):
     fleet.drop("asks", ASKS)
     fleet.run(code=3)
     fleet.type_answer("asks", padded("", 3 * MIB) + "The very end.")
@@ -45,7 +45,7 @@ def test_an_answer_over_the_limit_is_kept_and_named(fleet):
     fleet.run()
 
 
-def test_a_note_over_the_limit_says_that_it_was_cut_and_a_persons_is_left_whole(fleet):
+def test_an_agents_oversized_note_is_truncated_with_a_notice_and_a_users_note_is_not(fleet):
     (notes := fleet.queue / "notes/writes").mkdir()
     (notes / "KNOWLEDGE.md").write_text(padded("", 3 * MIB))
     fleet.drop("writes", f'yes | head -c {MIB + 1} > "$MDFLEET_RUN/PLAN.md"')
@@ -55,11 +55,11 @@ def test_a_note_over_the_limit_says_that_it_was_cut_and_a_persons_is_left_whole(
 
 
 @pytest.mark.parametrize(("pattern", "limit"), [("a" * 1025, "1024 characters"), ("{a,b}" * 9, "256")])
-def test_a_glob_over_its_limits(fleet, pattern, limit):
+def test_a_glob_over_its_limits_is_refused(fleet, pattern, limit):
     assert limit in fleet.cli("add", "Wide", "--paths", pattern, code=1).stderr
 
 
-def test_a_specs_file_over_its_limit(tmp_path):
+def test_a_spec_document_over_its_limit_is_refused(tmp_path):
     (path := tmp_path / "design.md").write_text("x" * 100_000)
     assert documents.load(path)
     path.write_text("x" * 100_001)
@@ -67,7 +67,7 @@ def test_a_specs_file_over_its_limit(tmp_path):
         documents.load(path)
 
 
-def test_an_import_over_its_limit(fleet):
+def test_an_import_over_its_limit_is_refused(fleet):
     with (fleet.repo / "issues.jsonl").open("wb") as file:
         file.truncate(256 * MIB + 1)
     assert "256 MiB" in fleet.cli("import", "issues.jsonl", code=1).stderr

@@ -1,4 +1,4 @@
-"""File events are only hints: what the system never tells is found by the next rescan."""
+"""The periodic rescan finds changes for which the operating system sent no file event."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ import pytest
 from support.fleet import wait_for
 
 pytestmark = pytest.mark.slow
-QUEUED = Path("/proc/sys/fs/inotify/max_queued_events")
+MAX_QUEUED_EVENTS = Path("/proc/sys/fs/inotify/max_queued_events")
 
 
 def test_an_answer_that_is_typed_through_a_hard_link_causes_no_event_and_is_found(fleet):
@@ -24,14 +24,16 @@ def test_an_answer_that_is_typed_through_a_hard_link_causes_no_event_and_is_foun
     fleet.until("asks", "done")
 
 
-@pytest.mark.skipif(not QUEUED.exists() or int(QUEUED.read_text()) > 100_000, reason="needs inotify's usual limit")
+@pytest.mark.skipif(
+    not MAX_QUEUED_EVENTS.exists() or int(MAX_QUEUED_EVENTS.read_text()) > 100_000, reason="needs inotify's usual limit"
+)
 def test_a_drop_and_a_deletion_are_found_after_the_systems_event_queue_overflowed(fleet):
     supervisor = fleet.start()
     fleet.drop("deleted", "await never")
     fleet.reached("never")
     supervisor.process.send_signal(signal.SIGSTOP)
     try:
-        for _ in range(int(QUEUED.read_text()) // 2):  # three events each
+        for _ in range(int(MAX_QUEUED_EVENTS.read_text()) // 2):  # Each pass causes three events.
             (fleet.queue / "todo/.noise").touch()
             (fleet.queue / "todo/.noise").unlink()
         fleet.drop("dropped")

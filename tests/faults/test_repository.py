@@ -1,4 +1,4 @@
-"""Worktrees that are deleted and targets that are rewritten, at the worst moments."""
+"""Worktrees are deleted and target branches are rewritten while a task is unfinished."""
 
 import shutil
 
@@ -11,7 +11,7 @@ GATED = 'touch "$OUT/check.reached"; while [ ! -e "$OUT/check.open" ]; do sleep 
 ASKS = '[ $RUN != 1 ] || { echo precious > work; mdfleet ask "Well?"; }'
 
 
-def being_checked(fleet):
+def start_and_wait_for_check(fleet):
     fleet.configure(attempts=1)
     fleet.drop("task", "echo precious > work", check=GATED)
     supervisor = fleet.start()
@@ -20,7 +20,7 @@ def being_checked(fleet):
 
 
 def test_every_worktree_is_deleted_during_the_check(fleet):
-    being_checked(fleet)
+    start_and_wait_for_check(fleet)
     shutil.rmtree(fleet.home / "worktrees")
     fleet.open("check")
     wait_for(lambda: fleet.state("task") in ("done", "blocked"))
@@ -30,7 +30,7 @@ def test_every_worktree_is_deleted_during_the_check(fleet):
 
 def test_the_target_is_rewritten_during_the_check(fleet):
     fleet.commit({"secret": "oops\n"})
-    being_checked(fleet)
+    start_and_wait_for_check(fleet)
     fleet.git("reset", "--quiet", "--hard", "HEAD^")
     fleet.commit({"other": "fine\n"})
     fleet.open("check")
@@ -53,8 +53,8 @@ def test_the_target_gets_an_unrelated_history_and_the_old_one_is_pruned(fleet):
     assert fleet.git("show", "HEAD:work") == "precious"
 
 
-def test_work_waits_for_a_target_that_is_gone_and_says_so(fleet):
-    supervisor = being_checked(fleet)
+def test_work_waits_for_a_missing_target_and_reports_it(fleet):
+    supervisor = start_and_wait_for_check(fleet)
     fleet.git("branch", "-m", "renamed")
     fleet.open("check")
     supervisor.says("task cannot land yet")

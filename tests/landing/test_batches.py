@@ -1,4 +1,4 @@
-"""Stacking finished work, and finding the culprit in a red stack."""
+"""Batching finished work, and bisecting a batch that fails its check."""
 
 import math
 
@@ -24,7 +24,7 @@ def test_bisection_lands_all_below_the_culprit_in_logarithmic_runs_wherever_it_s
 
 
 @pytest.mark.slow
-def test_48_good_tasks_land_in_at_most_8_runs_of_a_check_that_holds_up_no_dispatch(fleet):
+def test_48_good_tasks_land_in_at_most_8_check_runs_and_the_check_delays_no_dispatch(fleet):
     tasks = [f"t{number:02}" for number in range(48)]
     fleet.configure(check=GATED, max_concurrent=6)
     for task in tasks:
@@ -45,7 +45,8 @@ def test_24_tasks_with_one_bad_take_at_most_16_runs_through_all_of_its_attempts(
     fleet.configure(check=f"{GATED}; {NO_BAD_FILE}", max_concurrent=1)
     for task in good[:-1]:
         fleet.drop(task, priority=1)
-    fleet.drop("bad", "echo $RUN > x.bad")  # last but one: the longest bisection that leaves work above it
+    # The bad task is second to last, which gives the longest bisection that still leaves work above the culprit.
+    fleet.drop("bad", "echo $RUN > x.bad")
     fleet.drop(good[-1], priority=3)
     supervisor = fleet.start("--until-idle")
     all_handed_in(fleet, [*good, "bad"])
@@ -87,7 +88,7 @@ def test_each_task_in_a_stack_must_pass_its_own_check(fleet):
     assert fleet.state("also") == "blocked"
 
 
-def test_a_commit_made_by_a_person_during_the_check_is_kept_and_checked_with_the_work(fleet):
+def test_a_users_commit_during_the_check_is_kept_and_checked_with_the_work(fleet):
     fleet.configure(check=GATED)
     supervisor = hand_in_behind_a_check(fleet)
     fleet.commit({"mine.txt": "mine\n"})
@@ -111,7 +112,7 @@ def test_a_task_cancelled_while_its_stack_is_checked_does_not_land(fleet):
 
 
 def test_a_task_that_is_edited_during_every_check_cannot_keep_the_others_from_landing(fleet):
-    """Each run of the check edits the topmost task that it holds, if that is one of the last four."""
+    """Each run of the check edits the topmost task in the stack, if that task is one of the last four."""
     edit = f"for n in 8 7 6 5; do [ ! -e t$n.txt ] || {{ echo More. >> '{fleet.queue}'/doing/t$n.md; break; }}; done"
     fleet.configure(check=f'{GATED}; test -e "$OUT/calm" || {edit}', max_concurrent=1)
     hand_in_behind_a_check(fleet, **{f"t{number}": {} for number in range(1, 9)})

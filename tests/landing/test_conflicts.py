@@ -1,11 +1,11 @@
-"""Work that meets other work in the same file."""
+"""Merge conflicts between a task's work and the target."""
 
 import pytest
 
 from mdfleet.git import union
 from support.landing import GATED, all_handed_in
 
-# Adds its line; or, sent back with a conflict, keeps both sides.
+# The agent appends its task id. After a conflict, it removes the markers and keeps both sides.
 APPEND = """
 grep -v '^[<=>]\\{7\\}' log.txt > both.txt; mv both.txt log.txt
 grep -qx "$MDFLEET_TASK" log.txt || echo "$MDFLEET_TASK" >> log.txt
@@ -29,7 +29,7 @@ def test_a_conflict_goes_back_to_the_same_worktree_on_the_new_base(fleet):
     assert (fleet.repo / "log.txt").read_text() == "start\nperson\nwork\n"
 
 
-def test_conflict_markers_never_land_but_a_heading_s_underline_does(fleet):
+def test_conflict_markers_never_land_but_a_markdown_underline_does(fleet):
     fleet.drop("careless", "[ $RUN != 1 ] || { await go; echo careless > README.md; }")
     fleet.drop("heading", r"printf 'Heading\n=======\n' > page.md")
     fleet.start()
@@ -43,7 +43,7 @@ def test_conflict_markers_never_land_but_a_heading_s_underline_does(fleet):
     assert fleet.landed() == ["heading"]
 
 
-def crowd_one_file(fleet, keys, script=APPEND):
+def land_eight_tasks_in_one_file(fleet, keys, script=APPEND):
     """Eight tasks write to log.txt from the same base, with one attempt to spare."""
     tasks = [f"t{number}" for number in range(8)]
     fleet.commit({"log.txt": "start\n"})
@@ -59,7 +59,7 @@ def crowd_one_file(fleet, keys, script=APPEND):
 
 
 def test_undeclared_tasks_without_a_hook_that_all_edit_one_file_land_after_one_conflict_each(fleet):
-    crowd_one_file(fleet, lambda task: {})
+    land_eight_tasks_in_one_file(fleet, lambda task: {})
     assert len(fleet.runs()) == 15
 
 
@@ -67,13 +67,13 @@ def test_undeclared_tasks_without_a_hook_that_all_edit_one_file_land_after_one_c
 def test_tasks_that_all_change_one_line_of_a_shared_file_land_after_one_conflict_each(fleet):
     fleet.configure(shared=["log.txt"])
     extend_the_line = 'git show HEAD:log.txt | sed "s/$/ $MDFLEET_TASK/" > log.txt'
-    crowd_one_file(fleet, lambda task: {"paths": [task]} if task < "t5" else {}, extend_the_line)
+    land_eight_tasks_in_one_file(fleet, lambda task: {"paths": [task]} if task < "t5" else {}, extend_the_line)
     assert len(fleet.runs()) == 15
 
 
 def test_lines_added_at_one_place_in_a_shared_file_merge_without_an_agent(fleet):
     fleet.configure(shared=["log.txt"])
-    crowd_one_file(fleet, lambda task: {}, f'{APPEND}mdfleet done "Summary of $MDFLEET_TASK"')
+    land_eight_tasks_in_one_file(fleet, lambda task: {}, f'{APPEND}mdfleet done "Summary of $MDFLEET_TASK"')
     assert len(fleet.runs()) == 8
     assert fleet.git("log", "--format=%b").count("Summary of t") == 8
 
@@ -104,8 +104,8 @@ def test_a_conflict_in_what_setup_reads_is_left_to_the_agent_and_not_to_setup(fl
     fleet.open("go")
     fleet.until("work", "done")
 
-    told = fleet.prompt("work", 2)
-    assert "regenerate the lock file" in told and "Your changes may be the cause" not in told
+    retry_prompt = fleet.prompt("work", 2)
+    assert "regenerate the lock file" in retry_prompt and "Your changes may be the cause" not in retry_prompt
     assert "Install: `package.json` changed" in fleet.cli("report").stdout
 
 

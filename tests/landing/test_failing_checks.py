@@ -1,4 +1,4 @@
-"""Checks that fail through no fault of the work: flakes, a red target, a hang."""
+"""Checks that fail through no fault of the work: flaky checks, a failing target, and checks that hang."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from support.fleet import wait_for
 from support.landing import LOGGED, NO_BAD_FILE, checked
 
 
-def parked(fleet, task):
+def wait_until_parked(fleet, task):
     wait_for(lambda: task in fleet.runs() and fleet.state(task) == "todo", f"{task} to be parked")
 
 
@@ -21,16 +21,16 @@ def test_a_check_that_fails_once_is_reported_as_flaky_and_blames_nobody(fleet):
     assert "flaky check seen" in fleet.audit()
 
 
-def test_a_red_target_is_said_once_and_a_task_in_the_same_lane_mends_it(fleet):
+def test_a_failing_target_is_reported_once_and_a_task_in_the_same_lane_can_fix_it(fleet):
     fleet.commit({"old.bad": ""})
-    red = fleet.git("rev-parse", "HEAD")
+    failing_commit = fleet.git("rev-parse", "HEAD")
     fleet.configure(check=f"{LOGGED}; {NO_BAD_FILE}", attempts=1)
     fleet.lane("all", "**")
     fleet.drop("one", lane="all")
     fleet.drop("two", lane="all")
     supervisor = fleet.start()
-    parked(fleet, "one")
-    parked(fleet, "two")
+    wait_until_parked(fleet, "one")
+    wait_until_parked(fleet, "two")
     assert "already fails on the target" in fleet.task("one")["status"]
 
     fleet.drop("mend", "rm old.bad", lane="all")
@@ -39,12 +39,12 @@ def test_a_red_target_is_said_once_and_a_task_in_the_same_lane_mends_it(fleet):
     assert fleet.landed()[0] == "mend"
     assert sorted(fleet.runs()) == ["mend", "one", "two"]
     assert supervisor.output.count("already fails on main") == supervisor.output.count("found old.bad") == 1
-    assert f"main is red at {red[:10]}" in fleet.audit()
-    assert checked(fleet).count(red) == 2
+    assert f"main is red at {failing_commit[:10]}" in fleet.audit()
+    assert checked(fleet).count(failing_commit) == 2
 
 
 @pytest.mark.slow
-def test_the_next_supervisor_tries_a_red_target_again_with_all_the_work_together(fleet):
+def test_the_next_supervisor_retries_a_failing_target_with_all_parked_work_together(fleet):
     fleet.commit({"a.bad": "", "b.bad": "b"})
     fleet.configure(check=NO_BAD_FILE)
     for half in "ab":
@@ -55,7 +55,7 @@ def test_the_next_supervisor_tries_a_red_target_again_with_all_the_work_together
     assert sorted(fleet.landed()) == fleet.runs() == ["a", "b"]
 
 
-def test_setup_that_fails_on_the_target_blames_no_task_and_work_lands_once_a_person_mends_it(fleet):
+def test_setup_that_fails_on_the_target_blames_no_task_and_work_lands_once_the_user_fixes_it(fleet):
     fleet.configure(setup=NO_BAD_FILE, attempts=1)
     fleet.drop("work", "await go; touch work.txt", check="test -e work.txt")
     supervisor = fleet.start()
@@ -75,7 +75,7 @@ def test_parked_work_lands_once_copy_brings_the_file_that_the_check_lacked(fleet
     fleet.configure(check="test -e .env")
     fleet.drop("work")
     fleet.start()
-    parked(fleet, "work")
+    wait_until_parked(fleet, "work")
     fleet.configure(copy=[".env"])
     fleet.until("work", "done")
     assert fleet.runs() == ["work"]
@@ -85,7 +85,7 @@ def test_work_that_began_under_a_mistyped_check_lands_on_a_yes_once_that_is_corr
     fleet.configure(check="no-such-program")
     fleet.drop("work")
     fleet.start()
-    parked(fleet, "work")
+    wait_until_parked(fleet, "work")
     fleet.configure(check="true")
     fleet.until("work", "blocked")
     assert "check has changed" in fleet.text("work")

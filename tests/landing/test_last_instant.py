@@ -1,4 +1,4 @@
-"""What happens between the move of the target and the move of the task's file."""
+"""Crashes and messages after the target has moved but before the task's file moves to done/."""
 
 
 def hold_after_the_target_moves(fleet):
@@ -21,7 +21,7 @@ def test_work_that_landed_just_before_a_crash_is_not_landed_again(fleet):
     assert fleet.task("work")["commit"] == fleet.git("rev-parse", "HEAD")
 
 
-def test_the_evidence_owns_up_to_a_note_that_came_too_late(fleet):
+def test_the_evidence_reports_a_message_that_came_too_late(fleet):
     hold_after_the_target_moves(fleet)
     fleet.cli("send", "work", "One more thing")
     fleet.open("moved")

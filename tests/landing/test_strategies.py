@@ -7,7 +7,7 @@ import pytest
 from support.landing import LOGGED, checked
 
 
-def test_a_review_shows_summary_diff_and_check_takes_feedback_and_lands_on_yes(fleet):
+def test_a_review_shows_the_work_accepts_feedback_and_lands_on_yes(fleet):
     fleet.configure(check="test -e page.txt")
     fleet.drop("page", 'echo "draft $RUN" > page.txt; mdfleet done "Wrote draft $RUN"', land="review")
     fleet.run(code=3)

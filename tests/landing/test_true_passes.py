@@ -1,4 +1,4 @@
-"""A task is done only once its own checks have run on it, and its very work is on the target."""
+"""A task is done only once its own checks have passed on its work and that same work is on the target."""
 
 import pytest
 
@@ -22,7 +22,7 @@ def test_a_check_that_two_tasks_share_runs_for_each(fleet, key):
 
 
 @pytest.mark.parametrize("more", ["", "\nMdfleet-Claim: 123abc-0123456789ab"])
-def test_another_commit_with_the_tasks_id_is_not_taken_for_its_landing(fleet, more):
+def test_another_commit_with_the_tasks_id_is_not_mistaken_for_its_landing(fleet, more):
     fleet.drop("deps", "await go; echo mine > mine.txt")
     fleet.start()
     fleet.reached("go")
@@ -35,7 +35,7 @@ def test_another_commit_with_the_tasks_id_is_not_taken_for_its_landing(fleet, mo
 
 
 def test_a_landing_without_a_claim_is_recognised_by_its_contents(fleet):
-    """As the first release leaves one, if it is killed just after the target has moved."""
+    """The first release leaves such a commit if it is killed just after the target has moved."""
     fleet.configure(check=GATED)
     hand_in_behind_a_check(fleet).interrupt()
     fleet.commit({"first.txt": "first\n"}, "Task first\n\nMdfleet-Task: first")
@@ -45,7 +45,7 @@ def test_a_landing_without_a_claim_is_recognised_by_its_contents(fleet):
 
 
 @pytest.mark.parametrize("name", ["mdfleet.toml", "lanes/api.md"])
-def test_nothing_lands_under_a_file_that_cannot_be_read(fleet, name):
+def test_nothing_lands_while_the_settings_or_the_lane_file_cannot_be_read(fleet, name):
     fleet.lane("api", "*.txt")
     fleet.cli("status")
     path = fleet.queue / name
@@ -60,7 +60,7 @@ def test_nothing_lands_under_a_file_that_cannot_be_read(fleet, name):
     assert fleet.landed() == fleet.runs() == ["work"]
 
 
-def test_a_check_that_a_lane_gains_during_the_landing_runs(fleet):
+def test_a_check_added_to_a_lane_during_the_landing_is_run(fleet):
     fleet.lane("api", "*.txt")
     fleet.configure(check=GATED, attempts=1)
     fleet.drop("work", lane="api")

@@ -1,4 +1,4 @@
-"""`mdfleet undo`."""
+"""`mdfleet undo` reverts a landed task through the merge queue."""
 
 import pytest
 

@@ -7,7 +7,7 @@ from support.fleet import AGENT, FleetDriver
 
 @pytest.fixture
 def central(bare):
-    """Its `repo` is one of the repositories."""
+    """A fleet with a global queue. Its `repo` attribute is one of the repositories that the queue serves."""
     bare.make_repo({"README.md": "hello\n", "web/app.js": ""})
     bare.cli("init", "--global")
     bare.queue = bare.home / "queue"
@@ -49,7 +49,7 @@ def test_a_task_without_a_usable_repository_is_blocked_and_stops_no_other(centra
         assert fix in central.file(task, "blocked").read_text()
 
 
-def test_the_main_checkouts_path_is_in_nothing_that_an_agent_reads(central):
+def test_the_main_checkouts_path_is_never_shown_to_an_agent(central):
     script = 'cp "$MDFLEET_RUN"/*.md "$OUT"; mdfleet inbox > "$OUT/inbox"; touch work'
     central.drop("careful", script, repo=str(central.repo))
 

@@ -1,4 +1,4 @@
-"""Worktrees take a bounded amount of disk, and running out of it loses nothing."""
+"""Worktrees use a bounded amount of disk space, and a full disk loses no work."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from support import mounts
 from support.fleet import MDFLEET, wait_for
 
 
-def pooled(fleet):
+def worktree_numbers(fleet):
     return sorted(path.name.partition("-")[0] for path in fleet.home.glob("worktrees/*/[0-9]*/") if path.is_dir())
 
 
@@ -18,16 +18,16 @@ def test_the_pool_of_worktrees_is_bounded(fleet):
     for number in range(3):
         fleet.drop(f"asks-{number}", '[ $RUN = 2 ] || mdfleet ask "Well?"')
     fleet.run(code=3)
-    assert pooled(fleet) == ["1", "2", "3"], "an unfinished task's path is never lent"
+    assert worktree_numbers(fleet) == ["1", "2", "3"], "an unfinished task's path is never lent"
 
     for number in range(3):
         fleet.type_answer(f"asks-{number}", "Go on")
     fleet.run()
-    assert len(pooled(fleet)) == 1
+    assert len(worktree_numbers(fleet)) == 1
     assert len(fleet.git("worktree", "list").splitlines()) == 2
 
 
-def test_short_of_disk_the_fleet_pauses_and_an_evicted_worktree_is_rebuilt_at_its_path(fleet):
+def test_low_disk_space_pauses_the_fleet_and_an_evicted_worktree_is_rebuilt_at_its_path(fleet):
     fleet.drop(
         "asks",
         """
@@ -41,7 +41,7 @@ def test_short_of_disk_the_fleet_pauses_and_an_evicted_worktree_is_rebuilt_at_it
     fleet.until("asks", "blocked")
     fleet.configure(min_free_disk="1000000GB")
     supervisor.says("min_free_disk")
-    wait_for(lambda: not pooled(fleet), "the worktree to be evicted")
+    wait_for(lambda: not worktree_numbers(fleet), "the worktree to be evicted")
     fleet.drop("waits", 'pwd > "$OUT/elsewhere"')
     wait_for(lambda: "min_free_disk" in fleet.task("waits")["status"], "the task to say why it waits")
     assert fleet.runs() == ["asks"]

@@ -1,4 +1,4 @@
-"""Fifty agents, 200 tasks, one repository. Each claim is judged by the agents' own log and by git."""
+"""Fifty agents run 200 tasks in one repository. The assertions use only the agents' own log and git."""
 
 import random
 from collections import Counter
@@ -28,7 +28,7 @@ class Job:
         own = f"mkdir -p {self.folder}; echo {self.id} > {self.folder}/{self.id}"
         work = {
             "hooked": f"{WRITE}\nwrite {self.folder}/list || true",
-            "trespasser": f"{own}; mkdir -p {self.victim}; touch {self.victim}/{self.id}.trespass",
+            "trespasser": f"{own}; mkdir -p {self.off_limits}; touch {self.off_limits}/{self.id}.trespass",
             "mends": f"{own}; if [ $RUN = 1 ]; then touch {self.id}.bad; else rm {self.id}.bad; fi",
             "broken": f"{own}; touch {self.id}.bad",
         }.get(self.kind, own)
@@ -36,23 +36,23 @@ class Job:
         return f"{log('start')}; await crowd\n{work}\n{log('end')}"
 
     @property
-    def victim(self):
+    def off_limits(self):
         return "d29" if self.folder != "d29" else "d0"
 
 
 def make_jobs():
-    chance = random.Random(3)
+    rng = random.Random(3)
     kinds = [kind for kind, count in KINDS.items() for _ in range(count)]
-    chance.shuffle(kinds)
+    rng.shuffle(kinds)
     for number, kind in enumerate(kinds):
-        lane = None if kind in ("free", "hooked") else chance.choice(list(LANES))
+        lane = None if kind in ("free", "hooked") else rng.choice(list(LANES))
         folders = sorted(LANES[lane]) if lane else ["d0", "d15", "open1", "open2", "open3"]
-        yield Job(f"{kind}-{number}", kind, lane, chance.choice(folders))
+        yield Job(f"{kind}-{number}", kind, lane, rng.choice(folders))
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
-def test_fifty_agents_work_200_tasks_with_one_writer_to_a_path_and_a_target_that_is_always_green(fleet):
+def test_fifty_agents_run_200_tasks_with_one_writer_per_path_and_a_target_that_always_passes(fleet):
     jobs = {job.id: job for job in make_jobs()}
     fleet.configure(max_concurrent=SLOTS, check=NO_BAD_FILE, attempts=2, shared=["*.bad"])
     for lane, folders in LANES.items():
@@ -67,16 +67,16 @@ def test_fifty_agents_work_200_tasks_with_one_writer_to_a_path_and_a_target_that
     assert supervisor.process.wait(1100) == 3
 
     # No two declared owners of a path ever ran together.
-    running, most = set(), 0
+    running, peak = set(), 0
     for event, task in map(str.split, log.read_text().splitlines()):
         running ^= {task}
         assert (task in running) == (event == "start")
         owned = Counter(folder for other in running for folder in LANES.get(jobs[other].lane, ()))
         assert max(owned.values(), default=1) == 1, running
-        most = max(most, len(running))
-    assert most == SLOTS
+        peak = max(peak, len(running))
+    assert peak == SLOTS
 
-    # No trespass landed.
+    # No ownership violation landed.
     history = fleet.git("log", "--name-only", "--format=%x00%(trailers:key=Mdfleet-Task,valueonly)", f"{start}..")
     for task, *paths in map(str.split, history.split("\0")[1:]):
         assert {path.partition("/")[0] for path in paths} == {jobs[task].folder}

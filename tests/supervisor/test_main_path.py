@@ -1,3 +1,6 @@
+"""The main path, from a dropped task file to a landed commit."""
+
+
 def test_a_dropped_file_becomes_a_checked_commit(fleet):
     fleet.configure(check='git rev-parse HEAD >> "$OUT/checked"')
     fleet.start()

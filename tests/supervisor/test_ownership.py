@@ -1,4 +1,4 @@
-"""Tasks that name a lane or paths: what they are told, when they start, and what may land."""
+"""Tasks that name a lane or paths: what their agents are told, when they start, and which changes may land."""
 
 from support.fleet import AGENT
 
@@ -94,7 +94,7 @@ def test_no_kind_of_change_outside_the_ownership_lands(fleet):
         assert reason in fleet.file(task, "blocked").read_text()
 
 
-def test_a_trespass_goes_back_to_the_agent_which_can_undo_it(fleet):
+def test_an_ownership_violation_goes_back_to_the_agent_which_can_undo_it(fleet):
     fleet.drop("work", "if [ $RUN = 1 ]; then touch mine theirs; else rm theirs; fi", paths=["mine"])
     fleet.run()
 
@@ -102,7 +102,7 @@ def test_a_trespass_goes_back_to_the_agent_which_can_undo_it(fleet):
     assert fleet.git("ls-files").split() == ["README.md", "mine"]
 
 
-def test_a_lane_outlives_its_file_until_it_is_removed(fleet):
+def test_a_lane_whose_file_is_deleted_stays_until_lanes_remove(fleet):
     fleet.lane("api", "api/**")
     fleet.drop("work", lane="api")
     fleet.cli("lanes")

@@ -1,4 +1,4 @@
-"""kill -9 of the supervisor, and what the next one makes of it."""
+"""Recovery by the next supervisor after `kill -9` or a failed merge."""
 
 import shutil
 from pathlib import Path
@@ -47,7 +47,7 @@ def test_a_crash_just_after_the_target_moved_lands_nothing_twice(fleet):
     assert fleet.task("once")["commit"] == fleet.git("rev-parse", "HEAD^")
 
 
-def test_a_git_killed_halfway_through_the_persons_checkout_leaves_nothing_in_the_way(fleet):
+def test_a_git_killed_while_updating_the_users_checkout_is_cleaned_up_after(fleet):
     fleet.commit({"changed.txt": "old\n", "removed.txt": "old\n"})
     (fleet.repo / "README.md").write_text("the person's own edit\n")
     hook = fleet.repo / ".git/hooks/reference-transaction"
@@ -59,14 +59,14 @@ def test_a_git_killed_halfway_through_the_persons_checkout_leaves_nothing_in_the
     fleet.drop("cut", "echo new > changed.txt; echo new > added.txt; rm removed.txt")
     assert supervisor.process.wait(60) == -9
     assert (fleet.repo / ".git/refs/heads/main.lock").exists() and (fleet.repo / "added.txt").exists()
-    (fleet.repo / "changed.txt").write_text("ne")  # as if git had died in writing it
+    (fleet.repo / "changed.txt").write_text("ne")  # This simulates a git that died while writing the file.
     fleet.run()
 
     assert fleet.landed() == fleet.runs() == ["cut"]
     assert fleet.git("status", "--porcelain") == "M README.md"
 
 
-def test_a_merge_that_loses_the_branch_to_a_persons_commit_is_taken_back(fleet):
+def test_a_merge_that_loses_a_race_with_a_users_commit_is_rolled_back(fleet):
     hook = fleet.repo / ".git/hooks/post-index-change"
     hook.parent.mkdir(exist_ok=True)
     commit = "git update-ref HEAD $(git commit-tree -m Mine -p HEAD HEAD^{tree})"
@@ -79,7 +79,7 @@ def test_a_merge_that_loses_the_branch_to_a_persons_commit_is_taken_back(fleet):
     assert fleet.git("status", "--porcelain") == ""
 
 
-def test_a_merge_that_fails_halfway_is_taken_back_and_tried_again(fleet):
+def test_a_merge_that_fails_halfway_is_rolled_back_and_retried(fleet):
     fleet.commit({".gitattributes": "z.bin filter=picky\n", "a.txt": "old\n"})
     smudge = f'[ "$(pwd)" != "{fleet.repo}" ] || [ -e "$OUT/mended" ] && cat'
     for key, value in {"clean": "cat", "smudge": smudge, "required": "true"}.items():
@@ -93,7 +93,7 @@ def test_a_merge_that_fails_halfway_is_taken_back_and_tried_again(fleet):
     assert fleet.landed() == ["large"]
 
 
-def test_a_copy_of_the_index_that_a_crash_left_goes_when_its_worktree_is_reused(fleet):
+def test_an_index_copy_left_by_a_crash_is_deleted_when_its_worktree_is_reused(fleet):
     fleet.drop("first", 'touch first.txt "$(git rev-parse --git-dir)/index.mdfleet-0123abcd"')
     fleet.drop("second", depends_on=["first"])
     fleet.run()
@@ -102,7 +102,7 @@ def test_a_copy_of_the_index_that_a_crash_left_goes_when_its_worktree_is_reused(
     assert not list(fleet.repo.glob(".git/worktrees/*/index.*"))
 
 
-def test_a_running_task_whose_run_folder_is_gone_goes_on(fleet):
+def test_a_running_task_continues_after_its_run_folder_is_deleted(fleet):
     fleet.drop("moved", "echo $RUN >> work.txt; [ $RUN = 2 ] || await never")
     supervisor = fleet.start()
     fleet.reached("never")
@@ -113,7 +113,7 @@ def test_a_running_task_whose_run_folder_is_gone_goes_on(fleet):
     assert (fleet.repo / "work.txt").read_text() == "1\n2\n"
 
 
-def test_stop_ends_what_a_dead_supervisor_left_even_without_its_root_or_its_mark(fleet):
+def test_stop_ends_an_orphan_that_has_lost_its_parent_and_its_environment(fleet):
     fleet.drop("left", 'echo $$ > "$OUT/pid"; env -i OUT="$OUT" sleep 600 & await exit')
     supervisor = fleet.start()
     fleet.reached("exit")

@@ -1,4 +1,4 @@
-"""start, stop, pause, resume, --until and attach."""
+"""The commands for unattended use: `start`, `stop`, `pause`, `resume`, `run --until` and `attach`."""
 
 import shutil
 import subprocess
@@ -85,7 +85,7 @@ def test_attach_pauses_the_agent_opens_its_conversation_and_gives_it_back(fleet)
     assert (fleet.repo / "work.txt").read_text() == "agent\nperson\n"
 
 
-def test_a_worktree_is_not_lent_while_a_person_is_attached_to_it(fleet):
+def test_a_worktree_is_not_reused_while_a_user_is_attached_to_it(fleet):
     shell = fleet.root / "shell"
     shell.write_text('#!/bin/sh\ntouch "$OUT/in.reached"; read -r _; touch stray.txt\n')
     shell.chmod(0o755)
@@ -113,8 +113,8 @@ def test_under_tmux_attach_opens_a_window_and_done_there_hands_the_task_in(fleet
     fleet.drop("stuck", 'mdfleet ask "How?"')
     fleet.run(code=3)
     fleet.env |= {"SHELL": "/bin/sh", "TERM": "xterm"}
-    with tempfile.TemporaryDirectory() as short:  # a socket's path must be short
-        tmux = ("tmux", "-S", f"{short}/socket")
+    with tempfile.TemporaryDirectory() as socket_folder:  # A socket's path must be short.
+        tmux = ("tmux", "-S", f"{socket_folder}/socket")
         fleet.call(*tmux, "new-session", "-d", f"{MDFLEET} attach stuck; cat")
         try:
             wait_for(lambda: "is yours" in fleet.call(*tmux, "capture-pane", "-p", "-t", ":stuck", code=None).stdout)

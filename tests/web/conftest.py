@@ -1,3 +1,5 @@
+"""Fixtures for the dashboard tests."""
+
 import pytest
 
 from mdfleet.config.layout import Layout

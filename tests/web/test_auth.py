@@ -1,22 +1,22 @@
-"""Who is let in."""
+"""The dashboard's token, cookie, origin and host checks."""
 
 from support.browser import Dashboard
 
-READS = ["/", "/tasks/a", "/tasks/a/progress.svg", "/static/app.js", "/api/tasks", "/api/tasks/a/log", "/nowhere"]
+READ_PATHS = ["/", "/tasks/a", "/tasks/a/progress.svg", "/static/app.js", "/api/tasks", "/api/tasks/a/log", "/nowhere"]
 
 
-def test_only_the_token_or_its_cookie_gets_in_and_only_from_our_own_pages(fleet, dashboard):
+def test_requests_need_the_token_or_its_cookie_and_a_trusted_origin_and_host(fleet, dashboard):
     fleet.drop("a")
-    for path in READS:
+    for path in READ_PATHS:
         assert "Task a" not in dashboard.get(path, bearer=False, status=401).text
     dashboard.get("/?token=wrong", bearer=False, status=401)
     dashboard.get("/api/tasks", bearer=False, status=401, Authorization="Bearer wröng")
     dashboard.post(f"/api/pause?token={dashboard.token}", bearer=False, status=401)
 
-    traded = dashboard.get(f"/tasks?state=todo&token={dashboard.token}", bearer=False, status=303).headers
-    assert traded["location"] == "/tasks?state=todo"
-    assert "HttpOnly" in traded["set-cookie"] and dashboard.token not in traded["set-cookie"]
-    browser = {"bearer": False, "Cookie": traded["set-cookie"].partition(";")[0]}
+    login_headers = dashboard.get(f"/tasks?state=todo&token={dashboard.token}", bearer=False, status=303).headers
+    assert login_headers["location"] == "/tasks?state=todo"
+    assert "HttpOnly" in login_headers["set-cookie"] and dashboard.token not in login_headers["set-cookie"]
+    browser = {"bearer": False, "Cookie": login_headers["set-cookie"].partition(";")[0]}
     policy = dashboard.get("/", **browser).headers["content-security-policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
 
@@ -24,12 +24,12 @@ def test_only_the_token_or_its_cookie_gets_in_and_only_from_our_own_pages(fleet,
         dashboard.post("/api/pause", status=403, **browser, **origin)
     for host in ("example.com", "localhost.example.com", "[", ""):
         dashboard.get("/api/tasks", status=403, Host=host)
-    assert not dashboard.get("/api/status", Host="localhost:9000").json["paused"]  # a tunnel's port may differ
+    assert not dashboard.get("/api/status", Host="localhost:9000").json["paused"]  # A tunnel may change the port.
     assert dashboard.post("/api/pause", Host="box.tail1.ts.net", Origin="https://box.tail1.ts.net", **browser).json[
         "paused"
     ]
 
-    assert dashboard.output.count(dashboard.token) == 1  # the link, and no log of requests
+    assert dashboard.output.count(dashboard.token) == 1  # Only the link is printed; requests are not logged.
     assert "█" in dashboard.output and "No supervisor is running" in dashboard.output
 
 

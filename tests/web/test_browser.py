@@ -1,4 +1,4 @@
-"""The pages in real Chromium."""
+"""The dashboard's pages, tested in real Chromium."""
 
 import pytest
 from playwright.sync_api import expect
@@ -30,7 +30,7 @@ def test_one_tap_on_a_phone_resumes_a_task_whose_log_is_then_live(fleet, dashboa
         expect(page.locator("#log")).to_contain_text("second")
 
 
-def test_live_updates_keep_what_is_typed_and_never_give_it_to_a_later_question(fleet, dashboard, browser, ask):
+def test_live_updates_keep_typed_text_and_never_send_it_to_a_later_question(fleet, dashboard, browser, ask):
     ask("a", "Drop the test table?")
     with dashboard.page(browser) as page:
         box = page.locator('.question[data-task="a"] textarea').element_handle()
@@ -50,15 +50,15 @@ def test_live_updates_keep_what_is_typed_and_never_give_it_to_a_later_question(f
         assert (box.input_value(), fleet.state("a")) == ("yes, drop it", "blocked")
 
 
-def test_a_question_that_slides_into_the_place_of_an_answered_one_takes_no_tap_at_first(fleet, dashboard, browser, ask):
+def test_a_double_tap_does_not_answer_the_next_question(fleet, dashboard, browser, ask):
     ask("a", "Keep it?", "yes")
     ask("b", "Wipe it?", "yes")
     with dashboard.page(browser) as page:
         page.clock.install()
         page.clock.pause_at(page.evaluate("Date.now() / 1000 + 60"))
-        spot = question(page, "a").get_by_role("button", name="yes").bounding_box()
+        button_box = question(page, "a").get_by_role("button", name="yes").bounding_box()
         for _ in range(2):
-            page.touchscreen.tap(spot["x"] + 20, spot["y"] + 20)
+            page.touchscreen.tap(button_box["x"] + 20, button_box["y"] + 20)
             expect(question(page, "a")).to_have_count(0)
         page.clock.resume()
         question(page, "b").get_by_role("textbox").fill("no")
@@ -85,7 +85,7 @@ def test_a_task_is_added_by_keyboard_then_paused_resumed_and_cancelled(fleet, da
         expect(page.get_by_role("button", name="Resume the fleet")).to_be_visible()
 
 
-def test_text_from_tasks_stays_text_and_no_page_is_wider_than_a_phone(fleet, dashboard, browser, ask):
+def test_task_text_is_escaped_and_no_page_is_wider_than_a_phone(fleet, dashboard, browser, ask):
     fleet.drop("a #1?", text=f"{MARKUP} {'long' * 80}", title=MARKUP, labels=["<i>"])
     ask("a #1?", MARKUP + "long" * 80, MARKUP)
     notes = fleet.queue / "notes/a #1?"
@@ -103,7 +103,7 @@ def test_text_from_tasks_stays_text_and_no_page_is_wider_than_a_phone(fleet, das
         assert plot.evaluate("window.ran") is None
 
 
-def test_it_can_be_installed_and_asks_for_the_token_once_the_cookie_is_gone(dashboard, browser):
+def test_the_app_is_installable_and_asks_for_the_token_once_the_cookie_is_gone(dashboard, browser):
     with dashboard.page(browser, color_scheme="dark") as page:
         manifest = page.context.new_cdp_session(page).send("Page.getAppManifest")
         assert not manifest["errors"] and '"standalone"' in manifest["data"]

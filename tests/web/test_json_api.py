@@ -1,4 +1,4 @@
-"""The JSON API, and the pages as plain HTTP."""
+"""The JSON API, and the HTML pages fetched without a browser."""
 
 from pathlib import Path
 
@@ -36,8 +36,15 @@ def test_tasks_are_steered_through_the_api_and_the_audit_trail_names_the_dashboa
     fleet.drop("unwanted")
     assert dashboard.post("/api/tasks/unwanted/cancel").json["state"] is None
     assert not dashboard.post("/api/resume").json["paused"]
-    for deed in ("added", "review: answered", "slow: paused", "slow: retried", "unwanted: cancelled", "queue: resumed"):
-        assert f"{deed} by ada on the dashboard" in fleet.audit()
+    for event in (
+        "added",
+        "review: answered",
+        "slow: paused",
+        "slow: retried",
+        "unwanted: cancelled",
+        "queue: resumed",
+    ):
+        assert f"{event} by ada on the dashboard" in fleet.audit()
 
     assert [task["state"] for task in dashboard.get("/api/tasks").json] == ["done"] * 3
     assert dashboard.get("/api/usage").json["total"]["landed"] == 2
@@ -56,9 +63,9 @@ def test_an_answer_applies_only_to_its_own_question_even_if_the_next_has_the_sam
     assert fleet.state("a") == "blocked"
 
 
-def test_bad_requests_are_told_why_and_change_nothing(fleet, dashboard, ask):
+def test_bad_requests_get_a_clear_error_and_change_nothing(fleet, dashboard, ask):
     ask("asked", "Which?")
-    for path, body, status, why in [
+    for path, body, status, message in [
         ("/api/tasks", "{", 400, "JSON object"),
         ("/api/tasks", "[]", 400, "JSON object"),
         ("/api/tasks", {}, 400, "needs a title"),
@@ -75,7 +82,7 @@ def test_bad_requests_are_told_why_and_change_nothing(fleet, dashboard, ask):
         ("/api/tasks/ask/answer", {"text": "A prefix"}, 404, "no task ask"),
         ("/api/tasks/asked/pause", {}, 409, "cannot be paused"),
     ]:
-        assert why in dashboard.post(path, body, status=status).json["error"]
+        assert message in dashboard.post(path, body, status=status).json["error"]
     for path in ("/api/tasks?state=lost", "/api/tasks?limit=-1", "/usage?since=soon"):
         dashboard.get(path, status=400)
     for path in ("/tasks/asked/comparison", "/api/tasks/asked/secrets", "/tasks/%00", "/tasks/asked/progress.svg"):
@@ -150,5 +157,5 @@ def test_experiments_and_comparisons_have_their_own_tabs(fleet, dashboard):
 @pytest.mark.parametrize(
     "text", ["<b>x</b>", "[x](javascript:alert(1))", "[x](/api/tasks)", "![x](data:image/png;base64,AA)", "<!-- x -->"]
 )
-def test_markdown_yields_no_html_image_or_link_of_its_own_but_to_the_web(text):
+def test_markdown_renders_no_raw_html_image_or_non_web_link(text):
     assert "<" not in render.prose(text).removeprefix("<p>").removesuffix("</p>\n")

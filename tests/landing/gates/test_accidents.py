@@ -1,4 +1,4 @@
-"""What nobody means to commit goes back to the agent, and then to a person."""
+"""Work that looks like an accidental commit goes back to the agent, and then to the user."""
 
 import pytest
 
@@ -7,7 +7,7 @@ from mdfleet.git.repository import Repository
 from mdfleet.landing.gates.accidents import Inspection
 
 KEY = "printf -- '-----BEGIN OPENSSH PRIVATE %s-----\\nb3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAE\\n' KEY"
-START = {f"src/{number}.py": f"{number}\n" for number in range(12)} | {
+INITIAL_FILES = {f"src/{number}.py": f"{number}\n" for number in range(12)} | {
     "vendor/node_modules/old.js": "",
     ".env.test": "",
 }
@@ -33,7 +33,7 @@ START = {f"src/{number}.py": f"{number}\n" for number in range(12)} | {
     ],
 )  # fmt: skip
 def test_what_counts_as_an_accident(bare, script, names):
-    bare.make_repo(START)
+    bare.make_repo(INITIAL_FILES)
     bare.call("sh", "-ec", f"{script}; git add -A")
     repo = Repository(bare.repo)
     inspection = Inspection(repo, "HEAD", repo.changes("HEAD", bare.git("write-tree")))
@@ -41,7 +41,7 @@ def test_what_counts_as_an_accident(bare, script, names):
     assert sorted(accident.name for accident in found) == names
 
 
-def test_an_agent_that_takes_it_out_lands_at_no_cost_in_attempts(fleet):
+def test_work_lands_at_no_cost_in_attempts_once_the_agent_removes_the_file(fleet):
     fleet.configure(attempts=1)
     fleet.drop("work", "echo x > work.txt; if [ $RUN = 1 ]; then echo A=1 > .env; else rm .env; fi")
     fleet.run()
@@ -49,7 +49,7 @@ def test_an_agent_that_takes_it_out_lands_at_no_cost_in_attempts(fleet):
     assert fleet.git("ls-files").split() == ["README.md", "work.txt"]
 
 
-def test_if_the_agent_insists_a_persons_yes_lands_it(fleet):
+def test_if_the_agent_keeps_the_file_the_user_can_approve_it(fleet):
     fleet.configure(max_file_size="1KB")
     fleet.drop("work", "head -c 3000 /dev/zero > model.bin")
     fleet.run(code=3)
