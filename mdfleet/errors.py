@@ -61,4 +61,5 @@ def is_transient(error: BaseException) -> bool:
 def is_disk_full(error: BaseException) -> bool:
     if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
         return True
-    return "No space left on device" in str(error)
+    # Git gives the second wording when it cannot write its index.
+    return "No space left on device" in str(error) or "Out of diskspace" in str(error)

@@ -5,7 +5,6 @@ The command NAME is the function NAME in `commands/NAME.py`. Only that module is
 
 from __future__ import annotations
 
-import errno
 import functools
 import gc
 import importlib
@@ -20,7 +19,7 @@ import click
 
 from mdfleet import __version__, words
 from mdfleet.cli import verbose
-from mdfleet.errors import MdfleetError
+from mdfleet.errors import MdfleetError, is_disk_full
 
 logger = logging.getLogger(__name__)
 
@@ -83,10 +82,10 @@ class LazyGroup(click.Group):
 
 
 def _explain(error: MdfleetError | OSError) -> str:
+    if is_disk_full(error):
+        return f"{str(error).rstrip().removesuffix('.')}. Free some space and try again."
     if isinstance(error, MdfleetError):
         return str(error)
-    if error.errno == errno.ENOSPC:
-        return f"{error}. Free some space and try again."
     return f"{error}. Correct that and try again, or add --verbose to see where it happened."
 
 

@@ -1,4 +1,4 @@
-"""The check topic: run `setup`, the check and the hooks as landing would, in a worktree that no supervisor uses."""
+"""Doctor's test of the check: run `setup`, the check and the hooks as landing would, in a worktree of its own."""
 
 from __future__ import annotations
 

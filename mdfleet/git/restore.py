@@ -1,4 +1,4 @@
-"""Refilling a worktree whose folder was deleted and created again. That does not mean "delete every file"."""
+"""Refilling a worktree whose folder was deleted and created again, so that its work does not delete every file."""
 
 from __future__ import annotations
 

@@ -26,7 +26,7 @@ class _Priority(IntEnum):
 
 class Ntfy:
     name = "ntfy"
-    recipients: Sequence[str] = ("",)
+    recipients: Sequence[str] = ("",)  # Everyone reads the one topic, so there is one nameless recipient.
 
     def __init__(self, server: str, topic: str, token: str | None) -> None:
         self._server = server.rstrip("/")

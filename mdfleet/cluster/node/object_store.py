@@ -61,7 +61,7 @@ class ObjectStore:
         return path
 
     def invalidate(self) -> None:
-        """Make the next `fetch` rebuild the store from nothing."""
+        """Make the next `fetch` rebuild the store from nothing. Without HEAD, git sees no repository here."""
         (self.path / "HEAD").unlink(missing_ok=True)
 
     def _has_commit(self, commit: str) -> bool:
