@@ -70,7 +70,7 @@ def _read_attachments(session: Session, attach: Any) -> dict[str, bytes]:
 def _add_from_user(session: Session, new: NewTask) -> TaskFile:
     with session.changing("add") as board:
         keys = new.keys | _full_ids(session, new.keys) | _location(session, new.keys)
-        task_id, text = drafting.draft(board, new.title, new.description, keys)
+        task_id, text = drafting.draft(board.layout, new.title, new.description, keys)
         text += attachments.listing(board.layout, task_id, new.attachments)
         attachments.save(board.layout, task_id, new.attachments)
         board.file(task_id, text.encode(), session.by, new.title)
@@ -142,7 +142,9 @@ def _add_from_run(session: Session, run: RunFolder, new: NewTask, wait: bool) ->
     parent = board.require(run.task_id)
     inherited = _inherited_keys(parent, new.keys)
     _require_room_for_a_child(session, run)
-    task_id, text = drafting.draft(board, new.title, new.description, inherited | new.keys | {"parent": parent.id})
+    task_id, text = drafting.draft(
+        board.layout, new.title, new.description, inherited | new.keys | {"parent": parent.id}
+    )
     if wait and parent.id in new.keys.get("depends_on", []):
         raise MdfleetError("with --wait, the two tasks would wait for each other", "Leave out one of the flags.")
 

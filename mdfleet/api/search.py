@@ -42,9 +42,9 @@ def search(session: Session, query: str, limit: int) -> list[SearchHit]:
 
 
 def show(session: Session, path: str) -> QueueFile:
-    if path not in notes_search.searched_paths(session.board):
+    if path not in notes_search.searched_paths(session.layout):
         raise MdfleetError(f"there is no task or note at {path}", "Give a path as `mdfleet search` prints it.")
-    return QueueFile(path, _visible_text(session, path, notes_search.read(session.board, path)))
+    return QueueFile(path, _visible_text(session, path, notes_search.read(session.layout, path)))
 
 
 def _visible_text(session: Session, path: str, text: str) -> str:

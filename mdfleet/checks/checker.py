@@ -118,7 +118,7 @@ class Checker:
     def _runner(self) -> Runner:
         settings = self._settings()
         if settings.runner == "ray":
-            return RayRunner(self._board, settings, self._pool.repo)
+            return RayRunner(self._board.layout, settings, self._pool.repo)
         return self.local_runner()
 
     def _settings(self) -> Settings:

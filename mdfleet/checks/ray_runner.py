@@ -15,6 +15,7 @@ from mdfleet.cluster.job_inputs import JobInputs
 from mdfleet.cluster.link import ClusterLink
 from mdfleet.cluster.placement import Placement
 from mdfleet.cluster.status import Node
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Settings
 from mdfleet.errors import MdfleetError, NeedsUnmet, Unavailable
@@ -22,7 +23,6 @@ from mdfleet.executors import environment, shell
 from mdfleet.executors.shell import Stopped
 from mdfleet.git.repository import Repository
 from mdfleet.model.needs import Needs
-from mdfleet.store.board import Board
 from mdfleet.system import files
 from mdfleet.system.process import NOT_FOUND, POLL_SECONDS
 
@@ -35,7 +35,7 @@ _MAX_NODES_TO_TRY = 3  # A failed `setup` or a missing program is believed once 
 class RayRunner:
     """The `Runner` for `runner = "ray"`."""
 
-    board: Board
+    layout: Layout
     settings: Settings
     repo: Repository
 
@@ -45,8 +45,7 @@ class RayRunner:
 
     def run(self, job: Job, should_stop: Callable[[], bool]) -> JobResult:
         job = replace(job, needs=self.settings.ray.reserved(job.needs))
-        layout = self.board.layout
-        scratch = job_inputs.new_scratch_folder(layout)
+        scratch = job_inputs.new_scratch_folder(self.layout)
         placement = Placement(job.needs, self.settings.ray.wait)
         suspects = _SuspectNodes(placement)
         losses: list[JobLost] = []
@@ -54,7 +53,7 @@ class RayRunner:
             while True:
                 link = self._wait_for_link(should_stop)
                 inputs = JobInputs(self.repo, job.commit, self.settings, scratch)
-                attempt = RayAttempt(layout, link, job, self.settings.setup, inputs, placement)
+                attempt = RayAttempt(self.layout, link, job, self.settings.setup, inputs, placement)
                 try:
                     result = attempt.run(self._build_spec(job, inputs), should_stop)
                     suspects.review(result, attempt.node, link)
@@ -77,8 +76,8 @@ class RayRunner:
             files.remove(scratch)
 
     def _link(self) -> ClusterLink:
-        address = load_config(self.board.layout).settings.ray.address
-        return connection.get_link(self.board.layout, address)
+        address = load_config(self.layout).settings.ray.address
+        return connection.get_link(self.layout, address)
 
     def _wait_for_link(self, should_stop: Callable[[], bool]) -> ClusterLink:
         """Wait until the link is up. The settings are read each time, since the user may fix them during the wait."""
@@ -87,7 +86,7 @@ class RayRunner:
             down_since = link.down_since
             if down_since is None:
                 return link
-            settings = load_config(self.board.layout).settings.for_repo(str(self.repo.root))
+            settings = load_config(self.layout).settings.for_repo(str(self.repo.root))
             if settings.runner != "ray":
                 raise Unavailable("the runner was changed")
             status = link.status

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 
 from mdfleet.api import settings
 from mdfleet.cli.common import current_user, warn
+from mdfleet.config.layout import Layout
 from mdfleet.store.board import Board
 
 
@@ -15,9 +16,9 @@ def write_settings(board: Board, changes: Mapping[str, str | None]) -> None:
     settings.write(board, changes, current_user())
 
 
-def warn_of_likely_mistakes(board: Board) -> None:
+def warn_of_likely_mistakes(layout: Layout) -> None:
     """Warn if the settings name an agent, a program or a branch that does not exist."""
-    for mistake in settings.likely_mistakes(board.layout):
+    for mistake in settings.likely_mistakes(layout):
         warn(f"Warning: {mistake}")
 
 

@@ -21,7 +21,6 @@ from mdfleet.errors import MdfleetError
 from mdfleet.git.repository import Repository
 from mdfleet.model import commit_subject
 from mdfleet.store import create
-from mdfleet.store.board import Board
 from mdfleet.system import files, process, process_tree
 from mdfleet.system.locks import Lock
 
@@ -52,16 +51,16 @@ def findings(inventory: Inventory, quick: bool, on_command: OnCommand) -> Iterat
         elif quick:
             yield Finding(OK, f"the check{in_repo} is `{target.settings.check}`; with --quick it is not run")
         if not quick:
-            yield from run_trial(board, target, target.name + in_repo, on_command)
+            yield from run_trial(board.layout, target, target.name + in_repo, on_command)
 
 
-def run_trial(board: Board, target: TargetBranch, label: str, on_command: OnCommand) -> Iterator[Finding]:
+def run_trial(layout: Layout, target: TargetBranch, label: str, on_command: OnCommand) -> Iterator[Finding]:
     """Run `setup`, the check and the hooks, and prove that the check reads the commit.
 
     `label` names the target in the messages.
     """
     if target.settings.check and target.settings.runner == "ray":
-        yield from _run_on_node(board, target, target.settings.check, f"{label} on a node", on_command)
+        yield from _run_on_node(layout, target, target.settings.check, f"{label} on a node", on_command)
         # Agents run on this machine, so `setup` and the hooks must work here too.
         target = replace(target, settings=replace(target.settings, check=None))
     if not (target.settings.check or target.settings.setup or _has_hooks(target)):
@@ -72,7 +71,7 @@ def run_trial(board: Board, target: TargetBranch, label: str, on_command: OnComm
         yield Finding(WARNING, "another `mdfleet doctor` is running the check", "Try again when it has finished.")
         return
     try:
-        with _scratch_runner(board.layout, target) as runner:
+        with _scratch_runner(layout, target) as runner:
             before = _read_config_and_hooks(target.repo)
             yield from _run_locally(runner, target, label, on_command)
             after = _read_config_and_hooks(target.repo)
@@ -95,11 +94,11 @@ def _missing_settings(target: TargetBranch, in_repo: str) -> Iterator[Finding]:
 
 
 def _run_on_node(
-    board: Board, target: TargetBranch, check: str, label: str, on_command: OnCommand
+    layout: Layout, target: TargetBranch, check: str, label: str, on_command: OnCommand
 ) -> Iterator[Finding]:
     def run_if_possible(commit: str) -> JobResult | None:
         with _announce(on_command, check):
-            return cluster.run_check(board, target, check, commit)
+            return cluster.run_check(layout, target, check, commit)
 
     def run_for_proof(commit: str) -> JobResult:
         result = run_if_possible(commit)
@@ -108,7 +107,7 @@ def _run_on_node(
         return result
 
     result = run_if_possible(target.tip)
-    yield from cluster.quarantined_nodes(board.layout, target)
+    yield from cluster.quarantined_nodes(layout, target)
     if result is None:
         return
     if result.in_setup:

@@ -19,7 +19,6 @@ from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.executors import environment
 from mdfleet.model.states import State
-from mdfleet.store.board import Board
 
 _TIMEOUT = 30.0
 
@@ -59,14 +58,14 @@ def findings(inventory: Inventory) -> Iterator[Finding]:
     environment.expand(settings.ray.env)  # This raises an error if a variable is not set.
 
 
-def run_check(board: Board, target: TargetBranch, command: str, commit: str) -> JobResult | None:
+def run_check(layout: Layout, target: TargetBranch, command: str, commit: str) -> JobResult | None:
     """Run the check on a node. Return None if no node can run it, which the cluster topic reports."""
     settings = replace(target.settings, ray=replace(target.settings.ray, wait=0))
-    status = connection.get_link(board.layout, settings.ray.address).status
+    status = connection.get_link(layout, settings.ray.address).status
     if not status.capacity(settings.ray.reserved({})):
         return None
     job = Job(commit, (JobCommand("check", command, ("doctor",)),))
-    return RayRunner(board, settings, target.repo).run(job, lambda: False)
+    return RayRunner(layout, settings, target.repo).run(job, lambda: False)
 
 
 def quarantined_nodes(layout: Layout, target: TargetBranch) -> Iterator[Finding]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mdfleet.cluster import connection
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.doctor import agents, check, cluster, disk, git, lanes, queue
 from mdfleet.doctor.check import OnCommand
@@ -18,7 +19,6 @@ from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
-from mdfleet.store.board import Board
 
 
 class TopicFinding(NamedTuple):
@@ -55,14 +55,14 @@ class Diagnostics:
         yield from report.findings(self.audits, name_repos=len(inventory.targets) > 1)
 
 
-def prove_check(board: Board, project: str, on_command: OnCommand) -> Iterator[TopicFinding]:
+def prove_check(layout: Layout, project: str, on_command: OnCommand) -> Iterator[TopicFinding]:
     """Run only the trial of one repository's check, as `init --auto` does."""
-    pool = pool_of(board.layout, project)
-    settings = load_config(board.layout).settings.for_repo(project)
+    pool = pool_of(layout, project)
+    settings = load_config(layout).settings.for_repo(project)
     branch = settings.target or pool.repo.current_branch() or ""
     target = TargetBranch(branch, pool.repo.tip(branch), pool, settings)
     try:
-        yield from _run_topic("check", check.run_trial(board, target, branch, on_command))
+        yield from _run_topic("check", check.run_trial(layout, target, branch, on_command))
     finally:
         connection.close()
 

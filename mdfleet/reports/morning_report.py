@@ -59,7 +59,7 @@ def _experiment(board: Board, task_id: str, judged_in_period: int) -> Json | Non
     task_file = board.get(task_id)
     if not task_file or task_file.task.workflow != "experiment":
         return None
-    saved = load_state(board, task_file)
+    saved = load_state(board.layout, task_file)
     if not saved:
         return None
     state = ExperimentState.load(saved)

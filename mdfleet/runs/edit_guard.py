@@ -99,7 +99,7 @@ def _take(board: Board, task_id: str, name: str) -> PathLock | None:
         if name in claim.taken:  # another tool call of the same agent was quicker
             return None
         write = PathLock(task_id, claim.repo, files=frozenset([name]), since=claim.time)
-        holder = ownership.write_blocker(write, board.holders(), load_reservations(board))
+        holder = ownership.write_blocker(write, board.holders(), load_reservations(board.layout))
         if holder is None:
             wanted = tuple(path for path in claim.wanted if path != name)
             board.save_record(task_id, replace(record, claim=replace(claim, taken=(*claim.taken, name), wanted=wanted)))

@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 
 from mdfleet.agents import claude_sandbox
+from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError, is_transient
 from mdfleet.git.pools import pool_of
@@ -42,7 +43,7 @@ def finalize_run(board: Board, claimed: TaskFile, resolved: ResolvedSettings, re
     folder = RunFolder.of(board.layout, task_id, claimed.record.claim.ref)
     requests.serve(board, folder)
     result = _with_endings(result, folder)
-    result, saved = _save_work(board, claimed, resolved, result)
+    result, saved = _save_work(board.layout, claimed, resolved, result)
     _await_editor(board, claimed)
     _keep_reply(board, claimed, result)
 
@@ -83,14 +84,14 @@ def _with_endings(result: RunResult, folder: RunFolder) -> RunResult:
 
 
 def _save_work(
-    board: Board, claimed: TaskFile, resolved: ResolvedSettings, result: RunResult
+    layout: Layout, claimed: TaskFile, resolved: ResolvedSettings, result: RunResult
 ) -> tuple[RunResult, SavedWork]:
     claim = claimed.record.claim
     try:
-        worktree = pool_of(board.layout, claim.repo).find(claim.ref)
+        worktree = pool_of(layout, claim.repo).find(claim.ref)
         if worktree:
             claude_sandbox.remove_placeholders(worktree)
-        saved = workspace.save(board.layout, claimed.id, claimed.record, resolved.settings)
+        saved = workspace.save(layout, claimed.id, claimed.record, resolved.settings)
     except MdfleetError as error:
         if is_transient(error):
             raise

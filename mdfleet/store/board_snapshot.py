@@ -10,6 +10,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from mdfleet import words
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import BadInput, MdfleetError
@@ -58,7 +59,7 @@ class BoardSnapshot:
 
     def assign_paths(self, start: Callable[[str], bool] | None = None) -> Schedule:
         """Decide who gets which paths, among the tasks that wait for nothing else. See `schedule.assign_paths`."""
-        waiting_since = {reserved.task: reserved.since for reserved in load_reservations(self.board)}
+        waiting_since = {reserved.task: reserved.since for reserved in load_reservations(self.board.layout)}
         needs = []
         for task_file in self.order:
             if _wants_a_run(task_file) and task_file.id not in self.waits:
@@ -226,16 +227,16 @@ def sort_key(task_id: str, priority: int, filed: float, dependents: Mapping[str,
     return priority, -dependents.get(task_id, 0), filed, task_id
 
 
-def load_reservations(board: Board) -> list[PathLock]:
+def load_reservations(layout: Layout) -> list[PathLock]:
     """The paths that are reserved for waiting tasks, as the supervisor last saved them."""
-    by_task = files.read_typed_json(board.layout.cache / "reserved.json", dict[str, PathLock]) or {}
+    by_task = files.read_typed_json(layout.cache / "reserved.json", dict[str, PathLock]) or {}
     return list(by_task.values())
 
 
-def save_reservations(board: Board, reserved: list[PathLock]) -> None:
-    if reserved != load_reservations(board):
+def save_reservations(layout: Layout, reserved: list[PathLock]) -> None:
+    if reserved != load_reservations(layout):
         by_task = {lock.task: asdict(lock) | {"files": sorted(lock.files)} for lock in reserved}
-        files.write_cache(board.layout.cache / "reserved.json", by_task)
+        files.write_cache(layout.cache / "reserved.json", by_task)
 
 
 def _wants_a_run(task_file: TaskFile) -> bool:

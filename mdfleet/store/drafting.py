@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from mdfleet import words
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import QueueConfig
 from mdfleet.errors import BadInput
 from mdfleet.model import edit, names, task
 from mdfleet.model.document import Document
-from mdfleet.store.board import Board
 
 
-def draft(board: Board, title: str, description: str, keys: edit.Keys) -> tuple[str, str]:
+def draft(layout: Layout, title: str, description: str, keys: edit.Keys) -> tuple[str, str]:
     """The id and the text of a new task."""
     if not words.one_line(title):
         raise BadInput("a task needs a title", 'Give one: mdfleet add "Fix the login page".')
     task_id = names.new_id(title)
     text = edit.compose(title, description, keys)
-    validate(load_config(board.layout), task_id, text.encode())
+    validate(load_config(layout), task_id, text.encode())
     return task_id, text
 
 

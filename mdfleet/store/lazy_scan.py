@@ -48,7 +48,9 @@ def deepening_snapshots(board: Board, depth: int) -> Iterator[tuple[BoardSnapsho
     for task_id, stub in scan.unread.items():
         if unfinished.isdisjoint(stub.depends_on):
             line.append(sort_key(task_id, stub.priority, modified_at(stub.signature), dependents))
-    reserving = [reserved.task for reserved in load_reservations(board)]  # these tasks may start ahead of their turn
+    reserving = [
+        reserved.task for reserved in load_reservations(board.layout)
+    ]  # these tasks may start ahead of their turn
     while True:
         front = {task_id for *_, task_id in heapq.nsmallest(depth, line)}
         board.read_stubbed(scan, [*front, *reserving])

@@ -74,7 +74,7 @@ class Dispatcher:
                 snapshot.waits.setdefault(task_file.id, Wait("its last run is ending"))
 
         schedule = snapshot.assign_paths(lambda task_id: self._try_to_start(task_id, snapshot, paused))
-        save_reservations(self._board, schedule.reserved)
+        save_reservations(self._board.layout, schedule.reserved)
         self._admission.end_round(snapshot.now)
 
     def _repair(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:

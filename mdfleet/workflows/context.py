@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.git.pools import pool_of
 from mdfleet.git.repository import Repository
@@ -73,7 +74,7 @@ class WorkflowContext:
         return self.board.layout.make(self.board.layout.notes / self.parent.id)
 
     def load_state(self, shape: type[StateT]) -> StateT | None:
-        saved = load_state(self.board, self.parent)
+        saved = load_state(self.board.layout, self.parent)
         if not saved:
             return None
         return msgspec.convert(saved, shape)
@@ -173,9 +174,9 @@ class WorkflowContext:
             actions.apply(self.board, parent, replace(transition, record=record), self.actor)
 
 
-def load_state(board: Board, parent: TaskFile) -> dict[str, Any]:
+def load_state(layout: Layout, parent: TaskFile) -> dict[str, Any]:
     """Read what a workflow last saved. A task that is run again has a new ref, and so starts with no state."""
-    saved = files.read_json(board.layout.notes / parent.id / _state_file_name(parent))
+    saved = files.read_json(layout.notes / parent.id / _state_file_name(parent))
     if saved.pop("ref", None) != parent.record.claim.ref:
         return {}
     return saved

@@ -73,7 +73,7 @@ def _change(changes: dict[str, str | None]) -> None:
     with common.changing_board() as board:
         write_settings(board, changes)
     if "agent" in changes or "target" in changes:
-        warn_of_likely_mistakes(board)
+        warn_of_likely_mistakes(board.layout)
     for key, value in changes.items():
         if value is None:
             common.say(f"{key} is unset")

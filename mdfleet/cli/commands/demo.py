@@ -76,7 +76,7 @@ def demo(show: str, agent: str | None, variables: tuple[str, ...], folder: Path 
         say(f"A small shop in {board.layout.root.parent}, and eight tasks for {worker}.")
         say("The queue, worktrees, lanes, checks and commits are the real ones.\n")
         all_finished = _run_fleet(board)
-        _print_history(board)
+        _print_history(board.layout)
     if not all_finished:
         sys.exit(NOTHING_TO_DO)
 
@@ -98,12 +98,11 @@ def _run_fleet(board: Board) -> bool:
     return not unfinished
 
 
-def _print_history(board: Board) -> None:
-
-    project = board.layout.root.parent
-    audit_log = repository.queue_git(board.layout)(*_GIT_LOG)
+def _print_history(layout: Layout) -> None:
+    project = layout.root.parent
+    audit_log = repository.queue_git(layout)(*_GIT_LOG)
     say(f"\nThe audit trail: git -C queue log\n{audit_log}")
-    _print_landed_commits(board.layout, str(project))
+    _print_landed_commits(layout, str(project))
     say(_NEXT_STEPS.format(project=project))
 
 
@@ -116,7 +115,7 @@ def _print_experiment(board: Board) -> None:
     task_file = board.get(TASK_ID)
     if not task_file:
         return
-    saved = load_state(board, task_file)
+    saved = load_state(board.layout, task_file)
     if not saved:  # The demo was stopped before the baseline was measured.
         return
     state = ExperimentState.load(saved)

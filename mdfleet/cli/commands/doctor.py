@@ -17,8 +17,8 @@ import click
 
 from mdfleet import words
 from mdfleet.cli.common import json_option, print_json, queue_option, refuse_inside_run, say
+from mdfleet.config.layout import Layout
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, Level
-from mdfleet.store.board import Board
 
 if TYPE_CHECKING:
     from mdfleet.doctor.diagnostics import Diagnostics, TopicFinding
@@ -59,12 +59,12 @@ def doctor(quick: bool, as_json: bool) -> None:
         sys.exit(1)
 
 
-def prove(board: Board, project: str) -> bool:
+def prove(layout: Layout, project: str) -> bool:
     """Run and print only the trial of the check, for `init --auto`. Return whether it found no problem."""
     from mdfleet.doctor.diagnostics import prove_check
 
     _interrupt_on_sigterm()
-    levels = _print_findings(prove_check(board, project, _show_running_command))
+    levels = _print_findings(prove_check(layout, project, _show_running_command))
     return not levels[PROBLEM]
 
 

@@ -50,7 +50,7 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
 
     settings = load_config(board.layout).settings.for_repo(project)
     say(f"Agent: {settings.agent}. Work lands on: {settings.target or 'the branch that is checked out'}.")
-    warn_of_likely_mistakes(board)
+    warn_of_likely_mistakes(board.layout)
     if project and settings.target:
         _mention_other_branches(Repository(project), settings.target, auto)
     if not settings.check:
@@ -58,7 +58,7 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
         warn(f"Warning: no check is set, so work would land unchecked. Set one:\n  mdfleet config set check={check}")
     if not auto and not settings.allow:
         say("`mdfleet init --auto` works out the check, the setup and what agents may run, and proves them.")
-    if auto and project and not doctor.prove(board, project):
+    if auto and project and not doctor.prove(board.layout, project):
         warn("The settings are kept. After a change, `mdfleet doctor` runs the proof again.")
         sys.exit(1)
 

@@ -60,7 +60,7 @@ def _supervise(board: Board, deadline: float, until_idle: bool, log: Path | None
     from mdfleet.notify.notifier import notifying
     from mdfleet.supervisor.loop import Supervisor
 
-    with live.show_board(board) as show:
+    with live.show_board(board.layout) as show:
         print_event = partial(_print_event, show, log)
         board.listeners.append(lambda event: print_event(str(event)))
         supervisor = Supervisor(board, print_event, deadline)

@@ -36,7 +36,7 @@ def watch() -> None:
     if not live.has_screen():
         for line in frame.plain_lines(live.read_status(board)):
             say(words.one_line(line, 1000))
-    with contextlib.suppress(KeyboardInterrupt), live.show_board(board) as show_event:
+    with contextlib.suppress(KeyboardInterrupt), live.show_board(board.layout) as show_event:
         _follow(board, show_event)
 
 

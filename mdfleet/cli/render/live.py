@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 from mdfleet import words
 from mdfleet.cli.common import say
 from mdfleet.config import locate
+from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
 from mdfleet.store.board import Board
 
@@ -57,12 +58,12 @@ def read_status(board: Board) -> LiveStatus:
 
 
 @contextlib.contextmanager
-def show_board(board: Board) -> Iterator[Callable[[str], None]]:
+def show_board(layout: Layout) -> Iterator[Callable[[str], None]]:
     """Show the live board. Yields a function that adds an event to it, or prints the event if there is no screen."""
     if not sys.stdout.isatty():
         yield say
         return
-    live_board = _LiveBoard(Board(board.layout))  # The drawing thread gets a Board, and so caches, of its own.
+    live_board = _LiveBoard(Board(layout))  # The drawing thread gets a Board, and so caches, of its own.
     previous_handler = signal.signal(signal.SIGTSTP, live_board.suspend)
     threading.Thread(target=live_board.run, name="board", daemon=True).start()
     try:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mdfleet import words
+from mdfleet.config.layout import Layout
 from mdfleet.model import markdown
 from mdfleet.model.states import State
 from mdfleet.model.task import MAX_BYTES
@@ -38,9 +39,9 @@ class Hit:
     score: float
 
 
-def searched_paths(board: Board) -> Iterator[str]:
+def searched_paths(layout: Layout) -> Iterator[str]:
     """The path within the queue of every file that is searched."""
-    root = f"{board.layout.root}/"
+    root = f"{layout.root}/"
     for top in (*State, "notes"):
         for absolute_folder, subfolders, file_names in os.walk(root + top):
             folder = absolute_folder.removeprefix(root)
@@ -55,8 +56,8 @@ def _has_notes(folder: str) -> bool:
     return folder.startswith("notes/") and folder != artifacts.PAGES_FOLDER
 
 
-def read(board: Board, path: str) -> str:
-    return artifacts.read(board.layout.root / path, MAX_BYTES)
+def read(layout: Layout, path: str) -> str:
+    return artifacts.read(layout.root / path, MAX_BYTES)
 
 
 def owning_task(path: str) -> str | None:
@@ -67,11 +68,11 @@ def owning_task(path: str) -> str | None:
 def find(board: Board, query: str, limit: int, censor: Censor) -> list[Hit]:
     """The files that contain every word of the query, best first."""
     terms = list(dict.fromkeys(query.lower().split()))
-    paths = list(searched_paths(board))
+    paths = list(searched_paths(board.layout))
     files_with_term: Counter[str] = Counter()
     matches: dict[str, str] = {}
     for path in paths:
-        text = read(board, path)
+        text = read(board.layout, path)
         present = _terms_in(path, text, terms)
         files_with_term.update(present)
         if present != terms:

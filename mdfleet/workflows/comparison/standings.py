@@ -23,7 +23,7 @@ def read(board: Board, parent: TaskFile) -> ComparisonState:
     if not parent.task.rivals:
         raise MdfleetError(f"{parent.id} is not a comparison", "A task is one if it lists agents: `agent: [a, b]`.")
 
-    state = msgspec.convert(load_state(board, parent), ComparisonState)
+    state = msgspec.convert(load_state(board.layout, parent), ComparisonState)
     if parent.runs_workflow:
         state.winner = None
         state.add_missing_entries(parent.task)
