@@ -82,10 +82,11 @@ def file_size(count: int) -> str:
     return f"{count / 1024:,.0f} KB"
 
 
-def dollars(cost: float) -> str:
+def dollars(cost: float, estimated: bool = False) -> str:
+    sign = "~$" if estimated else "$"
     if 0 < cost < 0.1:
-        return f"${cost:.4f}"
-    return f"${cost:.2f}"
+        return f"{sign}{cost:.4f}"
+    return f"{sign}{cost:.2f}"
 
 
 def local_time(timestamp: float) -> str:

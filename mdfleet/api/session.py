@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from mdfleet import words
 from mdfleet.config import locate
-from mdfleet.config.layout import Layout, home
+from mdfleet.config.layout import Layout
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.store import task_ids
 from mdfleet.store.board import Board
@@ -55,7 +55,6 @@ class Session:
 
     def find(self, task_id: str) -> TaskFile:
         """Return the task with this id, file name or unique prefix."""
-
         if not isinstance(task_id, str):
             raise BadInput("a task's id must be a string", "For a TaskInfo, give its `id`.")
         self.require_queue()
@@ -180,9 +179,4 @@ def _queue_around(folder: Path) -> Path:
     project = locate.project_of(folder)
     if project is None:
         return folder
-    own = Layout(locate.project_queue(project))
-    has_own_queue = locate.is_queue(own.root) or own.settings.is_file() or own.mirror.is_dir()
-    central = home() / "queue"
-    if central.exists() and not has_own_queue:
-        return central
-    return own.root
+    return locate.default_queue(project) or locate.project_queue(project)

@@ -58,6 +58,18 @@ def project_queue(project: Path) -> Path:
     return project / folder
 
 
+def default_queue(project: Path | None) -> Path | None:
+    """Return the project's own queue, even if it is damaged or deleted, else the central one, else None."""
+    if project:
+        own = project_queue(project)
+        if is_queue(own) or (own / SETTINGS).is_file() or Layout(own).mirror.is_dir():
+            return own
+    central = home() / "queue"
+    if central.exists():
+        return central
+    return None
+
+
 def find(given: str | None) -> Layout:
     """Find the queue named by `--queue` or `$MDFLEET_QUEUE`, else the current project's, else the central one."""
     given = given or os.environ.get("MDFLEET_QUEUE")
@@ -72,16 +84,10 @@ def find(given: str | None) -> Layout:
         if (folder / ".git").is_dir() and is_queue(folder):
             return _open_queue(folder)
 
-    project = project_of(here)
-    if project:
-        folder = project_queue(project)
-        if is_queue(folder) or (folder / SETTINGS).is_file() or Layout(folder).mirror.is_dir():
-            return _open_queue(folder)
-
-    central = home() / "queue"
-    if central.exists():
-        return _open_queue(central)
-    raise MdfleetError("no queue here", "Run `mdfleet init` in a git repository, or `mdfleet init --global`.")
+    queue = default_queue(project_of(here))
+    if queue is None:
+        raise MdfleetError("no queue here", "Run `mdfleet init` in a git repository, or `mdfleet init --global`.")
+    return _open_queue(queue)
 
 
 def _open_queue(folder: Path) -> Layout:

@@ -20,9 +20,9 @@ from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
 from mdfleet.git.repository import Repository
 from mdfleet.model import commit_subject
-from mdfleet.store import create
 from mdfleet.system import files, process, process_tree
 from mdfleet.system.locks import Lock
+from mdfleet.toolchains.check_suggestion import suggest_check
 
 # This callback gets each slow command when it starts, and None when it ends.
 OnCommand = Callable[[str | None], None]
@@ -45,7 +45,7 @@ def findings(inventory: Inventory, quick: bool, on_command: OnCommand) -> Iterat
 
         yield from _missing_settings(target, in_repo)
         if not target.settings.check:
-            suggestion = create.suggest_check(target.repo.root) or "make test"
+            suggestion = suggest_check(target.repo.root) or "make test"
             fix = f"mdfleet config set {shlex.quote(check_key)}={shlex.quote(suggestion)}"
             yield Finding(WARNING, f"no check is set{in_repo}, so work lands unchecked", fix)
         elif quick:

@@ -69,6 +69,12 @@ def split(text: str) -> tuple[str, str]:
     return "\n".join(block.lines), "\n".join(lines[block.close + 1 :])
 
 
+def strip(text: str) -> str:
+    """Return a markdown document without its frontmatter."""
+    _, body = split(text)
+    return body
+
+
 def load_yaml(source: str) -> Any:
     """Load strict YAML. Every scalar is a string, so `010` and `no` stay as they were typed."""
     import yaml

@@ -14,9 +14,9 @@ from mdfleet import toolchains
 from mdfleet.config.settings import RECOMMENDED
 from mdfleet.doctor.finding import abbreviate_home
 from mdfleet.git.repository import Repository
-from mdfleet.store import create
 from mdfleet.system import files
 from mdfleet.toolchains import Project, Toolchain
+from mdfleet.toolchains.check_suggestion import suggest_check
 
 SettingValue = str | bool | int | list[str]
 
@@ -57,7 +57,7 @@ def propose(repo: Repository, target: str, already_set: dict[str, object]) -> Pr
 
 def _guess_check(root: Path) -> str:
     """Guess a check where no toolchain gives one. A guess whose program is not installed is worse than none."""
-    guess = create.suggest_check(root) or ""
+    guess = suggest_check(root) or ""
     program = guess.partition(" ")[0]
     if program.startswith("./") or shutil.which(program):
         return guess

@@ -6,6 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+from mdfleet.toolchains.conventions import PACKAGE_MANIFESTS
+
 # These folders usually only hold other parts of a project, so their names say nothing about the code.
 CONTAINERS = {"src", "lib", "app", "apps", "packages", "services", "pkg", "internal", "cmd", "crates", "modules"}
 # A folder with more than this share of the project's code is split, and lanes are not merged beyond it.
@@ -26,7 +28,6 @@ _NEVER_SPLIT = {
     "assets",
 }
 _NOT_CODE = _TESTS | _NEVER_SPLIT
-_MANIFESTS = {"package.json", "Cargo.toml", "go.mod", "pyproject.toml", "setup.py", "pom.xml", "build.gradle"}
 _IN_HIDDEN_FOLDER = re.compile(r"(^|/)\.[^/]*/")
 
 
@@ -88,7 +89,8 @@ def _may_split(folder: str, inside: Sequence[str], max_code: float, has_siblings
     if enclosing_tests(folder):
         # Test folders are split down to those that may be named after the code that they test.
         return name in _TESTS or name in _TEST_KINDS or not has_siblings
-    is_one_of_several_packages = parent and has_siblings and any(f"{folder}/{file}" in inside for file in _MANIFESTS)
+    is_package = any(f"{folder}/{manifest}" in inside for manifest in PACKAGE_MANIFESTS)
+    is_one_of_several_packages = parent and has_siblings and is_package
     if is_one_of_several_packages or name in _NEVER_SPLIT:
         return False
     return name in CONTAINERS or _count_code(inside) > max_code

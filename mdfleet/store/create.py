@@ -19,21 +19,10 @@ from mdfleet.model.verbs import Verb
 from mdfleet.store.audit import history, repository
 from mdfleet.store.board import Board
 from mdfleet.system import files
+from mdfleet.toolchains.check_suggestion import suggest_check
 
 _IGNORE = ".mdfleet/\n.mdfleet-*.tmp\n.DS_Store\n.obsidian/\n.stfolder/\n*~\n.*.sw?\n.#*\n"
 _QUEUE_CONTENTS = {SETTINGS, "lanes", "notes", "todo", "doing", "done", "blocked", "README.md"}
-# Each row has a file that shows what kind of project this is, a pattern that it must match, and the check to suggest.
-_CHECKS = (
-    ("Makefile", r"^test\s*:", "make test"),
-    ("package.json", r'"test"\s*:\s*"(?!echo)', "npm test"),
-    ("Cargo.toml", "", "cargo test"),
-    ("go.mod", "", "go test ./..."),
-    ("pytest.ini", "", "pytest -q"),
-    ("pyproject.toml", "", "pytest -q"),
-    ("setup.py", "", "pytest -q"),
-    ("pom.xml", "", "mvn -q test"),
-    ("gradlew", "", "./gradlew test"),
-)
 
 
 @dataclass(frozen=True)
@@ -74,16 +63,6 @@ def init(folder: Path | None, central: bool, by: str, with_target: bool = True) 
     return InitResult(board, how, check)
 
 
-def suggest_check(project: Path) -> str | None:
-    """The command that most likely runs the project's tests."""
-    for name, pattern, check in _CHECKS:
-        if (project / name).is_file() and re.search(pattern, files.read_text(project / name), re.M):
-            return check
-    if any(project.glob("tests/test_*.py")) or any(project.glob("test_*.py")):
-        return "pytest -q"
-    return None
-
-
 def _choose_root(folder: Path | None) -> tuple[Path, Path]:
     """The queue's folder and its project. `folder` is a repository to make a queue in, or the queue's own folder."""
     project = None
@@ -100,7 +79,7 @@ def _choose_root(folder: Path | None) -> tuple[Path, Path]:
 
 
 def _choose_action(layout: Layout) -> str:
-    """The value of `Created.how`. Raises if the folder holds something other than a queue."""
+    """The value of `InitResult.how`. Raises if the folder holds something other than a queue."""
     root = layout.root
     if layout.present and locate.is_queue(root) and repository.queue_git(layout).maybe("rev-parse", "--verify", "HEAD"):
         return "kept"

@@ -78,9 +78,7 @@ def _amount(count: int | None) -> str:
 def _cost(row: dict[str, Any], key: str = "cost_usd") -> str:
     if row[key] is None:
         return "–"
-    text = words.dollars(row[key])
-    if row.get("cost_is_estimate"):
-        text = f"~{text}"
+    text = words.dollars(row[key], row.get("cost_is_estimate", False))
     if row.get("unpriced_runs"):
         text = f"≥{text}"
     return text

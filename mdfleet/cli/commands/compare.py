@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
+
 import click
 
 from mdfleet import words
-from mdfleet.api.comparisons import Comparison, ComparisonEntry, EntryDiff
+from mdfleet.api.comparisons import Comparison, EntryDiff
 from mdfleet.cli import common
-
-_HEADINGS = ("#", "AGENT", "CHECK", "DIFF", "TOKENS", "COST", "TIME")
+from mdfleet.workflows.comparison import report
 
 
 @click.command()
@@ -39,7 +40,9 @@ def _print_comparison(comparison: Comparison, as_json: bool) -> None:
 
     from mdfleet.cli.render import tables
 
-    tables.show(tables.table(_HEADINGS, map(_cells, comparison.entries), wrap=["AGENT"]))
+    headings = [heading.upper() for heading in report.HEADINGS]
+    rows = [report.table_row(asdict(entry)) for entry in comparison.entries]
+    tables.show(tables.table(headings, rows, wrap=["AGENT"]))
     for entry in comparison.entries:
         common.say(f"\n{entry.label}")
         for line in (entry.ref, words.one_line(entry.summary or "", 300), words.one_line(entry.note or "", 500)):
@@ -47,26 +50,6 @@ def _print_comparison(comparison: Comparison, as_json: bool) -> None:
                 common.say(f"  {line}")
     if comparison.awaits_pick:
         common.say(f"\nLand one with: mdfleet pick {comparison.id} AGENT")
-
-
-def _cells(entry: ComparisonEntry) -> list[str]:
-    label = entry.label
-    if entry.picked:
-        label += " (picked)"
-    size = "none"
-    if entry.files:
-        size = f"+{entry.added} -{entry.removed} in {words.plural(entry.files, 'file')}"
-    tokens = "unknown" if entry.tokens is None else words.short_count(entry.tokens)
-    time = "none" if entry.seconds is None else words.duration(entry.seconds)
-    return [str(entry.number), label, entry.check or "not yet", size, tokens, _cost(entry), time]
-
-
-def _cost(entry: ComparisonEntry) -> str:
-    if entry.cost_usd is None:
-        return "unknown"
-    if entry.cost_is_estimate:
-        return f"~{words.dollars(entry.cost_usd)}"
-    return words.dollars(entry.cost_usd)
 
 
 def _print_entry(entry: EntryDiff, as_json: bool) -> None:

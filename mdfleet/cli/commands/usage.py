@@ -124,9 +124,7 @@ def _tokens(total: UsageTotal, at_least: str) -> str:
 def _money(total: UsageTotal, dollars: float | None, at_least: str) -> str:
     if dollars is None:
         return "?"
-    text = words.dollars(dollars)
-    if total.cost_is_estimate:
-        text = f"~{text}"
+    text = words.dollars(dollars, total.cost_is_estimate)
     if total.unpriced_runs:
         text = at_least + text
     return text

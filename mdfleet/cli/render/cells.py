@@ -53,9 +53,7 @@ def amount(count: int | None) -> str:
 def cost(task: TaskJson) -> str:
     if task["cost_usd"] is None:
         return ""
-    if task["cost_is_estimate"]:
-        return "~" + words.dollars(task["cost_usd"])
-    return words.dollars(task["cost_usd"])
+    return words.dollars(task["cost_usd"], task["cost_is_estimate"])
 
 
 def context_share(task: TaskJson) -> float | None:

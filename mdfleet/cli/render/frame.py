@@ -145,9 +145,7 @@ def _spent_today(status: LiveStatus) -> str:
     today = status.today
     budget_is_in_tokens = status.budget is not None and status.budget.tokens < math.inf
     if today.cost_usd is not None and not budget_is_in_tokens:
-        cost = words.dollars(today.cost_usd)
-        if today.estimated:
-            cost = f"~{cost}"
+        cost = words.dollars(today.cost_usd, today.estimated)
         if status.unpriced:
             cost = f"≥{cost}"
         return cost

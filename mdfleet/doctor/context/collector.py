@@ -12,7 +12,7 @@ from mdfleet.agents.protocol import Env
 from mdfleet.doctor.context import parsing
 from mdfleet.doctor.context.worktree_view import WorktreeView
 from mdfleet.errors import BadInput
-from mdfleet.model import globs
+from mdfleet.model import frontmatter_block, globs
 
 _MAX_SOURCES = 5000  # Files that each import several others can multiply without end.
 _MAX_FOLDER_DEPTH = 6
@@ -118,7 +118,7 @@ class ContextCollector:
     ) -> None:
         text = self._read(path)
         if kind == "rule":
-            text = parsing.strip_frontmatter(text)
+            text = frontmatter_block.strip(text)
         if self.strips_comments:
             text = parsing.strip_comments(text)
         real_path = self.view.resolve(path)

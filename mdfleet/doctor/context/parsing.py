@@ -43,11 +43,6 @@ def read_frontmatter(text: str) -> dict[str, str | bool]:
     return {key: value if isinstance(value, str) else bool(value) for key, value in keys.items()}
 
 
-def strip_frontmatter(text: str) -> str:
-    _, body = frontmatter_block.split(text)
-    return body
-
-
 def strip_comments(text: str) -> str:
     """Remove the HTML comments that start a line outside fenced code."""
     return _CODE_OR_COMMENT.sub(lambda match: match["code"] or "", text)

@@ -55,11 +55,6 @@ def read(path: Path, limit: int) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
-def strip_frontmatter(text: str) -> str:
-    _, body = frontmatter_block.split(text)
-    return body
-
-
 def summarise_file(path: Path) -> str:
     suffix = path.suffix.lower()
     if suffix in (".svg", ".png", ".jpg", ".jpeg"):
@@ -70,7 +65,7 @@ def summarise_file(path: Path) -> str:
         return words.one_line(f"A table of {', '.join(columns)}", SUMMARY_LENGTH)
     if "\0" in text:
         return "Not text"
-    return summarise_text(strip_frontmatter(text)) or "Empty"
+    return summarise_text(frontmatter_block.strip(text)) or "Empty"
 
 
 def summarise_text(text: str) -> str:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from mdfleet import words
 from mdfleet.config.layout import Layout
-from mdfleet.model import markdown
+from mdfleet.model import frontmatter_block, markdown
 from mdfleet.model.states import State
 from mdfleet.model.task import MAX_BYTES
 from mdfleet.store.audit.repository import task_at
@@ -102,7 +102,7 @@ def _terms_in(path: str, text: str, terms: Sequence[str]) -> list[str]:
 def _score(path: str, text: str, rarity: Mapping[str, float]) -> float:
     """BM25, with a bonus for a term in the name or heading, for the terms as a phrase, and for a task's own file."""
     lowered = text.lower()
-    heading = markdown.first_heading(artifacts.strip_frontmatter(text)[:500])
+    heading = markdown.first_heading(frontmatter_block.strip(text)[:500])
     name_and_heading = f"{_searchable_name(path)} {heading}".lower()
     damping = 0.3 + 0.9 * len(text) / _TYPICAL_FILE_LENGTH
 
@@ -123,7 +123,7 @@ def _score(path: str, text: str, rarity: Mapping[str, float]) -> float:
 def _make_hit(board: Board, path: str, text: str, terms: Sequence[str], score: float) -> Hit:
     task_id = owning_task(path)
     task_file = board.get(task_id) if task_id else None
-    heading = markdown.first_heading(artifacts.strip_frontmatter(text))
+    heading = markdown.first_heading(frontmatter_block.strip(text))
     return Hit(
         path=path,
         kind="task" if task_at(path) else "note",

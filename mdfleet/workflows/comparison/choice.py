@@ -6,28 +6,28 @@ from collections.abc import Callable, Mapping, Sequence
 
 from mdfleet import words
 from mdfleet.errors import MdfleetError
-from mdfleet.workflows.comparison.state import ComparisonEntry
+from mdfleet.workflows.comparison.state import EntryState
 
 
 class Undecided(MdfleetError):
     """A rule or an answer does not single out one entry."""
 
 
-def _lines_changed(entry: ComparisonEntry) -> int | None:
+def _lines_changed(entry: EntryState) -> int | None:
     if entry.size is None:
         return None
     return entry.size.added + entry.size.removed
 
 
 # Each rule picks the entry with the lowest figure. None means that the figure is unknown.
-_RULES: Mapping[str, Callable[[ComparisonEntry], float | None]] = {
+_RULES: Mapping[str, Callable[[EntryState], float | None]] = {
     "cheapest": lambda entry: entry.usage.cost_usd,
     "fastest": lambda entry: entry.seconds,
     "smallest": _lines_changed,
 }
 
 
-def by_rule(entries: Sequence[ComparisonEntry], rule: str) -> ComparisonEntry:
+def by_rule(entries: Sequence[EntryState], rule: str) -> EntryState:
     """Pick the best of the entries that changed something and pass. A tie goes to the entry that is listed first."""
     passing = [entry for entry in entries if entry.passes]
     if not passing:
@@ -43,7 +43,7 @@ def by_rule(entries: Sequence[ComparisonEntry], rule: str) -> ComparisonEntry:
     return best
 
 
-def by_answer(entries: Sequence[ComparisonEntry], answer: str) -> ComparisonEntry:
+def by_answer(entries: Sequence[EntryState], answer: str) -> EntryState:
     """Pick by a label, a step's name, a number, an agent that has only one entry, or a rule, tried in that order."""
     typed = words.one_line(answer).strip("-*`'\".! ").casefold()
     by_label = [entry for entry in entries if entry.label.casefold() == typed]
@@ -62,5 +62,5 @@ def by_answer(entries: Sequence[ComparisonEntry], answer: str) -> ComparisonEntr
     raise Undecided(f"`{words.one_line(answer, 80)}` names no entry", fix)
 
 
-def list_labels(entries: Sequence[ComparisonEntry]) -> str:
+def list_labels(entries: Sequence[EntryState]) -> str:
     return words.listing((entry.label for entry in entries), 20)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mdfleet.model import markdown
 from mdfleet.model.record import Record
 from mdfleet.workflows.comparison import choice, report, task_text
-from mdfleet.workflows.comparison.state import ComparisonEntry, ComparisonState, listed_labels
+from mdfleet.workflows.comparison.state import ComparisonState, EntryState, listed_labels
 from mdfleet.workflows.context import WorkflowContext
 
 
@@ -40,9 +40,7 @@ def _ask_for_pick(context: WorkflowContext, state: ComparisonState, problem: str
     context.ask(question, *report.render_paragraphs(state), how_to_answer, options=labels)
 
 
-def _hand_in(
-    context: WorkflowContext, state: ComparisonState, winner: ComparisonEntry, text: str, rule: str | None
-) -> None:
+def _hand_in(context: WorkflowContext, state: ComparisonState, winner: EntryState, text: str, rule: str | None) -> None:
     state.winner = winner.label
     context.save_state(state)
     _write_report(context, state)

@@ -6,30 +6,31 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.model import markdown
-from mdfleet.model.usage import Usage
-from mdfleet.workflows.comparison.state import ComparisonEntry, ComparisonState, DiffSize
+from mdfleet.workflows.comparison.state import ComparisonState, EntryState
 
 HEADINGS = ("#", "Agent", "Check", "Diff", "Tokens", "Cost", "Time")
 
 
-def table_rows(state: ComparisonState) -> list[list[str]]:
-    """One row for each entry, with a cell for each of the HEADINGS."""
-    table = []
-    for number, entry in enumerate(state.entries, 1):
-        label = entry.label
-        if label == state.winner:
-            label += " (picked)"
-        usage = entry.usage
-        tokens = "unknown" if usage.tokens is None else words.short_count(usage.tokens)
-        duration = "none" if entry.seconds is None else words.duration(entry.seconds)
-        result = entry.result or "not yet"
-        table.append([str(number), label, result, _format_size(entry.size), tokens, _format_cost(usage), duration])
-    return table
+def table_row(entry: dict[str, Any]) -> list[str]:
+    """A cell for each of the HEADINGS, from the result of `describe_entry`."""
+    label = entry["label"]
+    if entry["picked"]:
+        label += " (picked)"
+    size = "none"
+    if entry["files"]:
+        size = f"+{entry['added']} -{entry['removed']} in {words.plural(entry['files'], 'file')}"
+    cost = "unknown"
+    if entry["cost_usd"] is not None:
+        cost = words.dollars(entry["cost_usd"], entry["cost_is_estimate"])
+    tokens = "unknown" if entry["tokens"] is None else words.short_count(entry["tokens"])
+    duration = "none" if entry["seconds"] is None else words.duration(entry["seconds"])
+    return [str(entry["number"]), label, entry["check"] or "not yet", size, tokens, cost, duration]
 
 
 def render_paragraphs(state: ComparisonState) -> list[str]:
     """The table in markdown, followed by each entry's note, summary and check output."""
-    paragraphs = [markdown.table(HEADINGS, table_rows(state))]
+    rows = [table_row(describe_entry(state, entry)) for entry in state.entries]
+    paragraphs = [markdown.table(HEADINGS, rows)]
     for entry in state.entries:
         paragraphs.append(_introduce(entry))
         paragraphs.append(markdown.quote(entry.summary, 1500))
@@ -43,7 +44,7 @@ def render_page(title: str, state: ComparisonState) -> str:
     return "\n\n".join([heading, base, *render_paragraphs(state)]) + "\n"
 
 
-def describe_entry(state: ComparisonState, entry: ComparisonEntry) -> dict[str, Any]:
+def describe_entry(state: ComparisonState, entry: EntryState) -> dict[str, Any]:
     """An entry as JSON. The keys are public."""
     model: str | None = entry.label.partition(":")[2] or None
     if not model and entry.runs:
@@ -73,7 +74,7 @@ def describe_entry(state: ComparisonState, entry: ComparisonEntry) -> dict[str, 
     }
 
 
-def _introduce(entry: ComparisonEntry) -> str:
+def _introduce(entry: EntryState) -> str:
     parts = [f"**{markdown.escape(entry.label)}**:"]
     if entry.note:
         parts.append(entry.note)
@@ -82,17 +83,3 @@ def _introduce(entry: ComparisonEntry) -> str:
     else:
         parts.append("It left no work.")
     return " ".join(parts)
-
-
-def _format_size(size: DiffSize | None) -> str:
-    if size is None or not size.files:
-        return "none"
-    return f"+{size.added} -{size.removed} in {words.plural(size.files, 'file')}"
-
-
-def _format_cost(usage: Usage) -> str:
-    if usage.cost_usd is None:
-        return "unknown"
-    if usage.estimated:
-        return f"~{words.dollars(usage.cost_usd)}"
-    return words.dollars(usage.cost_usd)

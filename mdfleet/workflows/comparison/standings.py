@@ -12,7 +12,7 @@ from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import View
 from mdfleet.workflows.comparison.evaluation import measure_diff
-from mdfleet.workflows.comparison.state import ComparisonEntry, ComparisonState
+from mdfleet.workflows.comparison.state import ComparisonState, EntryState
 from mdfleet.workflows.context import load_state
 
 
@@ -36,7 +36,7 @@ def read(board: Board, parent: TaskFile) -> ComparisonState:
     return state
 
 
-def _fill_in_progress(view: View, parent: TaskFile, base: str, entry: ComparisonEntry) -> None:
+def _fill_in_progress(view: View, parent: TaskFile, base: str, entry: EntryState) -> None:
     board = view.board
     step = board.get(f"{parent.id}.{entry.name}")
     if step is None or step.record.step is None:

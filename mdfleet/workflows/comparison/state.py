@@ -31,7 +31,7 @@ class DiffSize(msgspec.Struct, frozen=True):
     removed: int
 
 
-class ComparisonEntry(msgspec.Struct):
+class EntryState(msgspec.Struct):
     """One agent's entry in a comparison."""
 
     label: str  # The label is `agent` or `agent:model`.
@@ -84,7 +84,7 @@ class ComparisonState(msgspec.Struct):
     check: str | None = None  # This is the task's own `check` key.
     began: float = 0.0
     old_questions: int = 0  # An earlier run of the task left this many questions in its file.
-    entries: list[ComparisonEntry] = msgspec.field(default_factory=list, name="rivals")
+    entries: list[EntryState] = msgspec.field(default_factory=list, name="rivals")
     winner: str | None = None  # The winner is given by its label.
 
     def add_missing_entries(self, task: Task) -> None:
@@ -92,7 +92,7 @@ class ComparisonState(msgspec.Struct):
         known = {entry.label for entry in self.entries}
         for label in listed_labels(task):
             if label not in known:
-                self.entries.append(ComparisonEntry(label, self._unused_step_name(label)))
+                self.entries.append(EntryState(label, self._unused_step_name(label)))
 
     def _unused_step_name(self, label: str) -> str:
         slug = re.sub(r"[^a-z0-9]+", "-", label.lower())

@@ -12,7 +12,7 @@ from mdfleet.store.board import Stale
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.comparison import decision, task_text
 from mdfleet.workflows.comparison.evaluation import Evaluation, evaluate, measure_diff
-from mdfleet.workflows.comparison.state import ComparisonEntry, ComparisonState, EntryResult, listed_labels
+from mdfleet.workflows.comparison.state import ComparisonState, EntryResult, EntryState, listed_labels
 from mdfleet.workflows.context import WorkflowContext
 
 
@@ -38,7 +38,7 @@ class ComparisonWorkflow:
         elif context.steps.all_absorbed():
             decision.decide(context, state)
 
-    def _advance_entry(self, context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry) -> None:
+    def _advance_entry(self, context: WorkflowContext, state: ComparisonState, entry: EntryState) -> None:
         step = context.steps.get(entry.name)
         if entry.result:
             context.steps.dismiss(entry.name, entry.result)
@@ -54,7 +54,7 @@ class ComparisonWorkflow:
             entry.spawned = _spawn(context, state, entry)
 
     def _advance_step(
-        self, context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry, step: TaskFile
+        self, context: WorkflowContext, state: ComparisonState, entry: EntryState, step: TaskFile
     ) -> None:
         record = step.record
         if entry.label not in listed_labels(context.parent.task) or step.state is State.DONE:
@@ -69,7 +69,7 @@ class ComparisonWorkflow:
             _record_result(context, state, entry, step, Evaluation(EntryResult.CRASHED, note))
 
     def _advance_submitted(
-        self, context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry, step: TaskFile
+        self, context: WorkflowContext, state: ComparisonState, entry: EntryState, step: TaskFile
     ) -> None:
         work = step.record.work
         if markdown.fingerprint(step.text()) != work.instructions:
@@ -95,7 +95,7 @@ def _initial_state(context: WorkflowContext) -> ComparisonState:
     )
 
 
-def _spawn(context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry) -> bool:
+def _spawn(context: WorkflowContext, state: ComparisonState, entry: EntryState) -> bool:
     title = context.parent.task.title
     text = state.instructions
     first_line, _, rest = text.partition("\n")
@@ -107,7 +107,7 @@ def _spawn(context: WorkflowContext, state: ComparisonState, entry: ComparisonEn
 
 
 def _record_result(
-    context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry, step: TaskFile, evaluation: Evaluation
+    context: WorkflowContext, state: ComparisonState, entry: EntryState, step: TaskFile, evaluation: Evaluation
 ) -> None:
     """Save an entry's result and dismiss its step, unless the step has changed since it was read."""
     entry.runs = step.record.runs
@@ -125,7 +125,7 @@ def _record_result(
         context.steps.dismiss(entry.name, evaluation.result)
 
 
-def _record_cancellation(context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry) -> None:
+def _record_cancellation(context: WorkflowContext, state: ComparisonState, entry: EntryState) -> None:
     """Recover what a cancelled step left behind: its runs are among the parent's, and its work is on its ref."""
     attributed = {run.started for other in state.entries for run in other.runs}
     unattributed = [run for run in context.board.record(context.parent.id).runs if run.started not in attributed]
@@ -135,7 +135,7 @@ def _record_cancellation(context: WorkflowContext, state: ComparisonState, entry
     entry.result = EntryResult.CANCELLED
 
 
-def _save_work(context: WorkflowContext, state: ComparisonState, entry: ComparisonEntry, commit: str | None) -> None:
+def _save_work(context: WorkflowContext, state: ComparisonState, entry: EntryState, commit: str | None) -> None:
     """Keep an entry's work as one commit on the base, under a ref of its own."""
     if not commit:
         return

@@ -4,12 +4,12 @@ import pytest
 
 from mdfleet.model.usage import RunRecord, Usage
 from mdfleet.workflows.comparison import choice
-from mdfleet.workflows.comparison.state import ComparisonEntry, DiffSize, EntryResult
+from mdfleet.workflows.comparison.state import DiffSize, EntryResult, EntryState
 
 
 def make_entry(label, costs=(), seconds=1.0, lines=1, result=EntryResult.PASSED):
     runs = tuple(RunRecord(label, None, 0, seconds, Usage(input=10, cost_usd=cost)) for cost in costs)
-    return ComparisonEntry(label, label.replace(":", "-"), runs=runs, result=result, size=DiffSize(1, lines, 0))
+    return EntryState(label, label.replace(":", "-"), runs=runs, result=result, size=DiffSize(1, lines, 0))
 
 
 ENTRIES = [
