@@ -12,7 +12,7 @@ from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import View
 from mdfleet.workflows.comparison.evaluation import measure_diff
-from mdfleet.workflows.comparison.state import ComparisonEntry, ComparisonState
+from mdfleet.workflows.comparison.state import ComparisonState, EntryState
 from mdfleet.workflows.context import load_state
 
 
@@ -23,7 +23,7 @@ def read(board: Board, parent: TaskFile) -> ComparisonState:
     if not parent.task.rivals:
         raise MdfleetError(f"{parent.id} is not a comparison", "A task is one if it lists agents: `agent: [a, b]`.")
 
-    state = msgspec.convert(load_state(board, parent), ComparisonState)
+    state = msgspec.convert(load_state(board.layout, parent), ComparisonState)
     if parent.runs_workflow:
         state.winner = None
         state.add_missing_entries(parent.task)
@@ -36,7 +36,7 @@ def read(board: Board, parent: TaskFile) -> ComparisonState:
     return state
 
 
-def _fill_in_progress(view: View, parent: TaskFile, base: str, entry: ComparisonEntry) -> None:
+def _fill_in_progress(view: View, parent: TaskFile, base: str, entry: EntryState) -> None:
     board = view.board
     step = board.get(f"{parent.id}.{entry.name}")
     if step is None or step.record.step is None:
