@@ -8,7 +8,7 @@ import sys
 
 from mdfleet.config.layout import Layout
 from mdfleet.store import supervisor_status
-from mdfleet.store.audit import history, repository
+from mdfleet.store.audit import repository
 from mdfleet.store.board import Board
 from mdfleet.system.locks import Lock
 
@@ -17,6 +17,8 @@ def commit_soon(board: Board) -> None:
     """Commit now or, in a large queue, make sure that another process will. The journal keeps the events till then."""
     layout = board.layout
     if not repository.is_large(layout):
+        from mdfleet.store.audit import history  # late, so that a large queue's command returns sooner
+
         history.commit(board)
     elif supervisor_status.read(layout) is None and not _next_commit_lock(layout).is_held():
         subprocess.Popen(
@@ -31,6 +33,8 @@ def commit_soon(board: Board) -> None:
 
 def commit_unless_pending(board: Board) -> None:
     """Commit, unless another process is already waiting to. This is the work of `mdfleet audit`."""
+    from mdfleet.store.audit import history
+
     next_commit = _next_commit_lock(board.layout)
     if next_commit.try_acquire(timeout=0.1):  # `commit_soon` holds the lock for an instant when it tests it.
         with history.lock(board.layout):

@@ -75,11 +75,16 @@ class Pool:
     def evict(self, ref: str) -> None:
         """Free the disk space of an unfinished task. The task keeps its lease, and its next run rebuilds the files."""
         worktree = self.find(ref)
-        if not worktree or not worktree.intact or not worktree.slot.base or worktree.interrupted_rebase:
+        if worktree is None:
             return
-        _, snapshot = worktree.save(None)
-        if not snapshot.stranded:
-            worktree.discard()
+        with worktree.release_lock:  # The task may land meanwhile, which releases its worktree.
+            if worktree.slot.lease != ref or not worktree.slot.base:
+                return
+            if not worktree.intact or worktree.interrupted_rebase:
+                return
+            _, snapshot = worktree.save(None)
+            if not snapshot.stranded:
+                worktree.discard()
 
     def trim(self, keep: int) -> None:
         """Delete all but `keep` of the idle worktrees."""

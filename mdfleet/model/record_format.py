@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
 from mdfleet.errors import MdfleetError
 from mdfleet.model.record import Record
+
+logger = logging.getLogger(__name__)
 
 FORMAT = 1
 
@@ -46,7 +49,8 @@ def loads(text: str | bytes) -> Record:
         if stored["format"] > FORMAT:
             raise MdfleetError("this queue was written by a newer mdfleet", "Upgrade mdfleet.")
         return msgspec.convert(_nest(stored), Record, strict=False)
-    except (ValueError, TypeError, LookupError):
+    except (ValueError, TypeError, LookupError) as error:
+        logger.debug("a damaged record is read as blank: %s", error)
         return Record()
 
 
@@ -66,9 +70,17 @@ def _nest(stored: Mapping[str, Any]) -> dict[str, Any]:
     for part, keys in _STORED_AS.items():
         names = {keys.get(name, name): name for name in _values(getattr(_BLANK, part))}
         nested[part] = {name: stored[key] for key, name in names.items() if key in stored}
+    nested["runs"] = [{**run, "usage": _usage(run["usage"])} for run in stored.get("runs", [])]
     if stored.get("member"):
         nested["step"] = _renamed(dict(stored["member"]), {"lead": "parent"})
     return nested
+
+
+def _usage(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """An adapter's usage is stored as it was reported, so it may have a null for `estimated` or a bool for a count."""
+    usage = {name: int(value) if isinstance(value, bool) else value for name, value in dict(stored).items()}
+    usage["estimated"] = bool(usage.get("estimated"))
+    return usage
 
 
 def _values(instance: Any) -> dict[str, Any]:

@@ -82,7 +82,7 @@ class Move(Enum):
     # Claims.
     START = Verb.STARTED, (TODO, QUEUED), RUNNING
     START_WORKFLOW = Verb.TAKEN_UP, (TODO, QUEUED), WORKFLOW
-    CLAIM = Verb.CLAIMED, (TODO, BLOCKED, RUNNING, QUEUED, LANDING, WORKFLOW, SUBMITTED), BY_HAND
+    CLAIM = Verb.CLAIMED, (TODO, BLOCKED, RUNNING, QUEUED, LANDING, WORKFLOW, SUBMITTED, MISPLACED), BY_HAND
     LAND_SAVED_WORK = Verb.HANDED_IN, (TODO, QUEUED), LANDING  # approved or parked work, or a revert
 
     # The end of a run, or of a turn in the merge queue.

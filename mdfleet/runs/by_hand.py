@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,6 +28,8 @@ from mdfleet.store.run_folder import AgentRequest, RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import ports
 
+_WORKTREE_WAIT = 3.0  # seconds
+
 
 def claim(board: Board, task_id: str | None, by: str) -> tuple[TaskFile, str] | None:
     """Take this task, or else the first that is ready. Returns it with any warning about its worktree."""
@@ -43,7 +47,7 @@ def claim(board: Board, task_id: str | None, by: str) -> tuple[TaskFile, str] | 
 
     try:
         with (
-            RunFolder.of(layout, task_file.id, record.claim.ref).worktree_lock(),
+            _sole_use_of_worktree(RunFolder.of(layout, task_file.id, record.claim.ref)),
             ports.reserve_block(layout.ports) as port,
         ):
             prepared = workspace.prepare_workspace(board, task_file, resolved, executor(layout), port, lambda: False)
@@ -105,6 +109,18 @@ def unclaimed(record: Record) -> Record:
 def executor(layout: Layout) -> Executor:
     """The executor for a person's claim. A supervisor that starts meanwhile leaves its processes alone."""
     return executor_for(layout, registry=layout.state_dir / "claims")
+
+
+@contextlib.contextmanager
+def _sole_use_of_worktree(folder: RunFolder) -> Iterator[None]:
+    lock = folder.worktree_lock()
+    if not lock.try_acquire(timeout=_WORKTREE_WAIT):
+        fix = "Leave `mdfleet attach`, or wait until the supervisor has saved it, and claim it again."
+        raise MdfleetError(f"the worktree of {folder.task_id} is in use", fix)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _current_snapshot(board: Board) -> BoardSnapshot:

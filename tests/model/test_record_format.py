@@ -9,6 +9,7 @@ from mdfleet.errors import MdfleetError
 from mdfleet.model import record_format
 from mdfleet.model.record import Claim, Question, Record, Work, WorkflowStep
 from mdfleet.model.states import Block
+from mdfleet.model.usage import Usage
 
 
 def test_each_field_of_each_part_is_stored_under_a_key_of_its_own():
@@ -39,6 +40,13 @@ def test_the_keys_are_the_released_ones():
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"format": 1, "failures": "many"}', '{"format": 1, "member": 3}'])
 def test_a_damaged_record_reads_as_blank(text):
     assert record_format.loads(text) == Record()
+
+
+def test_an_adapters_odd_usage_does_not_cost_the_record():
+    run = {"agent": "acme", "model": None, "started": 1, "usage": {"input": True, "cost_usd": 2, "estimated": None}}
+    record = record_format.loads(json.dumps({"format": 1, "ref": "refs/mdfleet/a/1", "runs": [run]}))
+    assert record.claim.ref == "refs/mdfleet/a/1"
+    assert record.runs[0].usage == Usage(input=1, cost_usd=2)
 
 
 def test_a_newer_format_is_refused():

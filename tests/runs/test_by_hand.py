@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from mdfleet.config.layout import Layout
+from mdfleet.store.run_folder import RunFolder
 from support.fleet import wait_for
 
 
@@ -122,3 +124,14 @@ def test_what_cannot_be_claimed_or_handed_in_says_why(fleet):
         ("done", "--task"),
     ]:
         assert reason in fleet.cli(*command.split(), code=1).stderr
+
+
+def test_a_claim_does_not_hang_while_someone_else_uses_the_worktree(fleet):
+    fleet.drop("mine")
+    fleet.cli("claim", "mine")
+    fleet.cli("release", "mine")
+    [folder] = RunFolder.all(Layout(fleet.queue))
+    with folder.worktree_lock():
+        assert "the worktree of mine is in use" in fleet.cli("claim", "mine", code=1).stderr
+    assert fleet.state("mine") == "todo"
+    fleet.cli("claim", "mine")

@@ -24,6 +24,11 @@ def test_a_move_looks_at_the_phase_as_well_as_the_folder(desk, move):
         desk.board.move(desk.board.require("a"), move, "ada")
 
 
+def test_a_task_that_was_dragged_into_doing_can_be_claimed(desk):
+    desk.write("doing/a.md", "# A\n")
+    assert desk.board.move(desk.board.require("a"), Move.CLAIM, "ada").record.phase is Phase.BY_HAND
+
+
 def test_saving_a_record_cannot_change_the_phase(desk):
     desk.start("a", "# A\n")
     with pytest.raises(Stale):
