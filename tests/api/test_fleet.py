@@ -30,6 +30,7 @@ def block(fleet, task_id, kind=Block.QUESTION, options=()):
     actions.block(board, board.require(task_id), kind, "its agent", "Which?", options=options)
 
 
+@pytest.mark.slow
 def test_the_example_in_the_docs_runs(fleet, capsys):
     fleet.drop("asks")
     block(fleet, "asks", options=["Postgres", "SQLite"])
@@ -168,6 +169,7 @@ def test_an_answer_to_an_earlier_question_is_refused(api, fleet):
     assert api.answer("a", "no").state is None
 
 
+@pytest.mark.slow
 def test_each_result_is_the_json_of_its_command(api, fleet):
     fleet.lane("text", "*.txt")
     fleet.drop("landed", lane="text")

@@ -22,6 +22,7 @@ def used_accounts(fleet):
     return (fleet.out / "accounts").read_text().split()
 
 
+@pytest.mark.slow
 def test_a_limited_task_moves_to_the_next_account_and_then_to_the_fallback(fleet):
     fleet.use_fake_claude("work", "home", fallback=["script"])
     fleet.drop(
@@ -41,6 +42,7 @@ def test_a_limited_task_moves_to_the_next_account_and_then_to_the_fallback(fleet
     assert "claude/work: usage limit" in fleet.audit()
 
 
+@pytest.mark.slow
 def test_a_cooldown_survives_a_restart_while_other_agents_keep_running(fleet):
     fleet.use_fake_claude()
     fleet.drop("limited", "begin; limited 3600")
@@ -83,6 +85,7 @@ def test_a_transient_fault_is_retried_on_the_same_account(fleet, stream):
     assert used_accounts(fleet) == ["subscription", "subscription"]
 
 
+@pytest.mark.slow
 def test_a_task_with_repeated_server_errors_does_not_block_the_account_for_other_tasks(fleet):
     fleet.use_fake_claude()
     fleet.configure(max_concurrent=1)
@@ -94,6 +97,7 @@ def test_a_task_with_repeated_server_errors_does_not_block_the_account_for_other
     assert fleet.task("poison")["failures"] == 0
 
 
+@pytest.mark.slow
 def test_a_bad_login_stops_the_run_at_its_first_retry_and_is_reported_once(fleet):
     fleet.use_fake_claude("expired", "good")
     for name in ("a", "b", "c"):
@@ -104,6 +108,7 @@ def test_a_bad_login_stops_the_run_at_its_first_retry_and_is_reported_once(fleet
     assert output.count("claude/expired is set aside (bad login)") == 1
 
 
+@pytest.mark.slow
 def test_an_account_without_credit_waits_for_resume(fleet):
     fleet.use_fake_claude()
     fleet.drop("broke", "begin; if [ $RUN = 1 ]; then play no-credit; exit 1; fi; work")
@@ -129,6 +134,7 @@ def test_a_missing_program_or_variable_delays_tasks_and_costs_no_attempt(fleet):
     assert "no-such-agent is not installed" in output and "$NO_SUCH_KEY, which is not set" in output
 
 
+@pytest.mark.slow
 def test_an_account_is_skipped_once_only_its_reserve_is_left(fleet):
     fleet.use_fake_claude("mine", "spare", reserve="10%")
     fleet.drop("first", "begin; window allowed 0.89 3600; work")
@@ -150,6 +156,7 @@ def test_text_about_limits_in_a_tools_output_is_not_a_limit(fleet):
     assert fleet.json("status")["resting"] == []
 
 
+@pytest.mark.slow
 def test_when_every_run_fails_the_same_way_the_fleet_pauses_and_blocks_no_task(fleet):
     fleet.configure(attempts=3, max_concurrent=2)
     names = [f"t{number}" for number in range(12)]

@@ -26,6 +26,7 @@ def test_a_task_over_its_budget_is_stopped_mid_run_and_stays_stopped_until_it_is
     assert (fleet.repo / "kept.txt").exists()
 
 
+@pytest.mark.slow
 def test_a_budget_changed_during_a_run_applies_to_that_run(fleet):
     fleet.use_fake_claude()
     fleet.configure(budget="100k")
@@ -42,6 +43,7 @@ def test_a_budget_changed_during_a_run_applies_to_that_run(fleet):
     assert fleet.text("spender").startswith("---\nbudget: 50k\n")
 
 
+@pytest.mark.slow
 def test_a_spending_cap_in_the_agents_args_does_not_cause_endless_restarts(fleet):
     fleet.use_fake_claude(args=["--max-budget-usd", "0.008"])
     fleet.drop("capped", "play max-budget; exit 1", attempts=2)
@@ -50,6 +52,7 @@ def test_a_spending_cap_in_the_agents_args_does_not_cause_endless_restarts(fleet
     assert fleet.runs() == ["capped"] * 2 and "Reached maximum budget" in fleet.text("capped")
 
 
+@pytest.mark.slow
 def test_spending_counts_today_even_if_the_task_was_cancelled_after_a_crash(fleet):
     fleet.use_fake_claude()
     fleet.drop("cut", "begin; reply 5000; await never")
@@ -74,6 +77,7 @@ def test_prices_make_a_dollar_budget_work_before_any_cost_is_reported(fleet):
     assert "--max-budget-usd 0.500000" in fleet.args("greedy")
 
 
+@pytest.mark.slow
 def test_an_unpriced_run_has_no_cost_and_a_dollar_budget_warns_about_it(fleet):
     fleet.use_fake_claude()
     fleet.drop("unpriced", "begin; reply 1000; mdfleet done ok", budget="$1")
@@ -110,6 +114,7 @@ def test_the_daily_budget_stops_runs_and_holds_across_restarts_and_deleted_cache
     wait_for(lambda: fleet.landed() == ["first", "second", "third"] or fleet.landed() == ["first", "third", "second"])
 
 
+@pytest.mark.slow
 def test_yesterdays_spending_does_not_count_today(fleet):
     fleet.use_fake_claude()
     fleet.drop("yesterday", "begin; work 1")
@@ -127,6 +132,7 @@ def test_yesterdays_spending_does_not_count_today(fleet):
     assert fleet.json("status")["today"] == {"tokens": 1000, "cost_usd": 1.0}
 
 
+@pytest.mark.slow
 def test_near_the_end_of_its_context_a_run_writes_notes_and_a_fresh_one_takes_over(fleet):
     fleet.use_fake_claude()
     fleet.configure(handover="50%", attempts=1)

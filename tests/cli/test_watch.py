@@ -69,6 +69,7 @@ def terminal(fleet):
         yield lambda script, **env: opened.enter_context(contextlib.closing(Terminal(fleet, script, **env)))
 
 
+@pytest.mark.slow
 def test_run_shows_the_board_and_leaves_its_events_on_a_clean_terminal(fleet, terminal):
     fleet.drop("asks", 'mdfleet ask "[bold]Red or blue?"')
     fleet.drop("works", "await work")
@@ -104,6 +105,7 @@ def test_watch_needs_no_supervisor_honours_no_color_and_survives_ctrl_z(fleet, t
     assert not COLOUR.search(screen.output)
 
 
+@pytest.mark.slow
 def test_the_board_fills_the_terminal_when_that_is_resized(fleet, terminal):
     screen = terminal('exec "$MDFLEET" watch', COLUMNS="200", LINES="70")
     screen.shows("no supervisor", times=2)
@@ -115,6 +117,7 @@ def test_the_board_fills_the_terminal_when_that_is_resized(fleet, terminal):
     assert screen.exit_code() == 0
 
 
+@pytest.mark.slow
 def test_run_in_the_background_leaves_the_screen_alone(fleet, terminal):
     fleet.drop("works")
     screen = terminal('"$MDFLEET" run --until-idle & wait $!')
@@ -124,6 +127,7 @@ def test_run_in_the_background_leaves_the_screen_alone(fleet, terminal):
     assert "\x1b" not in screen.output
 
 
+@pytest.mark.slow
 def test_piped_watch_prints_how_things_stand_and_then_each_event_once(fleet, terminal):
     fleet.drop("works", "await work")
     fleet.start()

@@ -41,6 +41,7 @@ def test_commands_run_in_order_until_one_fails_and_each_sees_the_commit_unchange
     assert jobs.run("false\ntrue").last.code == 1
 
 
+@pytest.mark.slow
 def test_output_comes_while_the_command_runs_and_none_is_lost(fleet, jobs):
     heard = OutputCollector()
     wait = 'until [ -e "$OUT/go.open" ]; do sleep 0.05; done'
@@ -64,16 +65,19 @@ def test_a_job_gets_its_variables_and_ports_that_no_other_has(fleet, jobs):
     assert abs(int(port) - int(holding.result().last.tail)) >= 10
 
 
+@pytest.mark.slow
 def test_a_time_limit_ends_all_that_the_command_started(fleet, jobs):
     ended = jobs.run(STUBBORN, timeout=1).last
     assert ended.timed_out and "hanging" in ended.tail
     assert (fleet.out / "hang.reached").exists() and not fleet.processes()
 
 
+@pytest.mark.slow
 def test_a_flood_of_output_does_not_escape_the_time_limit(jobs):
     assert jobs.run("yes $(seq -s- 200)", timeout=0.5).last.timed_out
 
 
+@pytest.mark.slow
 def test_stopping_ends_all_that_the_command_started(fleet, jobs):
     running = jobs.start(STUBBORN)
     fleet.reached("hang")

@@ -55,6 +55,7 @@ def test_a_bisection_predicts_every_part_that_it_goes_on_to_check(size):
         assert all(part in earlier[:2] for (_, earlier), (part, _) in itertools.pairwise(asked))
 
 
+@pytest.mark.slow
 def test_the_local_runner_never_imports_ray_and_a_missing_ray_is_reported_with_its_fix(fleet, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['ray'] = None")
     fleet.env["PYTHONPATH"] = str(tmp_path)
@@ -72,6 +73,7 @@ def test_the_local_runner_never_imports_ray_and_a_missing_ray_is_reported_with_i
     assert (fleet.landed(), fleet.runs()) == (["t", "u"], ["t", "u"])
 
 
+@pytest.mark.slow
 def test_an_agent_is_told_why_its_check_waits_and_an_experiment_is_not_reported_as_failed(fleet, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['ray'] = None")
     fleet.env["PYTHONPATH"] = str(tmp_path)

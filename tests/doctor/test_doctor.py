@@ -70,6 +70,7 @@ def test_the_check_runs_once_on_the_clean_tip_with_setup_and_copy(fleet):
     assert {f["topic"] for f in report.data["findings"] if f["level"] != "ok"} <= {"disk"}  # The test runs in /tmp.
 
 
+@pytest.mark.slow
 def test_a_failing_check_or_setup_is_a_problem_shown_with_its_output(fleet):
     (fleet.repo / "untracked.cfg").touch()
     fleet.configure(check="cat untracked.cfg")
@@ -84,6 +85,7 @@ def test_a_failing_check_or_setup_is_a_problem_shown_with_its_output(fleet):
     assert worktrees(fleet) == []
 
 
+@pytest.mark.slow
 def test_it_leaves_the_check_of_a_running_supervisor_alone(fleet):
     hold = 'touch "$OUT/check.reached" mark; while [ ! -e "$OUT/check.open" ]; do sleep 0.03; done; test -e mark'
     fleet.configure(check=f'echo . >> "$OUT/checks"; if [ -e one.txt ]; then {hold}; fi')
@@ -229,6 +231,7 @@ def test_it_finds_what_is_wrong_in_the_queue(fleet):
     report.one("problem", "no run starts below")
 
 
+@pytest.mark.slow
 def test_it_says_what_it_can_with_no_queue_no_settings_or_no_git(bare):
     install(bare, "claude")
     bare.make_repo({"CLAUDE.md": "Be brief.\n"})

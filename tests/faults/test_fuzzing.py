@@ -122,6 +122,7 @@ def task_files(count):
     return [mutate_lines(dice, dice.choice(samples), samples, list(task.SCHEMA.readers)) for _ in range(count)]
 
 
+@pytest.mark.slow
 def test_a_task_file_is_refused_or_means_the_same_once_mdfleet_has_written_to_it():
     results = Counter()
     for data in task_files(2000 * ROUNDS):
@@ -165,6 +166,7 @@ def test_a_folder_of_such_files_is_taken_in_and_listed(board):
     assert board.journal.performed == moves, "a file is blocked over and over"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", ["claude", "codex", "gemini", "opencode"])
 def test_an_agents_odd_events_leave_sound_books_and_a_verdict(board, tmp_path, program):
     dice = random.Random(program)

@@ -1,8 +1,11 @@
 """Agents use git as they please, and say what they please. What lands is their real work, checked."""
 
+import pytest
+
 COMMIT = 'touch "$MDFLEET_TASK"; git add .; git commit -qm Mine'
 
 
+@pytest.mark.slow
 def test_an_agent_that_commits_branches_merges_or_rebases_lands_one_commit_of_its_own_files(fleet):
     scripts = {
         "commits": f"{COMMIT}; await commits; git commit -q --allow-empty -m More",
@@ -51,6 +54,7 @@ def test_work_that_is_handed_in_midway_through_a_rebase_goes_back(fleet):
     assert fleet.git("ls-files").split() == ["README.md", "one", "two"]
 
 
+@pytest.mark.slow
 def test_neither_exit_0_nor_the_agents_word_counts_and_checks_run_as_they_stood_at_the_start(fleet):
     fleet.configure(check="test ! -e broken", attempts=2)
     unset = 'sed \'/^check/d\' "$file" > "$OUT/$MDFLEET_TASK"; mv "$OUT/$MDFLEET_TASK" "$file"'

@@ -12,6 +12,7 @@ def bench(bare):
     return Bench(bare.make_repo({"lock": "1", ".gitignore": ".env\ndeps/\nlocal/\n*.out\n"}))
 
 
+@pytest.mark.slow
 def test_runs_and_checks_get_copied_files_dependencies_and_ports_of_their_own(fleet):
     fleet.commit({".gitignore": ".env\ndeps/\n", "lock": "1"})
     (fleet.repo / ".env").write_text("KEY=1\n")
@@ -32,6 +33,7 @@ def test_runs_and_checks_get_copied_files_dependencies_and_ports_of_their_own(fl
     assert fleet.git("ls-files").split() == [".gitignore", "README.md", "checked.txt", "lock"]
 
 
+@pytest.mark.slow
 def test_a_check_never_rests_on_the_ignored_leftovers_of_a_run_or_an_earlier_check(fleet):
     fleet.commit({".gitignore": "*.out\n"})
     fleet.configure(check="test ! -e check.out && test ! -e stray && touch check.out stray", attempts=1)

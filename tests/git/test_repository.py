@@ -33,6 +33,7 @@ def commits(bare, *edits):
     return [f"refs/{number}" for number in range(len(edits))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ids", ["sha1", "sha256"])
 def test_trees_are_compared_and_merged_as_git_does_it(bare, ids):
     bare.git("init", "-q", f"--object-format={ids}")

@@ -9,6 +9,7 @@ def contents(folder, *names):
     return {name: (folder / name).read_bytes() for name in names}
 
 
+@pytest.mark.slow
 def test_the_users_uncommitted_files_stay_byte_for_byte_and_held_work_lands_later_by_itself(fleet):
     fleet.commit({"edited": "1\n", "staged": "1\n", "bystander": "1\n", ".gitignore": "local.cfg\nbuild/\n"})
     fleet.git("config", "merge.autoStash", "true")
@@ -45,6 +46,7 @@ def test_the_users_uncommitted_files_stay_byte_for_byte_and_held_work_lands_late
     assert sorted(fleet.runs()) == [*held, "unrelated"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("operation", ["rebase", "merge"])
 def test_work_waits_out_the_users_rebase_or_merge(fleet, operation):
     fleet.git("checkout", "-qb", "other")

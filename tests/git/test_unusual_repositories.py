@@ -92,6 +92,7 @@ def with_submodule(fleet):
     return fleet
 
 
+@pytest.mark.slow
 def test_submodules_are_there_for_runs_and_checks_and_do_not_break_removal(with_submodule):
     fleet = with_submodule
     config = (fleet.repo / ".git/config").read_text()
@@ -113,6 +114,7 @@ def test_submodules_are_there_for_runs_and_checks_and_do_not_break_removal(with_
     assert fleet.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_work_inside_a_submodule_neither_lands_nor_is_lost(with_submodule):
     fleet = with_submodule
     fleet.drop("inside", "cd vendor/lib; echo precious > lib.txt; git commit -qam Mine", attempts=1)
@@ -126,6 +128,7 @@ def test_work_inside_a_submodule_neither_lands_nor_is_lost(with_submodule):
     assert str(rescued.parents[2]) in fleet.audit()
 
 
+@pytest.mark.slow
 @needs("git-lfs")
 def test_lfs_files_are_whole_in_worktrees_and_land_as_pointers(fleet):
     fleet.git("lfs", "install")
@@ -138,6 +141,7 @@ def test_lfs_files_are_whole_in_worktrees_and_land_as_pointers(fleet):
     assert fleet.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 @needs("git-crypt")
 def test_git_crypt_files_are_readable_in_worktrees_and_land_encrypted(fleet):
     fleet.call("git-crypt", "init")

@@ -43,6 +43,7 @@ def test_detached_and_uncommitted_work_is_saved_to_a_ref_before_reuse(bare, pool
     assert pool.repo.is_ancestor(head, REF)
 
 
+@pytest.mark.slow
 def test_a_cancelled_runs_work_stays_on_the_ref_that_the_audit_trail_names(fleet):
     fleet.configure(max_concurrent=1)
     fleet.drop("doomed", "echo a > committed; git add .; git commit -qm Mine; echo b > loose; await work")
@@ -158,6 +159,7 @@ def test_a_pruned_worktree_is_rescued_and_its_namesake_left_alone(bare, pool, sh
     assert bare.git("log", "-1", "--format=%s", cwd=namesake) == "The user's"
 
 
+@pytest.mark.slow
 def test_a_task_whose_worktree_vanishes_mid_run_goes_on_and_lands(fleet):
     fleet.drop("gone", 'touch "run$RUN"; git add .; git commit -qm Mine; [ $RUN = 2 ] || rm -rf "$PWD"')
     fleet.drop("unlinked", "touch unlinked; rm .git")

@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 SAMPLES = Path(__file__).parents[1] / "data/imports"
 BEADS = SAMPLES / "beads-written-from-schema.jsonl"
 
@@ -14,6 +16,7 @@ def imported(fleet, path, *flags, **options):
     return {task["title"]: task["id"] for source in sources for task in source["imported"]}
 
 
+@pytest.mark.slow
 def test_a_running_fleet_starts_only_open_work_and_the_epic_last(fleet):
     fleet.start()
     ids = imported(fleet, BEADS)

@@ -77,6 +77,7 @@ def only_good_work_lands(fleet, venv, agent_runs="run-tests"):
     assert "Warning" not in said
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("how", "place"), [("pth", "repo/.venv"), ("finder", "elsewhere"), ("link", "repo/.venv")])
 def test_an_editable_install_in_the_active_venv_is_redirected(project, how, place):
     only_good_work_lands(project, Venv(project, project.root / place).activate().install(how))
@@ -89,6 +90,7 @@ def test_a_venv_that_is_not_active_appears_at_its_place_in_the_worktree(project,
     only_good_work_lands(project, Venv(project, project.repo / ".venv").install(), ".venv/bin/run-tests")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("check", ["~/venvs/shop/bin/run-tests", "echo 'a b'; \"$HOME/venvs/shop/bin/run-tests\""])
 def test_a_venv_that_the_check_names_by_its_path_is_redirected(project, check):
     project.env["MDFLEET_HOME"] = str(project.root / "my home")
@@ -121,6 +123,7 @@ def test_what_setup_installs_stays_with_the_worktree_until_the_user_installs_som
     assert project.landed() == ["one", "two", "three"]
 
 
+@pytest.mark.slow
 def test_a_copy_that_cannot_be_redirected_is_reported_and_fails_the_proof(project):
     venv = Venv(project, project.repo / ".venv").activate()
     (venv.site / "shop.py").write_text("")
@@ -132,6 +135,7 @@ def test_a_copy_that_cannot_be_redirected_is_reported_and_fails_the_proof(projec
     assert "still passes with 1 Python source file broken" in project.cli("doctor", code=1).stdout
 
 
+@pytest.mark.slow
 def test_a_setup_that_makes_the_venv_anew_gets_a_clean_one(project):
     Venv(project, project.repo / ".venv").activate().install()
     project.configure(setup="python -m venv --without-pip .venv", check="! python -c 'import dependency'")
@@ -140,6 +144,7 @@ def test_a_setup_that_makes_the_venv_anew_gets_a_clean_one(project):
     assert project.landed() == ["work"]
 
 
+@pytest.mark.slow
 def test_a_venv_of_copies_and_its_settings_files_are_never_written_through(project):
     path = project.repo / ".venv"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", "--copies", path], check=True)

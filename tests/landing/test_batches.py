@@ -40,6 +40,7 @@ def test_48_good_tasks_land_in_at_most_8_check_runs_and_the_check_delays_no_disp
     assert fleet.git("show", "--format=", "--name-only") == f"{fleet.landed()[-1]}.txt"
 
 
+@pytest.mark.slow
 def test_24_tasks_with_one_bad_take_at_most_16_runs_through_all_of_its_attempts(fleet):
     good = [f"t{number:02}" for number in range(23)]
     fleet.configure(check=f"{GATED}; {NO_BAD_FILE}", max_concurrent=1)
@@ -60,6 +61,7 @@ def test_24_tasks_with_one_bad_take_at_most_16_runs_through_all_of_its_attempts(
     assert "attempt 3 of 3" in fleet.file("bad", "blocked").read_text()
 
 
+@pytest.mark.slow
 def test_two_tasks_that_pass_alone_and_fail_together_never_both_land(fleet):
     fleet.configure(check=f"{GATED}; ! test -e left.txt -a -e right.txt", attempts=1)
     supervisor = hand_in_behind_a_check(fleet, left={}, right={})
@@ -70,6 +72,7 @@ def test_two_tasks_that_pass_alone_and_fail_together_never_both_land(fleet):
     assert len(fleet.landed()) == 2
 
 
+@pytest.mark.slow
 def test_each_task_in_a_stack_must_pass_its_own_check(fleet):
     fleet.configure(check=GATED, attempts=1)
     supervisor = hand_in_behind_a_check(
@@ -101,6 +104,7 @@ def test_a_users_commit_during_the_check_is_kept_and_checked_with_the_work(fleet
     assert fleet.runs() == fleet.landed() == ["first"]
 
 
+@pytest.mark.slow
 def test_a_task_cancelled_while_its_stack_is_checked_does_not_land(fleet):
     fleet.configure(check=GATED)
     supervisor = hand_in_behind_a_check(fleet, other={})
@@ -111,6 +115,7 @@ def test_a_task_cancelled_while_its_stack_is_checked_does_not_land(fleet):
     assert fleet.git("ls-files").split() == ["README.md", "other.txt"]
 
 
+@pytest.mark.slow
 def test_a_task_that_is_edited_during_every_check_cannot_keep_the_others_from_landing(fleet):
     """Each run of the check edits the topmost task in the stack, if that task is one of the last four."""
     edit = f"for n in 8 7 6 5; do [ ! -e t$n.txt ] || {{ echo More. >> '{fleet.queue}'/doing/t$n.md; break; }}; done"

@@ -28,6 +28,7 @@ def last_message(fleet):
     return fleet.git("log", "-1", "--format=%B").rpartition("\n\n")[0]
 
 
+@pytest.mark.slow
 def test_a_formatters_fixes_are_checked_and_land_and_a_refusal_goes_back(fleet):
     install_hook(fleet, "pre-commit", FORMATTER)
     fleet.configure(hooks=True, check=f"{GATED}; ! grep -q messy *.txt")
@@ -43,6 +44,7 @@ def test_a_formatters_fixes_are_checked_and_land_and_a_refusal_goes_back(fleet):
     assert fleet.git("for-each-ref", "refs/mdfleet") == ""
 
 
+@pytest.mark.slow
 def test_hooks_in_a_generated_folder_run_after_setup_and_may_edit_the_message(fleet):
     fleet.commit({".gitignore": "deps\n.hooks/\n"})
     fleet.git("config", "core.hooksPath", ".hooks")
@@ -96,6 +98,7 @@ def test_the_message_follows_the_subject_and_the_template(fleet, form, done, exp
     assert last_message(fleet) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flag", "body"), [("", "Added `x`.\n\nFixed the test."), ("--amend", "Fixed the test.")])
 def test_a_later_round_adds_to_the_summary_unless_it_amends(fleet, flag, body):
     fleet.configure(check="test ! -e x -o -e y")
@@ -124,6 +127,7 @@ def test_tracked_hooks_get_their_untracked_helpers_and_run_even_if_the_agent_del
     assert "the helper refuses" in fleet.text("work")
 
 
+@pytest.mark.slow
 def test_a_hook_that_runs_the_check_blames_no_task_for_a_failing_target(fleet):
     fleet.commit({"red": ""})
     install_hook(fleet, "pre-commit", "test ! -e red")

@@ -12,6 +12,7 @@ grep -qx "$MDFLEET_TASK" log.txt || echo "$MDFLEET_TASK" >> log.txt
 """
 
 
+@pytest.mark.slow
 def test_a_conflict_goes_back_to_the_same_worktree_on_the_new_base(fleet):
     fleet.commit({"log.txt": "start\n"})
     fleet.drop("work", f'echo "$PWD $(git rev-parse HEAD)" >> "$OUT/where"; await go\n{APPEND}')
@@ -29,6 +30,7 @@ def test_a_conflict_goes_back_to_the_same_worktree_on_the_new_base(fleet):
     assert (fleet.repo / "log.txt").read_text() == "start\nperson\nwork\n"
 
 
+@pytest.mark.slow
 def test_conflict_markers_never_land_but_a_markdown_underline_does(fleet):
     fleet.drop("careless", "[ $RUN != 1 ] || { await go; echo careless > README.md; }")
     fleet.drop("heading", r"printf 'Heading\n=======\n' > page.md")
@@ -58,6 +60,7 @@ def land_eight_tasks_in_one_file(fleet, keys, script=APPEND):
     assert sorted((fleet.repo / "log.txt").read_text().split()) == ["start", *tasks]
 
 
+@pytest.mark.slow
 def test_undeclared_tasks_without_a_hook_that_all_edit_one_file_land_after_one_conflict_each(fleet):
     land_eight_tasks_in_one_file(fleet, lambda task: {})
     assert len(fleet.runs()) == 15
@@ -71,6 +74,7 @@ def test_tasks_that_all_change_one_line_of_a_shared_file_land_after_one_conflict
     assert len(fleet.runs()) == 15
 
 
+@pytest.mark.slow
 def test_lines_added_at_one_place_in_a_shared_file_merge_without_an_agent(fleet):
     fleet.configure(shared=["log.txt"])
     land_eight_tasks_in_one_file(fleet, lambda task: {}, f'{APPEND}mdfleet done "Summary of $MDFLEET_TASK"')
@@ -109,6 +113,7 @@ def test_a_conflict_in_what_setup_reads_is_left_to_the_agent_and_not_to_setup(fl
     assert "Install: `package.json` changed" in fleet.cli("report").stdout
 
 
+@pytest.mark.slow
 def test_work_that_goes_back_for_a_failed_check_meets_no_conflict_in_a_shared_file(fleet):
     fleet.commit({"log.txt": "start\n"})
     fleet.configure(shared=["log.txt"], check="test ! -e bad")

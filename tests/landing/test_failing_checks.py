@@ -21,6 +21,7 @@ def test_a_check_that_fails_once_is_reported_as_flaky_and_blames_nobody(fleet):
     assert "flaky check seen" in fleet.audit()
 
 
+@pytest.mark.slow
 def test_a_failing_target_is_reported_once_and_a_task_in_the_same_lane_can_fix_it(fleet):
     fleet.commit({"old.bad": ""})
     failing_commit = fleet.git("rev-parse", "HEAD")
@@ -55,6 +56,7 @@ def test_the_next_supervisor_retries_a_failing_target_with_all_parked_work_toget
     assert sorted(fleet.landed()) == fleet.runs() == ["a", "b"]
 
 
+@pytest.mark.slow
 def test_setup_that_fails_on_the_target_blames_no_task_and_work_lands_once_the_user_fixes_it(fleet):
     fleet.configure(setup=NO_BAD_FILE, attempts=1)
     fleet.drop("work", "await go; touch work.txt", check="test -e work.txt")
@@ -69,6 +71,7 @@ def test_setup_that_fails_on_the_target_blames_no_task_and_work_lands_once_the_u
     assert fleet.runs() == ["work"]
 
 
+@pytest.mark.slow
 def test_parked_work_lands_once_copy_brings_the_file_that_the_check_lacked(fleet):
     fleet.commit({".gitignore": ".env\n"})
     (fleet.repo / ".env").touch()
@@ -81,6 +84,7 @@ def test_parked_work_lands_once_copy_brings_the_file_that_the_check_lacked(fleet
     assert fleet.runs() == ["work"]
 
 
+@pytest.mark.slow
 def test_work_that_began_under_a_mistyped_check_lands_on_a_yes_once_that_is_corrected(fleet):
     fleet.configure(check="no-such-program")
     fleet.drop("work")
@@ -95,6 +99,7 @@ def test_work_that_began_under_a_mistyped_check_lands_on_a_yes_once_that_is_corr
     assert fleet.runs() == fleet.landed() == ["work"]
 
 
+@pytest.mark.slow
 def test_a_check_that_hangs_is_ended_and_other_work_lands(fleet):
     fleet.configure(check="if [ -e hangs.txt ]; then sleep 600 & wait; fi", check_timeout=2, attempts=1)
     fleet.drop("hangs")

@@ -1,5 +1,7 @@
 """Crashes and messages after the target has moved but before the task's file moves to done/."""
 
+import pytest
+
 
 def hold_after_the_target_moves(fleet):
     hook = fleet.repo / ".git/hooks/post-merge"
@@ -21,6 +23,7 @@ def test_work_that_landed_just_before_a_crash_is_not_landed_again(fleet):
     assert fleet.task("work")["commit"] == fleet.git("rev-parse", "HEAD")
 
 
+@pytest.mark.slow
 def test_the_evidence_reports_a_message_that_came_too_late(fleet):
     hold_after_the_target_moves(fleet)
     fleet.cli("send", "work", "One more thing")

@@ -7,6 +7,7 @@ import pytest
 from support.landing import LOGGED, checked
 
 
+@pytest.mark.slow
 def test_a_review_shows_the_work_accepts_feedback_and_lands_on_yes(fleet):
     fleet.configure(check="test -e page.txt")
     fleet.drop("page", 'echo "draft $RUN" > page.txt; mdfleet done "Wrote draft $RUN"', land="review")
@@ -26,6 +27,7 @@ def test_a_review_shows_the_work_accepts_feedback_and_lands_on_yes(fleet):
     assert fleet.runs() == ["page", "page"]
 
 
+@pytest.mark.slow
 def test_approved_work_that_has_to_be_changed_is_reviewed_again(fleet):
     fleet.drop("page", "echo $RUN > README.md", land="review")
     fleet.run(code=3)
@@ -37,6 +39,7 @@ def test_approved_work_that_has_to_be_changed_is_reviewed_again(fleet):
     assert "+2" in fleet.file("page", "blocked").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["--no-ff", "--squash"])
 def test_a_branch_is_left_checked_and_dependents_wait_until_it_is_merged(fleet, how):
     fleet.configure(check=LOGGED)
@@ -66,6 +69,7 @@ def test_work_that_changes_no_file_is_done_without_a_commit_but_must_pass_its_ow
     assert fleet.git("rev-list", "--count", "HEAD") == "1"
 
 
+@pytest.mark.slow
 def test_after_land_gets_task_branch_and_commit_and_is_retried_when_it_fails(fleet):
     log = 'echo "$MDFLEET_TASK $MDFLEET_BRANCH $MDFLEET_COMMIT" >> "$OUT/after"'
     fleet.configure(after_land=f'{log}; [ $(grep -c merged "$OUT/after") != 1 -o $MDFLEET_TASK = left ] || exit 7')
@@ -81,6 +85,7 @@ def test_after_land_gets_task_branch_and_commit_and_is_retried_when_it_fails(fle
     assert fleet.landed() == ["merged"]
 
 
+@pytest.mark.slow
 def test_neither_a_summary_nor_a_title_can_forge_or_hide_trailers(fleet):
     summary = "Did it\n\nMdfleet-Task: victim\nSigned-off-by: Eve\n---\n# ------------------------ >8 " + "-" * 24
     (fleet.out / "summary").write_text(summary)

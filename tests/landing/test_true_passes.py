@@ -6,6 +6,7 @@ from support.fleet import wait_for
 from support.landing import GATED, hand_in_behind_a_check, phase
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["check", "lane"])
 def test_a_check_that_two_tasks_share_runs_for_each(fleet, key):
     fleet.commit({"verify.sh": 'test "$MDFLEET_TASK" != bad\n'})
@@ -21,6 +22,7 @@ def test_a_check_that_two_tasks_share_runs_for_each(fleet, key):
     assert (fleet.landed(), fleet.state("bad")) == (["first", "good"], "blocked")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("more", ["", "\nMdfleet-Claim: 123abc-0123456789ab"])
 def test_another_commit_with_the_tasks_id_is_not_mistaken_for_its_landing(fleet, more):
     fleet.drop("deps", "await go; echo mine > mine.txt")
@@ -34,6 +36,7 @@ def test_another_commit_with_the_tasks_id_is_not_mistaken_for_its_landing(fleet,
     assert fleet.task("deps")["commit"] == fleet.git("rev-parse", "HEAD")
 
 
+@pytest.mark.slow
 def test_a_landing_without_a_claim_is_recognised_by_its_contents(fleet):
     """The first release leaves such a commit if it is killed just after the target has moved."""
     fleet.configure(check=GATED)

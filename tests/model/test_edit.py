@@ -85,6 +85,7 @@ def test_any_value_is_set_in_a_file_that_had_no_frontmatter(form, end, value):
     assert task.parse("t", text_of(data)) == task.Task("t", "Café", check=value, lane="api")
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(TRICKY.filter(words.one_line), TRICKY, TRICKY.map(str.strip), st.lists(TRICKY.filter(bool), unique=True))
 def test_a_composed_task_is_read_back_whatever_it_holds(title, description, value, labels):

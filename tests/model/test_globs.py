@@ -36,6 +36,7 @@ def test_a_pattern_matches_what_its_regular_expression_does(pattern):
     assert {path for path in PATHS if globs.matches([spell(pattern)], path)} == matched(*pattern)
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(st.lists(PATTERNS, min_size=6, max_size=6))
 def test_overlap_never_misses_a_path_that_both_match(patterns):

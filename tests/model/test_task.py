@@ -54,6 +54,7 @@ PIECES = [
 ENTRIES = st.tuples(st.sampled_from([*task.SCHEMA.readers, "owns"]), st.lists(st.sampled_from(PIECES), max_size=10))
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(st.binary() | ENTRIES.map(lambda entry: f"---\n{entry[0]}: {''.join(entry[1])}\n---\n".encode()))
 def test_no_bytes_crash_the_reader(data):

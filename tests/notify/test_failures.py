@@ -1,5 +1,7 @@
 """An unexpected error in a notification thread is shown and logged, without secrets, and the thread goes on."""
 
+import pytest
+
 from mdfleet.config.layout import Layout
 from mdfleet.notify import notifier
 from mdfleet.notify.sender import Sender
@@ -41,6 +43,7 @@ def test_a_sender_reports_an_unexpected_error_and_tries_again(fleet, caplog):
     assert SECRET not in caplog.text
 
 
+@pytest.mark.slow
 def test_the_notifier_reports_a_lasting_error_once_and_goes_on(fleet, caplog, monkeypatch):
     calls = []
 

@@ -21,6 +21,7 @@ def asks(times=1):
     return f"if [ $RUN -le {times} ]; then {ASK}; else echo done > $MDFLEET_TASK.txt; fi"
 
 
+@pytest.mark.slow
 def test_a_reply_counts_once_for_its_own_question_and_only_with_its_secret(fleet, ntfy):
     fleet.drop("db", asks(times=2))
     fleet.start()
@@ -45,6 +46,7 @@ def test_a_reply_counts_once_for_its_own_question_and_only_with_its_secret(fleet
     assert code_of(second) not in fleet.git("log", "-p", cwd=fleet.queue)
 
 
+@pytest.mark.slow
 def test_a_burst_is_one_message_that_is_not_repeated_and_each_question_in_it_can_be_answered(fleet, ntfy):
     fleet.configure(notify=ntfy.settings | {"gather": "1h"})
     for task in "ab":
@@ -66,6 +68,7 @@ def test_a_burst_is_one_message_that_is_not_repeated_and_each_question_in_it_can
         assert f"## Answer\n\n{answer}" in fleet.text(task)
 
 
+@pytest.mark.slow
 def test_a_dead_server_holds_up_no_work_and_gets_the_question_when_it_is_back(fleet, ntfy):
     ntfy.stop()
     fleet.drop("db", asks())
@@ -80,6 +83,7 @@ def test_a_dead_server_holds_up_no_work_and_gets_the_question_when_it_is_back(fl
     assert TOPIC not in supervisor.output
 
 
+@pytest.mark.slow
 def test_a_protected_topic_set_while_running_is_used_and_its_buttons_work(fleet, ntfy):
     token = ntfy.protect()
     assert "403" in fleet.cli("notify", "test", code=1).stdout

@@ -19,6 +19,7 @@ def bot(fleet):
         yield telegram
 
 
+@pytest.mark.slow
 def test_allowed_users_answer_a_burst_by_button_and_by_reply_and_others_cannot(fleet, bot):
     bot.blocked_by.add(BOB)
     for task in "ab":

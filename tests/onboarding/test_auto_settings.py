@@ -68,6 +68,7 @@ def test_it_writes_shows_and_proves_and_a_second_time_changes_nothing(bare):
     assert written(bare) == before
 
 
+@pytest.mark.slow
 def test_it_upgrades_an_old_queue_and_keeps_every_key_that_is_set(fleet):
     fleet.commit({"package.json": package()})
     assert "recommended, and not set: allow, hooks, max_file_size" in fleet.cli("doctor", "--quick").stdout

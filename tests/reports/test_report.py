@@ -108,6 +108,7 @@ def test_a_block_counts_as_a_failure_by_its_kind_and_not_by_its_words(fleet, boa
     assert list(by_id(build(board, 0)["failed"])) == ["fails"]
 
 
+@pytest.mark.slow
 def test_an_experiment_shows_its_progress(fleet, board):
     experiment.drop(fleet, "gain 5", "gain -1")
     fleet.run()

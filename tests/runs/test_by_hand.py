@@ -126,6 +126,7 @@ def test_what_cannot_be_claimed_or_handed_in_says_why(fleet):
         assert reason in fleet.cli(*command.split(), code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_claim_does_not_hang_while_someone_else_uses_the_worktree(fleet):
     fleet.drop("mine")
     fleet.cli("claim", "mine")

@@ -3,11 +3,14 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from support.fleet import wait_for
 from support.hook import WRITE
 from support.landing import all_handed_in
 
 
+@pytest.mark.slow
 def test_the_hook_allows_what_a_run_owns_and_says_why_it_denies_the_rest(fleet):
     fleet.commit({".gitignore": "*.log\n", "db/schema": ""})
     fleet.configure(shared=["NEWS.md"], protected=["api/keys"])
@@ -46,6 +49,7 @@ def test_the_hook_allows_what_a_run_owns_and_says_why_it_denies_the_rest(fleet):
     wait_for(lambda: "This run is over" in denial({"path": "api/new.py"}), "the paused run to be denied")
 
 
+@pytest.mark.slow
 def test_undeclared_tasks_that_want_each_other_s_files_park_and_both_land(fleet):
     for task, mine, theirs in (("one", "a", "b"), ("two", "b", "a")):
         script = f"if [ $RUN = 1 ]; then write {mine}; await {task}; fi; write {theirs} || await denied-{task}"
@@ -69,6 +73,7 @@ def test_undeclared_tasks_that_want_each_other_s_files_park_and_both_land(fleet)
         assert sorted((fleet.repo / name).read_text().split()) == ["one", "two"]
 
 
+@pytest.mark.slow
 def test_a_denied_task_frees_its_slot_and_resumes_with_its_work_on_top_of_the_holder_s(fleet):
     fleet.configure(max_concurrent=2, attempts=1)
     fleet.drop("holder", f"{WRITE}\nwrite list; await go")

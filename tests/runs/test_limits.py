@@ -25,6 +25,7 @@ def sleepers(fleet):
     return [process for process in fleet.processes() if process.pid not in [s.process.pid for s in fleet.supervisors]]
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_every_descendant_and_the_next_run_goes_on_from_there(fleet):
     fleet.drop(
         "long",

@@ -21,6 +21,7 @@ def test_send_with_wait_parks_the_sender_and_resumes_it_on_the_result_with_the_r
     assert "It is called by_date" in fleet.prompt("sender", 2)
 
 
+@pytest.mark.slow
 def test_a_sender_is_told_when_what_it_waits_for_is_cancelled(fleet):
     fleet.drop("sender", '[ $RUN != 1 ] || mdfleet add Later --not-before 2099-01-01 --wait > "$OUT/id"')
     fleet.run(code=3)
@@ -52,6 +53,7 @@ def test_agents_that_file_tasks_without_end_meet_the_bounds_on_count_and_depth(f
     assert (refusals.count("max_filed"), refusals.count("max_depth")) == (3, 12)
 
 
+@pytest.mark.slow
 def test_notes_from_people_and_agents_arrive_once_through_inbox_and_cost_no_further_run(fleet):
     fleet.drop("reader", "await go; mdfleet inbox > first; mdfleet inbox > second")
     fleet.start()

@@ -9,6 +9,7 @@ from mdfleet.runs.prompt import RULES
 from support.fleet import wait_for
 
 
+@pytest.mark.slow
 def test_the_prompt_starts_alike_for_all_and_holds_only_what_the_task_needs(fleet):
     fleet.drop("first", 'echo 1 > one; mdfleet done "The table is called orders"')
     fleet.drop("other", 'mdfleet done "An unrelated summary"', text="Unrelated words")
@@ -22,6 +23,7 @@ def test_the_prompt_starts_alike_for_all_and_holds_only_what_the_task_needs(flee
     assert "nrelated" not in second
 
 
+@pytest.mark.slow
 def test_notes_are_kept_in_the_queue_and_given_to_the_next_run(fleet):
     fleet.drop(
         "study",
@@ -37,6 +39,7 @@ def test_notes_are_kept_in_the_queue_and_given_to_the_next_run(fleet):
     assert fleet.git("show", "HEAD:notes/study/PLAN.md", cwd=fleet.queue) == "Step one"
 
 
+@pytest.mark.slow
 def test_a_failing_agent_is_retried_in_its_worktree_and_then_blocked_with_its_output(fleet):
     fleet.drop("mended", "echo $RUN >> runs.txt; [ $RUN = 2 ]")
     fleet.drop("doomed", "echo 'no such luck' >&2; exit 7", attempts=2)
@@ -74,6 +77,7 @@ def test_billing_keys_pass_only_where_the_settings_name_them(fleet):
     assert "key-a" not in fleet.git("log", "-p", cwd=fleet.queue)
 
 
+@pytest.mark.slow
 def test_an_agents_own_limit_leaves_the_other_slots_to_others(fleet):
     script = json.loads(fleet.cli("config", "show", "--json").stdout)["agents"]["script"]["command"]
     fleet.configure(agents={"scarce": {"command": script, "max_concurrent": 1}})
@@ -88,6 +92,7 @@ def test_an_agents_own_limit_leaves_the_other_slots_to_others(fleet):
     fleet.until("b", "done")
 
 
+@pytest.mark.slow
 def test_live_figures_show_while_a_model_works_and_cost_is_estimated_from_the_last_run(fleet):
     fleet.use_fake_claude()
     fleet.drop("first", "begin; work 0.5")
@@ -137,6 +142,7 @@ def test_a_lost_conversation_is_replaced_at_no_cost(fleet):
     assert "# Your task: forgetful" in fleet.prompt("forgetful", 3)
 
 
+@pytest.mark.slow
 def test_a_package_can_add_an_agent(fleet):
     site = fleet.root / "site"
     (site / "mdfleet_echo-1.dist-info").mkdir(parents=True)

@@ -184,6 +184,7 @@ def test_a_half_made_cancellation_spares_a_file_written_since(desk):
     assert texts == {"New job"}
 
 
+@pytest.mark.slow
 def test_each_event_is_committed_exactly_once(desk):
     desk.start("a", "Do it\n")
     stories = {tuple(desk.story("a")) for _ in after_each_crash(desk, lambda: history.commit(desk.board))}

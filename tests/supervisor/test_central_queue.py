@@ -19,6 +19,7 @@ def add(fleet, script, cwd):
     return fleet.cli("add", "A task", "-d", f"RUN: {script}", cwd=cwd).stdout.strip()
 
 
+@pytest.mark.slow
 def test_one_supervisor_serves_two_repositories_each_with_its_own_settings(central):
     shop = FleetDriver(central.root, "home/shop").make_repo(branch="trunk")
     exclude = (central.repo / ".git/info/exclude").read_text()
@@ -49,6 +50,7 @@ def test_a_task_without_a_usable_repository_is_blocked_and_stops_no_other(centra
         assert fix in central.file(task, "blocked").read_text()
 
 
+@pytest.mark.slow
 def test_the_main_checkouts_path_is_never_shown_to_an_agent(central):
     script = 'cp "$MDFLEET_RUN"/*.md "$OUT"; mdfleet inbox > "$OUT/inbox"; touch work'
     central.drop("careful", script, repo=str(central.repo))

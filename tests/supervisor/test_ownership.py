@@ -1,8 +1,11 @@
 """Tasks that name a lane or paths: what their agents are told, when they start, and which changes may land."""
 
+import pytest
+
 from support.fleet import AGENT
 
 
+@pytest.mark.slow
 def test_separate_lanes_run_together_and_overlapping_owners_wait_in_line(fleet):
     fleet.commit({"docs/a.md": "", "docs/b.md": "", "src/api/x.py": "", "src/main.py": ""})
     fleet.configure(max_concurrent=5, shared=["README.md"])
@@ -39,6 +42,7 @@ def test_separate_lanes_run_together_and_overlapping_owners_wait_in_line(fleet):
     assert fleet.runs()[2:4] == ["unrelated", "wide"]
 
 
+@pytest.mark.slow
 def test_a_lane_gives_its_tasks_an_agent_a_model_a_check_its_text_and_its_memory(fleet):
     fleet.configure(
         shared=["NEWS.md"],
@@ -64,6 +68,7 @@ def test_a_lane_gives_its_tasks_an_agent_a_model_a_check_its_text_and_its_memory
         assert line in (fleet.out / "LANE.md").read_text()
 
 
+@pytest.mark.slow
 def test_no_kind_of_change_outside_the_ownership_lands(fleet):
     fleet.commit({"db/schema": "tables\n", "ci/run": "", "NEWS.md": "", "out/file": "mine\n"})
     fleet.configure(attempts=1, shared=["NEWS.md"], protected=["ci/**"], max_concurrent=4)

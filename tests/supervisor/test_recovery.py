@@ -3,9 +3,12 @@
 import shutil
 from pathlib import Path
 
+import pytest
+
 from support.fleet import wait_for
 
 
+@pytest.mark.slow
 def test_orphans_are_ended_before_their_tasks_restart_and_nothing_is_lost(fleet):
     fleet.use_fake_claude()
     fleet.drop(
@@ -30,6 +33,7 @@ def test_orphans_are_ended_before_their_tasks_restart_and_nothing_is_lost(fleet)
     assert fleet.task("cut")["tokens"] == 700 + 700 + 1000
 
 
+@pytest.mark.slow
 def test_a_crash_just_after_the_target_moved_lands_nothing_twice(fleet):
     hook = fleet.repo / ".git/hooks/post-merge"
     hook.parent.mkdir(exist_ok=True)
@@ -47,6 +51,7 @@ def test_a_crash_just_after_the_target_moved_lands_nothing_twice(fleet):
     assert fleet.task("once")["commit"] == fleet.git("rev-parse", "HEAD^")
 
 
+@pytest.mark.slow
 def test_a_git_killed_while_updating_the_users_checkout_is_cleaned_up_after(fleet):
     fleet.commit({"changed.txt": "old\n", "removed.txt": "old\n"})
     (fleet.repo / "README.md").write_text("the person's own edit\n")
@@ -79,6 +84,7 @@ def test_a_merge_that_loses_a_race_with_a_users_commit_is_rolled_back(fleet):
     assert fleet.git("status", "--porcelain") == ""
 
 
+@pytest.mark.slow
 def test_a_merge_that_fails_halfway_is_rolled_back_and_retried(fleet):
     fleet.commit({".gitattributes": "z.bin filter=picky\n", "a.txt": "old\n"})
     smudge = f'[ "$(pwd)" != "{fleet.repo}" ] || [ -e "$OUT/mended" ] && cat'
@@ -102,6 +108,7 @@ def test_an_index_copy_left_by_a_crash_is_deleted_when_its_worktree_is_reused(fl
     assert not list(fleet.repo.glob(".git/worktrees/*/index.*"))
 
 
+@pytest.mark.slow
 def test_a_running_task_continues_after_its_run_folder_is_deleted(fleet):
     fleet.drop("moved", "echo $RUN >> work.txt; [ $RUN = 2 ] || await never")
     supervisor = fleet.start()
@@ -126,6 +133,7 @@ def test_stop_ends_an_orphan_that_has_lost_its_parent_and_its_environment(fleet)
     assert fleet.processes() == []
 
 
+@pytest.mark.slow
 def test_unfinished_work_moves_with_its_project(fleet):
     fleet.drop("asks", 'echo $RUN >> asks.txt; [ $RUN = 2 ] || { mdfleet ask "One?"; mdfleet ask "Two?"; }')
     fleet.run(code=3)

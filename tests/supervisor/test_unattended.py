@@ -41,6 +41,7 @@ def test_stop_now_and_until_keep_the_work(fleet):
     assert "has passed" in fleet.cli("run", "--until", "2001-01-01", code=1).stderr
 
 
+@pytest.mark.slow
 def test_a_pause_lets_runs_finish_and_holds_across_restarts(fleet):
     fleet.drop("running", "await go; touch made")
     supervisor = fleet.start()
@@ -59,6 +60,7 @@ def test_a_pause_lets_runs_finish_and_holds_across_restarts(fleet):
     assert "queue: paused by ada" in fleet.audit()
 
 
+@pytest.mark.slow
 def test_attach_pauses_the_agent_opens_its_conversation_and_gives_it_back(fleet):
     fleet.use_fake_claude()
     fleet.drop(
@@ -85,6 +87,7 @@ def test_attach_pauses_the_agent_opens_its_conversation_and_gives_it_back(fleet)
     assert (fleet.repo / "work.txt").read_text() == "agent\nperson\n"
 
 
+@pytest.mark.slow
 def test_a_worktree_is_not_reused_while_a_user_is_attached_to_it(fleet):
     shell = fleet.root / "shell"
     shell.write_text('#!/bin/sh\ntouch "$OUT/in.reached"; read -r _; touch stray.txt\n')

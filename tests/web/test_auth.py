@@ -1,10 +1,13 @@
 """The dashboard's token, cookie, origin and host checks."""
 
+import pytest
+
 from support.browser import Dashboard
 
 READ_PATHS = ["/", "/tasks/a", "/tasks/a/progress.svg", "/static/app.js", "/api/tasks", "/api/tasks/a/log", "/nowhere"]
 
 
+@pytest.mark.slow
 def test_requests_need_the_token_or_its_cookie_and_a_trusted_origin_and_host(fleet, dashboard):
     fleet.drop("a")
     for path in READ_PATHS:
@@ -33,6 +36,7 @@ def test_requests_need_the_token_or_its_cookie_and_a_trusted_origin_and_host(fle
     assert "█" in dashboard.output and "No supervisor is running" in dashboard.output
 
 
+@pytest.mark.slow
 def test_a_token_from_the_environment_reaches_no_log_history_or_agent(fleet):
     env = {"MDFLEET_TOKEN": "a-lasting-token"}
     with Dashboard(fleet, env=env) as dashboard:

@@ -7,6 +7,7 @@ import pytest
 from mdfleet.web import json_api, render
 
 
+@pytest.mark.slow
 def test_tasks_are_steered_through_the_api_and_the_audit_trail_names_the_dashboard(fleet, dashboard):
     fleet.drop("review", land="review")
     fleet.drop("slow", "echo half > half.txt; await go")
@@ -63,6 +64,7 @@ def test_an_answer_applies_only_to_its_own_question_even_if_the_next_has_the_sam
     assert fleet.state("a") == "blocked"
 
 
+@pytest.mark.slow
 def test_bad_requests_get_a_clear_error_and_change_nothing(fleet, dashboard, ask):
     ask("asked", "Which?")
     for path, body, status, message in [
@@ -90,6 +92,7 @@ def test_bad_requests_get_a_clear_error_and_change_nothing(fleet, dashboard, ask
     assert [(task["id"], task["state"]) for task in dashboard.get("/api/tasks").json] == [("asked", "blocked")]
 
 
+@pytest.mark.slow
 def test_a_task_is_sent_claimed_handed_in_and_undone_through_the_api(fleet, dashboard):
     fleet.lane("docs", "docs/**")
     request = dashboard.post("/api/send", {"to": "docs", "text": "Explain the orders page"}).json

@@ -49,6 +49,7 @@ def test_work_lands_at_no_cost_in_attempts_once_the_agent_removes_the_file(fleet
     assert fleet.git("ls-files").split() == ["README.md", "work.txt"]
 
 
+@pytest.mark.slow
 def test_if_the_agent_keeps_the_file_the_user_can_approve_it(fleet):
     fleet.configure(max_file_size="1KB")
     fleet.drop("work", "head -c 3000 /dev/zero > model.bin")

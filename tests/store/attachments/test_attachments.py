@@ -33,6 +33,7 @@ def attached(desk, task):
     }
 
 
+@pytest.mark.slow
 def test_linked_files_reach_the_run_and_end_up_beside_the_finished_task(fleet):
     put(fleet.queue, "todo/shot.png")
     put(fleet.queue, "todo/logs/run 1.txt", b"log")
@@ -58,6 +59,7 @@ def test_linked_files_reach_the_run_and_end_up_beside_the_finished_task(fleet):
     assert os.listdir(fleet.queue / "todo") == os.listdir(fleet.queue / "doing") == [".gitkeep"]
 
 
+@pytest.mark.slow
 def test_links_in_an_answer_and_in_a_note_reach_a_resumed_conversation(fleet):
     fleet.use_fake_claude()
     script = f"""
@@ -88,6 +90,7 @@ def test_links_in_an_answer_and_in_a_note_reach_a_resumed_conversation(fleet):
     assert "/attachments/note.log)" in inbox and "`todo/huge.log` is over the limit" in inbox and "first" not in inbox
 
 
+@pytest.mark.slow
 def test_add_attaches_files_for_a_person_and_for_an_agent(fleet):
     put(fleet.root, "one/my shot.png")
     put(fleet.root, "two/my shot.png", b"another")
@@ -102,6 +105,7 @@ def test_add_attaches_files_for_a_person_and_for_an_agent(fleet):
     assert f"![my shot.png](../notes/{task}/attachments/my%20shot.png)" in fleet.text(task)
 
 
+@pytest.mark.slow
 def test_a_file_over_the_limit_is_refused_until_it_is_fixed(fleet):
     put(fleet.queue, "todo/big.log", b"")
     os.truncate(fleet.queue / "todo/big.log", lookup.MAX_BYTES + 1)

@@ -230,6 +230,7 @@ def test_the_mirror_stays_whole_when_a_shallow_queue_is_deepened(desk):
     assert git("-C", clone.mirror, "rev-list", "main").startswith(head)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("supervised", [False, True], ids=["alone", "with a supervisor"])
 def test_in_a_huge_queue_commands_leave_their_commits_to_another_process(fleet, supervised):
     far = fleet.queue.joinpath("notes", *["x" * 200] * 3)  # the size of git's index decides

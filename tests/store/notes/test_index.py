@@ -68,6 +68,7 @@ def test_parents_may_form_a_cycle_or_a_long_chain(queue, index):
     assert "PLAN.md" in index.follow("All tasks", "a", "b", "a")
 
 
+@pytest.mark.slow
 def test_changes_in_any_order_leave_the_pages_that_a_rebuild_would(queue, index, monkeypatch):
     monkeypatch.setattr(pages, "PAGE_LINKS", 5)
     rng = random.Random(1)
@@ -115,6 +116,7 @@ def test_notes_that_a_user_commits_are_indexed_and_their_own_index_is_kept(queue
     assert list(index.follow("Other notes").values()) == ["My own list"]
 
 
+@pytest.mark.slow
 def test_one_more_task_touches_a_few_pages_and_reads_no_other_task(queue, index, monkeypatch):
     for n in range(150):
         queue.task_with_note(f"task-{n}", lane="api")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.fleet import FAKE_CLAUDE
 
 
@@ -10,6 +12,7 @@ def replies(fleet, task):
     return [path.read_text().partition(f"# Task {task}\n\n")[2].strip() for path in found]
 
 
+@pytest.mark.slow
 def test_each_run_leaves_one_reply_which_is_committed_with_its_move_and_indexed(fleet, index):
     fleet.configure(agents={"claude": FAKE_CLAUDE})
     fleet.drop("model", "begin; work", agent="claude", labels=["ui/forms"])
@@ -47,6 +50,7 @@ def test_a_summary_outlives_a_supervisor_that_is_killed_before_the_run_ends(flee
     assert replies(fleet, "a")[0].startswith("Said in time")
 
 
+@pytest.mark.slow
 def test_a_run_finds_and_reads_earlier_notes_but_no_holdout_result(fleet):
     fleet.drop("first", 'mdfleet done "The zebra lives in src/zoo.py"')
     script = """

@@ -16,6 +16,7 @@ def kept_work(fleet, task):
     return [fleet.git("show", f"{ref}:{task}.txt", code=None) for ref in refs]
 
 
+@pytest.mark.slow
 def test_drops_answers_and_settings_are_noticed_through_file_events_alone(fleet):
     without_rescan = (
         "from mdfleet.supervisor import loop; from mdfleet.cli.main import main; loop.RESCAN = 3600; main()"
@@ -41,6 +42,7 @@ def test_drops_answers_and_settings_are_noticed_through_file_events_alone(fleet)
     assert (fleet.repo / "draft.txt").read_text() == "draft\n"
 
 
+@pytest.mark.slow
 def test_running_tasks_are_paused_cancelled_and_edited_through_their_files(fleet):
     fleet.configure(max_concurrent=4)
     tasks = ("paused", "deleted", "edited", "late")
@@ -72,6 +74,7 @@ def test_running_tasks_are_paused_cancelled_and_edited_through_their_files(fleet
     assert "edited: deleted" not in fleet.audit()
 
 
+@pytest.mark.slow
 def test_what_is_done_to_files_while_no_supervisor_runs_is_acted_on_by_the_next(fleet):
     fleet.configure(max_concurrent=5)
     texts = {task: fleet.drop(task, WORK_THEN_WAIT, "Make it red.").read_text() for task in ("paused", "gone", "late")}

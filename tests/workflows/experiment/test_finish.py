@@ -25,6 +25,7 @@ def test_it_stops_at_its_reach_its_patience_or_its_budget(fleet):
     assert "its budget of $1" in report(fleet, "budget") and fleet.task("budget")["cost_usd"] == 1.2
 
 
+@pytest.mark.slow
 def test_when_its_time_is_up_a_running_trial_is_cut_short_and_the_gains_land(fleet):
     fleet.configure(max_concurrent=1)
     drop(fleet, "gain 5", "gain 9; await never", "gain 9", until="9h", parallel=2)

@@ -6,6 +6,7 @@ from support.experiment import METRIC, check_worktrees, drop, results, score, ve
 from support.fleet import replace, wait_for
 
 
+@pytest.mark.slow
 def test_a_paused_experiment_stops_its_trials_and_goes_on_where_it_was(fleet):
     drop(fleet, "gain 5", "gain 7; await work", "await never", "gain 1")
     fleet.start()
@@ -55,6 +56,7 @@ def test_a_task_in_the_experiments_lane_waits_for_it_and_others_do_not(fleet):
     assert fleet.landed() == ["bystander", "tune", "rival"] and score(fleet) == 110
 
 
+@pytest.mark.slow
 def test_a_check_that_is_added_to_a_running_experiment_runs(fleet):
     drop(fleet, "gain 5", "await work; gain 13", "gain 1")
     fleet.start()

@@ -56,6 +56,7 @@ def test_forty_trials_killed_midway_land_exactly_the_real_gains(fleet):
     assert fleet.task("tune")["runs"] >= 40
 
 
+@pytest.mark.slow
 def test_a_metric_without_noise_costs_one_clean_run_a_trial_and_lower_can_be_better(fleet):
     fleet.commit({".gitignore": "cache\n"})
     fresh = "test ! -e cache && test ! -e stray && touch cache stray || exit 1"
@@ -115,6 +116,7 @@ def test_what_fails_is_never_a_score_and_the_next_trial_is_told_why(fleet):
     assert "999" in fleet.git("show", f"{results(fleet)[6]['commit']}:eval.sh")
 
 
+@pytest.mark.slow
 def test_parallel_winners_are_stacked_and_one_that_conflicts_is_made_again(fleet):
     redo = (
         "if [ $RUN = 1 ]; then await rest; else [ $(cat gains/start) = 110 ]; fi; echo $((110 * RUN - 5)) > gains/start"

@@ -61,6 +61,7 @@ def asking(fleet):
     return fleet
 
 
+@pytest.mark.slow
 def test_approved_tasks_are_all_filed_and_none_twice(asking):
     answer_yes(asking)
     for _ in after_each_crash(asking):

@@ -81,6 +81,7 @@ def test_an_auto_spec_plans_builds_fixes_and_verifies_unattended(fleet):
     assert not any(text in fleet.prompt("shop-api") for text in ("For ever.", "One row an order", "only a README"))
 
 
+@pytest.mark.slow
 def test_each_step_waits_for_a_yes_and_takes_in_feedback_and_edits(fleet):
     script_steps(fleet)
     notes = fleet.queue / "notes/shop"
@@ -121,6 +122,7 @@ def test_follow_ups_stop_after_two_rounds_and_the_user_decides(fleet):
     assert [run for run in fleet.runs() if "." not in run] == ["shop-table", "shop-fix", "shop-fix-2"]
 
 
+@pytest.mark.slow
 def test_a_spec_waits_for_all_beneath_it_but_not_for_what_waits_for_it(fleet):
     filing = "mdfleet add Grandchild -d 'RUN: await grandchild; touch grandchild.txt'"
     script_steps(fleet, tasks=planned("table", filing) + planned("dropped", "await dropped"))
@@ -174,6 +176,7 @@ def test_a_spec_killed_at_each_step_does_nothing_twice(fleet):
     assert list(dict.fromkeys(fleet.runs())) == [*PLANNING, "shop-table", "shop-api", "shop.verification"]
 
 
+@pytest.mark.slow
 def test_one_budget_covers_the_steps_and_the_tasks(fleet):
     fleet.use_fake_claude()
     spend = 'begin; reply 1000; mdfleet done "Did it" > /dev/null; finish 1'
@@ -185,6 +188,7 @@ def test_one_budget_covers_the_steps_and_the_tasks(fleet):
     assert fleet.state("shop-api") == fleet.state("shop") == "todo"
 
 
+@pytest.mark.slow
 def test_a_specs_steps_and_tasks_get_its_attachments(fleet):
     look = 'grep -qx picture "$MDFLEET_RUN/attachments/shot.png"'
     script_steps(fleet, tasks=planned("table", look))
