@@ -13,7 +13,7 @@ from mdfleet.api import keys as task_keys
 from mdfleet.api.convert import require_text
 from mdfleet.api.errors import BadInput, MdfleetError, NoSuchTask
 from mdfleet.api.keys import Keys
-from mdfleet.api.session import Session
+from mdfleet.api.session import Session, refused_inside_a_run
 from mdfleet.config import locate
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import real_path
@@ -62,7 +62,7 @@ def _read_attachments(session: Session, attach: Any) -> dict[str, bytes]:
         attach = [attach]
     paths = []
     for name in attach or ():
-        path = Path(name).expanduser()
+        path = Path(os.path.expanduser(name))
         paths.append(session.folder / path if session.folder else path)
     return attachments.read(paths)
 
@@ -110,7 +110,7 @@ def _location(session: Session, keys: Keys) -> Keys:
     if folder and not folder.is_relative_to(session.layout.root):
         checkout = locate.checkout_of(folder)
     if folder is None or checkout is None:
-        if load_config(session.layout).project:
+        if load_config(session.layout).project or not session.can_name_a_repository:
             return {}
         raise BadInput(
             "the central queue needs to know the repository", "Give `repo` (--repo), or add from inside one."
@@ -138,6 +138,8 @@ def _named_repository(session: Session, typed: str) -> str:
 
 def _add_from_run(session: Session, run: RunFolder, new: NewTask, wait: bool) -> TaskFile:
     """Leave the task in the run's outbox. The supervisor files it, because a sandboxed agent may not."""
+    if "reverts" in new.keys:
+        raise refused_inside_a_run("mdfleet undo")
     board = session.board
     parent = board.require(run.task_id)
     inherited = _inherited_keys(parent, new.keys)

@@ -38,6 +38,8 @@ class Session:
     repository is meant. `run` is set when the caller is an agent inside a run.
     """
 
+    can_name_a_repository = True  # If not, a task without one is filed, and the user adds `repo` to its file.
+
     def __init__(
         self,
         board: Board,
@@ -90,7 +92,7 @@ class Session:
             self.warn(f"Warning: {problem}")
 
     def require_user(self, command: str) -> None:
-        if self.run:
+        if self.run or RunFolder.current():  # An agent may not change another queue either.
             raise refused_inside_a_run(f"mdfleet {command}")
 
     @contextlib.contextmanager
@@ -129,7 +131,7 @@ def open_session(path: str | os.PathLike[str] | None, by: str | None = None, war
         folder = _current_folder()
         layout = _layout_of_run(run) if run else locate.find(None)
     else:
-        folder = Path(path).expanduser().resolve()
+        folder = Path(os.path.expanduser(path)).resolve()
         layout = locate.find(str(_queue_around(folder)))
         if run and _layout_of_run(run).root != layout.root:
             run = None

@@ -77,7 +77,7 @@ class Checker:
                 return failure
 
     def run(self, job: Job, likely: Iterable[Job] = ()) -> JobResult:
-        """Run a job. Within `looking_ahead`, the `likely` next jobs are started too if the runner has room."""
+        """Run a job. Within `speculating`, the `likely` next jobs are started too if the runner has room."""
         return self._speculation.run(self._runner(), job, likely)
 
     @contextlib.contextmanager

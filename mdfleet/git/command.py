@@ -125,7 +125,7 @@ class Git:
         return ["git", "-C", str(self.folder), *config_options(_FIXED_CONFIG), *self.options, *args]
 
     def error_for(self, args: Iterable[str], code: int, output: str) -> MdfleetError:
-        """Build the error for a failed command: Killed if it was ended from outside, and otherwise GitError."""
+        """Build the error for a failed command: ProcessKilled if it was killed, and otherwise GitError."""
         if _was_killed(code, output):
             return ProcessKilled(f"{_describe(args)} was killed", "It can be tried again.")
         message = output.strip()

@@ -59,7 +59,7 @@ class Target:
             )
 
     def checkout(self) -> Path | None:
-        """Return where the branch is checked out. Raise Held if a rebase, merge or the like is in progress on it."""
+        """Return where the branch is checked out. Raise TargetBusy during a rebase or a merge on it."""
         self.recover()
         self._require_no_detached_operation()
         checkout = self._find_checkout()

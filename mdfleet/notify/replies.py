@@ -26,6 +26,8 @@ _HELP = (
 
 
 class PhoneSession(Session):
+    can_name_a_repository = False
+
     def update_audit_trail(self) -> None:
         """Replies are read inside the supervisor's process, and the supervisor commits the audit trail itself."""
 

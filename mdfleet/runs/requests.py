@@ -89,7 +89,9 @@ def _file_child(board: Board, folder: RunFolder, parent: Record, request: AgentR
     check_may_file(parent, config.settings)
     child_id = request.task
     data = request.text.encode(errors="replace")
-    title = drafting.validate(config, child_id, data).title
+    task = drafting.validate(config, child_id, data)
+    if task.reverts:
+        raise MdfleetError("only a person may undo a task")
 
     sent = folder.sent_files(child_id)
     attachments = [sent / name for name in files.list_folder(sent)]
@@ -98,4 +100,4 @@ def _file_child(board: Board, folder: RunFolder, parent: Record, request: AgentR
     filing.save(board.layout, child_id, filing.read(attachments))
 
     relations = Relations(depth=parent.relations.depth + 1, sponsor=parent.relations.sponsor)
-    board.file(child_id, data, by, title, Record(relations=relations))
+    board.file(child_id, data, by, task.title, Record(relations=relations))

@@ -13,9 +13,11 @@ import mdfleet
 from mdfleet import BadInput, BadUsage, Fleet, MdfleetError, NoSuchTask, reports
 from mdfleet.config.layout import Layout
 from mdfleet.model.states import Block
+from mdfleet.notify.replies import PhoneSession
 from mdfleet.reports import usage
 from mdfleet.store import actions
 from mdfleet.store.board import Board
+from mdfleet.store.run_folder import RunFolder
 
 
 @pytest.fixture
@@ -67,6 +69,31 @@ def test_a_project_without_a_queue_files_into_the_central_one(bare, monkeypatch)
     assert Fleet(bare.repo).add("Here").repo == str(bare.repo)
     with pytest.raises(BadInput, match="needs to know the repository"):
         Fleet(bare.home / "queue").add("Where?")
+
+
+def test_the_phone_files_into_the_central_queue_without_a_repository(bare):
+    bare.make_repo().cli("init", "--global")
+    phone = Fleet.from_session(PhoneSession(Board(Layout(bare.home / "queue")), "ada"))
+    assert "names no repository" in phone.add("Where?").status
+
+
+def test_an_agent_can_neither_undo_nor_change_another_queue(api, fleet, monkeypatch):
+    fleet.cli("init", "--global")
+    fleet.drop("mine")
+    fleet.cli("claim", "mine")
+    [run] = RunFolder.all(Layout(fleet.queue))
+    monkeypatch.setenv("MDFLEET_RUN", str(run.path))
+    other = Fleet(fleet.home / "queue")
+    for change in (other.pause, lambda: other.add("A"), lambda: Fleet(fleet.repo).add("B", reverts="mine")):
+        with pytest.raises(MdfleetError, match="not for use inside a run"):
+            change()
+    assert other.tasks() == []
+
+
+def test_an_attachments_name_may_begin_with_a_tilde(api, fleet):
+    (fleet.repo / "~notes.txt").write_text("Notes")
+    task = api.add("Read them", attach="~notes.txt")
+    assert "notes.txt" in api.read(task.id)
 
 
 def test_add_takes_python_values(api, fleet):

@@ -1,4 +1,4 @@
-"""`init --auto`: what it recognises, and what it leaves alone. tests/projects/ runs it with the real tools."""
+"""`init --auto`: what it recognises, and what it leaves alone. tests/toolchains/ runs it with the real tools."""
 
 import json
 import tomllib

@@ -2,7 +2,7 @@
 
 data/format-1 is never rewritten. To keep a queue of a later format beside it:
 
-    KEEP=tests/data/format-2 pytest tests/board/test_format.py -k this_version
+    KEEP=tests/data/format-2 pytest tests/release/test_format_1.py -k this_version
 """
 
 import json

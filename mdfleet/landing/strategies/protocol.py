@@ -27,5 +27,5 @@ class Strategy(Protocol):
         """Land a chain of commits, the last of which has passed the checks with these `results`.
 
         Returns a Transition to send a single task elsewhere instead, or None if the target has moved meanwhile.
-        Raises Held if the user's checkout is in the way.
+        Raises TargetBusy if the user's checkout is in the way.
         """
