@@ -172,10 +172,18 @@ def _recorded_session(file: Path) -> int | None:
 
 def _send_signal(processes: Iterable[psutil.Process], number: signal.Signals) -> None:
     """psutil checks each process's start time before it signals, so a reused id is never hit."""
-    for process in processes:
+    # Parents come first, because a shell whose child died before it would go on to its next command.
+    for process in sorted(processes, key=_birth_order):
         logger.debug("sending %s to process %d", number.name, process.pid)
         with contextlib.suppress(psutil.Error):
             process.send_signal(number)
+
+
+def _birth_order(process: psutil.Process) -> tuple[float, int]:
+    try:
+        return process.create_time(), process.pid
+    except _INSPECTION_ERRORS:
+        return 0.0, process.pid
 
 
 def _start_time(process: psutil.Process) -> float:
