@@ -6,5 +6,5 @@ from mdfleet.config.layout import Layout
 
 
 def free_bytes(layout: Layout) -> int:
-    """On the queue's disk or on that of `$MDFLEET_HOME`, whichever has less."""
+    """Return the free space on the queue's disk or on that of `$MDFLEET_HOME`, whichever is less."""
     return min(shutil.disk_usage(folder).free for folder in (layout.root, layout.state_dir))

@@ -14,7 +14,7 @@ from mdfleet.store.board import Board
 
 
 class SharedBudgets:
-    """Used by the scheduler and by every run's thread."""
+    """Adds up what has been spent. The scheduler and every run's thread share one instance."""
 
     def __init__(self, board: Board, settings: Settings) -> None:
         self.settings = settings
@@ -39,14 +39,14 @@ class SharedBudgets:
                 self._total = None
 
     def day_is_spent(self, now: float) -> str | None:
-        """The reason to give, if it is."""
+        """Return the reason why runs must wait, if today's budget is spent."""
         budget = self.settings.daily_budget
         if budget and self._used_today(now).exhausts(budget):
             return f"today's budget of {budget} is spent; it goes on at midnight, or when `daily_budget` is raised"
         return None
 
     def sponsor_is_spent(self, record: Record) -> str | None:
-        """The reason to give, if it is."""
+        """Return the reason why the task must wait, if its sponsor's budget is spent."""
         sponsor = record.relations.sponsor
         budget = self._budget_of(sponsor)
         if sponsor and budget and spend.workflow_usage(self._board, sponsor).exhausts(budget):
@@ -54,7 +54,7 @@ class SharedBudgets:
         return None
 
     def dollars_left(self, record: Record, now: float) -> float:
-        """Of the day's budget or of the sponsor's, whichever has less."""
+        """Return what is left of the day's budget or of the sponsor's, whichever is less."""
         left = math.inf
         if self.settings.daily_budget:
             left = self.settings.daily_budget.dollars - (self._used_today(now).cost_usd or 0)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from mdfleet.config import toml_values as toml
 from mdfleet.config.toml_values import Readers
 from mdfleet.errors import BadInput
-from mdfleet.model import needs, values
+from mdfleet.model import needs
 from mdfleet.model.needs import Needs
 
 _HOST_AND_PORT = re.compile(r"(?:[\w-]{1,63}(?:\.[\w-]{1,63})*|\[[\da-fA-F:]+\]):(?P<port>\d{1,5})", re.ASCII)
@@ -46,16 +46,10 @@ def _as_needs(value: object) -> tuple[str, ...]:
     return items
 
 
-def _as_true_or_false(value: object) -> bool:
-    if isinstance(value, bool):
-        return value
-    return values.parse_choice(toml.as_text(value), ("true", "false")) == "true"
-
-
 RAY_KEYS: Readers = {
     "address": _as_address,
     "needs": _as_needs,
-    "copy": _as_true_or_false,
+    "copy": toml.as_boolean,
     "env": toml.as_env,
     "wait": toml.as_duration,
 }

@@ -8,6 +8,8 @@ from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import msgspec
+
 from mdfleet import words
 from mdfleet.errors import BadInput
 from mdfleet.model import times, values
@@ -59,8 +61,6 @@ def normalize_name(key: str) -> str:
 
 def convert(value: object, expected: Any, cause: str, fix: str) -> Any:
     """Return `value` as the type `expected`, or raise BadInput if msgspec finds that it does not fit."""
-    import msgspec
-
     try:
         return msgspec.convert(value, expected)
     except msgspec.ValidationError:

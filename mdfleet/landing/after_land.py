@@ -1,4 +1,4 @@
-"""The `after_land` command. The work has landed whatever the command does, so a failure is only told and retried."""
+"""The `after_land` command. The work has landed by then, so a failure is only reported and retried."""
 
 from __future__ import annotations
 

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cached_property
 
 from mdfleet import words
-from mdfleet.checks.check import own_checks, queue_checks
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import is_disk_full
 from mdfleet.git.command import GitError
@@ -64,8 +63,7 @@ class Batch:
         is_first = not self.candidates
         parent = self._tip if is_first else self.candidates[-1].commit
         merge = self._repo.apply(task_file.record.work.commit, parent, resolved.settings.shared)
-        checks = [*queue_checks(task_file, resolved), *own_checks(task_file, resolved)]
-        message = commit_message.compose(task_file, resolved, [check.command for check in checks])
+        message = commit_message.compose(task_file, resolved)
         proposed = ProposedCommit(self._board.layout, task_file, resolved, parent, merge.tree, message, is_first)
 
         if not is_first and (merge.conflicts or not proposed.paths):

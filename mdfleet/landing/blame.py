@@ -26,7 +26,7 @@ from mdfleet.store.task_file import TaskFile
 
 # A red target is checked again after this long even if it has not moved, since the cause may have been elsewhere.
 RED_FOR = 600.0
-TARGET_IS_RED = "the check already fails on the target; it lands once that is mended"
+TARGET_IS_RED = "the check already fails on the target; it lands once that is fixed"
 
 
 class Blame:
@@ -95,7 +95,7 @@ class Blame:
 
     def _announce(self, tip: str, failure: Failure) -> None:
         branch = self._target.branch
-        text = f"{failure.subject} already fails on {branch}, so no task is blamed. Work waits until that is mended."
+        text = f"{failure.subject} already fails on {branch}, so no task is blamed. Work waits until that is fixed."
         is_news = self._notices.set(self._notice_key, text, words.tail(failure.ended.tail, 1500))
         if is_news:
             self._board.note("", Verb.HELD, SUPERVISOR, f"{branch} is red at {tip[:10]}")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Sequence
 
 from mdfleet import words
+from mdfleet.checks.check import own_checks, queue_checks
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.git.repository import CLAIM_TRAILER
 from mdfleet.landing import evidence
@@ -19,9 +19,9 @@ _TRAILER_LINE = re.compile(r"[\w-]+\s*:")
 _LINTED_WIDTH = 100  # commitlint's limit for a line
 
 
-def compose(task_file: TaskFile, resolved: ResolvedSettings, checks: Sequence[str]) -> str:
+def compose(task_file: TaskFile, resolved: ResolvedSettings) -> str:
     subject, body = _subject_and_body(task_file, resolved)
-    trailers = _trailers(task_file, checks)
+    trailers = _trailers(task_file, resolved)
     if resolved.settings.hooks:
         trailers = _wrap_long_lines(trailers, indent=" ")
 
@@ -92,13 +92,14 @@ def _as_prose(text: str) -> str:
     return re.sub(rf"(?m)^(?=---|# -|{_TRAILER_LINE.pattern})", "  ", text)
 
 
-def _trailers(task_file: TaskFile, checks: Sequence[str]) -> str:
+def _trailers(task_file: TaskFile, resolved: ResolvedSettings) -> str:
     agent, model = evidence.author(task_file.record)
     lines = [task_trailer(task_file.id), claim_trailer(task_file.record), f"Mdfleet-Agent: {words.one_line(agent)}"]
     if model:
         lines.append(f"Mdfleet-Model: {words.one_line(model)}")
-    for check in checks or ["none"]:
-        lines.append(f"Mdfleet-Check: {words.one_line(check, 500)}")
+    checks = [*queue_checks(task_file, resolved), *own_checks(task_file, resolved)]
+    for command in [check.command for check in checks] or ["none"]:
+        lines.append(f"Mdfleet-Check: {words.one_line(command, 500)}")
     return "\n".join(lines)
 
 

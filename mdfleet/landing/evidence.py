@@ -1,4 +1,4 @@
-"""The `## Evidence` section, which tells in a finished task's file what landed and how it was checked."""
+"""The `## Evidence` section of a finished task's file: what landed, and how it was checked."""
 
 from __future__ import annotations
 

@@ -33,7 +33,7 @@ class WaitingLine:
         self.verified: set[str] = set()  # the work that is known to exist, and not to have landed
 
     def tasks(self, holders: Sequence[PathLock]) -> list[TaskFile]:
-        """In the order in which they were handed in."""
+        """Return the tasks that wait to land on this branch, in the order in which they were handed in."""
         found = []
         for holder in holders:
             if holder.phase is not Phase.LANDING or holder.repo != self._repo_path:
@@ -53,7 +53,7 @@ class WaitingLine:
             return Hold()
         broken = load_config(layout).broken_file_for(task_file.task)
         if broken:
-            return Hold(f"{broken} cannot be read; it lands once that file is mended")
+            return Hold(f"{broken} cannot be read; it lands once that file is fixed")
         resolved = _resolve(layout, task_file)
         if resolved is None or finish.was_edited(task_file):
             self._send_back(task_file, "the task was edited after the work began")

@@ -135,9 +135,8 @@ def locate(lines: list[str], schema: Schema) -> Header | None:
 
     if len("\n".join(block.lines).encode()) > MAX_BYTES:
         if _KEY_AND_VALUE.fullmatch(block.lines[0].strip()) or _sets_any_key(block.lines, schema):
-            raise BadInput("the frontmatter is over the limit of 64 KiB", "Move long text below it.").at(
-                block.start + 1
-            )
+            fix = "Move long text below it."
+            raise BadInput("the frontmatter is over the limit of 64 KiB", fix).at(block.start + 1)
         return None
 
     entries, stray_lines = _parse_entries(block, schema)

@@ -8,42 +8,51 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
+import msgspec
+
 from mdfleet.errors import MdfleetError
+from mdfleet.model import record as parts
 from mdfleet.model.record import Record
 
 logger = logging.getLogger(__name__)
 
 FORMAT = 1
 
-# A field is stored under its own name, unless it is listed here.
-_STORED_AS = {
-    "claim": {"time": "claimed", "person": "claimed_by"},
-    "attempts": {},
-    "conversation": {"id": "conversation"},
-    "question": {"kind": "block", "text": "question"},
-    "approvals": {"plan": "plan_approved", "review": "reviewed"},
-    "work": {"commit": "work", "instructions": "told"},
-    "landing": {"ready": "ready_to_land"},
-    "relations": {},
-    "workflow": {"steps": "members", "finished": "led"},
+
+def _keys_of(part: Any, **renamed: str) -> dict[str, str]:
+    """Map each field of a part to its key in the file, which is the field's own name unless it is `renamed`."""
+    return {field.name: renamed.get(field.name, field.name) for field in fields(part)}
+
+
+_PARTS = {
+    "claim": _keys_of(parts.Claim, time="claimed", person="claimed_by"),
+    "attempts": _keys_of(parts.Attempts),
+    "conversation": _keys_of(parts.Conversation, id="conversation"),
+    "question": _keys_of(parts.Question, kind="block", text="question"),
+    "approvals": _keys_of(parts.Approvals, plan="plan_approved", review="reviewed"),
+    "work": _keys_of(parts.Work, commit="work", instructions="told"),
+    "landing": _keys_of(parts.Landing, ready="ready_to_land"),
+    "relations": _keys_of(parts.Relations),
+    "workflow": _keys_of(parts.WorkflowProgress, steps="members", finished="led"),
 }
+_STEP = _keys_of(parts.WorkflowStep, parent="lead")  # This part is an object of its own, under the key "member".
+_TOP_LEVEL = {name: name for name in _keys_of(Record) if name not in (*_PARTS, "step")}
 _BLANK = Record()
 
 
 def dumps(record: Record) -> str:
     """One key to a line, so that the audit trail's diffs are readable. Defaults are left out."""
-    defaults = _flatten(_BLANK)
-    lines = [f' "format": {FORMAT}']
-    for key, value in _flatten(record).items():
-        if value != defaults[key]:
-            lines.append(f' "{key}": {json.dumps(value, default=_values)}')
+    stored = {"format": FORMAT, **_changed_fields(record, _BLANK, _TOP_LEVEL)}
+    for part, keys in _PARTS.items():
+        stored |= _changed_fields(getattr(record, part), getattr(_BLANK, part), keys)
+    if record.step:
+        stored["member"] = {key: getattr(record.step, name) for name, key in _STEP.items()}
+    lines = [f' "{key}": {json.dumps(value, default=vars)}' for key, value in stored.items()]
     return "{\n" + ",\n".join(lines) + "\n}\n"
 
 
 def loads(text: str | bytes) -> Record:
     """A damaged record reads as a blank one, since the task's folder still tells its state."""
-    import msgspec  # late, since listing tasks that never ran reads no record
-
     try:
         stored = json.loads(text)
         if stored["format"] > FORMAT:
@@ -54,26 +63,22 @@ def loads(text: str | bytes) -> Record:
         return Record()
 
 
-def _flatten(record: Record) -> dict[str, Any]:
-    flat = _values(record)
-    parts = {part: flat.pop(part) for part in _STORED_AS}
-    for part, keys in _STORED_AS.items():
-        for name, value in _values(parts[part]).items():
-            flat[keys.get(name, name)] = value
-    step = flat.pop("step")
-    flat["member"] = _renamed(_values(step), {"parent": "lead"}) if step else None
-    return flat
+def _changed_fields(part: object, blank: object, keys: Mapping[str, str]) -> dict[str, Any]:
+    return {key: getattr(part, name) for name, key in keys.items() if getattr(part, name) != getattr(blank, name)}
 
 
 def _nest(stored: Mapping[str, Any]) -> dict[str, Any]:
     nested = dict(stored)
-    for part, keys in _STORED_AS.items():
-        names = {keys.get(name, name): name for name in _values(getattr(_BLANK, part))}
-        nested[part] = {name: stored[key] for key, name in names.items() if key in stored}
+    for part, keys in _PARTS.items():
+        nested[part] = _stored_fields(stored, keys)
     nested["runs"] = [{**run, "usage": _usage(run["usage"])} for run in stored.get("runs", [])]
     if stored.get("member"):
-        nested["step"] = _renamed(dict(stored["member"]), {"lead": "parent"})
+        nested["step"] = _stored_fields(stored["member"], _STEP)
     return nested
+
+
+def _stored_fields(stored: Mapping[str, Any], keys: Mapping[str, str]) -> dict[str, Any]:
+    return {name: stored[key] for name, key in keys.items() if key in stored}
 
 
 def _usage(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -81,11 +86,3 @@ def _usage(stored: Mapping[str, Any]) -> dict[str, Any]:
     usage = {name: int(value) if isinstance(value, bool) else value for name, value in dict(stored).items()}
     usage["estimated"] = bool(usage.get("estimated"))
     return usage
-
-
-def _values(instance: Any) -> dict[str, Any]:
-    return {field.name: getattr(instance, field.name) for field in fields(instance)}
-
-
-def _renamed(values: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
-    return {names.get(key, key): value for key, value in values.items()}

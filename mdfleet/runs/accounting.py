@@ -1,4 +1,4 @@
-"""One run's dealings with the budgets, its account and the breaker."""
+"""Booking one run's usage against the budgets, and its faults against its account and the breaker."""
 
 from __future__ import annotations
 

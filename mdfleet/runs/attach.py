@@ -53,7 +53,7 @@ def require_attachable(board: Board, task_file: TaskFile) -> ResolvedSettings:
     return resolved
 
 
-def attach(board: Board, task_id: str, by: str, tell: Callable[[str], None], on_taken: Callable[[], None]) -> str:
+def attach(board: Board, task_id: str, by: str, say: Callable[[str], None], on_taken: Callable[[], None]) -> str:
     """Returns what became of the task, as the end of a sentence about it."""
     with board.locked():
         task_file = board.require(task_id)
@@ -67,14 +67,14 @@ def attach(board: Board, task_id: str, by: str, tell: Callable[[str], None], on_
         # The folder's lock is free once the agent's run has noticed the claim and ended.
         with folder.worktree_lock(), ports.reserve_block(board.layout.ports) as port:
             folder.clear_endings()
-            _open_conversation(board, board.require(task_id), resolved, port, tell)
+            _open_conversation(board, board.require(task_id), resolved, port, say)
     finally:
         outcome = _give_back(board, task_id, folder, resolved, by)
     return outcome
 
 
 def _open_conversation(
-    board: Board, task_file: TaskFile, resolved: ResolvedSettings, port: int, tell: Callable[[str], None]
+    board: Board, task_file: TaskFile, resolved: ResolvedSettings, port: int, say: Callable[[str], None]
 ) -> None:
     assignment = _last_assignment(task_file.record.conversation, resolved)
     agent = registry.create_adapter(assignment.agent.type)
@@ -83,10 +83,10 @@ def _open_conversation(
     launch = build_launch(board.layout, task_file, resolved, assignment, agent, prepared)
     command = agent.interactive(launch) if launch.conversation else None
     if command is None:
-        tell("There is no conversation to open, so here is a shell.")
+        say("There is no conversation to open, so here is a shell.")
         command = Command([os.environ.get("SHELL") or "sh"])
     cwd = prepared.starting_folder(task_file.task.dir)
-    tell(f"{task_file.id} is yours, in {cwd}. It goes back to the fleet when you leave.")
+    say(f"{task_file.id} is yours, in {cwd}. It goes back to the fleet when you leave.")
     executor.run_in_terminal(ProcessSpec(command.argv, cwd, {**launch.env, **command.env}))
 
 

@@ -23,7 +23,7 @@ _LONGEST_OUTPUT = 2000
 
 
 class Monitor:
-    """Its memory use does not grow with the length of the run."""
+    """Keeps the latest state of one run and no list of its events, so a long run takes no more memory."""
 
     def __init__(self, layout: Layout, task_id: str, agent: Agent, run: RunRecord, pricing: Pricing) -> None:
         self._layout = layout

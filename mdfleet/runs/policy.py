@@ -164,7 +164,7 @@ def _ask_person(ask: AgentRequest, record: Record, now: float) -> Transition:
 
 
 def _after_limit(result: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition | None:
-    """For a run that was ended by a budget, by its provider or by the machine."""
+    """Decide for a run that a budget, its provider or the machine has ended. Return None for any other run."""
     reason = result.retryable_reason
     if result.fault is Fault.OVER_BUDGET:
         if _is_over_budget(record, resolved):
@@ -183,7 +183,7 @@ def _after_limit(result: RunResult, record: Record, resolved: ResolvedSettings, 
 
 
 def _after_full_context(result: RunResult, record: Record) -> Transition | None:
-    """For a run whose conversation cannot go on."""
+    """Decide for a run whose conversation cannot go on. Return None for any other run."""
     conversation = record.conversation
     if result.nearly_full:
         record = replace(record, conversation=replace(conversation, handing_over=True))
@@ -210,7 +210,7 @@ def _after_full_context(result: RunResult, record: Record) -> Transition | None:
 
 
 def _remind(result: RunResult, record: Record) -> Transition:
-    """For an agent that stopped without `mdfleet done` or `mdfleet ask`. It is reminded once."""
+    """Remind an agent that stopped without `mdfleet done` or `mdfleet ask`. The second time, block its task."""
     if not record.attempts.reminded:
         return Transition(Move.HAND_BACK, "it said neither done nor ask, and is reminded", _reminded(record, True))
     why = f"The agent stopped twice without handing in or asking. It said: {words.one_line(result.last_words, 300)}"

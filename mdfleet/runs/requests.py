@@ -69,7 +69,7 @@ def _remember(board: Board, task_id: str, lane: str, fact: str, by: str) -> None
 
 
 def _add(board: Board, folder: RunFolder, request: AgentRequest, by: str) -> None:
-    """Safe to repeat, in case a crash comes before the request is deleted."""
+    """File a task for the agent. This is safe to repeat, in case a crash comes before the request is deleted."""
     record = board.record(folder.task_id)
     child_id = request.task
     is_valid_id = "/" not in child_id and names.task_id(f"{child_id}.md") == child_id

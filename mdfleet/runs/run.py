@@ -89,24 +89,23 @@ class Run:
         layout = self._board.layout
         self._log.write(f"run {len(self.task_file.record.runs) + 1}: {self.assignment}", "mdfleet")
         executor = executor_for(layout)
-        workspace = prepare_workspace(self._board, self.task_file, self.resolved, executor, port, self._called_off)
+        workspace = prepare_workspace(self._board, self.task_file, self.resolved, executor, port, self._should_stop)
         failed_setup = workspace.failed_setup
         if failed_setup and not workspace.worktree.snapshot(None).paths:
-            # The task has changed nothing yet, so its agent cannot be the cause, nor the cure.
+            # The task has changed nothing yet, so its agent did not break `setup` and is not asked to fix it.
             return RunResult(failure=f"`setup` {failed_setup}.", output=words.tail(failed_setup.tail))
 
         agent = registry.create_adapter(self.assignment.agent.type)
         launch = build_launch(layout, self.task_file, self.resolved, self.assignment, agent, workspace)
         if self.task_file.record.conversation.handing_over and not launch.conversation:
             self._cancel_handover()
-        monitor = Monitor(
-            layout, self.task_file.id, agent, self._new_run(), Pricing(layout, self.resolved.settings.prices)
-        )
+        pricing = Pricing(layout, self.resolved.settings.prices)
+        monitor = Monitor(layout, self.task_file.id, agent, self._new_run(), pricing)
         dollars = self._accounting.dollar_cap(self.resolved, monitor.can_price)
         launch = replace(launch, prompt=self._prompt(agent, launch, workspace), dollars=dollars)
         spec = self._process(agent, launch, workspace)
         limits = Limits(monitor, self.task_file.record, self.resolved, self._reserve(), fresh=not launch.conversation)
-        if self._called_off():
+        if self._should_stop():
             raise Stopped
 
         monitor.poll()
@@ -159,7 +158,7 @@ class Run:
 
     def _tick(self, monitor: Monitor, limits: Limits, running: RunningProcess) -> bool:
         """Called a few times a second while the agent runs. Returns whether to stop it."""
-        if self._called_off():
+        if self._should_stop():
             return True
         requests.serve(self._board, self.folder)
         if self._checks.serve():
@@ -176,7 +175,7 @@ class Run:
             logger.debug("stopping %s: %s", self.task_file.id, self._stop_reason.name)
         return self._stop_reason is not None
 
-    def _called_off(self) -> bool:
+    def _should_stop(self) -> bool:
         if not self._follower.is_still_ours():
             self.stop.set()
         return self.stop.is_set()

@@ -29,7 +29,7 @@ class _Branch(NamedTuple):
 
 @dataclass(frozen=True)
 class _LastDrain:
-    situation: object
+    board_state: object
     ended: float
 
 
@@ -49,9 +49,9 @@ class LandingWorkers:
             for task_file in snapshot.order
             if task_file.state is State.DOING and task_file.record.phase is Phase.LANDING
         }
-        situation = _situation(snapshot)
+        board_state = _board_state(snapshot)
         for branch in set(targets.values()):
-            self._start_if_due(branch, situation)
+            self._start_if_due(branch, board_state)
 
         self.holds = {}
         for task_id, branch in targets.items():
@@ -79,22 +79,22 @@ class LandingWorkers:
         self._notices.replace("after_land", failing)
         return later
 
-    def _start_if_due(self, branch: _Branch, situation: object) -> None:
+    def _start_if_due(self, branch: _Branch, board_state: object) -> None:
         if branch not in self._queues:
             self._queues[branch] = MergeQueue(self._board, branch.repo, branch.name, self._notices, self._should_stop)
         last = self._last_drains.get(branch)
-        if last is None or last.situation != situation or time.monotonic() - last.ended > _RETRY:
-            self._workers.start(f"landing on {branch.name} in {branch.repo}", partial(self._drain, branch, situation))
+        if last is None or last.board_state != board_state or time.monotonic() - last.ended > _RETRY:
+            self._workers.start(f"landing on {branch.name} in {branch.repo}", partial(self._drain, branch, board_state))
 
-    def _drain(self, branch: _Branch, situation: object) -> None:
+    def _drain(self, branch: _Branch, board_state: object) -> None:
         try:
             self._queues[branch].drain()
         finally:
-            self._last_drains[branch] = _LastDrain(situation, time.monotonic())
+            self._last_drains[branch] = _LastDrain(board_state, time.monotonic())
 
 
-def _situation(snapshot: BoardSnapshot) -> object:
-    """All on the board that can decide whether work may land. While it is the same, a drain would do nothing new."""
+def _board_state(snapshot: BoardSnapshot) -> object:
+    """Everything on the board that decides whether work may land. Until it changes, a drain would do nothing new."""
     doing = [
         (task_file.id, task_file.digest, task_file.writing, task_file.record.phase, task_file.record.work.commit)
         for task_file in snapshot.order

@@ -85,7 +85,7 @@ class Supervisor:
                 workers_before = self._workers.started
                 was_busy = bool(self._workers)
 
-                self._make_pass(survive_trouble=not until_idle)
+                self._make_pass(keep_going=not until_idle)
 
                 # A worker may begin and end within one pass, and leave something for the next.
                 idle = not was_busy and self._workers.started == workers_before and self._changes == changes_before
@@ -136,13 +136,13 @@ class Supervisor:
             on_exit.callback(partial(self._awake.set_active, False))
             on_exit.callback(connection.close)
             on_exit.callback(self._stop_workers)
-            self._greet(settings)
+            self._announce_start(settings)
             recovery.recover(self.board)
             self._admission.start(time.time())
             self._committer.start()
             yield
 
-    def _greet(self, settings: Settings) -> None:
+    def _announce_start(self, settings: Settings) -> None:
         text = f"Supervising {self.board.layout.root} with {words.plural(settings.max_concurrent, 'slot')}"
         if self._until < math.inf:
             text += f", until {words.local_time(self._until)}"
@@ -173,10 +173,10 @@ class Supervisor:
 
     @property
     def _changes(self) -> int:
-        """It rises whenever something happens that another pass could act on."""
+        """A counter that rises whenever something happens that another pass could act on."""
         return self.board.journal.performed + self._passes_requested
 
-    def _make_pass(self, survive_trouble: bool) -> None:
+    def _make_pass(self, keep_going: bool) -> None:
         layout = self.board.layout
         self._next_timer = math.inf
         self._expecting_work = False
@@ -193,7 +193,7 @@ class Supervisor:
             logger.debug("the pass failed", exc_info=True)
             queue_is_gone = not layout.present
             trouble = locate.vanished_error(layout) if queue_is_gone else error
-            if self._draining or not survive_trouble:
+            if self._draining or not keep_going:
                 raise trouble from None
             if queue_is_gone:
                 self._dispatcher.stop_all()
@@ -202,7 +202,7 @@ class Supervisor:
 
     def _act_on_board(self) -> None:
         board, dispatcher = self.board, self._dispatcher
-        paused = self._obey_commands()  # first, so that trouble with the board cannot keep it from stopping
+        paused = self._apply_control()  # first, so that trouble with the board cannot keep it from stopping
         with board.locked():
             for folder in [*board.layout.folders.values(), board.layout.journal]:
                 board.layout.make(folder)
@@ -219,7 +219,7 @@ class Supervisor:
         self._awake.set_active(self._has_work(snapshot))
         self._publish_status(snapshot)
 
-    def _obey_commands(self) -> str | None:
+    def _apply_control(self) -> str | None:
         """Act on `stop`, `pause` and `resume`. Returns why no run may start, if none may."""
         asked = control.read(self.board.layout)
         if asked.resumed != self._last_resume:

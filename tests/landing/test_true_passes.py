@@ -56,7 +56,7 @@ def test_nothing_lands_while_the_settings_or_the_lane_file_cannot_be_read(fleet,
     path.write_text(f"check = “make test”\n{good}" if name.endswith("toml") else good.replace("owns", "onws"))
     fleet.drop("work", lane="api")
 
-    assert f"{name} cannot be read; it lands once that file is mended" in fleet.run(code=3)
+    assert f"{name} cannot be read; it lands once that file is fixed" in fleet.run(code=3)
     assert fleet.landed() == []
     path.write_text(good)
     fleet.run()

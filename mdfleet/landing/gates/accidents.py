@@ -145,7 +145,7 @@ class Inspection:
         return None
 
     def _stray_link(self, change: Change, worktree: Path) -> str | None:
-        """A link that works only on this machine, and leads a check to other files than the commit's."""
+        """Describe a link that works only on this machine, and would lead a check to files outside the commit."""
         target = os.fsdecode(self._repo.contents(change.blob))
         within = os.path.normpath(os.path.join(os.path.dirname(change.path), target))
         if not os.path.isabs(within) and within.split("/")[0] != "..":

@@ -12,7 +12,7 @@ from mdfleet.landing.strategies.registry import strategy_for
 
 
 class UncommittedChangesGate(Gate):
-    """It reads the checkout once, so each batch needs a new instance."""
+    """The gate reads the checkout once, so each batch needs a new instance."""
 
     def __init__(self, target: Target) -> None:
         self._target = target
