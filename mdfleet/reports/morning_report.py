@@ -12,9 +12,6 @@ from mdfleet.reports.outcomes import Outcomes
 from mdfleet.store.audit.reader import AuditEntry, entries_since
 from mdfleet.store.board import Board
 from mdfleet.store.view import Json, View
-from mdfleet.workflows.context import load_state
-from mdfleet.workflows.experiment.report import headline
-from mdfleet.workflows.experiment.state import ExperimentState
 
 
 def build(board: Board, since: float) -> Json:
@@ -55,10 +52,16 @@ def _experiments(view: View, trail: Sequence[AuditEntry]) -> list[Json]:
 
 
 def _experiment(board: Board, task_id: str, judged_in_period: int) -> Json | None:
-    """None unless the task is an experiment whose baseline has been measured."""
+    """Describe an experiment. Return None for any other task, and before the baseline has been measured."""
     task_file = board.get(task_id)
     if not task_file or task_file.task.workflow != "experiment":
         return None
+
+    # These imports bring in all the code for landing and checks, which `usage` and `lanes` would otherwise load too.
+    from mdfleet.workflows.context import load_state
+    from mdfleet.workflows.experiment.report import headline
+    from mdfleet.workflows.experiment.state import ExperimentState
+
     saved = load_state(board.layout, task_file)
     if not saved:
         return None
@@ -72,8 +75,8 @@ def _experiment(board: Board, task_id: str, judged_in_period: int) -> Json | Non
         "state": task_file.state.value,
         "progress": headline(state),
         "better": state.direction,
-        "baseline": state.mean_score(state.rows[0]),
-        "best": state.mean_score(state.kept[-1]),
+        "baseline": state.mean_score(state.baseline),
+        "best": state.mean_score(state.best),
         "trials": trials,
         "kept": len(state.kept) - 1,
         "trials_in_period": min(judged_in_period, trials),

@@ -95,7 +95,7 @@ def test_the_overview_shows_the_ten_costliest_tasks_and_asking_shows_all(fleet):
     assert len(fleet.json("usage")["by"]["task"]) == 12
 
 
-def test_a_run_under_way_counts_even_with_broken_settings_and_json_imports_no_rich(fleet):
+def test_a_run_under_way_counts_even_with_broken_settings_and_json_imports_neither_rich_nor_landing(fleet):
     save_runs(fleet, "busy")
     layout = Layout(fleet.queue)
     layout.record("busy").write_text(record_format.dumps(Record(state=State.DOING, phase=Phase.RUNNING)))
@@ -108,6 +108,7 @@ def test_a_run_under_way_counts_even_with_broken_settings_and_json_imports_no_ri
 
     assert json.loads(done.stdout)["total"]["cost_usd"] == 0.5
     assert " rich" not in done.stderr
+    assert "mdfleet.landing" not in done.stderr
 
 
 def test_it_works_inside_a_run_and_a_plain_command_is_of_unknown_cost(fleet):
