@@ -123,6 +123,8 @@ def _read_task(source: ImportSource, where: str, config: _BacklogConfig) -> Impo
 
     id_in_name, _, slug = Path(where).stem.partition(" - ")
     key = _canonical_id(word("id") or id_in_name)
+    if not key:
+        raise BadInput("it has no id", "Give it one, such as `id: TASK-1`.")
     title = keys.get("title", _EMPTY).text() or slug.replace("-", " ") or key
     created = re.sub(r"\D", "", word("createddate"))
     item = ImportedItem(key, title, where, identity=(config.project, key, created))

@@ -5,6 +5,8 @@ A parent runs after its children. Whatever cannot be carried over blocks the ite
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from mdfleet import words
 from mdfleet.errors import BadInput
 from mdfleet.importers.items import ImportedItem, ImportSource, Remark
@@ -28,16 +30,15 @@ def resolve(source: ImportSource) -> None:
     unfinished = {key: item for key, item in items.items() if not item.done}
     parent_keys = {item.parent for item in items.values()}
     for item in unfinished.values():
-        parent = unfinished.get(item.parent)
-        if parent:
-            _inherit_from_parent(source, item, parent)
+        for ancestor in _ancestors(item, unfinished):
+            _inherit(source, item, ancestor)
         if item.is_epic and item.key not in parent_keys:
             item.block("is an epic with no children")
     # These parents are blocked after the loop above, because their readable children may still run.
     for key in source.incomplete_parents & unfinished.keys():
         items[key].block("has a child that could not be read")
 
-    inherited = {key: _dependencies_of_parent(item, unfinished) for key, item in unfinished.items()}
+    inherited = {key: _dependencies_of_ancestors(item, unfinished) for key, item in unfinished.items()}
     for item in items.values():
         if item.parent in unfinished:
             unfinished[item.parent].depends_on.append(item.key)
@@ -86,25 +87,32 @@ def _break_parent_cycles(source: ImportSource, items: _ItemsByKey) -> None:
         items[key].parent = ""
 
 
-def _inherit_from_parent(source: ImportSource, item: ImportedItem, parent: ImportedItem) -> None:
-    """Give a child its parent's block and date. The child must not wait for the parent, which runs last."""
-    if parent.block_reason:
-        item.block(f"is part of “{words.one_line(parent.title, 80)}”, which does not start by itself")
-    item.not_before = max(item.not_before, parent.not_before, key=_timestamp)
-    if parent.key in item.depends_on:
-        item.depends_on.remove(parent.key)
+def _ancestors(item: ImportedItem, unfinished: _ItemsByKey) -> Iterator[ImportedItem]:
+    """The item's parent, that item's parent and so on, up to the first that is finished."""
+    while item.parent in unfinished:
+        item = unfinished[item.parent]
+        yield item
+
+
+def _inherit(source: ImportSource, item: ImportedItem, ancestor: ImportedItem) -> None:
+    """Give an item its ancestor's block and date. The item must not wait for the ancestor, which runs last."""
+    if ancestor.block_reason:
+        item.block(f"is part of “{words.one_line(ancestor.title, 80)}”, which does not start by itself")
+    item.not_before = max(item.not_before, ancestor.not_before, key=_timestamp)
+    if ancestor.key in item.depends_on:
+        item.depends_on.remove(ancestor.key)
         source.add_remark(item.where, "it depends on its own parent, which here runs after its children instead")
 
 
-def _dependencies_of_parent(item: ImportedItem, unfinished: _ItemsByKey) -> list[str]:
-    parent = unfinished.get(item.parent)
-    if parent is None:
-        return []
-    return [key for key in parent.depends_on if key in unfinished]
+def _dependencies_of_ancestors(item: ImportedItem, unfinished: _ItemsByKey) -> list[str]:
+    keys = []
+    for ancestor in _ancestors(item, unfinished):
+        keys += [key for key in ancestor.depends_on if key in unfinished]
+    return keys
 
 
 def _add_inherited_dependencies(unfinished: _ItemsByKey, inherited: dict[str, list[str]]) -> None:
-    """A child waits for whatever its parent waits for, unless that would make a cycle."""
+    """An item waits for whatever its ancestors wait for, unless that would make a cycle."""
     in_cycle = graph.cycles({key: item.depends_on + inherited[key] for key, item in unfinished.items()})
     for key, item in unfinished.items():
         if key not in in_cycle:

@@ -135,6 +135,14 @@ def test_a_parent_does_not_run_in_place_of_a_child_that_cannot_be_read(board, tm
     assert Planned(board, tmp_path / "backlog").titles("blocked") == ["Checkout flow", "Loyalty cards"]
 
 
+def test_a_backlog_task_without_an_id_is_not_the_parent_of_the_others(board, tmp_path):
+    shutil.copytree(SAMPLES / "backlog", tmp_path / "backlog")
+    (tmp_path / "backlog/tasks/ - Nameless.md").write_text("---\nstatus: To Do\n---\n")
+    planned = Planned(board, tmp_path / "backlog")
+    assert [error.where for error in planned.plan.source.errors] == ["tasks/ - Nameless.md"]
+    assert planned.task["Checkout flow"].parent is None
+
+
 def test_what_cannot_be_carried_over_never_starts(board):
     planned = export(
         board,
@@ -158,6 +166,26 @@ def test_children_wait_for_what_their_parent_waits_for_but_not_for_it(board):
     planned = export(board, issue("first"), epic, issue("part", parent="epic", needs=["epic"]))
     assert planned.depends_on == {"first": [], "epic": ["first", "part"], "part": ["first"]}
     assert planned.task["part"].not_before == "2031-01-01"
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_grandchild_waits_for_what_its_grandparent_waits_for(board, order):
+    issues = [
+        issue("first"),
+        issue("epic", needs=["first"], defer_until="2031-01-01"),
+        issue("part", parent="epic"),
+        issue("detail", parent="part", needs=["epic"]),
+    ]
+    planned = export(board, *order(issues))
+    assert planned.titles("blocked") == []
+    assert planned.depends_on["detail"] == ["first"]
+    assert planned.task["detail"].not_before == "2031-01-01"
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+def test_a_grandchild_of_a_blocked_item_is_blocked(board, order):
+    issues = [issue("later", status="deferred"), issue("part", parent="later"), issue("detail", parent="part")]
+    assert sorted(export(board, *order(issues)).titles("blocked")) == ["detail", "later", "part"]
 
 
 FORGERIES = [
