@@ -62,8 +62,8 @@ class WorkflowContext:
     def target_tip(self) -> str:
         return self.repo.tip(self.parent.record.claim.target)
 
-    def objection(self, base: str, commit: str, shared: Sequence[str] = ()) -> str | None:
-        """Say why landing would refuse a step's work, if it would."""
+    def objection(self, base: str, commit: str, shared: Sequence[str]) -> str | None:
+        """Say why landing would refuse a step's work, if it would. The step may change the `shared` paths too."""
         resolved = replace(self.resolved, settings=replace(self.resolved.settings, shared=tuple(shared)))
         return objection_to_step(ProposedCommit(self.board.layout, self.parent, resolved, base, commit))
 
@@ -127,10 +127,9 @@ class WorkflowContext:
         messages = [section.text for section in markdown.sections(text) if section.name == "Message"]
         return "\n\n".join([body, *messages]).strip()
 
-    def last_answer(self) -> str:
-        """The answer to the last question. It is empty if the user moved the file back without answering."""
-        _, answer = markdown.question_and_answer(self.parent.text())
-        return answer
+    def questions(self) -> list[str]:
+        """The text of each question in the task's file, oldest first."""
+        return [section.text for section in markdown.sections(self.parent.text()) if section.name == "Question"]
 
     # The parent's own moves. After any of these, the workflow's `advance` must return.
 
@@ -155,6 +154,7 @@ class WorkflowContext:
         """
         commit = self.repo.scratch_commit(f"{result}^{{tree}}", [base], summary)
         self.repo.set_ref(self.parent.record.claim.ref, commit)
+        # A parent that owns no paths takes the files that it changed.
         taken: tuple[str, ...] = ()
         if not self.resolved.owns:
             taken = tuple(change.path for change in self.repo.changes(base, commit))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import logging
 from collections.abc import Collection
-from typing import NamedTuple
 
 from mdfleet.errors import is_transient
 from mdfleet.model import markdown
@@ -24,24 +23,13 @@ from mdfleet.workflows.steps import absorb_dismissed_steps
 logger = logging.getLogger(__name__)
 
 
-class _ClaimKey(NamedTuple):
-    """One claim of a parent. A parent that is claimed again gets a new Workflow object."""
-
-    task_id: str
-    claimed: float
-
-    @classmethod
-    def of(cls, parent: TaskFile) -> _ClaimKey:
-        return cls(parent.id, parent.record.claim.time)
-
-
 class WorkflowDriver:
     """Keeps a Workflow object for each running parent, and clears away the steps that are no longer needed."""
 
     def __init__(self, board: Board, host: WorkflowHost) -> None:
         self._board = board
         self._host = host
-        self._workflows: dict[_ClaimKey, Workflow] = {}
+        self._workflows: dict[tuple[str, float], Workflow] = {}
 
     def advance(self, snapshot: BoardSnapshot, busy: Collection[str], may_spawn: bool) -> None:
         """Advance each workflow once.
@@ -53,8 +41,7 @@ class WorkflowDriver:
             if absorb_dismissed_steps(self._board, task_id, busy):
                 self._host.look_again()
 
-        parents = [task_file for task_file in snapshot.order if task_file.record.phase is Phase.WORKFLOW]
-        running = {_ClaimKey.of(parent) for parent in parents}
+        running = {_claim_key(task_file) for task_file in snapshot.order if task_file.record.phase is Phase.WORKFLOW}
         self._workflows = {key: workflow for key, workflow in self._workflows.items() if key in running}
 
         for task_file in snapshot.order:
@@ -63,7 +50,7 @@ class WorkflowDriver:
                 if record.step:
                     self._dismiss_if_orphaned(task_file, record.step.parent)
                 elif record.phase is Phase.WORKFLOW and task_file.state is State.DOING:
-                    self._advance_parent(task_file, snapshot, may_spawn=may_spawn)
+                    self._advance_parent(task_file, snapshot, may_spawn)
 
     def _advance_parent(self, parent: TaskFile, snapshot: BoardSnapshot, may_spawn: bool) -> None:
         if parent.writing:
@@ -85,7 +72,7 @@ class WorkflowDriver:
             context.ask(result.failure, markdown.code(result.output), kind=Block.FAILED)
 
     def _workflow_of(self, parent: TaskFile) -> Workflow:
-        key = _ClaimKey.of(parent)
+        key = _claim_key(parent)
         if key not in self._workflows:
             assert parent.task.workflow
             self._workflows[key] = create_workflow(parent.task.workflow)
@@ -96,3 +83,8 @@ class WorkflowDriver:
         parent_is_over = parent.workflow.finished or parent.state in (None, State.DONE)
         if parent_is_over or step.id not in parent.workflow.steps:
             self._board.move(step, Move.DISMISS, SUPERVISOR, f"{parent_id} is over")
+
+
+def _claim_key(parent: TaskFile) -> tuple[str, float]:
+    """The key includes the claim's time, so that a parent which is claimed again gets a new Workflow object."""
+    return parent.id, parent.record.claim.time

@@ -1,4 +1,4 @@
-"""The steps of a workflow, which is how a workflow has an agent run.
+"""The steps of a workflow. A workflow spawns a step whenever it needs an agent to run.
 
 A step is a task of its own, named `PARENT.NAME`, which gets a slot, an account, a budget and recovery like any other.
 Its work is submitted to the parent and does not land. After a step is dismissed, the parent absorbs its notes, log and
@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
@@ -73,13 +74,11 @@ class WorkflowSteps:
         """File a step that works on the commit `base`. Return False if the workflow must try again later.
 
         The step inherits the parent's frontmatter. `keys` override that, and an empty value leaves a key out.
-        The last three arguments are those of `WorkflowStep`.
+        `env`, `read_only` and `pinned` are the fields of `WorkflowStep`.
         """
         parent_id = self.parent.id
         step_id = self._id_of(name)
-        all_keys = {**self._inherited_keys(), **keys}
-        frontmatter = {key: value for key, value in all_keys.items() if value}
-        data = edit.compose(title, text, frontmatter).encode(errors="replace")
+        data = edit.compose(title, text, {**self._inherited_keys(), **keys}).encode(errors="replace")
         step = WorkflowStep(parent_id, name, base, env or {}, read_only, pinned)
 
         with self.board.locked():
@@ -129,7 +128,7 @@ class WorkflowSteps:
     def _listed_ids(self) -> Sequence[str]:
         return self.board.record(self.parent.id).workflow.steps
 
-    def _inherited_keys(self) -> dict[str, str | Sequence[str] | None]:
+    def _inherited_keys(self) -> dict[str, Any]:
         task = self.parent.task
         return {
             "priority": str(task.priority),

@@ -12,8 +12,8 @@ def test_flags_make_each_kind_of_task(fleet):
     spec = add(fleet, "--spec", "--auto", "--agent", "script")
     assert (spec.workflow, spec.auto, spec.agent) == ("spec", True, "script")
 
-    rivals = add(fleet, "--agent", "claude:opus,codex", "--coder", "script", "--pick", "fastest")
-    assert (rivals.rivals, rivals.pick) == (("claude:opus", "codex", "script"), "fastest")
+    comparison = add(fleet, "--agent", "claude:opus,codex", "--coder", "script", "--pick", "fastest")
+    assert (comparison.rivals, comparison.pick) == (("claude:opus", "codex", "script"), "fastest")
 
     flags = ["--metric", "python eval.py", "--goal", "min", "--paths", "a.py", "--metric-pattern", r"loss: (\S+)"]
     keys = add(fleet, *flags, "--until", "07:00", "--reach", "-1.5").experiment

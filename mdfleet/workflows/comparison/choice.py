@@ -33,14 +33,11 @@ def by_rule(entries: Sequence[EntryState], rule: str) -> EntryState:
     if not passing:
         raise Undecided(f"`{rule}` cannot decide: no entry changed something and passed", "Name an entry.")
 
-    best, lowest = None, 0.0
-    for entry in passing:
-        figure = _RULES[rule](entry)
-        if figure is not None and (best is None or figure < lowest):
-            best, lowest = entry, figure
-    if best is None:
+    figure_of = _RULES[rule]
+    known = [entry for entry in passing if figure_of(entry) is not None]
+    if not known:
         raise Undecided(f"`{rule}` cannot decide: no entry that passes has a known cost", "Name an entry.")
-    return best
+    return min(known, key=lambda entry: figure_of(entry) or 0)
 
 
 def by_answer(entries: Sequence[EntryState], answer: str) -> EntryState:

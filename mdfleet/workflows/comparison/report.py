@@ -32,7 +32,7 @@ def render_paragraphs(state: ComparisonState) -> list[str]:
     rows = [table_row(describe_entry(state, entry)) for entry in state.entries]
     paragraphs = [markdown.table(HEADINGS, rows)]
     for entry in state.entries:
-        paragraphs.append(_introduce(entry))
+        paragraphs.append(_status_line(entry))
         paragraphs.append(markdown.quote(entry.summary, 1500))
         paragraphs.append(markdown.code(entry.check_output))
     return [paragraph for paragraph in paragraphs if paragraph]
@@ -74,12 +74,7 @@ def describe_entry(state: ComparisonState, entry: EntryState) -> dict[str, Any]:
     }
 
 
-def _introduce(entry: EntryState) -> str:
-    parts = [f"**{markdown.escape(entry.label)}**:"]
-    if entry.note:
-        parts.append(entry.note)
-    if entry.ref:
-        parts.append(f"Its work is on {markdown.inline(entry.ref)}.")
-    else:
-        parts.append("It left no work.")
-    return " ".join(parts)
+def _status_line(entry: EntryState) -> str:
+    work = f"Its work is on {markdown.inline(entry.ref)}." if entry.ref else "It left no work."
+    parts = [f"**{markdown.escape(entry.label)}**:", entry.note, work]
+    return " ".join(part for part in parts if part)

@@ -63,7 +63,7 @@ class EntryState(msgspec.Struct):
 
     @property
     def usage(self) -> Usage:
-        """If the cost of any run is unknown, so is the entry's. The sum of the others would make it look cheap."""
+        """If the cost of any run is unknown, so is the entry's. The other runs' sum would understate it."""
         total = totals(self.runs)
         if any(run.usage.tokens and run.usage.cost_usd is None for run in self.runs):
             return replace(total, cost_usd=None)

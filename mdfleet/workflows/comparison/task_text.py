@@ -35,10 +35,6 @@ def read_instructions(text: str) -> str:
     return "\n\n".join(part.strip() for part in parts if part.strip())
 
 
-def count_questions(text: str) -> int:
-    return len([section for section in markdown.sections(text) if section.name == "Question"])
-
-
 def read_pick(text: str, old_questions: int) -> str:
     """Find the latest answer to the latest request for a pick. The file's first `old_questions` do not count."""
     answer = ""

@@ -45,7 +45,9 @@ class ComparisonWorkflow:
         elif step:
             entry.spawned = True
             entry.step_ref = step.record.claim.ref
-            self._advance_step(context, state, entry, step)
+            evaluation = self._advance_step(context, state.base, entry, step)
+            if evaluation:
+                _record_result(context, state, entry, step, evaluation)
         elif context.steps.is_listed(entry.name):
             return  # The step's last run is ending, or an editor is saving its file.
         elif entry.spawned or entry.label not in listed_labels(context.parent.task):
@@ -54,44 +56,38 @@ class ComparisonWorkflow:
             entry.spawned = _spawn(context, state, entry)
 
     def _advance_step(
-        self, context: WorkflowContext, state: ComparisonState, entry: EntryState, step: TaskFile
-    ) -> None:
+        self, context: WorkflowContext, base: str, entry: EntryState, step: TaskFile
+    ) -> Evaluation | None:
+        """Return the step's evaluation, once it has one."""
         record = step.record
+        is_submitted = record.phase is Phase.SUBMITTED
         if entry.label not in listed_labels(context.parent.task) or step.state is State.DONE:
             context.steps.dismiss(entry.name, "it was taken out of the comparison")
-        elif record.phase is Phase.SUBMITTED:
-            self._advance_submitted(context, state, entry, step)
+        elif is_submitted and markdown.fingerprint(step.text()) != record.work.instructions:
+            context.board.move(step, Move.HAND_BACK, context.actor, "the task was edited after the work began")
+        elif is_submitted and record.work.commit in self._evaluations:
+            return self._evaluations[record.work.commit]
+        elif is_submitted:
+            # All entries use the same name here, so their checks run one at a time and cannot disturb each other.
+            context.run_in_background("the check", partial(self._evaluate, context, base, record.work.commit))
         elif record.phase is not Phase.RUNNING and context.is_over_budget():
             note = f"The budget of {context.resolved.budget} was spent before it finished."
-            _record_result(context, state, entry, step, Evaluation(EntryResult.OVER_BUDGET, note))
+            return Evaluation(EntryResult.OVER_BUDGET, note)
         elif record.question.kind is Block.FAILED:
-            note = words.one_line(record.question.text or "", 500)
-            _record_result(context, state, entry, step, Evaluation(EntryResult.CRASHED, note))
-
-    def _advance_submitted(
-        self, context: WorkflowContext, state: ComparisonState, entry: EntryState, step: TaskFile
-    ) -> None:
-        work = step.record.work
-        if markdown.fingerprint(step.text()) != work.instructions:
-            context.board.move(step, Move.HAND_BACK, context.actor, "the task was edited after the work began")
-        elif work.commit in self._evaluations:
-            _record_result(context, state, entry, step, self._evaluations[work.commit])
-        else:
-            # All entries use the same name here, so their checks run one at a time and cannot disturb each other.
-            context.run_in_background("the check", partial(self._evaluate, context, state.base, work.commit))
+            return Evaluation(EntryResult.CRASHED, words.one_line(record.question.text or "", 500))
+        return None
 
     def _evaluate(self, context: WorkflowContext, base: str, commit: str) -> None:
         self._evaluations[commit] = evaluate(context, base, commit or base)
 
 
 def _initial_state(context: WorkflowContext) -> ComparisonState:
-    text = context.parent.text()
     return ComparisonState(
         base=context.target_tip(),
-        instructions=task_text.read_instructions(text),
+        instructions=task_text.read_instructions(context.parent.text()),
         check=context.parent.task.check,
         began=time.time(),
-        old_questions=task_text.count_questions(text),
+        old_questions=len(context.questions()),
     )
 
 

@@ -24,7 +24,7 @@ _QUESTION = "Land it all the same?"
 
 
 def finish_experiment(context: WorkflowContext, shared: SharedState) -> None:
-    """The caller holds `shared.lock`."""
+    """Take the next step towards handing in the gains. The caller holds `shared.lock`."""
     state = shared.state
     baseline = state.baseline.commit
     summary = report.render_summary(state)
@@ -32,7 +32,7 @@ def finish_experiment(context: WorkflowContext, shared: SharedState) -> None:
     was_asked = state.asked and _QUESTION in (question or "")
 
     if state.doubt is None:
-        context.run_in_background("the final measurement", partial(_measure_finally, context, shared))
+        context.run_in_background("the final measurement", partial(_run_final_measurement, context, shared))
     elif not state.doubt or (was_asked and markdown.is_yes(answer)):
         context.hand_in(state.best.commit, baseline, summary)
     elif not was_asked:
@@ -57,7 +57,7 @@ def _ask_about_doubt(context: WorkflowContext, shared: SharedState, summary: str
     context.ask(f"{shared.state.doubt} {_QUESTION}", markdown.quote(summary), details, options=("yes", "no"))
 
 
-def _measure_finally(context: WorkflowContext, shared: SharedState) -> None:
+def _run_final_measurement(context: WorkflowContext, shared: SharedState) -> None:
     doubt = _find_doubts(context, shared.state)
     remove_worktrees(context)
     with shared.lock:

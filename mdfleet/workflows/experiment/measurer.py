@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.checks import check
@@ -32,17 +32,6 @@ class MeasurementFailed(Exception):
         self.output = output
 
 
-class _SampleKey(NamedTuple):
-    commit: str
-    holdout: str | None
-    seed: int
-
-
-class _Measurement(NamedTuple):
-    job: Job
-    score: ScoreParser
-
-
 class Measurer:
     """Runs the checks and measurements of one trial. Each method raises MeasurementFailed if its command fails."""
 
@@ -54,7 +43,7 @@ class Measurer:
         self._rules = rules
         self._last_seed = trial * _SEEDS_PER_TRIAL + redos * _SEEDS_PER_REDO
         # A job that was started early must be the same object when its turn comes, so each job is made only once.
-        self._measurements: dict[_SampleKey, _Measurement] = {}
+        self._job_for = functools.cache(self._make_job)
         self.last_output = ""
 
     def check(self, commit: str) -> None:
@@ -71,9 +60,9 @@ class Measurer:
         """
         self._last_seed += 1
         seed = self._last_seed
-        job, score = self._prepare(_SampleKey(commit, holdout, seed))
+        job, score = self._job_for(commit, holdout, seed)
         next_seeds = range(seed + 1, seed + 1 + remaining)
-        next_jobs = (self._prepare(_SampleKey(commit, holdout, later)).job for later in next_seeds)
+        next_jobs = (self._job_for(commit, holdout, later)[0] for later in next_seeds)
         outcome = self._checker.run(job, next_jobs)
 
         ended = outcome.last
@@ -86,20 +75,16 @@ class Measurer:
             raise MeasurementFailed(f"the {label} printed {score.describe_missing()}", self.last_output)
         return self._rules.goal * score.value
 
-    def _prepare(self, key: _SampleKey) -> _Measurement:
-        if key in self._measurements:
-            return self._measurements[key]
+    def _make_job(self, commit: str, holdout: str | None, seed: int) -> tuple[Job, ScoreParser]:
         parent = self._context.parent
         timeout = experiment_keys(self._context).metric_timeout or parent.task.timeout
-        if key.holdout:
-            command = JobCommand("holdout", key.holdout, (parent.id,), timeout)
+        if holdout:
+            command = JobCommand("holdout", holdout, (parent.id,), timeout)
         else:
             command = JobCommand("metric", self._rules.metric, (parent.id,), timeout)
-        env = {**self._checker.env, "MDFLEET_SEED": str(key.seed)}
+        env = {**self._checker.env, "MDFLEET_SEED": str(seed)}
         score = ScoreParser(self._rules.pattern)
-        job = Job(key.commit, (command,), env, self._checker.needs, score)
-        self._measurements[key] = _Measurement(job, score)
-        return self._measurements[key]
+        return Job(commit, (command,), env, self._checker.needs, score), score
 
 
 @contextlib.contextmanager
@@ -122,4 +107,5 @@ def remove_worktrees(context: WorkflowContext) -> None:
 
 
 def _checkers(context: WorkflowContext) -> CheckerPool:
+    # "bench" is part of the worktrees' names on disk.
     return CheckerPool(context.board, context.parent.record.claim.repo, "bench", context.is_cancelled)

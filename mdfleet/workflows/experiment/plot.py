@@ -146,16 +146,13 @@ def _draw_trial(state: ExperimentState, axes: _Axes, index: int, row: TrialRow) 
     tooltip = f"<title>{escape(description)}</title>"
     x = axes.x(index)
     score = state.mean_score(row)
-    if row.status is TrialStatus.DISCARD:
-        colour, radius = _GREY, 3.5
-    elif score is None:
-        colour, radius = _RED, 5
-    else:
-        colour, radius = _GREEN, 5
-
+    is_discarded = row.status is TrialStatus.DISCARD
     if score is None:
+        colour = _GREY if is_discarded else _RED
         cross = f"M{x - 4:.1f} {_BOTTOM + 9}l8 8m0-8l-8 8"
         return f'<path d="{cross}" stroke="{colour}" stroke-width="1.8">{tooltip}</path>'
+
+    colour, radius = (_GREY, 3.5) if is_discarded else (_GREEN, 5)
     y = axes.y(score)
     if axes.low <= score <= axes.high:
         return f'<circle cx="{x}" cy="{y}" r="{radius}" fill="{colour}">{tooltip}</circle>'

@@ -20,7 +20,7 @@ from mdfleet.workflows.experiment.judge import Judge
 _FEWEST_DIGITS = 4
 _MOST_DIGITS = 12
 
-# Formatting any score needs the noise, and a Judge computes that only once.
+# Formatting a score needs the noise. Judges are cached so that a report does not compute it again for each row.
 _cached_judge = lru_cache(maxsize=16)(Judge)
 
 
@@ -61,7 +61,7 @@ class ExperimentState(msgspec.Struct):
     # For each trial's number, this counts how often the trial was sent back because of a conflict.
     redos: dict[str, int] = msgspec.field(default_factory=dict)
     stopped: str = ""  # Once no more trials may start, this says why.
-    holdout: Sequence[float] = ()  # These are the holdout's scores at the baseline and at the best, as it printed them.
+    holdout: Sequence[float] = ()  # The holdout's scores at the baseline and at the best, with their own sign.
     # The doubt is None until the final measurement. After that it is the reason to ask the user, or else empty.
     doubt: str | None = None
     asked: bool = False  # The user has been asked about the doubt.

@@ -1,15 +1,15 @@
-"""Decides when an experiment starts no more trials. Every function here is pure."""
+"""Decides when an experiment starts no more trials."""
 
 from __future__ import annotations
 
 import math
+import time
 from statistics import fmean
 
 from mdfleet import words
 from mdfleet.model import times
-from mdfleet.model.experiment import Experiment
-from mdfleet.model.usage import Usage
-from mdfleet.model.values import Budget
+from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment.shared_state import experiment_keys
 from mdfleet.workflows.experiment.state import ExperimentState
 
 # This limit applies if nothing else is sure to end the experiment.
@@ -19,27 +19,27 @@ MAX_TRIALS = 1000
 MAX_UNSCORED = 10
 
 
-def trial_limit(keys: Experiment, budget: Budget | None, used: Usage) -> int:
+def trial_limit(context: WorkflowContext) -> int:
+    keys = experiment_keys(context)
     if keys.trials:
         return keys.trials
-    if keys.until or keys.patience or (budget and _can_exhaust(budget, used)):
+    if keys.until or keys.patience or _budget_can_run_out(context):
         return MAX_TRIALS
     return DEFAULT_TRIALS
 
 
-def reason_to_stop(
-    state: ExperimentState, keys: Experiment, limit: int, spent_budget: Budget | None, filed: float, now: float
-) -> str:
+def reason_to_stop(context: WorkflowContext, state: ExperimentState) -> str:
     """Say why the experiment must stop. The result is empty if it may go on."""
+    keys = experiment_keys(context)
     judged = len(state.rows) - 1
     if keys.reach is not None and _reaches(fmean(state.best.samples), state.rules.goal * keys.reach):
         return f"it reached {keys.reach:g}"
-    if judged >= max(limit, state.trials_spawned):
+    if judged >= max(trial_limit(context), state.trials_spawned):
         return f"it ran its {words.plural(judged, 'trial')}"
-    if keys.until and now >= times.parse_deadline(keys.until, filed):
+    if keys.until and time.time() >= times.parse_deadline(keys.until, context.parent.filed):
         return f"its time was up ({keys.until})"
-    if spent_budget:
-        return f"its budget of {spent_budget} was spent"
+    if context.is_over_budget():
+        return f"its budget of {context.resolved.budget} was spent"
     if judged >= MAX_UNSCORED and not any(row.samples for row in state.rows[-MAX_UNSCORED:]):
         last_note = state.rows[-1].note or "nothing is known"
         return f"{MAX_UNSCORED} trials in a row gave no score; of the last, {last_note}"
@@ -49,11 +49,14 @@ def reason_to_stop(
     return ""
 
 
-def _can_exhaust(budget: Budget, used: Usage) -> bool:
+def _budget_can_run_out(context: WorkflowContext) -> bool:
     """A budget never runs out if the agent does not report the figure that the budget limits."""
+    budget = context.resolved.budget
+    if not budget:
+        return False
     if budget.dollars < math.inf:
-        return bool(used.cost_usd)
-    return bool(used.tokens)
+        return bool(context.usage().cost_usd)
+    return bool(context.usage().tokens)
 
 
 def _reaches(score: float, goal: float) -> bool:

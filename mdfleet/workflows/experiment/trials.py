@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import time
 from functools import partial
 
 from mdfleet.model.states import Block, Phase, State
-from mdfleet.model.usage import Usage
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import resources
 from mdfleet.workflows.context import WorkflowContext
@@ -18,42 +16,31 @@ _STEP_PREFIX = "trial-"
 
 
 def advance_trials(context: WorkflowContext, shared: SharedState) -> None:
-    """The caller holds `shared.lock`."""
+    """Advance each trial, and spawn one more if there is room. The caller holds `shared.lock`."""
     state = shared.state
-    keys = experiment_keys(context)
     steps = {int(name.removeprefix(_STEP_PREFIX)): step for name, step in context.steps.by_name().items()}
     # A crash may have come after a step was spawned and before the count was saved.
     state.trials_spawned = max([state.trials_spawned, *steps])
 
-    budget = context.resolved.budget
-    used = context.usage() if budget else Usage()
-    limit = stopping.trial_limit(keys, budget, used)
     if not state.stopped:
-        _stop_if_due(context, shared, limit)
+        state.stopped = stopping.reason_to_stop(context, state)
+        if state.stopped:
+            shared.save(context)
 
     rows_before = len(state.rows)
     _record_cancelled_trials(context, shared)
     for number, step in steps.items():
         _advance_trial(context, shared, number, step)
-    # A new row may be a reason to stop, which the next pass finds out.
+    # A new row may be a reason to stop, so no trial is spawned until the next pass has checked that.
     if state.stopped or len(state.rows) > rows_before:
         return
 
-    # At most one trial waits for a slot, so that each trial's prompt tells of nearly all the trials before it.
+    # At most one trial waits for a slot, so that each trial's prompt lists nearly all the earlier trials.
     active = [step for number, step in steps.items() if not state.find_row(number)]
     if any(_is_waiting_to_start(step) for step in active):
         return
-    if len(active) < keys.parallel and state.trials_spawned < limit:
+    if len(active) < experiment_keys(context).parallel and state.trials_spawned < stopping.trial_limit(context):
         _spawn_trial(context, shared, state.trials_spawned + 1)
-
-
-def _stop_if_due(context: WorkflowContext, shared: SharedState, limit: int) -> None:
-    spent_budget = context.resolved.budget if context.is_over_budget() else None
-    keys = experiment_keys(context)
-    reason = stopping.reason_to_stop(shared.state, keys, limit, spent_budget, context.parent.filed, time.time())
-    if reason:
-        shared.state.stopped = reason
-        shared.save(context)
 
 
 def _record_cancelled_trials(context: WorkflowContext, shared: SharedState) -> None:

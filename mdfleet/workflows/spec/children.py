@@ -35,7 +35,7 @@ def compose_tasks(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> dic
     for planned in tasks:
         keys: dict[str, Any] = {
             "parent": spec.id,
-            # A dependency on a task of an earlier list is dropped, because that task is over.
+            # A dependency on a task of an earlier list is dropped, because that task has finished.
             "depends_on": [board_ids[needed] for needed in planned.depends_on if needed in board_ids],
             "lane": planned.lane,
             "paths": planned.paths,
@@ -54,7 +54,7 @@ def compose_tasks(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> dic
 
 
 def file_tasks(context: WorkflowContext, texts: Mapping[str, str]) -> None:
-    """This is safe to repeat, because a task's record is written together with its file and outlives the file."""
+    """File each task once. This is safe to repeat, since a task's record is written with its file and outlives it."""
     board = context.board
     spec = context.parent
     with board.locked():
@@ -75,7 +75,7 @@ def outstanding_tasks(context: WorkflowContext) -> list[str]:
     others = [task_file for task_file in board.scan().task_files.values() if task_file.id != spec.id]
     unfinished = {task_file.id: task_file.needs for task_file in others if not task_file.record.step}
 
-    # A task that is done may still be on a branch. Only the scheduler knows, so each is waited for at least once.
+    # A done task's branch may still be unmerged. Only the scheduler checks that, so each task is waited for once.
     done = [task_id for task_id in filed if board.record(task_id).state is State.DONE]
     outstanding = [task_id for task_id in done if task_id not in spec.record.relations.awaited]
     ancestors = {spec.id, *filed}
@@ -93,7 +93,7 @@ def _inherited_keys(spec: TaskFile) -> dict[str, Any]:
     if spec.task.timeout:
         keys["timeout"] = f"{spec.task.timeout:.12g}"
     if spec.task.attempts:
-        keys["attempts"] = f"{spec.task.attempts:.12g}"
+        keys["attempts"] = str(spec.task.attempts)
     return keys
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.model import markdown
 from mdfleet.model.document import Document
 from mdfleet.runs.edit_guard import protected_paths
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import task_list
-from mdfleet.workflows.spec.outline import InvalidDocument, Outline, numbered_sections
+from mdfleet.workflows.spec.outline import InvalidDocument, numbered_sections
 from mdfleet.workflows.spec.planned_task import PlannedTask, TaskListRules
 from mdfleet.workflows.spec.state import MAX_FOLLOW_UPS_PER_ROUND, MAX_TASKS, SpecDocument, SpecState
 
@@ -24,7 +25,7 @@ _VERDICT = re.compile(r"[\s#*_>-]*verdict[\s*_]*:[\s*_`]*(pass|fail)", re.I)
 
 
 def load(path: Path) -> str:
-    """Read a document. Raise Flawed if it is missing, empty, too large or not text."""
+    """Read a document. Raise InvalidDocument if it is missing, empty, too large or not text."""
     data = b""
     if path.is_file():
         data, _ = files.read_up_to(path, MAX_BYTES + 1)
@@ -40,7 +41,7 @@ def load(path: Path) -> str:
 
 
 def load_approved(context: WorkflowContext, document: SpecDocument) -> str:
-    """Read an earlier document. If it has been damaged since, the error is not Flawed: no later step is to blame."""
+    """Read an approved document. Damage to it is not the fault of a later step, so it raises no InvalidDocument."""
     try:
         text = load(context.notes / document.file_name)
         if document in _SECTION_LETTERS:
@@ -73,7 +74,7 @@ def spec_paths(context: WorkflowContext) -> tuple[str, ...]:
 
 
 def validate(context: WorkflowContext, state: SpecState, text: str) -> list[PlannedTask]:
-    """Raise Flawed unless `text` is a usable version of the current document. Return the tasks that it lists."""
+    """Check `text` as the current document, and return the tasks that it lists. Raise InvalidDocument if it fails."""
     if state.document in _SECTION_LETTERS:
         numbered_sections(text, _SECTION_LETTERS[state.document])
     if state.document is SpecDocument.VERIFICATION:
@@ -100,7 +101,8 @@ def parse_verification(text: str, rules: TaskListRules) -> list[PlannedTask]:
     if skipped:
         problems.append(f"It says nothing of {words.listing(skipped, 30)}. Give a finding for each requirement.")
 
-    verdicts = _find_verdicts(text)
+    matches = [_VERDICT.match(line) for line in markdown.outside_code(text).lines if line]
+    verdicts = {match[1].lower() for match in matches if match}
     if len(verdicts) != 1:
         problems.append("It needs one line that reads `Verdict: pass` or `Verdict: fail`.")
     elif "fail" in verdicts and not tasks:
@@ -111,11 +113,6 @@ def parse_verification(text: str, rules: TaskListRules) -> list[PlannedTask]:
     if problems:
         raise InvalidDocument(problems)
     return tasks
-
-
-def _find_verdicts(text: str) -> set[str]:
-    matches = [_VERDICT.match(line) for line in Outline(text).prose if line]
-    return {match[1].lower() for match in matches if match}
 
 
 def _task_list_rules(context: WorkflowContext, state: SpecState, max_tasks: int) -> TaskListRules:

@@ -11,7 +11,6 @@ from mdfleet.model import markdown
 
 _HEADING = re.compile(r" {0,3}(#{1,6})[ \t]+(.*)")
 _HEADING_DECORATION = re.compile(r"\*\*|\s#+$")
-_DEEPEST_LEVEL = 6
 _MAX_PROBLEMS_SHOWN = 30
 
 
@@ -25,11 +24,12 @@ class InvalidDocument(BadInput):
         super().__init__("\n".join(lines))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Heading:
     """A heading, and the range of lines that holds it and everything under it. Lines are counted from 0."""
 
     title: str
+    level: int
     start: int
     end: int
 
@@ -39,21 +39,20 @@ class Outline:
 
     def __init__(self, text: str) -> None:
         self.lines = text.split("\n")
-        self.prose = markdown.outside_code(text)[0]
+        self.prose = markdown.outside_code(text).lines
         self.headings: list[Heading] = []
 
-        # The lines are read backwards, so that the end of each heading's range is known when the heading is reached.
-        end_of_level = dict.fromkeys(range(1, _DEEPEST_LEVEL + 1), len(self.lines))
-        for index in reversed(range(len(self.lines))):
-            match = _HEADING.fullmatch(self.prose[index] or "")
+        enclosing: list[Heading] = []
+        for index, line in enumerate(self.prose):
+            match = _HEADING.fullmatch(line or "")
             if not match:
                 continue
-            level = len(match[1])
             title = _HEADING_DECORATION.sub("", match[2].strip()).strip()
-            self.headings.append(Heading(title, index, end_of_level[level]))
-            for same_or_deeper in range(level, _DEEPEST_LEVEL + 1):
-                end_of_level[same_or_deeper] = index
-        self.headings.reverse()
+            heading = Heading(title, level=len(match[1]), start=index, end=len(self.lines))
+            while enclosing and enclosing[-1].level >= heading.level:
+                enclosing.pop().end = index
+            enclosing.append(heading)
+            self.headings.append(heading)
 
 
 def numbered_sections(text: str, letter: str) -> dict[str, str]:

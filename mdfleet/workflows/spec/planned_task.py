@@ -12,7 +12,7 @@ from mdfleet.model import globs, graph
 
 @dataclass(frozen=True)
 class PlannedTask:
-    id: str  # This is its id within the list, and not yet its id on the board.
+    id: str  # The id is unique only within the list. The task gets another on the board.
     title: str
     text: str
     depends_on: tuple[str, ...] = ()

@@ -38,24 +38,22 @@ def ask_for_correction(context: WorkflowContext, state: SpecState, error: Invali
 def read_answer(context: WorkflowContext, state: SpecState) -> str:
     """Return the answer to the open question.
 
-    It is empty if a crash kept that question from being asked, or if another question has been asked since.
+    The answer is empty if the user moved the file back without one, if a crash kept the question from being asked,
+    or if another question has been asked since.
     """
-    asked = _questions_in_file(context)
+    asked = context.questions()
     if not state.open_question or not asked or len(asked) == state.questions_before:
         return ""
     if not asked[-1].startswith(state.open_question):
         return ""
-    return context.last_answer()
+    _, answer = markdown.question_and_answer(context.parent.text())
+    return answer
 
 
 def _ask(
     context: WorkflowContext, state: SpecState, question: str, *details: str, options: Sequence[str] = ("yes",)
 ) -> None:
     state.open_question = words.one_line(question, 2000)
-    state.questions_before = len(_questions_in_file(context))
+    state.questions_before = len(context.questions())
     context.save_state(state)
     context.ask(question, *details, options=options)
-
-
-def _questions_in_file(context: WorkflowContext) -> list[str]:
-    return [section.text for section in markdown.sections(context.parent.text()) if section.name == "Question"]

@@ -36,9 +36,6 @@ class SpecDocument(StrEnum):
 
     @property
     def next(self) -> SpecDocument:
-        """A verification is followed by another verification."""
-        if self is SpecDocument.VERIFICATION:
-            return self
         return list(SpecDocument)[self.position + 1]
 
     @property

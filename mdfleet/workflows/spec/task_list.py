@@ -80,7 +80,7 @@ class _TaskBody:
 
 
 def parse(text: str, rules: TaskListRules) -> list[PlannedTask]:
-    """Return the tasks, of which there may be none. Raise Flawed unless every one of them can be filed."""
+    """Return the tasks, of which there may be none. Raise InvalidDocument unless every one of them can be filed."""
     outline = Outline(text)
     headings = [heading for heading in outline.headings if _heads_a_task(outline, heading)]
     next_starts = [*(heading.start for heading in headings[1:]), len(outline.lines)]
@@ -142,7 +142,9 @@ def _split_body(outline: Outline, indexes: range) -> _TaskBody:
             current_value = None
             body.text_lines.append(outline.lines[index])
             if key:
-                body.problems += _misspelling_problems(key["name"])
+                meant = _SCHEMA.suggest_name(key["name"])
+                if meant:
+                    body.problems.append(f"unknown key {key['name']}. Did you mean {meant}?")
             elif body.raw_keys and outline.lines[index].strip():
                 past_keys = True
     return body
@@ -151,13 +153,6 @@ def _split_body(outline: Outline, indexes: range) -> _TaskBody:
 def _is_item_of(value: RawValue, line: str) -> bool:
     """A bullet belongs to the key above it if it is indented, or if the key's own line has no value."""
     return bool(syntax.BULLET.match(line.lstrip())) and (line.startswith(" ") or not value.first)
-
-
-def _misspelling_problems(unknown_key: str) -> list[str]:
-    meant = _SCHEMA.suggest_name(unknown_key)
-    if not meant:
-        return []
-    return [f"unknown key {unknown_key}. Did you mean {meant}?"]
 
 
 def _read_keys(body: _TaskBody) -> dict[str, Any]:

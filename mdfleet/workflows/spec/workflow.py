@@ -159,7 +159,7 @@ def _wait_for_tasks(context: WorkflowContext, state: SpecState) -> bool:
 
 def _finish(context: WorkflowContext, state: SpecState, conclusion: str) -> bool:
     if children.outstanding_tasks(context):
-        # More tasks were filed during the verification, so it must be made again after them.
+        # More tasks were filed during the verification, so the spec is verified again after they finish.
         state.stage = Stage.WAITING
         state.open_question = ""
         return True

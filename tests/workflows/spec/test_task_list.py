@@ -81,7 +81,7 @@ def test_all_tasks_must_stay_within_the_paths_of_their_spec():
     [
         ("R1 and R2 look fine.", "needs one line"),
         ("Verdict: pass\nR1 is met.", "says nothing of R2"),
-        ("Verdict: fail\nR1, R2\n1. Someone should mend it.", "no task follows"),
+        ("Verdict: fail\nR1, R2\n1. Someone should fix it.", "no task follows"),
         ("**Verdict:** PASS\nR1, R2\n" + task(), "yet it lists tasks"),
     ],
 )
@@ -94,9 +94,9 @@ def test_a_numbered_section_holds_its_subsections_and_no_more():
     first = "## R1: One\n### Criteria\n```\n## R2: Only an example\n```"
     text = f"# Requirements\n{first}\n\n## **R-2.** Two\nText.\n## Out of scope\nNo."
     assert numbered_sections(text, "R") == {"R1": first, "R2": "## **R-2.** Two\nText."}
-    for flawed in ("Only prose.", "## R1: One\n## R1: Again"):
+    for invalid in ("Only prose.", "## R1: One\n## R1: Again"):
         with pytest.raises(InvalidDocument):
-            numbered_sections(flawed, "R")
+            numbered_sections(invalid, "R")
 
 
 PIECES = [
@@ -113,10 +113,10 @@ PIECES = [
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map("".join))
-def test_any_text_is_either_whole_tasks_or_flawed(text):
+def test_any_text_is_either_whole_tasks_or_invalid(text):
     try:
         tasks = task_list.parse(task() + text, RULES)
-    except InvalidDocument as flawed:
-        assert str(flawed)
+    except InvalidDocument as error:
+        assert str(error)
     else:
         assert all(read.check and (read.paths or read.lane) for read in tasks)
