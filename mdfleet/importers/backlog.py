@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.errors import BadInput
@@ -26,23 +26,12 @@ _SCHEMA = frontmatter.Schema(dict.fromkeys([*_MAPPED_KEYS, *_CONFIG_KEYS], RawVa
 _SECTION_MARKER = re.compile(r"^[ \t]*<!-- [A-Z_:]+:(?:BEGIN|END) -->[ \t]*$\n?", re.M)
 _TASK_FILE_NAME = re.compile(r"[^\W\d][\w-]*-\d[\d.]*(?: - .*)?\.md", re.I)
 _EMPTY = RawValue("", [])
+_STANDARD_STATUSES = dict.fromkeys(OPEN_WORDS, False) | dict.fromkeys(DONE_WORDS, True)
 
 
-@dataclass(frozen=True)
-class _BacklogConfig:
-    project: str = ""
-    custom_statuses: dict[str, bool] = field(default_factory=dict)  # The value says whether the status means done.
-
-    def means_done(self, status: str) -> bool | None:
-        """Whether a status means done or open. None means neither, and such a task is blocked."""
-        word = normalise(status)
-        if word in DONE_WORDS:
-            return True
-        if word in OPEN_WORDS or not status:
-            return False
-        if not word:  # The status has only symbols or emoji.
-            return None
-        return self.custom_statuses.get(word)
+class _BacklogConfig(NamedTuple):
+    project: str
+    statuses: dict[str, bool]  # Whether each status means done or open. A task with any other status is blocked.
 
 
 def recognises(folder: Path) -> bool:
@@ -53,7 +42,7 @@ def recognises(folder: Path) -> bool:
 
 def read(folder: Path) -> ImportSource:
     source = ImportSource("backlog", folder)
-    config = _BacklogConfig()
+    config = _BacklogConfig("", _STANDARD_STATUSES)
     if (folder / _CONFIG).exists():
         with source.recording_errors(_CONFIG):
             config = _parse_config(read_text(folder / _CONFIG))
@@ -107,8 +96,8 @@ def _parse_config(text: str) -> _BacklogConfig:
     statuses = {default: False}
     if len(columns) > 1 and DONE_WORDS.isdisjoint(columns):
         statuses[columns[-1]] = True
-    statuses = {status: is_done for status, is_done in statuses.items() if not _is_on_hold(status)}
-    return _BacklogConfig(keys.get("projectname", _EMPTY).text(), statuses)
+    custom = {status: is_done for status, is_done in statuses.items() if status and not _is_on_hold(status)}
+    return _BacklogConfig(keys.get("projectname", _EMPTY).text(), custom | _STANDARD_STATUSES)
 
 
 def _is_on_hold(status: str) -> bool:
@@ -138,7 +127,7 @@ def _read_task(source: ImportSource, where: str, config: _BacklogConfig) -> Impo
     item.labels = keys.get("labels", _EMPTY).tags()
 
     status = word("status")
-    means_done = config.means_done(status)
+    means_done = config.statuses.get(normalise(status or "todo"))
     item.done = where.startswith("completed/") or bool(means_done)
     if where.startswith("drafts/"):
         item.block("is a draft")

@@ -37,21 +37,21 @@ def read(path: Path) -> ImportSource:
         if not data.strip():
             return source
         try:
-            document = _parse_json(data)
+            value = _parse_json(data)
         except BadInput:
             _read_lines(source, data)
         else:
-            _read_document(source, document)
+            _read_single_value(source, value)
     return source
 
 
-def _read_document(source: ImportSource, document: object) -> None:
+def _read_single_value(source: ImportSource, value: object) -> None:
     """Read a file that is one JSON value: a single issue, or the array that `bd list --json` prints."""
     name = source.path.name
-    if isinstance(document, list):
-        issues = {f"{name}, entry {number}": issue for number, issue in enumerate(document, 1)}
+    if isinstance(value, list):
+        issues = {f"{name}, entry {number}": issue for number, issue in enumerate(value, 1)}
     else:
-        issues = {f"{name}:1": document}
+        issues = {f"{name}:1": value}
     for where, issue in issues.items():
         with source.recording_errors(where):
             _read_issue(source, where, issue)

@@ -71,11 +71,11 @@ class _ChecklistParser:
         self._source = source
         self._headings: list[_Heading] = []
         self._enclosing: list[_IndentedItem] = []
-        self._topics: dict[str, str] = {}  # By the item's key.
+        self._topics: dict[str, str] = {}  # The topic headings above each item, by the item's key.
 
     def parse(self, text: str) -> None:
         # A line inside code counts as blank here, so it can only be added to an item's text.
-        visible = [line or "" for line in markdown.outside_code(text)[0]]
+        visible = [line or "" for line in markdown.outside_code(text).lines]
         next_lines = [*visible[1:], ""]
         for index, original in enumerate(text.split("\n")):
             self._parse_line(index + 1, original, visible[index].expandtabs(4), next_lines[index])
@@ -118,7 +118,7 @@ class _ChecklistParser:
             return False
         if self._headings[-1].state:
             return True
-        # The file's title does not count here: `# TODO` does not make work of the bullets under `## Notes`.
+        # The file's title does not count here: `# TODO` does not turn the bullets under `## Notes` into items.
         return any(heading.state for heading in self._headings if heading.level > 1)
 
     def _deciding_heading(self) -> _Heading | None:

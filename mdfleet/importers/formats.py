@@ -34,7 +34,7 @@ def read(path: Path) -> list[ImportSource]:
 def _is_empty(source: ImportSource) -> bool:
     if source.items or source.errors:
         return False
-    # Any markdown file that is read as a checklist gives remarks, so they do not show that it is one.
+    # Any markdown file gives remarks when it is read as a checklist, so remarks alone do not make it a checklist.
     return source.format == "checklist" or not source.unmapped
 
 

@@ -11,9 +11,8 @@ import base64
 import hashlib
 import json
 from collections import defaultdict
-from typing import NamedTuple
 
-from mdfleet.importers.items import ImportedItem, ImportSource
+from mdfleet.importers.items import ImportSource
 from mdfleet.importers.source_files import portable_path
 from mdfleet.model import names
 from mdfleet.store import task_ids
@@ -22,11 +21,6 @@ from mdfleet.system import files
 
 _IDENTITY_HASH_LENGTH = 8
 _PATH_HASH_LENGTH = 2
-
-
-class AssignedId(NamedTuple):
-    task_id: str
-    is_new: bool
 
 
 class ImportIndex:
@@ -38,23 +32,25 @@ class ImportIndex:
             hashes = task_id.rpartition("-")[2]
             self._ids_by_hash[hashes[:-_PATH_HASH_LENGTH]].append(task_id)
 
-    def assign_ids(self, source: ImportSource, repo: str) -> dict[str, AssignedId]:
-        """Return each item's task id, by the item's key."""
+    def assign_ids(self, source: ImportSource, repo: str) -> tuple[dict[str, str], dict[str, str]]:
+        """Return the task ids of the new items, and those of the items imported before. Both are by the item's key."""
         path = portable_path(source.path)
-        return {item.key: self._assign_id(item, source.format, repo, path) for item in source.items}
+        new_ids = {}
+        earlier_ids = {}
+        for item in source.items:
+            slug = _slug(names.new_id(item.title))
+            identity_hash = _hash([source.format, repo, *item.identity])[:_IDENTITY_HASH_LENGTH]
+            path_hash = _hash([] if item.identity_is_global else [path])[:_PATH_HASH_LENGTH]
 
-    def _assign_id(self, item: ImportedItem, source_format: str, repo: str, path: str) -> AssignedId:
-        slug = _slug(names.new_id(item.title))
-        identity_hash = _hash([source_format, repo, *item.identity])[:_IDENTITY_HASH_LENGTH]
-        path_hash = _hash([] if item.identity_is_global else [path])[:_PATH_HASH_LENGTH]
-
-        # Two projects may each have a TASK-1. An item is the same only if it has also kept its path or its title.
-        for earlier_id in self._ids_by_hash[identity_hash]:
-            if earlier_id.endswith(path_hash) or _slug(earlier_id) == slug:
-                return AssignedId(earlier_id, is_new=False)
-        task_id = f"{slug}-{identity_hash}{path_hash}"
-        self._ids_by_hash[identity_hash].append(task_id)
-        return AssignedId(task_id, is_new=True)
+            # Two projects may each have a TASK-1. An item is the same only if it has also kept its path or its title.
+            known = self._ids_by_hash[identity_hash]
+            same = [task_id for task_id in known if task_id.endswith(path_hash) or _slug(task_id) == slug]
+            if same:
+                earlier_ids[item.key] = same[0]
+            else:
+                new_ids[item.key] = f"{slug}-{identity_hash}{path_hash}"
+                known.append(new_ids[item.key])
+        return new_ids, earlier_ids
 
 
 def _slug(task_id: str) -> str:

@@ -47,7 +47,9 @@ def read(folder: Path) -> ImportSource:
                 item.add_section(heading, text)
             if number in reports:
                 item.done = True
-                _add_report(source, item, f"{_REPORTS_FOLDER}/{reports[number]}")
+                report = f"{_REPORTS_FOLDER}/{reports[number]}"
+                with source.recording_errors(report):
+                    item.add_section("Completion report", markdown.quote(read_text(folder / report), _MAX_QUOTED))
 
     if not source.items and not source.errors:
         source.add_remark(TASKS_FOLDER, "left out: the feature has no tasks yet")
@@ -62,11 +64,6 @@ def _read_documents(source: ImportSource) -> dict[str, str]:
             with source.recording_errors(name):
                 documents[heading] = markdown.quote(read_text(source.path / name), _MAX_QUOTED)
     return documents
-
-
-def _add_report(source: ImportSource, item: ImportedItem, where: str) -> None:
-    with source.recording_errors(where):
-        item.add_section("Completion report", markdown.quote(read_text(source.path / where), _MAX_QUOTED))
 
 
 def _task_number(file_name: str) -> int:
@@ -85,8 +82,7 @@ def _read_task(source: ImportSource, where: str, number: int) -> ImportedItem:
     item.add_text(re.sub(r"\A\s*# .*", "", text))
 
     section = ""
-    lines_outside_code = markdown.outside_code(text)[0]
-    for line in filter(None, lines_outside_code):
+    for line in filter(None, markdown.outside_code(text).lines):
         heading = _HEADING.match(line)
         depends_on = _DEPENDS_ON.match(line)
         if heading:

@@ -56,7 +56,7 @@ def plan(board: Board, sources: list[ImportSource]) -> list[ImportPlan]:
 def apply(board: Board, plans: list[ImportPlan], by: str) -> None:
     """File the planned tasks.
 
-    The caller has held the board's lock since planning, so no task starts halfway and the import is one audit commit.
+    The caller has held the board's lock since planning, so no task starts early and the import is one audit commit.
     """
     now = time.time()
     for import_plan in plans:
@@ -75,9 +75,8 @@ def _plan_source(board: Board, source: ImportSource, index: ImportIndex) -> Impo
     dependencies.resolve(source)
     repo = _repo_key(board.layout, source.path)
     config = load_config(board.layout)
-    assigned = index.assign_ids(source, repo)
-    ids = {key: found.task_id for key, found in assigned.items()}
-    earlier_ids = {key: found.task_id for key, found in assigned.items() if not found.is_new}
+    new_ids, earlier_ids = index.assign_ids(source, repo)
+    ids = new_ids | earlier_ids
 
     import_plan = ImportPlan(source, already_imported=list(earlier_ids.values()))
     for item in source.items:
