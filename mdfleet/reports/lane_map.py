@@ -14,7 +14,7 @@ from mdfleet.store.view import Json, View
 
 
 def describe(view: View, tracked: Sequence[str]) -> Json:
-    """`tracked` lists the repository's files."""
+    """Describe the lanes as they are at present. `tracked` lists the repository's files."""
     config = view.snapshot.config
     lanes = config.lanes.values()
     holders = [holder for holder in view.holders if holder.patterns or holder.files]
@@ -80,7 +80,7 @@ def unowned(tracked: Sequence[str], patterns: Sequence[str]) -> list[str]:
 
 def _outermost_unowned(path: str, folders_with_owned_files: set[PurePosixPath]) -> str:
     """The outermost folder around the file that has no owned file, or else the file itself."""
-    folders = PurePosixPath(path).parents[:-1]  # without the repository's root
+    folders = PurePosixPath(path).parents[:-1]  # The last parent is the repository's root.
     for folder in reversed(folders):
         if folder not in folders_with_owned_files:
             return f"{folder}/"

@@ -15,12 +15,12 @@ from mdfleet.store import spend
 from mdfleet.store.board import Board
 from mdfleet.store.view import Json, View
 
-_MAX_WAITING = 20  # more than a screen has room for
+_MAX_WAITING = 20  # A screen has room for fewer waiting tasks than this.
 
 
 @dataclass(frozen=True)
 class LiveStatus:
-    """The tasks in its lists are dicts from `View.describe`."""
+    """What the live board draws. Each task in these lists is a dict from `View.describe`."""
 
     name: str
     now: float

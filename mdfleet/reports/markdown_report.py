@@ -11,7 +11,7 @@ from mdfleet.store.view import Json
 
 _CODE_SPAN = re.compile(r"((?<![^\s(])`[^`\s](?:[^`]*[^`\s])?`(?!`))")
 _INLINE_MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)")
-# This ends just before the character that would make a line a heading or a list item.
+# A match ends just before the character that would make a line a heading or a list item.
 _BEFORE_BLOCK_MARKUP = re.compile(r"^(?=[#+=-])|^\d+(?=[.)](?: |$))")
 
 

@@ -22,7 +22,7 @@ class _Notice(NamedTuple):
 
 
 def questions(view: View) -> list[Json]:
-    """The blocked tasks. First comes the one that `holds_up` the most tasks, directly or not."""
+    """The blocked tasks, ordered by `holds_up`: the number of tasks that wait for each, directly or not."""
     waits_for = {}
     for task_file in view.unfinished():
         record = task_file.record
@@ -32,10 +32,9 @@ def questions(view: View) -> list[Json]:
     blocked = []
     for task_file in view.unfinished():
         if task_file.state is State.BLOCKED:
+            task = view.describe(task_file)
             answerable = task_file.record.question.kind is not Block.BROKEN
-            blocked.append(
-                view.describe(task_file) | {"holds_up": holds_up.get(task_file.id, 0), "answerable": answerable}
-            )
+            blocked.append(task | {"holds_up": holds_up.get(task_file.id, 0), "answerable": answerable})
     return sorted(blocked, key=lambda task: -task["holds_up"])
 
 
@@ -45,7 +44,7 @@ def unanswered(view: View) -> list[Json]:
 
 
 def notices(view: View) -> list[Json]:
-    """Everything but questions that will not go on without the user."""
+    """Everything that waits for the user, apart from the questions."""
     layout = view.board.layout
     found = []
     paused_by = control.read(layout).paused_by

@@ -5,6 +5,7 @@ The audit trail says what happened and when. The tasks' files and records add th
 
 from __future__ import annotations
 
+import functools
 import re
 import shlex
 from collections import Counter
@@ -39,7 +40,7 @@ class Outcomes:
     def __init__(self, board: Board, trail: Sequence[AuditEntry]) -> None:
         self._board = board
         self._trail = trail
-        self._sections: dict[str, list[markdown.Section]] = {}
+        self._sections_of = functools.cache(self._read_sections)
 
     def landed(self) -> list[Json]:
         items = []
@@ -114,13 +115,11 @@ class Outcomes:
         state = (self._board.get(task_id) or self._board.record(task_id)).state
         return state.value if state else None
 
-    def _sections_of(self, task_id: str) -> list[markdown.Section]:
-        if task_id not in self._sections:
-            task_file = self._board.get(task_id)
-            self._sections[task_id] = []
-            if task_file and task_file.digest:
-                self._sections[task_id] = markdown.sections(task_file.text())
-        return self._sections[task_id]
+    def _read_sections(self, task_id: str) -> list[markdown.Section]:
+        task_file = self._board.get(task_id)
+        if task_file and task_file.digest:
+            return markdown.sections(task_file.text())
+        return []
 
     def _landing(self, task_id: str, commit: str, branch: str) -> Json:
         """If a task has landed twice, its file has the evidence of both, but its record knows only the latest."""
@@ -177,7 +176,7 @@ class Outcomes:
         return ""
 
     def _question_in_file(self, answer: Event) -> str | None:
-        """The question that an answer replies to, for one that was asked before the period."""
+        """Find the question that an answer replies to. The trail lacks it if it was asked before the period."""
         last_asked = None
         answered = None
         for section in self._sections_of(answer.task):
@@ -190,7 +189,7 @@ class Outcomes:
 
 
 def _is_failure(event: Event, explanation: str) -> bool:
-    """Tasks are also blocked to ask questions, and handed back to go on in a fresh conversation."""
+    """Tell a failure from a task that was blocked to ask a question, or handed back for a fresh conversation."""
     if event.verb == Verb.AFTER_LAND_FAILED:
         return True
     if event.verb != Verb.BLOCKED:

@@ -33,10 +33,10 @@ class SuggestedCommand(NamedTuple):
 class ReportItem:
     """One bullet of the report."""
 
-    name: str  # the task's id; empty if the item is not about a task
+    name: str  # The name is a task's id, or empty if the item is not about a task.
     head: str
     lines: Sequence[str] = ()
-    output: str = ""  # of a command that failed
+    output: str = ""  # The output is that of a command that failed.
     command: SuggestedCommand | None = None
 
 
