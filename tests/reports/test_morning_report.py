@@ -64,7 +64,7 @@ def test_a_night_is_reported_as_it_happened(fleet):
     assert (landed["good"]["summary"], landed["good"]["undo"]) == ("Said hi", "mdfleet undo good")
     assert "Files: `good.txt`" in landed["good"]["evidence"]
     assert (landed["regretted"]["undone_by"], landed["regretted"]["undo"]) == (revert, None)
-    assert list(by_id(report["undone"])) == ["regretted"]
+    assert [(task["id"], task["undone_by"]) for task in report["undone"]] == [("regretted", revert)]
     assert by_id(report["finished"])["study"]["summary"] == "It is the cache"
     [failure] = report["failed"]
     assert [failure[key] for key in ("id", "failures", "state", "output")] == ["bad", 2, "blocked", "found bad.txt"]
