@@ -14,10 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from mdfleet.agents import faults, permissions
-from mdfleet.agents.parsing import MAX_MESSAGE_LENGTH, describe_call, json_object
+from mdfleet.agents.parsing import MAX_MESSAGE_LENGTH, JsonLinesAgent, describe_call
 from mdfleet.agents.protocol import (
     Acted,
-    Agent,
     Command,
     Denied,
     Env,
@@ -39,7 +38,7 @@ _TOKEN_KEYS = ("input_tokens", "output_tokens", "cache_read_tokens")
 _REFUSAL = re.compile("permission check failed|user denied permission")
 
 
-class Antigravity(Agent):
+class Antigravity(JsonLinesAgent):
     program = "agy"
     confinement = "allow-list"
     instructions = ("AGENTS.md", "GEMINI.md")
@@ -78,14 +77,12 @@ class Antigravity(Agent):
             return "by the token, with the API key in GEMINI_API_KEY"
         return None
 
-    def read(self, line: str, stderr: bool) -> Iterator[Event]:
-        if stderr and line.startswith("AGY_ERROR:"):
-            yield self._add_error("stderr", line.removeprefix("AGY_ERROR:").strip())
-            return
-        event = json_object(line)
-        if stderr or event is None:
-            yield Printed(line)
-            return
+    def _read_stderr(self, line: str) -> Event:
+        if line.startswith("AGY_ERROR:"):
+            return self._add_error("stderr", line.removeprefix("AGY_ERROR:").strip())
+        return Printed(line)
+
+    def _read_event(self, event: Mapping[str, Any]) -> Iterator[Event]:
         match event:
             case {"event": "init", "conversation_id": str(conversation)}:
                 yield Started(conversation, event.get("init", {}).get("model"))
@@ -154,10 +151,7 @@ class Antigravity(Agent):
         text = "\n".join(error for error in self._errors.values() if error)
         if re.search(r"conversation\b.{0,60}\bnot found", text, re.I):
             return Finished(text, Fault.LOST_CONVERSATION)
-        fault = faults.classify(text)
-        if fault is Fault.USAGE_LIMIT:
-            return Finished(text, fault, faults.reset_time(text))
-        return Finished(text, fault)
+        return faults.failure(text, faults.reset_time(text))
 
 
 def _session_flags(launch: Launch) -> list[str]:

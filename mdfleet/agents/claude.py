@@ -11,10 +11,9 @@ from typing import Any
 from mdfleet.agents import claude_options, permissions, transcript
 from mdfleet.agents.claude_options import claude_home
 from mdfleet.agents.claude_usage import ClaudeUsage
-from mdfleet.agents.parsing import describe_call, json_object
+from mdfleet.agents.parsing import JsonLinesAgent, describe_call
 from mdfleet.agents.protocol import (
     Acted,
-    Agent,
     Allowance,
     Command,
     Denied,
@@ -23,7 +22,6 @@ from mdfleet.agents.protocol import (
     Fault,
     Finished,
     Launch,
-    Printed,
     Retrying,
     Returned,
     Said,
@@ -44,7 +42,7 @@ _FAULTS = {
 }
 
 
-class Claude(Agent):
+class Claude(JsonLinesAgent):
     program = "claude"
     reports_cost = True
     confinement = "allow-list"
@@ -109,11 +107,7 @@ class Claude(Agent):
         arguments = call["tool_input"]
         return [arguments.get("file_path") or arguments["notebook_path"]]
 
-    def read(self, line: str, stderr: bool) -> Iterator[Event]:
-        event = json_object(line)
-        if stderr or event is None:
-            yield Printed(line)
-            return
+    def _read_event(self, event: Mapping[str, Any]) -> Iterator[Event]:
         match event:
             case {"type": "system", "subtype": "init"}:
                 self._usage.set_model(event.get("model"))

@@ -31,7 +31,7 @@ class ClaudeUsage:
     def __init__(self) -> None:
         self._model: str | None = None
         self._from_results: Counter[str] = Counter()
-        # These two cover the messages since the last result. The recent ones, by id, may still be updated.
+        # The messages since the last result: recent messages by id, as their counts may grow, and the sum of the rest.
         self._open_messages: dict[str, Counter[str]] = {}
         self._closed_messages: Counter[str] = Counter()
         self._cost: float | None = None
@@ -95,7 +95,7 @@ def _read_counts(usage: Mapping[str, Any], keys: Mapping[str, str]) -> Counter[s
 
 
 def _guess_window(model: str) -> int:
-    """Claude Code reports the context window only in its result. Models up to the fourth generation have less."""
+    """Claude Code reports the context window only in its result. Models up to generation 4 have a small window."""
     if re.search(r"claude-(?:[a-z]+-)?[34]\b", model) and "[1m]" not in model:
         return 200_000
     return 1_000_000

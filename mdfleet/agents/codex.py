@@ -13,10 +13,9 @@ from typing import Any
 
 from mdfleet.agents import codex_options, faults, transcript
 from mdfleet.agents.codex_options import codex_home
-from mdfleet.agents.parsing import MAX_DETAIL_LENGTH, describe_call, json_object, patched_paths
+from mdfleet.agents.parsing import MAX_DETAIL_LENGTH, JsonLinesAgent, describe_call, patched_paths
 from mdfleet.agents.protocol import (
     Acted,
-    Agent,
     Allowance,
     Command,
     Denied,
@@ -42,13 +41,13 @@ _NONZERO_EXIT = re.compile(r'"exit_code": ?[1-9]|exited with code [1-9]')
 _SANDBOX_REFUSAL = re.compile(r"Read-only file system|Operation not permitted|Network is unreachable", re.I)
 
 
-class Codex(Agent):
+class Codex(JsonLinesAgent):
     program = "codex"
     confinement = "sandbox"
     instructions = ("AGENTS.md", "AGENTS.override.md")
 
     def __init__(self) -> None:
-        self._home: Path | None = None  # This is set for a new thread, whose rollout file will appear there.
+        self._home: Path | None = None  # For a new thread, the folder in which its rollout file will appear.
         self._rollout: Transcript | None = None
         self._thread = ""
         self._run_tokens: Counter[str] = Counter()
@@ -110,14 +109,12 @@ class Codex(Agent):
     def writes(self, call: Mapping[str, Any]) -> list[str]:
         return patched_paths(call["tool_input"]["command"])
 
-    def read(self, line: str, stderr: bool) -> Iterator[Event]:
-        if stderr and re.match("Error: .*no rollout found", line):
-            yield Finished(line, Fault.LOST_CONVERSATION)
-            return
-        event = json_object(line)
-        if stderr or event is None:
-            yield Printed(line)
-            return
+    def _read_stderr(self, line: str) -> Event:
+        if re.match("Error: .*no rollout found", line):
+            return Finished(line, Fault.LOST_CONVERSATION)
+        return Printed(line)
+
+    def _read_event(self, event: Mapping[str, Any]) -> Iterator[Event]:
         match event:
             case {"type": "thread.started", "thread_id": str(thread)}:
                 self._thread = thread
@@ -152,13 +149,8 @@ class Codex(Agent):
     def exited(self, code: int) -> Iterator[Event]:
         """The rollout may lag behind the output, so a failure is reported again once the file is complete."""
         yield from self.poll()
-        if self._failure is None:
-            return
-        fault = faults.classify(self._failure)
-        if fault is Fault.USAGE_LIMIT:
-            yield Finished(self._failure, fault, self._resets_at)
-        else:
-            yield Finished(self._failure, fault)
+        if self._failure is not None:
+            yield faults.failure(self._failure, self._resets_at)
 
     def _skip_earlier_runs(self, home: Path, thread: str) -> None:
         """Read a resumed thread's rollout to its end, and note the tokens that the thread has used so far."""

@@ -30,7 +30,7 @@ _LOOPBACK_ONLY = (
     "features.network_proxy.allow_local_binding=true",
 )
 # Codex kills a command whose request the proxy refuses, even if that is only a check for updates. So this start-up
-# script unsets the proxy, and such a request fails as it would offline. It then runs the shell's usual start-up file.
+# script unsets the proxy, which makes such a request fail as it would offline, and then runs the usual start-up file.
 _SHELL_START_UP = """\
 for name in $(env | grep -i '^[a-z_]*proxy=.*://127.0.0.1:' | cut -d= -f1); do unset "$name"; done
 unset name BASH_ENV ZDOTDIR

@@ -16,7 +16,7 @@ class PlainCommand(Agent):
     def read(self, line: str, stderr: bool) -> Iterator[Event]:
         if not line.strip():
             return
-        if stderr:  # It is logged like a tool's output, and is not the command's last words.
+        if stderr:  # The line is logged like a tool's output, so it never becomes the task's summary.
             yield Returned(line)
         else:
             yield Said(line)

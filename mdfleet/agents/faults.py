@@ -1,11 +1,11 @@
-"""Classifies the error messages that programs pass on from a model's provider. Never give it a tool's output."""
+"""Classifies the error messages that programs pass on from a model's provider. A tool's output is never classified."""
 
 from __future__ import annotations
 
 import re
 import time
 
-from mdfleet.agents.protocol import Fault
+from mdfleet.agents.protocol import Fault, Finished
 
 # The first match wins. The wording comes before the HTTP status, because a used-up plan, an empty balance and a short
 # throttle all have status 429.
@@ -28,7 +28,7 @@ _SECONDS_PER_UNIT = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def classify(message: str, status: int | None = None, default: Fault = Fault.FAILED) -> Fault:
-    """`status` is the HTTP status, if the program reports it apart from the message."""
+    """Return the fault that a message describes. `status` is the HTTP status, if the program reports it separately."""
     message = message[:2000]
     if status is None:
         status = _find_status(message)
@@ -40,14 +40,20 @@ def classify(message: str, status: int | None = None, default: Fault = Fault.FAI
     return by_wording or by_status or _match_patterns(_VAGUE_PATTERNS, message) or default
 
 
+def failure(message: str, resets_at: float | None) -> Finished:
+    """Return the end of a run that failed with this message. `resets_at` is kept only for a usage limit."""
+    fault = classify(message)
+    if fault is Fault.USAGE_LIMIT:
+        return Finished(message, fault, resets_at)
+    return Finished(message, fault)
+
+
 def reset_time(message: str) -> float | None:
     """Return the timestamp that Google's "Resets in 4h53m54s" or "will reset after 1h0m0s" points to."""
-    match = re.search(r"resets? (?:in|after) ((?:\d+(?:\.\d+)?[dhms] ?)+)", message, re.I)
+    match = re.search(r"resets? (?:in|after) ((?:\d+(?:\.\d+)?[dhms] ?)+)", message.lower())
     if not match:
         return None
-    parts = re.findall(r"([\d.]+)([dhms])", match[1].lower())
-    if not parts:
-        return None
+    parts = re.findall(r"([\d.]+)([dhms])", match[1])
     return time.time() + sum(float(number) * _SECONDS_PER_UNIT[unit] for number, unit in parts)
 
 

@@ -16,10 +16,9 @@ from typing import Any
 import tomlkit
 
 from mdfleet.agents import faults, gemini_home, permissions
-from mdfleet.agents.parsing import MAX_DETAIL_LENGTH, MAX_MESSAGE_LENGTH, describe_call, json_object
+from mdfleet.agents.parsing import MAX_DETAIL_LENGTH, MAX_MESSAGE_LENGTH, JsonLinesAgent, describe_call
 from mdfleet.agents.protocol import (
     Acted,
-    Agent,
     Command,
     Denied,
     Env,
@@ -47,7 +46,7 @@ _REFUSAL = re.compile("Tool execution denied by policy|Path not in workspace")
 _ASSIGNMENTS = r'(?:\w+=[^ "]* |\w+=\\"[^"]*" |)' * 3
 
 
-class Gemini(Agent):
+class Gemini(JsonLinesAgent):
     program = "gemini"
     confinement = "allow-list"
     instructions = ("GEMINI.md",)
@@ -122,14 +121,8 @@ class Gemini(Agent):
     def writes(self, call: Mapping[str, Any]) -> list[str]:
         return [call["tool_input"]["file_path"]]
 
-    def read(self, line: str, stderr: bool) -> Iterator[Event]:
-        if stderr:
-            yield self._read_stderr(line)
-            return
-        event = json_object(line)
+    def _read_event(self, event: Mapping[str, Any]) -> Iterator[Event]:
         match event:
-            case None:
-                yield Printed(line)
             case {"type": "init", "session_id": str(session)}:
                 self._session = session
                 self._last_counted_timestamp = str(event.get("timestamp", ""))
@@ -218,19 +211,14 @@ class Gemini(Agent):
         if stats.get("total_tokens"):  # Unlike the counts in the chat file, these include routing and sub-agents.
             self._tokens = Counter(input=stats["input_tokens"], cached=stats["cached"], total=stats["total_tokens"])
             yield Used(self._usage())
+        error = result.get("error") or {}
+        message = error.get("message", "")
         if result.get("status") == "success":
             yield Finished(last_message)
+        elif error.get("type") == "FatalToolExecutionError":  # A tool's message must not pass for the provider's.
+            yield Finished(message, Fault.FAILED)
         else:
-            yield self._read_error(result.get("error") or {})
-
-    def _read_error(self, error: Mapping[str, Any]) -> Finished:
-        message = error.get("message", "")
-        if error.get("type") == "FatalToolExecutionError":
-            return Finished(message, Fault.FAILED)
-        fault = faults.classify(message)
-        if fault is Fault.USAGE_LIMIT:
-            return Finished(message, fault, faults.reset_time(message) or self._resets_at)
-        return Finished(message, fault)
+            yield faults.failure(message, faults.reset_time(message) or self._resets_at)
 
 
 def _find_chat(config: Path, session: str) -> Path | None:

@@ -13,10 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from mdfleet.agents import faults, permissions
-from mdfleet.agents.parsing import describe_call, json_object, patched_paths
+from mdfleet.agents.parsing import JsonLinesAgent, describe_call, json_object, patched_paths
 from mdfleet.agents.protocol import (
     Acted,
-    Agent,
     Command,
     Denied,
     Env,
@@ -48,7 +47,7 @@ _SHELL_TIMEOUT_VARIABLE = "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS"
 _SETTABLE_VARIABLES = ("PYTHON*", "NODE_*", "RUST*", "CI")
 
 
-class Opencode(Agent):
+class Opencode(JsonLinesAgent):
     program = "opencode"
     reports_cost = True
     confinement = "allow-list"
@@ -105,13 +104,13 @@ class Opencode(Agent):
             return patched_paths(arguments["patchText"])
         return [arguments["filePath"]]
 
-    def read(self, line: str, stderr: bool) -> Iterator[Event]:
-        event = None if stderr else json_object(line)
+    def _read_stderr(self, line: str) -> Event:
+        if "Session not found" in line and not self._tokens:
+            return Finished("The conversation was not found.", Fault.LOST_CONVERSATION)
+        return Printed(line)
+
+    def _read_event(self, event: Mapping[str, Any]) -> Iterator[Event]:
         match event:
-            case None if stderr and not self._tokens and "Session not found" in line:
-                yield Finished("The conversation was not found.", Fault.LOST_CONVERSATION)
-            case None:
-                yield Printed(line)
             case {"type": "mdfleet.request", "sessionID": str(session), "model": str(model)}:
                 self._has_plugin = True
                 if not self._model:
