@@ -49,7 +49,7 @@ class RayDriver:
         self._output = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)  # Whatever Ray prints must not be mixed with the events.
         self._output_lock = threading.Lock()
-        self._program = program.build_zip()
+        self._sources = program.read_sources()
         self._jobs: dict[int, _RemoteJob] = {}
         cloudpickle.register_pickle_by_value(relay)
         self._remote_run: Any = ray.remote(relay.run)
@@ -100,7 +100,7 @@ class RayDriver:
         job_id = request["job"]
         try:
             task = self._remote_run.options(**_task_options(request))
-            job = _RemoteJob(task.remote(self._program, request["spec"]))
+            job = _RemoteJob(task.remote(self._sources, request["spec"]))
         except ValueError as error:
             self._emit(job=job_id, event="refused", why=_summarize(error))
             return

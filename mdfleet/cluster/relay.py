@@ -17,8 +17,8 @@ JobEvent = dict[str, Any]
 _RAY_VARIABLE_PREFIXES = ("RAY_", "PYTHONBREAKPOINT", "SPT_NOENV")
 
 
-def run(program: bytes, spec: Mapping[str, Any]) -> Iterator[JobEvent]:
-    """Start the zipped node program and pass on its events. However this worker ends, the program's input closes."""
+def run(sources: Mapping[str, bytes], spec: Mapping[str, Any]) -> Iterator[JobEvent]:
+    """Start the node program and pass on its events. However this worker ends, the program's input closes."""
     import psutil  # Ray comes with this package, and has put it on the worker's import path.
     import ray
 
@@ -28,20 +28,30 @@ def run(program: bytes, spec: Mapping[str, Any]) -> Iterator[JobEvent]:
         env["MDFLEET_RESOURCE_GPU"] = ",".join(map(str, ray.get_gpu_ids()))
     try:
         data_folder = _data_folder()
-        zip_file = data_folder / f"program-{hashlib.sha256(program).hexdigest()[:12]}.zip"
-        if not zip_file.exists():
-            _atomic_write(zip_file, program)
+        program = install(sources, data_folder)
     except OSError as error:
         yield {"event": "node_error", "why": str(error)}
         return
     psutil_folder = Path(psutil.__file__).parents[1]
-    argv = [sys.executable, "-I", "-S", str(zip_file), str(data_folder), str(psutil_folder)]
+    argv = [sys.executable, "-I", "-S", str(program), str(data_folder), str(psutil_folder)]
     with subprocess.Popen(argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as job:
         assert job.stdin and job.stdout
         job.stdin.write(json.dumps(spec).encode() + b"\n")
         job.stdin.flush()
         for line in job.stdout:
             yield json.loads(line)
+
+
+def install(sources: Mapping[str, bytes], data_folder: Path) -> Path:
+    """Write the program's missing files, and return its folder. Unlike a zip, a folder lets Python cache bytecode."""
+    digest = hashlib.sha256(repr(sources).encode()).hexdigest()
+    program = data_folder / f"program-{digest[:12]}"
+    for name, source in sources.items():
+        path = program / name
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            _atomic_write(path, source)
+    return program
 
 
 def receive(path: str, chunk: bytes | None, metadata: Mapping[str, Any] | None) -> None:

@@ -16,8 +16,7 @@ from support.jobs import STUBBORN
 @pytest.fixture
 def start_job(fleet, tmp_path):
     """Starts the program with one command, and sends it the commit that it asks for."""
-    zip_file = tmp_path / "program.zip"
-    zip_file.write_bytes(program.build_zip())
+    data_folder = tmp_path.resolve() / "node"
     libraries = tmp_path / "libraries"
     libraries.mkdir()
     (libraries / "psutil").symlink_to(Path(psutil.__file__).parent)
@@ -31,7 +30,8 @@ def start_job(fleet, tmp_path):
             "setup": None,
             "commands": [{"is_setup": False, "argv": ["sh", "-c", script], "timeout": 60, "env": {}}],
         }
-        argv = [sys.executable, "-I", "-S", zip_file, tmp_path.resolve() / "node", libraries]
+        installed = relay.install(program.read_sources(), data_folder)
+        argv = [sys.executable, "-I", "-S", installed, data_folder, libraries]
         env = {"PATH": os.environ["PATH"]}
         job = subprocess.Popen(argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
         print(json.dumps(spec), file=job.stdin)
@@ -61,3 +61,14 @@ def test_closing_its_input_ends_every_process_and_gives_no_result(fleet, start_j
 
     assert set(events) <= {"began", "output"}
     assert not fleet.processes()
+
+
+def test_its_bytecode_is_cached_and_a_deleted_file_is_installed_again(start_job, tmp_path):
+    with start_job("true") as job:
+        job.stdout.read()
+    [source] = tmp_path.glob("node/program-*/mdfleet/system/process.py")
+    [bytecode] = source.parent.glob("__pycache__/process.*.pyc")
+    source.unlink()
+
+    relay.install(program.read_sources(), tmp_path / "node")
+    assert source.exists() and bytecode.exists()

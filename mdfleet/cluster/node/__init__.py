@@ -1,1 +1,1 @@
-"""The program that runs one job on a node. `cluster/program.py` packs it, and says what it may import."""
+"""The program that runs one job on a node. `cluster/program.py` collects its source, and says what it may import."""
