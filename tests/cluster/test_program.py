@@ -21,13 +21,13 @@ def start_job(fleet, tmp_path):
     libraries.mkdir()
     (libraries / "psutil").symlink_to(Path(psutil.__file__).parent)
 
-    def start(script):
+    def start(script, setup=None):
         spec = {
             "repository": "repo",
             "commit": fleet.git("rev-parse", "HEAD"),
             "copies": {},
             "env": {"OUT": str(fleet.out)},
-            "setup": None,
+            "setup": setup,
             "commands": [{"is_setup": False, "argv": ["sh", "-c", script], "timeout": 60, "env": {}}],
         }
         installed = relay.install(program.read_sources(), data_folder)
@@ -61,6 +61,17 @@ def test_closing_its_input_ends_every_process_and_gives_no_result(fleet, start_j
 
     assert set(events) <= {"began", "output"}
     assert not fleet.processes()
+
+
+def test_a_setup_that_a_shutdown_cuts_short_is_not_cached_though_it_exits_with_0(start_job, tmp_path):
+    setup = {"is_setup": True, "argv": ["sh", "-c", "touch half-done; kill $PPID"], "timeout": 60, "stamp": "inputs"}
+    with start_job("true", setup) as job:
+        events = [json.loads(line)["event"] for line in job.stdout]
+        job.wait()
+
+    assert events == ["began"]
+    assert (tmp_path / "node/repo/1/work/half-done").exists()
+    assert not (tmp_path / "node/repo/1/setup.json").exists()
 
 
 def test_its_bytecode_is_cached_and_a_deleted_file_is_installed_again(start_job, tmp_path):

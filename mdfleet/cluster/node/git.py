@@ -36,6 +36,7 @@ class NodeGit:
             self._env["GIT_WORK_TREE"] = str(work_tree)
 
     def __call__(self, *args: str) -> str:
+        channel.raise_if_cancelled()  # A cancelled job must not go on to cache a `setup` that was cut short.
         argv = ["git"]
         for setting in _CONFIG:
             argv += ["-c", setting]
