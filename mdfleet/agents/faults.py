@@ -1,4 +1,4 @@
-"""Classifies the error messages that programs pass on from a model's provider. A tool's output is never classified."""
+"""Classifies the error messages that programs pass on from a model's provider, as opposed to a tool's output."""
 
 from __future__ import annotations
 

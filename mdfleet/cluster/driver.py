@@ -125,6 +125,7 @@ class RayDriver:
             self._jobs.pop(job_id, None)
 
     def _upload(self, request: Request) -> None:
+        """Send a file to a node in chunks. The metadata goes with the last chunk, or alone if there is no file."""
         receive = _pin_to_node(self._remote_receive, request["node"])
         destination = request["destination"]
         chunk = None
@@ -132,9 +133,9 @@ class RayDriver:
             if request["source"]:
                 with open(request["source"], "rb") as file:
                     chunk = file.read(_CHUNK_BYTES)
-                    while next_chunk := file.read(_CHUNK_BYTES):
+                    while len(chunk) == _CHUNK_BYTES:
                         ray.get(receive.remote(destination, chunk, None))
-                        chunk = next_chunk
+                        chunk = file.read(_CHUNK_BYTES)
             ray.get(receive.remote(destination, chunk, request["metadata"]))
         except exceptions.RayTaskError as error:
             self._emit(job=request["job"], event="node_error", why=_summarize(error))

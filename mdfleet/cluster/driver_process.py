@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 
 class DriverProcess:
-    """One life of the driver. Whatever the driver prints on stderr goes to the file `log`."""
+    """One driver process, from its start to its exit. Its stderr goes to the file `log`."""
 
     def __init__(self, address: str, log: Path) -> None:
         self._log = log

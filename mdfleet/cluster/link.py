@@ -47,7 +47,7 @@ class ClusterLink:
     def __init__(self, address: str, log: Path) -> None:
         """Whatever Ray prints goes to the file `log`."""
         self.address = address
-        self.down_since: float | None = time.monotonic()
+        self.down_since: float | None = time.monotonic()  # This is None while the link is up.
         self._log = log
         self._status = ClusterStatus(address)
         self._quarantines: dict[str, _Quarantine] = {}
@@ -85,7 +85,7 @@ class ClusterLink:
 
     @contextlib.contextmanager
     def request(self, action: str, **details: object) -> Iterator[Ticket]:
-        """Send the driver a new request. Leaving the block cancels whatever of it still runs."""
+        """Send the driver a new request. Leaving the block cancels the request, if it is still running."""
         with self._lock:
             ticket = Ticket(next(self._ticket_ids))
             self._tickets[ticket.id] = ticket

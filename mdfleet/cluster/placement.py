@@ -28,7 +28,7 @@ class Placement:
         self._waiting_since: float | None = None
         # Nodes that could not start the job are tried again after their quarantine, but do not restart the wait.
         self.failed_on: set[str] = set()
-        # Nodes that lost the job are tried again only if there is no other node.
+        # Nodes that lost the job, or seem to lack its tools, are tried again only if there is no other node.
         self.lost_on: set[str] = set()
 
     def has_untried_node(self, status: ClusterStatus) -> bool:

@@ -45,14 +45,12 @@ class Downloader:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._requests = 0
         files.remove(folder)
         folder.mkdir()
 
     def fetch(self, **request: object) -> Download:
         """Send a request that `JobInputs.find` understands, and wait for the answer."""
-        self._requests += 1
-        path = self._folder / f"{time.time_ns()}-{self._requests}"
+        path = self._folder / os.urandom(8).hex()
         emit("request", destination=str(path), **request)
         metadata_file = path.with_suffix(".json")  # This file is written last.
         while not metadata_file.exists():

@@ -23,7 +23,7 @@ def run(command: Mapping[str, Any], cwd: Path, env: Mapping[str, str], registry:
     def on_poll(_: process.RunningProcess) -> bool:
         channel.raise_if_cancelled()
         output.flush()
-        return False
+        return False  # A cancelled job stops the command by raising.
 
     channel.raise_if_cancelled()
     channel.emit("began", is_setup=command["is_setup"])

@@ -29,7 +29,7 @@ class NodeJob:
         changes_after_setup = None
         for check in commands:
             env = {**self._env, **check["env"]}
-            # The last command may have changed tracked files, as a formatter does.
+            # The previous command may have changed tracked files, as a formatter does.
             if changes_after_setup is None or self._checkout.changes() != changes_after_setup:
                 if not self._prepare(env):
                     return
@@ -53,7 +53,7 @@ class NodeJob:
         return self._run_setup(env)
 
     def _reuse_last_setup(self) -> bool:
-        """If the last `setup` had the same inputs, keep only what it made, and return whether all that is there."""
+        """If the last `setup` had the same inputs, delete all but its files, and return whether they all exist."""
         setup = self._spec["setup"]
         record = files.read_json(self._slot.setup_record)
         if not setup or not setup["stamp"] or setup["stamp"] != record.get("stamp"):
