@@ -1,1 +1,1 @@
-"""Running checks and measurements on an exact commit, on this machine or on a cluster."""
+"""Runs checks and measurements on an exact commit, on this machine or on a cluster."""

@@ -16,15 +16,16 @@ class Check:
 
     command: str
     tasks: tuple[str, ...] = field(compare=False)
-    scope: str = ""  # a task's id, if the result may depend on which task it is run for
+    scope: str = ""  # This is the task's id if the result may depend on the task, so that no other task shares it.
 
     @classmethod
     def of_task(cls, command: str, task_id: str) -> Check:
-        """A task's own check, or its lane's. It is never shared, since its script may read `$MDFLEET_TASK`."""
+        """A check from a task or its lane is never shared, because its script may read `$MDFLEET_TASK`."""
         return cls(command, (task_id,), scope=task_id)
 
     @classmethod
     def of_queue(cls, command: str, task_id: str) -> Check:
+        """The queue's check is shared between tasks, unless the command mentions `MDFLEET_TASK`."""
         if "MDFLEET_TASK" in command:
             return cls.of_task(command, task_id)
         return cls(command, (task_id,))
@@ -34,7 +35,7 @@ class Check:
 class Failure:
     check: Check
     ended: ProcessResult
-    in_setup: bool = False  # `setup` failed, so the check never ran
+    in_setup: bool = False  # If this is set, `setup` failed and the check never ran.
 
     @property
     def subject(self) -> str:
@@ -44,13 +45,13 @@ class Failure:
 
 
 def own_checks(task_file: TaskFile, resolved: ResolvedSettings) -> list[Check]:
-    """The task's and its lane's checks: both those that were set when it started, and those that are set now."""
+    """Return the checks of a task and its lane, both as they were when the task started and as they are."""
     commands = dict.fromkeys([*task_file.record.claim.checks, *resolved.checks])
     return [Check.of_task(command, task_file.id) for command in commands]
 
 
 def queue_checks(task_file: TaskFile, resolved: ResolvedSettings) -> list[Check]:
-    """The queue's check, as it was when the task started and as it is now, unless the task has the same command."""
+    """Return the queue's check, as it was when the task started and as it is, unless the task has the same command."""
     commands = dict.fromkeys([task_file.record.claim.queue_check, resolved.settings.check])
     own = {check.command for check in own_checks(task_file, resolved)}
     return [Check.of_queue(command, task_file.id) for command in commands if command and command not in own]

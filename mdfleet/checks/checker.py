@@ -1,4 +1,4 @@
-"""Running checks on an exact commit, through the runner that the settings name."""
+"""Runs checks on an exact commit, through the runner that the settings name."""
 
 from __future__ import annotations
 
@@ -43,21 +43,21 @@ class Checker:
         self.needs: Needs = {}
         self.passed: dict[tuple[str, Check], ProcessResult] = {}
         self.failed: Counter[tuple[str, Check]] = Counter()
-        self.leaks: tuple[str, ...] = ()  # those of the job that ran last; see `JobResult`
+        self.leaks: tuple[str, ...] = ()  # The `JobResult.leaks` of the last checks that ran.
 
     def forget(self, keep: str) -> None:
         """Drop every result except the passes of the commit `keep`."""
-        self.passed = {(commit, check): ended for (commit, check), ended in self.passed.items() if commit == keep}
+        self.passed = {(commit, check): result for (commit, check), result in self.passed.items() if commit == keep}
         self.failed.clear()
 
     def first_failure(
         self, commit: str, checks: Sequence[Check], likely: Iterable[ChecksOnCommit] = ()
     ) -> Failure | None:
-        """Run the checks in order, and return the first that fails. For `likely`, see `run`."""
+        """Run the checks in order, and return the first that fails. `likely` is what may be asked next; see `run`."""
         due = self._due(commit, checks)
         if not due:
             return None
-        result = self.run(self._job(commit, due), self._jobs(likely))
+        result = self.run(self._job(commit, due), self._likely_jobs(likely))
         self.leaks = result.leaks
         for (check, tasks), ended in zip(due.items(), result.ends, strict=False):
             if not ended.ok:
@@ -77,7 +77,7 @@ class Checker:
                 return failure
 
     def run(self, job: Job, likely: Iterable[Job] = ()) -> JobResult:
-        """Run a job. Within `speculating`, the `likely` next jobs are started too if the runner has room."""
+        """Run a job. Within `speculating`, the `likely` next jobs are started too if there is spare capacity."""
         return self._speculation.run(self._runner(), job, likely)
 
     @contextlib.contextmanager
@@ -98,7 +98,7 @@ class Checker:
         worktree.delete_slot()
 
     def _due(self, commit: str, checks: Sequence[Check]) -> dict[Check, tuple[str, ...]]:
-        """The checks that the commit has yet to pass, each with all the tasks that ask for it."""
+        """Return the checks that the commit has yet to pass, each with all the tasks that ask for it."""
         tasks: dict[Check, tuple[str, ...]] = {}
         for check in checks:
             if (commit, check) not in self.passed:
@@ -109,8 +109,8 @@ class Checker:
         commands = tuple(JobCommand("check", check.command, tasks) for check, tasks in due.items())
         return Job(commit, commands, self.env, self.needs)
 
-    def _jobs(self, wanted: Iterable[ChecksOnCommit]) -> Iterator[Job]:
-        for commit, checks in wanted:
+    def _likely_jobs(self, likely: Iterable[ChecksOnCommit]) -> Iterator[Job]:
+        for commit, checks in likely:
             due = self._due(commit, checks)
             if due:
                 yield self._job(commit, due)
@@ -140,6 +140,7 @@ class CheckerPool:
 
     @contextlib.contextmanager
     def borrow(self) -> Iterator[Checker]:
+        """Yield the first checker that no other thread or process is using."""
         for number in itertools.count(1):
             lock = Lock(self._locks / str(number))
             if lock.try_acquire():

@@ -1,4 +1,4 @@
-"""Running the repository's `pre-commit` and `commit-msg` hooks on a task's commit, as `git commit` would."""
+"""Runs the repository's `pre-commit` and `commit-msg` hooks on a task's commit, as `git commit` would."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from mdfleet.system import files
 from mdfleet.system.process import ProcessResult
 
 NAMES = ("pre-commit", "commit-msg")
-_TRIES = 3  # a formatter fails while it still finds something to fix
+_MAX_PRE_COMMIT_RUNS = 3  # A formatter fails for as long as it finds something to fix.
 
 
 @dataclass(frozen=True)
@@ -30,20 +30,20 @@ class Accepted:
 
 @dataclass(frozen=True)
 class Refused:
-    by: str  # a hook's name, or "setup"
+    by: str  # The hook's name, or "setup".
     ended: ProcessResult
 
 
 def installed(repo: Repository) -> list[str]:
-    """The hooks that a commit in the user's checkout would run."""
-    folder = _folder(repo.root)
+    """Return the hooks that a commit in the user's checkout would run."""
+    folder = _hooks_folder(repo.root)
     configured = Git(repo.root).maybe("config", "--get-regexp", r"^hook\..*\.event$") or ""
     events = configured.split()
     return [name for name in NAMES if name in events or _is_hook(folder, name)]
 
 
 def skipped_warning(repo: Repository) -> str | None:
-    """The warning for a queue in which `hooks` is not set, if the repository has hooks."""
+    """Return the warning for a queue in which `hooks` is not set, if the repository has hooks."""
     names = installed(repo)
     if not names:
         return None
@@ -51,64 +51,63 @@ def skipped_warning(repo: Repository) -> str | None:
 
 
 def run(worktree: Worktree, shell: Shell, commit: str, message: str) -> Accepted | Refused:
-    """The worktree must hold the commit, and `setup` must have run in it."""
+    """Run both hooks. The worktree must hold the commit, and `setup` must have run in it."""
     git = worktree.git
     paths = [change.path for change in worktree.repo.changes(f"{commit}^", commit)]
     git("reset", "--quiet", "--soft", f"{commit}^")
-    _take_fixes(git, [])  # undo what `setup` rewrote, which would otherwise pass for a hook's fix
-    hook = _runner(worktree, shell)
+    tree = _take_fixes(git, [])  # This undoes the edits of `setup`, which would otherwise pass for a hook's fixes.
+    run_hook = _hook_runner(worktree, shell)
 
-    tree = git("write-tree")
-    for _ in range(_TRIES):
-        ended = hook("pre-commit")
-        before = tree
+    for _ in range(_MAX_PRE_COMMIT_RUNS):
+        result = run_hook("pre-commit")
+        previous_tree = tree
         tree = _take_fixes(git, paths)
-        if ended.ok or tree == before:
+        if result.ok or tree == previous_tree:
             break
-    if not ended.ok:
-        return Refused("pre-commit", ended)
+    if not result.ok:
+        return Refused("pre-commit", result)
 
-    file = Path(worktree.slot.admin, "COMMIT_EDITMSG")
-    files.atomic_write(file, message, durable=False)
-    ended = hook("commit-msg", str(file))
-    if not ended.ok:
-        return Refused("commit-msg", ended)
-    return Accepted(tree, files.read_text(file))
+    message_file = Path(worktree.slot.admin, "COMMIT_EDITMSG")
+    files.atomic_write(message_file, message, durable=False)
+    result = run_hook("commit-msg", str(message_file))
+    if not result.ok:
+        return Refused("commit-msg", result)
+    return Accepted(tree, files.read_text(message_file))
 
 
-def _runner(worktree: Worktree, shell: Shell) -> Callable[..., ProcessResult]:
-    """A function that runs a hook by its name. A hook that is not installed passes."""
-    folder = _own_folder(worktree)
+def _hook_runner(worktree: Worktree, shell: Shell) -> Callable[..., ProcessResult]:
+    """Return a function that runs a hook by its name. A hook that is not installed passes."""
+    folder = _install_hooks_folder(worktree)
     names = installed(worktree.repo)
     env = {"GIT_INDEX_FILE": f"{worktree.slot.admin}/index", "GIT_EDITOR": ":", **worktree.repo.missing_identity()}
     shell = replace(shell, env={**shell.env, **env}, runs_hooks=True)
 
-    def hook(name: str, *args: str) -> ProcessResult:
+    def run_hook(name: str, *args: str) -> ProcessResult:
         if name not in names:
             return ProcessResult(0, 0.0, "")
-        return shell.run(
-            "hook", shlex.join(["git", "-c", f"core.hooksPath={folder}", "hook", "run", name, "--", *args])
-        )
+        argv = ["git", "-c", f"core.hooksPath={folder}", "hook", "run", name, "--", *args]
+        return shell.run("hook", shlex.join(argv))
 
-    return hook
+    return run_hook
 
 
-def _own_folder(worktree: Worktree) -> Path:
-    """The folder of hooks for this worktree. If the hooks are among the project's files, missing ones are copied in.
+def _install_hooks_folder(worktree: Worktree) -> Path:
+    """Return the worktree's hooks folder. If that is among the project's files, copy in the hooks that it lacks.
 
-    husky generates some of them, a person may never have committed theirs, and the work may have deleted one.
+    A hook may be missing because husky generated it, the user never committed it, or the task deleted it.
     """
     root = worktree.repo.root
-    source = _folder(root)
+    source = _hooks_folder(root)
     if root not in source.parents or source.is_relative_to(worktree.repo.common_dir):
         return source
-    top = source.parent if _is_huskys(source) else source
+    top = source.parent if _is_husky_stubs(source) else source
     for folder, _, names in os.walk(top):
-        for file in (Path(folder, name) for name in names):
-            twin = worktree.path / file.relative_to(root)
-            if not os.path.lexists(twin) and twin.resolve().is_relative_to(worktree.path):
-                twin.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file, twin, follow_symlinks=False)
+        for name in names:
+            original = Path(folder, name)
+            copy = worktree.path / original.relative_to(root)
+            if not os.path.lexists(copy) and copy.resolve().is_relative_to(worktree.path):
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(original, copy, follow_symlinks=False)
     return worktree.path / source.relative_to(root)
 
 
@@ -116,22 +115,21 @@ def _take_fixes(git: Git, paths: list[str]) -> str:
     """Stage a hook's edits to the work's own `paths`, undo its unstaged edits to others, and return the tree."""
     edited = set(git.fields("diff-files", "-z", "--name-only"))
     if edited:
-        fixed = nul_separated(edited.intersection(paths))
-        git("update-index", "--remove", "-z", "--stdin", stdin=fixed)
+        git("update-index", "--remove", "-z", "--stdin", stdin=nul_separated(edited.intersection(paths)))
         git("checkout-index", "--force", "-u", "-z", "--stdin", stdin=nul_separated(edited.difference(paths)))
     return git("write-tree")
 
 
-def _folder(checkout: Path) -> Path:
+def _hooks_folder(checkout: Path) -> Path:
     return Path(Git(checkout)("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
 
 
 def _is_hook(folder: Path, name: str) -> bool:
     if not shutil.which(folder / name):
         return False
-    return not _is_huskys(folder) or (folder.parent / name).exists()
+    return not _is_husky_stubs(folder) or (folder.parent / name).exists()
 
 
-def _is_huskys(folder: Path) -> bool:
-    """husky generates a folder with a stub for every hook, which runs the one in the folder above."""
+def _is_husky_stubs(folder: Path) -> bool:
+    """husky generates a folder with a stub for every hook. A stub runs the real hook in the folder above."""
     return folder.parts[-2:] == (".husky", "_")

@@ -1,4 +1,4 @@
-"""Running jobs on this machine, one at a time, in a worktree that no agent has used."""
+"""Runs jobs on this machine, one at a time, in a worktree that no agent has used."""
 
 from __future__ import annotations
 
@@ -25,10 +25,10 @@ class LocalRunner:
     layout: Layout
     settings: Settings
     worktree: Worktree
-    registry: Path | None = None  # see `executor_for`
+    registry: Path | None = None  # See `executor_for`.
 
-    def room(self, needs: Needs) -> int:
-        return 0  # the agents need this machine too
+    def spare_capacity(self, needs: Needs) -> int:
+        return 0  # Jobs are never started early, because the agents need this machine too.
 
     def run(self, job: Job, should_stop: Callable[[], bool]) -> JobResult:
         units = self.settings.resources
@@ -67,22 +67,22 @@ class LocalRunner:
         return prepare_worktree(self.worktree, self.settings, shell, strict=True)
 
     def _run_commands(self, job: Job, shell: Shell) -> JobResult:
-        ends: list[ProcessResult] = []
+        results: list[ProcessResult] = []
         leaks: list[str] = []
         on_line = None
         if job.listener:
             job.listener.begin()
             on_line = job.listener.on_line
         for command in job.commands:
-            # The last command may have been a formatter, and each must see the commit as it is.
-            if not ends or self.worktree.modified():
+            # The previous command may have been a formatter, and each command must see the commit unchanged.
+            if not results or self.worktree.modified():
                 prepared = self._check_out(job.commit, replace(shell, tasks=command.tasks))
                 if prepared.failed_setup:
                     return JobResult((prepared.failed_setup,), in_setup=True)
-            its_shell = replace(prepared.shell, tasks=command.tasks, timeout=command.timeout or shell.timeout)
-            ended = its_shell.run(command.label, command.text, on_line)
-            ends.append(ended)
+            command_shell = replace(prepared.shell, tasks=command.tasks, timeout=command.timeout or shell.timeout)
+            result = command_shell.run(command.label, command.text, on_line)
+            results.append(result)
             leaks += prepared.isolation.leaks([self.settings.setup or "", command.text])
-            if not ended.ok:
+            if not result.ok:
                 break
-        return JobResult(tuple(ends), leaks=tuple(dict.fromkeys(leaks)))
+        return JobResult(tuple(results), leaks=tuple(dict.fromkeys(leaks)))

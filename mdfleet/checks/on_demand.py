@@ -1,4 +1,4 @@
-"""`mdfleet check`: running a task's checks on its work so far, because its agent asked. Landing checks again anyway."""
+"""Answers `mdfleet check`, by running a task's checks on its work so far. Landing runs them again in any case."""
 
 from __future__ import annotations
 
@@ -24,9 +24,9 @@ from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
 
-_PURPOSE = "rehearsal"  # names the worktrees on disk
-_KEPT_WORKTREES = 2  # so that the next request need not run `setup`
-_MAX_OUTPUT = 16 * 1024 * 1024
+_PURPOSE = "rehearsal"  # The worktrees' names on disk are derived from this word.
+_KEPT_WORKTREES = 2  # These are kept so that the next request need not run `setup`.
+_MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 
 
 class OnDemandChecks:
@@ -41,7 +41,7 @@ class OnDemandChecks:
         self._closed = False
 
     def serve(self) -> bool:
-        """Start the checks that have been asked for. Returns whether the agent is waiting for any."""
+        """Start the checks that have been asked for. Return whether the agent is waiting for any."""
         self._threads = [thread for thread in self._threads if thread.is_alive()]
         for request in CheckRequest.take(self._folder):
             name = f"check for {self._task_file.id}"
@@ -58,14 +58,14 @@ class OnDemandChecks:
     def _answer(self, request: CheckRequest) -> None:
         try:
             with request.output.open("x", encoding="utf-8", errors="replace", buffering=1) as output:
-                answer = self._run_checks(output, lambda: self._closed or request.withdrawn)
+                reply = self._run_checks(output, lambda: self._closed or request.withdrawn)
         except Stopped:
-            answer = CheckReply(False, "The checks were called off.")
-        except Exception as error:  # the agent must not be left waiting
+            reply = CheckReply(False, "The checks were called off.")
+        except Exception as error:  # The agent must get a reply, whatever went wrong.
             logger.debug("the checks for %s could not be run", self._task_file.id, exc_info=True)
             why = str(error) if isinstance(error, MdfleetError | OSError) else repr(error)
-            answer = CheckReply(False, f"The checks could not be run, which says nothing of your work: {why}")
-        request.reply(answer)
+            reply = CheckReply(False, f"The checks could not be run, which says nothing of your work: {why}")
+        request.reply(reply)
 
     def _run_checks(self, output: TextIO, should_stop: Callable[[], bool]) -> CheckReply:
         checks = all_checks(self._task_file, self._resolved)
@@ -85,7 +85,7 @@ class OnDemandChecks:
             return CheckReply(True, f"{words.plural(len(checks), 'check')} passed in {seconds}.")
         failure = Failure(checks[len(result.ends) - 1], result.last, result.in_setup)
         text = f"{failure.subject} {failure.ended}."
-        if result.in_setup:  # the agent has not seen the output of `setup`
+        if result.in_setup:  # The agent has not seen the output of `setup`.
             text = f"{words.tail(result.last.tail)}\n{text}"
         return CheckReply(False, text)
 
@@ -119,8 +119,8 @@ class _OutputFile:
     def on_line(self, line: str, stderr: bool) -> None:
         with contextlib.suppress(OSError):
             written = self._output.tell()
-            if written >= _MAX_OUTPUT:
+            if written >= _MAX_OUTPUT_BYTES:
                 return
-            if written + len(line.encode()) + 1 >= _MAX_OUTPUT:
+            if written + len(line.encode()) + 1 >= _MAX_OUTPUT_BYTES:
                 line += "\nmdfleet: the rest is left out."
             self._output.write(f"{line}\n")

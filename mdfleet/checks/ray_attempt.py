@@ -59,7 +59,7 @@ class RayAttempt:
         self._tail = ""
 
     def run(self, spec: Mapping[str, Any], should_stop: Callable[[], bool]) -> JobResult:
-        """Raise RetryJob if the attempt gives no result."""
+        """Submit the job and follow it to its end. Raise RetryJob if the attempt gives no result."""
         avoided = sorted(self._placement.nodes_to_avoid(self._link.status))
         with self._link.request("start", spec=spec, needs=self._job.needs, avoid=avoided) as ticket:
             for event in self._events(ticket, avoided, should_stop):

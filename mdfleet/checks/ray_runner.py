@@ -39,7 +39,7 @@ class RayRunner:
     settings: Settings
     repo: Repository
 
-    def room(self, needs: Needs) -> int:
+    def spare_capacity(self, needs: Needs) -> int:
         status = self._link().status
         return status.capacity(self.settings.ray.reserved(needs)) - status.running - status.waiting
 

@@ -1,4 +1,4 @@
-"""What runs checks and measurements: this machine, or a cluster. `tests/cluster/test_contract.py` tests both."""
+"""The interface of the local runner and the Ray runner. `tests/cluster/test_contract.py` tests both against it."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ class Listener(Protocol):
 
 @dataclass(frozen=True)
 class JobCommand:
-    label: str  # shown beside it in the log
+    label: str  # The log shows this word beside the command.
     text: str
-    tasks: tuple[str, ...]  # in whose logs it appears; the first gets its output, and is $MDFLEET_TASK
-    timeout: float | None = None  # None means `check_timeout`
+    tasks: tuple[str, ...]  # All their logs show the command. The first task gets the output, and is $MDFLEET_TASK.
+    timeout: float | None = None  # None means `check_timeout`.
 
 
 @dataclass(frozen=True)
@@ -41,9 +41,9 @@ class Job:
 
 @dataclass(frozen=True)
 class JobResult:
-    ends: tuple[ProcessResult, ...]  # one for each command that ran, or only for `setup` if that failed
+    ends: tuple[ProcessResult, ...]  # The result of each command that ran, or only that of a failed `setup`.
     in_setup: bool = False
-    leaks: tuple[str, ...] = ()  # ways in which the commands may have read the user's checkout instead of the commit
+    leaks: tuple[str, ...] = ()  # Ways in which the commands may have read the user's checkout instead of the commit.
 
     @property
     def last(self) -> ProcessResult:
@@ -52,7 +52,7 @@ class JobResult:
 
 class Runner(Protocol):
     def run(self, job: Job, should_stop: Callable[[], bool]) -> JobResult:
-        """Wait for what the job needs, and run it. Raises Stopped, or Unavailable if it cannot be run now."""
+        """Wait for what the job needs, and run it. Raise Stopped if told to stop, or Unavailable if it cannot run."""
 
-    def room(self, needs: Needs) -> int:
-        """How many more jobs with these needs could start right now. Calls of `run` may overlap only up to that."""
+    def spare_capacity(self, needs: Needs) -> int:
+        """Return how many more jobs with these needs could start at once. Only that many calls of `run` may overlap."""

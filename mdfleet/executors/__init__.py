@@ -1,1 +1,1 @@
-"""Starting the processes of a task: its agent, `setup`, checks, hooks and `after_land`."""
+"""Starts the processes of a task: its agent, `setup`, checks, hooks and `after_land`."""

@@ -1,4 +1,4 @@
-"""The environment that agents and commands are given."""
+"""Builds the environment variables of agents and of the user's commands."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from mdfleet.errors import MdfleetError
 from mdfleet.git.command import REPOSITORY_VARIABLES
 from mdfleet.system import files
 
-SUPERVISOR_MARK = "MDFLEET_SUPERVISOR"  # carried by the supervisor's own git commands, and by nothing else
+SUPERVISOR_MARK = "MDFLEET_SUPERVISOR"  # Only the supervisor's own git commands have this variable.
 # With one of these set, a program bills the key instead of the subscription that its user logged in to.
 BILLING_KEYS = (
     "ANTHROPIC_API_KEY",
@@ -27,32 +27,35 @@ BILLING_KEYS = (
     "OPENAI_API_KEY",
     "OPENROUTER_API_KEY",
 )
-# Coding agents set these for their children. They are dropped in case mdfleet was started from one.
-_INHERITED_MARKS = re.compile(
+# Coding agents set these variables for their children. They are dropped in case an agent started mdfleet.
+_PARENT_AGENT_VARIABLES = re.compile(
     r"CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SESSION_ID|MESSAGING_.*)|CODEX_(SANDBOX.*|THREAD_ID)|GEMINI_CLI"
 )
-_OFF_IN_GIT = (
-    # An agent's own commits never land. A passphrase prompt would only tempt it to change the user's config.
+_DISABLED_GIT_SETTINGS = (
+    # An agent's own commits never land. A passphrase prompt would only tempt the agent to change the user's config.
     "commit.gpgsign",
-    # If this were killed along with its agent, its lock would silently stop all maintenance of the repository.
+    # If git's maintenance were killed along with the agent, the lock left behind would stop all later maintenance.
     "maintenance.auto",
-    # Together with a split index, this makes recent versions of git write an index that reads as empty.
+    # Together with a split index, this setting makes recent versions of git write an index that reads as empty.
     "index.skipHash",
 )
-_OURS = re.compile(r"MDFLEET_(QUEUE|RUN|TASK|PORT|MODEL|STAGE|BRANCH|COMMIT|TOKEN|SUPERVISOR|TRIAL|SEED|STEP)|OLDPWD")
+_NEVER_INHERITED = re.compile(
+    r"MDFLEET_(QUEUE|RUN|TASK|PORT|MODEL|STAGE|BRANCH|COMMIT|TOKEN|SUPERVISOR|TRIAL|SEED|STEP)|OLDPWD"
+)
+_VARIABLE = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{(\w+)\})")
 
 
 def inheritable() -> dict[str, str]:
-    """mdfleet's own environment, without the variables that tie it to one repository or run."""
+    """Return mdfleet's own environment, without the variables that tie it to one repository or run."""
     return {
         name: value
         for name, value in os.environ.items()
-        if name not in REPOSITORY_VARIABLES and not _OURS.fullmatch(name)
+        if name not in REPOSITORY_VARIABLES and not _NEVER_INHERITED.fullmatch(name)
     }
 
 
 def for_commands(layout: Layout) -> dict[str, str]:
-    """For `setup`, checks and `after_land`.
+    """Return the environment for `setup`, checks and `after_land`.
 
     The secrets of `[notify]` are left out. With them, code that an agent wrote could answer the agent's questions.
     """
@@ -61,22 +64,24 @@ def for_commands(layout: Layout) -> dict[str, str]:
     return {name: value for name, value in inheritable().items() if name not in secrets}
 
 
-def for_agent(layout: Layout, named: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
-    """`named` holds the variables that the settings name. A billing key reaches an agent only if it is among them."""
+def for_agent(layout: Layout, configured: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
+    """Return an agent's environment. It has a billing key only if the key is among the `configured` variables."""
     inherited = {
         name: value
         for name, value in for_commands(layout).items()
-        if name not in BILLING_KEYS and not _INHERITED_MARKS.fullmatch(name)
+        if name not in BILLING_KEYS and not _PARENT_AGENT_VARIABLES.fullmatch(name)
     }
-    env = {**defaults, **inherited, **expand(named), "MDFLEET_HOME": str(layout.home)}
+    env = {**defaults, **inherited, **expand(configured), "MDFLEET_HOME": str(layout.home)}
     env["PATH"] = os.pathsep.join([str(launcher(layout).parent), env.get("PATH", os.defpath)])
     count = int(env.get("GIT_CONFIG_COUNT") or 0)
-    for number, key in enumerate(_OFF_IN_GIT, count):
-        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": "false"}
-    return env | {"GIT_CONFIG_COUNT": str(count + len(_OFF_IN_GIT))}
+    for number, key in enumerate(_DISABLED_GIT_SETTINGS, start=count):
+        env[f"GIT_CONFIG_KEY_{number}"] = key
+        env[f"GIT_CONFIG_VALUE_{number}"] = "false"
+    env["GIT_CONFIG_COUNT"] = str(count + len(_DISABLED_GIT_SETTINGS))
+    return env
 
 
-def expand(named: Mapping[str, str]) -> dict[str, str]:
+def expand(variables: Mapping[str, str]) -> dict[str, str]:
     """Replace `$NAME`, `${NAME}` and a leading `~` in each value. `$$` stands for a dollar sign."""
 
     def lookup(match: re.Match[str]) -> str:
@@ -87,18 +92,18 @@ def expand(named: Mapping[str, str]) -> dict[str, str]:
             raise MdfleetError(f"the settings use ${name}, which is not set", "Export it before `mdfleet run`.")
         return os.environ[name]
 
-    variable = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{(\w+)\})")
-    return {name: variable.sub(lookup, os.path.expanduser(value)) for name, value in named.items()}
+    return {name: _VARIABLE.sub(lookup, os.path.expanduser(value)) for name, value in variables.items()}
 
 
 def launcher(layout: Layout) -> Path:
-    """A script that runs this mdfleet, alone in its folder. Putting mdfleet's own `bin/` on an agent's PATH instead
-    would shadow the project's Python.
+    """Write a script that runs this mdfleet, and return its path.
+
+    The script has a folder to itself, because mdfleet's own `bin/` on an agent's PATH would hide the project's Python.
     """
     path = layout.state_dir / "bin" / "mdfleet"
     folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    search = os.pathsep.join(os.path.abspath(folder) for folder in folders if folder)
-    script = f'#!/bin/sh\nPYTHONPATH={shlex.quote(search)} exec {shlex.quote(sys.executable)} -P -m mdfleet "$@"\n'
+    python_path = os.pathsep.join(os.path.abspath(folder) for folder in folders if folder)
+    script = f'#!/bin/sh\nPYTHONPATH={shlex.quote(python_path)} exec {shlex.quote(sys.executable)} -P -m mdfleet "$@"\n'
     if files.read_text(path) != script:
         path.parent.mkdir(parents=True, exist_ok=True)
         files.atomic_write(path, script, mode=0o755)

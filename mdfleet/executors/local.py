@@ -1,4 +1,4 @@
-"""Starting processes directly on this machine, with the user's own rights."""
+"""Starts processes directly on this machine, with the user's own rights."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mdfleet.system.process import ProcessResult, RunningProcess
 
 @dataclass(frozen=True)
 class LocalExecutor:
-    registry: Path  # the folder in which running processes are listed, so that orphans can be found after a crash
+    registry: Path  # Running processes are listed in this folder, so that orphans can be found after a crash.
 
     def run(self, spec: ProcessSpec, on_line: OnLine, should_stop: Callable[[RunningProcess], bool]) -> ProcessResult:
         return process.run(

@@ -1,4 +1,4 @@
-"""Making a worktree ready for commands: `copy`, `link`, an environment of its own, and `setup`."""
+"""Prepares a worktree for commands: applies `copy` and `link`, isolates its environment, and runs `setup`."""
 
 from __future__ import annotations
 
@@ -14,17 +14,18 @@ from mdfleet.system.process import ProcessResult
 
 @dataclass(frozen=True)
 class PreparedWorktree:
-    shell: Shell  # runs commands in the worktree's own environment
+    shell: Shell  # This shell runs commands in the worktree's own environment.
     isolation: Isolation
     failed_setup: ProcessResult | None
 
 
 def prepare_worktree(worktree: Worktree, settings: Settings, shell: Shell, strict: bool) -> PreparedWorktree:
-    """For `strict`, see `provision`."""
+    """Prepare the worktree, and run `setup` in `shell` if that is needed. `provision` explains `strict`."""
     isolation = Isolation(worktree, settings)
     shell = replace(shell, isolation=isolation)
     if not isolation.overlays.are_current:
-        worktree.update_slot(stamp="")  # `setup` must run again, since what it installed goes with the old overlay
+        # `setup` must run again, because the packages that it installed are deleted along with the old overlay.
+        worktree.update_slot(stamp="")
 
     def run_setup(command: str) -> ProcessResult:
         isolation.overlays.make(before_setup=True)

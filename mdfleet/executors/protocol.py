@@ -1,4 +1,4 @@
-"""The one way in which a task's processes are started: its agent, `setup`, checks, hooks and `after_land`."""
+"""The interface through which all of a task's processes are started."""
 
 from __future__ import annotations
 
@@ -10,21 +10,21 @@ from typing import Protocol
 
 from mdfleet.system.process import ProcessResult, RunningProcess
 
-OnLine = Callable[[str, bool], None]  # gets a line of output, and whether it came from stderr
+OnLine = Callable[[str, bool], None]  # The arguments are a line of output, and whether it came from stderr.
 
 
 @dataclass(frozen=True)
 class ProcessSpec:
     argv: Sequence[str]
     cwd: Path
-    env: Mapping[str, str]  # the whole environment
+    env: Mapping[str, str]  # This is the whole environment, so nothing else is inherited.
     timeout: float = math.inf
     stdin: str = ""
 
 
 class Executor(Protocol):
     def run(self, spec: ProcessSpec, on_line: OnLine, should_stop: Callable[[RunningProcess], bool]) -> ProcessResult:
-        """Run a process to its end, and end everything that it started. `should_stop` is asked a few times a second."""
+        """Run a process to its end, and end everything that it started. `should_stop` is polled meanwhile."""
 
     def run_in_terminal(self, spec: ProcessSpec) -> None:
         """Run a process on the user's terminal, until the user leaves it."""

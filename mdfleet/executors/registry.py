@@ -1,4 +1,4 @@
-"""Choosing the executor that starts a task's processes."""
+"""Chooses the executor that starts a task's processes."""
 
 from __future__ import annotations
 
@@ -10,5 +10,5 @@ from mdfleet.executors.protocol import Executor
 
 
 def executor_for(layout: Layout, registry: Path | None = None) -> Executor:
-    """Commands other than the supervisor pass their own `registry`, since a new supervisor ends all that is in its."""
+    """A new supervisor ends every process in the default registry, so other commands pass a `registry` of their own."""
     return LocalExecutor(registry or layout.processes)

@@ -1,4 +1,4 @@
-"""Running the user's shell commands (`setup`, checks, hooks and `after_land`), with their output in the tasks' logs."""
+"""Runs the user's shell commands (`setup`, checks, hooks and `after_land`), with their output in the tasks' logs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from mdfleet.system.process import ProcessResult
 
 
 class Stopped(Exception):
-    """The work was called off, because the supervisor is stopping or the task was taken away."""
+    """The work was cancelled, because the supervisor is stopping or the task was taken away."""
 
 
 def argv(command: str) -> list[str]:
@@ -29,7 +29,7 @@ class CommandLog:
     """Logs one command for all the tasks that it is run for. Only the first task's log gets the output."""
 
     def __init__(self, layout: Layout, tasks: Sequence[str], label: str, command: str, tag: str = "") -> None:
-        """`tag` tells its lines apart from those of commands that run at the same time."""
+        """`tag` marks each line, so that commands that run at the same time can be told apart."""
         self._logs = [TaskLog(layout, task) for task in tasks]
         self._first_task = tasks[0]
         self._label = label
@@ -41,28 +41,30 @@ class CommandLog:
     def line(self, text: str) -> None:
         self._logs[0].write(text, self._tag)
 
-    def end(self, ended: ProcessResult) -> None:
-        result = f"passed in {words.duration(ended.seconds)}" if ended.ok else str(ended)
-        result += self._suffix
-        self._logs[0].write(result, self._label)
+    def end(self, result: ProcessResult) -> None:
+        summary = f"passed in {words.duration(result.seconds)}" if result.ok else str(result)
+        summary += self._suffix
+        self._logs[0].write(summary, self._label)
         for log in self._logs[1:]:
-            log.write(f"{result}; the output is in the log of {self._first_task}", self._label)
+            log.write(f"{summary}; the output is in the log of {self._first_task}", self._label)
 
 
 @dataclass(frozen=True)
 class Shell:
+    """Runs commands in one folder, on behalf of one or more tasks."""
+
     layout: Layout
     executor: Executor
-    tasks: Sequence[str]  # in whose logs commands appear; the first is $MDFLEET_TASK
+    tasks: Sequence[str]  # Commands appear in these tasks' logs. The first task is $MDFLEET_TASK.
     cwd: Path
-    env: Mapping[str, str]  # added to mdfleet's own environment
+    env: Mapping[str, str]  # These variables are added to mdfleet's own environment.
     timeout: float
     should_stop: Callable[[], bool]
-    isolation: Isolation | None = None  # set if `cwd` is a worktree
+    isolation: Isolation | None = None  # This is set if `cwd` is a worktree.
     runs_hooks: bool = False
 
     def run(self, label: str, command: str, listener: OnLine | None = None) -> ProcessResult:
-        """Raises Stopped if the command was ended because of `should_stop`."""
+        """Run a command, and pass its output to `listener` too. Raise Stopped if `should_stop` ends the command."""
         log = CommandLog(self.layout, self.tasks, label, command)
 
         def on_line(line: str, stderr: bool) -> None:
@@ -76,8 +78,8 @@ class Shell:
             env = self.isolation.variables(env, self.runs_hooks)
         env = {**env, "MDFLEET_TASK": self.tasks[0], **self.env}
         spec = ProcessSpec(argv(command), self.cwd, env, self.timeout)
-        ended = self.executor.run(spec, on_line, lambda _: self.should_stop())
-        if ended.stopped:
+        result = self.executor.run(spec, on_line, lambda _: self.should_stop())
+        if result.stopped:
             raise Stopped
-        log.end(ended)
-        return ended
+        log.end(result)
+        return result
