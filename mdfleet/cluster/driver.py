@@ -49,7 +49,7 @@ class RayDriver:
         self._output = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)  # Whatever Ray prints must not be mixed with the events.
         self._output_lock = threading.Lock()
-        self._program = program.build_zip()
+        self._sources = program.read_sources()
         self._jobs: dict[int, _RemoteJob] = {}
         cloudpickle.register_pickle_by_value(relay)
         self._remote_run: Any = ray.remote(relay.run)
@@ -100,7 +100,7 @@ class RayDriver:
         job_id = request["job"]
         try:
             task = self._remote_run.options(**_task_options(request))
-            job = _RemoteJob(task.remote(self._program, request["spec"]))
+            job = _RemoteJob(task.remote(self._sources, request["spec"]))
         except ValueError as error:
             self._emit(job=job_id, event="refused", why=_summarize(error))
             return
@@ -125,6 +125,7 @@ class RayDriver:
             self._jobs.pop(job_id, None)
 
     def _upload(self, request: Request) -> None:
+        """Send a file to a node in chunks. The metadata goes with the last chunk, or alone if there is no file."""
         receive = _pin_to_node(self._remote_receive, request["node"])
         destination = request["destination"]
         chunk = None
@@ -132,9 +133,9 @@ class RayDriver:
             if request["source"]:
                 with open(request["source"], "rb") as file:
                     chunk = file.read(_CHUNK_BYTES)
-                    while next_chunk := file.read(_CHUNK_BYTES):
+                    while len(chunk) == _CHUNK_BYTES:
                         ray.get(receive.remote(destination, chunk, None))
-                        chunk = next_chunk
+                        chunk = file.read(_CHUNK_BYTES)
             ray.get(receive.remote(destination, chunk, request["metadata"]))
         except exceptions.RayTaskError as error:
             self._emit(job=request["job"], event="node_error", why=_summarize(error))
