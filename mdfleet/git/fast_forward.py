@@ -12,8 +12,6 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from mdfleet.errors import ProcessKilled
 from mdfleet.git import config_overrides, index, phantoms
 from mdfleet.git.command import NO_HOOKS, READER_MARK, Git, GitResult, nul_separated
@@ -178,6 +176,8 @@ def _is_partly_written(git: Git, path: str, blob: str) -> bool:
 
 def _other_git_is_running(checkout: Path) -> bool:
     """mdfleet's own git processes do not count, because only the merge takes a lock in the checkout."""
+    import psutil  # This import is slow, and is needed only after a crash.
+
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
             if process.name() != "git" or Path(process.cwd()) != checkout:

@@ -6,13 +6,16 @@ import csv
 import os
 import re
 import shutil
-from importlib import metadata
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from mdfleet.isolation.interpreters import Interpreter
 from mdfleet.isolation.redirect import Redirect
 from mdfleet.system import files
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
 
 _TEXT_SUFFIXES = (".pth", ".py", ".json", ".egg-link")
 _RELATIVE_PTH_LINE = re.compile(r"(?m)^(?!#|import[ \t]|/).+")
@@ -51,15 +54,17 @@ class Editables:
             names += [install.name for install in self._project_installs(site, editable=False)]
         return names
 
-    def _project_installs(self, site: Path, editable: bool) -> list[metadata.Distribution]:
+    def _project_installs(self, site: Path, editable: bool) -> list[Distribution]:
         """List the editable, or the other, packages in `site` that were installed from the checkout."""
-        installs: list[metadata.Distribution] = []
+        from importlib.metadata import Distribution  # This import is slow.
+
+        installs: list[Distribution] = []
         for file in site.glob("*.dist-info/direct_url.json"):
             origin = files.read_json(file)
             if "dir_info" not in origin or not self._redirect.checkout_paths(unquote(origin.get("url", ""))):
                 continue
             if bool(origin["dir_info"].get("editable")) == editable:
-                installs.append(metadata.Distribution.at(file.parent))
+                installs.append(Distribution.at(file.parent))
         return installs
 
     def _loose_pointers(self, site: Path) -> list[Path]:
@@ -108,6 +113,12 @@ class Editables:
                     csv.writer(file).writerows(rows)
 
 
+def is_installed(name: str, site: Path) -> bool:
+    from importlib.metadata import distributions  # This import is slow.
+
+    return any(distributions(name=name, path=[str(site)]))
+
+
 def _read_pointer(path: Path) -> str:
     """Return a file's text. In a `.pth` file, relative paths are made absolute."""
     text = os.fsdecode(path.read_bytes())
@@ -116,7 +127,7 @@ def _read_pointer(path: Path) -> str:
     return _RELATIVE_PTH_LINE.sub(lambda line: os.path.normpath(path.parent / line[0]), text)
 
 
-def _recorded_files(install: metadata.Distribution, site: Path) -> list[Path]:
+def _recorded_files(install: Distribution, site: Path) -> list[Path]:
     """List an install's files in `site`, relative to `site`."""
     real_site = site.resolve()
     found = []

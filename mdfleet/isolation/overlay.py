@@ -13,10 +13,9 @@ import re
 import shlex
 import shutil
 from functools import cached_property
-from importlib import metadata
 from pathlib import Path
 
-from mdfleet.isolation.editables import Editables
+from mdfleet.isolation import editables
 from mdfleet.isolation.interpreters import Interpreter
 from mdfleet.isolation.redirect import Redirect, replace_paths
 from mdfleet.system import files
@@ -76,13 +75,13 @@ class Overlay:
         self._add_interpreter()
         self._copy_scripts()
         self._copy_data()
-        editables = Editables(self.source, self._redirect, self.path, self._site)
-        not_redirected = editables.copy()
+        installs = editables.Editables(self.source, self._redirect, self.path, self._site)
+        not_redirected = installs.copy()
         self._write_search_path()
         details = {
             "stamp": self._stamp,
             "unturned": sorted(str(path) for path in not_redirected),
-            "copies": editables.non_editable_names(),
+            "copies": installs.non_editable_names(),
         }
         files.atomic_write(self.path / _METADATA_FILE, json.dumps(details), durable=False)
         # pyvenv.cfg comes last, because the overlay counts as complete once this file exists.
@@ -96,8 +95,7 @@ class Overlay:
         for path in self._metadata.get("unturned", []):
             found.append(f"an editable install in {self.source.prefix} uses {path}, which only your checkout has")
         for name in self._metadata.get("copies", []):
-            is_reinstalled = any(metadata.distributions(name=name, path=[str(self._site)]))
-            if not is_reinstalled:
+            if not editables.is_installed(name, self._site):
                 found.append(f"{self.source.prefix} holds a copy of {name} that is not an editable install")
         return found
 

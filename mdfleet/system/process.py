@@ -16,9 +16,12 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mdfleet import words
-from mdfleet.system.process_tree import ProcessTree
+
+if TYPE_CHECKING:
+    from mdfleet.system.process_tree import ProcessTree
 
 POLL_SECONDS = 0.2
 TAIL_LENGTH = 16_000
@@ -93,6 +96,8 @@ def run(
     `on_line` gets each line of output and whether it came from stderr. `should_stop` is called at every poll.
     `registry` is the folder in which the command is recorded while it runs; see `ProcessTree`.
     """
+    from mdfleet.system.process_tree import ProcessTree  # This import is late because it loads psutil.
+
     tree = ProcessTree(registry)
     running = RunningProcess(tree)
     # Unlike a pipe, a file cannot block this process when the command does not read its input.

@@ -4,6 +4,7 @@ Agents run their shell commands in new sessions, so a process group is not enoug
 every process in the root's session, every process that has the tree's mark in its environment, and all their
 descendants.
 
+Importing psutil is slow, so commands that start no process must not import this module.
 Cluster nodes use this module too. See `cluster/program.py` for what it may import.
 """
 
