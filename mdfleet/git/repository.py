@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -259,5 +260,5 @@ def ref_name(task_id: str) -> str:
 
 
 def _clean_message(message: str) -> str:
-    """Remove the NUL characters and invalid Unicode that git would refuse or warn of."""
-    return message.replace("\0", "").encode(errors="replace").decode()
+    """Prepare a message so that git gets it as UTF-8 in any locale, without NUL characters or invalid Unicode."""
+    return os.fsdecode(message.replace("\0", "").encode(errors="replace"))

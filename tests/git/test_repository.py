@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -143,6 +144,17 @@ def test_a_commit_is_the_one_that_git_would_make(fleet, monkeypatch):
     assert not repo.commit_signing().enabled
     fleet.git("config", "commit.gpgsign", "yes")
     assert repo.commit_signing().enabled
+
+
+def test_a_commit_message_is_utf8_in_a_locale_that_is_not(fleet):
+    script = """
+from mdfleet.git.repository import Repository
+repo = Repository(".")
+print(repo.scratch_commit("HEAD^{tree}", [repo.commit("HEAD^{tree}", "HEAD", "a \\u2192 b")], "b \\u2192 c"))
+"""
+    commit = fleet.call(sys.executable, "-X", "utf8=0", "-c", script, env={"LC_ALL": "C"}).stdout.strip()
+
+    assert fleet.git("log", "-2", "--format=%s", commit).splitlines() == ["b → c", "a → b"]
 
 
 def test_threads_that_share_a_repository_each_get_their_own_answers(fleet):
