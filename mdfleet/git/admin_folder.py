@@ -51,13 +51,18 @@ def remove_half_registered(repo: Repository, pool_folder: Path) -> None:
 
     Such a worktree stays locked against pruning, and can make every git command that lists worktrees fail.
     """
-    admins = repo.common_dir / "worktrees"
-    for name in files.list_folder(admins):
-        if not os.path.exists(f"{admins}/{name}/locked") or os.path.exists(f"{admins}/{name}/index"):
+    for admin in list_all(repo.common_dir):
+        if not os.path.exists(f"{admin}/locked") or os.path.exists(f"{admin}/index"):
             continue
-        worktree = worktree_of(admins / name)
+        worktree = worktree_of(admin)
         if worktree and worktree.parent == pool_folder:
-            files.remove(admins / name)
+            files.remove(admin)
+
+
+def list_all(common_dir: Path) -> list[Path]:
+    """List the administrative folders of all of a repository's linked worktrees."""
+    parent = common_dir / "worktrees"
+    return [parent / name for name in files.list_folder(parent)]
 
 
 def worktree_of(admin: Path) -> Path | None:

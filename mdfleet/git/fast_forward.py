@@ -34,13 +34,16 @@ class _MergeIntent:
 
 
 class FastForward:
-    """Fast-forwards a branch that is checked out. `intent_file` exists for as long as a merge may be half done."""
+    """Fast-forwards a branch that is checked out. An intent file in `folder` exists while a merge may be half done."""
 
-    def __init__(self, repo: Repository, branch: str, intent_file: Path) -> None:
+    def __init__(self, repo: Repository, branch: str, folder: Path) -> None:
         self._repo = repo
         self._branch = branch
-        self._intent_file = intent_file
-        self._ref_lock = repo.common_dir / f"refs/heads/{branch}.lock"
+        self._intent_file = folder / f"merging-{files.digest(branch.encode(errors='replace'))[:8]}.json"
+
+    @property
+    def _ref_lock(self) -> Path:
+        return self._repo.common_dir / f"refs/heads/{self._branch}.lock"
 
     def run(self, checkout: Path, old: str, new: str) -> str:
         """Try to move the checkout from `old` to `new`. Return git's error output."""

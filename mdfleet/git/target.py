@@ -10,7 +10,7 @@ from pathlib import Path
 from mdfleet import words
 from mdfleet.errors import MdfleetError
 from mdfleet.git import admin_folder, phantoms
-from mdfleet.git.command import Git
+from mdfleet.git.command import Git, git_dir_of
 from mdfleet.git.fast_forward import FastForward
 from mdfleet.git.pool import Pool
 from mdfleet.git.status import GitStatus
@@ -46,14 +46,14 @@ class Target:
         self.branch = branch
         self._pool = pool
         self._ref = f"refs/heads/{branch}"
-        self._intent_file = pool.folder / f"merging-{files.digest(branch.encode(errors='replace'))[:8]}.json"
+        self._fast_forward = FastForward(self.repo, branch, pool.folder)
 
     def tip(self) -> str:
         return self.repo.tip(self.branch)
 
     def recover(self) -> None:
         """Clean up after a landing that was interrupted, even if the branch had already moved."""
-        if not self._fast_forward().recover():
+        if not self._fast_forward.recover():
             raise TargetBusy(
                 "a landing was cut short, and another git is at work in the checkout", "It lands after that."
             )
@@ -62,10 +62,17 @@ class Target:
         """Return where the branch is checked out. Raise TargetBusy during a rebase or a merge on it."""
         self.recover()
         self._require_no_detached_operation()
-        checkout = self._find_checkout()
-        if checkout:
-            _require_no_operation(checkout)
-        return checkout
+        with self._pool.lock:
+            admin_folder.remove_half_registered(self.repo, self._pool.folder)
+            listing = self.repo.git("worktree", "list", "--porcelain", "-z")
+        for position, description in enumerate(listing.split("\0\0")):
+            fields = description.split("\0")
+            path = Path(fields[0].removeprefix("worktree "))
+            if f"branch {self._ref}" in fields and path.is_dir():
+                is_main_worktree = position == 0
+                _require_no_operation(path, self.repo.common_dir if is_main_worktree else git_dir_of(path))
+                return path
+        return None
 
     def uncommitted(self) -> Callable[[str], bool]:
         """Return a function that says whether the user has an uncommitted change or an ignored file at a path."""
@@ -93,7 +100,7 @@ class Target:
             if self.tip() != old:
                 return False
             if checkout:
-                stderr = self._fast_forward().run(checkout, old, new)
+                stderr = self._fast_forward.run(checkout, old, new)
             else:
                 stderr = Git(self.repo.root).attempt("update-ref", "-m", "mdfleet: land", self._ref, new, old).err
             tip = self.tip()
@@ -106,31 +113,15 @@ class Target:
             time.sleep(delay)
         raise TargetBusy(f"git would not move {self.branch}: {words.one_line(stderr, 400)}")
 
-    def _fast_forward(self) -> FastForward:
-        return FastForward(self.repo, self.branch, self._intent_file)
-
     def _require_no_detached_operation(self) -> None:
-        admins = self.repo.common_dir / "worktrees"
-        linked = [admins / name for name in files.list_folder(admins)]
-        for git_dir in [self.repo.common_dir, *linked]:
+        common_dir = self.repo.common_dir
+        for git_dir in [common_dir, *admin_folder.list_all(common_dir)]:
             for marker, operation in _DETACHED_OPERATION_MARKERS.items():
                 if files.read_text(git_dir / marker).strip() in (self._ref, self.branch):
                     raise TargetBusy(f"a {operation} of {self.branch} is under way", "It lands when that is over.")
 
-    def _find_checkout(self) -> Path | None:
-        with self._pool.lock:
-            admin_folder.remove_half_registered(self.repo, self._pool.folder)
-            listing = self.repo.git("worktree", "list", "--porcelain", "-z")
-        for description in listing.split("\0\0"):
-            fields = description.split("\0")
-            path = Path(fields[0].removeprefix("worktree "))
-            if f"branch {self._ref}" in fields and path.is_dir():
-                return path
-        return None
 
-
-def _require_no_operation(checkout: Path) -> None:
-    git_dir = Path(Git(checkout)("rev-parse", "--absolute-git-dir"))
+def _require_no_operation(checkout: Path, git_dir: Path) -> None:
     for marker, operation in _OPERATION_MARKERS.items():
         if (git_dir / marker).exists():
             raise TargetBusy(f"a {operation} is under way in {checkout}", "It lands when that is over.")

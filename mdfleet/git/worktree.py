@@ -96,7 +96,8 @@ class Worktree:
         """Leave only the files of `commit` and ignored files. The caller must have saved any work."""
         self.update_slot(base="")
         health = self._index.health(self.git) if self.intact else IndexHealth.LOST
-        if health is IndexHealth.LOST:
+        is_new = health is IndexHealth.LOST
+        if is_new:
             self._create(commit)
         admin_folder.remove_leftovers(self._admin)
         keys_changed = git_crypt.share_keys(self.repo.root, self._admin)
@@ -105,9 +106,8 @@ class Worktree:
             files.remove(self._index.file)
         self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
         self._index.mark_good()
-        for _ in range(_MAX_CLEAN_PASSES):  # Removing a stray .gitignore uncovers the files that it hid.
-            if ".gitignore" not in self.git("clean", "-ffd"):
-                break
+        if not is_new:
+            self._remove_untracked()
         submodules.update(self.path, self.repo.common_dir, self._config)
 
     def detach(self, only_from: str = "") -> None:
@@ -231,6 +231,11 @@ class Worktree:
         with self._pool_lock:
             admin = admin_folder.register(self.repo, self.path, commit)
         self.update_slot(admin=str(admin))
+
+    def _remove_untracked(self) -> None:
+        for _ in range(_MAX_CLEAN_PASSES):  # Removing a stray .gitignore uncovers the files that it hid.
+            if ".gitignore" not in self.git("clean", "-ffd"):
+                return
 
     def _check_out_saved_work(self, saved: str) -> None:
         self.reset(saved)

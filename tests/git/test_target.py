@@ -2,6 +2,8 @@
 
 import pytest
 
+from mdfleet.git.pool import Pool
+from mdfleet.git.target import Target, TargetBusy
 from support.fleet import wait_for
 
 
@@ -66,6 +68,20 @@ def test_work_waits_out_the_users_rebase_or_merge(fleet, operation):
     fleet.git(operation, "--abort")
     fleet.run()
     assert fleet.landed() == ["patient"]
+
+
+@pytest.mark.parametrize(("branch", "folder"), [("main", "repo"), ("release", "linked")])
+def test_a_merge_in_progress_holds_only_the_branch_of_its_own_checkout(bare, branch, folder):
+    bare.make_repo()
+    bare.git("worktree", "add", "-qb", "release", bare.root / "linked")
+    side = bare.git("commit-tree", "-p", "HEAD", "-m", "Side", "HEAD^{tree}")
+    bare.git("merge", "--no-ff", "--no-commit", side, cwd=bare.root / folder)
+    pool = Pool(str(bare.repo), bare.home)
+    [other] = {"main", "release"} - {branch}
+
+    with pytest.raises(TargetBusy, match="a merge is under way"):
+        Target(pool, branch).checkout()
+    assert Target(pool, other).checkout()
 
 
 @pytest.mark.slow
