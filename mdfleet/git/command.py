@@ -38,7 +38,7 @@ OWN_IDENTITY = {
     "GIT_COMMITTER_EMAIL": "mdfleet@localhost",
 }
 NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
-# This setting does nothing. It marks the command line of a git process that only reads objects, and so holds no lock.
+# Git ignores this setting. It marks the command line of a git process that only reads objects, and so holds no lock.
 READER_MARK = "mdfleet.batch=true"
 _FIXED_CONFIG = {
     # Git must not leave a daemon behind.

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mdfleet.errors import ProcessKilled
-from mdfleet.git import config_overrides, index, phantoms
+from mdfleet.git import index, phantoms
 from mdfleet.git.command import NO_HOOKS, READER_MARK, Git, GitResult, nul_separated
 from mdfleet.git.repository import Repository
 from mdfleet.git.status import GitStatus
@@ -48,7 +48,7 @@ class FastForward:
     def run(self, checkout: Path, old: str, new: str) -> str:
         """Try to move the checkout from `old` to `new`. Return git's error output."""
         git = Git(checkout, ("-c", "maintenance.auto=false"))
-        status = GitStatus.without_submodules(git)
+        status = GitStatus.of(git, submodules=False)
         # Git changes the files before the ref. If the ref is locked, the files would look like the user's changes.
         if self._ref_lock.exists():
             return f"{self._ref_lock} exists. If no git is running, delete it."
@@ -97,7 +97,7 @@ class FastForward:
         try:
             return git.attempt(*config, "merge", *options, new, env={"GIT_REFLOG_ACTION": "mdfleet: land"})
         except ProcessKilled:
-            self.recover()  # This must happen at once, or the user's next commit could include half of the work.
+            self.recover()  # The rollback cannot wait, or the user's next commit could include half of the work.
             raise
 
     def _remove_stale_locks(self, intent: _MergeIntent) -> bool:
@@ -126,7 +126,8 @@ class FastForward:
             return
         committed = {change.path for change in self._repo.changes(intent.old, head)}
         users_paths = committed.union(intent.theirs)
-        differing = self._differing_files(git, intent.new)
+        with index.of_commit(git, intent.new) as merged:
+            differing = set(index.differing_files(merged, "--diff-filter=MT"))  # A missing file does not count.
         old_entries = []
         for change in self._repo.changes(intent.old, intent.new):
             if change.path in users_paths:
@@ -144,17 +145,6 @@ class FastForward:
         index.set_entries(git, old_entries)
         old_files = nul_separated(entry.path for entry in old_entries if not entry.deleted)
         git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=old_files)
-
-    def _differing_files(self, git: Git, commit: str) -> set[str]:
-        """Return the files that exist in both the checkout and `commit`, but differ."""
-        index_file = self._intent_file.with_suffix(".index")
-        files.remove(index_file.with_suffix(".index.lock"))  # An earlier rollback may have been killed too.
-        git = Git(git.folder, (*git.options, *config_overrides.ACCURATE), index_file)
-        git("read-tree", commit)
-        git.attempt("update-index", "-q", "--refresh")
-        paths = git.fields("diff-files", "-z", "--name-only", "--diff-filter=MT")
-        index_file.unlink()
-        return set(paths)
 
 
 def _refused_to_start(result: GitResult) -> bool:

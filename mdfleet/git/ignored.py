@@ -23,7 +23,7 @@ _CACHES_AND_BUILD_OUTPUT = """
 """
 _GENERATED_PATTERNS = (*DEPENDENCY_FOLDERS, *_CACHES_AND_BUILD_OUTPUT.split())
 _GENERATED_NAME = re.compile("|".join(fnmatch.translate(pattern) for pattern in _GENERATED_PATTERNS))
-# These names are build output at the top of a project or a package. Elsewhere they may well contain sources.
+# These names are build output at the top of a project or a package. Elsewhere such a folder may contain sources.
 _GENERATED_AT_THE_TOP = ("build", "dist", "out", "target", "vendor", "deps", "coverage", "coverage.xml")
 # A folder with one of these files is a virtual environment or a cache, whatever its name.
 _GENERATED_FOLDER_MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG")
@@ -89,7 +89,7 @@ def _is_agents_change(slot: Slot, changed_at: int) -> bool:
 
 
 def _collapse_folders(paths: Sequence[str]) -> list[str]:
-    """Replace many files with their folder. This matters for files that a rule like `*.csv` ignores one by one."""
+    """Replace many files with their folder. Git lists files one by one if a rule like `*.csv` ignores them."""
     counts = Counter(os.path.dirname(path) for path in paths)
     collapsed = set()
     for path in paths:

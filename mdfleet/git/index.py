@@ -12,7 +12,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from mdfleet.git import config_overrides
-from mdfleet.git.command import Git, nul_separated, split_nul
+from mdfleet.git.command import NO_HOOKS, Git, nul_separated, split_nul
 from mdfleet.git.trees import TreeEntry
 from mdfleet.system import files
 
@@ -69,7 +69,8 @@ class GitIndex:
         if health is IndexHealth.GOOD:
             yield git
         elif health is IndexHealth.LOST:
-            with self.empty(git) as temporary:
+            with self._temporary_file() as path:
+                temporary = replace(git, index=path)
                 _read_head(temporary)
                 yield temporary
         else:
@@ -78,22 +79,20 @@ class GitIndex:
                 yield temporary
 
     @contextlib.contextmanager
-    def empty(self, git: Git) -> Iterator[Git]:
-        """Yield a git with a new, temporary index."""
-        path = self.admin / f"{TEMPORARY_PREFIX}{os.urandom(4).hex()}"
-        try:
-            yield replace(git, index=path)
-        finally:
-            path.unlink(missing_ok=True)
-
-    @contextlib.contextmanager
     def copy(self, git: Git) -> Iterator[Git]:
         """Yield a git with a temporary copy of the index that `git` uses."""
-        with self.empty(git) as temporary:
-            assert temporary.index
+        with self._temporary_file() as path:
             # The copy keeps the modification time, from which git works out which files it must read again.
-            shutil.copy2(git.index or self.file, temporary.index)
-            yield temporary
+            shutil.copy2(git.index or self.file, path)
+            yield replace(git, index=path)
+
+    @contextlib.contextmanager
+    def _temporary_file(self) -> Iterator[Path]:
+        path = self.admin / f"{TEMPORARY_PREFIX}{os.urandom(4).hex()}"
+        try:
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
 
     def _clear_skip_flags(self, git: Git) -> None:
         """Add again each entry that is marked assume-unchanged or skip-worktree, so that git reads its file."""
@@ -115,11 +114,24 @@ def set_entries(git: Git, entries: Iterable[TreeEntry]) -> None:
     git("update-index", "-z", "--index-info", stdin=nul_separated(lines))
 
 
+@contextlib.contextmanager
+def of_commit(git: Git, commit: str) -> Iterator[Git]:
+    """Yield a git whose index is a temporary one that holds a commit or a tree."""
+    with tempfile.TemporaryDirectory(prefix="mdfleet-") as scratch:
+        git = Git(git.folder, (*NO_HOOKS, *git.options, *config_overrides.ACCURATE), Path(scratch, "index"))
+        git("read-tree", commit)
+        yield git
+
+
+def differing_files(git: Git, *options: str) -> list[str]:
+    """List the files that differ from an index that `of_commit` made. `options` are passed to `git diff-files`."""
+    git.attempt("update-index", "-q", "--refresh")
+    return git.fields("diff-files", "-z", "--name-only", *options)
+
+
 def replace_files(git: Git, tree: str, contents: Mapping[str, bytes]) -> str:
     """Write a copy of `tree` in which the files in `contents` have new contents and their old modes."""
-    with tempfile.TemporaryDirectory(prefix="mdfleet-") as scratch:
-        git = Git(git.folder, (*git.options, *config_overrides.ACCURATE), Path(scratch, "index"))
-        git("read-tree", tree)
+    with of_commit(git, tree) as git, tempfile.TemporaryDirectory(prefix="mdfleet-") as scratch:
         modes = {}
         for line in git.fields("ls-files", "-z", "--format=%(objectmode) %(path)"):
             mode, _, path = line.partition(" ")

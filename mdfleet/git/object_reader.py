@@ -9,7 +9,6 @@ import os
 import re
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,18 +20,10 @@ from mdfleet.git.command import FIXED_VARIABLES, NO_HOOKS, READER_MARK, REPOSITO
 T = TypeVar("T")
 
 _HEADER = re.compile(rb"([0-9a-f]{40,}) (\w+) (\d+)\n")
-# The processes are short-lived, so that they hold no deleted pack open and do not linger in an idle supervisor.
+# Each `cat-file` is ended soon, so that it holds no deleted pack open and does not linger in an idle supervisor.
 _MAX_SECONDS = 2.0
-# Nothing reads their warnings until they end, so they must end before the warnings can fill a pipe.
+# A process's stderr is read only at its end, so the process must end before its warnings can fill the pipe.
 _MAX_REQUESTS = 400
-
-
-@dataclass(frozen=True)
-class ObjectInfo:
-    """An object's id, and its size in bytes."""
-
-    id: str
-    size: int
 
 
 class MissingObject(GitError):
@@ -51,9 +42,9 @@ class ObjectReader:
         self._lock = threading.RLock()
         self._session: _Session | None = None
 
-    def info(self, name: str) -> ObjectInfo:
-        object_id, _, size = self._request(_Session.get_object_header, name)
-        return ObjectInfo(object_id, size)
+    def header(self, name: str) -> tuple[str, str, int]:
+        """Return an object's id, its type, and its size in bytes."""
+        return self._request(_Session.get_object_header, name)
 
     def read(self, name: str) -> bytes:
         return self._request(_Session.read_object, name)

@@ -13,8 +13,8 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from mdfleet.git import config_overrides
-from mdfleet.git.command import NO_HOOKS, Git, nul_separated
+from mdfleet.git import index
+from mdfleet.git.command import Git, nul_separated
 from mdfleet.git.trees import Change
 from mdfleet.system import files
 
@@ -26,13 +26,10 @@ def find(git: Git, commit: str, paths: Collection[str]) -> set[str]:
     paths = [path for path in paths if (git.folder / path).is_file() and not (git.folder / path).is_symlink()]
     if not paths:
         return set()
-    with tempfile.TemporaryDirectory(prefix="mdfleet-") as scratch:
-        fresh = Path(scratch, "files")
-        git = Git(git.folder, (*NO_HOOKS, *git.options, *config_overrides.ACCURATE), Path(scratch, "index"))
-        git("read-tree", commit)
+    with index.of_commit(git, commit) as git, tempfile.TemporaryDirectory(prefix="mdfleet-") as fresh:
         # Git does not write a file that is not in the commit, or that a filter refuses. Such a file is no phantom.
         git.attempt("checkout-index", f"--prefix={fresh}/", "-z", "--stdin", stdin=nul_separated(paths))
-        return {path for path in paths if _has_same_contents(fresh / path, git.folder / path)}
+        return {path for path in paths if _has_same_contents(Path(fresh, path), git.folder / path)}
 
 
 def matches_blob(file: Path, blob: str) -> bool:

@@ -133,7 +133,7 @@ class Pool:
         return {worktree: worktree.slot.lease for worktree in worktrees}
 
     def _cache_leases(self, leases: Mapping[Worktree, str]) -> dict[str, Worktree]:
-        """Return the new cache. Callers use the result, because another thread may store an older cache at once."""
+        """Rebuild `_by_ref`. Callers use the result, because another thread may replace `_by_ref` with older data."""
         by_ref = {ref: worktree for worktree, ref in leases.items() if ref}
         self._by_ref = by_ref
         return by_ref
@@ -141,7 +141,7 @@ class Pool:
     def _shared_worktree(self, name: str) -> Worktree:
         """Return the one object that all threads use for a numbered worktree."""
         if name not in self._by_name:
-            self._by_name.setdefault(name, self._new_worktree(name))
+            self._by_name.setdefault(name, self._new_worktree(name))  # Another thread may have been quicker.
         return self._by_name[name]
 
     def _new_worktree(self, name: str) -> Worktree:

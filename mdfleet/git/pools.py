@@ -15,9 +15,9 @@ _pools: WeakKeyDictionary[Layout, dict[str, Pool]] = WeakKeyDictionary()
 
 
 def pool_of(layout: Layout, repo: str) -> Pool:
-    from mdfleet.git.pool import Pool  # late, since most commands need no git
+    from mdfleet.git.pool import Pool  # This import is late because most commands need no git.
 
     pools = _pools.setdefault(layout, {})
     if repo not in pools:
-        pools.setdefault(repo, Pool(repo, layout.home))  # another thread may have been quicker
+        pools.setdefault(repo, Pool(repo, layout.home))  # Another thread may have been quicker.
     return pools[repo]

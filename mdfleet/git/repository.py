@@ -45,7 +45,7 @@ class Repository:
         self.root = Path(root)
         self.git = Git(self.root, NO_HOOKS)
         self._has_identity = False
-        # Several gates look at the same files, one after another.
+        # Several gates look at the same files, and each task in a batch walks the same commits.
         self.size = lru_cache(1024)(self._size)
         self.contents = lru_cache(8)(self._contents)
         self.sole_parent = lru_cache(1024)(self._sole_parent)
@@ -75,7 +75,8 @@ class Repository:
 
     def object_id(self, name: str) -> str:
         """Return the id for any name that `git rev-parse` accepts. Raise GitError if there is no such object."""
-        return self._objects.info(name).id
+        object_id, _, _ = self._objects.header(name)
+        return object_id
 
     def resolve(self, name: str) -> str | None:
         """Like `object_id`, but return None if the object, or the whole repository, is missing."""
@@ -88,7 +89,8 @@ class Repository:
         return self._objects.read(blob)
 
     def _size(self, blob: str) -> int:
-        return self._objects.info(blob).size
+        _, _, size = self._objects.header(blob)
+        return size
 
     def _contents(self, blob: str) -> bytes:
         """Return a blob's contents, or no bytes if the blob is too large to scan."""
@@ -204,15 +206,15 @@ class Repository:
         args = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree"]
         for parent in dict.fromkeys(parents):
             args += ["-p", parent]
-        return self._run(*args, tree, stdin=_clean_message(message), env=env)
+        return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=env)
 
-    def commit(self, tree: str, parent: str, message: str, signature: CommitSigning | None = None) -> str:
+    def commit(self, tree: str, parent: str, message: str, signing: CommitSigning | None = None) -> str:
         """Make a commit that will land. It is in the user's name, and is signed if the user signs commits."""
-        signature = signature or self.commit_signing()
+        signing = signing or self.commit_signing()
         args = ["commit-tree", "-p", parent]
-        if signature.enabled:
+        if signing.enabled:
             args.append("-S")
-        return self._run(*args, tree, stdin=_clean_message(message), env=self.missing_identity())
+        return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=self.missing_identity())
 
     def commit_signing(self) -> CommitSigning:
         return CommitSigning(enabled=self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true")
@@ -226,7 +228,7 @@ class Repository:
     def set_ref(self, ref: str, commit: str) -> None:
         """Point one of mdfleet's own refs at a commit."""
         try:
-            self._run("update-ref", ref, commit)
+            self._run_with_retry("update-ref", ref, commit)
         except GitError:
             # Only mdfleet writes this ref, so any lock on the ref was left by a git that was killed.
             files.remove(self.common_dir / f"{ref}.lock")
@@ -241,9 +243,9 @@ class Repository:
             loose.parent.rmdir()
         if self.resolve(ref):
             with contextlib.suppress(GitError):
-                self._run("update-ref", "-d", ref)
+                self._run_with_retry("update-ref", "-d", ref)
 
-    def _run(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+    def _run_with_retry(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         """Run a command that is safe to repeat, and repeat it once if git is killed."""
         try:
             return self.git(*args, stdin=stdin, env=env)

@@ -1,26 +1,23 @@
-"""Refilling a worktree whose folder was deleted and created again, so that its work does not delete every file."""
+"""Refilling a worktree whose folder was deleted and created again. Otherwise the task would delete every file."""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
 
+from mdfleet.git import index
 from mdfleet.git.command import Git, nul_separated
 
 
 def restore_if_wiped(git: Git, commit: str) -> list[str]:
-    """If at least half of the files differ from `commit`, restore the missing files and return their paths.
-
-    Existing files are not changed. `git` must have a temporary index.
-    """
-    git("read-tree", commit)
-    git.attempt("update-index", "-q", "--refresh")
-    tracked = git.fields("ls-files", "-z")
-    differing = git.fields("diff-files", "-z", "--name-only")
-    if 2 * len(differing) < len(tracked):
-        return []
-    missing = [path for path in differing if _is_vacant(git.folder, path)]
-    git("checkout-index", "-z", "--stdin", stdin=nul_separated(missing))
+    """If at least half of the files differ from `commit`, restore the missing files and return their paths."""
+    with index.of_commit(git, commit) as git:
+        tracked = git.fields("ls-files", "-z")
+        differing = index.differing_files(git)
+        if 2 * len(differing) < len(tracked):
+            return []
+        missing = [path for path in differing if _is_vacant(git.folder, path)]
+        git("checkout-index", "-z", "--stdin", stdin=nul_separated(missing))
     return missing
 
 

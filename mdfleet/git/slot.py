@@ -2,12 +2,7 @@
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
-
-from mdfleet.system import files
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -35,27 +30,3 @@ class Slot:
     stamp: str = ""
     leased_at: int = 0
     setup_times: list[tuple[int, int]] = field(default_factory=list)
-
-
-class SlotFile:
-    """The file that stores a Slot. It is parsed again only after it has changed."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        # The signature and the slot are one value, so that no thread sees one without the other.
-        self._cached: tuple[files.Signature | None, Slot] = (None, Slot())
-
-    def read(self) -> Slot:
-        cached_signature, slot = self._cached
-        signature = files.signature(self.path)
-        if signature != cached_signature:
-            slot = files.read_typed_json(self.path, Slot) or Slot()
-            self._cached = (signature, slot)
-        return slot
-
-    def update(self, **changes: Any) -> None:
-        old = self.read()
-        new = replace(old, **changes)
-        if new != old:
-            files.atomic_write(self.path, json.dumps(vars(new)))
-            self._cached = (None, Slot())

@@ -36,7 +36,7 @@ class Snapshot:
 class Snapshotter:
     """Takes the snapshots of one worktree.
 
-    Most worktrees are read twice without a change in between: at hand-in and on release. The last tree is reused then.
+    Most worktrees do not change between hand-in and release, so the second snapshot reuses the tree of the first.
     """
 
     def __init__(self, repo: Repository) -> None:

@@ -13,88 +13,53 @@ _UNMERGED = "u"
 _UNTRACKED = "?"
 _IGNORED = "!"
 _FIELDS_BEFORE_PATH = {_CHANGED: 8, _UNMERGED: 10, _UNTRACKED: 1}
-_ALL_FILES = ("--untracked-files=all", "--ignored=matching")
 
 
-@dataclass(frozen=True)
-class _ChangedFile:
-    """The line for a tracked file that has changed. In each state, a dot means that nothing has changed."""
-
-    path: str
-    state: str  # One letter describes the index, and one describes the file.
-    submodule_state: str  # For a submodule this is S, then a letter each for its commit, edits and untracked files.
-    index_mode: str
-    file_mode: str
-
-    @property
-    def is_dirty_submodule(self) -> bool:
-        return self.submodule_state.startswith("S") and not self.submodule_state.endswith("..")
-
-
-@dataclass(frozen=True)
+@dataclass
 class GitStatus:
-    """How a checkout differs from its HEAD."""
+    """How a checkout differs from its HEAD. A nested repository, or a folder that is ignored whole, ends in a slash."""
 
-    head: str | None  # A branch without commits has no head.
-    entries: dict[str, str]  # Each path that differs from HEAD maps to git's line for it.
-    ignored: list[str] = field(compare=False)  # A folder that is ignored as a whole ends in a slash.
-
-    @classmethod
-    def of(cls, git: Git) -> GitStatus:
-        return cls._read(git, *_ALL_FILES, "--ignore-submodules=none")
-
-    @classmethod
-    def of_tracked(cls, git: Git) -> GitStatus:
-        return cls._read(git, "--untracked-files=no", "--ignore-submodules=none")
+    head: str | None = None  # A branch without commits has no head.
+    entries: dict[str, str] = field(default_factory=dict)  # Each path that differs from HEAD maps to git's line for it.
+    ignored: list[str] = field(default_factory=list)
+    untracked: list[str] = field(default_factory=list)
+    staged: list[str] = field(default_factory=list)
+    edited: list[str] = field(default_factory=list)  # These files are modified, but not staged, and keep their mode.
+    executable_in_index_only: list[str] = field(default_factory=list)
+    dirty_submodules: list[str] = field(default_factory=list)
 
     @classmethod
-    def without_submodules(cls, git: Git) -> GitStatus:
-        return cls._read(git, *_ALL_FILES, "--ignore-submodules=all")
-
-    @classmethod
-    def _read(cls, git: Git, *options: str) -> GitStatus:
-        lines = git.fields("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames", *options)
-        head = None
-        entries = {}
-        ignored = []
-        for line in lines:
+    def of(cls, git: Git, *, untracked: bool = True, submodules: bool = True) -> GitStatus:
+        """Run `git status`. Without `untracked`, ignored files are left out too."""
+        options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"]
+        options += ["--untracked-files=all", "--ignored=matching"] if untracked else ["--untracked-files=no"]
+        options += ["--ignore-submodules=none" if submodules else "--ignore-submodules=all"]
+        status = cls()
+        for line in git.fields("status", *options):
             kind = line[0]
             if kind == _IGNORED:
-                ignored.append(line[2:])
+                status.ignored.append(line[2:])
             elif kind in _FIELDS_BEFORE_PATH:
                 path = line.split(" ", _FIELDS_BEFORE_PATH[kind])[-1]
-                entries[path] = line
+                status.entries[path] = line  # After `git rm --cached` a path has two lines, and the last one counts.
             elif line.startswith("# branch.oid") and not line.endswith("(initial)"):
-                head = line.split()[2]
-        return cls(head, entries, ignored)
+                status.head = line.split()[2]
+        for path, line in status.entries.items():
+            if line[0] == _UNTRACKED:
+                status.untracked.append(path)
+            elif line[0] == _CHANGED:
+                status._classify_change(path, line)
+        return status
 
-    @property
-    def untracked(self) -> list[str]:
-        """The untracked paths. A nested repository's path ends in a slash."""
-        return [path for path, line in self.entries.items() if line[0] == _UNTRACKED]
-
-    @property
-    def staged(self) -> list[str]:
-        return [file.path for file in self._changed_files() if not file.state.startswith(".")]
-
-    @property
-    def edited(self) -> list[str]:
-        """The modified files that have no staged change, and whose mode has not changed."""
-        return [file.path for file in self._changed_files() if file.state == ".M" and file.index_mode == file.file_mode]
-
-    @property
-    def executable_in_index_only(self) -> list[str]:
-        changed = self._changed_files()
-        return [file.path for file in changed if file.index_mode == EXECUTABLE and file.file_mode == REGULAR]
-
-    @property
-    def dirty_submodules(self) -> list[str]:
-        return [file.path for file in self._changed_files() if file.is_dirty_submodule]
-
-    def _changed_files(self) -> list[_ChangedFile]:
-        changed = []
-        for path, line in self.entries.items():
-            if line[0] == _CHANGED:
-                _, state, submodule_state, _, index_mode, file_mode, _ = line.split(" ", 6)
-                changed.append(_ChangedFile(path, state, submodule_state, index_mode, file_mode))
-        return changed
+    def _classify_change(self, path: str, line: str) -> None:
+        # `state` has a letter for the index and one for the file. A submodule's `submodule_state` is S, and then a
+        # letter each for its commit, its edits and its untracked files. In both, a dot means that nothing has changed.
+        _, state, submodule_state, _, index_mode, file_mode, _ = line.split(" ", 6)
+        if not state.startswith("."):
+            self.staged.append(path)
+        if state == ".M" and index_mode == file_mode:
+            self.edited.append(path)
+        if index_mode == EXECUTABLE and file_mode == REGULAR:
+            self.executable_in_index_only.append(path)
+        if submodule_state.startswith("S") and not submodule_state.endswith(".."):
+            self.dirty_submodules.append(path)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from pathlib import Path
 
-from mdfleet.git.command import NO_HOOKS, Git
+from mdfleet.git.command import NO_HOOKS, Git, split_nul
 
 
 def update(checkout: Path, git_dir: Path, options: tuple[str, ...], only: Collection[str] | None = None) -> None:
@@ -53,7 +53,7 @@ def _paths_by_name(checkout: Path) -> dict[str, str]:
         return {}
     output = Git(checkout).maybe("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
     paths = {}
-    for entry in (output or "").split("\0"):
+    for entry in split_nul(output or ""):
         key, _, path = entry.partition("\n")
         if checkout in (checkout / path).resolve().parents:
             name = key.removeprefix("submodule.").removesuffix(".path")

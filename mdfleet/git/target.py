@@ -79,7 +79,7 @@ class Target:
         checkout = self.checkout()
         if not checkout:
             return lambda _: False
-        status = GitStatus.without_submodules(Git(checkout))
+        status = GitStatus.of(Git(checkout), submodules=False)
         dirty = {*status.entries, *status.ignored}
         edited = set(status.edited)
         dirty_folders = tuple(path for path in dirty if path.endswith("/"))

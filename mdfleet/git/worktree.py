@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,7 @@ from mdfleet.git import admin_folder, config_overrides, git_crypt, phantoms, rep
 from mdfleet.git.command import NO_HOOKS, Git, git_dir_of
 from mdfleet.git.index import GitIndex, IndexHealth
 from mdfleet.git.repository import Repository
-from mdfleet.git.slot import Slot, SlotFile
+from mdfleet.git.slot import Slot
 from mdfleet.git.snapshot import Snapshot, Snapshotter, file_digest
 from mdfleet.git.status import GitStatus
 from mdfleet.system import files
@@ -34,17 +36,28 @@ class Worktree:
         self.private = path.with_name(f"{path.name}.private")
         self.release_lock = threading.Lock()
         self._pool_lock = pool_lock
-        self._slot_file = SlotFile(path.with_name(f"{path.name}.json"))
+        self._slot_file = path.with_name(f"{path.name}.json")
+        # The file's signature and the slot are one value, so that no thread sees one without the other.
+        self._cached_slot: tuple[files.Signature | None, Slot] = (None, Slot())
         self._cached_index = GitIndex(Path())
         self._snapshotter = Snapshotter(repo)
 
     @property
     def slot(self) -> Slot:
-        return self._slot_file.read()
+        cached_signature, slot = self._cached_slot
+        signature = files.signature(self._slot_file)
+        if signature != cached_signature:
+            slot = files.read_typed_json(self._slot_file, Slot) or Slot()
+            self._cached_slot = (signature, slot)
+        return slot
 
     def update_slot(self, **changes: Any) -> None:
         """Change fields of the slot, and store it."""
-        self._slot_file.update(**changes)
+        old = self.slot
+        new = replace(old, **changes)
+        if new != old:
+            files.atomic_write(self._slot_file, json.dumps(vars(new)))
+            self._cached_slot = (None, Slot())
 
     @property
     def intact(self) -> bool:
@@ -111,7 +124,10 @@ class Worktree:
         submodules.update(self.path, self.repo.common_dir, self._config)
 
     def detach(self, only_from: str = "") -> None:
-        """Detach HEAD, because nobody else can check out or delete a branch while it is checked out here."""
+        """Detach HEAD, because nobody else can check out or delete a branch while it is checked out here.
+
+        With `only_from`, HEAD is detached only if it points to that ref.
+        """
         if not files.read_text(self._admin / "HEAD").startswith("ref:"):
             return
         if not only_from or only_from == self.git.maybe("symbolic-ref", "HEAD"):
@@ -124,7 +140,7 @@ class Worktree:
     def modified(self) -> bool:
         """Whether a tracked file has changed since it was checked out."""
         with self._index.reliable(self.git) as git:
-            status = GitStatus.of_tracked(git)
+            status = GitStatus.of(git, untracked=False)
             return bool(status.entries.keys() - phantoms.find(git, "HEAD", status.edited))
 
     def rebase(self, tip: str, title: str, shared: Sequence[str] = ()) -> list[str]:
@@ -146,7 +162,7 @@ class Worktree:
 
     def snapshot(self, tip: str | None) -> Snapshot:
         """Read the worktree without changing it, so an agent may be working meanwhile."""
-        git = self.git  # This comes first, because it may restore files.
+        git = self.git  # Repairing `.git` may restore files, so it must come before the files are read.
         provided = {*self.slot.copied, *self.unchanged_setup_files()}
         return self._snapshotter.take(git, self._index, self.slot.base, tip, provided)
 
@@ -196,8 +212,7 @@ class Worktree:
         return rescued
 
     def delete_slot(self) -> None:
-        """Delete the slot's file."""
-        self._slot_file.path.unlink(missing_ok=True)
+        self._slot_file.unlink(missing_ok=True)
 
     @property
     def _admin(self) -> Path:
@@ -221,6 +236,7 @@ class Worktree:
         return self._cached_index
 
     def _unchecked_git(self) -> Git:
+        """Like `git`, but without repairing `.git` first."""
         admin = self._admin
         encryption = git_crypt.filter_options(self.repo.root, admin)
         location = (f"--git-dir={admin}", f"--work-tree={self.path}")
@@ -265,8 +281,7 @@ class Worktree:
         if not self.slot.base:
             return []
         latest = self._unsaved_commit() or self._last_saved_commit()
-        with self._index.empty(self._unchecked_git()) as git:
-            restored = restore.restore_if_wiped(git, latest)
+        restored = restore.restore_if_wiped(self._unchecked_git(), latest)
         if restored:
             self.save_last_commit()
         return restored

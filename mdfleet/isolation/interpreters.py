@@ -35,10 +35,10 @@ class Interpreter:
     """One of the user's Python environments."""
 
     prefix: Path
-    program: Path  # This is the real interpreter, behind any virtual environment.
-    library: str  # This is the name of the interpreter's folder in lib/, such as python3.12.
+    program: Path  # The real interpreter, behind any virtual environment.
+    library: str  # The name of the interpreter's folder in lib/, such as python3.12.
     version: str
-    sites: tuple[Path, ...]  # These are the site-packages folders.
+    sites: tuple[Path, ...]  # The site-packages folders.
     script_folders: tuple[Path, ...]
 
     @property
@@ -54,7 +54,7 @@ def of_venv(folder: Path) -> Interpreter | None:
 
 
 def on_path(search_path: str, checkout: Path, with_system: bool) -> dict[str, Interpreter]:
-    """Map entries of `search_path` to their virtual environments, and `with_system` also to the first other Python."""
+    """Map entries of `search_path` to their virtual environments. `with_system` adds the first Python that has none."""
     found = {}
     needs_system = with_system
     for entry in search_path.split(os.pathsep):

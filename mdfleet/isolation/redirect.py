@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from functools import cached_property, lru_cache
 from pathlib import Path, PurePosixPath
 
+from mdfleet.git import admin_folder
 from mdfleet.git.command import Git
 from mdfleet.git.worktree import Worktree
 from mdfleet.system import files
@@ -54,9 +55,9 @@ class Redirect:
     @cached_property
     def _checkouts(self) -> set[Path]:
         """The main checkout, and the linked worktrees that the user made."""
-        admins = self._worktree.repo.common_dir / "worktrees"
-        pool_folder = self._worktree.path.parent
-        return {self._worktree.repo.root, *_linked_checkouts(admins, files.signature(admins), pool_folder)}
+        repo = self._worktree.repo
+        signature = files.signature(repo.common_dir / "worktrees")
+        return {repo.root, *_linked_checkouts(repo.common_dir, signature, pool_folder=self._worktree.path.parent)}
 
     def _is_internal(self, checkout: Path, rest: str) -> bool:
         """Git's folder and `$MDFLEET_HOME` may lie in a checkout, but are not part of the project."""
@@ -110,11 +111,8 @@ def _real_path(path: str) -> Path:
 
 
 @lru_cache(maxsize=8)
-def _linked_checkouts(admins: Path, signature: object, pool_folder: Path) -> list[Path]:
+def _linked_checkouts(common_dir: Path, signature: object, pool_folder: Path) -> list[Path]:
     """List the linked worktrees outside the pool. `signature` is only part of the cache key."""
-    checkouts = []
-    for name in files.list_folder(admins):
-        git_file = files.read_text(admins / name / "gitdir").strip()
-        if os.path.isabs(git_file):
-            checkouts.append(_real_path(os.path.dirname(git_file)))
+    worktrees = [admin_folder.worktree_of(admin) for admin in admin_folder.list_all(common_dir)]
+    checkouts = [_real_path(str(worktree)) for worktree in worktrees if worktree]
     return [checkout for checkout in checkouts if checkout.parent != pool_folder]

@@ -16,7 +16,7 @@ _BLOCK_SIZE = 10
 _FIRST_PORT = 21000
 _LAST_PORT = 31000
 
-# The first port of each block that this process holds. Skipping them saves trying their locks.
+# The first port of each block that this process holds. Skipping these blocks saves trying their locks.
 _reserved: set[int] = set()
 
 

@@ -72,7 +72,7 @@ class RunningProcess:
 
     @property
     def elapsed(self) -> float:
-        """Seconds since the start. This is read at every poll, so a long gap means system sleep and is left out."""
+        """Seconds since the start. Every poll reads this value, so a long gap means system sleep and is left out."""
         now = time.monotonic()
         longest_gap = _poll_interval() + _MAX_POLL_DELAY_SECONDS
         self._elapsed += min(now - self._last_reading, longest_gap)

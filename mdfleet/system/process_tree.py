@@ -82,7 +82,7 @@ class ProcessTree:
     def find_processes(self) -> set[psutil.Process]:
         """Return the tree's living processes. A process that was found once stays in the tree, whatever it does."""
         if time.monotonic() - self._created > _PID_REUSE_SECONDS:
-            self._older_pids = set()  # An older process's id may have been given to one of this tree's.
+            self._older_pids = set()  # An older process may have exited, and its id may have been reused.
         found = [process for process in self._known if process.is_running()]
         children: dict[int, list[psutil.Process]] = {}
         for pid in set(psutil.pids()) - self._older_pids - {os.getpid()}:
@@ -91,7 +91,7 @@ class ProcessTree:
                 children.setdefault(process.ppid(), []).append(process)
                 if os.getsid(pid) == self._session or process.environ().get(_MARK_VARIABLE) == self._mark:
                     found.append(process)
-        for process in found:  # The list grows during the loop, which so reaches every descendant.
+        for process in found:  # The list grows during the loop, so the loop reaches every descendant.
             found += children.pop(process.pid, [])
         self._known = {process for process in found if _is_alive(process)}
         return self._known
@@ -137,13 +137,13 @@ def end_orphans(registry: Path) -> None:
 
 def wait_for_git_processes(variable: str, value: str, seconds: float) -> None:
     """Wait up to `seconds` for the git processes that have this variable, but not for what their hooks started."""
-    gits = []
+    git_processes = []
     for process in psutil.process_iter():
         with contextlib.suppress(*_INSPECTION_ERRORS):
             if process.name() == "git" and process.environ().get(variable) == value:
-                gits.append(process)
+                git_processes.append(process)
     deadline = time.monotonic() + seconds
-    while any(git.is_running() and _is_alive(git) for git in gits) and time.monotonic() < deadline:
+    while any(git.is_running() and _is_alive(git) for git in git_processes) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
 
 
@@ -172,7 +172,7 @@ def _recorded_session(file: Path) -> int | None:
 
 
 def _send_signal(processes: Iterable[psutil.Process], number: signal.Signals) -> None:
-    """psutil checks each process's start time before it signals, so a reused id is never hit."""
+    """Signal processes. psutil checks each start time first, so a process that reuses an id is never hit."""
     # Parents come first, because a shell whose child died before it would go on to its next command.
     for process in sorted(processes, key=_birth_order):
         logger.debug("sending %s to process %d", number.name, process.pid)

@@ -31,7 +31,7 @@ def detect(project: Project) -> Toolchain | None:
 
 
 def output_variables(env: Mapping[str, str], private: Path) -> dict[str, str]:
-    """Cargo compares file times, so in a shared folder it mistakes another checkout's build for this checkout's."""
+    """Cargo compares file times, so in a shared folder it takes another checkout's build to be up to date."""
     configured = read_toml(_cargo_home(env) / "config.toml").get("build", {})
     variables: dict[str, str] = {}
     for key, names in _OUTPUT_SETTINGS.items():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mdfleet.system import files
 
-# Each row has a file that shows what kind of project this is, a pattern that it must match, and the check to suggest.
+# Each row has a file that identifies a kind of project, a pattern that the file must match, and the check to suggest.
 _CHECKS = (
     ("Makefile", r"^test\s*:", "make test"),
     ("package.json", r'"test"\s*:\s*"(?!echo)', "npm test"),
@@ -22,9 +22,9 @@ _CHECKS = (
 
 
 def suggest_check(project: Path) -> str | None:
-    """The command that most likely runs the project's tests."""
+    """Return the command that most likely runs the project's tests."""
     for name, pattern, check in _CHECKS:
-        if (project / name).is_file() and re.search(pattern, files.read_text(project / name), re.M):
+        if (project / name).is_file() and re.search(pattern, files.read_text(project / name), re.MULTILINE):
             return check
     if any(project.glob("tests/test_*.py")) or any(project.glob("test_*.py")):
         return "pytest -q"

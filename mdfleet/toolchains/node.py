@@ -42,7 +42,7 @@ _MANAGERS = {
         lock_file="yarn.lock",
         install_unlocked="yarn install --no-lockfile --prefer-offline",
         install_locked="yarn install --frozen-lockfile --prefer-offline",
-        # Yarn 1 fails on a workspace that lacks the script, so npm runs it.
+        # Yarn 1 fails on a workspace that lacks the script, so npm runs the script.
         run_in_workspaces="npm run {} --workspaces --if-present",
         print_cache_folder="yarn cache dir",
     ),

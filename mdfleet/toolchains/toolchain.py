@@ -23,7 +23,7 @@ class Toolchain:
     name: str
     check: str | None
     setup: str | None
-    setup_inputs: Sequence[str]  # This is empty if `setup` may read anything, and so must run every time.
+    setup_inputs: Sequence[str]  # The list is empty if `setup` may read anything, and so must run every time.
     commands: Sequence[str]  # Agents may run these commands.
     caches: Sequence[str]  # The commands write to these folders.
     link: Sequence[str] = ()

@@ -38,6 +38,19 @@ def test_a_variable_in_a_worktree(bare, name, value, expected, is_leak):
     assert bool(isolation.leaks([])) == is_leak
 
 
+def test_a_checkout_that_git_records_by_a_relative_path_is_redirected(bare):
+    bare.make_repo({"src/a": ""})
+    bare.git("worktree", "add", "-q", "../feature")
+    worktree = Pool(str(bare.repo), bare.home).named("check")
+    worktree.reset(bare.git("rev-parse", "HEAD"))
+    # Git 2.48 writes this form when worktree.useRelativePaths is set.
+    (bare.repo / ".git/worktrees/feature/gitdir").write_text("../../../../feature/.git\n")
+
+    variables = Isolation(worktree, Settings()).variables({"RUBYLIB": f"{bare.root}/feature/src"})
+
+    assert variables["RUBYLIB"] == f"{worktree.path}/src"
+
+
 def test_agents_setup_and_checks_all_get_redirected_variables(fleet):
     fleet.commit({"lib/a": ""})
     fleet.env["RUBYLIB"] = f"{fleet.repo}/lib"
