@@ -32,7 +32,7 @@ def test_an_agent_that_commits_branches_merges_or_rebases_lands_one_commit_of_it
         assert fleet.git("show", "--format=", "--name-only", f":/Mdfleet-Task: {task}") == task
 
 
-def test_an_agent_that_checks_out_the_target_is_not_taken_for_the_user(fleet):
+def test_an_agent_that_checks_out_the_target_is_not_mistaken_for_the_user(fleet):
     fleet.git("checkout", "-qb", "feature")
     fleet.drop("squatter", "git checkout -q main; touch work")
     fleet.run()
@@ -71,7 +71,7 @@ def test_neither_exit_0_nor_the_agents_word_counts_and_checks_run_as_they_stood_
         assert f"`test ! -e {check}`" in fleet.file(task, "blocked").read_text().rpartition("## Question")[2]
 
 
-def test_an_agents_commit_starts_no_upkeep_whose_lock_a_kill_could_leave(fleet):
+def test_an_agents_commit_starts_no_maintenance_whose_lock_a_kill_could_leave(fleet):
     fleet.drop("one", 'echo 1 > one; git add one; GIT_TRACE="$OUT/trace" git commit -qm One')
     fleet.run()
 

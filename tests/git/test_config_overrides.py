@@ -3,17 +3,17 @@
 import pytest
 
 from mdfleet.git.target import Target, TargetBusy
-from support.bench import Bench
+from support.worktree import WorktreeDriver
 
 PLAIN, CRLF = "one\nout\n", "one\r\nout\r\n"
 STRIP = "filter.f.clean=sed /out/d"
 
 # The settings, the attributes, and the text of the files, which were committed before either applied.
-TABLE = {
+CONFIGURATIONS = {
     "ignoreStat": (["core.ignoreStat=true"], "", PLAIN),
-    "hasty stat": (["core.trustctime=false", "core.checkStat=minimal", "core.untrackedCache=true"], "", PLAIN),
+    "minimal stat": (["core.trustctime=false", "core.checkStat=minimal", "core.untrackedCache=true"], "", PLAIN),
     "split index": (["core.splitIndex=true", "feature.manyFiles=true"], "", PLAIN),
-    "poor file system": (["core.fileMode=false", "core.symlinks=false", "core.ignoreCase=true"], "", PLAIN),
+    "limited file system": (["core.fileMode=false", "core.symlinks=false", "core.ignoreCase=true"], "", PLAIN),
     "sparse": (["core.sparseCheckout=true", "index.sparse=true"], "", PLAIN),
     "status and diff": (
         [
@@ -45,32 +45,32 @@ def project(fleet, settings=(), attributes="", text=PLAIN):
     for setting in settings:
         fleet.git("config", *setting.split("=", 1))
     fleet.call("sh", "-ec", "rm *.txt; git checkout-index edited.txt same.txt")
-    bench = Bench(fleet)
-    bench.prepare()
-    return bench
+    driver = WorktreeDriver(fleet)
+    driver.prepare()
+    return driver
 
 
-@pytest.mark.parametrize("row", TABLE)
+@pytest.mark.parametrize("row", CONFIGURATIONS)
 def test_an_edit_lands_and_untouched_files_do_not(bare, row):
-    bench = project(bare, *TABLE[row])
-    worktree, repo = bench.worktree, bench.pool.repo
-    bench.do("touch -t 200001010000 *.txt")  # Otherwise git might not read the files.
+    driver = project(bare, *CONFIGURATIONS[row])
+    worktree, repo = driver.worktree, driver.pool.repo
+    driver.run("touch -t 200001010000 *.txt")  # Otherwise git might not read the files.
     assert not worktree.modified()
-    assert bench.work() == []
+    assert driver.changed_paths() == []
 
-    bench.do(EDIT)
+    driver.run(EDIT)
     assert worktree.modified()
-    assert bench.work() == ["edited.txt", "new.txt"]
+    assert driver.changed_paths() == ["edited.txt", "new.txt"]
 
-    bench.do("git -c core.safecrlf=false add -A; git commit -qm Mine; echo last >> edited.txt")
-    assert bench.work() == ["edited.txt", "new.txt"]
+    driver.run("git -c core.safecrlf=false add -A; git commit -qm Mine; echo last >> edited.txt")
+    assert driver.changed_paths() == ["edited.txt", "new.txt"]
 
     tip = repo.scratch_commit("main^{tree}", ["main"], "The target moves on")
     bare.git("update-ref", "refs/heads/main", tip)
     assert worktree.rebase(tip, "Title") == []
-    assert bench.work() == ["edited.txt", "new.txt"]
+    assert driver.changed_paths() == ["edited.txt", "new.txt"]
 
-    target = Target(bench.pool, "main")
+    target = Target(driver.pool, "main")
     assert not target.uncommitted()("edited.txt")
     assert target.advance(tip, repo.scratch_commit(worktree.snapshot(None).tree, [tip], "Land"))
     assert (bare.repo / "edited.txt").read_text(errors="replace").endswith("more\nlast\n")
@@ -93,9 +93,9 @@ def test_an_edit_lands_and_untouched_files_do_not(bare, row):
     ],
 )
 def test_each_kind_of_change_is_seen(bare, script, changes):
-    bench = project(bare, [*TABLE["hasty stat"][0], *TABLE["poor file system"][0]])
-    bench.do(script)
-    work, _ = bench.worktree.save(None)
+    driver = project(bare, [*CONFIGURATIONS["minimal stat"][0], *CONFIGURATIONS["limited file system"][0]])
+    driver.run(script)
+    work, _ = driver.worktree.save(None)
     assert bare.git("diff", "--no-renames", "--name-status", f"{work}^", work).split() == changes.split()
 
 
@@ -108,28 +108,28 @@ def test_each_kind_of_change_is_seen(bare, script, changes):
     ],
 )
 def test_line_endings_change_when_the_agent_means_it(bare, script, work):
-    bench = project(bare, *TABLE["text"])
-    bench.do(script)
-    assert bench.work() == work
+    driver = project(bare, *CONFIGURATIONS["text"])
+    driver.run(script)
+    assert driver.changed_paths() == work
 
 
 def test_a_reused_worktree_follows_new_attributes(bare):
-    bench = project(bare, attributes="eol=crlf")
-    bench.finish()
+    driver = project(bare, attributes="eol=crlf")
+    driver.finish()
     bare.commit({".gitattributes": ""})
-    bench.prepare()
-    assert (bench.worktree.path / "same.txt").read_bytes() == PLAIN.encode()
+    driver.prepare()
+    assert (driver.worktree.path / "same.txt").read_bytes() == PLAIN.encode()
 
 
 def test_a_landing_that_git_refuses_leaves_the_users_files_as_they_were(bare):
-    bench = project(bare, *TABLE["text"])
-    bench.do(f"{EDIT}; echo more >> same.txt")
-    repo, target = bench.pool.repo, Target(bench.pool, "main")
+    driver = project(bare, *CONFIGURATIONS["text"])
+    driver.run(f"{EDIT}; echo more >> same.txt")
+    repo, target = driver.pool.repo, Target(driver.pool, "main")
     (bare.repo / "same.txt").write_text("mine\n")
     assert target.uncommitted()("same.txt")
 
     with pytest.raises(TargetBusy):
-        target.advance(target.tip(), repo.scratch_commit(bench.worktree.snapshot(None).tree, ["main"], "Land"))
+        target.advance(target.tip(), repo.scratch_commit(driver.worktree.snapshot(None).tree, ["main"], "Land"))
 
     assert (bare.repo / "edited.txt").read_bytes() == CRLF.encode()
     assert (bare.repo / "same.txt").read_text() == "mine\n"
@@ -138,7 +138,7 @@ def test_a_landing_that_git_refuses_leaves_the_users_files_as_they_were(bare):
 def test_a_task_lands_under_several_such_settings_at_once(fleet):
     fleet.commit({"edited.txt": CRLF, "same.txt": CRLF})
     fleet.commit({".gitattributes": "*.txt text\n"})
-    for setting in ("core.ignoreStat=true", *TABLE["safecrlf"][0]):
+    for setting in ("core.ignoreStat=true", *CONFIGURATIONS["safecrlf"][0]):
         fleet.git("config", *setting.split("="))
     fleet.drop("edits", EDIT, check="grep -q more edited.txt")
     fleet.run()

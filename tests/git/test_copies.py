@@ -7,7 +7,7 @@ import pytest
 from mdfleet.doctor import queue
 from mdfleet.doctor.inventory import Inventory
 from mdfleet.git.provision import provision
-from support.bench import Bench
+from support.worktree import WorktreeDriver
 
 WORKSPACE = """
     mkdir -p node_modules/dep node_modules/@scope node_modules/.bin node_modules/.cache "$OUT/store"
@@ -27,43 +27,43 @@ def contents(folder):
 
 @pytest.mark.parametrize("settings", [{"copy": ("node_modules/**",)}, {"link": ("node_modules",)}], ids=str)
 def test_a_workspaces_links_lead_to_the_worktrees_packages(bare, settings):
-    bench = Bench(bare.make_repo({".gitignore": "node_modules/\n", "packages/own/index.js": "theirs\n"}))
+    driver = WorktreeDriver(bare.make_repo({".gitignore": "node_modules/\n", "packages/own/index.js": "theirs\n"}))
     bare.call("sh", "-ec", WORKSPACE)
     before = contents(bare.repo / "node_modules")
     for _ in range(2):
-        bench.prepare(strict=True, **settings)
-    bench.do("echo mine > packages/own/index.js; cd node_modules; echo > .package-lock.json; mkdir .cache")
+        driver.prepare(strict=True, **settings)
+    driver.run("echo mine > packages/own/index.js; cd node_modules; echo > .package-lock.json; mkdir .cache")
 
-    found = bench.do("cd node_modules; cat own/* @scope/own/* absolute/* .bin/own dep/* outside/*")
+    found = driver.run("cd node_modules; cat own/* @scope/own/* absolute/* .bin/own dep/* outside/*")
     assert found.split() == ["mine", "mine", "mine", "mine", "dep", "far"]
-    assert bench.work() == ["packages/own/index.js"]
+    assert driver.changed_paths() == ["packages/own/index.js"]
 
-    bench.do("rmdir node_modules/.cache")
-    bench.prepare()
-    assert not (bench.worktree.path / "node_modules").exists()
+    driver.run("rmdir node_modules/.cache")
+    driver.prepare()
+    assert not (driver.worktree.path / "node_modules").exists()
     assert contents(bare.repo / "node_modules") == before
 
 
 def test_a_copied_link_to_a_file_that_is_not_copied_still_has_its_contents(bare):
-    bench = Bench(bare.make_repo())
+    driver = WorktreeDriver(bare.make_repo())
     bare.call("sh", "-ec", "echo secret > .env.local; ln -s .env.local .env")
-    bench.prepare(copy=(".env",))
-    assert bench.read(".env") == "secret\n"
+    driver.prepare(copy=(".env",))
+    assert driver.read(".env") == "secret\n"
 
 
 def test_copies_are_renewed_only_when_either_side_has_changed(bare):
-    bench = Bench(bare.make_repo())
+    driver = WorktreeDriver(bare.make_repo())
     bare.call("sh", "-ec", "mkdir deps; cd deps; for n in $(seq 120); do echo old > $n; done; touch -t 198510260815 *")
-    bench.prepare(copy=("deps",))
-    before = (bench.worktree.path / "deps/3").stat().st_ctime_ns
+    driver.prepare(copy=("deps",))
+    before = (driver.worktree.path / "deps/3").stat().st_ctime_ns
     bare.call("sh", "-ec", "echo new > deps/1; touch -t 198510260815 deps/1")
-    bench.do("echo own > deps/2; touch work; echo more >> README.md")
+    driver.run("echo own > deps/2; touch work; echo more >> README.md")
 
-    bench.prepare(copy=("deps",))
+    driver.prepare(copy=("deps",))
 
-    assert bench.do("cat deps/1 deps/2").split() == ["new", "old"]
-    assert (bench.worktree.path / "deps/3").stat().st_ctime_ns == before
-    assert bench.work() == ["README.md", "work"]
+    assert driver.run("cat deps/1 deps/2").split() == ["new", "old"]
+    assert (driver.worktree.path / "deps/3").stat().st_ctime_ns == before
+    assert driver.changed_paths() == ["README.md", "work"]
 
 
 @pytest.mark.parametrize(
@@ -79,25 +79,25 @@ def test_copies_are_renewed_only_when_either_side_has_changed(bare):
     ids=lambda tracked: " ".join(tracked),
 )
 def test_a_linked_folder_is_there_never_lands_and_is_never_harmed(bare, tracked):
-    bench = Bench(bare.make_repo(tracked))
+    driver = WorktreeDriver(bare.make_repo(tracked))
     bare.call("sh", "-ec", DATA)
     before = contents(bare.repo / "data")
     for strict in (False, True):
-        bench.prepare(strict, link=("data",))
-        assert bench.do("cat data/raw/rows data/*.csv; git status --porcelain").split() == ["big", "flat"]
-    assert os.path.samefile(bench.worktree.path / "data/raw/rows", bare.repo / "data/raw/rows")
+        driver.prepare(strict, link=("data",))
+        assert driver.run("cat data/raw/rows data/*.csv; git status --porcelain").split() == ["big", "flat"]
+    assert os.path.samefile(driver.worktree.path / "data/raw/rows", bare.repo / "data/raw/rows")
 
-    bench.do("touch work; git add -A; git add -f data; git commit -qm All")
-    assert bench.work() == ["work"]
-    bench.prepare(link=("data",))
-    assert bench.work() == ["work"]
+    driver.run("touch work; git add -A; git add -f data; git commit -qm All")
+    assert driver.changed_paths() == ["work"]
+    driver.prepare(link=("data",))
+    assert driver.changed_paths() == ["work"]
 
-    bench.finish()
-    bench.prepare(link=("data",))
-    bench.prepare(strict=True)
-    assert bench.do("git ls-files --others --directory; git status --porcelain") == ""
-    bench.prepare(link=("data",))
-    bench.worktree.discard()
+    driver.finish()
+    driver.prepare(link=("data",))
+    driver.prepare(strict=True)
+    assert driver.run("git ls-files --others --directory; git status --porcelain") == ""
+    driver.prepare(link=("data",))
+    driver.worktree.discard()
     assert contents(bare.repo / "data") == before
 
 
@@ -111,27 +111,27 @@ def test_tracked_files_in_a_linked_folder_are_the_worktrees_own(fleet):
 
 
 def test_a_commit_that_tracks_a_file_where_a_link_was_does_not_write_through_it(bare):
-    bench = Bench(bare.make_repo({".gitignore": "data/\n"}))
+    driver = WorktreeDriver(bare.make_repo({".gitignore": "data/\n"}))
     bare.call("sh", "-ec", DATA)
-    bench.prepare(link=("data",))
-    bench.do("rm data/raw; mkdir data/raw; echo mine > data/raw/new; git add -f data/raw; git commit -qm Mine")
-    commit = bench.do("git rev-parse HEAD")
-    bench.finish()
-    bench.prepare(link=("data",))
+    driver.prepare(link=("data",))
+    driver.run("rm data/raw; mkdir data/raw; echo mine > data/raw/new; git add -f data/raw; git commit -qm Mine")
+    commit = driver.run("git rev-parse HEAD")
+    driver.finish()
+    driver.prepare(link=("data",))
 
-    bench.worktree.reset(commit)
-    provision(bench.worktree, bench.settings, bench.sh, strict=True)
+    driver.worktree.reset(commit)
+    provision(driver.worktree, driver.settings, driver.sh, strict=True)
 
-    assert bench.do("cat data/raw/*").split() == ["mine", "big"]
+    assert driver.run("cat data/raw/*").split() == ["mine", "big"]
     assert os.listdir(bare.repo / "data/raw") == ["rows"]
 
 
 def test_doctor_knows_what_copy_and_link_can_give(fleet, monkeypatch):
     fleet.call("sh", "-ec", "mkdir data .venv; touch .venv/pyvenv.cfg; ln -s data shortcut")
     fleet.configure(copy=[".venv", "shortcut"], link=["data", "absent"])
-    said = fleet.cli("doctor", "--quick", code=None).stdout
-    assert "`link` names absent" in said
-    assert "`link` names data" not in said and "`copy` names" not in said
+    output = fleet.cli("doctor", "--quick", code=None).stdout
+    assert "`link` names absent" in output
+    assert "`link` names data" not in output and "`copy` names" not in output
 
     fleet.configure(runner="ray")
     monkeypatch.chdir(fleet.repo)

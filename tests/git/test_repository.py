@@ -94,7 +94,7 @@ def test_a_tree_with_a_name_that_gitpython_refuses_is_still_compared(bare):
     assert [change.path for change in Repository(bare.repo).changes(empty, odd)] == ["git~1"]
 
 
-def test_work_that_the_target_took_in_and_reverted_is_applied_again(fleet):
+def test_work_that_the_target_merged_and_reverted_is_applied_again(fleet):
     fleet.commit({"new": "1"})
     work = fleet.git("rev-parse", "HEAD")
     fleet.git("revert", "--no-edit", work)

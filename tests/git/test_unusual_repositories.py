@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from mdfleet.git.command import OWN_IDENTITY
-from support.bench import Bench
 from support.fleet import FleetDriver
+from support.worktree import WorktreeDriver
 
 
 def needs(program):
@@ -160,17 +160,17 @@ def test_git_crypt_files_are_readable_in_worktrees_and_land_encrypted(fleet):
 def test_locking_git_crypt_during_a_task_lets_no_plain_text_through(bare):
     bare.make_repo().call("git-crypt", "init")
     bare.commit({".gitattributes": "*.key filter=git-crypt\n", "old.key": "one\n"})
-    bench = Bench(bare)
-    bench.prepare()
-    bench.do("echo two >> old.key")
+    driver = WorktreeDriver(bare)
+    driver.prepare()
+    driver.run("echo two >> old.key")
     bare.call("git-crypt", "lock")
 
-    work, _ = bench.worktree.save(None)
+    work, _ = driver.worktree.save(None)
     bare.call("sh", "-ec", f"git cat-file blob {work}:old.key | grep -qa GITCRYPT")
 
-    bench.finish()
-    bench.prepare()
-    bench.do("grep -qa GITCRYPT old.key")
+    driver.finish()
+    driver.prepare()
+    driver.run("grep -qa GITCRYPT old.key")
 
 
 def test_doctor_says_what_to_do_about_a_filter_that_fails(fleet):

@@ -70,11 +70,11 @@ def only_good_work_lands(fleet, venv, agent_runs="run-tests"):
     before = contents(venv.path)
     fleet.drop("good", f'echo "PRICE = 2" > src/shop/__init__.py; {agent_runs} | grep -F "$PWD/"')
     fleet.drop("bad", 'echo "oops (" >> src/shop/__init__.py', depends_on=["good"])
-    said = fleet.run(code=3)
+    output = fleet.run(code=3)
     assert fleet.landed() == ["good"] and "SyntaxError" in fleet.text("bad")
     assert fleet.git("show", "--name-only", "--format=") == "src/shop/__init__.py"
     assert contents(venv.path) == before
-    assert "Warning" not in said
+    assert "Warning" not in output
 
 
 @pytest.mark.slow
@@ -136,7 +136,7 @@ def test_a_copy_that_cannot_be_redirected_is_reported_and_fails_the_proof(projec
 
 
 @pytest.mark.slow
-def test_a_setup_that_makes_the_venv_anew_gets_a_clean_one(project):
+def test_a_setup_that_recreates_the_venv_gets_a_clean_one(project):
     Venv(project, project.repo / ".venv").activate().install()
     project.configure(setup="python -m venv --without-pip .venv", check="! python -c 'import dependency'")
     project.drop("work")

@@ -6,7 +6,7 @@ from mdfleet.git.provision import invalidate_stale_setup, provision
 from mdfleet.system import process
 
 
-class Bench:
+class WorktreeDriver:
     """One pooled worktree, prepared as for a run or for a check."""
 
     def __init__(self, fleet):
@@ -35,24 +35,24 @@ class Bench:
             should_stop=lambda _: False,
         )
 
-    def do(self, script):
+    def run(self, script):
         """Run a script that must succeed, and return its output."""
-        ended = self.sh(script)
-        assert ended.ok, ended.tail
-        return ended.tail.strip()
+        result = self.sh(script)
+        assert result.ok, result.tail
+        return result.tail.strip()
 
     def finish(self):
         invalidate_stale_setup(self.worktree, self.settings)
         self.pool.release(self.ref)
         self.finished += 1
 
-    def work(self):
+    def changed_paths(self):
         """The paths that would be saved as the work of a run."""
         return self.worktree.snapshot(None).paths
 
     def read(self, name):
         return (self.worktree.path / name).read_text()
 
-    def setups(self):
+    def setup_count(self):
         """How many times the setup command has logged "ran" in $OUT/setups."""
         return (self.fleet.out / "setups").read_text().count("ran")
