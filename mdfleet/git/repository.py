@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 CLAIM_TRAILER = "Mdfleet-Claim"
 _CONFLICT_MARKER = r"^(<{7}|>{7})( |$)"
 _MAX_SCANNED_BYTES = 1024**2
+# Git labels a message with the configured encoding but does not convert it, and mdfleet's messages are UTF-8.
+_COMMIT_TREE = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree")
 
 
 @dataclass(frozen=True)
@@ -203,7 +205,7 @@ class Repository:
         """Make a commit for mdfleet's own use, which needs neither the user's identity nor a signature."""
         now = f"{int(time.time())} +0000"
         env = {**OWN_IDENTITY, "GIT_AUTHOR_DATE": now, "GIT_COMMITTER_DATE": now}
-        args = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree"]
+        args = [*_COMMIT_TREE]
         for parent in dict.fromkeys(parents):
             args += ["-p", parent]
         return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=env)
@@ -211,7 +213,7 @@ class Repository:
     def commit(self, tree: str, parent: str, message: str, signing: CommitSigning | None = None) -> str:
         """Make a commit that will land. It is in the user's name, and is signed if the user signs commits."""
         signing = signing or self.commit_signing()
-        args = ["commit-tree", "-p", parent]
+        args = [*_COMMIT_TREE, "-p", parent]
         if signing.enabled:
             args.append("-S")
         return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=self.missing_identity())

@@ -32,8 +32,11 @@ class GitStatus:
     def of(cls, git: Git, *, untracked: bool = True, submodules: bool = True) -> GitStatus:
         """Run `git status`. Without `untracked`, ignored files are left out too."""
         options = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"]
-        options += ["--untracked-files=all", "--ignored=matching"] if untracked else ["--untracked-files=no"]
-        options += ["--ignore-submodules=none" if submodules else "--ignore-submodules=all"]
+        if untracked:
+            options += ["--untracked-files=all", "--ignored=matching"]
+        else:
+            options.append("--untracked-files=no")
+        options.append("--ignore-submodules=none" if submodules else "--ignore-submodules=all")
         status = cls()
         for line in git.fields("status", *options):
             kind = line[0]

@@ -146,7 +146,8 @@ def test_a_commit_is_the_one_that_git_would_make(fleet, monkeypatch):
     assert repo.commit_signing().enabled
 
 
-def test_a_commit_message_is_utf8_in_a_locale_that_is_not(fleet):
+def test_a_commit_message_is_intact_whatever_the_locale_and_the_configured_encoding(fleet):
+    fleet.git("config", "i18n.commitEncoding", "ISO-8859-1")
     script = """
 from mdfleet.git.repository import Repository
 repo = Repository(".")
@@ -154,7 +155,7 @@ print(repo.scratch_commit("HEAD^{tree}", [repo.commit("HEAD^{tree}", "HEAD", "a 
 """
     commit = fleet.call(sys.executable, "-X", "utf8=0", "-c", script, env={"LC_ALL": "C"}).stdout.strip()
 
-    assert fleet.git("log", "-2", "--format=%s", commit).splitlines() == ["b → c", "a → b"]
+    assert fleet.git("log", "-2", "--encoding=UTF-8", "--format=%s", commit).splitlines() == ["b → c", "a → b"]
 
 
 def test_threads_that_share_a_repository_each_get_their_own_answers(fleet):
