@@ -12,10 +12,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from mdfleet.errors import ProcessKilled
-from mdfleet.git import config_overrides, index, phantoms
+from mdfleet.git import index, phantoms
 from mdfleet.git.command import NO_HOOKS, READER_MARK, Git, GitResult, nul_separated
 from mdfleet.git.repository import Repository
 from mdfleet.git.status import GitStatus
@@ -36,18 +34,21 @@ class _MergeIntent:
 
 
 class FastForward:
-    """Fast-forwards a branch that is checked out. `intent_file` exists for as long as a merge may be half done."""
+    """Fast-forwards a branch that is checked out. An intent file in `folder` exists while a merge may be half done."""
 
-    def __init__(self, repo: Repository, branch: str, intent_file: Path) -> None:
+    def __init__(self, repo: Repository, branch: str, folder: Path) -> None:
         self._repo = repo
         self._branch = branch
-        self._intent_file = intent_file
-        self._ref_lock = repo.common_dir / f"refs/heads/{branch}.lock"
+        self._intent_file = folder / f"merging-{files.digest(branch.encode(errors='replace'))[:8]}.json"
+
+    @property
+    def _ref_lock(self) -> Path:
+        return self._repo.common_dir / f"refs/heads/{self._branch}.lock"
 
     def run(self, checkout: Path, old: str, new: str) -> str:
         """Try to move the checkout from `old` to `new`. Return git's error output."""
         git = Git(checkout, ("-c", "maintenance.auto=false"))
-        status = GitStatus.without_submodules(git)
+        status = GitStatus.of(git, submodules=False)
         # Git changes the files before the ref. If the ref is locked, the files would look like the user's changes.
         if self._ref_lock.exists():
             return f"{self._ref_lock} exists. If no git is running, delete it."
@@ -96,7 +97,7 @@ class FastForward:
         try:
             return git.attempt(*config, "merge", *options, new, env={"GIT_REFLOG_ACTION": "mdfleet: land"})
         except ProcessKilled:
-            self.recover()  # This must happen at once, or the user's next commit could include half of the work.
+            self.recover()  # The rollback cannot wait, or the user's next commit could include half of the work.
             raise
 
     def _remove_stale_locks(self, intent: _MergeIntent) -> bool:
@@ -125,7 +126,8 @@ class FastForward:
             return
         committed = {change.path for change in self._repo.changes(intent.old, head)}
         users_paths = committed.union(intent.theirs)
-        differing = self._differing_files(git, intent.new)
+        with index.of_commit(git, intent.new) as merged:
+            differing = set(index.differing_files(merged, "--diff-filter=MT"))  # A missing file does not count.
         old_entries = []
         for change in self._repo.changes(intent.old, intent.new):
             if change.path in users_paths:
@@ -143,17 +145,6 @@ class FastForward:
         index.set_entries(git, old_entries)
         old_files = nul_separated(entry.path for entry in old_entries if not entry.deleted)
         git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=old_files)
-
-    def _differing_files(self, git: Git, commit: str) -> set[str]:
-        """Return the files that exist in both the checkout and `commit`, but differ."""
-        index_file = self._intent_file.with_suffix(".index")
-        files.remove(index_file.with_suffix(".index.lock"))  # An earlier rollback may have been killed too.
-        git = Git(git.folder, (*git.options, *config_overrides.ACCURATE), index_file)
-        git("read-tree", commit)
-        git.attempt("update-index", "-q", "--refresh")
-        paths = git.fields("diff-files", "-z", "--name-only", "--diff-filter=MT")
-        index_file.unlink()
-        return set(paths)
 
 
 def _refused_to_start(result: GitResult) -> bool:
@@ -178,6 +169,8 @@ def _is_partly_written(git: Git, path: str, blob: str) -> bool:
 
 def _other_git_is_running(checkout: Path) -> bool:
     """mdfleet's own git processes do not count, because only the merge takes a lock in the checkout."""
+    import psutil  # This import is slow, and is needed only after a crash.
+
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error, OSError):
             if process.name() != "git" or Path(process.cwd()) != checkout:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 import time
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 CLAIM_TRAILER = "Mdfleet-Claim"
 _CONFLICT_MARKER = r"^(<{7}|>{7})( |$)"
 _MAX_SCANNED_BYTES = 1024**2
+# Git labels a message with the configured encoding but does not convert it, and mdfleet's messages are UTF-8.
+_COMMIT_TREE = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree")
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Repository:
         self.root = Path(root)
         self.git = Git(self.root, NO_HOOKS)
         self._has_identity = False
-        # Several gates look at the same files, one after another.
+        # Several gates look at the same files, and each task in a batch walks the same commits.
         self.size = lru_cache(1024)(self._size)
         self.contents = lru_cache(8)(self._contents)
         self.sole_parent = lru_cache(1024)(self._sole_parent)
@@ -74,7 +77,8 @@ class Repository:
 
     def object_id(self, name: str) -> str:
         """Return the id for any name that `git rev-parse` accepts. Raise GitError if there is no such object."""
-        return self._objects.info(name).id
+        object_id, _, _ = self._objects.header(name)
+        return object_id
 
     def resolve(self, name: str) -> str | None:
         """Like `object_id`, but return None if the object, or the whole repository, is missing."""
@@ -87,7 +91,8 @@ class Repository:
         return self._objects.read(blob)
 
     def _size(self, blob: str) -> int:
-        return self._objects.info(blob).size
+        _, _, size = self._objects.header(blob)
+        return size
 
     def _contents(self, blob: str) -> bytes:
         """Return a blob's contents, or no bytes if the blob is too large to scan."""
@@ -200,18 +205,18 @@ class Repository:
         """Make a commit for mdfleet's own use, which needs neither the user's identity nor a signature."""
         now = f"{int(time.time())} +0000"
         env = {**OWN_IDENTITY, "GIT_AUTHOR_DATE": now, "GIT_COMMITTER_DATE": now}
-        args = ["-c", "i18n.commitEncoding=UTF-8", "commit-tree"]
+        args = [*_COMMIT_TREE]
         for parent in dict.fromkeys(parents):
             args += ["-p", parent]
-        return self._run(*args, tree, stdin=_clean_message(message), env=env)
+        return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=env)
 
-    def commit(self, tree: str, parent: str, message: str, signature: CommitSigning | None = None) -> str:
+    def commit(self, tree: str, parent: str, message: str, signing: CommitSigning | None = None) -> str:
         """Make a commit that will land. It is in the user's name, and is signed if the user signs commits."""
-        signature = signature or self.commit_signing()
-        args = ["commit-tree", "-p", parent]
-        if signature.enabled:
+        signing = signing or self.commit_signing()
+        args = [*_COMMIT_TREE, "-p", parent]
+        if signing.enabled:
             args.append("-S")
-        return self._run(*args, tree, stdin=_clean_message(message), env=self.missing_identity())
+        return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=self.missing_identity())
 
     def commit_signing(self) -> CommitSigning:
         return CommitSigning(enabled=self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true")
@@ -225,7 +230,7 @@ class Repository:
     def set_ref(self, ref: str, commit: str) -> None:
         """Point one of mdfleet's own refs at a commit."""
         try:
-            self._run("update-ref", ref, commit)
+            self._run_with_retry("update-ref", ref, commit)
         except GitError:
             # Only mdfleet writes this ref, so any lock on the ref was left by a git that was killed.
             files.remove(self.common_dir / f"{ref}.lock")
@@ -240,9 +245,9 @@ class Repository:
             loose.parent.rmdir()
         if self.resolve(ref):
             with contextlib.suppress(GitError):
-                self._run("update-ref", "-d", ref)
+                self._run_with_retry("update-ref", "-d", ref)
 
-    def _run(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
+    def _run_with_retry(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         """Run a command that is safe to repeat, and repeat it once if git is killed."""
         try:
             return self.git(*args, stdin=stdin, env=env)
@@ -259,5 +264,5 @@ def ref_name(task_id: str) -> str:
 
 
 def _clean_message(message: str) -> str:
-    """Remove the NUL characters and invalid Unicode that git would refuse or warn of."""
-    return message.replace("\0", "").encode(errors="replace").decode()
+    """Prepare a message so that git gets it as UTF-8 in any locale, without NUL characters or invalid Unicode."""
+    return os.fsdecode(message.replace("\0", "").encode(errors="replace"))

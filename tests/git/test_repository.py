@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -93,7 +94,7 @@ def test_a_tree_with_a_name_that_gitpython_refuses_is_still_compared(bare):
     assert [change.path for change in Repository(bare.repo).changes(empty, odd)] == ["git~1"]
 
 
-def test_work_that_the_target_took_in_and_reverted_is_applied_again(fleet):
+def test_work_that_the_target_merged_and_reverted_is_applied_again(fleet):
     fleet.commit({"new": "1"})
     work = fleet.git("rev-parse", "HEAD")
     fleet.git("revert", "--no-edit", work)
@@ -143,6 +144,18 @@ def test_a_commit_is_the_one_that_git_would_make(fleet, monkeypatch):
     assert not repo.commit_signing().enabled
     fleet.git("config", "commit.gpgsign", "yes")
     assert repo.commit_signing().enabled
+
+
+def test_a_commit_message_is_intact_whatever_the_locale_and_the_configured_encoding(fleet):
+    fleet.git("config", "i18n.commitEncoding", "ISO-8859-1")
+    script = """
+from mdfleet.git.repository import Repository
+repo = Repository(".")
+print(repo.scratch_commit("HEAD^{tree}", [repo.commit("HEAD^{tree}", "HEAD", "a \\u2192 b")], "b \\u2192 c"))
+"""
+    commit = fleet.call(sys.executable, "-X", "utf8=0", "-c", script, env={"LC_ALL": "C"}).stdout.strip()
+
+    assert fleet.git("log", "-2", "--encoding=UTF-8", "--format=%s", commit).splitlines() == ["b → c", "a → b"]
 
 
 def test_threads_that_share_a_repository_each_get_their_own_answers(fleet):
