@@ -65,7 +65,10 @@ def _answer(fleet: Fleet, board: Board, task_id: str, code: str, text: str) -> s
     is_unknown_option = bool(question.options and re.fullmatch(r"#\d+", answer))
     if is_unknown_option or not words.one_line(answer):
         return messages.format_single(question, code)
-    fleet.answer(task_id, answer)
+    try:
+        fleet.answer(task_id, answer)
+    except BadInput as error:  # If this were raised, the reply would be read again for ever, and no later one.
+        return f"Not answered: {error}"
     return f"Answered {task_id}: {words.one_line(answer)}"
 
 
