@@ -23,9 +23,9 @@ class Message:
 @dataclass(frozen=True)
 class Reply:
     text: str
-    by: str  # The audit trail gives this name for the sender.
+    by: str  # The sender's name in the audit trail.
     trusted: bool = False  # The service vouches that an allowed user wrote the reply.
-    quoted: str = ""  # This is the text of the message that is replied to.
+    quoted: str = ""  # The text of the message that is replied to.
     chat: str = ""  # A response goes to this chat.
     tap: str = ""  # If the reply came from a button, this is the service's id for the tap.
 

@@ -5,7 +5,6 @@ This is saved in `notify/` in the queue's state folder, where the stored names a
 
 from __future__ import annotations
 
-import json
 import time
 from pathlib import Path
 
@@ -45,27 +44,23 @@ def memory_folder(layout: Layout) -> Path:
 
 
 class MemoryFile:
-    """The file that holds one channel's Memory. Only its owner can read it, since it holds the codes."""
+    """The file that holds one channel's memory. Only the user can read the file, since it holds the codes."""
 
     def __init__(self, layout: Layout, identity: str) -> None:
         self._path = memory_folder(layout) / f"{files.digest(identity.encode())[:16]}.json"
         self._saved = b""
 
     def load(self) -> ChannelMemory:
-        """A damaged file counts as no file, and so the open questions are sent again."""
+        """A missing or damaged file gives an empty memory, so the open questions are sent again."""
         memory = files.read_typed_json(self._path, ChannelMemory)
         if memory is None:
             return ChannelMemory()
-        self._saved = _encode(memory)
+        self._saved = msgspec.json.encode(memory)
         return memory
 
     def save(self, memory: ChannelMemory) -> None:
-        data = _encode(memory)
+        data = msgspec.json.encode(memory)
         if data != self._saved:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             files.atomic_write(self._path, data, mode=0o600)
             self._saved = data
-
-
-def _encode(memory: ChannelMemory) -> bytes:
-    return json.dumps(msgspec.to_builtins(memory)).encode()

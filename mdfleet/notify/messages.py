@@ -9,7 +9,6 @@ import re
 import secrets
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.notify.channel import Button, Message, Reply
@@ -31,11 +30,6 @@ _TYPED_CODE = re.compile(rf"\s*(?P<code>(?ai:{_CODE}))(?:[\s:,.]\s*(?P<text>.*))
 _QUOTED_CODE = re.compile(_SINGLE_FOOTER.format(f"(?P<code>{_CODE})") + r"\Z")
 
 Codes = Mapping[str, str]  # Codes are looked up by `NewsItem.key`.
-
-
-class ParsedReply(NamedTuple):
-    code: str | None
-    text: str
 
 
 def new_code() -> str:
@@ -90,15 +84,15 @@ def format_single(item: NewsItem, code: str | None) -> Message:
     return Message(_one_line(item.title, 150), (text + ending).strip(), buttons)
 
 
-def parse_reply(reply: Reply) -> ParsedReply:
+def parse_reply(reply: Reply) -> tuple[str | None, str]:
     """Split a reply into a code and the rest. The code is typed first, or ends the question that the reply quotes."""
     typed = _TYPED_CODE.fullmatch(reply.text)
     if typed:
-        return ParsedReply(typed["code"].lower(), (typed["text"] or "").strip())
+        return typed["code"].lower(), (typed["text"] or "").strip()
     quoted = _QUOTED_CODE.search(reply.quoted)
     if quoted:
-        return ParsedReply(quoted["code"], reply.text.strip())
-    return ParsedReply(None, reply.text.strip())
+        return quoted["code"], reply.text.strip()
+    return None, reply.text.strip()
 
 
 def resolve_option(item: NewsItem, text: str) -> str:

@@ -19,7 +19,7 @@ from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 
-# These are the kinds of news.
+# The kinds of news. They are stored in each channel's memory.
 BLOCKED = "blocked"
 PAUSE = "pause"
 EXPERIMENT = "experiment"

@@ -12,6 +12,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.notify_settings import NotifySettings
 from mdfleet.errors import MdfleetError
 from mdfleet.model.events import SUPERVISOR, Event
+from mdfleet.model.verbs import Verb
 from mdfleet.notify.failures import FailureReporter
 from mdfleet.notify.memory import memory_folder
 from mdfleet.store import supervisor_status
@@ -112,7 +113,7 @@ class _Notifier:
 
     def _on_event(self, event: Event) -> None:
         """A supervisor may pause and exit between two refreshes, so its pause is also taken from the event."""
-        is_fleet_pause = not event.task and event.verb == "paused" and event.by == SUPERVISOR
+        is_fleet_pause = not event.task and event.verb == Verb.PAUSED and event.by == SUPERVISOR
         if self._senders and is_fleet_pause:
             self._event_notices.append(f"Paused: {event.why}.")
 

@@ -38,7 +38,7 @@ class Ntfy:
         self.identity = self._topic_url
 
     def send(self, recipient: str, message: Message) -> None:
-        # Three buttons cannot serve several questions. The user types those answers, or calls up one question by code.
+        # Three buttons cannot serve several questions. The user types the answers, or sends a code to get one question.
         actions = []
         if len(message.buttons) == 1:
             actions = [self._action(button) for button in message.buttons[0][:_MAX_BUTTONS]]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 from mdfleet.config.notify_settings import NotifySettings, validate_format
 from mdfleet.errors import BadInput
@@ -14,20 +13,17 @@ from mdfleet.notify.channel import Channel
 from mdfleet.notify.ntfy import Ntfy
 from mdfleet.notify.telegram import Telegram
 
-
-class ChannelOpener(NamedTuple):
-    name: str
-    open: Callable[[], Channel]
+Opener = Callable[[], Channel]
 
 
-def channel_openers(settings: NotifySettings, say: Callable[[str], None]) -> Iterator[ChannelOpener]:
-    """Each channel is opened by a call of its own, so that an unset variable in one does not stop the others."""
+def channel_openers(settings: NotifySettings, say: Callable[[str], None]) -> Iterator[tuple[str, Opener]]:
+    """Yield each channel's name and a function that opens it, so that a bad setting turns off only that channel."""
     if settings.ntfy_topic:
-        yield ChannelOpener("ntfy", partial(_open_ntfy, settings, settings.ntfy_topic))
+        yield "ntfy", partial(_open_ntfy, settings, settings.ntfy_topic)
     if settings.telegram_token:
-        yield ChannelOpener("Telegram", partial(_open_telegram, settings, settings.telegram_token, say))
+        yield "Telegram", partial(_open_telegram, settings, settings.telegram_token, say)
     for url in dict.fromkeys(settings.apprise):
-        yield ChannelOpener("Apprise", partial(_open_apprise, url))
+        yield "Apprise", partial(_open_apprise, url)
 
 
 def _open_ntfy(settings: NotifySettings, topic: str) -> Channel:

@@ -62,12 +62,11 @@ class Sender:
             self.caught_up.set()
         threading.Thread(target=self._send_loop, name=f"to {channel.name}", daemon=True).start()
         if isinstance(channel, TwoWayChannel):
-            threading.Thread(
-                target=self._receive_loop, args=[channel], name=f"from {channel.name}", daemon=True
-            ).start()
+            name = f"from {channel.name}"
+            threading.Thread(target=self._receive_loop, args=[channel], name=name, daemon=True).start()
 
     def request_flush(self) -> None:
-        """Have one last try at sending made at once."""
+        """Ask the sending thread to send all unsent news at once, and then end."""
         self._flush_requested.set()
 
     def stop(self) -> None:
