@@ -17,7 +17,7 @@ def commit_soon(board: Board) -> None:
     """Commit now or, in a large queue, make sure that another process will. The journal keeps the events till then."""
     layout = board.layout
     if not repository.is_large(layout):
-        from mdfleet.store.audit import history  # late, so that a large queue's command returns sooner
+        from mdfleet.store.audit import history  # A command in a large queue need not wait for this import.
 
         history.commit(board)
     elif supervisor_status.read(layout) is None and not _next_commit_lock(layout).is_held():
@@ -43,5 +43,5 @@ def commit_unless_pending(board: Board) -> None:
 
 
 def _next_commit_lock(layout: Layout) -> Lock:
-    """The lock of the process whose commit has not begun, and so will include everything in the journal."""
+    """A process holds this lock while it waits to commit. Its commit will include everything in the journal."""
     return Lock(layout.private / "audit-next.lock")

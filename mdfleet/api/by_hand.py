@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from mdfleet.api.convert import require_text
+from mdfleet.api.arguments import require_flag, require_text
 from mdfleet.api.session import Session
-from mdfleet.api.tasks import TaskInfo, describe, reread
+from mdfleet.api.tasks import TaskInfo, describe, describe_again
 from mdfleet.runs import by_hand
 from mdfleet.store.audit import history
 from mdfleet.store.run_folder import AgentRequest
@@ -30,20 +30,21 @@ def claimed_here(session: Session) -> str:
 
 
 def hand_in(session: Session, task_id: str, summary: str, subject: str, amend: bool) -> TaskInfo:
+    summary = require_text("summary", summary)
     request = AgentRequest(
-        "done", require_text("summary", summary), subject=require_text("subject", subject), amend=amend
+        "done", summary, subject=require_text("subject", subject), amend=require_flag("amend", amend)
     )
     with session.changing("done --task") as board:
         task_file = session.find(task_id)
         by_hand.hand_in(board, task_file, request, session.by)
-    return describe(session, reread(board, task_file.id))
+    return describe_again(session, task_file.id)
 
 
 def release(session: Session, task_id: str) -> TaskInfo:
     with session.changing("release") as board:
         task_file = session.find(task_id)
         by_hand.release(board, task_file, session.by)
-    return describe(session, reread(board, task_file.id))
+    return describe_again(session, task_file.id)
 
 
 def require_attachable(session: Session, task_id: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from mdfleet import words
-from mdfleet.api.convert import require_text
+from mdfleet.api.arguments import require_text
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, reread
 from mdfleet.errors import MdfleetError
@@ -77,18 +77,18 @@ def compare(session: Session, task_id: str) -> Comparison:
         base=state.base or None,
         picked=state.winner,
         awaits_pick=_awaits_pick(parent),
-        entries=[ComparisonEntry(**report.describe_entry(state, rival)) for rival in state.entries],
+        entries=[ComparisonEntry(**report.describe_entry(state, entry)) for entry in state.entries],
     )
 
 
 def entry_diff(session: Session, task_id: str, agent: str | int) -> EntryDiff:
     parent = session.find(task_id)
     state = standings.read(session.board, parent)
-    rival = choice.by_answer(state.entries, _entry_name(agent))
+    entry = choice.by_answer(state.entries, _entry_name(agent))
     diff = ""
-    if rival.work:
-        diff = pool_of(session.layout, parent.record.claim.repo).repo.diff(state.base, rival.work)
-    return EntryDiff(**report.describe_entry(state, rival), diff=diff)
+    if entry.work:
+        diff = pool_of(session.layout, parent.record.claim.repo).repo.diff(state.base, entry.work)
+    return EntryDiff(**report.describe_entry(state, entry), diff=diff)
 
 
 def pick(session: Session, task_id: str, agent: str | int) -> PickedTask:
@@ -119,9 +119,9 @@ def _require_undecided(parent: TaskFile, state: ComparisonState) -> None:
         raise MdfleetError(f"{state.winner} was picked already", fix)
     if _awaits_pick(parent):
         return
-    unfinished = [rival for rival in state.entries if not rival.result]
+    unfinished = [entry for entry in state.entries if not entry.result]
     if not unfinished:
         raise MdfleetError(f"{parent.id} is not asking for a pick", f"See how it stands: mdfleet task {parent.id}")
-    started = [rival for rival in unfinished if rival.spawned]
+    started = [entry for entry in unfinished if entry.spawned]
     fix = f"To go on without one, run: mdfleet cancel {parent.id}.{started[0].name}" if started else ""
-    raise MdfleetError(f"{parent.id} still waits for {words.listing(rival.label for rival in unfinished)}", fix)
+    raise MdfleetError(f"{parent.id} still waits for {words.listing(entry.label for entry in unfinished)}", fix)

@@ -1,25 +1,11 @@
-"""Conversions at the edge of the API: callers' text on the way in, and results on the way out."""
+"""Converts between the result classes and the plain data that JSON holds."""
 
 from __future__ import annotations
 
 import dataclasses
 from typing import Any, TypeVar
 
-from mdfleet.errors import BadInput
-
 Result = TypeVar("Result")
-
-
-def require_text(name: str, value: object) -> str:
-    """Return an argument as text that can be written as UTF-8."""
-    if not isinstance(value, str):
-        raise BadInput(f"`{name}` must be a string")
-    return value.encode(errors="replace").decode()
-
-
-def require_limit(limit: object) -> None:
-    if limit is not None and (not isinstance(limit, int) or limit < 0):
-        raise BadInput("`limit` must be a whole number")
 
 
 def to_result(data: object, result_class: type[Result]) -> Result:

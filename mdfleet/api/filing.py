@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from mdfleet.api import keys as task_keys
-from mdfleet.api.convert import require_text
+from mdfleet.api.arguments import one_or_many, require_flag, require_path, require_text
 from mdfleet.api.errors import BadInput, MdfleetError, NoSuchTask
 from mdfleet.api.keys import Keys
 from mdfleet.api.session import Session, refused_inside_a_run
@@ -20,7 +18,6 @@ from mdfleet.config.settings import real_path
 from mdfleet.model import task, values
 from mdfleet.model.states import State
 from mdfleet.store import drafting
-from mdfleet.store.attachments import filing as attachments
 from mdfleet.store.run_folder import AgentRequest, RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
@@ -28,22 +25,21 @@ from mdfleet.system import files
 # A task filed from a run takes these keys from its parent, so that an agent cannot avoid a review or reach another
 # repository by filing a task.
 _INHERITED_KEYS = ("repo", "target", "land", "plan")
-_STRICTER_VALUES = ("review", "approve")
+_STRICTER_VALUES = ("review", "approve")  # These only add a review, so an agent may set them.
 
 
-@dataclass(frozen=True)
-class NewTask:
+class NewTask(NamedTuple):
     title: str
     description: str
     keys: Keys
     attachments: Mapping[str, bytes]  # The files' contents, by name.
 
 
-def add(session: Session, title: str, description: str, given: Mapping[str, Any]) -> TaskFile:
+def add(session: Session, title: str, description: str, given: Mapping[str, object]) -> TaskFile:
     """File a task. Besides the task's keys, `given` may hold `attach` and, inside a run, `wait`."""
     given = dict(given)
     attach = given.pop("attach", None)
-    wait = bool(given.pop("wait", False))
+    wait = require_flag("wait", given.pop("wait", False))
     new = NewTask(
         title=require_text("title", title),
         description=require_text("description", description),
@@ -57,22 +53,36 @@ def add(session: Session, title: str, description: str, given: Mapping[str, Any]
     return _add_from_user(session, new)
 
 
-def _read_attachments(session: Session, attach: Any) -> dict[str, bytes]:
-    if isinstance(attach, str | os.PathLike):
-        attach = [attach]
-    paths = []
-    for name in attach or ():
-        path = Path(os.path.expanduser(name))
-        paths.append(session.folder / path if session.folder else path)
-    return attachments.read(paths)
+def _read_attachments(session: Session, attach: object) -> dict[str, bytes]:
+    if not attach:
+        return {}
+    from mdfleet.store.attachments import filing as attachments
+
+    folder = session.folder or Path()
+    return attachments.read(folder / require_path("attach", name) for name in one_or_many(attach))
+
+
+def _save_attachments(session: Session, task_id: str, contents: Mapping[str, bytes]) -> str:
+    """Write the files into the queue or, inside a run, into its outbox. Returns the links for the task's text."""
+    if not contents:
+        return ""
+    from mdfleet.store.attachments import filing as attachments
+
+    if session.run:
+        folder = session.run.sent_files(task_id)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, data in contents.items():
+            files.atomic_write(folder / name, data)
+    else:
+        attachments.save(session.layout, task_id, contents)
+    return attachments.listing(session.layout, task_id, contents)
 
 
 def _add_from_user(session: Session, new: NewTask) -> TaskFile:
     with session.changing("add") as board:
         keys = new.keys | _full_ids(session, new.keys) | _location(session, new.keys)
         task_id, text = drafting.draft(board.layout, new.title, new.description, keys)
-        text += attachments.listing(board.layout, task_id, new.attachments)
-        attachments.save(board.layout, task_id, new.attachments)
+        text += _save_attachments(session, task_id, new.attachments)
         board.file(task_id, text.encode(), session.by, new.title)
     return board.get(task_id) or _pending(session, task_id, text)
 
@@ -140,20 +150,14 @@ def _add_from_run(session: Session, run: RunFolder, new: NewTask, wait: bool) ->
     """Leave the task in the run's outbox. The supervisor files it, because a sandboxed agent may not."""
     if "reverts" in new.keys:
         raise refused_inside_a_run("mdfleet undo")
-    board = session.board
-    parent = board.require(run.task_id)
-    inherited = _inherited_keys(parent, new.keys)
-    _require_room_for_a_child(session, run)
-    task_id, text = drafting.draft(
-        board.layout, new.title, new.description, inherited | new.keys | {"parent": parent.id}
-    )
+    parent = session.board.require(run.task_id)
+    keys = _inherited_keys(parent, new.keys) | new.keys | {"parent": parent.id}
+    _require_under_child_limit(session, run)
+    task_id, text = drafting.draft(session.layout, new.title, new.description, keys)
     if wait and parent.id in new.keys.get("depends_on", []):
         raise MdfleetError("with --wait, the two tasks would wait for each other", "Leave out one of the flags.")
 
-    text += attachments.listing(board.layout, task_id, new.attachments)
-    for name, data in new.attachments.items():
-        run.sent_files(task_id).mkdir(parents=True, exist_ok=True)
-        files.atomic_write(run.sent_files(task_id) / name, data)
+    text += _save_attachments(session, task_id, new.attachments)
     run.post(AgentRequest("add", text, task_id, wait))
     if wait:
         session.warn(f"Stop now. You are resumed, with your work, once {task_id} has landed.")
@@ -168,7 +172,7 @@ def _inherited_keys(parent: TaskFile, keys: Keys) -> Keys:
     return inherited
 
 
-def _require_room_for_a_child(session: Session, run: RunFolder) -> None:
+def _require_under_child_limit(session: Session, run: RunFolder) -> None:
     from mdfleet.runs.requests import check_may_file
 
     requested = {request.task for _, request in run.requests() if request.kind == "add"}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from mdfleet.api.errors import NoSuchTask
 from mdfleet.api.session import Session
+from mdfleet.model import names
 from mdfleet.store.audit import reader
 
 
@@ -23,6 +24,8 @@ def of_task(session: Session, task_id: str) -> list[HistoryEntry]:
     try:
         lines = reader.task_history(session.layout, session.find(task_id).id)
     except NoSuchTask:  # A cancelled task has no file, but it still has a history.
+        if not names.task_id(f"{task_id}.md"):
+            raise
         lines = reader.task_history(session.layout, task_id)
         if not lines:
             raise

@@ -18,8 +18,11 @@ RETRY_KEYS = ("agent", "model", "budget", "timeout", "attempts")
 
 
 def for_new_task(given: Mapping[str, object]) -> Keys:
-    keys = _convert(given, NEW_TASK_KEYS)
-    if _is_set(keys.pop("spec", "")):
+    keys = _convert(given, [*NEW_TASK_KEYS, "attach"])  # `attach` is listed so that it is suggested for a typo.
+    spec = keys.pop("spec", "false")
+    if spec not in ("true", "false"):
+        raise BadInput("`spec` must be true or false")
+    if spec == "true":
         keys = {"kind": "spec"} | keys
     if "depends_on" in keys:
         keys["depends_on"] = items(keys["depends_on"])
@@ -76,14 +79,8 @@ def _as_text(key: str, value: object) -> str:
     raise BadInput(f"`{key}` must be a string, a number or a list of strings")
 
 
-def _is_set(value: str | list[str]) -> bool:
-    if value not in ("", "true", "false"):
-        raise BadInput("`spec` must be true or false")
-    return value == "true"
-
-
 def _require_matching_workflow(keys: Keys) -> None:
-    """Outside its own kind of task, a workflow's key would count as the user's own key and silently do nothing."""
+    """Refuse a workflow's key on another kind of task, where it would be taken for a custom key and ignored."""
     if "auto" in keys and keys.get("kind") != "spec":
         raise BadUsage("--auto is for a spec. Add --spec.")
     if "pick" in keys and len(items(keys.get("agent", []))) < 2:

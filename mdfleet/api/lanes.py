@@ -21,7 +21,7 @@ from mdfleet.system import files
 
 @dataclass(frozen=True)
 class LaneInfo:
-    """`holders` and `waiters` are the ids of the tasks that hold the lane's paths and that wait for them."""
+    """`holders` are the ids of the tasks that hold the lane's paths, and `waiters` of those that wait for them."""
 
     name: str
     owns: list[str]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from mdfleet import words
 from mdfleet.api import filing
-from mdfleet.api.convert import require_text
+from mdfleet.api.arguments import require_flag, require_text
 from mdfleet.api.errors import BadInput, MdfleetError, NoSuchTask
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, reread
@@ -25,7 +25,10 @@ class SentTask(TaskInfo):
 
 
 def send(session: Session, to: str, text: str, to_task: bool, wait: bool) -> SentTask:
+    to = require_text("to", to)
     text = require_text("text", text)
+    require_flag("task", to_task)
+    require_flag("wait", wait)
     if not words.one_line(text):
         raise BadInput("the message is empty", "Type something.")
     lane = load_config(session.layout).lane(to)

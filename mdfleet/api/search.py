@@ -5,8 +5,8 @@ from __future__ import annotations
 import functools
 from dataclasses import asdict, dataclass
 
-from mdfleet.api.convert import require_limit, require_text
-from mdfleet.api.errors import BadInput, MdfleetError
+from mdfleet.api.arguments import require_limit, require_text
+from mdfleet.api.errors import BadInput, NoSuchTask
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import has_holdout
 from mdfleet.store.notes import search as notes_search
@@ -42,13 +42,15 @@ def search(session: Session, query: str, limit: int) -> list[SearchHit]:
 
 
 def show(session: Session, path: str) -> QueueFile:
+    require_text("path", path)
+    session.require_queue()
     if path not in notes_search.searched_paths(session.layout):
-        raise MdfleetError(f"there is no task or note at {path}", "Give a path as `mdfleet search` prints it.")
+        raise NoSuchTask(f"there is no task or note at {path}", "Give a path as `mdfleet search` prints it.")
     return QueueFile(path, _visible_text(session, path, notes_search.read(session.layout, path)))
 
 
 def _visible_text(session: Session, path: str, text: str) -> str:
-    """Users see everything. An agent sees neither a task's `repo` nor the files that hold a holdout's result."""
+    """Return the text that the caller may see. An agent sees neither a task's `repo` nor a holdout's result."""
     if session.run is None:
         return text
 

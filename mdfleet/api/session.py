@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mdfleet import words
+from mdfleet.api.arguments import require_path, require_text
 from mdfleet.config import locate
 from mdfleet.config.layout import Layout
 from mdfleet.errors import BadInput, MdfleetError
@@ -38,7 +39,8 @@ class Session:
     repository is meant. `run` is set when the caller is an agent inside a run.
     """
 
-    can_name_a_repository = True  # If not, a task without one is filed, and the user adds `repo` to its file.
+    # Where the user cannot give `repo`, a central queue takes a task without it, and the user adds it to the file.
+    can_name_a_repository = True
 
     def __init__(
         self,
@@ -83,7 +85,7 @@ class Session:
         return view.used_today(self.board)
 
     def require_queue(self) -> None:
-        """A long-lived session may outlast its queue, which must not then look empty."""
+        """Raise if the queue has been deleted since the session began, so that it is not taken for an empty queue."""
         if not self.layout.present:
             raise locate.vanished_error(self.layout)
 
@@ -131,7 +133,7 @@ def open_session(path: str | os.PathLike[str] | None, by: str | None = None, war
         folder = _current_folder()
         layout = _layout_of_run(run) if run else locate.find(None)
     else:
-        folder = Path(os.path.expanduser(path)).resolve()
+        folder = require_path("path", path).resolve()
         layout = locate.find(str(_queue_around(folder)))
         if run and _layout_of_run(run).root != layout.root:
             run = None
@@ -141,7 +143,7 @@ def open_session(path: str | os.PathLike[str] | None, by: str | None = None, war
         # Taking the lock completes the interrupted change, if this process may write.
         with contextlib.suppress(OSError), board.locked():
             pass
-    return Session(board, by or user_name(), folder, run, warn)
+    return Session(board, require_text("by", by or user_name()), folder, run, warn)
 
 
 def user_name() -> str:

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from mdfleet.api.cluster import ClusterInfo, describe_cluster
 from mdfleet.api.session import Session
 from mdfleet.budgets.accounts import Accounts, Cooldown
 from mdfleet.model.states import State
 from mdfleet.store import control
 from mdfleet.store.view import View
 from mdfleet.system import files
-
-if TYPE_CHECKING:
-    from mdfleet.api.cluster import ClusterInfo
 
 
 @dataclass(frozen=True)
@@ -92,7 +89,7 @@ def build(session: Session, ask_cluster: bool) -> Status:
         today=SpentToday(today.tokens, today.cost_usd),
         daily_budget=str(settings.daily_budget) if settings.daily_budget else None,
         max_concurrent=settings.max_concurrent,
-        cluster=_cluster(view, ask_cluster),
+        cluster=describe_cluster(view, ask_cluster),
         counts=_counts(view),
         questions=_questions(view),
         notices=_notices(view, cooldowns),
@@ -137,12 +134,3 @@ def _ignored_files(view: View) -> list[IgnoredFile]:
         if task_file.empty:
             reasons[task_file.place] = "empty; it starts once it has text"
     return [IgnoredFile(file, why) for file, why in reasons.items()]
-
-
-def _cluster(view: View, ask_cluster: bool) -> ClusterInfo | None:
-    if not view.snapshot.config.settings.uses_ray:
-        return None
-
-    from mdfleet.api import cluster
-
-    return cluster.describe(view, ask_cluster)

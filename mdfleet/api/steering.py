@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from mdfleet import words
 from mdfleet.api import keys as task_keys
-from mdfleet.api.convert import require_text
+from mdfleet.api.arguments import require_text
 from mdfleet.api.errors import BadInput, MdfleetError
 from mdfleet.api.session import Session
-from mdfleet.api.tasks import TaskInfo, describe, describe_all, reread
+from mdfleet.api.tasks import TaskInfo, describe_again, describe_all, reread
 from mdfleet.model.states import Block, State
 from mdfleet.store import actions, reverts, view
 from mdfleet.store.audit import history
@@ -42,10 +42,9 @@ def answer(session: Session, task_id: str, text: str, question_id: str | None) -
     with session.changing("answer") as board, board.locked():
         task_file = _find_unchanged(session, task_id, question_id)
         actions.answer(board, task_file, require_text("text", text), session.by)
-        dropped = board.get(task_file.id) is None  # A "no" to a duplicate drops the task.
-    if dropped:
-        return _cancelled(task_file)
-    return describe(session, reread(board, task_file.id))
+        if board.get(task_file.id) is None:  # A "no" to a duplicate drops the task.
+            return _cancelled(task_file)
+    return describe_again(session, task_file.id)
 
 
 def approve(session: Session, task_id: str, question_id: str | None) -> TaskInfo:
@@ -54,7 +53,7 @@ def approve(session: Session, task_id: str, question_id: str | None) -> TaskInfo
         if task_file.record.question.kind not in _APPROVABLE:
             raise MdfleetError(f"{task_file.id} has nothing to approve", "If it has asked something, answer it.")
         actions.answer(board, task_file, "yes", session.by)
-    return describe(session, reread(board, task_file.id))
+    return describe_again(session, task_file.id)
 
 
 def retry(session: Session, task_id: str, question_id: str | None, keys: Mapping[str, object]) -> TaskInfo:
@@ -62,7 +61,7 @@ def retry(session: Session, task_id: str, question_id: str | None, keys: Mapping
     with session.changing("retry") as board, board.locked():
         task_file = _find_unchanged(session, task_id, question_id)
         actions.retry(board, task_file, session.by, new_keys)
-    return describe(session, reread(board, task_file.id))
+    return describe_again(session, task_file.id)
 
 
 def retry_many(session: Session, task_ids: Iterable[str], keys: Mapping[str, object]) -> list[TaskInfo]:
@@ -83,7 +82,7 @@ def pause(session: Session, task_id: str) -> TaskInfo:
             raise MdfleetError(f"{task_file.id} is in {task_file.state}/, so it cannot be paused")
         task_file.path.rename(target)
         actions.pause(board, board.require(task_file.id), session.by)
-    return describe(session, reread(board, task_file.id))
+    return describe_again(session, task_file.id)
 
 
 def resume(session: Session, task_id: str) -> TaskInfo:
@@ -93,7 +92,7 @@ def resume(session: Session, task_id: str) -> TaskInfo:
             fix = f"See what it is waiting for: mdfleet task {shlex.quote(task_file.id)}"
             raise MdfleetError(f"{task_file.id} is not paused", fix)
         actions.retry(board, task_file, session.by)
-    return describe(session, reread(board, task_file.id))
+    return describe_again(session, task_file.id)
 
 
 def cancel_many(session: Session, task_ids: Iterable[str]) -> list[CancelledTask]:
@@ -101,7 +100,7 @@ def cancel_many(session: Session, task_ids: Iterable[str]) -> list[CancelledTask
         history.commit(board)  # The tasks' text must be in the audit trail before their files are deleted.
         with board.locked():
             task_files = _find_all(session, task_ids)
-            # A finished task cannot be cancelled. Trying it first means that its error leaves all the others alone.
+            # Finished tasks come first, so that their error is raised before any other task has been cancelled.
             task_files.sort(key=lambda task_file: task_file.state is not State.DONE)
             for task_file in task_files:
                 actions.cancel(board, task_file, session.by)
@@ -126,8 +125,9 @@ def _find_unchanged(session: Session, task_id: str, question_id: str | None) -> 
 
 def _find_all(session: Session, task_ids: Iterable[str]) -> list[TaskFile]:
     """Find each task once, however often it is named."""
-    if isinstance(task_ids, str):  # Each of its letters would be taken for the prefix of an id.
-        raise BadInput("`ids` must be a list of ids, not one string")
+    # A string is refused, because each of its letters would be taken for the prefix of an id.
+    if isinstance(task_ids, str) or not isinstance(task_ids, Iterable):
+        raise BadInput("`ids` must be a list of ids")
     found = {}
     for task_id in task_ids:
         task_file = session.find(task_id)

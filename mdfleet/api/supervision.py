@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from mdfleet.api.arguments import require_flag
 from mdfleet.api.session import Session
 from mdfleet.store import control, supervisor_status
 
@@ -31,6 +32,7 @@ def resume(session: Session) -> None:
 
 
 def stop(session: Session, now: bool) -> StopRequest:
+    require_flag("now", now)
     with session.changing("stop") as board:
         supervisor = supervisor_status.read(board.layout)
         if supervisor is None:

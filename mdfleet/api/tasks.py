@@ -7,17 +7,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from mdfleet import words
-from mdfleet.api.convert import require_limit
+from mdfleet.api.arguments import require_flag, require_limit, require_text
 from mdfleet.api.session import Session
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model.states import State
-from mdfleet.store import task_ids, task_parts
+from mdfleet.store import task_ids
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import TaskLog
 from mdfleet.store.view import View, first_ready
-
-PARTS = ("text", *task_parts.NAMES)
 
 
 @dataclass(frozen=True)
@@ -70,14 +68,23 @@ def describe_all(view: View, task_files: Iterable[TaskFile]) -> list[TaskInfo]:
     return [TaskInfo(**view.describe(task_file)) for task_file in task_files]
 
 
+def describe_again(session: Session, task_id: str) -> TaskInfo:
+    """Describe a task as it is after a change."""
+    return describe(session, reread(session.board, task_id))
+
+
 def reread(board: Board, task_id: str) -> TaskFile:
-    """Read a task again. A supervisor may be moving its file, so a first miss does not count."""
+    """Read a task again. The first read may miss the file while a supervisor is moving it."""
     return board.get(task_id) or board.require(task_id)
 
 
 def list_tasks(
     session: Session, with_done: bool, state: str | None, label: str | None, lane: str | None, limit: int | None
 ) -> list[TaskInfo]:
+    require_flag("all", with_done)
+    for name, value in {"state": state, "label": label, "lane": lane}.items():
+        if value is not None:
+            require_text(name, value)
     wanted_state = parse_state(state)
     require_limit(limit)
     view = session.view()
@@ -129,8 +136,11 @@ def _matches(task_file: TaskFile, state: State | None, label: str | None, lane: 
 
 
 def read_part(session: Session, task_id: str, part: str) -> str:
-    if part not in PARTS:
-        raise BadInput(f"a task has no {part}", words.suggest(part, PARTS))
+    from mdfleet.store import task_parts
+
+    parts = ("text", *task_parts.NAMES)
+    if require_text("part", part) not in parts:
+        raise BadInput(f"a task has no {part}", words.suggest(part, parts))
     task_file = session.find(task_id)
     if part == "text":
         return task_file.text()

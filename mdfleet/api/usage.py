@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 from mdfleet import words
+from mdfleet.api.arguments import one_or_many, require_text
 from mdfleet.api.convert import to_result
 from mdfleet.api.errors import BadInput, BadUsage
 from mdfleet.api.session import Session
@@ -55,7 +57,7 @@ class UsageReport:
 
 
 def build(session: Session, since: Since | None, by: str | Iterable[str]) -> UsageReport:
-    groupings = [by] if isinstance(by, str) else list(by)
+    groupings = [require_text("by", grouping) for grouping in one_or_many(by)]
     for grouping in groupings:
         if grouping not in GROUPINGS:
             raise BadInput(f"usage cannot be grouped by {grouping}", words.suggest(grouping, GROUPINGS))
@@ -65,7 +67,7 @@ def build(session: Session, since: Since | None, by: str | Iterable[str]) -> Usa
 
 
 def start_time(since: Since) -> float:
-    if isinstance(since, int | float):
+    if isinstance(since, int | float) and not isinstance(since, bool) and math.isfinite(since):
         return since
     if isinstance(since, timedelta):
         return time.time() - since.total_seconds()

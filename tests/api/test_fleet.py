@@ -4,6 +4,7 @@ import dataclasses
 import getpass
 import re
 import shutil
+import typing
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -49,6 +50,13 @@ def test_the_example_in_the_docs_runs(fleet, capsys):
 def test_every_public_name_can_be_imported():
     for name in set(mdfleet.__all__) - {"__version__"}:
         assert getattr(mdfleet, name).__name__ == name
+
+
+def test_the_annotations_of_the_results_can_be_resolved():
+    for name in mdfleet.__all__:
+        public = getattr(mdfleet, name)
+        if dataclasses.is_dataclass(public) and public.__module__.startswith("mdfleet.api"):
+            assert typing.get_type_hints(public)
 
 
 def test_a_project_a_queue_or_a_folder_inside_either_opens_the_queue(fleet, monkeypatch):
@@ -126,6 +134,8 @@ def test_add_takes_python_values(api, fleet):
 def test_a_bad_key_or_value_files_nothing(api):
     for keys, error, text in [
         ({"priorty": 1}, BadInput, "Did you mean priority"),
+        ({"atach": "README.md"}, BadInput, "Did you mean attach"),
+        ({"attach": 5}, BadInput, "`attach` must be a path"),
         ({"priority": 9}, BadInput, "Use 0 \\(first\\) to 4"),
         ({"paths": {"a": 1}}, BadInput, "list of strings"),
         ({"lane": "nowhere"}, BadInput, "nowhere"),
@@ -145,6 +155,38 @@ def test_an_id_of_the_wrong_type_changes_nothing(api, fleet):
     with pytest.raises(BadInput, match="must be a list"):
         api.cancel_many("a")
     assert fleet.state("a") == "todo"
+
+
+def test_an_argument_of_the_wrong_type_is_named_in_the_error(api, fleet):
+    fleet.drop("a")
+    for call, name in [
+        (lambda: Fleet(5), "path"),
+        (lambda: Fleet(fleet.repo, by=5), "by"),
+        (lambda: api.send(None, "Hello"), "to"),
+        (lambda: api.send("a", "Hello", task="no"), "task"),
+        (lambda: api.tasks("done"), "all"),
+        (lambda: api.tasks(state=5), "state"),
+        (lambda: api.tasks(label=["a"]), "label"),
+        (lambda: api.tasks(limit=10**30), "limit"),
+        (lambda: api.read("a", None), "part"),
+        (lambda: api.retry_many(None), "ids"),
+        (lambda: api.done("a", amend="no"), "amend"),
+        (lambda: api.stop("no"), "now"),
+        (lambda: api.usage(by=[5]), "by"),
+        (lambda: api.show(Path("todo/a.md")), "path"),
+    ]:
+        with pytest.raises(BadInput, match=f"`{name}` must be"):
+            call()
+    for since in (True, float("nan")):
+        with pytest.raises(BadUsage, match="is not understood"):
+            api.report(since)
+
+
+def test_text_that_is_no_id_has_no_history(api):
+    api.pause()
+    for text in ("", "a\0"):
+        with pytest.raises(NoSuchTask):
+            api.history(text)
 
 
 def test_an_error_has_the_words_that_the_cli_prints(api, fleet):
