@@ -51,6 +51,4 @@ class Archive:
 
     def _modification_time(self, name: str) -> int:
         signature = files.signature(f"{self._board.layout.folders[State.DONE]}/{name}")
-        if signature is None:
-            return 0
-        return signature[2]
+        return signature[2] if signature else 0

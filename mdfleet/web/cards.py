@@ -22,23 +22,25 @@ class CardKind:
     prompt: str = ""  # The text box's placeholder. A card without one takes no typed answer.
     buttons: tuple[AnswerButton, ...] = ()  # These replace the question's own options.
     retry: str = ""  # The label of the button that runs the task again.
-    see: str = ""  # The tab to read before answering.
+    tab: str = ""  # The tab to read before answering.
+    is_failure: bool = False
 
 
 _APPROVE = AnswerButton("Approve", "yes")
+_LAND_AGAIN = AnswerButton("Land it again", "yes")
 _KINDS = {
     Block.QUESTION: CardKind("Question", "Type an answer"),
     Block.PAUSED: CardKind("Paused", "Resume with a note", retry="Resume"),
-    Block.FAILED: CardKind("Failed", "Try again with advice", retry="Try again", see="log"),
-    Block.PLAN: CardKind("Plan", "Ask for changes", (_APPROVE,), see="plan"),
-    Block.REVIEW: CardKind("Review", "Ask for changes", (_APPROVE,), see="diff"),
-    Block.LANDING: CardKind("Cannot land", "Tell the agent", (AnswerButton("Land it again", "yes"),), see="diff"),
+    Block.FAILED: CardKind("Failed", "Try again with advice", retry="Try again", tab="log", is_failure=True),
+    Block.PLAN: CardKind("Plan", "Ask for changes", (_APPROVE,), tab="plan"),
+    Block.REVIEW: CardKind("Review", "Ask for changes", (_APPROVE,), tab="diff"),
+    Block.LANDING: CardKind("Cannot land", "Tell the agent", (_LAND_AGAIN,), tab="diff", is_failure=True),
     Block.DECISION: CardKind("Decision", "Type an answer"),
     Block.BUDGET: CardKind("Over budget", "A new budget, like $10"),
     Block.ECHO: CardKind(
         "Duplicate", "Run it with a note", (AnswerButton("Run it again", "yes"), AnswerButton("Drop it", "no"))
     ),
-    Block.BROKEN: CardKind("Needs mending"),
+    Block.BROKEN: CardKind("Invalid file", is_failure=True),
 }
 
 
@@ -49,7 +51,7 @@ def card(view: View, task_file: TaskFile) -> Json:
     return view.describe(task_file) | {
         "kind": kind,
         "buttons": kind.buttons or _option_buttons(question),
-        "see": "comparison" if task_file.task.rivals else kind.see,
+        "tab": "comparison" if task_file.task.rivals else kind.tab,
         "default": question.default,
         "default_at": question.default_at,
     }

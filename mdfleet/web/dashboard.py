@@ -90,7 +90,7 @@ class Dashboard(Session):
         return self._archive.used_today()
 
     def catch_up_history(self) -> None:
-        """Leave that to the supervisor, because a page that polls must not commit."""
+        """Do nothing, because a page that polls must not commit. The supervisor commits changes to the files."""
 
     def status(self) -> Status:
         """Return the status, worked out once for each view. A request never waits for the cluster."""

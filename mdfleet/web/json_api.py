@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -15,22 +16,13 @@ from mdfleet.api.fleet import Fleet
 from mdfleet.api.keys import NEW_TASK_KEYS, RETRY_KEYS
 from mdfleet.errors import BadInput
 from mdfleet.store import task_parts
-from mdfleet.store.view import Json
 from mdfleet.web import render
 from mdfleet.web.dashboard import Dashboard
-from mdfleet.web.params import allow_only, flag_field, key_fields, query_number, query_text, read_body, text_field
+from mdfleet.web.params import query_number, query_text, read_fields
 
 
 def _fleet(request: Request) -> Fleet:
     return Dashboard.of(request).fleet
-
-
-def _task_id(request: Request) -> str:
-    task_id: str = request.path_params["id"]
-    return task_id
-
-
-# Reading
 
 
 def get_status(request: Request) -> object:
@@ -53,26 +45,28 @@ def get_ready(request: Request) -> object:
 
 def get_task(request: Request) -> object:
     fleet = _fleet(request)
-    task = fleet.task(_task_id(request))
+    task = fleet.task(request.path_params["id"])
     return {**vars(task), "text": fleet.read(task.id)}
 
 
 def get_part(request: Request) -> object:
     fleet = _fleet(request)
-    task_id = fleet.full_id(_task_id(request))
+    task_id = request.path_params["id"]
     part = request.path_params["part"]
-    if part == "history":
+    if part == "history":  # The task may have been cancelled, so it is not looked up first.
         return {"id": task_id, part: fleet.history(task_id)}
+    task_id = fleet.full_id(task_id)
     if part not in task_parts.NAMES:
         raise HTTPException(404, f"a task has no {part}. {words.suggest(part, [*task_parts.NAMES, 'history'])}")
     return {"id": task_id, part: fleet.read(task_id, part) or None}
 
 
 def get_comparison(request: Request) -> object:
+    task_id = request.path_params["id"]
     agent = query_text(request, "agent")
     if agent:
-        return _fleet(request).entry_diff(_task_id(request), agent)
-    return _fleet(request).compare(_task_id(request))
+        return _fleet(request).entry_diff(task_id, agent)
+    return _fleet(request).compare(task_id)
 
 
 def get_lanes(request: Request) -> object:
@@ -80,7 +74,8 @@ def get_lanes(request: Request) -> object:
 
 
 def get_usage(request: Request) -> object:
-    return _fleet(request).usage(query_text(request, "since"), request.query_params.getlist("by"))
+    groupings = [grouping for grouping in request.query_params.getlist("by") if grouping]
+    return _fleet(request).usage(query_text(request, "since"), groupings)
 
 
 def get_report(request: Request) -> object:
@@ -95,101 +90,29 @@ def get_search(request: Request) -> object:
     return _fleet(request).search(query_text(request, "q") or "", 10 if limit is None else limit)
 
 
-# Changing
-
-
-def add(request: Request, body: Json) -> object:
-    if "title" not in body:
+def add_task(fleet: Fleet, **fields: Any) -> object:
+    if "title" not in fields:
         raise BadInput("a task needs a title", 'For example: {"title": "Fix the login page", "description": "..."}')
-    # `attach` is not among these fields, because it would name files on the server.
-    allow_only(body, "title", "description", *NEW_TASK_KEYS)
-    keys = key_fields(body, NEW_TASK_KEYS)
-    return _fleet(request).add(text_field(body, "title"), text_field(body, "description"), **keys)
-
-
-def send(request: Request, body: Json) -> object:
-    allow_only(body, "to", "text", "task")
-    to = text_field(body, "to")
-    if not to:
-        raise BadInput("a message needs a lane or a task", 'For example: {"to": "api", "text": "..."}')
-    return _fleet(request).send(to, text_field(body, "text"), task=flag_field(body, "task"))
-
-
-def answer(request: Request, body: Json) -> object:
-    allow_only(body, "text", "question_id")
-    return _fleet(request).answer(_task_id(request), text_field(body, "text"), question_id=body.get("question_id"))
-
-
-def approve(request: Request, body: Json) -> object:
-    allow_only(body, "question_id")
-    return _fleet(request).approve(_task_id(request), question_id=body.get("question_id"))
-
-
-def retry(request: Request, body: Json) -> object:
-    allow_only(body, "question_id", *RETRY_KEYS)
-    keys = key_fields(body, RETRY_KEYS)
-    return _fleet(request).retry(_task_id(request), question_id=body.get("question_id"), **keys)
-
-
-def cancel(request: Request, body: Json) -> object:
-    allow_only(body)
-    return _fleet(request).cancel(_task_id(request))
-
-
-def undo(request: Request, body: Json) -> object:
-    allow_only(body)
-    return _fleet(request).undo(_task_id(request))
-
-
-def pick(request: Request, body: Json) -> object:
-    allow_only(body, "agent")
-    return _fleet(request).pick(_task_id(request), body.get("agent", ""))
-
-
-def pause(request: Request, body: Json) -> object:
-    allow_only(body)
-    if "id" in request.path_params:
-        return _fleet(request).pause(_task_id(request))
-    return _fleet(request).pause()
-
-
-def resume(request: Request, body: Json) -> object:
-    allow_only(body)
-    if "id" in request.path_params:
-        return _fleet(request).resume(_task_id(request))
-    return _fleet(request).resume()
-
-
-def stop(request: Request, body: Json) -> object:
-    allow_only(body, "now")
-    return _fleet(request).stop(flag_field(body, "now"))
-
-
-def claim(request: Request, body: Json) -> object:
-    allow_only(body)
-    return _fleet(request).claim(request.path_params.get("id"))
-
-
-def done(request: Request, body: Json) -> object:
-    allow_only(body, "summary", "subject", "amend")
-    summary = text_field(body, "summary")
-    subject = text_field(body, "subject")
-    return _fleet(request).done(_task_id(request), summary, subject=subject, amend=flag_field(body, "amend"))
-
-
-def release(request: Request, body: Json) -> object:
-    allow_only(body)
-    return _fleet(request).release(_task_id(request))
+    return fleet.add(**fields)
 
 
 def _get(path: str, read: Callable[[Request], object]) -> Route:
     return Route(f"/api{path}", lambda request: render.as_json(read(request)))
 
 
-def _post(path: str, act: Callable[[Request, Json], object], status: int = 200) -> Route:
+def _post(
+    path: str,
+    operation: Callable[..., object],
+    required: Collection[str] = (),
+    optional: Collection[str] = (),
+    status: int = 200,
+) -> Route:
+    """Make a route that passes the path's `id` and the body's fields to `operation` as keyword arguments."""
+
     async def endpoint(request: Request) -> Response:
-        body = await read_body(request)
-        return render.as_json(await run_in_threadpool(act, request, body), status)
+        fields = await read_fields(request, required, optional)
+        result = await run_in_threadpool(operation, _fleet(request), **request.path_params, **fields)
+        return render.as_json(result, status)
 
     return Route(f"/api{path}", endpoint, methods=["POST"])
 
@@ -205,21 +128,22 @@ ROUTES = [
     _get("/usage", get_usage),
     _get("/report", get_report),
     _get("/search", get_search),
-    _post("/tasks", add, status=201),
-    _post("/send", send),
-    _post("/tasks/{id}/answer", answer),
-    _post("/tasks/{id}/approve", approve),
-    _post("/tasks/{id}/retry", retry),
-    _post("/tasks/{id}/cancel", cancel),
-    _post("/tasks/{id}/undo", undo),
-    _post("/tasks/{id}/pick", pick),
-    _post("/tasks/{id}/pause", pause),
-    _post("/tasks/{id}/resume", resume),
-    _post("/tasks/{id}/claim", claim),
-    _post("/tasks/{id}/done", done),
-    _post("/tasks/{id}/release", release),
-    _post("/claim", claim),
-    _post("/pause", pause),
-    _post("/resume", resume),
-    _post("/stop", stop),
+    # `attach` is not among these fields, because it would name files on the server.
+    _post("/tasks", add_task, optional=["title", "description", *NEW_TASK_KEYS], status=201),
+    _post("/send", Fleet.send, required=["to", "text"], optional=["task"]),
+    _post("/tasks/{id}/answer", Fleet.answer, required=["text"], optional=["question_id"]),
+    _post("/tasks/{id}/approve", Fleet.approve, optional=["question_id"]),
+    _post("/tasks/{id}/retry", Fleet.retry, optional=["question_id", *RETRY_KEYS]),
+    _post("/tasks/{id}/cancel", Fleet.cancel),
+    _post("/tasks/{id}/undo", Fleet.undo),
+    _post("/tasks/{id}/pick", Fleet.pick, required=["agent"]),
+    _post("/tasks/{id}/pause", Fleet.pause),
+    _post("/tasks/{id}/resume", Fleet.resume),
+    _post("/tasks/{id}/claim", Fleet.claim),
+    _post("/tasks/{id}/done", Fleet.done, optional=["summary", "subject", "amend"]),
+    _post("/tasks/{id}/release", Fleet.release),
+    _post("/claim", Fleet.claim),
+    _post("/pause", Fleet.pause),
+    _post("/resume", Fleet.resume),
+    _post("/stop", Fleet.stop, optional=["now"]),
 ]

@@ -110,11 +110,11 @@ def add(request: Request) -> Response:
 
 
 def lanes(request: Request) -> Response:
-    return _render(request, "lanes", found=json_api.get_lanes(request))
+    return _render(request, "lanes", lane_map=json_api.get_lanes(request))
 
 
 def usage(request: Request) -> Response:
-    return _render(request, "usage", found=to_dict(json_api.get_usage(request)))
+    return _render(request, "usage", usage=to_dict(json_api.get_usage(request)))
 
 
 def report(request: Request) -> Response:

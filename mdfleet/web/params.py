@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -13,8 +12,6 @@ from mdfleet import words
 from mdfleet.errors import BadInput
 from mdfleet.model import task
 from mdfleet.store.view import Json
-
-_MAX_BODY_BYTES = task.MAX_BYTES
 
 
 def query_text(request: Request, name: str) -> str | None:
@@ -31,12 +28,29 @@ def query_number(request: Request, name: str) -> int | None:
     return int(text)
 
 
-async def read_body(request: Request) -> Json:
+async def read_fields(request: Request, required: Collection[str], optional: Collection[str]) -> Json:
+    """Return the body's fields, without control characters in their text. A null field counts as absent."""
+    known = [*required, *optional]
+    fields: Json = {}
+    for name, value in (await _read_body(request)).items():
+        if name not in known:
+            raise BadInput(f"the field `{name}` is not known here", words.suggest(name, known))
+        if isinstance(value, list):
+            fields[name] = [_printable(item) for item in value]
+        elif value is not None:
+            fields[name] = _printable(value)
+    for name in required:
+        if name not in fields:
+            raise BadInput(f"the field `{name}` is missing")
+    return fields
+
+
+async def _read_body(request: Request) -> Json:
     data = bytearray()
     try:
         async for chunk in request.stream():
             data += chunk
-            if len(data) > _MAX_BODY_BYTES:
+            if len(data) > task.MAX_BYTES:
                 raise HTTPException(413, "the request is over the limit of 1 MiB")
         body = json.loads(data or b"{}")
     except (ValueError, RecursionError, ClientDisconnect):
@@ -46,40 +60,7 @@ async def read_body(request: Request) -> Json:
     return body
 
 
-def allow_only(body: Json, *known: str) -> None:
-    for field in body:
-        if field not in known:
-            raise BadInput(f"the field `{field}` is not known here", words.suggest(field, known))
-
-
-def text_field(body: Json, name: str) -> str:
-    text = body.get(name) or ""
-    if not isinstance(text, str):
-        raise BadInput(f"`{name}` must be a string")
-    return words.printable(text)
-
-
-def flag_field(body: Json, name: str) -> bool:
-    flag = body.get(name, False)
-    if not isinstance(flag, bool):
-        raise BadInput(f"`{name}` must be true or false")
-    return flag
-
-
-def key_fields(body: Json, keys: Collection[str]) -> Json:
-    """Return the fields that set a task's frontmatter `keys`, with control characters taken out of their text."""
-    fields = {}
-    for name, value in body.items():
-        if name not in keys:
-            continue
-        if isinstance(value, list):
-            fields[name] = [_printable(item) for item in value]
-        else:
-            fields[name] = _printable(value)
-    return fields
-
-
-def _printable(value: Any) -> Any:
+def _printable(value: object) -> object:
     if isinstance(value, str):
         return words.printable(value)
     return value

@@ -61,7 +61,7 @@ def _diff_kind(line: str) -> str:
     if line.startswith("diff "):
         return "file"
     if line.startswith(("+++ ", "--- ", "index ", "@@")):
-        return "place"
+        return "hunk"
     if line.startswith("+"):
         return "added"
     if line.startswith("-"):

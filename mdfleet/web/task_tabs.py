@@ -71,11 +71,9 @@ def _experiment(notes: Path) -> Json | None:
     # The page shows the title and the plot itself, so both are taken out of the report.
     report = re.sub(r"\A# .*\n|!\[Progress\]\(progress\.svg\)", "", files.read_text(notes / "report.md"))
     plot_signature = files.signature(notes / "progress.svg")
-    if plot_signature:
-        return {"report": report, "plot_version": plot_signature[2]}
-    if report:
-        return {"report": report, "plot_version": None}
-    return None
+    if not report and not plot_signature:
+        return None
+    return {"report": report, "plot_version": plot_signature and plot_signature[2]}
 
 
 def _comparison(fleet: Fleet, task_id: str, agent: str | None) -> Json:

@@ -25,6 +25,6 @@ def test_an_operation_has_a_command_and_a_route(operation):
     command_files = Path(commands.__file__).parent.glob("*.py")
     assert operation in operations_called_by("".join(path.read_text() for path in command_files))
 
-    routed = re.findall(r'_(?:get|post)\("[^"]+", (\w+)', inspect.getsource(json_api))
-    handlers = "".join(inspect.getsource(getattr(json_api, name)) for name in routed)
-    assert operation in operations_called_by(handlers)
+    routed = re.findall(r'_(?:get|post)\("[^"]+", ([\w.]+)', inspect.getsource(json_api))
+    handlers = "".join(inspect.getsource(getattr(json_api, name)) for name in routed if "." not in name)
+    assert f"Fleet.{operation}" in routed or operation in operations_called_by(handlers)

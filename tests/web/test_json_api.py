@@ -64,6 +64,15 @@ def test_an_answer_applies_only_to_its_own_question_even_if_the_next_has_the_sam
     assert fleet.state("a") == "blocked"
 
 
+def test_a_cancelled_task_still_has_its_history(dashboard):
+    added = dashboard.post("/api/tasks", {"title": "A", "description": None, "labels": ["\x1b[1mb"]}, status=201).json
+    assert added["labels"] == ["b"]
+    route = f"/api/tasks/{added['id']}"
+    dashboard.post(f"{route}/cancel")
+    assert "cancelled by ada" in dashboard.get(f"{route}/history").json["history"][-1]["text"]
+    dashboard.get("/api/tasks/never-filed/history", status=404)
+
+
 @pytest.mark.slow
 def test_bad_requests_get_a_clear_error_and_change_nothing(fleet, dashboard, ask):
     ask("asked", "Which?")
@@ -78,6 +87,10 @@ def test_bad_requests_get_a_clear_error_and_change_nothing(fleet, dashboard, ask
         ("/api/tasks", {"title": "A", "description": "x" * 2**20}, 413, "1 MiB"),
         ("/api/tasks", {"title": "A", "attach": ["README.md"]}, 400, "`attach` is not known"),
         ("/api/send", {"to": "nobody", "text": "Hello"}, 404, "no lane or task nobody"),
+        ("/api/send", {"text": "Hello"}, 400, "`to` is missing"),
+        ("/api/tasks", {"title": "A", "description": []}, 400, "must be a string"),
+        ("/api/tasks/asked/cancel", {"id": "other"}, 400, "`id` is not known"),
+        ("/api/tasks/asked/answer", {"text": None}, 400, "`text` is missing"),
         ("/api/stop", {"now": "yes"}, 400, "true or false"),
         ("/api/tasks/asked/pick", {"agent": "claude"}, 409, "not a comparison"),
         ("/api/tasks/asked/answer", {"text": " "}, 400, "empty"),
@@ -89,6 +102,7 @@ def test_bad_requests_get_a_clear_error_and_change_nothing(fleet, dashboard, ask
         dashboard.get(path, status=400)
     for path in ("/tasks/asked/comparison", "/api/tasks/asked/secrets", "/tasks/%00", "/tasks/asked/progress.svg"):
         dashboard.get(path, status=404)
+    dashboard.get("/api/search?show=notes/none.md", status=404)
     assert [(task["id"], task["state"]) for task in dashboard.get("/api/tasks").json] == [("asked", "blocked")]
 
 

@@ -54,10 +54,10 @@ const precedes = (a, b) => a.compareDocumentPosition(b) & Node.DOCUMENT_POSITION
 
 /** Change the page. A question card that moves ignores taps for a moment, since they were aimed at another card. */
 function changePage(apply) {
-  const places = () => new Map([...document.querySelectorAll(".question")].map((card) => [card, card.offsetTop]));
-  const before = places();
+  const positions = () => new Map([...document.querySelectorAll(".question")].map((card) => [card, card.offsetTop]));
+  const before = positions();
   apply();
-  for (const [card, top] of places()) {
+  for (const [card, top] of positions()) {
     if (before.get(card) === top) continue;
     card.style.pointerEvents = "none";
     setTimeout(() => (card.style.pointerEvents = ""), 600);
@@ -112,14 +112,14 @@ function toast(text) {
 }
 
 function showError(form, text) {
-  const place = form.closest("[data-keep], .fields");
-  if (!place || !(place.matches(".fields") || inUse(place))) return toast(text);
+  const container = form.closest("[data-keep], .fields");
+  if (!container || !(container.matches(".fields") || inUse(container))) return toast(text);
   const line = Object.assign(document.createElement("p"), { className: "error", role: "alert", textContent: text });
-  place.append(line);
+  container.append(line);
 }
 
 async function send(form, submitter) {
-  const { confirm: question, said, then } = form.dataset;
+  const { confirm: question, toast: confirmation, then } = form.dataset;
   const body = Object.fromEntries([...new FormData(form, submitter)].filter(([, value]) => value));
   const action = form.action; // Read this now, because a live update may change it.
   if (sending.has(form) || (question && !confirm(question))) return;
@@ -135,7 +135,7 @@ async function send(form, submitter) {
     else {
       if (card?.contains(document.activeElement)) $("#main").focus({ preventScroll: true });
       changePage(() => card?.remove());
-      toast(said);
+      toast(confirmation);
     }
   } catch {
     showError(form, "The dashboard did not answer. Try again.");
@@ -163,9 +163,9 @@ document.addEventListener("keydown", (event) => {
   } else if (event.altKey || event.ctrlKey || event.metaKey) {
     return;
   } else if (event.key === "j" || event.key === "k") {
-    const stops = [...document.querySelectorAll(".question h3 a, .row")];
-    const here = stops.findIndex((stop) => (stop.closest(".question") ?? stop).contains(target));
-    stops[Math.max(here + (event.key === "j" ? 1 : -1), 0)]?.focus();
+    const links = [...document.querySelectorAll(".question h3 a, .row")];
+    const current = links.findIndex((link) => (link.closest(".question") ?? link).contains(target));
+    links[Math.max(current + (event.key === "j" ? 1 : -1), 0)]?.focus();
   } else if (SHORTCUTS[event.key] && !inUse(document) && !$("#add")) {
     location.assign(SHORTCUTS[event.key]);
   }
