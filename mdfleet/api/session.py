@@ -169,17 +169,15 @@ def _layout_of_run(run: RunFolder) -> Layout:
 
 
 def _queue_around(folder: Path) -> Path:
-    """Return the queue that holds `folder`, else its project's, else the central one.
+    """Return the `--queue` that opens the queue around `folder`, else its project's, else the central one.
 
     A folder that is in no project is returned as it is, so that a mistyped path never opens the central queue.
     """
-    if not folder.exists():
+    if not folder.exists() or locate.is_queue(folder) or locate.is_queue(folder / "queue"):
         return folder
-    for candidate in (folder, *folder.parents):
-        if locate.is_queue(candidate):
-            return candidate
-    if locate.is_queue(folder / "queue"):
-        return folder / "queue"
+    for parent in folder.parents:
+        if (parent / ".git").is_dir() and locate.is_queue(parent):
+            return parent
     project = locate.project_of(folder)
     if project is None:
         return folder

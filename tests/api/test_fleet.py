@@ -71,6 +71,13 @@ def test_a_project_a_queue_or_a_folder_inside_either_opens_the_queue(fleet, monk
             Fleet(path)
 
 
+def test_state_folders_above_a_project_are_not_taken_for_its_queue(fleet):
+    for state in ("todo", "doing", "blocked", "done"):
+        (fleet.repo.parent / state).mkdir()
+    (fleet.repo / "src").mkdir()
+    assert Fleet(fleet.repo).queue == Fleet(fleet.repo / "src").queue == fleet.queue
+
+
 def test_a_project_without_a_queue_files_into_the_central_one(bare, monkeypatch):
     bare.make_repo().cli("init", "--global")
     monkeypatch.chdir(bare.out)
