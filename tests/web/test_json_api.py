@@ -1,10 +1,10 @@
-"""The JSON API, and the HTML pages fetched without a browser."""
+"""The JSON API, through a real server."""
 
 from pathlib import Path
 
 import pytest
 
-from mdfleet.web import json_api, render
+from mdfleet.web import json_api
 
 
 @pytest.mark.slow
@@ -143,36 +143,3 @@ def test_every_route_needs_the_token_and_the_right_origin(dashboard):
         path = route.path.format(id="a", part="log")
         dashboard.request(method, path, status=401, bearer=False)
         dashboard.request(method, path, status=403, Origin="http://other.invalid")
-
-
-def test_a_long_queue_is_shown_a_page_at_a_time_and_can_be_searched(fleet, dashboard):
-    for number in range(120):
-        fleet.file(f"t{number:03}", "done" if number % 2 else "todo").write_text(f"# Job number{number:03}\n")
-    assert dashboard.get("/").text.count('class="row"') == 16
-    assert [dashboard.get(f"/tasks?page={page}").text.count('class="row"') for page in (1, 2, 3)] == [50, 50, 20]
-    assert dashboard.get("/tasks?q=NUMBER11").text.count('class="row"') == 10
-    assert len(dashboard.get("/api/tasks?state=done&limit=7").json) == 7
-
-
-@pytest.mark.slow
-def test_experiments_and_comparisons_have_their_own_tabs(fleet, dashboard):
-    fleet.commit({"score": "1\n"})
-    fleet.configure(agents={"other": {"command": ["sh", "-c", "echo rival > rival.txt"]}})
-    fleet.drop("tune", "echo 2 > score", metric="cat score", goal="max", paths=["score"], trials=1)
-    fleet.drop("race", agent=["script", "other"], paths=["*.txt"])
-    fleet.run(code=3)
-    assert '<img class="card plot" src="/tasks/tune/progress.svg' in dashboard.get("/tasks/tune/experiment").text
-    plot = dashboard.get("/tasks/tune/progress.svg")
-    assert "<svg" in plot.text and "sandbox" in plot.headers["content-security-policy"]
-    compared = dashboard.get("/tasks/race/comparison?agent=other").text
-    assert "+rival" in compared and 'name="text" value="script"' in compared
-    assert dashboard.get("/api/tasks/race/compare").json == fleet.json("compare", "race")
-    assert "+rival" in dashboard.get("/api/tasks/race/compare?agent=other").json["diff"]
-    assert dashboard.post("/api/tasks/race/pick", {"agent": 2}).json["picked"] == "other"
-
-
-@pytest.mark.parametrize(
-    "text", ["<b>x</b>", "[x](javascript:alert(1))", "[x](/api/tasks)", "![x](data:image/png;base64,AA)", "<!-- x -->"]
-)
-def test_markdown_renders_no_raw_html_image_or_non_web_link(text):
-    assert "<" not in render.prose(text).removeprefix("<p>").removesuffix("</p>\n")

@@ -11,7 +11,7 @@ from mdfleet.cli import commands
 from mdfleet.web import json_api
 
 OPERATIONS = [name for name, member in vars(Fleet).items() if inspect.isfunction(member) and name[0] != "_"]
-# These are other forms of an operation. A face offers the operation if it calls either form.
+# These are other forms of an operation. A command or a route may call either form.
 OTHER_FORMS = {"enqueue": "add", "retry_many": "retry", "cancel_many": "cancel", "follow": "read"}
 
 

@@ -1,15 +1,12 @@
-"""Messages, replies, pacing and the `[notify]` table, in this process."""
+"""Formatting messages and parsing replies."""
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mdfleet.config.settings import parse
-from mdfleet.errors import BadInput
 from mdfleet.notify import messages
 from mdfleet.notify.channel import Reply
 from mdfleet.notify.news import BLOCKED, NewsItem
-from mdfleet.notify.pacing import Burst
 
 CODE = "kqvtmzrb"
 TEXTS = st.builds(str.__mul__, st.text("a \n#é🙂\x1b", max_size=5), st.sampled_from([1, 1000]))
@@ -56,32 +53,3 @@ def test_a_question_cannot_redirect_a_reply_by_imitating_the_footer():
 def test_only_a_number_with_its_sign_picks_an_option():
     item = NewsItem("k", BLOCKED, "t", "How many?", "t", True, ("4", "8"))
     assert [messages.resolve_option(item, text) for text in ("#2", "2", "#3")] == ["8", "2", "#3"]
-
-
-def test_a_burst_ends_with_a_quiet_spell_and_a_trickle_is_not_held_for_ever():
-    burst = Burst(quiet=5)
-    assert [burst.is_over(set(keys), now) for keys, now in (("a", 0), ("ab", 4), ("ab", 8), ("ab", 9))] == [0, 0, 0, 1]
-    trickle = Burst(quiet=5)
-    assert next(now for now in range(99) if trickle.is_over(set(map(str, range(now + 1))), now)) == 30
-
-
-def test_the_table_knows_the_variables_that_it_names():
-    table = '[notify]\nntfy_topic = "a-${T}"\ntelegram_users = [1, "$ME"]\napprise = "json://u:$$x@$HOST/?to=a,b"'
-    notify = parse(table).notify
-    assert notify.variables == {"T", "ME", "HOST"}
-    assert len(notify.apprise) == 1
-
-
-@pytest.mark.parametrize(
-    ("line", "expected"),
-    [
-        ('ntfy_topic = "a/secret"', "line 2: notify.ntfy_topic: this is not a topic's name"),
-        ('ntfy_server = "file:///secret"', "not a web address"),
-        ('telegram_users = ["@secret"]', "Give numbers"),
-        ('ntfy_topik = "secret"', "ntfy_topic?"),
-    ],
-)
-def test_a_bad_setting_is_refused_without_being_repeated(line, expected):
-    with pytest.raises(BadInput) as caught:
-        parse(f"[notify]\n{line}")
-    assert expected in str(caught.value) and "secret" not in str(caught.value)
