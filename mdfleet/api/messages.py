@@ -29,6 +29,8 @@ def send(session: Session, to: str, text: str, to_task: bool, wait: bool) -> Sen
     text = require_text("text", text)
     require_flag("task", to_task)
     require_flag("wait", wait)
+    if not to:
+        raise BadInput("a message needs a lane or a task", "Give its name as `to`.")
     if not words.one_line(text):
         raise BadInput("the message is empty", "Type something.")
     lane = load_config(session.layout).lane(to)

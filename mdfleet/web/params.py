@@ -29,9 +29,12 @@ def query_number(request: Request, name: str) -> int | None:
 
 
 async def read_fields(request: Request, required: Collection[str], optional: Collection[str]) -> Json:
-    """Return the body's fields, without control characters in their text. A null field counts as absent."""
+    """Return the body's fields, without control characters in their text. A null field counts as absent.
+
+    A required field that is absent becomes empty text. The operation refuses that, but reports an unknown id first.
+    """
     known = [*required, *optional]
-    fields: Json = {}
+    fields: Json = dict.fromkeys(required, "")
     for name, value in (await _read_body(request)).items():
         if name not in known:
             raise BadInput(f"the field `{name}` is not known here", words.suggest(name, known))
@@ -39,9 +42,6 @@ async def read_fields(request: Request, required: Collection[str], optional: Col
             fields[name] = [_printable(item) for item in value]
         elif value is not None:
             fields[name] = _printable(value)
-    for name in required:
-        if name not in fields:
-            raise BadInput(f"the field `{name}` is missing")
     return fields
 
 
