@@ -31,9 +31,8 @@ def claimed_here(session: Session) -> str:
 
 def hand_in(session: Session, task_id: str, summary: str, subject: str, amend: bool) -> TaskInfo:
     summary = require_text("summary", summary)
-    request = AgentRequest(
-        "done", summary, subject=require_text("subject", subject), amend=require_flag("amend", amend)
-    )
+    subject = require_text("subject", subject)
+    request = AgentRequest("done", summary, subject=subject, amend=require_flag("amend", amend))
     with session.changing("done --task") as board:
         task_file = session.find(task_id)
         by_hand.hand_in(board, task_file, request, session.by)

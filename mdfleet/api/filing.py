@@ -25,7 +25,7 @@ from mdfleet.system import files
 # A task filed from a run takes these keys from its parent, so that an agent cannot avoid a review or reach another
 # repository by filing a task.
 _INHERITED_KEYS = ("repo", "target", "land", "plan")
-_STRICTER_VALUES = ("review", "approve")  # These only add a review, so an agent may set them.
+_STRICTER_VALUES = {"land": "review", "plan": "approve"}  # These only add a review, so an agent may set them.
 
 
 class NewTask(NamedTuple):
@@ -167,7 +167,7 @@ def _add_from_run(session: Session, run: RunFolder, new: NewTask, wait: bool) ->
 def _inherited_keys(parent: TaskFile, keys: Keys) -> Keys:
     inherited = {key: getattr(parent.task, key) for key in _INHERITED_KEYS}
     for key, value in inherited.items():
-        if keys.get(key) not in (None, value, *_STRICTER_VALUES):
+        if keys.get(key) not in (None, value, _STRICTER_VALUES.get(key)):
             raise MdfleetError(f"a task filed from a run takes `{key}` from its parent", f"Leave out --{key}.")
     return inherited
 

@@ -105,6 +105,17 @@ def test_an_agent_can_neither_undo_nor_change_another_queue(api, fleet, monkeypa
     assert other.tasks() == []
 
 
+def test_an_agent_may_ask_for_a_review_but_not_for_a_branch_of_that_name(api, fleet, monkeypatch):
+    fleet.drop("mine")
+    api.claim("mine")
+    [run] = RunFolder.all(Layout(fleet.queue))
+    monkeypatch.setenv("MDFLEET_RUN", str(run.path))
+    agent = Fleet()
+    assert agent.add("A", land="review", plan="approve").parent == "mine"
+    with pytest.raises(MdfleetError, match="takes `target` from its parent"):
+        agent.add("B", target="review")
+
+
 def test_an_attachments_name_may_begin_with_a_tilde(api, fleet):
     (fleet.repo / "~notes.txt").write_text("Notes")
     task = api.add("Read them", attach="~notes.txt")
