@@ -3,26 +3,16 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 from mdfleet.api.arguments import require_limit, require_text
 from mdfleet.api.errors import BadInput, NoSuchTask
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import has_holdout
 from mdfleet.store.notes import search as notes_search
+from mdfleet.store.notes.search import Hit as SearchHit
 
-
-@dataclass(frozen=True)
-class SearchHit:
-    """A file that holds all the words. `path` is within the queue, and `kind` is "task" or "note"."""
-
-    path: str
-    kind: str
-    task: str | None
-    state: str | None
-    title: str
-    snippet: str
-    score: float
+__all__ = ["QueueFile", "SearchHit", "search", "show"]
 
 
 @dataclass(frozen=True)
@@ -37,8 +27,7 @@ def search(session: Session, query: str, limit: int) -> list[SearchHit]:
         raise BadInput("there are no words to look for", "Type something.")
     require_limit(limit)
     session.require_queue()
-    hits = notes_search.find(session.board, query, limit, functools.partial(_visible_text, session))
-    return [SearchHit(**asdict(hit)) for hit in hits]
+    return notes_search.find(session.board, query, limit, functools.partial(_visible_text, session))
 
 
 def show(session: Session, path: str) -> QueueFile:
