@@ -4,6 +4,7 @@ import dataclasses
 import getpass
 import re
 import shutil
+import typing
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -51,6 +52,13 @@ def test_every_public_name_can_be_imported():
         assert getattr(mdfleet, name).__name__ == name
 
 
+def test_the_annotations_of_the_results_can_be_resolved():
+    for name in mdfleet.__all__:
+        public = getattr(mdfleet, name)
+        if dataclasses.is_dataclass(public) and public.__module__.startswith("mdfleet.api"):
+            assert typing.get_type_hints(public)
+
+
 def test_a_project_a_queue_or_a_folder_inside_either_opens_the_queue(fleet, monkeypatch):
     (fleet.repo / "src").mkdir()
     monkeypatch.chdir(fleet.repo / "src")
@@ -61,6 +69,13 @@ def test_a_project_a_queue_or_a_folder_inside_either_opens_the_queue(fleet, monk
     for path in (fleet.out, fleet.repo / "misspelt"):
         with pytest.raises(MdfleetError, match="is not a queue"):
             Fleet(path)
+
+
+def test_state_folders_above_a_project_are_not_taken_for_its_queue(fleet):
+    for state in ("todo", "doing", "blocked", "done"):
+        (fleet.repo.parent / state).mkdir()
+    (fleet.repo / "src").mkdir()
+    assert Fleet(fleet.repo).queue == Fleet(fleet.repo / "src").queue == fleet.queue
 
 
 def test_a_project_without_a_queue_files_into_the_central_one(bare, monkeypatch):
@@ -88,6 +103,17 @@ def test_an_agent_can_neither_undo_nor_change_another_queue(api, fleet, monkeypa
         with pytest.raises(MdfleetError, match="not for use inside a run"):
             change()
     assert other.tasks() == []
+
+
+def test_an_agent_may_ask_for_a_review_but_not_for_a_branch_of_that_name(api, fleet, monkeypatch):
+    fleet.drop("mine")
+    api.claim("mine")
+    [run] = RunFolder.all(Layout(fleet.queue))
+    monkeypatch.setenv("MDFLEET_RUN", str(run.path))
+    agent = Fleet()
+    assert agent.add("A", land="review", plan="approve").parent == "mine"
+    with pytest.raises(MdfleetError, match="takes `target` from its parent"):
+        agent.add("B", target="review")
 
 
 def test_an_attachments_name_may_begin_with_a_tilde(api, fleet):
@@ -126,6 +152,8 @@ def test_add_takes_python_values(api, fleet):
 def test_a_bad_key_or_value_files_nothing(api):
     for keys, error, text in [
         ({"priorty": 1}, BadInput, "Did you mean priority"),
+        ({"atach": "README.md"}, BadInput, "Did you mean attach"),
+        ({"attach": 5}, BadInput, "`attach` must be a path"),
         ({"priority": 9}, BadInput, "Use 0 \\(first\\) to 4"),
         ({"paths": {"a": 1}}, BadInput, "list of strings"),
         ({"lane": "nowhere"}, BadInput, "nowhere"),
@@ -145,6 +173,38 @@ def test_an_id_of_the_wrong_type_changes_nothing(api, fleet):
     with pytest.raises(BadInput, match="must be a list"):
         api.cancel_many("a")
     assert fleet.state("a") == "todo"
+
+
+def test_an_argument_of_the_wrong_type_is_named_in_the_error(api, fleet):
+    fleet.drop("a")
+    for call, name in [
+        (lambda: Fleet(5), "path"),
+        (lambda: Fleet(fleet.repo, by=5), "by"),
+        (lambda: api.send(None, "Hello"), "to"),
+        (lambda: api.send("a", "Hello", task="no"), "task"),
+        (lambda: api.tasks("done"), "all"),
+        (lambda: api.tasks(state=5), "state"),
+        (lambda: api.tasks(label=["a"]), "label"),
+        (lambda: api.tasks(limit=10**30), "limit"),
+        (lambda: api.read("a", None), "part"),
+        (lambda: api.retry_many(None), "ids"),
+        (lambda: api.done("a", amend="no"), "amend"),
+        (lambda: api.stop("no"), "now"),
+        (lambda: api.usage(by=[5]), "by"),
+        (lambda: api.show(Path("todo/a.md")), "path"),
+    ]:
+        with pytest.raises(BadInput, match=f"`{name}` must be"):
+            call()
+    for since in (True, float("nan")):
+        with pytest.raises(BadUsage, match="is not understood"):
+            api.report(since)
+
+
+def test_text_that_is_no_id_has_no_history(api):
+    api.pause()
+    for text in ("", "a\0"):
+        with pytest.raises(NoSuchTask):
+            api.history(text)
 
 
 def test_an_error_has_the_words_that_the_cli_prints(api, fleet):
