@@ -112,6 +112,11 @@ def open_session() -> Session:
     return session.open_session(None, warn=warn)
 
 
+def open_user_session() -> Session:
+    refuse_inside_run()
+    return open_session()
+
+
 def open_board() -> Board:
     return open_session().board
 

@@ -1,6 +1,7 @@
 """Filing, steering and looking, with no supervisor."""
 
 import re
+import shutil
 
 import click
 import pytest
@@ -9,7 +10,7 @@ from mdfleet.cli.key_options import KEY_FLAGS
 from mdfleet.cli.main import SECTIONS, cli
 from mdfleet.config import locate
 from mdfleet.model.states import Block
-from mdfleet.store import actions
+from mdfleet.store import actions, control
 from mdfleet.store.board import Board
 
 PUBLIC = "id title state priority depends_on lane paths labels agent model ready waiting_for question"
@@ -199,3 +200,14 @@ def test_every_command_has_an_example_that_uses_real_flags(mdfleet):
 def test_a_persons_commands_are_refused_inside_a_run(mdfleet, bare, command):
     refused = mdfleet(*command.split(), code=1, env={"MDFLEET_RUN": str(bare.root)})
     assert "not for use inside a run" in refused.stderr
+
+
+def test_the_fleet_can_be_paused_and_resumed_while_its_settings_cannot_be_read(mdfleet):
+    layout = locate.find(None)
+    layout.settings.write_text("max_concurrent = [\n")
+    shutil.rmtree(layout.last_good)
+
+    assert "Paused" in mdfleet("pause").stdout
+    assert control.read(layout).paused_by == "ada"
+    assert "Resumed" in mdfleet("resume").stdout
+    assert control.read(layout).paused_by is None

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import click
 
+from mdfleet.api import supervision
+from mdfleet.api.fleet import Fleet
 from mdfleet.cli import common
 
 
@@ -21,9 +23,13 @@ def pause(task_id: str | None, as_json: bool) -> None:
       mdfleet pause
       mdfleet pause list-orders
     """
-    fleet = common.open_user_fleet()
-    if task_id is None:
-        common.print_result(fleet.pause(), as_json, "Paused. `mdfleet resume` lets it go on.")
-    else:
+    session = common.open_user_session()
+    fleet = Fleet.from_session(session)
+    if task_id is not None:
         task = fleet.pause(task_id)
         common.print_result(task, as_json, f"Paused {task.id}. `mdfleet resume {task.id}` lets it go on.")
+    elif as_json:
+        common.print_json(fleet.pause())
+    else:
+        supervision.pause(session)  # `fleet.pause` would read the whole queue, and fail if its settings are broken.
+        common.say("Paused. `mdfleet resume` lets it go on.")

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import click
 
+from mdfleet.api import supervision
+from mdfleet.api.fleet import Fleet
 from mdfleet.cli import common
 
 
@@ -20,10 +22,14 @@ def resume(task_id: str | None, as_json: bool) -> None:
       mdfleet resume
       mdfleet resume list-orders
     """
-    fleet = common.open_user_fleet()
-    if task_id is None:
-        common.print_result(fleet.resume(), as_json, "Resumed.")
-    else:
+    session = common.open_user_session()
+    fleet = Fleet.from_session(session)
+    if task_id is not None:
         task = fleet.resume(task_id)
         common.print_result(task, as_json, f"{task.id} is back in todo/.")
+    elif as_json:
+        common.print_json(fleet.resume())
+    else:
+        supervision.resume(session)  # `fleet.resume` would read the whole queue, and fail if its settings are broken.
+        common.say("Resumed.")
     common.remind_to_run(fleet)
