@@ -5,12 +5,11 @@ The API is imported only when a queue is opened, because an agent's `done` and `
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
@@ -20,45 +19,19 @@ from mdfleet.errors import BadInput, MdfleetError
 if TYPE_CHECKING:
     from mdfleet.api.fleet import Fleet
     from mdfleet.api.session import Session
-    from mdfleet.store.board import Board
+    from mdfleet.api.tasks import TaskInfo
     from mdfleet.store.run_folder import RunFolder
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 NOTHING_TO_DO = 3  # An exit code.
+_STATE_ORDER = ("doing", "blocked", "todo", "done")
 
 
 # Options and arguments
 
 
-def queue_option(function: F) -> F:
-    """Let `--queue` also follow the command's name."""
-    return click.option("--queue", metavar="DIR", expose_value=False, callback=_use_queue, hidden=True)(function)
-
-
 def _use_queue(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
     if value:
         os.environ["MDFLEET_QUEUE"] = value
-
-
-def json_option(function: F) -> F:
-    return click.option("--json", "as_json", is_flag=True, help="Print JSON.")(function)
-
-
-def limit_option(function: F) -> F:
-    return click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Show at most this many.")(function)
-
-
-def id_argument(function: F) -> F:
-    return click.argument("task_id", metavar="ID", shell_complete=complete_id)(function)
-
-
-def optional_id_argument(function: F) -> F:
-    return click.argument("task_id", metavar="[ID]", required=False, shell_complete=complete_id)(function)
-
-
-def ids_argument(function: F) -> F:
-    return click.argument("task_ids", metavar="ID...", required=True, nargs=-1, shell_complete=complete_id)(function)
 
 
 def complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
@@ -68,6 +41,15 @@ def complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]
         return tasks.ids_starting_with(open_session(), typed)
     except (MdfleetError, OSError):
         return []
+
+
+# This option lets `--queue` also follow a command's name.
+queue_option = click.option("--queue", metavar="DIR", expose_value=False, callback=_use_queue, hidden=True)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+limit_option = click.option("--limit", type=click.IntRange(min=0), metavar="N", help="Show at most this many.")
+id_argument = click.argument("task_id", metavar="ID", shell_complete=complete_id)
+optional_id_argument = click.argument("task_id", metavar="[ID]", required=False, shell_complete=complete_id)
+ids_argument = click.argument("task_ids", metavar="ID...", required=True, nargs=-1, shell_complete=complete_id)
 
 
 def text_argument(parts: tuple[str, ...] | str | None) -> str:
@@ -90,7 +72,7 @@ def required_text(parts: tuple[str, ...]) -> str:
     return text
 
 
-# Opening the queue. Inside a run it is always the run's own.
+# Opening the queue. Inside a run, the queue is always the run's own. The `user` forms are refused inside a run.
 
 
 def open_fleet() -> Fleet:
@@ -100,13 +82,12 @@ def open_fleet() -> Fleet:
 
 
 def open_user_fleet() -> Fleet:
-    """Open the queue for a command that agents may not use."""
     refuse_inside_run()
     return open_fleet()
 
 
 def open_session() -> Session:
-    """Open the queue for an operation that only the CLI offers."""
+    """Open the queue for an operation that `Fleet` does not offer."""
     from mdfleet.api import session
 
     return session.open_session(None, warn=warn)
@@ -117,18 +98,6 @@ def open_user_session() -> Session:
     return open_session()
 
 
-def open_board() -> Board:
-    return open_session().board
-
-
-@contextlib.contextmanager
-def changing_board() -> Iterator[Board]:
-    """Yield the board for a user to change, and afterwards bring the changes into the audit trail."""
-    refuse_inside_run()
-    with open_session().changing(click.get_current_context().info_name or "") as board:
-        yield board
-
-
 def refuse_inside_run() -> None:
     """Refuse the current command if an agent is running it."""
     if os.environ.get("MDFLEET_RUN"):
@@ -137,21 +106,11 @@ def refuse_inside_run() -> None:
         raise refused_inside_a_run(click.get_current_context().command_path)
 
 
-def current_user() -> str:
-    from mdfleet.api.session import user_name
-
-    return user_name()
-
-
-def current_run() -> RunFolder | None:
-    from mdfleet.store.run_folder import RunFolder
-
-    return RunFolder.current()
-
-
 def require_run() -> RunFolder:
     """Return the run that this process is inside, for a command that only agents use."""
-    run = current_run()
+    from mdfleet.store.run_folder import RunFolder
+
+    run = RunFolder.current()
     if run is None:
         command = click.get_current_context().command_path
         cause = f"`{command}` is for an agent inside a run, and MDFLEET_RUN is not set"
@@ -195,6 +154,18 @@ def print_section(title: str, lines: Sequence[str]) -> None:
         say(f"\n{title}")
         for line in lines:
             say(f"  {line}")
+
+
+def print_tasks(tasks: Sequence[TaskInfo], if_empty: str) -> None:
+    """Print a table of tasks, grouped by folder, and in their given order within each folder."""
+    if not tasks:
+        say(if_empty)
+        return
+
+    from mdfleet.cli.render import tables
+
+    grouped = sorted(tasks, key=lambda task: _STATE_ORDER.index(task.state))
+    tables.show(tables.task_table(vars(task) for task in grouped))
 
 
 def print_diff(diff: str) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection, Iterable
 import click
 
 from mdfleet.api.keys import flag_of
-from mdfleet.cli.common import F
+
+CommandFunction = Callable[..., None]
 
 # Each key's metavar and help.
 KEY_FLAGS = {
@@ -38,20 +39,17 @@ WORKFLOW_FLAGS = {
 _ALIASES = {"agent": ["--coder"], "labels": ["--label"], "paths": ["--path"], "priority": ["-p"]}
 
 
-def key_options(keys: Iterable[str], repeatable: Collection[str] = ()) -> Callable[[F], F]:
+def key_options(keys: Iterable[str], repeatable: Collection[str] = ()) -> Callable[[CommandFunction], CommandFunction]:
     """Give a command one option for each key. A key that has no help above is hidden."""
 
-    def decorate(function: F) -> F:
+    def decorate(function: CommandFunction) -> CommandFunction:
         for key in reversed(list(keys)):
-            function = _option(key, key in repeatable)(function)
+            metavar, text = (KEY_FLAGS | WORKFLOW_FLAGS).get(key, (None, None))
+            if key == "agent" and key in repeatable:
+                text = f"{text} Several, repeated or with commas, are compared."
+            names = [flag_of(key), *_ALIASES.get(key, []), key]
+            option = click.option(*names, metavar=metavar, help=text, hidden=not text, multiple=key in repeatable)
+            function = option(function)
         return function
 
     return decorate
-
-
-def _option(key: str, repeatable: bool) -> Callable[[F], F]:
-    metavar, text = (KEY_FLAGS | WORKFLOW_FLAGS).get(key, (None, None))
-    if key == "agent" and repeatable:
-        text = f"{text} Several, repeated or with commas, are compared."
-    names = [flag_of(key), *_ALIASES.get(key, []), key]
-    return click.option(*names, metavar=metavar, help=text, hidden=not text, multiple=repeatable)

@@ -36,6 +36,7 @@ SECTIONS = {
 }
 _HIDDEN = ["guard", "audit"]  # Only mdfleet itself calls these.
 _COMMANDS = [*itertools.chain(*SECTIONS.values()), *_HIDDEN]
+# These commands end so soon that they need no garbage collection.
 _SHORT_LIVED = {"add", "done", "guard", "ready", "status", "tasks"}
 
 
@@ -67,7 +68,7 @@ class LazyGroup(click.Group):
         name = args[0]
         if name not in _COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
             ctx.fail(f"No such command: {words.one_line(name)}. {words.suggest(name, _COMMANDS)}")
-        # Modules and tasks are many objects but no garbage, so frequent collections would only slow a command.
+        # Importing modules and reading tasks creates many objects but no garbage, so frequent collections waste time.
         gc.set_threshold(1_000_000 if name in _SHORT_LIVED else 20_000)
         return super().resolve_command(ctx, args)
 
@@ -91,7 +92,7 @@ def _explain(error: MdfleetError | OSError) -> str:
 
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.option("--queue", metavar="DIR", help="The queue to use, instead of the project's or the central one.")
-@verbose.option
+@click.option("--verbose", is_flag=True, expose_value=False, callback=verbose.set_up_logging, help=verbose.HELP)
 @click.version_option(__version__, prog_name="mdfleet")
 def cli(queue: str | None) -> None:
     """Run a fleet of coding agents from a folder of markdown files.

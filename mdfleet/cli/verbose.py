@@ -7,20 +7,15 @@ import logging
 import click
 
 from mdfleet import __version__
-from mdfleet.cli.common import F
 from mdfleet.system import logs
 
 logger = logging.getLogger(__name__)
 
+HELP = "Log versions, each step and tracebacks, for a bug report."
+
 
 def is_on() -> bool:
     return logger.isEnabledFor(logging.DEBUG)
-
-
-def option(function: F) -> F:
-    """Give the top command its `--verbose`. The option sets up logging whether or not it is given."""
-    text = "Log versions, each step and tracebacks, for a bug report."
-    return click.option("--verbose", is_flag=True, expose_value=False, callback=_set_up_logging, help=text)(function)
 
 
 def add_hidden_option(command: click.Command) -> None:
@@ -31,7 +26,8 @@ def add_hidden_option(command: click.Command) -> None:
             add_hidden_option(subcommand)
 
 
-def _set_up_logging(ctx: click.Context, parameter: click.Parameter, given: bool) -> None:
+def set_up_logging(ctx: click.Context, parameter: click.Parameter, given: bool) -> None:
+    """The callback of the top command's `--verbose`. click calls it whether or not the flag is given."""
     logs.configure(verbose=False)
     _turn_on(ctx, parameter, given)
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from mdfleet import words
 from mdfleet.config.agent_types import BUILT_IN
 from mdfleet.config.editor import change_settings
-from mdfleet.config.layout import Layout
 from mdfleet.demo import shop_project, tour_project
 from mdfleet.errors import MdfleetError
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git
@@ -26,21 +25,17 @@ _PYTHON = shlex.quote(sys.executable)
 
 def create_shop(folder: Path, agent: str | None, variables: Sequence[str]) -> Board:
     """Create the shop in `folder`. `agent` is None for the scripted agent. `variables` are passed to the agent."""
-    _validate_options(folder, agent)
-    board = _create_project(folder / "shop", shop_project.PROJECT)
-    _configure(board.layout, f"{_PYTHON} -m unittest", agent, variables)
-    _write_files(board.layout.lanes, {f"{name}.md": text for name, text in shop_project.LANES.items()})
-    _write_files(
-        board.layout.root / "todo", {f"{task_id}.md": task.text for task_id, task in shop_project.TASKS.items()}
-    )
+    board = _create_project(folder / "shop", shop_project.PROJECT, f"{_PYTHON} -m unittest", agent, variables)
+    lanes = {f"lanes/{name}.md": text for name, text in shop_project.LANES.items()}
+    tasks = {f"todo/{task_id}.md": task.text for task_id, task in shop_project.TASKS.items()}
+    _write_files(board.layout.root, lanes | tasks)
     return board
 
 
 def create_experiment(folder: Path, agent: str | None, variables: Sequence[str]) -> Board:
     """Create the round trip's project in `folder`, with its experiment in `todo/`."""
-    _validate_options(folder, agent)
-    board = _create_project(folder / "tour", tour_project.PROJECT)
-    _configure(board.layout, f"{_PYTHON} -c 'import build, improve'", agent, variables)
+    check = f"{_PYTHON} -c 'import build, improve'"
+    board = _create_project(folder / "tour", tour_project.PROJECT, check, agent, variables)
     metric = json.dumps(f"{_PYTHON} eval.py", ensure_ascii=False)
     task = tour_project.TASK.format(metric=metric, trials=len(tour_project.IDEAS))
     _write_files(board.layout.root / "todo", {f"{tour_project.TASK_ID}.md": task})
@@ -62,31 +57,30 @@ def answer_questions(board: Board, show: Callable[[str], None]) -> None:
     board.listeners.append(on_event)
 
 
-def _validate_options(folder: Path, agent: str | None) -> None:
+def _create_project(
+    project: Path, contents: dict[str, str], check: str, agent: str | None, variables: Sequence[str]
+) -> Board:
     if agent and agent not in BUILT_IN:
         raise MdfleetError(f"unknown agent {agent}", words.suggest(agent, BUILT_IN))
-    if files.list_folder(folder):
-        raise MdfleetError(f"{folder} is not empty", "Give --dir a new folder.")
+    if files.list_folder(project.parent):
+        raise MdfleetError(f"{project.parent} is not empty", "Give --dir a new folder.")
 
-
-def _create_project(project: Path, contents: dict[str, str]) -> Board:
     _write_files(project, contents)
     git = Git(project, NO_HOOKS)
     git("init", "--quiet", "--template=", "--initial-branch=main")
     git("config", "commit.gpgsign", "false")  # The demo must not ask for the user's passphrase.
     git("add", "--all", "--force")
     git("commit", "--quiet", f"--message=Start the {project.name}", env=OWN_IDENTITY)
-    return create.init(project, central=False, by="the demo").board
+    board = create.init(project, central=False, by="the demo").board
 
-
-def _configure(layout: Layout, check: str, agent: str | None, variables: Sequence[str]) -> None:
     name = agent or "scripted"
     settings = {"agent": name, "max_concurrent": "4", "settle": "1s", "check": check}
     if agent is None:
         settings["agents.scripted.command"] = json.dumps([sys.executable, "-m", "mdfleet.demo.scripted_agent"])
     for variable in variables:
         settings[f"agents.{name}.env.{variable}"] = f"${variable}"
-    files.atomic_write(layout.settings, change_settings(layout.settings.read_bytes(), settings))
+    files.atomic_write(board.layout.settings, change_settings(board.layout.settings.read_bytes(), settings))
+    return board
 
 
 def _write_files(folder: Path, contents: dict[str, str]) -> None:

@@ -17,7 +17,6 @@ from mdfleet.budgets.pricing import Pricing
 from mdfleet.config import agent_types
 from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.config.layout import Layout
-from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home
 from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
@@ -71,11 +70,11 @@ def _check_agent(inventory: Inventory, accounts: list[Assignment], is_in_use: bo
         except MdfleetError as error:
             yield Finding.from_error(error, level, about=account.key)
             continue
-        if not missing:
-            runnable[account.key] = env
-        elif missing not in missing_programs:
+        if missing:
             missing_programs.append(missing)
-    for program in missing_programs:
+        else:
+            runnable[account.key] = env
+    for program in dict.fromkeys(missing_programs):
         yield Finding(level, f"{agent.name} cannot run: {program} is not installed", install_fix)
     if not runnable:
         return
@@ -158,7 +157,7 @@ def _unenforceable_budgets(inventory: Inventory, board: Board) -> Iterator[Findi
     latest_models = _latest_models(board)
     for choice in without_cost:
         agent = choice.agent.name
-        # Where no model is set, the program picks one, and probably the same as last time.
+        # Where no model is set, the program probably picks the model of its latest run.
         model = choice.model or latest_models.get(agent)
         if choice.agent.type == "command":
             yield Finding(WARNING, f"{agent} reports no usage, so no budget can stop it", "Bound it with `timeout`.")
@@ -173,15 +172,14 @@ def _unenforceable_budgets(inventory: Inventory, board: Board) -> Iterator[Findi
 def _budgeted_choices_without_cost(inventory: Inventory) -> list[Assignment]:
     """Each pair of agent and model that may run under a dollar budget, and does not report its cost."""
     found = {}
-    for resolved in filter(_has_dollar_budget, inventory.settings_in_use):
+    for resolved in inventory.settings_in_use:
+        budgets = (resolved.budget, resolved.settings.daily_budget)
+        if not any(budget and budget.dollars < math.inf for budget in budgets):
+            continue
         for choice in choices(resolved):
             if not registry.create_adapter(choice.agent.type).reports_cost:
                 found[choice.agent.name, choice.model] = choice
     return list(found.values())
-
-
-def _has_dollar_budget(resolved: ResolvedSettings) -> bool:
-    return any(budget and budget.dollars < math.inf for budget in (resolved.budget, resolved.settings.daily_budget))
 
 
 def _latest_models(board: Board) -> dict[str, str | None]:

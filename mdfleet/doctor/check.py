@@ -1,4 +1,4 @@
-"""Doctor's test of the check: run `setup`, the check and the hooks as landing would, in a worktree of its own."""
+"""The check topic: run `setup`, the check and the hooks as landing would, in a worktree of its own."""
 
 from __future__ import annotations
 
@@ -24,14 +24,14 @@ from mdfleet.system import files, process, process_tree
 from mdfleet.system.locks import Lock
 from mdfleet.toolchains.check_suggestion import suggest_check
 
-# This callback gets each slow command when it starts, and None when it ends.
-OnCommand = Callable[[str | None], None]
+# Each slow command runs inside the context that this function returns for the command's text.
+ShowRunning = Callable[[str], contextlib.AbstractContextManager[None]]
 
 _NAME = "doctor"
 _OUTPUT_LINES = 15
 
 
-def findings(inventory: Inventory, quick: bool, on_command: OnCommand) -> Iterator[Finding]:
+def findings(inventory: Inventory, quick: bool, show_running: ShowRunning) -> Iterator[Finding]:
     board = inventory.board
     if board is None or inventory.load_error:
         return
@@ -51,19 +51,21 @@ def findings(inventory: Inventory, quick: bool, on_command: OnCommand) -> Iterat
         elif quick:
             yield Finding(OK, f"the check{in_repo} is `{target.settings.check}`; with --quick it is not run")
         if not quick:
-            yield from run_trial(board.layout, target, target.name + in_repo, on_command)
+            yield from run_trial(board.layout, target, target.name + in_repo, show_running)
 
 
-def run_trial(layout: Layout, target: TargetBranch, label: str, on_command: OnCommand) -> Iterator[Finding]:
+def run_trial(layout: Layout, target: TargetBranch, label: str, show_running: ShowRunning) -> Iterator[Finding]:
     """Run `setup`, the check and the hooks, and prove that the check reads the commit.
 
     `label` names the target in the messages.
     """
     if target.settings.check and target.settings.runner == "ray":
-        yield from _run_on_node(layout, target, target.settings.check, f"{label} on a node", on_command)
+        yield from _run_on_node(layout, target, target.settings.check, f"{label} on a node", show_running)
         # Agents run on this machine, so `setup` and the hooks must work here too.
         target = replace(target, settings=replace(target.settings, check=None))
-    if not (target.settings.check or target.settings.setup or _has_hooks(target)):
+    # Hooks that `setup` installs during the trial do not count.
+    has_hooks = bool(target.settings.hooks and git_hooks.installed(target.repo))
+    if not (target.settings.check or target.settings.setup or has_hooks):
         return
 
     lock = Lock(target.pool.folder / f"{_NAME}.lock")
@@ -73,7 +75,7 @@ def run_trial(layout: Layout, target: TargetBranch, label: str, on_command: OnCo
     try:
         with _scratch_runner(layout, target) as runner:
             before = _read_config_and_hooks(target.repo)
-            yield from _run_locally(runner, target, label, on_command)
+            yield from _run_locally(runner, target, label, has_hooks, show_running)
             after = _read_config_and_hooks(target.repo)
         changed = sorted(name for name in before | after if before.get(name) != after.get(name))
         if changed:
@@ -94,10 +96,10 @@ def _missing_settings(target: TargetBranch, in_repo: str) -> Iterator[Finding]:
 
 
 def _run_on_node(
-    layout: Layout, target: TargetBranch, check: str, label: str, on_command: OnCommand
+    layout: Layout, target: TargetBranch, check: str, label: str, show_running: ShowRunning
 ) -> Iterator[Finding]:
     def run_if_possible(commit: str) -> JobResult | None:
-        with _announce(on_command, check):
+        with show_running(check):
             return cluster.run_check(layout, target, check, commit)
 
     def run_for_proof(commit: str) -> JobResult:
@@ -119,13 +121,14 @@ def _run_on_node(
         yield from proof.findings(target, check, run_for_proof)
 
 
-def _run_locally(runner: LocalRunner, target: TargetBranch, label: str, on_command: OnCommand) -> Iterator[Finding]:
+def _run_locally(
+    runner: LocalRunner, target: TargetBranch, label: str, has_hooks: bool, show_running: ShowRunning
+) -> Iterator[Finding]:
     check = target.settings.check
-    has_hooks = _has_hooks(target)  # This is read first, because `setup` may install hooks.
 
     def run_check(commit: str) -> JobResult:
         job = Job(commit, (JobCommand("check", check or "true", (_NAME,)),))
-        with _announce(on_command, check or target.settings.setup):
+        with show_running(check or target.settings.setup or "the hooks"):
             return runner.run(job, lambda: False)
 
     result = run_check(target.tip)
@@ -141,19 +144,15 @@ def _run_locally(runner: LocalRunner, target: TargetBranch, label: str, on_comma
     elif target.settings.setup:
         yield Finding(OK, f"`setup` passes on {label}")
     if has_hooks:
-        with _announce(on_command, "the hooks"):
+        with show_running("the hooks"):
             finding = _run_hooks(runner, target)
         yield finding
     if check and result.last.ok:
         yield from proof.findings(target, check, run_check)
 
 
-def _has_hooks(target: TargetBranch) -> bool:
-    return bool(target.settings.hooks and git_hooks.installed(target.repo))
-
-
 def _run_hooks(runner: LocalRunner, target: TargetBranch) -> Finding:
-    """Run the hooks on an empty commit, which they can refuse only for its subject or for a missing tool."""
+    """Run the hooks on an empty commit. A refusal can then only be due to the subject or to a missing tool."""
     subject = commit_subject.sample_subject(target.settings.commit_message)
     commit = target.repo.scratch_commit(f"{target.tip}^{{tree}}", [target.tip], subject)
     result = runner.run_hooks(_NAME, commit, f"{subject}\n", lambda: False)
@@ -169,7 +168,7 @@ def _run_hooks(runner: LocalRunner, target: TargetBranch) -> Finding:
 @contextlib.contextmanager
 def _scratch_runner(layout: Layout, target: TargetBranch) -> Iterator[LocalRunner]:
     worktree = target.pool.named(_NAME)
-    # The doctor has its own process registry. A supervisor that starts would end those in its registry as orphans.
+    # In the supervisor's registry, these processes would be ended as orphans by any supervisor that starts.
     registry = target.pool.folder / f"{_NAME}-processes"
     try:
         # A doctor that was killed may have left processes and a worktree.
@@ -179,15 +178,6 @@ def _scratch_runner(layout: Layout, target: TargetBranch) -> Iterator[LocalRunne
     finally:
         worktree.discard()
         worktree.delete_slot()
-
-
-@contextlib.contextmanager
-def _announce(on_command: OnCommand, command: str | None) -> Iterator[None]:
-    on_command(command)
-    try:
-        yield
-    finally:
-        on_command(None)
 
 
 def _read_config_and_hooks(repo: Repository) -> dict[str, str]:

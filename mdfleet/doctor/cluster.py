@@ -13,7 +13,6 @@ from mdfleet.cluster import connection
 from mdfleet.cluster.link import RAY_NOT_INSTALLED, ClusterLink
 from mdfleet.cluster.status import Node
 from mdfleet.config.layout import Layout
-from mdfleet.config.loader import load_config
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding
 from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
@@ -24,14 +23,11 @@ _TIMEOUT = 30.0
 
 
 def findings(inventory: Inventory) -> Iterator[Finding]:
-    if inventory.board is None or inventory.load_error:
-        return
-    layout = inventory.board.layout
-    settings = load_config(layout).settings
-    if not settings.uses_ray:
+    settings = inventory.config.settings
+    if inventory.board is None or not settings.uses_ray:
         return
 
-    link = connection.get_link(layout, settings.ray.address)
+    link = connection.get_link(inventory.board.layout, settings.ray.address)
     status = link.wait_for_status(_TIMEOUT)
     if status.trouble:
         yield Finding(PROBLEM, str(status), f"{_connection_fix(status.trouble)} Until then nothing lands.")
@@ -69,7 +65,7 @@ def run_check(layout: Layout, target: TargetBranch, command: str, commit: str) -
 
 
 def quarantined_nodes(layout: Layout, target: TargetBranch) -> Iterator[Finding]:
-    """Report the nodes that could not run the job of `run_check`, so that it went to another node."""
+    """Report the nodes that failed to run the job of `run_check`, which was then sent to another node."""
     for node in connection.get_link(layout, target.settings.ray.address).status.nodes:
         if node.trouble:
             yield _unusable_node(node, node.trouble)
@@ -84,16 +80,14 @@ def _connection_fix(error: str) -> str:
 
 
 def _inspect_node(link: ClusterLink, node: Node) -> Finding:
-    error = ""
     if "cpu" in node.has:
         with link.request("inspect", node=node.id) as ticket:
             try:
-                reply = ticket.events.get(timeout=_TIMEOUT)
-                error = reply.get("why", "the cluster went out of reach")
+                error = ticket.events.get(timeout=_TIMEOUT).get("why", "the cluster went out of reach")
             except queue.Empty:
                 error = "it does not answer"
-    if error:
-        return _unusable_node(node, error)
+        if error:
+            return _unusable_node(node, error)
     return Finding(OK, f"node {node}: {node.resources_text}")
 
 

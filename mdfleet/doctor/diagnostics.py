@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from mdfleet.cluster import connection
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.doctor import agents, check, cluster, disk, git, lanes, queue
-from mdfleet.doctor.check import OnCommand
+from mdfleet.doctor.check import ShowRunning
 from mdfleet.doctor.context import report
 from mdfleet.doctor.context.audit import ContextAudit, audit_accounts
 from mdfleet.doctor.finding import PROBLEM, Finding
@@ -29,42 +30,35 @@ class TopicFinding(NamedTuple):
 class Diagnostics:
     """One run of `mdfleet doctor`. `audits` is filled when the context topic runs."""
 
-    def __init__(self, quick: bool, on_command: OnCommand) -> None:
-        self._quick = quick
-        self._on_command = on_command
+    def __init__(self) -> None:
         self.audits: list[ContextAudit] = []
 
-    def run(self) -> Iterator[TopicFinding]:
+    def run(self, quick: bool, show_running: ShowRunning) -> Iterator[TopicFinding]:
         """Yield each finding as soon as it is known."""
-        with tempfile.TemporaryDirectory(prefix="mdfleet-doctor-") as scratch:
-            try:
-                inventory = Inventory(Path(scratch))
-                yield from _run_topic("queue", queue.findings(inventory))
-                yield from _run_topic("git", git.findings(inventory))
-                yield from _run_topic("agents", agents.findings(inventory))
-                yield from _run_topic("lanes", lanes.findings(inventory))
-                yield from _run_topic("disk", disk.findings(inventory))
-                yield from _run_topic("context", self._audit_context(inventory))
-                yield from _run_topic("cluster", cluster.findings(inventory))
-                yield from _run_topic("check", check.findings(inventory, self._quick, self._on_command))
-            finally:
-                connection.close()
+        with tempfile.TemporaryDirectory(prefix="mdfleet-doctor-") as scratch, closing(connection):
+            inventory = Inventory(Path(scratch))
+            yield from _run_topic("queue", queue.findings(inventory))
+            yield from _run_topic("git", git.findings(inventory))
+            yield from _run_topic("agents", agents.findings(inventory))
+            yield from _run_topic("lanes", lanes.findings(inventory))
+            yield from _run_topic("disk", disk.findings(inventory))
+            yield from _run_topic("context", self._audit_context(inventory))
+            yield from _run_topic("cluster", cluster.findings(inventory))
+            yield from _run_topic("check", check.findings(inventory, quick, show_running))
 
     def _audit_context(self, inventory: Inventory) -> Iterator[Finding]:
         self.audits = audit_accounts(inventory)
         yield from report.findings(self.audits, name_repos=len(inventory.targets) > 1)
 
 
-def prove_check(layout: Layout, project: str, on_command: OnCommand) -> Iterator[TopicFinding]:
+def prove_check(layout: Layout, project: str, show_running: ShowRunning) -> Iterator[TopicFinding]:
     """Run only the trial of one repository's check, as `init --auto` does."""
     pool = pool_of(layout, project)
     settings = load_config(layout).settings.for_repo(project)
     branch = settings.target or pool.repo.current_branch() or ""
     target = TargetBranch(branch, pool.repo.tip(branch), pool, settings)
-    try:
-        yield from _run_topic("check", check.run_trial(layout, target, branch, on_command))
-    finally:
-        connection.close()
+    with closing(connection):
+        yield from _run_topic("check", check.run_trial(layout, target, branch, show_running))
 
 
 def _run_topic(topic: str, findings: Iterator[Finding]) -> Iterator[TopicFinding]:

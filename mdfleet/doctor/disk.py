@@ -68,27 +68,20 @@ def hazards(name: str, path: Path, mounts: Mapping[str, str]) -> Iterator[Findin
             fix = "Set MDFLEET_HOME to a permanent folder on a local disk."
         return Finding(WARNING, f"{name} {message}", fix)
 
-    file_system = _file_system(path, mounts)
+    folders = map(str, [path, *path.parents])
+    file_system = next((mounts[folder] for folder in folders if folder in mounts), "")
     if _NETWORK_FILE_SYSTEM.fullmatch(file_system):
         message = f"is on a network disk ({file_system}), where locks may fail and changes are noticed late"
         yield warning(message, "Move it to a local disk.")
     sync_tool = _find_sync_tool(path)
     if sync_tool:
         message = f"is synced by {sync_tool}, which can damage git's files and does not carry locks"
-        yield warning(
-            message, "Keep its .git and .mdfleet folders out of the sync, and run mdfleet on one machine only."
-        )
+        fix = "Keep its .git and .mdfleet folders out of the sync, and run mdfleet on one machine only."
+        yield warning(message, fix)
     if file_system in ("tmpfs", "ramfs") or _is_in_temporary_folder(path):
         at_risk = "unfinished work" if name == _HOME else "the tasks"
         message = f"is in a temporary folder, and {at_risk} may be deleted with it: {abbreviate_home(path)}"
         yield warning(message, "Move it to a permanent folder.")
-
-
-def _file_system(path: Path, mounts: Mapping[str, str]) -> str:
-    for folder in [path, *path.parents]:
-        if str(folder) in mounts:
-            return mounts[str(folder)]
-    return ""
 
 
 def _is_in_temporary_folder(path: Path) -> bool:

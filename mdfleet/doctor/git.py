@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,12 +32,12 @@ def findings(inventory: Inventory) -> Iterator[Finding]:
         yield Finding(OK, f"work lands on {target.name} in {abbreviate_home(path)}")
         yield from _missing_task_targets(inventory, target)
         yield _check_identity(target.repo)
-        if target.repo.git.maybe("config", "--type=bool", "commit.gpgsign") == "true":
+        if target.repo.commit_signing().enabled:
             yield _check_signing(target, inventory.scratch)
 
 
 def _missing_task_targets(inventory: Inventory, target: TargetBranch) -> Iterator[Finding]:
-    """A task may name a branch of its own to land on."""
+    """Report each branch that a task names as its own target, and that does not exist."""
     branches = set()
     for resolved in inventory.task_settings:
         if resolved.target and resolved.repo == str(target.repo.root):
@@ -64,10 +63,10 @@ def _check_signing(target: TargetBranch, scratch: Path) -> Finding:
     repo = target.repo
     argv = ["git", "commit-tree", "-S", "-m", "A test of signing", f"{target.tip}^{{tree}}"]
     spec = ProcessSpec(argv, repo.root, environment.inheritable() | repo.missing_identity(), _SIGNING_SECONDS)
-    # mdfleet signs with its own git and not within a task, so this is local whatever executor tasks have.
+    # mdfleet signs commits outside any task, so the test is local even if tasks use another executor.
     ended = LocalExecutor(scratch / "processes").run(spec, lambda *_: None, lambda _: False)
     if ended.ok:
         return Finding(OK, "commits are signed, and signing works now")
-    turn_off = f"git -C {shlex.quote(os.fspath(repo.root))} config commit.gpgsign false"
+    turn_off = f"git -C {shlex.quote(str(repo.root))} config commit.gpgsign false"
     fix = f"Make the key usable with no prompt (gpg-agent, ssh-add), or turn signing off: {turn_off}"
     return Finding(PROBLEM, f"signing a commit {ended}, so nothing can land", fix, words.tail(ended.tail, 600) or None)

@@ -40,7 +40,8 @@ class Inventory:
             self.config = load_config(self.board.layout)
         except MdfleetError as error:
             self.load_error = error
-            self.config = self._default_config()
+            project = locate.project_of(self.board.layout.root.parent if self.board else Path.cwd())
+            self.config = QueueConfig(settings.parse(""), {}, str(project) if project else None)
         self.scan = self.board.scan() if self.board else Scan()
 
     @cached_property
@@ -61,7 +62,7 @@ class Inventory:
     def find_target(self, repo_path: str) -> TargetBranch:
         pool = Pool(repo_path, home())
         pool.repo.require()
-        # The configured agent may be unknown, and any agent gives the same repository settings.
+        # A built-in agent stands in for the configured agent, which may be unknown. The target is the same.
         resolved = self.config.resolve(Task("", "", repo=repo_path, agent=agent_types.BUILT_IN[0]))
         branch = resolved.target or pool.repo.current_branch()
         if not branch:
@@ -106,11 +107,6 @@ class Inventory:
         layout = Layout(self.scratch)
         layout.state_dir = self.scratch
         return environment.for_agent(layout, account.env, {})
-
-    def _default_config(self) -> QueueConfig:
-        folder = self.board.layout.root.parent if self.board else Path.cwd()
-        project = locate.project_of(folder)
-        return QueueConfig(settings.parse(""), {}, str(project) if project else None)
 
     def _resolve_valid(self, tasks: Iterable[Task]) -> list[ResolvedSettings]:
         resolved = []

@@ -16,7 +16,7 @@ from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.toolchains.conventions import PACKAGE_MANIFESTS
 
 _SYNTAX_ERROR = b"mdfleet doctor broke this file ((( \"'\n"
-# A linter accepts these last lines and a test run does not, so a linter cannot fail in place of the tests.
+# These lines pass a linter and fail when they are run, so only a check that runs the code notices them.
 _THROW = b'\nthrow new Error("broken by mdfleet doctor");\n'
 _RUNTIME_ERRORS = {
     "Python": b'\n\nraise RuntimeError("broken by mdfleet doctor")\n',
@@ -34,7 +34,7 @@ _LANGUAGES = {
 }
 # A file with a suffix in neither list may be data, so a check that ignores it gets only a warning.
 _OTHER_CODE = ".awk .cs .dart .erl .ex .fs .hs .jl .lua .ml .nim .php .pl .pm .R .rb .sh .swift .tcl .vue .zig"
-# Tests and tools are never broken, because they would then fail whichever sources they read.
+# Tests and tools are never broken, because the check would then fail whichever sources it reads.
 _NOT_SOURCE = re.compile(
     r"""(?ix)
     (?:^|/) (?: \.[^/]+ | tests? | specs? | __tests__ | testdata | fixtures | docs? | examples? | bench\w* | scripts ) /
@@ -147,7 +147,7 @@ def _language_of(path: str) -> str:
 
 def _main_groups(groups: list[_SourceGroup]) -> list[_SourceGroup]:
     """Keep each package's main languages. `groups` is sorted with the largest first."""
-    # Shell scripts and unknown files are taken for tools and data, unless the project has nothing else.
+    # Shell scripts and unknown files count as tools and data, unless the project has nothing else.
     code = [group for group in groups if group.is_code and group.language != ".sh"]
     if not code:
         return groups[:1]

@@ -15,7 +15,6 @@ from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.git import copies
 from mdfleet.git.command import Git
-from mdfleet.store.task_file import TaskFile
 
 
 def findings(inventory: Inventory) -> Iterator[Finding]:
@@ -43,7 +42,7 @@ def findings(inventory: Inventory) -> Iterator[Finding]:
 
 
 def config_problem(problem: str) -> Finding:
-    """Split a message of the config loader, whose first sentence is the cause and whose others are the fix."""
+    """Split a message of the config loader. Its first sentence is the cause, and the rest is the fix."""
     cause, _, fix = problem.partition(". ")
     return Finding(PROBLEM, cause, fix or "Correct the file.")
 
@@ -59,20 +58,13 @@ def _ignored_files(inventory: Inventory) -> Iterator[Finding]:
 
 def _invalid_tasks(inventory: Inventory) -> Iterator[Finding]:
     for task_file in inventory.scan.task_files.values():
-        error = task_file.error or _unknown_lane_or_agent(inventory, task_file)
-        if error:
-            yield Finding.from_error(error, WARNING, about=task_file.place)
-
-
-def _unknown_lane_or_agent(inventory: Inventory, task_file: TaskFile) -> BadInput | None:
-    task = task_file.task
-    if inventory.load_error or not (task.lane or task.agent):
-        return None
-    try:
-        inventory.config.resolve(task)
-    except BadInput as error:
-        return error
-    return None
+        if task_file.error:
+            yield Finding.from_error(task_file.error, WARNING, about=task_file.place)
+        elif not inventory.load_error and (task_file.task.lane or task_file.task.agent):
+            try:
+                inventory.config.resolve(task_file.task)
+            except BadInput as error:  # The lane or the agent is unknown.
+                yield Finding.from_error(error, WARNING, about=task_file.place)
 
 
 def _files_tracked_by_project(layout: Layout) -> Iterator[Finding]:

@@ -56,7 +56,7 @@ def propose(repo: Repository, target: str, already_set: dict[str, object]) -> Pr
 
 
 def _guess_check(root: Path) -> str:
-    """Guess a check where no toolchain gives one. A guess whose program is not installed is worse than none."""
+    """Guess a check where no toolchain gives one. A guess is dropped if its program is not installed."""
     guess = suggest_check(root) or ""
     program = guess.partition(" ")[0]
     if program.startswith("./") or shutil.which(program):

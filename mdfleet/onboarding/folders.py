@@ -15,18 +15,8 @@ LARGE_SHARE = 0.3
 
 _TESTS = {"test", "tests", "spec", "specs", "__tests__", "e2e"}
 _TEST_KINDS = {"unit", "integration", "functional", "java", "kotlin"}
-_NEVER_SPLIT = {
-    "doc",
-    "docs",
-    "examples",
-    "vendor",
-    "third_party",
-    "node_modules",
-    "locale",
-    "locales",
-    "i18n",
-    "assets",
-}
+_DOCS = {"doc", "docs", "examples"}
+_NEVER_SPLIT = _DOCS | {"vendor", "third_party", "node_modules", "locale", "locales", "i18n", "assets"}
 _NOT_CODE = _TESTS | _NEVER_SPLIT
 _IN_HIDDEN_FOLDER = re.compile(r"(^|/)\.[^/]*/")
 

@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import chain, combinations, count
 
 from mdfleet import words
 from mdfleet.git.repository import Repository
@@ -23,7 +23,7 @@ _MIN_SHARE_TO_MERGE = 0.5  # Two lanes are merged if this share of the commits t
 _MIN_SHARE_TO_OWN = 0.7  # A lane owns a loose file if this share of the file's commits touch the lane.
 _SMALL_GROUP = 4  # Up to this many folders may be merged, however many files they hold.
 
-# A group is the folders of one lane. The lane is named after the first.
+# A group is the folders of one lane. The lane is named after the first folder.
 _Group = tuple[str, ...]
 
 
@@ -31,12 +31,12 @@ _Group = tuple[str, ...]
 class LaneDraft:
     name: str
     owns: list[str]
-    why: str
+    description: str
 
     @property
     def text(self) -> str:
         """The contents of the lane's file."""
-        return f"{edit.render_frontmatter({'owns': self.owns})}{self.why}\n"
+        return f"{edit.render_frontmatter({'owns': self.owns})}{self.description}\n"
 
 
 def recent_changes(repo: Repository) -> list[set[str]]:
@@ -73,9 +73,9 @@ def suggest(
     shared = sorted(shared_tests)
     loose_files = sorted(set(paths) - folder_of.keys())
     for path, history in _groups_changed_with(loose_files, groups, folder_of, commits).items():
-        counts = Counter(group for changed in history for group in changed)
+        counts = Counter(chain.from_iterable(history))
         enough = max(_MIN_COMMITS, _MIN_SHARE_TO_OWN * len(history))
-        owners = [group for group, count in counts.items() if count >= enough]
+        owners = [group for group, times in counts.items() if times >= enough]
         if len(owners) == 1:
             owns[owners[0]].append(path)
         elif len(counts) > 1 and len(history) >= _MIN_COMMITS and not globs.matches(shared_tests, path):
@@ -158,10 +158,5 @@ def _choose_name(folder: str, used: Collection[str]) -> str:
     endings = ["-".join(parts[start:]) for start in reversed(range(len(parts)))]
     if len(parts) > 1 and parts[-1] in CONTAINERS:
         del endings[0]
-    for name in endings:
-        if name not in used:
-            return name
-    number = 2
-    while f"{endings[0]}-{number}" in used:
-        number += 1
-    return f"{endings[0]}-{number}"
+    numbered = (f"{endings[0]}-{number}" for number in count(2))
+    return next(name for name in chain(endings, numbered) if name not in used)

@@ -1,5 +1,3 @@
-"""The `add` command."""
-
 from __future__ import annotations
 
 import textwrap

@@ -1,5 +1,3 @@
-"""The `answer` command."""
-
 from __future__ import annotations
 
 import click

@@ -1,5 +1,3 @@
-"""The `approve` command."""
-
 from __future__ import annotations
 
 import click

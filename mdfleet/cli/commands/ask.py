@@ -1,5 +1,3 @@
-"""The `ask` command, for an agent inside a run."""
-
 from __future__ import annotations
 
 import click

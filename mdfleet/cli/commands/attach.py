@@ -1,5 +1,3 @@
-"""The `attach` command."""
-
 from __future__ import annotations
 
 import os
@@ -11,7 +9,6 @@ import sys
 import click
 
 from mdfleet import words
-from mdfleet.api import by_hand
 from mdfleet.cli import common
 from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
@@ -30,8 +27,9 @@ def attach(task_id: str, here: bool) -> None:
     \b
       mdfleet attach list-orders
     """
-    common.refuse_inside_run()
-    session = common.open_session()
+    from mdfleet.api import by_hand
+
+    session = common.open_user_session()
     task_id = by_hand.require_attachable(session, task_id)
     if os.environ.get("TMUX") and shutil.which("tmux") and not here:
         _open_tmux_window(session.layout, task_id)

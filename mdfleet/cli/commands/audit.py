@@ -11,5 +11,4 @@ from mdfleet.cli import common
 @click.command(hidden=True)
 def audit() -> None:
     """Commit the audit trail, unless another process is already waiting to."""
-    common.refuse_inside_run()
-    commit_unless_pending(common.open_board())
+    commit_unless_pending(common.open_user_session().board)

@@ -1,5 +1,3 @@
-"""The `cancel` command."""
-
 from __future__ import annotations
 
 import click

@@ -1,5 +1,3 @@
-"""The `check` command, for an agent inside a run."""
-
 from __future__ import annotations
 
 import sys
@@ -25,12 +23,12 @@ def check() -> None:
       mdfleet check
     """
     run = common.require_run()
-    board = common.open_board()
+    board = common.open_session().board
     offset = 0
     shown_notices: set[str] = set()
     with CheckRequest.post(run) as request:
         while True:
-            answer = request.answer  # Read the answer first, so that the output below is complete if there is one.
+            answer = request.answer  # If there is an answer, the output that is read after it is complete.
             offset = _print_new_lines(request.output, offset)
             if answer:
                 break

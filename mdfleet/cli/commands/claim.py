@@ -1,5 +1,3 @@
-"""The `claim` command."""
-
 from __future__ import annotations
 
 import sys

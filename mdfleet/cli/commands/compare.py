@@ -1,15 +1,15 @@
-"""The `compare` command."""
-
 from __future__ import annotations
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
 from mdfleet import words
-from mdfleet.api.comparisons import Comparison, EntryDiff
 from mdfleet.cli import common
-from mdfleet.workflows.comparison import report
+
+if TYPE_CHECKING:
+    from mdfleet.api.comparisons import Comparison, EntryDiff
 
 
 @click.command()
@@ -27,18 +27,17 @@ def compare(task_id: str, agent: str | None, as_json: bool) -> None:
       mdfleet compare list-orders codex
     """
     fleet = common.open_fleet()
-    if agent is None:
-        _print_comparison(fleet.compare(task_id), as_json)
-    else:
+    if agent is not None:
         _print_entry(fleet.entry_diff(task_id, agent), as_json)
+    elif as_json:
+        common.print_json(fleet.compare(task_id))
+    else:
+        _print_comparison(fleet.compare(task_id))
 
 
-def _print_comparison(comparison: Comparison, as_json: bool) -> None:
-    if as_json:
-        common.print_json(comparison)
-        return
-
+def _print_comparison(comparison: Comparison) -> None:
     from mdfleet.cli.render import tables
+    from mdfleet.workflows.comparison import report
 
     headings = [heading.upper() for heading in report.HEADINGS]
     rows = [report.table_row(asdict(entry)) for entry in comparison.entries]

@@ -1,5 +1,3 @@
-"""The `completion` command."""
-
 from __future__ import annotations
 
 import click

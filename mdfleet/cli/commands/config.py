@@ -1,14 +1,10 @@
-"""The `config show`, `config set` and `config unset` commands."""
-
 from __future__ import annotations
-
-from typing import Any
 
 import click
 
 from mdfleet.api import settings
 from mdfleet.cli import common
-from mdfleet.cli.settings_editing import as_toml, toml_key, warn_of_likely_mistakes, write_settings
+from mdfleet.cli.render import toml_text
 
 
 @click.group()
@@ -29,7 +25,7 @@ def config() -> None:
 def show(as_json: bool) -> None:
     """Print every setting, defaults included."""
     data = settings.read(common.open_session())
-    common.print_result(data, as_json, "\n".join(_dotted_lines(data)))
+    common.print_result(data, as_json, "\n".join(toml_text.dotted_lines(data)))
 
 
 @config.command("set")
@@ -56,24 +52,12 @@ def unset(keys: tuple[str, ...]) -> None:
     _change(dict.fromkeys(keys))
 
 
-def _dotted_lines(table: dict[str, Any], prefix: str = "") -> list[str]:
-    lines = []
-    for key, value in table.items():
-        name = prefix + toml_key(key)
-        if isinstance(value, dict):
-            lines += _dotted_lines(value, f"{name}.")
-        elif value is None:
-            lines.append(f"# {name} is not set")
-        else:
-            lines.append(f"{name} = {as_toml(value)}")
-    return lines
-
-
 def _change(changes: dict[str, str | None]) -> None:
-    with common.changing_board() as board:
-        write_settings(board, changes)
+    session = common.open_user_session()
+    with session.changing("config") as board:
+        settings.write(board, changes, session.by)
     if "agent" in changes or "target" in changes:
-        warn_of_likely_mistakes(board.layout)
+        session.warn_of_problems(settings.likely_mistakes(session.layout))
     for key, value in changes.items():
         if value is None:
             common.say(f"{key} is unset")

@@ -1,45 +1,13 @@
-"""`mdfleet demo`: run a fleet on a scratch project, and show the result."""
-
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from mdfleet import words
-from mdfleet.cli.common import NOTHING_TO_DO, refuse_inside_run, say
-from mdfleet.git.pools import pool_of
-from mdfleet.store.audit import repository
-
-if TYPE_CHECKING:
-    from mdfleet.config.layout import Layout
-    from mdfleet.store.board import Board
-
-_GIT_LOG = ("log", "--reverse", "--no-show-signature", "--format=  %h %s")
-_NEXT_STEPS = """\
-Look around in {project}: the tasks, with their evidence, are in queue/done/.
-
-To do the same on your own repository:
-
-  cd your-repository
-  mdfleet init
-  mdfleet config set check='your test command'
-  mdfleet add "Your first task"      # or drop a .md file into queue/todo/
-  mdfleet run"""
-_NEXT_STEPS_FOR_EXPERIMENT = """\
-The report:  {notes}/report.md
-The plot:    {notes}/progress.svg
-The results: {notes}/results.tsv
-
-To run one of your own, drop a file like this one into queue/todo/:
-
-  {task}"""
+from mdfleet.cli import common
 
 
 @click.command()
@@ -59,101 +27,11 @@ def demo(show: str, agent: str | None, variables: tuple[str, ...], folder: Path 
       mdfleet demo experiment
       mdfleet demo --agent claude
     """
-    from mdfleet.demo import scaffold
+    from mdfleet.cli import demo_runner
 
-    refuse_inside_run()
+    common.refuse_inside_run()
     folder = (folder or Path(tempfile.mkdtemp(prefix="mdfleet-demo-"))).resolve()
     os.environ["MDFLEET_HOME"] = str(folder / "home")
-    worker = f"the real agent {agent}" if agent else "a scripted agent that stands in for a model"
-    if show == "experiment":
-        board = scaffold.create_experiment(folder, agent, variables)
-        say(f"A round trip to shorten in {board.layout.root.parent}, and eight trials for {worker}.")
-        say("The measurements, their noise and the verdicts are the real ones.\n")
-        all_finished = _run_fleet(board)
-        _print_experiment(board)
-    else:
-        board = scaffold.create_shop(folder, agent, variables)
-        say(f"A small shop in {board.layout.root.parent}, and eight tasks for {worker}.")
-        say("The queue, worktrees, lanes, checks and commits are the real ones.\n")
-        all_finished = _run_fleet(board)
-        _print_history(board.layout)
+    all_finished = demo_runner.run(show, folder, agent, variables)
     if not all_finished:
-        sys.exit(NOTHING_TO_DO)
-
-
-def _run_fleet(board: Board) -> bool:
-    """Run a supervisor until it is idle. Return whether every task finished."""
-    from mdfleet.cli.supervising import stop_on_signals
-    from mdfleet.demo import scaffold
-    from mdfleet.supervisor.loop import Supervisor
-
-    with _live_output(board) as show:
-        board.listeners.append(lambda event: show(str(event)))
-        supervisor = Supervisor(board, show)
-        stop_on_signals(supervisor)
-        scaffold.answer_questions(board, show)
-        unfinished = supervisor.run(until_idle=True)
-    for task_id, why in unfinished.items():
-        say(f"{task_id} {why}")
-    return not unfinished
-
-
-def _print_history(layout: Layout) -> None:
-    project = layout.root.parent
-    audit_log = repository.queue_git(layout)(*_GIT_LOG)
-    say(f"\nThe audit trail: git -C queue log\n{audit_log}")
-    _print_landed_commits(layout, str(project))
-    say(_NEXT_STEPS.format(project=project))
-
-
-def _print_experiment(board: Board) -> None:
-    from mdfleet.demo.tour_project import TASK_ID
-    from mdfleet.workflows.context import load_state
-    from mdfleet.workflows.experiment import report
-    from mdfleet.workflows.experiment.state import ExperimentState
-
-    task_file = board.get(TASK_ID)
-    if not task_file:
-        return
-    saved = load_state(board.layout, task_file)
-    if not saved:  # The demo was stopped before the baseline was measured.
-        return
-    state = ExperimentState.load(saved)
-
-    say(f"\n{'Trial':>5}  {'Status':9}{'km':>8}  Hypothesis")
-    for row in report.rows_by_trial(state):
-        line = f"{row.trial:5}  {row.status:9}{state.format_score(row):>8}  {row.hypothesis}"
-        if row.note:
-            line += f" ({row.note})"
-        say(line.rstrip())
-    say(f"\n{report.headline(state)}. One measurement varies by about {state.make_judge().noise:.2g} km.")
-    _print_landed_commits(board.layout, task_file.record.claim.repo)
-    say(_NEXT_STEPS_FOR_EXPERIMENT.format(notes=board.layout.notes / TASK_ID, task=task_file.path))
-
-
-def _print_landed_commits(layout: Layout, project: str) -> None:
-    log = pool_of(layout, project).repo.git(*_GIT_LOG)
-    say(f"\nWhat landed: git log\n{log}\n")
-
-
-@contextlib.contextmanager
-def _live_output(board: Board) -> Iterator[Callable[[str], None]]:
-    """Yield a function that prints a line. On a terminal, a live table of the tasks stays below the lines."""
-    if not sys.stdout.isatty():
-        yield say
-        return
-    from rich.live import Live
-    from rich.table import Table
-
-    from mdfleet.cli.render import tables
-    from mdfleet.store.view import View
-
-    def render_table() -> Table:
-        view = View(board)
-        tasks = [view.describe(task_file) for task_file in view.unfinished() + view.finished()]
-        tasks.sort(key=lambda task: task["id"])
-        return tables.task_table({**task, "title": task["id"]} for task in tasks)
-
-    console = tables.console()
-    with Live(console=console, get_renderable=render_table, refresh_per_second=5):
-        yield lambda text: console.print(words.printable(text), style="dim")
+        sys.exit(common.NOTHING_TO_DO)

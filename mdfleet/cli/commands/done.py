@@ -1,5 +1,3 @@
-"""The `done` command."""
-
 from __future__ import annotations
 
 import click
@@ -28,28 +26,21 @@ def done(summary_words: tuple[str, ...], task_id: str | None, subject: str, amen
       mdfleet done --subject 'feat: list orders' - < summary.txt
       mdfleet done --task list-orders "Added the endpoint"    # after `claim`
     """
-    request = AgentRequest(
-        "done", common.text_argument(summary_words), subject=common.text_argument(subject), amend=amend
-    )
+    summary = common.text_argument(summary_words)
+    subject = common.text_argument(subject)
     run = RunFolder.current()
     if run:
-        _hand_in_run(run, task_id, request, as_json)
-    else:
-        _hand_in_claim(task_id, request, as_json)
+        if not run.info().task.startswith(task_id or ""):
+            raise MdfleetError(f"this run can hand in only {run.task_id}", "Leave out --task.")
+        run.post(AgentRequest("done", summary, subject=subject, amend=amend))
+        common.print_result({"id": run.task_id}, as_json, "Handed in. Stop now; mdfleet takes it from here.")
+        return
 
-
-def _hand_in_run(run: RunFolder, task_id: str | None, request: AgentRequest, as_json: bool) -> None:
-    if not run.info().task.startswith(task_id or ""):
-        raise MdfleetError(f"this run can hand in only {run.task_id}", "Leave out --task.")
-    run.post(request)
-    common.print_result({"id": run.task_id}, as_json, "Handed in. Stop now; mdfleet takes it from here.")
-
-
-def _hand_in_claim(task_id: str | None, request: AgentRequest, as_json: bool) -> None:
     from mdfleet.api.by_hand import claimed_here
+    from mdfleet.api.fleet import Fleet
 
-    fleet = common.open_fleet()
-    task_id = task_id or claimed_here(common.open_session())
-    task = fleet.done(task_id, request.text, subject=request.subject, amend=request.amend)
+    session = common.open_session()
+    fleet = Fleet.from_session(session)
+    task = fleet.done(task_id or claimed_here(session), summary, subject=subject, amend=amend)
     common.print_result(task, as_json, f"Handed in {task.id}. The supervisor checks and lands it.")
     common.remind_to_run(fleet)

@@ -41,7 +41,7 @@ def _reason_to_deny(agent_type: str) -> str | None:
 
     call = json.load(sys.stdin)
     run = common.require_run()
-    board = common.open_board()
+    board = common.open_session().board
     for path in registry.create_adapter(agent_type).writes(call):
         reason = objection(board, run, os.path.join(call.get("cwd", ""), path))
         if reason:

@@ -1,28 +1,26 @@
-"""`mdfleet import`: bring in work from other tools, and print what became of it."""
-
 from __future__ import annotations
 
 from collections import Counter, defaultdict
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mdfleet import words
 from mdfleet.cli import common
-from mdfleet.cli.common import json_option, queue_option
 from mdfleet.errors import MdfleetError
-from mdfleet.importers import formats, writer
-from mdfleet.importers.writer import ImportPlan
 from mdfleet.model.states import State
+
+if TYPE_CHECKING:
+    from mdfleet.importers.writer import ImportPlan
 
 
 @click.command("import")
-@queue_option
+@common.queue_option
 @click.argument("path", type=click.Path(path_type=Path))
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and change nothing.")
-@json_option
+@common.json_option
 def import_(path: Path, dry_run: bool, as_json: bool) -> None:
     """Bring in tasks from beads, Backlog.md, sddw or a checklist.
 
@@ -34,12 +32,15 @@ def import_(path: Path, dry_run: bool, as_json: bool) -> None:
       mdfleet import .beads/issues.jsonl
       mdfleet import TODO.md
     """
-    with common.changing_board() as board:
+    from mdfleet.importers import formats, writer
+
+    session = common.open_user_session()
+    with session.changing("import") as board:
         sources = formats.read(path)
         with board.locked():
             plans = writer.plan(board, sources)
             if not dry_run:
-                writer.apply(board, plans, common.current_user())
+                writer.apply(board, plans, session.by)
     if as_json:
         common.print_json({"dry_run": dry_run, "sources": [_to_json(plan) for plan in plans]})
     else:

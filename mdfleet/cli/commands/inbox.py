@@ -1,5 +1,3 @@
-"""The `inbox` command, for an agent inside a run."""
-
 from __future__ import annotations
 
 import click
@@ -20,13 +18,11 @@ def inbox(as_json: bool) -> None:
     from mdfleet.store.attachments.delivery import RunAttachments
 
     run = common.require_run()
-    board = common.open_board()
+    board = common.open_session().board
     task_file = board.require(run.task_id)
     text = task_file.text()
     attachments = RunAttachments(board, task_file, text, run)
     unread = hide_repo_path(attachments.relink(describe_edit(run.shown_text, text)))
-    if unread:
-        common.print_result([unread], as_json, unread)
-    else:
-        common.print_result([], as_json, "No new messages.")
+    messages = [unread] if unread else []
+    common.print_result(messages, as_json, unread or "No new messages.")
     run.shown_text = text

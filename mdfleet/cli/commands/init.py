@@ -1,18 +1,19 @@
-"""`mdfleet init`: make a queue. With `--auto`, also write the project's settings and prove its check."""
-
 from __future__ import annotations
 
 import shlex
+import signal
 import sys
 from pathlib import Path
 
 import click
 
-from mdfleet.cli.commands import doctor
-from mdfleet.cli.common import current_user, refuse_inside_run, say, warn
-from mdfleet.cli.settings_editing import as_toml, warn_of_likely_mistakes, write_settings
+from mdfleet.api import settings as settings_api
+from mdfleet.api.session import user_name
+from mdfleet.cli.common import refuse_inside_run, say, warn
+from mdfleet.cli.render.toml_text import as_toml
 from mdfleet.config import locate
 from mdfleet.config.editor import explicit_keys
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
 from mdfleet.git.repository import Repository
@@ -40,7 +41,7 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
     refuse_inside_run()
     if folder and central:
         raise click.UsageError("--global takes no DIR; set MDFLEET_HOME to move the central queue.")
-    created = create.init(folder, central, current_user(), with_target=not auto)
+    created = create.init(folder, central, user_name(), with_target=not auto)
     board = created.board
     _print_outcome(created)
     if auto:
@@ -50,7 +51,8 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
 
     settings = load_config(board.layout).settings.for_repo(project)
     say(f"Agent: {settings.agent}. Work lands on: {settings.target or 'the branch that is checked out'}.")
-    warn_of_likely_mistakes(board.layout)
+    for mistake in settings_api.likely_mistakes(board.layout):
+        warn(f"Warning: {mistake}")
     if project and settings.target:
         _mention_other_branches(Repository(project), settings.target, auto)
     if not settings.check:
@@ -58,7 +60,7 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
         warn(f"Warning: no check is set, so work would land unchecked. Set one:\n  mdfleet config set check={check}")
     if not auto and not settings.allow:
         say("`mdfleet init --auto` works out the check, the setup and what agents may run, and proves them.")
-    if auto and project and not doctor.prove(board.layout, project):
+    if auto and project and not _prove_check(board.layout, project):
         warn("The settings are kept. After a change, `mdfleet doctor` runs the proof again.")
         sys.exit(1)
 
@@ -103,12 +105,23 @@ def _write_missing_settings(board: Board) -> str:
     # A queue without a project of its own keeps each repository's settings in a table.
     prefix = "" if config.project else f"repos.{as_toml(project)}."
     changes = {prefix + key: as_toml(value) for key, value in proposal.settings.items()}
-    write_settings(board, changes)
+    settings_api.write(board, changes, user_name())
     history.commit(board)
     say(f"Wrote to {board.layout.settings.name}:")
     for key, value in changes.items():
         say(f"  {key} = {value}")
     return project
+
+
+def _prove_check(layout: Layout, project: str) -> bool:
+    """Run and print doctor's trial of the check. Return whether the trial found no problem."""
+    from mdfleet.cli.render import findings
+    from mdfleet.doctor.diagnostics import prove_check
+    from mdfleet.doctor.finding import PROBLEM
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # As for Ctrl-C, the check is ended and cleaned up.
+    levels = findings.show(prove_check(layout, project, findings.show_running))
+    return not levels[PROBLEM]
 
 
 def _mention_other_branches(repo: Repository, target: str, auto: bool) -> None:

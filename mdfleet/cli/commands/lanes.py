@@ -1,13 +1,14 @@
-"""The `lanes` command, with `lanes suggest` and `lanes remove`."""
-
 from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import click
 
 from mdfleet import words
-from mdfleet.api import lanes as lanes_api
-from mdfleet.api.lanes import LaneInfo, LaneMap, LaneOverlap
 from mdfleet.cli import common
+
+if TYPE_CHECKING:
+    from mdfleet.api.lanes import LaneMap
 
 
 @click.group(invoke_without_command=True)
@@ -33,24 +34,19 @@ def _print_map(lane_map: LaneMap) -> None:
     from mdfleet.cli.render import tables
 
     if lane_map.lanes:
-        rows = [_row(lane) for lane in lane_map.lanes]
+        rows = []
+        for lane in lane_map.lanes:
+            lists = [words.listing(items, 8) for items in (lane.owns, lane.holders, lane.waiters)]
+            rows.append([lane.name, lane.agent or "", *lists])
         tables.show(tables.table(["LANE", "AGENT", "OWNS", "HELD BY", "WAITING"], rows, ["OWNS", "HELD BY", "WAITING"]))
     else:
         common.say("No lanes. `mdfleet lanes suggest` drafts some.")
     common.print_section("Held", [f"{holder.id}: {words.listing(holder.paths, 8)}" for holder in lane_map.holders])
     common.print_section("Waiting", [f"{waiter.id}: {waiter.why}" for waiter in lane_map.waiters])
-    common.print_section("Overlaps", [_overlap_line(overlap) for overlap in lane_map.overlaps])
+    overlaps = [f"{' and '.join(pair.lanes)}: {' meets '.join(pair.patterns)}" for pair in lane_map.overlaps]
+    common.print_section("Overlaps", overlaps)
     if lane_map.unowned:
         common.print_section("Unowned", [words.listing(lane_map.unowned, 40)])
-
-
-def _row(lane: LaneInfo) -> list[str]:
-    lists = [words.listing(items, 8) for items in (lane.owns, lane.holders, lane.waiters)]
-    return [lane.name, lane.agent or "", *lists]
-
-
-def _overlap_line(overlap: LaneOverlap) -> str:
-    return f"{' and '.join(overlap.lanes)}: {' meets '.join(overlap.patterns)}"
 
 
 @lanes.command()
@@ -62,8 +58,9 @@ def suggest(dry_run: bool, as_json: bool) -> None:
 
     Lanes that exist are left alone. A lane binds only the tasks that name it.
     """
-    common.refuse_inside_run()
-    suggestions = lanes_api.suggest(common.open_session(), dry_run)
+    from mdfleet.api import lanes as lanes_api
+
+    suggestions = lanes_api.suggest(common.open_user_session(), dry_run)
     if as_json:
         common.print_json(suggestions)
         return
@@ -84,5 +81,6 @@ def suggest(dry_run: bool, as_json: bool) -> None:
 @click.argument("name")
 def remove(name: str) -> None:
     """Remove a lane. Deleting its file is not enough: that could be an accident, so its last contents stay in use."""
-    common.refuse_inside_run()
-    common.say(f"Removed lane {lanes_api.remove(common.open_session(), name)}.")
+    from mdfleet.api import lanes as lanes_api
+
+    common.say(f"Removed lane {lanes_api.remove(common.open_user_session(), name)}.")

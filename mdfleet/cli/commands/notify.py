@@ -1,10 +1,7 @@
-"""The `notify test` command."""
-
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 import click
 
@@ -12,11 +9,6 @@ from mdfleet.cli import common
 from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
 from mdfleet.notify.channel import Channel, Message
-
-
-class SendResult(NamedTuple):
-    destination: str
-    error: MdfleetError | None = None
 
 
 @click.group()
@@ -35,38 +27,38 @@ def test() -> None:
     """Send a message by each channel under [notify]. Exits with 1 if any fails."""
     from mdfleet.notify import registry
 
-    common.refuse_inside_run()
-    session = common.open_session()
+    session = common.open_user_session()
     config = load_config(session.layout)
     session.warn_of_problems(config.problems)
     message = Message("A test from mdfleet", f"Questions from {session.layout.root} will come here.")
-    results = []
+    results: list[tuple[str, MdfleetError | None]] = []
     for name, open_channel in registry.channel_openers(config.settings.notify, common.warn):
         results += _send_to_everyone(name, open_channel, message)
     if not results:
         raise MdfleetError("no channel is set", "Set one: mdfleet config set 'notify.ntfy_topic=$NTFY_TOPIC'")
-    for result in results:
-        common.say(f"{result.destination}: {result.error or 'sent'}")
-    if any(result.error for result in results):
+    for destination, error in results:
+        common.say(f"{destination}: {error or 'sent'}")
+    if any(error for _, error in results):
         sys.exit(1)
 
 
-def _send_to_everyone(name: str, open_channel: Callable[[], Channel], message: Message) -> list[SendResult]:
+def _send_to_everyone(
+    name: str, open_channel: Callable[[], Channel], message: Message
+) -> Iterator[tuple[str, MdfleetError | None]]:
+    """Yield each destination, with the error if the message could not be sent there."""
     try:
         channel = open_channel()
     except MdfleetError as error:
-        return [SendResult(name, error)]
+        yield name, error
+        return
     if not channel.recipients:
         fix = "Write to the bot while `mdfleet run` runs, which prints your id, and set notify.telegram_users to it."
-        return [SendResult(name, MdfleetError("nobody is allowed yet", fix))]
-
-    results = []
+        yield name, MdfleetError("nobody is allowed yet", fix)
     for recipient in channel.recipients:
         destination = f"{channel.name} {recipient}".strip()
         try:
             channel.send(recipient, message)
         except MdfleetError as error:
-            results.append(SendResult(destination, error))
+            yield destination, error
         else:
-            results.append(SendResult(destination))
-    return results
+            yield destination, None

@@ -1,5 +1,3 @@
-"""The `pause` command."""
-
 from __future__ import annotations
 
 import click

@@ -1,5 +1,3 @@
-"""The `pick` command."""
-
 from __future__ import annotations
 
 import click

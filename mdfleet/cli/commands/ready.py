@@ -1,10 +1,8 @@
-"""The `ready` command."""
-
 from __future__ import annotations
 
 import click
 
-from mdfleet.cli import common, task_list
+from mdfleet.cli import common
 
 
 @click.command()
@@ -21,4 +19,4 @@ def ready(limit: int | None, as_json: bool) -> None:
     if as_json:
         common.print_json(tasks)
     else:
-        task_list.print_table(tasks, if_empty="No task is ready.")
+        common.print_tasks(tasks, if_empty="No task is ready.")

@@ -1,5 +1,3 @@
-"""The `release` command."""
-
 from __future__ import annotations
 
 import click

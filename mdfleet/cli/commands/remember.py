@@ -1,5 +1,3 @@
-"""The `remember` command, for an agent inside a run."""
-
 from __future__ import annotations
 
 import click
@@ -18,7 +16,7 @@ def remember(fact: tuple[str, ...]) -> None:
       mdfleet remember "Handlers are registered in routes.py, not by decorator"
     """
     run = common.require_run()
-    lane = common.open_board().require(run.task_id).task.lane
+    lane = common.open_session().board.require(run.task_id).task.lane
     if lane is None:
         raise MdfleetError("this task is in no lane", f"Write it in {run.path}/KNOWLEDGE.md instead.")
     run.post(AgentRequest("remember", common.required_text(fact), lane))

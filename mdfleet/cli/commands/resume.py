@@ -1,5 +1,3 @@
-"""The `resume` command."""
-
 from __future__ import annotations
 
 import click

@@ -1,5 +1,3 @@
-"""The `retry` command."""
-
 from __future__ import annotations
 
 import click

@@ -1,5 +1,3 @@
-"""The `run` command."""
-
 from __future__ import annotations
 
 import contextlib
@@ -37,15 +35,14 @@ def run(until_idle: bool, until: str | None, log: Path | None) -> None:
       mdfleet run --until-idle
       mdfleet run --until 07:00
     """
-    common.refuse_inside_run()
-    board = common.open_board()
+    board = common.open_user_session().board
     deadline = supervising.parse_deadline(until)
     try:
         unfinished = _supervise(board, deadline, until_idle, log)
     except (MdfleetError, OSError):
         raise
     except Exception:
-        # A night's run cannot be repeated with --verbose, so its traceback is always logged.
+        # The user cannot repeat hours of work with --verbose, so this traceback is always logged.
         logger.exception("the supervisor crashed")
         raise
     if until_idle and unfinished:
@@ -55,7 +52,7 @@ def run(until_idle: bool, until: str | None, log: Path | None) -> None:
 
 
 def _supervise(board: Board, deadline: float, until_idle: bool, log: Path | None) -> dict[str, str]:
-    """Run a supervisor until it stops. Returns why each unfinished task is not done."""
+    """Run a supervisor until it stops. Return why each unfinished task is not done."""
     from mdfleet.cli.render import live
     from mdfleet.notify.notifier import notifying
     from mdfleet.supervisor.loop import Supervisor

@@ -1,5 +1,3 @@
-"""The `search` command."""
-
 from __future__ import annotations
 
 import click

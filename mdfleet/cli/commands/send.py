@@ -1,5 +1,3 @@
-"""The `send` command."""
-
 from __future__ import annotations
 
 import click

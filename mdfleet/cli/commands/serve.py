@@ -1,5 +1,3 @@
-"""The `serve` command."""
-
 from __future__ import annotations
 
 import contextlib
@@ -32,20 +30,24 @@ def serve(host: str, port: int) -> None:
       mdfleet serve
       mdfleet serve --host "$(tailscale ip -4)"
     """
-    common.refuse_inside_run()
-
     import uvicorn
 
+    from mdfleet.api.fleet import Fleet
     from mdfleet.web import app, auth
 
-    lasting_token = _take_token_from_environment()
-    token = lasting_token or secrets.token_urlsafe(24)
-    board = common.open_board()
+    common.refuse_inside_run()
+    fixed_token = _take_token_from_environment()
+    token = fixed_token or secrets.token_urlsafe(24)
+    session = common.open_session()
     listener = _listen(host, port)
-    host_name = socket.gethostname() if host in auth.ALL_INTERFACES else _url_host(host)
+    host_name = host
+    if host in auth.ALL_INTERFACES:
+        host_name = socket.gethostname()
+    elif listener.family == socket.AF_INET6:
+        host_name = f"[{host}]"
     address = f"http://{host_name}:{listener.getsockname()[1]}/"
 
-    if lasting_token and not sys.stdout.isatty():  # A lasting token must not end up in a service's log.
+    if fixed_token and not sys.stdout.isatty():  # A token that stays valid must not end up in a service's log.
         common.say(f"Dashboard: {address} (the token is MDFLEET_TOKEN)")
     else:
         _print_link(f"{address}?token={quote(token, safe='')}")
@@ -53,10 +55,10 @@ def serve(host: str, port: int) -> None:
         common.warn(
             "Other machines can reach this, over plain HTTP. Use it only on a private network, such as Tailscale."
         )
-    common.remind_to_run(common.open_fleet())
+    common.remind_to_run(Fleet.from_session(session))
 
     config = uvicorn.Config(
-        app.create(board, f"{common.current_user()} on the dashboard", token, host),
+        app.create(session.board, f"{session.by} on the dashboard", token, host),
         log_level="warning",
         access_log=False,  # The access log would show the token in the link.
         server_header=False,
@@ -75,16 +77,8 @@ def _take_token_from_environment() -> str:
     return token
 
 
-def _is_ipv6(host: str) -> bool:
-    return ":" in host
-
-
-def _url_host(host: str) -> str:
-    return f"[{host}]" if _is_ipv6(host) else host
-
-
 def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if _is_ipv6(host) else socket.AF_INET
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:

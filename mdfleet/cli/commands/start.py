@@ -1,5 +1,3 @@
-"""The `start` command."""
-
 from __future__ import annotations
 
 import os
@@ -27,8 +25,7 @@ def start(until: str | None) -> None:
       mdfleet start
       mdfleet start --until 07:00
     """
-    common.refuse_inside_run()
-    layout = common.open_board().layout
+    layout = common.open_user_session().layout
     supervising.parse_deadline(until)  # Refuse a bad time before starting a process.
     layout.state_dir.mkdir(parents=True, exist_ok=True)
     log = layout.state_dir / "supervisor.log"
@@ -56,7 +53,7 @@ def start(until: str | None) -> None:
 def _wait_for_start(supervisor: subprocess.Popen[bytes], log: Path, offset: int) -> str:
     """Return what the supervisor printed while starting, or raise that as the error if it exits instead."""
     while True:
-        exited = supervisor.poll() is not None  # Check this first, so that the log below has its last words.
+        exited = supervisor.poll() is not None  # If it has exited, the log that is read after this is complete.
         data, _ = files.read_up_to(log, 2 * supervising.MAX_LOG_BYTES)
         output = data[offset:].decode(errors="replace").strip()
         if _STARTED in output:

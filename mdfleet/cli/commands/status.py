@@ -1,5 +1,3 @@
-"""The `status` command."""
-
 from __future__ import annotations
 
 import time
@@ -9,11 +7,11 @@ from typing import TYPE_CHECKING
 import click
 
 from mdfleet import words
-from mdfleet.api.status import Status
 from mdfleet.cli import common
 
 if TYPE_CHECKING:
     from mdfleet.api.cluster import ClusterInfo
+    from mdfleet.api.status import Status
 
 
 @click.command()

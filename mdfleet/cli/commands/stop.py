@@ -1,5 +1,3 @@
-"""The `stop` command."""
-
 from __future__ import annotations
 
 import time

@@ -1,5 +1,3 @@
-"""The `task` command."""
-
 from __future__ import annotations
 
 from collections.abc import Callable

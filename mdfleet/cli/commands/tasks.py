@@ -1,14 +1,13 @@
-"""The `tasks` command."""
-
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 
 import click
 
+from mdfleet.api.fleet import Fleet
+from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, state_of
-from mdfleet.cli import common, task_list
+from mdfleet.cli import common
 from mdfleet.model.states import State
 
 
@@ -43,29 +42,26 @@ def tasks(
     """
     if [tree, mermaid, as_json].count(True) > 1:
         raise click.UsageError("Give only one of --tree, --mermaid and --json.")
-    listed = common.open_fleet().tasks(with_done, state=state, label=label, lane=lane, limit=limit)
+    session = common.open_session()
+    fleet = Fleet.from_session(session)
+    listed = fleet.tasks(with_done, state=state, label=label, lane=lane, limit=limit)
     if as_json:
         common.print_json(listed)
     elif mermaid or (tree and listed):
-        _print_graph(listed, mermaid)
+        _print_graph(session, listed, mermaid)
     else:
-        task_list.print_table(listed, if_empty="No tasks." if with_done else "No unfinished tasks.")
+        common.print_tasks(listed, if_empty="No tasks." if with_done else "No unfinished tasks.")
 
 
-def _print_graph(listed: list[TaskInfo], mermaid: bool) -> None:
+def _print_graph(session: Session, listed: list[TaskInfo], mermaid: bool) -> None:
     from mdfleet.cli.render import graph
 
-    draw = graph.mermaid if mermaid else graph.tree
-    common.say("\n".join(draw([vars(task) for task in listed], _state_lookup(listed))))
-
-
-def _state_lookup(listed: list[TaskInfo]) -> Callable[[str], str]:
-    """Return a function from an id to its state. A graph also names dependencies and parents that are not listed."""
     states = {task.id: task.state for task in listed}
-    session = common.open_session()
 
     @functools.cache
-    def lookup(task_id: str) -> str:
+    def look_up_state(task_id: str) -> str:
+        """A graph also names dependencies and parents that are not listed."""
         return states.get(task_id) or state_of(session, task_id)
 
-    return lookup
+    draw = graph.mermaid if mermaid else graph.tree
+    common.say("\n".join(draw([vars(task) for task in listed], look_up_state)))

@@ -1,9 +1,8 @@
-"""The `undo` command."""
-
 from __future__ import annotations
 
 import click
 
+from mdfleet.api.fleet import Fleet
 from mdfleet.api.tasks import state_of
 from mdfleet.cli import common
 
@@ -20,13 +19,13 @@ def undo(task_id: str, as_json: bool) -> None:
     \b
       mdfleet undo list-orders
     """
-    fleet = common.open_user_fleet()
+    session = common.open_user_session()
+    fleet = Fleet.from_session(session)
     revert = fleet.undo(task_id)
     if as_json:
         common.print_json(revert)
         return
     common.say(f"Filed {revert.id}, which reverts {revert.reverts}.")
-    session = common.open_session()
     for dependent in revert.dependents:
         state = state_of(session, dependent)
         if state == "done":

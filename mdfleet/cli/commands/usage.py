@@ -1,5 +1,3 @@
-"""The `usage` command."""
-
 from __future__ import annotations
 
 import shutil

@@ -1,5 +1,3 @@
-"""`mdfleet watch`: the live board, or a stream of events, for a fleet that another process runs."""
-
 from __future__ import annotations
 
 import contextlib
@@ -10,7 +8,7 @@ from collections.abc import Callable
 import click
 
 from mdfleet import words
-from mdfleet.cli.common import open_board, queue_option, say
+from mdfleet.cli import common
 from mdfleet.cli.render import live
 from mdfleet.errors import MdfleetError
 from mdfleet.store.board import Board
@@ -19,7 +17,7 @@ _BACKLOG_COMMITS = 5
 
 
 @click.command()
-@queue_option
+@common.queue_option
 def watch() -> None:
     """Show a live board: questions, agents, merge queue and budget.
 
@@ -31,17 +29,17 @@ def watch() -> None:
     """
     from mdfleet.cli.render import frame
 
-    board = open_board()
+    board = common.open_session().board
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if not live.has_screen():
         for line in frame.plain_lines(live.read_status(board)):
-            say(words.one_line(line, 1000))
+            common.say(words.one_line(line, 1000))
     with contextlib.suppress(KeyboardInterrupt), live.show_board(board.layout) as show_event:
         _follow(board, show_event)
 
 
 def _follow(board: Board, show_event: Callable[[str], None]) -> None:
-    """Show each new event, for ever. Where there is no board to list the notices, show each new notice too."""
+    """Show each new event until interrupted. Without a screen, no board lists the notices, so show those too."""
     from mdfleet.store.audit.reader import AuditFollower
 
     follower = AuditFollower(board.layout, _BACKLOG_COMMITS)

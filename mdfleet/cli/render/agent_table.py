@@ -37,10 +37,8 @@ def draw(tasks: Sequence[TaskJson], now: float, width: int, height: int) -> list
 
     title = Text(f"Agents ({len(tasks)})", "bold")
     table_width = (width - len(_GAP) * (across - 1)) // across
-    table = _AgentTable(title, tasks, table_width)
-    headings = [table.heading()]
-    for _ in range(across - 1):
-        headings.append(_AgentTable(Text(), tasks, table_width).heading())
+    table = _AgentTable(tasks, table_width, title.cell_len)
+    headings = [table.heading(title)] + [table.heading(Text())] * (across - 1)
 
     rows = [table.row(task) for task in shown]
     rows_down = math.ceil(len(rows) / across)
@@ -56,7 +54,7 @@ def _tables_across(width: int) -> int:
 
 
 def _current_page(tasks: Sequence[TaskJson], page_size: int, now: float) -> tuple[list[TaskJson], Text]:
-    """The tasks to show now, and the footer. Agents that need attention stay on every page, in up to a third of it."""
+    """The tasks to show now, and the footer. Up to a third of each page is kept for agents that need attention."""
     pinned = [task for task in tasks if _needs_attention(task)][: page_size // 3]
     others = [task for task in tasks if task not in pinned]
     others_per_page = page_size - len(pinned)
@@ -74,10 +72,9 @@ def _current_page(tasks: Sequence[TaskJson], page_size: int, now: float) -> tupl
 
 
 class _AgentTable:
-    """Its columns are measured on all tasks and not only on those shown, so that they stay put from page to page."""
+    """A table whose columns are measured on all tasks, shown or not, so that every page has the same columns."""
 
-    def __init__(self, title: Text, tasks: Sequence[TaskJson], width: int) -> None:
-        self._title = title
+    def __init__(self, tasks: Sequence[TaskJson], width: int, title_width: int) -> None:
         self._figures = {task["id"]: _figures(task) for task in tasks}
         self._figure_widths = {}
         for name, min_width in _MIN_WIDTH_FOR_FIGURE.items():
@@ -85,12 +82,12 @@ class _AgentTable:
             if widest and width >= min_width:
                 self._figure_widths[name] = max(widest, len(name))
 
-        self._id_width = max(cells.id_column_width(tasks, width // 4), title.cell_len - len(_GAP), 10)
+        self._id_width = max(cells.id_column_width(tasks, width // 4), title_width - len(_GAP), 10)
         taken = self._id_width + sum(self._figure_widths.values())
         self._action_width = width - taken - len(_GAP) * (2 + len(self._figure_widths))
 
-    def heading(self) -> Text:
-        title = cells.fit(self._title, len(_GAP) + self._id_width)
+    def heading(self, title: Text) -> Text:
+        title = cells.fit(title, len(_GAP) + self._id_width)
         return self._line(title, Text("last action", "dim"), {name: Text(name, "dim") for name in self._figure_widths})
 
     def row(self, task: TaskJson) -> Text:

@@ -40,7 +40,7 @@ def task_id(task: TaskJson, width: int, style: str = "") -> Text:
 
 
 def agent(task: TaskJson) -> str:
-    """Empty for a task that a user has claimed."""
+    """The agent's name, which is empty for a task that a user has claimed."""
     if task["claimed_by"]:
         return ""
     return task["agent"] or ""

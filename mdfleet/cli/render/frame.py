@@ -44,7 +44,7 @@ def draw(status: LiveStatus, events: Sequence[str], width: int, height: int) -> 
 
 
 def plain_lines(status: LiveStatus) -> Iterator[str]:
-    """The same facts for a pipe, with nothing cut or aligned."""
+    """The board's facts for a pipe, with nothing cut or aligned."""
     yield f"{status.name}: {_counts(status).plain}; {_spending(status)}"
     for task in status.questions:
         label = f"question {task['id']}"
@@ -234,7 +234,7 @@ def _events(events: Sequence[str], height: int) -> list[Text]:
 
 
 def _limit_lines(lines: list[Text], height: int) -> list[Text]:
-    """The lines that fit. The last of them says how many more there are."""
+    """The lines that fit. The last line says how many are left out."""
     shown = lines[: max(height, 0)]
     hidden = len(lines) - len(shown)
     if shown and hidden:

@@ -29,12 +29,6 @@ class _TreeNode(NamedTuple):
     child_indent: str = ""  # of the lines below it
 
 
-class _Edge(NamedTuple):
-    source: str
-    arrow: str
-    target: str
-
-
 def tree(tasks: Sequence[TaskJson], state_of: StateOf) -> Iterator[str]:
     """A line for each task, under its parent."""
     by_id = {task["id"]: task for task in tasks}
@@ -95,36 +89,29 @@ def mermaid(tasks: Sequence[TaskJson], state_of: StateOf) -> Iterator[str]:
     by_id = {task["id"]: task for task in tasks}
     edges = []
     for task in tasks:
-        edges += [_Edge(dependency, "-->", task["id"]) for dependency in task["depends_on"]]
-    edges += [_Edge(task["parent"], "-.->", task["id"]) for task in tasks if task["parent"]]
+        edges += [(dependency, "-->", task["id"]) for dependency in task["depends_on"]]
+    edges += [(task["parent"], "-.->", task["id"]) for task in tasks if task["parent"]]
 
     # Nodes are numbered, because an id may contain any character, or be a keyword such as `end`.
-    task_ids = dict.fromkeys([*by_id, *(edge.source for edge in edges)])
+    task_ids = dict.fromkeys([*by_id, *(source for source, _, _ in edges)])
     nodes = {task_id: f"t{number}" for number, task_id in enumerate(task_ids)}
 
     yield "flowchart TD"
     for task_id, node in nodes.items():
-        if task_id in by_id:
-            yield f"    {node}{_listed_shape(by_id[task_id])}"
-        else:
-            yield f"    {node}{_unlisted_shape(task_id, state_of(task_id))}"
-    for edge in edges:
-        yield f"    {nodes[edge.source]} {edge.arrow} {nodes[edge.target]}"
+        yield f"    {node}{_shape(task_id, by_id.get(task_id), state_of(task_id))}"
+    for source, arrow, target in edges:
+        yield f"    {nodes[source]} {arrow} {nodes[target]}"
     for state, style in _MERMAID_STYLES.items():
         yield f"    classDef {state} {style},color:#111827"
 
 
-def _listed_shape(task: TaskJson) -> str:
-    label = _escape(f"{task['id']} · {task['state']}")
-    if task["title"] != task["id"]:
-        label = f"{_escape(task['title'])}<br>{label}"
-    return f'["{label}"]:::{task["state"]}'
-
-
-def _unlisted_shape(task_id: str, state: str) -> str:
-    """A rounded node, for a parent or dependency that is filtered out or missing."""
+def _shape(task_id: str, task: TaskJson | None, state: str) -> str:
     label = _escape(f"{task_id} · {state}")
-    return f'(["{label}"]):::{state}'
+    if task is None:  # A parent or dependency that is filtered out or missing gets a rounded node.
+        return f'(["{label}"]):::{state}'
+    if task["title"] != task_id:
+        label = f"{_escape(task['title'])}<br>{label}"
+    return f'["{label}"]:::{state}'
 
 
 def _escape(text: str) -> str:

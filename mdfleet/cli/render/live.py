@@ -45,7 +45,7 @@ def has_screen() -> bool:
         return False
     try:
         return os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
-    except OSError:  # This is not our controlling terminal, so job control does not apply to it.
+    except OSError:  # This is not the process's controlling terminal, so job control does not apply to it.
         return True
 
 
@@ -63,7 +63,7 @@ def show_board(layout: Layout) -> Iterator[Callable[[str], None]]:
     if not sys.stdout.isatty():
         yield say
         return
-    live_board = _LiveBoard(Board(layout))  # The drawing thread gets a Board, and so caches, of its own.
+    live_board = _LiveBoard(Board(layout))  # The drawing thread has its own Board, so that no caches are shared.
     previous_handler = signal.signal(signal.SIGTSTP, live_board.suspend)
     threading.Thread(target=live_board.run, name="board", daemon=True).start()
     try:
@@ -86,7 +86,7 @@ class _LiveBoard:
         self._restore_terminal = contextlib.ExitStack()
 
     def add_event(self, text: str) -> None:
-        """This does not wait for the drawing thread, so that a terminal stopped with Ctrl-S does not stop the fleet."""
+        """Never wait for the drawing thread here, or a terminal stopped with Ctrl-S would stop the fleet."""
         self._recent_events.append(text)
         self._unprinted_events.append(text)
         if self._closed.is_set():
@@ -105,7 +105,7 @@ class _LiveBoard:
             signal.signal(signal.SIGTSTP, self.suspend)
 
     def run(self) -> None:
-        """The drawing thread. If it fails, the events go on as plain lines."""
+        """Run the drawing thread. If drawing fails, later events are printed as plain lines."""
         try:
             self._draw_until_closed()
         except (OSError, termios.error):

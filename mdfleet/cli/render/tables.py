@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Sequence
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -25,7 +26,7 @@ _FIGURE_FORMATS = {
     "COST": "{}",
 }
 _GAP = 2  # between columns
-_MIN_STATUS_WIDTH = 46  # A status may name the longest id that `mdfleet add` makes, without a line break in it.
+_MIN_STATUS_WIDTH = 46  # The longest id that `mdfleet add` makes fits on one line of a status.
 _PIPE_WIDTH = 2000
 
 
@@ -42,7 +43,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]], wrap: S
         text_rows.append([_as_text(cell) for cell in row])
     used_columns = [index for index in range(len(headings)) if any(row[index] for row in text_rows)]
 
-    result = Table(box=None, pad_edge=False, header_style="dim", padding=(0, 1), collapse_padding=False)
+    result = Table(box=None, pad_edge=False, header_style="dim")
     for index in used_columns:
         result.add_column(headings[index], no_wrap=headings[index] not in wrap, overflow="fold")
     for text_row in text_rows:
@@ -66,38 +67,30 @@ def show(rendered: Table) -> None:
 
 def task_table(described: Iterable[TaskJson]) -> Table:
     """A table with a line for each task if the screen is wide enough, and else with a paragraph for each."""
-    listed = list(described)
+    tasks = list(described)
     width = console().width
     headings = ["ID", "STATE", "P", *_FIGURE_FORMATS]
-    rows: list[list[str | Text]] = []
-    for task in listed:
-        rows.append([task["id"], _state(task), str(task["priority"]), *_figures(task)])
-    statuses = [_status(task) for task in listed]
+    rows: list[list[str | Text]]
+    rows = [[task["id"], _state(task), str(task["priority"]), *_figures(task)] for task in tasks]
+    statuses = [_status(task) for task in tasks]
 
     widest_status = max((status.cell_len for status in statuses), default=0)
-    if width - _columns_width(headings, rows) < min(widest_status, _MIN_STATUS_WIDTH):
-        return _paragraph_table(listed, width)
-    for row, status in zip(rows, statuses, strict=True):
-        row.append(status)
-    return table([*headings, "STATUS"], rows, wrap=["STATUS"])
+    if width - _columns_width(headings, rows) >= min(widest_status, _MIN_STATUS_WIDTH):
+        rows = [[*row, status] for row, status in zip(rows, statuses, strict=True)]
+        return table([*headings, "STATUS"], rows, wrap=["STATUS"])
+    paragraph_width = width - len("blocked") - len("P") - 2 * _GAP
+    rows = [[_state(task), str(task["priority"]), _paragraph(task, paragraph_width)] for task in tasks]
+    return table(["STATE", "P", "TASK"], rows, wrap=["TASK"])
 
 
 def _columns_width(headings: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> int:
     """The width of the columns that are not empty, with the gap after each."""
     total = 0
     for index, heading in enumerate(headings):
-        widest = max((_as_text(row[index]).cell_len for row in rows), default=0)
+        widest = max((cell_len(str(row[index])) for row in rows), default=0)
         if widest:
             total += max(widest, len(heading)) + _GAP
     return total
-
-
-def _paragraph_table(listed: Sequence[TaskJson], width: int) -> Table:
-    paragraph_width = width - len("blocked") - len("P") - 2 * _GAP
-    rows: list[list[str | Text]] = []
-    for task in listed:
-        rows.append([_state(task), str(task["priority"]), _paragraph(task, paragraph_width)])
-    return table(["STATE", "P", "TASK"], rows, wrap=["TASK"])
 
 
 def _paragraph(task: TaskJson, width: int) -> Text:

@@ -84,28 +84,21 @@ def describe_route(path: str, via: str | None) -> str:
 
 def audit_accounts(inventory: Inventory) -> list[ContextAudit]:
     """Audit each account in each repository. Without a repository, only the user's own files are audited."""
-    if not inventory.targets:
-        return _audit_repo(inventory, None)
-    audits = []
-    for target in inventory.targets:
-        audits += _audit_repo(inventory, target)
-    return audits
-
-
-def _audit_repo(inventory: Inventory, target: TargetBranch | None) -> list[ContextAudit]:
-    view = WorktreeView(target)
-    repo = str(target.repo.root) if target else None
+    targets: Sequence[TargetBranch | None] = inventory.targets or (None,)
     audits: list[ContextAudit] = []
-    for account in inventory.accounts:
-        with contextlib.suppress(MdfleetError):  # The agents topic reports the error.
-            context = _collect(account.agent.type, view, inventory.run_environment(account))
-            if context:
-                _append_or_merge(audits, _measure(account, repo, context))
+    for target in targets:
+        view = WorktreeView(target)
+        repo = str(target.repo.root) if target else None
+        for account in inventory.accounts:
+            with contextlib.suppress(MdfleetError):  # The agents topic reports the error.
+                context = _collect(account.agent.type, view, inventory.run_environment(account))
+                if context:
+                    _append_or_merge(audits, _measure(account, repo, context))
     return audits
 
 
 def _append_or_merge(audits: list[ContextAudit], audit: ContextAudit) -> None:
-    """Merge `audit` into the previous audit if they differ only in the account."""
+    """Append `audit`, or merge it into the previous audit if the two differ only in the account."""
     if audits and replace(audits[-1], accounts=audit.accounts) == audit:
         audits[-1] = replace(audit, accounts=audits[-1].accounts + audit.accounts)
     else:

@@ -14,7 +14,7 @@ from mdfleet.doctor.context.worktree_view import WorktreeView
 from mdfleet.errors import BadInput
 from mdfleet.model import frontmatter_block, globs
 
-_MAX_SOURCES = 5000  # Files that each import several others can multiply without end.
+_MAX_SOURCES = 5000  # If each file imports several others, the number of sources grows exponentially.
 _MAX_FOLDER_DEPTH = 6
 
 
@@ -69,7 +69,7 @@ class ContextCollector:
         self._add_with_imports(path, kind, via, plugin, importers=())
 
     def add_first(self, paths: Sequence[Path], max_bytes: int | None = None) -> None:
-        """Add only the first of these files that has text."""
+        """Add only the first of these files that has text, and at most `max_bytes` of that text."""
         for path in paths:
             text = self._read(path)
             if not text.strip():

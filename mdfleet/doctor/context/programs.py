@@ -195,9 +195,7 @@ def _lookup(value: Any, *keys: str) -> Any:
 
 def _table(settings: Mapping[str, Any], key: str) -> dict[str, Any]:
     value = settings.get(key)
-    if isinstance(value, dict):
-        return value
-    return {}
+    return value if isinstance(value, dict) else {}
 
 
 def _strings(value: Any) -> list[str]:

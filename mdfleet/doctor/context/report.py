@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.doctor.context.audit import DESCRIBED_KINDS, ContextAudit, LoadedSource, Repeat, describe_route
@@ -13,11 +12,6 @@ from mdfleet.doctor.finding import OK, WARNING, Finding, abbreviate_home
 _HEAVY_TOKENS = 10_000
 _MAX_ROWS = 12
 _MAX_REPEATS = 5
-
-
-class _BreakdownRow(NamedTuple):
-    tokens: int
-    label: str
 
 
 def findings(audits: Sequence[ContextAudit], name_repos: bool) -> Iterator[Finding]:
@@ -48,14 +42,19 @@ def _breakdown(sources: Sequence[LoadedSource]) -> str:
     groups = defaultdict(list)
     for source in sources:
         groups[_group_label(source)].append(source)
-    rows = [_summarise_group(label, group) for label, group in groups.items()]
-    rows.sort(key=lambda row: row.tokens, reverse=True)
+    tokens_by_label: Counter[str] = Counter()
+    for label, group in groups.items():
+        kinds = Counter(source.kind for source in group if source.kind in DESCRIBED_KINDS)
+        if kinds:
+            counts = ", ".join(words.plural(count, kind) for kind, count in kinds.items())
+            label += f" ({counts})"
+        tokens_by_label[label] += sum(source.tokens for source in group)
 
+    rows = tokens_by_label.most_common()
     omitted = rows[_MAX_ROWS:]
     if len(omitted) > 1:
-        rows = rows[:_MAX_ROWS]
-        rows.append(_BreakdownRow(sum(row.tokens for row in omitted), f"{len(omitted)} more; see --json"))
-    return "\n".join(f"{words.short_count(row.tokens):>6}  {row.label}" for row in rows)
+        rows[_MAX_ROWS:] = [(f"{len(omitted)} more; see --json", sum(tokens for _, tokens in omitted))]
+    return "\n".join(f"{words.short_count(tokens):>6}  {label}" for label, tokens in rows)
 
 
 def _group_label(source: LoadedSource) -> str:
@@ -66,14 +65,6 @@ def _group_label(source: LoadedSource) -> str:
     if source.kind in DESCRIBED_KINDS:
         return source.path.rsplit("/", 1)[0] + "/"
     return describe_route(source.path, source.via)
-
-
-def _summarise_group(label: str, sources: Sequence[LoadedSource]) -> _BreakdownRow:
-    kinds = Counter(source.kind for source in sources if source.kind in DESCRIBED_KINDS)
-    if kinds:
-        counts = ", ".join(words.plural(count, kind) for kind, count in kinds.items())
-        label = f"{label} ({counts})"
-    return _BreakdownRow(sum(source.tokens for source in sources), label)
 
 
 def _flaws(audit: ContextAudit, who: str) -> Iterator[Finding]:

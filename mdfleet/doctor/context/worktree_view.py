@@ -10,6 +10,7 @@ from pathlib import Path
 from mdfleet.config.layout import home
 from mdfleet.doctor.finding import abbreviate_home
 from mdfleet.doctor.target_branch import TargetBranch
+from mdfleet.git.command import GitError
 from mdfleet.system import files
 
 _MAX_LINKS = 40
@@ -33,7 +34,6 @@ class WorktreeView:
             self.root = home() / "worktrees/none/worktree"
             self._tracked = {}
             self._copied = set()
-        self._blobs: dict[str, str] = {}
         self._children: dict[str, set[str]] = defaultdict(set)
         for path in [*self._tracked, *self._copied]:
             while path:
@@ -106,9 +106,11 @@ class WorktreeView:
         return None
 
     def _read_blob(self, path: str) -> str:
-        if self._target and path not in self._blobs:
-            self._blobs[path] = self._target.repo.git.attempt("cat-file", "blob", self._tracked[path].blob).out
-        return self._blobs[path]
+        assert self._target
+        try:
+            return os.fsdecode(self._target.repo.read_blob(self._tracked[path].blob))
+        except GitError:  # The path is a submodule.
+            return ""
 
     def _in_checkout(self, path: Path) -> Path | None:
         """The same path in the user's checkout, if `path` is in the worktree."""

@@ -1,0 +1,48 @@
+"""Prints the morning report on a terminal."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from mdfleet import words
+from mdfleet.cli.render import tables
+from mdfleet.reports import outline
+
+_COLOURS = {"Needs you": "yellow", "Landed": "green", "Failed": "red"}
+
+
+def show(data: dict[str, Any]) -> None:
+    console = tables.console()
+    _print(console, Text(outline.title(data), "bold"))
+    _print(console, Text(outline.headline(data)))
+    for heading, items in outline.sections(data).items():
+        console.print()
+        _print(console, Text(heading, f"bold {_COLOURS.get(heading, '')}"))
+        for item in items:
+            _print_item(console, item)
+
+
+def _print_item(console: Console, item: outline.ReportItem) -> None:
+    heading_parts = [Text(item.name, "bold"), Text(words.one_line(item.head, 600))]
+    _print(console, Text("  ").join(part for part in heading_parts if part), indent=2)
+    for line in item.lines:
+        _print(console, Text(words.one_line(line, 600)), indent=4)
+    for line in words.printable(item.output).splitlines():
+        _print(console, Text(f"| {line}", "dim"), indent=4)
+    if item.command:
+        # A command is never wrapped, so that it can be copied.
+        label, command = item.command
+        _print(console, Text.assemble(f"{label}: ", (words.printable(command), "cyan")), indent=4, wrap=False)
+
+
+def _print(console: Console, text: Text, indent: int = 0, wrap: bool = True) -> None:
+    lines = [text]
+    if wrap and sys.stdout.isatty():
+        lines = list(text.wrap(console, max(console.width - indent, 20)))
+    for line in lines:
+        line.rstrip()
+        console.print(Text(" " * indent) + line, soft_wrap=True)
