@@ -1,4 +1,4 @@
-"""Filing, steering and looking, with no supervisor."""
+"""The commands that add, change and list tasks, with no supervisor."""
 
 import re
 import shutil
@@ -50,7 +50,7 @@ def test_add_writes_every_flag_so_that_it_reads_back(mdfleet, bare):
 
 
 def test_add_refuses_at_once_what_would_be_blocked_later(mdfleet):
-    for flags, told in [
+    for flags, message in [
         (["-p", "soon"], "priority"),
         (["--lane", "nowhere"], "nowhere"),
         (["--coder", "clyde"], "claude"),
@@ -59,7 +59,7 @@ def test_add_refuses_at_once_what_would_be_blocked_later(mdfleet):
         (["--wait"], "--depends-on"),
         (["-d", "x" * 2**20], "1 MiB"),
     ]:
-        assert told in mdfleet("add", "Do it", *flags, code=1).stderr
+        assert message in mdfleet("add", "Do it", *flags, code=1).stderr
     mdfleet("add", code=2)
     mdfleet("add", "One", "--title", "Two", code=2)
     mdfleet("add", " ", code=1)
@@ -88,7 +88,7 @@ def test_lists_are_in_scheduling_order_with_the_public_fields(mdfleet, bare):
     assert "needs base (todo), ghost (no such task)" in mdfleet("tasks").stdout
 
 
-def test_status_says_what_needs_a_person(mdfleet, bare):
+def test_status_says_what_needs_the_user(mdfleet, bare):
     bare.drop("asks")
     ask("asks")
     bare.drop("broken", priority="soon")
@@ -110,7 +110,7 @@ def test_an_id_may_be_a_unique_prefix_or_the_file(mdfleet, bare):
         assert "no task" in mdfleet("cancel", typed, code=1).stderr
 
 
-def test_answer_retry_and_cancel_are_told_in_the_history_under_the_persons_name(mdfleet, bare):
+def test_answer_retry_and_cancel_appear_in_the_history_under_the_users_name(mdfleet, bare):
     bare.drop("a")
     assert "mdfleet send" in mdfleet("answer", "a", "yes", code=1).stderr
     ask("a")
@@ -193,11 +193,15 @@ def test_every_command_has_an_example_that_uses_real_flags(mdfleet):
         "cancel a",
         "undo a",
         "pause a",
+        "pause",
+        "resume",
+        "import TODO.md",
+        "lanes suggest",
         "claim",
         "config set check=true",
     ],
 )
-def test_a_persons_commands_are_refused_inside_a_run(mdfleet, bare, command):
+def test_a_users_commands_are_refused_inside_a_run(mdfleet, bare, command):
     refused = mdfleet(*command.split(), code=1, env={"MDFLEET_RUN": str(bare.root)})
     assert "not for use inside a run" in refused.stderr
 

@@ -174,6 +174,8 @@ def test_opencode_falls_back_on_claudes_files_and_loads_the_files_that_its_setti
 
 def test_odd_files_do_not_stop_the_audit(fleet, home, audit):
     fleet.commit({"CLAUDE.md": f"@logo.png @{'x' * 5000} @/ @~/", "logo.png": "\0PNG"})
+    fleet.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},CLAUDE.local.md")  # This is a submodule.
+    fleet.git("commit", "-qm", "Add a submodule")
     write(home / ".claude", {"settings.json": {"enabledPlugins": 3, "claudeMdExcludes": [7, "{"]}})
     write(home / ".claude", {"plugins/installed_plugins.json": "{", "skills/a/SKILL.md": "---\n- [\n---\n"})
     (home / ".claude/rules").mkdir()

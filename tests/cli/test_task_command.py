@@ -1,3 +1,5 @@
+"""`mdfleet task`, with a supervisor."""
+
 import subprocess
 
 import pytest
