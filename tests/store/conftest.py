@@ -14,7 +14,7 @@ from mdfleet.store.reconcile.reconciler import Reconciler
 SETTLE = 10
 
 
-class Desk:
+class Store:
     """A real queue, on which the test takes the supervisor's steps one at a time, with a clock that the test moves."""
 
     def __init__(self, fleet):
@@ -44,16 +44,16 @@ class Desk:
 
     # What the supervisor does
 
-    def look(self, after=0.001):
+    def reconcile(self, after=0.001):
         """Returns the ids of the tasks that would start."""
         self.now += after
         snapshot = self.reconciler.reconcile(self.now)
         return [task for task in snapshot.assign_paths().free if task not in self.reconciler.being_edited]
 
     def settle(self):
-        """Look twice, far enough apart for any typing to count as finished."""
-        self.look()
-        return self.look(SETTLE + 0.001)
+        """Reconcile twice, far enough apart for any typing to count as finished."""
+        self.reconcile()
+        return self.reconcile(SETTLE + 0.001)
 
     def start(self, task, text=None):
         if text is not None:
@@ -82,12 +82,12 @@ class Desk:
     def wait(self, task):
         return BoardSnapshot(self.board).waits[task].why
 
-    def story(self, task):
+    def history(self, task):
         """The task's lines in the audit trail."""
         history.commit(self.board)
         return [line.text for line in reader.task_history(self.layout, task)]
 
 
 @pytest.fixture
-def desk(bare):
-    return Desk(bare)
+def store(bare):
+    return Store(bare)

@@ -18,34 +18,34 @@ from support.fleet import frontmatter, wait_for
 from support.records import set_record
 
 
-def let_the_clock_tick(desk):
-    found = [files.signature(path) for path in desk.path("todo").iterdir()]
+def let_the_clock_tick(store):
+    found = [files.signature(path) for path in store.path("todo").iterdir()]
     wait_for(lambda: all(map(files.is_reliable, found)))
 
 
-def uncached(desk):
-    board = Board(desk.layout)
+def uncached(store):
+    board = Board(store.layout)
     return View(board, snapshot=BoardSnapshot(board))
 
 
-def ready(desk, limit=5):
+def ready(store, limit=5):
     """The ready tasks, as a new process finds them. They must be the same as when every file is read."""
-    let_the_clock_tick(desk)
-    desk.restart()
-    found = [task_file.id for task_file in view.first_ready(desk.board, limit)[1]]
-    whole, cached = uncached(desk), View(Board(desk.layout))
+    let_the_clock_tick(store)
+    store.restart()
+    found = [task_file.id for task_file in view.first_ready(store.board, limit)[1]]
+    whole, cached = uncached(store), View(Board(store.layout))
     assert found == [task_file.id for task_file in whole.unfinished() if whole.is_ready(task_file)][:limit]
     assert cached.unfinished() == whole.unfinished()
     return found
 
 
 @pytest.fixture
-def long_queue(desk):
+def long_queue(store):
     """Sixty tasks of priority 3, and their cache."""
     for number in range(60):
-        desk.write(f"todo/t{number:02}.md", "---\npriority: 3\n---\nDo it\n")
-    assert ready(desk)[0] == "t00" and desk.path(".mdfleet/tasks").exists()
-    return desk
+        store.write(f"todo/t{number:02}.md", "---\npriority: 3\n---\nDo it\n")
+    assert ready(store)[0] == "t00" and store.path(".mdfleet/tasks").exists()
+    return store
 
 
 @pytest.fixture
@@ -76,13 +76,13 @@ def test_an_edit_is_seen_though_it_keeps_the_size_and_the_time(long_queue):
     assert ready(long_queue)[0] == "t59"
 
 
-def test_two_edits_within_one_tick_of_the_clock_are_both_seen(desk, monkeypatch):
+def test_two_edits_within_one_tick_of_the_clock_are_both_seen(store, monkeypatch):
     stopped = time.time_ns() // 10**9 * 10**9  # a file system that keeps whole seconds
     monkeypatch.setattr(files, "signature_of", lambda status: (status.st_ino, status.st_size, stopped, stopped))
     monkeypatch.setattr(time, "time_ns", lambda: stopped + 900_000_000)
     for priority in (3, 1):
-        desk.write("todo/a.md", f"---\npriority: {priority}\n---\n")
-        task_file = desk.board.require("a")
+        store.write("todo/a.md", f"---\npriority: {priority}\n---\n")
+        task_file = store.board.require("a")
         assert task_file.task.priority == priority and task_file.stub is None
 
 
@@ -137,42 +137,42 @@ def test_another_mdfleets_cache_is_not_used(long_queue, loaded, monkeypatch, nam
 
 
 @pytest.mark.slow
-def test_whatever_happens_to_the_board_the_answers_are_those_of_a_full_reading(desk, monkeypatch):
+def test_whatever_happens_to_the_board_the_answers_are_those_of_a_full_reading(store, monkeypatch):
     monkeypatch.setattr(task_cache, "MIN_CHANGES", 1)
     chance, ids = random.Random(1), [f"t{number}" for number in range(30)]
 
     def write(task, folder="todo"):
         keys = {"priority": chance.randint(0, 4), "depends_on": chance.sample(ids, chance.choice([0, 0, 1]))}
         keys |= chance.choice([{}, {}, {"paths": chance.choice(["a", "b", "a/c"])}, {"lane": "unknown"}])
-        desk.write(f"{folder}/{task}.md", frontmatter(keys) + "Do it\n")
+        store.write(f"{folder}/{task}.md", frontmatter(keys) + "Do it\n")
 
     for task in ids:
         write(task)
     steps = [
         write,
         lambda task: write(task, chance.choice(["done", "blocked"])),
-        lambda task: desk.path(f"todo/{task}.md").unlink(missing_ok=True),
-        lambda task: set_record(desk.board, task, attempts=Attempts(retry_at=time.time() + 600), filed=1.0),
-        lambda task: [desk.start(first) for first in ready(desk, 1)],
+        lambda task: store.path(f"todo/{task}.md").unlink(missing_ok=True),
+        lambda task: set_record(store.board, task, attempts=Attempts(retry_at=time.time() + 600), filed=1.0),
+        lambda task: [store.start(first) for first in ready(store, 1)],
     ]
     for _ in range(40):
         chance.choice(steps)(chance.choice(ids))
-        ready(desk, chance.choice([0, 1, 3, None]))
-        whole = uncached(desk)
+        ready(store, chance.choice([0, 1, 3, None]))
+        whole = uncached(store)
         task_file = chance.choice(whole.unfinished())
-        assert view.describe(desk.board, task_file) == whole.describe(task_file)
+        assert view.describe(store.board, task_file) == whole.describe(task_file)
 
 
 @pytest.fixture
-def chain(desk):
+def chain(store):
     """`b` and `c` wait for a dependency, so the supervisor's scans skip them."""
-    desk.write("todo/a.md", "Do it\n")
-    desk.write("todo/b.md", "---\ndepends_on: a\n---\nDo it\n")
-    desk.write("todo/c.md", "---\ndepends_on: b\nlane: api\n---\nDo it\n")
-    desk.fleet.lane("api", "src/**")
-    let_the_clock_tick(desk)
-    wait_for(lambda: desk.reconciler.reconcile(desk.now).scan.unread.keys() == {"b", "c"})
-    return desk
+    store.write("todo/a.md", "Do it\n")
+    store.write("todo/b.md", "---\ndepends_on: a\n---\nDo it\n")
+    store.write("todo/c.md", "---\ndepends_on: b\nlane: api\n---\nDo it\n")
+    store.fleet.lane("api", "src/**")
+    let_the_clock_tick(store)
+    wait_for(lambda: store.reconciler.reconcile(store.now).scan.unread.keys() == {"b", "c"})
+    return store
 
 
 def test_a_skipped_task_is_read_when_its_turn_comes_without_any_event(chain):
@@ -185,9 +185,9 @@ def test_a_skipped_task_is_read_when_its_turn_comes_without_any_event(chain):
 
 
 def test_typing_into_a_skipped_task_must_settle_like_any_typing(chain):
-    chain.look(after=100)
+    chain.reconcile(after=100)
     chain.write("todo/c.md", "Do it at o")
-    assert chain.look() == ["a"]
+    assert chain.reconcile() == ["a"]
     assert chain.settle() == ["a", "c"]
 
 
@@ -204,22 +204,22 @@ def test_a_skipped_task_is_blocked_when_its_lane_goes(chain):
     assert chain.board.require("c").state is State.BLOCKED
 
 
-def test_a_waiting_task_follows_a_link_to_its_repository_when_that_changes(desk):
-    link = desk.fleet.root / "current"
+def test_a_waiting_task_follows_a_link_to_its_repository_when_that_changes(store):
+    link = store.fleet.root / "current"
     link.symlink_to("one")
-    desk.write("todo/a.md", frontmatter({"repo": str(link)}) + "Do it\n")
-    let_the_clock_tick(desk)
-    wait_for(lambda: load_config(desk.board.layout) is load_config(desk.board.layout))
-    desk.look()
+    store.write("todo/a.md", frontmatter({"repo": str(link)}) + "Do it\n")
+    let_the_clock_tick(store)
+    wait_for(lambda: load_config(store.board.layout) is load_config(store.board.layout))
+    store.reconcile()
     link.unlink()
     link.symlink_to("two")
-    assert desk.reconciler.reconcile(desk.now).resolved["a"].repo == str(link.resolve())
+    assert store.reconciler.reconcile(store.now).resolved["a"].repo == str(link.resolve())
 
 
-def test_a_large_done_folder_is_not_listed(desk):
+def test_a_large_done_folder_is_not_listed(store):
     for name in ["A.MD", "e\u0301.md", *(f"old-{number}.md" for number in range(20))]:
-        desk.write(f"done/{name}", "Done\n")
-    desk.write("todo/next.md", "---\ndepends_on: [A, é]\n---\nDo it\n")
-    done = desk.board.scan().done
+        store.write(f"done/{name}", "Done\n")
+    store.write("todo/next.md", "---\ndepends_on: [A, é]\n---\nDo it\n")
+    done = store.board.scan().done
     assert done._listed is None and done["A"] == "A.MD" and "next" not in done
-    assert ready(desk) == ["next"] and len(done) == 22
+    assert ready(store) == ["next"] and len(done) == 22

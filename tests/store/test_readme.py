@@ -20,19 +20,19 @@ def test_a_readme_is_left_alone_in_every_folder(fleet):
     assert fleet.git("status", "--porcelain", cwd=fleet.queue) == ""
 
 
-def test_a_readme_that_an_earlier_release_started_goes_on_and_a_new_one_is_left_alone(desk, monkeypatch):
+def test_a_readme_that_an_earlier_release_started_goes_on_and_a_new_one_is_left_alone(store, monkeypatch):
     with monkeypatch.context() as released:
         released.setattr(Reader, "may_be_task", lambda *_: True)
-        desk.start("README", "Write the README.\n")
-        desk.ask("README")
-    desk.write("todo/next.md", "---\ndepends_on: README\n---\nGo on.\n")
-    actions.answer(desk.board, desk.board.require("README"), "That one.", "ada")
-    assert desk.settle() == ["README"]
-    desk.start("README")
-    desk.finish("README")
+        store.start("README", "Write the README.\n")
+        store.ask("README")
+    store.write("todo/next.md", "---\ndepends_on: README\n---\nGo on.\n")
+    actions.answer(store.board, store.board.require("README"), "That one.", "ada")
+    assert store.settle() == ["README"]
+    store.start("README")
+    store.finish("README")
 
-    desk.write("todo/README.md", "Put tasks here.\n")
-    assert desk.settle() == ["next"]
-    assert desk.files() == ["done/README.md", "todo/README.md", "todo/next.md"]
-    assert list(desk.board.scan().done) == ["README"]
-    assert desk.story("README")[-1] == "finished by the supervisor (doing → done)"
+    store.write("todo/README.md", "Put tasks here.\n")
+    assert store.settle() == ["next"]
+    assert store.files() == ["done/README.md", "todo/README.md", "todo/next.md"]
+    assert list(store.board.scan().done) == ["README"]
+    assert store.history("README")[-1] == "finished by the supervisor (doing → done)"

@@ -25,11 +25,11 @@ def delivered(fleet, task):
     return {file.name: file.read_bytes() for file in (fleet.out / f"{task}.got").iterdir()}
 
 
-def attached(desk, task):
-    task_file = desk.board.require(task)
+def attached(store, task):
+    task_file = store.board.require(task)
     return {
         found.link.path: found.file.read_bytes()
-        for found in lookup.find_attachments(desk.board, task_file, task_file.text())
+        for found in lookup.find_attachments(store.board, task_file, task_file.text())
     }
 
 
@@ -123,12 +123,12 @@ def test_a_file_over_the_limit_is_refused_until_it_is_fixed(fleet):
     assert (delivered(fleet, "a"), fleet.runs()) == ({"big.log": b"the end"}, ["a"])
 
 
-def test_the_limit_for_a_task_counts_all_its_files(desk):
+def test_the_limit_for_a_task_counts_all_its_files(store):
     for number in range(5):
-        put(desk.layout.root, f"todo/{number}.log", b"")
-        os.truncate(desk.path(f"todo/{number}.log"), lookup.MAX_BYTES)
+        put(store.layout.root, f"todo/{number}.log", b"")
+        os.truncate(store.path(f"todo/{number}.log"), lookup.MAX_BYTES)
     with pytest.raises(lookup.BadAttachment, match=r"with `todo/4.log`, .* over the limit of 100 MiB"):
-        desk.start("a", " ".join(f"[[{number}.log]]" for number in range(5)))
+        store.start("a", " ".join(f"[[{number}.log]]" for number in range(5)))
 
 
 @pytest.mark.slow
@@ -145,68 +145,71 @@ def test_the_runs_of_an_experiment_and_a_comparison_get_their_own_tasks_files(fl
     assert [path.parent.name for path in sorted(fleet.queue.glob("*/shot.png"))] == ["blocked", "done"]
 
 
-def test_tasks_share_a_file_and_a_later_file_of_that_name_overwrites_nothing(desk):
-    desk.write("todo/shot.png", "old")
-    desk.write("todo/b.md", "![[shot.png]]".encode("utf-16"))
-    desk.start("a", "![](shot.png)")
-    assert desk.files() == ["doing/a.md", "doing/shot.png", "todo/b.md", "todo/shot.png"]
-    desk.start("b")
-    desk.finish("a")
-    assert desk.files() == ["doing/b.md", "doing/shot.png", "done/a.md", "done/shot.png"]
+def test_tasks_share_a_file_and_a_later_file_of_that_name_overwrites_nothing(store):
+    store.write("todo/shot.png", "old")
+    store.write("todo/b.md", "![[shot.png]]".encode("utf-16"))
+    store.start("a", "![](shot.png)")
+    assert store.files() == ["doing/a.md", "doing/shot.png", "todo/b.md", "todo/shot.png"]
+    store.start("b")
+    store.finish("a")
+    assert store.files() == ["doing/b.md", "doing/shot.png", "done/a.md", "done/shot.png"]
 
-    desk.write("todo/shot.png", "new")
-    desk.start("c", "![](shot.png)")
-    assert [attached(desk, task)["shot.png"] for task in "abc"] == [b"old", b"old", b"new"]
-    desk.ask("c")
-    assert desk.path("blocked/shot.png").read_text() == "new"
-    desk.finish("c")
-    desk.finish("b")
-    assert desk.files() == ["done/a.md", "done/b.md", "done/c.md", "done/shot.png"]
-    assert [attached(desk, task)["shot.png"] for task in "abc"] == [b"old", b"old", b"new"]
-    assert "(../notes/c/attachments/shot.png)" in desk.text("c")
-
-
-def test_a_file_follows_a_task_that_a_person_moves_unless_they_bring_a_new_one(desk):
-    desk.write("todo/shot.png", "old")
-    desk.start("a", "![](shot.png)")
-    desk.mv("doing/a.md", "blocked")
-    desk.settle()
-    assert (desk.files(), desk.board.record("a").question.kind) == (["blocked/a.md", "blocked/shot.png"], Block.PAUSED)
-    desk.write("todo/shot.png", "new")
-    desk.mv("blocked/a.md", "todo")
-    desk.settle()
-    desk.start("a")
-    assert desk.path("doing/shot.png").read_text() == "new"
+    store.write("todo/shot.png", "new")
+    store.start("c", "![](shot.png)")
+    assert [attached(store, task)["shot.png"] for task in "abc"] == [b"old", b"old", b"new"]
+    store.ask("c")
+    assert store.path("blocked/shot.png").read_text() == "new"
+    store.finish("c")
+    store.finish("b")
+    assert store.files() == ["done/a.md", "done/b.md", "done/c.md", "done/shot.png"]
+    assert [attached(store, task)["shot.png"] for task in "abc"] == [b"old", b"old", b"new"]
+    assert "(../notes/c/attachments/shot.png)" in store.text("c")
 
 
-def test_only_the_queues_ordinary_files_are_attached(desk):
-    root = desk.layout.root
+def test_a_file_follows_a_task_that_a_person_moves_unless_they_bring_a_new_one(store):
+    store.write("todo/shot.png", "old")
+    store.start("a", "![](shot.png)")
+    store.mv("doing/a.md", "blocked")
+    store.settle()
+    assert (store.files(), store.board.record("a").question.kind) == (
+        ["blocked/a.md", "blocked/shot.png"],
+        Block.PAUSED,
+    )
+    store.write("todo/shot.png", "new")
+    store.mv("blocked/a.md", "todo")
+    store.settle()
+    store.start("a")
+    assert store.path("doing/shot.png").read_text() == "new"
+
+
+def test_only_the_queues_ordinary_files_are_attached(store):
+    root = store.layout.root
     put(root.parent, "secret.txt")
     put(root.parent, "package.json")
     put(root, "done/package.json")  # another task's
-    desk.start("other", "Do it.")
-    desk.path("todo/out.txt").symlink_to(root.parent / "secret.txt")
-    desk.path("todo/up").symlink_to(root.parent)
-    desk.path("todo/config.txt").symlink_to("../.git/config")
-    os.mkfifo(desk.path("todo/pipe"))
+    store.start("other", "Do it.")
+    store.path("todo/out.txt").symlink_to(root.parent / "secret.txt")
+    store.path("todo/up").symlink_to(root.parent)
+    store.path("todo/config.txt").symlink_to("../.git/config")
+    os.mkfifo(store.path("todo/pipe"))
     paths = ["../../secret.txt", root.parent / "secret.txt", "/../secret.txt", "out.txt", "up/secret.txt", "config.txt"]
     paths += ["../.git/HEAD", "../mdfleet.toml", "../notes/other/record.json", "../doing/other.md", "other.md", "pipe"]
     paths += ["package.json", "..", "x" * 400, "a%00b"]
     text = " ".join(f"[it]({path})" for path in paths) + " [[other]] [[mdfleet.toml]] [[record.json]] ![[out.txt]]"
-    before = set(desk.files())
-    desk.start("a", text)
-    assert (attached(desk, "a"), set(desk.files()) - before) == ({}, {"doing/a.md"})
+    before = set(store.files())
+    store.start("a", text)
+    assert (attached(store, "a"), set(store.files()) - before) == ({}, {"doing/a.md"})
 
 
-def test_a_crash_at_any_step_of_a_move_leaves_the_file_beside_its_task(desk):
-    desk.write("todo/shot.png", "it")
-    desk.start("a", "![](shot.png)")
-    history.commit(desk.board)
+def test_a_crash_at_any_step_of_a_move_leaves_the_file_beside_its_task(store):
+    store.write("todo/shot.png", "it")
+    store.start("a", "![](shot.png)")
+    history.commit(store.board)
     states = set()
-    for _ in crash.after_each_crash(desk.layout.root, lambda: (desk.restart(), desk.ask("a"))):
-        desk.restart()
-        desk.look()
-        task_file = desk.board.require("a")
+    for _ in crash.after_each_crash(store.layout.root, lambda: (store.restart(), store.ask("a"))):
+        store.restart()
+        store.reconcile()
+        task_file = store.board.require("a")
         assert task_file.path.with_name("shot.png").read_text() == "it"
         states.add(task_file.state)
     assert states == {"doing", "blocked"}

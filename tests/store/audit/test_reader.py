@@ -16,41 +16,41 @@ from support import rich_queue
 COMMIT = "0123456789" * 4
 
 
-def last_event(desk, task):
-    history.commit(desk.board)
-    return reader.task_history(desk.layout, task)[-1].event
+def last_event(store, task):
+    history.commit(store.board)
+    return reader.task_history(store.layout, task)[-1].event
 
 
-def test_the_fields_of_a_move_survive_its_commit(desk):
-    desk.start("a", "Do it")
-    failed = replace(desk.board.record("a"), attempts=Attempts(failures=2), question=Question(Block.FAILED, "No"))
-    desk.board.move(desk.board.require("a"), Move.BLOCK, SUPERVISOR, "No", record=failed)
-    assert last_event(desk, "a") == Event(
+def test_the_fields_of_a_move_survive_its_commit(store):
+    store.start("a", "Do it")
+    failed = replace(store.board.record("a"), attempts=Attempts(failures=2), question=Question(Block.FAILED, "No"))
+    store.board.move(store.board.require("a"), Move.BLOCK, SUPERVISOR, "No", record=failed)
+    assert last_event(store, "a") == Event(
         "a", Verb.BLOCKED, SUPERVISOR, "No", "doing", "blocked", block=Block.FAILED, attempt=2
     )
 
-    landed = replace(desk.board.record("a"), landing=Landing(commit=COMMIT, branch="side"))
-    desk.board.move(desk.board.require("a"), Move.FINISH, SUPERVISOR, "in any words", record=landed)
-    finished = last_event(desk, "a")
+    landed = replace(store.board.record("a"), landing=Landing(commit=COMMIT, branch="side"))
+    store.board.move(store.board.require("a"), Move.FINISH, SUPERVISOR, "in any words", record=landed)
+    finished = last_event(store, "a")
     assert (finished.commit, finished.branch) == (COMMIT, "side")
 
 
-def test_text_that_looks_like_the_format_stays_text(desk):
+def test_text_that_looks_like_the_format_stays_text(store):
     task = "Mdfleet-Event"
     by = "ada: by phone (todo → done)"
     why = '"},{"task":"b","verb":"finished"} \\ é'
-    desk.board.note(task, Verb.SENT_NOTE, by, why)
+    store.board.note(task, Verb.SENT_NOTE, by, why)
 
-    assert last_event(desk, task) == Event(task, Verb.SENT_NOTE, by, why)
-    assert reader.task_history(desk.layout, "b") == []
+    assert last_event(store, task) == Event(task, Verb.SENT_NOTE, by, why)
+    assert reader.task_history(store.layout, "b") == []
 
 
-def test_a_trailer_that_cannot_be_read_hides_no_other_event(desk):
+def test_a_trailer_that_cannot_be_read_hides_no_other_event(store):
     trailers = ["not JSON", "[7]", "{}", '{"task":"a","verb":"levitated"}', '{"task":"a","verb":"saved"}']
     message = "Mine\n\nMdfleet-Task: a\n" + "".join(f"Mdfleet-Event: {trailer}\n" for trailer in trailers)
-    desk.fleet.git("commit", "--allow-empty", "-m", message, cwd=desk.layout.root)
+    store.fleet.git("commit", "--allow-empty", "-m", message, cwd=store.layout.root)
 
-    assert [entry.text for entry in reader.task_history(desk.layout, "a")] == ["saved"]
+    assert [entry.text for entry in reader.task_history(store.layout, "a")] == ["saved"]
 
 
 def test_every_line_that_the_first_release_wrote_becomes_a_typed_event(bare):
@@ -67,9 +67,9 @@ def test_every_line_that_the_first_release_wrote_becomes_a_typed_event(bare):
     assert latest["asks"] == Event("asks", Verb.BLOCKED, "agent script", "Which?", "doing", "blocked")
 
 
-def test_a_landing_that_the_first_release_left_in_the_journal_is_committed_with_its_fields(desk):
+def test_a_landing_that_the_first_release_left_in_the_journal_is_committed_with_its_fields(store):
     event = {"task": "a", "verb": "finished", "by": SUPERVISOR, "why": "landed as 0123456789 on main"}
-    (desk.layout.journal / "01700000000000000000.json").write_text(json.dumps({"event": event}))
+    (store.layout.journal / "01700000000000000000.json").write_text(json.dumps({"event": event}))
 
-    finished = last_event(desk, "a")
+    finished = last_event(store, "a")
     assert (finished.commit, finished.branch) == ("0123456789", "main")

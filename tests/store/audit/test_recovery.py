@@ -18,7 +18,7 @@ class Died(Exception):
 
 
 @pytest.fixture
-def late_update_ref(desk, monkeypatch):
+def late_update_ref(store, monkeypatch):
     """Interrupts a commit just before it moves HEAD, and returns the arguments of the git that would have moved it."""
     run_git = Git.attempt
 
@@ -27,15 +27,15 @@ def late_update_ref(desk, monkeypatch):
             raise Died(*args)
         return run_git(git, *args, **options)
 
-    desk.start("a", "Do it")
+    store.start("a", "Do it")
     with monkeypatch.context() as patch, pytest.raises(Died) as died:
         patch.setattr(Git, "attempt", die_at_update_ref)
-        history.commit(desk.board)
+        history.commit(store.board)
     return died.value.args
 
 
 def test_a_git_that_moves_head_after_the_recovery_neither_fails_the_commit_nor_repeats_its_events(
-    desk, late_update_ref, monkeypatch
+    store, late_update_ref, monkeypatch
 ):
     run_git = Git.attempt
 
@@ -45,33 +45,33 @@ def test_a_git_that_moves_head_after_the_recovery_neither_fails_the_commit_nor_r
         return run_git(git, *args, **options)
 
     monkeypatch.setattr(Git, "attempt", run_late_git_first)
-    desk.write("todo/b.md", "Another")
-    assert desk.story("a") == EVENTS
+    store.write("todo/b.md", "Another")
+    assert store.history("a") == EVENTS
 
 
-def test_the_lock_of_a_git_that_is_still_running_is_not_removed(desk, late_update_ref, monkeypatch):
+def test_the_lock_of_a_git_that_is_still_running_is_not_removed(store, late_update_ref, monkeypatch):
     monkeypatch.setattr(recovery, "_LOCK_TIMEOUT", 0)
     looks = []
     is_git_running = recovery._is_git_running
     monkeypatch.setattr(recovery, "_is_git_running", lambda layout: looks.append(1) or is_git_running(layout))
-    index_lock = desk.path(".git/index.lock")
-    committer = threading.Thread(target=history.commit, args=[desk.board])
+    index_lock = store.path(".git/index.lock")
+    committer = threading.Thread(target=history.commit, args=[store.board])
 
     # This git holds the index's lock until its input ends.
-    command = ["git", git_dir_option(desk.layout), "update-index", "--stdin"]
-    with subprocess.Popen(command, cwd=desk.layout.root, env=desk.fleet.env, stdin=subprocess.PIPE):
+    command = ["git", git_dir_option(store.layout), "update-index", "--stdin"]
+    with subprocess.Popen(command, cwd=store.layout.root, env=store.fleet.env, stdin=subprocess.PIPE):
         wait_for(index_lock.exists)
         committer.start()
         wait_for(lambda: len(looks) > 2, "the recovery to wait for git")
         assert index_lock.exists()
     committer.join()
 
-    assert not recovery.marker_path(desk.layout).exists()
-    assert desk.story("a") == EVENTS
+    assert not recovery.marker_path(store.layout).exists()
+    assert store.history("a") == EVENTS
 
 
-def test_the_locks_of_a_git_that_was_killed_are_removed(desk, late_update_ref, monkeypatch):
+def test_the_locks_of_a_git_that_was_killed_are_removed(store, late_update_ref, monkeypatch):
     monkeypatch.setattr(recovery, "_LOCK_TIMEOUT", 0)
     for name in ("HEAD.lock", "index.lock", "refs/heads/main.lock"):
-        desk.path(f".git/{name}").touch()
-    assert desk.story("a") == EVENTS
+        store.path(f".git/{name}").touch()
+    assert store.history("a") == EVENTS

@@ -24,56 +24,56 @@ def keyed(keys):
     return f"---\n{keys}\n---\nDo it.\n"
 
 
-def test_only_the_values_that_mean_something_hold_a_task(desk):
+def test_only_the_values_that_mean_something_hold_a_task(store):
     for number, keys in enumerate(HELD + HARMLESS):
-        desk.write(f"todo/{number}.md", keyed(keys))
-    ready = desk.settle()
-    held = [keys for number, keys in enumerate(HELD + HARMLESS) if desk.board.record(str(number)).question.held_by]
+        store.write(f"todo/{number}.md", keyed(keys))
+    ready = store.settle()
+    held = [keys for number, keys in enumerate(HELD + HARMLESS) if store.board.record(str(number)).question.held_by]
     assert held == HELD
     assert sorted(map(int, ready)) == list(range(len(HELD), len(HELD + HARMLESS)))
 
 
 @pytest.mark.parametrize("how", ["yes", "moved", "mended"])
-def test_a_held_task_is_asked_about_once(desk, how):
-    desk.write("todo/a.md", keyed("draft: true\nbranch: x"))
-    assert desk.settle() == []
-    assert "`draft: true`, `branch: x`. Run it anyway?" in desk.text("a") and "write `target`" in desk.text("a")
+def test_a_held_task_is_asked_about_once(store, how):
+    store.write("todo/a.md", keyed("draft: true\nbranch: x"))
+    assert store.settle() == []
+    assert "`draft: true`, `branch: x`. Run it anyway?" in store.text("a") and "write `target`" in store.text("a")
 
-    desk.append("blocked/a.md", "not yet\n")
-    assert desk.settle() == []
-    actions.answer(desk.board, desk.board.require("a"), "no", "ada")
-    assert (desk.settle(), desk.files()) == ([], ["blocked/a.md"])
+    store.append("blocked/a.md", "not yet\n")
+    assert store.settle() == []
+    actions.answer(store.board, store.board.require("a"), "no", "ada")
+    assert (store.settle(), store.files()) == ([], ["blocked/a.md"])
 
     if how == "yes":
-        desk.append("blocked/a.md", "yes\n")
+        store.append("blocked/a.md", "yes\n")
     elif how == "moved":
-        desk.mv("blocked/a.md", "todo")
+        store.mv("blocked/a.md", "todo")
     else:
-        desk.write("blocked/a.md", desk.text("a").replace("draft: true\nbranch: x\n", "draft: false\n"))
-    assert desk.settle() == ["a"]
-    desk.start("a")
-    desk.finish("a")
-    desk.mv("done/a.md", "todo")
-    assert desk.settle() == ["a"]
-    assert desk.text("a").count("Run it anyway?") == 1
+        store.write("blocked/a.md", store.text("a").replace("draft: true\nbranch: x\n", "draft: false\n"))
+    assert store.settle() == ["a"]
+    store.start("a")
+    store.finish("a")
+    store.mv("done/a.md", "todo")
+    assert store.settle() == ["a"]
+    assert store.text("a").count("Run it anyway?") == 1
 
 
-def test_a_task_that_is_under_way_is_not_held(desk):
-    desk.write("todo/other.md", "Do that.\n")
-    desk.start("a", keyed("status: draft\nafter: other"))
-    desk.ask("a")
-    desk.append("blocked/a.md", "That one.\n")
-    assert set(desk.settle()) == {"a", "other"}
+def test_a_task_that_is_under_way_is_not_held(store):
+    store.write("todo/other.md", "Do that.\n")
+    store.start("a", keyed("status: draft\nafter: other"))
+    store.ask("a")
+    store.append("blocked/a.md", "That one.\n")
+    assert set(store.settle()) == {"a", "other"}
 
 
-def test_after_waits_for_a_task_that_is_filed_later_and_a_cycle_is_told(desk):
-    desk.write("todo/a.md", keyed("after: b"))
-    assert (desk.settle(), desk.files()) == ([], ["blocked/a.md"])
-    desk.write("todo/b.md", "Do that.\n")
-    assert (desk.settle(), desk.wait("a")) == (["b"], "needs b (todo)")
-    desk.write("todo/b.md", keyed("requires: [[a]]"))
-    desk.settle()
-    assert "a dependency cycle" in desk.text("b")
+def test_after_waits_for_a_task_that_is_filed_later_and_a_cycle_is_told(store):
+    store.write("todo/a.md", keyed("after: b"))
+    assert (store.settle(), store.files()) == ([], ["blocked/a.md"])
+    store.write("todo/b.md", "Do that.\n")
+    assert (store.settle(), store.wait("a")) == (["b"], "needs b (todo)")
+    store.write("todo/b.md", keyed("requires: [[a]]"))
+    store.settle()
+    assert "a dependency cycle" in store.text("b")
 
 
 def test_review_does_not_override_land():
