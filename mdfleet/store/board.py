@@ -31,7 +31,7 @@ _LONG_HOLD = 0.5  # holding the lock for more seconds than this is logged
 
 
 class Stale(MdfleetError):
-    """The task changed after it was read, so what was decided about it no longer holds."""
+    """The task changed after it was read, so a decision that was based on that reading must be made again."""
 
     def __init__(self, task_id: str) -> None:
         super().__init__(f"{task_id} changed just now", "Look at it and try again.")
@@ -48,7 +48,7 @@ class Board(Reader):
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Exclude every other mdfleet process and thread. People with editors are not excluded."""
+        """Exclude every other mdfleet process and thread. A user's editor is not excluded."""
         if not self.layout.present:
             raise locate.vanished_error(self.layout)
         with self._lock:
@@ -101,12 +101,12 @@ class Board(Reader):
             self._require_unchanged(task_file)
             _require_allowed(task_file.id, Position.of(task_file.state, task_file.record.phase), move, record)
             if target and target != task_file.path and target.exists():
-                raise Stale(task_file.id)  # a second file has its name, and the reconciler must merge them first
+                raise Stale(task_file.id)  # a second file has the name, and the reconciler must merge the two
 
             data = task_file.data() if task_file.digest else b""
-            attachments = moving.CopiedAttachments()
+            attachments = moving.PlacedAttachments()
             if move.target and data:
-                attachments = moving.copy_ahead(self, task_file, move.target)
+                attachments = moving.place_ahead(self, task_file, move.target)
             if section and move.target is State.DONE:
                 section += attachments.explain_displaced()
             appendix = edit.bytes_to_append(data, section) if section else b""
@@ -133,9 +133,9 @@ class Board(Reader):
     def move_deleted(
         self, task_id: str, move: Move, by: str, why: str, record: Record | None = None, *, announce: bool = True
     ) -> None:
-        """Finish or cancel a task whose file a person has deleted. Only its record is left to change.
+        """Finish or cancel a task whose file a user has deleted. Only its record is left to change.
 
-        Pass `announce=False` if the audit trail tells of the deletion already.
+        Pass `announce=False` if the audit trail records the deletion already.
         """
         with self.locked():
             old = self.record(task_id)
@@ -185,12 +185,12 @@ class Board(Reader):
             self._perform(Intent(event, record_format.dumps(record), appendix.decode("latin-1"), len(data)))
 
     def rewrite(self, task_file: TaskFile, data: bytes) -> TaskFile:
-        """Replace a task's text on a person's behalf, unless it has changed since it was read."""
+        """Replace a task's text on a user's behalf, unless it has changed since it was read."""
         with self.locked():
             old = task_file.data()
             if files.digest(old) != task_file.digest:
                 raise Stale(task_file.id)
-            if len(old) >= READ_LIMIT:  # it was not read to its end, which would be lost
+            if len(old) >= READ_LIMIT:  # the end of the file was not read, and would be lost
                 raise MdfleetError(f"{task_file.place} is over the limit of 1 MiB", "Shorten it first.")
             files.atomic_write(task_file.path.resolve(), data, mode=task_file.path.stat().st_mode & 0o777)
             return self.require(task_file.id)
@@ -255,7 +255,7 @@ def _require_allowed(task_id: str, position: Position, move: Move, record: Recor
 
 def _moved(record: Record, move: Move) -> Record:
     if move.target is None:
-        return Record(runs=record.runs)  # what it spent still counts towards budgets
+        return Record(runs=record.runs)  # a cancelled task's runs still count towards budgets
     if move.target is not State.BLOCKED:
         record = replace(record, question=Question())
     return replace(record, state=move.target, phase=move.phase)

@@ -224,11 +224,13 @@ class Reader:
         return remaining
 
     def linked_names(self, state: State, name: str) -> set[str]:
-        """The plain names of the files and folders in a task's links."""
+        """The comparable names of the files and folders in a task's links."""
         from mdfleet.model import links
 
         try:
             data, _ = files.read_up_to(self.layout.folders[state] / name, READ_LIMIT)
+            if b"]" not in data and b"<" not in data:  # Decoding is slow, and every link has one of these.
+                return set()
             return links.names_in(Document.decode(data).text)
         except (OSError, BadInput):
             return set()

@@ -7,8 +7,8 @@ goes to `notes/ID/attachments/` instead, which is therefore searched first.
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,17 +50,26 @@ def find_attachments(board: Board, task_file: TaskFile, text: str) -> list[Attac
     sizes: dict[Path, int] = {}
     links_by_path = {link.path: link for link in links.find(text)}
     for link in links_by_path.values():
-        for file, travels in search.candidates(link):
-            size = size_of(file)
-            if size is None or not may_attach(board.layout, file):
-                continue
-            sizes[file] = size
-            problem = why_unattachable(file, os.path.relpath(file, board.layout.root), size, sum(sizes.values()))
-            if problem:
-                del sizes[file]
-            attachments.append(Attachment(link, file, travels, problem))
-            break
+        attachment = search.find(link)
+        if attachment is None:
+            continue
+        file = attachment.file
+        sizes[file] = size_of(file) or 0
+        problem = why_unattachable(file, os.path.relpath(file, board.layout.root), sizes[file], sum(sizes.values()))
+        if problem:
+            del sizes[file]
+        attachments.append(replace(attachment, problem=problem))
     return attachments
+
+
+def any_travels(board: Board, task_file: TaskFile, text: str) -> bool:
+    """Whether any attachment must move with the task. Unlike `find_attachments`, this never walks the whole queue."""
+    search = _Search(board, task_file, by_name=False)
+    for link in links.find(text):
+        attachment = search.find(link)
+        if attachment and attachment.travels:
+            return True
+    return False
 
 
 def first_problem(board: Board, task_file: TaskFile) -> BadAttachment | None:
@@ -110,28 +119,44 @@ def may_attach(layout: Layout, file: Path) -> bool:
     return True
 
 
-def is_linked(board: Board, state: State, name: str, excluding: str) -> bool:
-    """Whether a task in this folder, other than `excluding`, needs a file of this name beside it."""
+def linked_by_others(board: Board, state: State, file_names: Collection[str], excluding: str) -> set[str]:
+    """Which of the names a task in this folder, other than `excluding`, needs beside it. This reads all its tasks."""
+    needed: set[str] = set()
+    if not file_names:
+        return needed
+    comparable_names = {name: links.comparable_name(name) for name in file_names}
     for listed in files.list_folder(board.layout.folders[state]):
         task_id = names.task_id(listed)
         if task_id is None or task_id == excluding:
             continue
-        if links.comparable_name(name) in board.linked_names(state, listed):
+        linked = board.linked_names(state, listed)
+        for name, comparable in comparable_names.items():
+            if comparable not in linked:
+                continue
             has_its_own = os.path.exists(board.layout.attachments(task_id) / name)
             if not has_its_own and not board.record(task_id).step:
-                return True
-    return False
+                needed.add(name)
+        if len(needed) == len(comparable_names):
+            break
+    return needed
 
 
 class _Search:
-    """Finds the places that one task's links may lead to."""
+    """Follows one task's links. With `by_name`, the last resort is a search of the whole queue for the file's name."""
 
-    def __init__(self, board: Board, task_file: TaskFile) -> None:
+    def __init__(self, board: Board, task_file: TaskFile, by_name: bool = True) -> None:
         self._board = board
         self._layout = board.layout
         self._task_file = task_file
+        self._by_name = by_name
 
-    def candidates(self, link: Link) -> Iterator[tuple[Path, bool]]:
+    def find(self, link: Link) -> Attachment | None:
+        for file, travels in self._candidates(link):
+            if os.path.isfile(file) and may_attach(self._layout, file):
+                return Attachment(link, file, travels)
+        return None
+
+    def _candidates(self, link: Link) -> Iterator[tuple[Path, bool]]:
         """Where the file may be, the likeliest first, and whether it would travel with the task from there."""
         layout = self._layout
         if link.path.startswith(("../", "/")):  # such a link works from every folder
@@ -146,8 +171,8 @@ class _Search:
         for state in (State.TODO, State.BLOCKED, State.DOING, State.DONE):
             yield layout.folders[state] / link.path, True
         yield layout.root / link.path, False
-        if link.kind == "wiki" or link.path == link.name:
-            for file in self._by_name(link):
+        if self._by_name and (link.kind == "wiki" or link.path == link.name):
+            for file in self._files_named(link):
                 yield file, False
 
     def _own_folders(self, link: Link) -> Iterator[Path]:
@@ -157,7 +182,7 @@ class _Search:
         here = task_file.path.parent
         moved_by_hand = record.state not in (None, task_file.state)
         is_here = os.path.exists(here / link.path)
-        if moved_by_hand and is_here and not is_linked(self._board, task_file.state, link.name, excluding=task_file.id):
+        if moved_by_hand and is_here and not linked_by_others(self._board, task_file.state, [link.name], task_file.id):
             yield here  # the user has moved the file along with the task, or has put a new one there
         yield layout.attachments(task_file.id)
         sponsor = record.relations.sponsor
@@ -173,7 +198,7 @@ class _Search:
         repo = task_file.record.claim.repo or task_file.task.repo or load_config(self._board.layout).project
         return bool(repo and os.path.exists(os.path.join(os.path.expanduser(repo), path)))
 
-    def _by_name(self, link: Link) -> Iterator[Path]:
+    def _files_named(self, link: Link) -> Iterator[Path]:
         """Search as Obsidian does: in any folder, ignoring case, and with `.md` optional in a wiki link."""
         wanted = [link.path]
         if link.kind == "wiki":
@@ -190,7 +215,7 @@ class _Search:
 
     @cached_property
     def _all_files(self) -> dict[str, list[str]]:
-        """The queue's files by plain name. The files in `notes/` come last."""
+        """The queue's files by comparable name. The files in `notes/` come last."""
         found: dict[str, list[str]] = {}
         for folder, subfolders, file_names in os.walk(self._layout.root):
             visible = [name for name in subfolders if not name.startswith(".")]

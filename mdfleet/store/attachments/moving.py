@@ -1,6 +1,8 @@
 """Taking attachments along when a task moves, so that its links work in every folder.
 
-They are copied before the move's commit point, and the old files are deleted after it, so a crash loses no file.
+An attachment gets its new path before the move's commit point and loses the old one after it, so a crash loses no file.
+All of this happens under the board's lock. The new path is therefore a hard link, which is quick whatever the size.
+A file that also stays at its old path is copied instead, since an edit to one hard link would change the other.
 """
 
 from __future__ import annotations
@@ -22,82 +24,121 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class CopiedAttachments:
-    """What `copy_ahead` did, and what is left to do after the move. Paths are within the queue."""
+class PlacedAttachments:
+    """What `place_ahead` did, and what is left to do after the move. Paths are within the queue."""
 
-    placed: list[str] = field(default_factory=list)  # the new copies
+    placed: list[str] = field(default_factory=list)  # the new paths
     obsolete: dict[str, files.Signature] = field(default_factory=dict)  # old files to delete, unless they change first
-    displaced: list[str] = field(default_factory=list)  # copies that went to the task's notes, as their name was taken
+    displaced: list[str] = field(default_factory=list)  # files that went to the task's notes, as their name was taken
 
     def explain_displaced(self) -> str:
         """Markdown that tells the user where each displaced file is, since their link leads to another task's file."""
         lines = []
         for path in self.displaced:
             name = markdown.inline(os.path.basename(path))
-            lines.append(
-                f"\nThe {name} in this folder is another file. This task's is {links.format_link(f'../{path}')}\n"
-            )
+            link = links.format_link(f"../{path}")
+            lines.append(f"\nThe {name} in this folder is another file. This task's is {link}\n")
         return "".join(lines)
 
 
-def copy_ahead(board: Board, task_file: TaskFile, to: State) -> CopiedAttachments:
-    """Copy the attachments that lie beside a task into the folder that the task is about to move to."""
+def place_ahead(board: Board, task_file: TaskFile, to: State) -> PlacedAttachments:
+    """Put the attachments that lie beside a task into the folder that the task is about to move to."""
     layout = board.layout
-    copied = CopiedAttachments()
-    if task_file.record.step:  # a step uses its parent's attachments
-        return copied
-    attachments = lookup.find_attachments(board, task_file, task_file.text())
-    staying = {attachment.file for attachment in attachments if not attachment.travels}
+    result = PlacedAttachments()
+    text = task_file.text()
+    if task_file.record.step or not lookup.any_travels(board, task_file, text):  # a step uses its parent's attachments
+        return result
+    attachments = lookup.find_attachments(board, task_file, text)
+    leaving = _files_that_leave(board, task_file, attachments, to)
     for attachment in attachments:
-        if attachment.problem or not attachment.travels:
-            continue
-        signature = files.signature(attachment.file)
-        try:
-            data, writing = files.read_up_to(attachment.file, lookup.MAX_BYTES)
-        except FileNotFoundError:
-            continue
-        if writing or signature is None:  # the file stays where it is until the task's next move
+        file = attachment.file
+        signature = files.signature(file)
+        if attachment.problem or not attachment.travels or signature is None or not _is_complete(file):
             continue
 
-        copy = layout.folders[to] / attachment.link.path
-        if not _write_copy(layout, copy, data):
-            copy = layout.attachments(task_file.id) / attachment.link.path
-            if not _write_copy(layout, copy, data, overwrite=True):
+        may_link = file in leaving and not file.is_symlink()
+        target = layout.folders[to] / attachment.link.path
+        if not _place(layout, file, target, may_link):
+            target = layout.attachments(task_file.id) / attachment.link.path
+            if not _place(layout, file, target, may_link, overwrite=True):
                 continue
-            copied.displaced.append(os.path.relpath(copy, layout.root))
-        copied.placed.append(os.path.relpath(copy, layout.root))
-        if attachment.file not in {copy, *staying} and _may_delete(board, task_file, attachment):
-            copied.obsolete[os.path.relpath(attachment.file, layout.root)] = signature
-    return copied
+            result.displaced.append(os.path.relpath(target, layout.root))
+        result.placed.append(os.path.relpath(target, layout.root))
+
+        if file in leaving and file != target:
+            target_signature = files.signature(target)
+            if target_signature and target_signature[0] == signature[0]:
+                signature = target_signature  # The inode is the same, and making the link has set its change time.
+            result.obsolete[os.path.relpath(file, layout.root)] = signature
+    return result
 
 
-def _write_copy(layout: Layout, place: Path, data: bytes, overwrite: bool = False) -> bool:
-    """Returns whether `place` holds `data` afterwards."""
-    if not lookup.may_attach(layout, place) or _is_behind_symlink(place):
+def _files_that_leave(board: Board, task_file: TaskFile, attachments: list[lookup.Attachment], to: State) -> set[Path]:
+    """The attachments that neither this task nor another will need at their present path after the move."""
+    layout = board.layout
+    travelling = []
+    staying = set()
+    for attachment in attachments:
+        is_in_place = attachment.file == layout.folders[to] / attachment.link.path
+        if attachment.travels and not is_in_place and not _is_behind_symlink(attachment.file):
+            travelling.append(attachment.file)
+        else:
+            staying.add(attachment.file)
+
+    leaving = {file for file in travelling if file.is_relative_to(layout.attachments(task_file.id))}
+    for state, folder in layout.folders.items():
+        in_folder = [file for file in travelling if file.is_relative_to(folder)]
+        shared = lookup.linked_by_others(board, state, {file.name for file in in_folder}, task_file.id)
+        leaving.update(file for file in in_folder if file.name not in shared)
+    return leaving - staying
+
+
+def _is_complete(file: Path) -> bool:
+    """A file that is still being written stays where it is until the task's next move."""
+    try:
+        return not files.read_up_to(file, 0).has_writer
+    except FileNotFoundError:
+        return False
+
+
+def _place(layout: Layout, file: Path, target: Path, may_link: bool, overwrite: bool = False) -> bool:
+    """Returns whether `target` has the contents of `file` afterwards."""
+    if not lookup.may_attach(layout, target) or _is_behind_symlink(target):
         return False
     try:
-        if os.path.lexists(place):
-            if files.read_up_to(place, len(data) + 1)[0] == data:
+        if os.path.lexists(target):
+            if _have_same_contents(file, target):
                 return True
             if not overwrite:
                 return False
-        layout.make(place.parent)
-        files.atomic_write(place, data)
+        layout.make(target.parent)
+        is_linked = may_link and _try_hard_link(layout, file, target)
+        if not is_linked:
+            files.atomic_write(target, file.read_bytes())
     except (FileNotFoundError, FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError):
-        return False  # something else is in the way
+        return False  # `file` has gone, or something else is in the way
+    return True
+
+
+def _have_same_contents(file: Path, other: Path) -> bool:
+    if lookup.size_of(file) != lookup.size_of(other):
+        return False
+    return file.samefile(other) or file.read_bytes() == other.read_bytes()
+
+
+def _try_hard_link(layout: Layout, file: Path, target: Path) -> bool:
+    """Returns False if the file system has no hard links, or refuses one to another user's file."""
+    temporary = layout.private / "attachment.tmp"
+    temporary.unlink(missing_ok=True)
+    try:
+        os.link(file, temporary)
+        files.rename(temporary, target)
+    except OSError:
+        temporary.unlink(missing_ok=True)
+        return False
     return True
 
 
 def _is_behind_symlink(file: Path) -> bool:
     """Such a file is really in another folder, where mdfleet must not add or delete anything."""
     return Path(os.path.realpath(file.parent)) != file.parent
-
-
-def _may_delete(board: Board, task_file: TaskFile, attachment: lookup.Attachment) -> bool:
-    """Whether no other task needs the file where it is."""
-    if _is_behind_symlink(attachment.file):
-        return False
-    for state, folder in board.layout.folders.items():
-        if attachment.file.is_relative_to(folder):
-            return not lookup.is_linked(board, state, attachment.link.name, excluding=task_file.id)
-    return attachment.file.is_relative_to(board.layout.attachments(task_file.id))

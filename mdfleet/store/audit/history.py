@@ -36,8 +36,9 @@ def lock(layout: Layout) -> Lock:
 def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False) -> None:
     """Commit all that has happened since the last commit, except to the `unsettled` paths, which a user is editing.
 
-    Pass `patient` while the fleet may be running. A deleted file then gets a moment to come back, since an editor may
-    be saving it or the whole queue may be going, and a change to a record alone waits for its task's next move.
+    Pass `patient` while the fleet may be running. A deletion is then looked at again a moment later, since an editor
+    may be saving the file, or the user may be deleting the whole queue. And a change to a record alone is left for the
+    commit of its task's next move.
     """
     layout = board.layout
     if not layout.present:
@@ -56,8 +57,11 @@ def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False)
             if not events and not is_due:
                 recovery.mark_finished(layout)
                 return
-            paths = staging.copy_files(layout, staging.paths_to_commit(board, changed, events.values()))
-        staging.stage_copies(layout, paths)
+            paths = staging.paths_to_commit(board, changed, events.values())
+            large = staging.large_attachments(layout, paths)
+            copied = staging.copy_files(layout, paths - large)
+        copied += staging.copy_files(layout, large)
+        staging.stage_copies(layout, copied)
 
         head = _commit_staged(board, events)
         recovery.clear_journal(layout, events)

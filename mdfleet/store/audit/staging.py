@@ -1,7 +1,8 @@
 """Chooses the files of an audit commit, and puts them into git's index.
 
 A commit must hold the files as they were when its events were read from the journal. So they are copied under the
-board's lock, and git reads the copies after the lock is released.
+board's lock, and git reads the copies after the lock is released. Large attachments are copied after the lock too. If
+one has moved on by then, the commit of that later move records it.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ from mdfleet.system import files
 # This lets `git status` save the file times that it finds. Without that, it would read a file that was staged from
 # a copy, or every file of a queue that was itself copied, again at each commit.
 _REFRESH_INDEX = {"GIT_OPTIONAL_LOCKS": "1"}
+_LARGE_FILE_BYTES = 64 * 1024
 
 
 def changed_paths(layout: Layout, unsettled: Collection[str]) -> set[str]:
@@ -69,6 +71,22 @@ def paths_to_commit(board: Board, changed: Iterable[str], events: Iterable[Event
         if task_id:
             paths.update(copy.place for copy in board.copies(task_id))
     return paths
+
+
+def large_attachments(layout: Layout, paths: Iterable[str]) -> set[str]:
+    """The paths that are too slow to copy under the board's lock. No task, record, lane or setting is among them."""
+    large = set()
+    for path in paths:
+        signature = files.signature(f"{layout.root}/{path}")
+        if signature and signature[1] > _LARGE_FILE_BYTES and _may_attach(layout, path):
+            large.add(path)
+    return large
+
+
+def _may_attach(layout: Layout, path: str) -> bool:
+    from mdfleet.store.attachments import lookup  # late, since most commits have no large file
+
+    return lookup.may_attach(layout, layout.root / path)
 
 
 def copy_files(layout: Layout, paths: Iterable[str]) -> list[str]:

@@ -1,13 +1,22 @@
 """The files that a task links to reach its runs, and stay with it."""
 
+import contextlib
+import errno
 import os
 import re
+import shutil
+import sys
 
+import psutil
 import pytest
 
 from mdfleet.model.states import Block
+from mdfleet.store import actions
 from mdfleet.store.attachments import lookup
 from mdfleet.store.audit import history
+from mdfleet.store.board import Board
+from mdfleet.system import files
+from mdfleet.system.locks import Lock
 from support import crash, experiment
 from support.fleet import AGENT
 
@@ -213,3 +222,87 @@ def test_a_crash_at_any_step_of_a_move_leaves_the_file_beside_its_task(store):
         assert task_file.path.with_name("shot.png").read_text() == "it"
         states.add(task_file.state)
     assert states == {"doing", "blocked"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts the bytes that a process reads and writes")
+def test_a_large_attachment_is_neither_read_nor_written_under_the_boards_lock(store, monkeypatch):
+    data = os.urandom(8 * 2**20)
+    store.write("todo/video.mp4", data)
+    store.write("done/video.mp4", "another task's")
+    locked = store.board.locked
+    traffic = []
+
+    def bytes_so_far():
+        counters = psutil.Process().io_counters()
+        return counters.read_chars + counters.write_chars
+
+    @contextlib.contextmanager
+    def measured():
+        with locked():
+            before = bytes_so_far()
+            yield
+            traffic.append(bytes_so_far() - before)
+
+    monkeypatch.setattr(store.board, "locked", measured)
+    store.start("a", "[it](video.mp4)")
+    store.ask("a")
+    history.commit(store.board)
+    store.finish("a")
+
+    assert 0 < max(traffic) < len(data) / 2
+    assert store.files() == ["done/a.md", "done/video.mp4"]
+    assert attached(store, "a")["video.mp4"] == data
+    assert store.fleet.git("rev-parse", "HEAD:blocked/video.mp4", cwd=store.layout.root) == files.digest(data)
+
+
+def test_another_command_moves_a_task_while_its_large_attachment_is_copied_for_the_audit_trail(store, monkeypatch):
+    data = os.urandom(2**20)
+    store.write("todo/video.mp4", data)
+    store.start("a", "[it](video.mp4)")
+    copy = shutil.copy
+
+    def retry_then_copy(source, target, **options):
+        if source == store.path("doing/video.mp4"):
+            assert not Lock(store.layout.private / "board.lock").is_held()
+            other_board = Board(store.layout)
+            actions.retry(other_board, other_board.require("a"), "ada")
+        copy(source, target, **options)
+
+    monkeypatch.setattr(shutil, "copy", retry_then_copy)
+    history.commit(store.board)
+    assert store.files() == ["todo/a.md", "todo/video.mp4"]
+
+    assert [line.split()[0] for line in store.history("a")] == ["added", "started", "retried"]
+    assert store.fleet.git("rev-parse", "HEAD:todo/video.mp4", cwd=store.layout.root) == files.digest(data)
+    assert store.fleet.git("status", "--porcelain", cwd=store.layout.root) == ""
+    assert "edited by" not in store.fleet.audit()
+
+
+def test_an_edit_of_a_file_that_stayed_behind_does_not_change_the_one_that_moved(store):
+    store.write("todo/shared.png", "old")
+    store.write("notes/original.png", "old")
+    store.path("todo/symlink.png").symlink_to("../notes/original.png")
+    store.write("todo/b.md", "![](shared.png)")
+    store.start("a", "![](shared.png) ![](symlink.png)")
+    store.write("todo/shared.png", "new")
+    store.write("notes/original.png", "new")
+    assert attached(store, "a") == {"shared.png": b"old", "symlink.png": b"old"}
+
+
+def test_attachments_move_on_a_file_system_without_hard_links(store, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOTSUP, "Operation not supported")
+
+    monkeypatch.setattr(os, "link", refuse)
+    store.write("todo/shot.png", PICTURE)
+    store.start("a", "![](shot.png)")
+    assert (store.files(), attached(store, "a")) == (["doing/a.md", "doing/shot.png"], {"shot.png": PICTURE})
+
+
+def test_a_move_does_not_search_the_whole_queue_for_a_file_that_would_stay_where_it_is(store, monkeypatch):
+    store.write("notes/mockup.png", PICTURE)
+    store.start("a", "![[mockup.png]] [[No such page]]")
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "walk", lambda folder: pytest.fail(f"{folder} was searched"))
+        store.ask("a")
+    assert attached(store, "a") == {"mockup.png": PICTURE}
