@@ -2,10 +2,10 @@
 
 A transition is one file in `.git/mdfleet/`, and the file's place tells how far the transition has come:
 
-    intent.json        Its appearing is the commit point. Whoever next takes the board's lock completes it.
+    intent.json        The commit point. Whoever next takes the board's lock completes the transition.
     postponed/ID.json  The record is written, but the task's file could not be moved, since an editor was saving it.
                        Whoever takes the lock tries again, until SAVE_GRACE has passed.
-    journal/TIME.json  It is complete, and waits for the audit commit.
+    journal/TIME.json  The transition is complete, and waits for the audit commit.
 """
 
 from __future__ import annotations
@@ -97,7 +97,7 @@ class Journal:
             self._write(self._layout.record(event.task), intent.record)
 
         if event.source and event.target:
-            if not self._move_file(intent):
+            if not (root / event.target).exists() and not self._move_file(intent):
                 self._postpone(event.task)
                 return
         elif event.source:
@@ -114,7 +114,8 @@ class Journal:
         """Returns False if the file is missing or, unless `force` is given, a writer may yet overwrite the content."""
         source = self._layout.root / intent.event.source
         target = self._layout.root / intent.event.target
-        if target.exists():
+        # A file that stays in its folder still needs its content appended, once the editor has put the file back.
+        if target != source and target.exists():
             return True
         self._layout.make(target.parent)
         try:
@@ -165,7 +166,7 @@ class Journal:
             stems = [name.removesuffix(".json") for name in files.list_folder(folder)]
             highest = max((int(stem) for stem in stems if stem.isdigit()), default=0)
         number = max(time.time_ns(), highest + 1)
-        while (folder / _entry_name(number)).exists():
+        while (folder / _entry_name(number)).exists():  # the folder's signature can miss a very recent entry
             number += 1
         return number
 
@@ -183,7 +184,7 @@ def _is_being_written(path: Path) -> bool:
 
 
 def _delete_if_unchanged(path: Path, digest: str) -> None:
-    """Text that was saved after the decision to delete the file is somebody's new work, and stays."""
+    """A file that was saved again after the decision to delete it holds new work, and is kept."""
     with contextlib.suppress(FileNotFoundError):
         if not digest or files.digest(files.read_up_to(path, READ_LIMIT)[0]) == digest:
             path.unlink()

@@ -116,6 +116,16 @@ def test_another_process_completes_a_move_once_the_editor_has_closed_the_file(st
     assert_edited_and_asked(store)
 
 
+def test_a_note_that_is_sent_while_an_editor_has_taken_the_file_away_is_kept(store, after_commit_point, monkeypatch):
+    after_commit_point(store.path("doing/a.md").unlink)
+    monkeypatch.setattr(store.board, "_await_postponed_moves", lambda: None)
+    actions.send_note(store.board, store.board.require("a"), "Mind the border.", "ada")
+    store.write("doing/a.md", "Make it blue.\n")
+    store.reconcile()
+    assert [store.text("a").count(word) for word in ("red", "blue", "Mind the border.")] == [0, 1, 1]
+    assert not store.board.journal.interrupted
+
+
 def test_a_move_is_given_up_if_the_file_stays_away(store, after_commit_point, monkeypatch):
     monkeypatch.setattr(journal, "SAVE_GRACE", 0.05)
     after_commit_point(store.path("doing/a.md").unlink)
