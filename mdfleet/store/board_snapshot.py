@@ -32,9 +32,14 @@ _UNDONE = "undone"
 
 
 class BoardSnapshot:
-    """Covers the tasks that `scan` has read. By default that is every unfinished task."""
+    """Covers the tasks that `scan` has read. By default that is every unfinished task.
 
-    def __init__(self, board: Board, now: float | None = None, scan: Scan | None = None) -> None:
+    Pass the `previous` snapshot to reuse the settings that it resolved for tasks which have not changed.
+    """
+
+    def __init__(
+        self, board: Board, now: float | None = None, scan: Scan | None = None, previous: BoardSnapshot | None = None
+    ) -> None:
         self.board = board
         self.now = time.time() if now is None else now
         self.config = load_config(board.layout)
@@ -43,15 +48,19 @@ class BoardSnapshot:
         self.problems: dict[str, BadInput] = {}
         self.waits: dict[str, Wait] = {}
         self._tips: dict[tuple[str, str], str | None] = {}
+        self._branch_work: set[tuple[str, str, str]] = set()  # the repo, target and commit of dependencies on branches
 
         dependents, cycles = analyse_dependencies(self.scan)
         self.order = [task_file for task_file in self.scan.task_files.values() if not task_file.empty]
         self.order.sort(key=lambda found: sort_key(found.id, found.task.priority, found.filed, dependents))
+        if previous and previous.config is self.config and not cycles:
+            self._reuse_resolved(previous)
         for task_file in self.order:
-            try:
-                self.resolved[task_file.id] = self._resolve(task_file, cycles.get(task_file.id))
-            except BadInput as problem:
-                self.problems[task_file.id] = problem
+            if task_file.id not in self.resolved:
+                try:
+                    self.resolved[task_file.id] = self._resolve(task_file, cycles.get(task_file.id))
+                except BadInput as problem:
+                    self.problems[task_file.id] = problem
             if _wants_a_run(task_file):
                 wait = self._wait_for_user(task_file) or self._wait_for_tasks(task_file) or self._delay(task_file)
                 if wait:
@@ -75,6 +84,13 @@ class BoardSnapshot:
         undecided = [key for key in task_file.task.hold_keys if str(key) not in task_file.record.approvals.overruled]
         return [key for key in undecided if not self._is_honoured(task_file, key)]
 
+    def prefetch_merges(self) -> None:
+        """Ask git again whether the branches that tasks wait for are merged. The next snapshot reuses the answers."""
+        for repo, target, commit in self._branch_work:
+            tip = _read_tip(self.board.layout, repo, target)
+            if tip:
+                _is_merged(repo, tip, commit)
+
     def _is_honoured(self, task_file: TaskFile, key: HoldKey) -> bool:
         """Whether mdfleet will do what the key asks for anyway."""
         resolved = self.resolved[task_file.id]
@@ -94,7 +110,7 @@ class BoardSnapshot:
         record = task_file.record
         repo = resolved.repo or ""
         if record.step:
-            return PathLock(task_file.id, repo)  # its parent holds the paths
+            return PathLock(task_file.id, repo)  # a step's parent holds the paths
         phase = None
         if task_file.state is State.DOING and record.claim.owns == resolved.owns:
             phase = record.phase  # between runs a task keeps its place, unless its ownership has been edited
@@ -102,6 +118,13 @@ class BoardSnapshot:
         if not resolved.owns:
             taken = frozenset((*record.claim.taken, *record.claim.wanted))
         return PathLock(task_file.id, repo, resolved.owns, taken, phase, since)
+
+    def _reuse_resolved(self, previous: BoardSnapshot) -> None:
+        for task_id, resolved in previous.resolved.items():
+            task_file = previous.scan.task_files[task_id]
+            # A task's own `repo` may be a symlink, which can change while the task does not.
+            if self.scan.task_files.get(task_id) is task_file and not task_file.task.repo:
+                self.resolved[task_id] = resolved
 
     def _resolve(self, task_file: TaskFile, cycle: list[str] | None) -> ResolvedSettings:
         if task_file.error:
@@ -115,7 +138,7 @@ class BoardSnapshot:
         if resolved.repo is None and self.board.layout.central:
             raise BadInput("the task names no repository", "Add `repo: ~/path/to/it` to its frontmatter.")
         if task_file.record.step:
-            return replace(resolved, budget=None)  # its parent's budget covers it
+            return replace(resolved, budget=None)  # a step is covered by its parent's budget
         return resolved
 
     # Why a task cannot start yet, apart from the paths that it needs.
@@ -186,6 +209,7 @@ class BoardSnapshot:
     def _is_on_unmerged_branch(self, record: Record) -> bool:
         if not record.landing.branch or not record.landing.commit:
             return False
+        self._branch_work.add((record.claim.repo, record.claim.target, record.landing.commit))
         tip = self._target_tip(record.claim)
         return tip is None or not _is_merged(record.claim.repo, tip, record.landing.commit)
 
@@ -196,24 +220,18 @@ class BoardSnapshot:
     def _target_tip(self, claim: Claim) -> str | None:
         key = claim.repo, claim.target
         if key not in self._tips:
-            try:
-                self._tips[key] = pool_of(self.board.layout, claim.repo).repo.tip(claim.target)
-            except MdfleetError:
-                self._tips[key] = None
+            self._tips[key] = _read_tip(self.board.layout, claim.repo, claim.target)
         return self._tips[key]
 
 
 class Dependencies(NamedTuple):
     dependents: dict[str, int]  # how many tasks wait for each task, directly or not
-    cycles: dict[str, list[str]]  # for each task on a cycle, the way from it back to itself
+    cycles: dict[str, list[str]]  # for each task on a cycle, the path from the task back to itself
 
 
 def analyse_dependencies(scan: Scan) -> Dependencies:
     edges = [(task_id, stub.depends_on) for task_id, stub in scan.unread.items() if stub.depends_on]
-    for task_id, task_file in scan.task_files.items():
-        needs = task_file.needs
-        if needs:
-            edges.append((task_id, needs))
+    edges += [(task_id, task_file.needs) for task_id, task_file in scan.task_files.items() if task_file.needs]
     return _analyse_edges(frozenset(edges))
 
 
@@ -243,6 +261,13 @@ def _wants_a_run(task_file: TaskFile) -> bool:
     if task_file.state is State.DOING:
         return task_file.record.phase is Phase.QUEUED
     return task_file.state is State.TODO
+
+
+def _read_tip(layout: Layout, repo: str, branch: str) -> str | None:
+    try:
+        return pool_of(layout, repo).repo.tip(branch)
+    except MdfleetError:
+        return None
 
 
 @lru_cache(maxsize=1024)

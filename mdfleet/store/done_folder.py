@@ -1,4 +1,4 @@
-"""The names in `done/`, which grows without end. In a large `done/`, files are looked up one by one."""
+"""The names in `done/`, which grows without limit. In a large `done/`, files are looked up one by one."""
 
 from __future__ import annotations
 
@@ -29,6 +29,11 @@ class DoneFolder(Mapping[str, str]):
         if self._listed is not None:
             return self._listed.keys() & task_ids
         return {task_id for task_id in task_ids if task_id in self}
+
+    def __contains__(self, task_id: object) -> bool:
+        if self._listed is not None:  # Mapping's own test raises an exception for each miss, which is slow.
+            return task_id in self._listed
+        return super().__contains__(task_id)
 
     def __getitem__(self, task_id: str) -> str:
         if self._listed is not None:

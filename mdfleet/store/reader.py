@@ -34,7 +34,7 @@ class Scan:
     duplicates: list[TaskFile] = field(default_factory=list)  # second files with the id of a task
     done: Mapping[str, str] = field(default_factory=dict)  # file names by id
     non_tasks: dict[str, str] = field(default_factory=dict)  # by path, why a file or folder is not a task
-    unread: dict[str, Stub] = field(default_factory=dict)  # by id, the tasks that are left out of `entries`
+    unread: dict[str, Stub] = field(default_factory=dict)  # by id, the tasks that are left out of `task_files`
     reader: Reader | None = None
 
     @cached_property
@@ -163,12 +163,12 @@ class Reader:
         complete = True
         copies: dict[str, list[TaskFile]] = {}
         for state, name in places:
-            if not self.may_be_task(state, name):
-                continue
             task_id = names.task_id(name)
             task_file = self.read(state, name) if task_id else None
             if task_file:
                 copies.setdefault(task_file.id, []).append(task_file)
+                continue
+            if not self.may_be_task(state, name):
                 continue
             why = _why_not_a_task(self.layout.folders[state] / name)
             if why:
@@ -180,7 +180,7 @@ class Reader:
         return complete
 
     def _add_copies(self, scan: Scan, task_id: str, copies: list[TaskFile]) -> None:
-        """Decide which of the files with one id is the task. The others are strays."""
+        """Decide which of the files with one id is the task. The others are duplicates."""
         if scan.unread.pop(task_id, None):
             stubbed = self.read(State.TODO, f"{task_id}.md")
             if stubbed:

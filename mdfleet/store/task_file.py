@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -44,7 +45,7 @@ class TaskFile:
     question: str | None = None
     answer: str = ""
     record: Record = NO_RECORD
-    signature: files.Signature | None = field(default=None, compare=False)  # None if it is too recent to be trusted
+    signature: files.Signature | None = field(default=None, compare=False)  # None if the file changed just now
 
     @property
     def stub(self) -> Stub | None:
@@ -65,7 +66,7 @@ class TaskFile:
             task_ids += key.tasks
         return tuple(task_ids)
 
-    @property
+    @cached_property
     def needs(self) -> tuple[str, ...]:
         """The ids of all the tasks that this one may have to wait for."""
         return (*self.task.depends_on, *self.record.relations.awaits, *self.runs_after)
@@ -74,7 +75,7 @@ class TaskFile:
     def filed(self) -> float:
         return self.record.filed or self.modified
 
-    @property
+    @cached_property
     def place(self) -> str:
         """The file's path within the queue."""
         return f"{self.state}/{self.path.name}"

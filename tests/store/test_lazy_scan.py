@@ -223,3 +223,17 @@ def test_a_large_done_folder_is_not_listed(store):
     done = store.board.scan().done
     assert done._listed is None and done["A"] == "A.MD" and "next" not in done
     assert ready(store) == ["next"] and len(done) == 22
+
+
+def test_a_task_is_resolved_again_only_when_it_or_the_settings_change(store):
+    def resolved():
+        let_the_clock_tick(store)
+        wait_for(lambda: load_config(store.layout) is load_config(store.layout))
+        return store.reconciler.reconcile(store.now).resolved["a"]
+
+    store.write("todo/a.md", "Do it\n")
+    assert resolved() is resolved()
+    store.append("mdfleet.toml", "attempts = 7\n")
+    assert resolved().attempts == 7
+    store.write("todo/a.md", "---\nattempts: 9\n---\nDo it\n")
+    assert resolved().attempts == 9

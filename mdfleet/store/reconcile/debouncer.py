@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Container, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from mdfleet.model.states import State
 from mdfleet.store.task_file import TaskFile
@@ -30,7 +29,7 @@ class _History:
     last_seen: float
     last_edited: float = -math.inf
     emptied_at: float = math.inf  # the file's modification time, if it was empty and closed when last seen
-    created: bool = False  # its first write is over, so any further change is an edit
+    created: bool = False  # the first write is over, so any further change is an edit
 
     def update(self, task_file: TaskFile, now: float) -> None:
         if _is_as_mdfleet_wrote_it(task_file):
@@ -54,28 +53,28 @@ class Debouncer:
     """Follows the task files from one scan to the next. Each `now` is on the monotonic clock."""
 
     def __init__(self) -> None:
-        self._histories: dict[Path, _History] = {}
+        self._histories: dict[str, _History] = {}  # by path within the queue
 
     def observe(self, task_files: Iterable[TaskFile], unread: Container[str], now: float) -> None:
-        """Take in a scan. `unread` holds the ids of the tasks that it skipped, which are there and unchanged."""
+        """Record what a scan found. `unread` holds the ids of the tasks that the scan skipped as unchanged."""
         present = set()
         for task_file in task_files:
             present.add(task_file.id)
-            if task_file.path not in self._histories:
-                self._histories[task_file.path] = _start_history(task_file, now)
-            self._histories[task_file.path].update(task_file, now)
+            if task_file.place not in self._histories:
+                self._histories[task_file.place] = _start_history(task_file, now)
+            self._histories[task_file.place].update(task_file, now)
 
-        for path, history in list(self._histories.items()):
+        for place, history in list(self._histories.items()):
             if history.task_id in unread:
                 history.last_seen = now
             elif history.last_seen != now:
                 moved = history.task_id in present
                 if moved or now - history.last_seen >= SAVE_GRACE:
-                    del self._histories[path]
+                    del self._histories[place]
 
     def seconds_to_wait(self, task_file: TaskFile, settle: float, now: float) -> float:
-        """How long until the file is worth another look: 0 if it can be acted on, and infinity if it is empty."""
-        history = self._histories[task_file.path]
+        """When to check the file again. 0 means that it can be acted on, and infinity that it is empty."""
+        history = self._histories[task_file.place]
         known_for = now - history.first_seen
         if task_file.writing:
             return min(max(known_for, 0.01), 0.5)

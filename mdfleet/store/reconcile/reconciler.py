@@ -1,11 +1,11 @@
-"""Acting on what users do with the task files: drop, edit, answer, move and delete."""
+"""The reconciler, which finds what users have done to the task files and makes the moves that follow from it."""
 
 from __future__ import annotations
 
 import contextlib
 import logging
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 
 from mdfleet.model.events import PERSON, SUPERVISOR
@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 # One action can call for another, as when a second file is merged and its answer is then read.
 _MAX_PASSES = 10
 _POLL = SAVE_GRACE / 4  # how often to look for a file that an editor may be about to put back
+_CHANGED_SINCE_SCAN = "%s changed after the scan, so it is left for the next scan"
 
 
 class Reconciler:
@@ -45,10 +46,15 @@ class Reconciler:
         """Whether something will happen without the user doing more."""
         return bool(self._missing_since) or any(wait < math.inf for wait in self.unsettled.values())
 
+    def prefetch(self) -> None:
+        """Do the slow git reads that the next `reconcile` may need. Call this before taking the board's lock."""
+        if self._scanner.latest:
+            self._scanner.latest.prefetch_merges()
+
     def reconcile(
         self, now: float, busy: Collection[str] = (), touched: Collection[str] | None = None
     ) -> BoardSnapshot:
-        """Act until the board is in order, and return a snapshot of it.
+        """Make moves until none is due, and return a snapshot of the board.
 
         `now` is on the monotonic clock. The `busy` tasks still have a process that must be stopped first.
         The snapshot leaves out tasks that wait for a dependency. See `LazyScanner`, which also explains `touched`.
@@ -62,55 +68,64 @@ class Reconciler:
                 if journal.performed == performed:
                     self._scanner.skip_waiting(snapshot, self.being_edited)
                     return snapshot
-            logger.debug("the board is still not in order after %d passes", _MAX_PASSES)
+            logger.debug("moves are still due after %d passes", _MAX_PASSES)
             return self._scanner.snapshot(touched)
 
     def _reconcile(self, snapshot: BoardSnapshot, now: float, busy: Collection[str]) -> None:
         # These files are out of place because the journal has yet to move them, and not because the user did.
         postponed = self.board.journal.postponed_ids()
         self._find_unsettled(snapshot, now, postponed)
-        left_alone = {*busy, *postponed}
-        for stray in snapshot.scan.duplicates:
-            if stray.place not in self.unsettled:
-                with _skipping_if_changed(stray.id):
-                    self._resolve_stray(stray)
+        skipped = {*busy, *postponed}
+        for copy in snapshot.scan.duplicates:
+            if copy.place in self.unsettled:
+                continue
+            try:
+                self._resolve_duplicate(copy)
+            except (Stale, FileNotFoundError):
+                logger.debug(_CHANGED_SINCE_SCAN, copy.place)
         for task_file in snapshot.scan.task_files.values():
-            if task_file.id not in left_alone and not task_file.writing and not task_file.empty:
-                with _skipping_if_changed(task_file.id):
-                    self._reconcile_task(task_file, snapshot)
-        self._reconcile_departed(snapshot, now, left_alone)
+            if task_file.id in skipped or task_file.writing or task_file.empty:
+                continue
+            try:
+                self._reconcile_task(task_file, snapshot)
+            except (Stale, FileNotFoundError):
+                logger.debug(_CHANGED_SINCE_SCAN, task_file.place)
+        self._reconcile_departed(snapshot, now, skipped)
 
     def _find_unsettled(self, snapshot: BoardSnapshot, now: float, postponed: Collection[str]) -> None:
         scan = snapshot.scan
         task_files = [*scan.task_files.values(), *scan.duplicates]
         self._debouncer.observe(task_files, scan.unread, now)
         unsettled = {}
-        typing = set()
+        being_edited = set()
         for task_file in task_files:
             wait = self._debouncer.seconds_to_wait(task_file, snapshot.config.settings.settle, now)
             if task_file.id in postponed:
                 wait = _POLL
             if wait:
                 unsettled[task_file.place] = wait
-                typing.add(task_file.id)
+                being_edited.add(task_file.id)
         if unsettled.keys() != self.unsettled.keys():
             logger.debug("files that are being edited: %s", sorted(unsettled))
         self.unsettled = unsettled
-        self.being_edited = typing
+        self.being_edited = being_edited
         self.next_due = min(unsettled.values(), default=math.inf)
 
-    def _resolve_stray(self, stray: TaskFile) -> None:
-        task_file = self.board.require(stray.id)
+    def _resolve_duplicate(self, copy: TaskFile) -> None:
+        task_file = self.board.require(copy.id)
         if task_file.state is State.DONE:
-            duplicates.give_new_id(self.board, stray, task_file)
-        elif not task_file.writing and not task_file.path.samefile(stray.path):
-            duplicates.merge(self.board, task_file, stray)
+            duplicates.give_new_id(self.board, copy, task_file)
+        elif not task_file.writing and not task_file.path.samefile(copy.path):
+            duplicates.merge(self.board, task_file, copy)
 
     def _reconcile_task(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
         record = task_file.record
         settled = task_file.place not in self.unsettled
-        if task_file.state is record.state and task_file.id in snapshot.scan.done:
-            copy = self.board.read(State.DONE, snapshot.scan.done[task_file.id])
+        name_in_done = None
+        if task_file.state is record.state:
+            name_in_done = snapshot.scan.done.get(task_file.id)
+        if name_in_done:
+            copy = self.board.read(State.DONE, name_in_done)
             if copy:
                 duplicates.merge(self.board, task_file, copy)
         elif record.state is State.DONE and not duplicates.was_moved_back(task_file):
@@ -125,9 +140,9 @@ class Reconciler:
         elif settled and task_file.state is State.BLOCKED:
             self._reconcile_blocked(task_file, snapshot)
         elif settled:
-            self._block_if_unfit(task_file, snapshot)
+            self._block_if_needed(task_file, snapshot)
 
-    def _block_if_unfit(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
+    def _block_if_needed(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
         problem = snapshot.problems.get(task_file.id)
         if problem and task_file.record.phase in (None, Phase.QUEUED):
             actions.block(self.board, task_file, Block.BROKEN, SUPERVISOR, str(problem))
@@ -166,11 +181,11 @@ class Reconciler:
         elif not reported.startswith(problem.cause):
             actions.block(self.board, task_file, Block.BROKEN, SUPERVISOR, str(problem))
 
-    def _reconcile_departed(self, snapshot: BoardSnapshot, now: float, left_alone: set[str]) -> None:
+    def _reconcile_departed(self, snapshot: BoardSnapshot, now: float, skipped: set[str]) -> None:
         """Finish or cancel the started tasks whose files the user has moved to `done/` or deleted."""
         started = {folder.task_id for folder in RunFolder.all(self.board.layout)}
         missing_since = {}
-        for task_id in started - snapshot.scan.task_files.keys() - left_alone:
+        for task_id in started - snapshot.scan.task_files.keys() - skipped:
             record = self.board.record(task_id)
             if record.state in (None, State.DONE):
                 continue
@@ -202,11 +217,3 @@ def _was_moved_by_user(task_file: TaskFile) -> bool:
     if task_file.record.state is None:
         return task_file.state is State.DOING
     return task_file.state is not task_file.record.state
-
-
-@contextlib.contextmanager
-def _skipping_if_changed(task_id: str) -> Iterator[None]:
-    try:
-        yield
-    except (Stale, FileNotFoundError):
-        logger.debug("%s: its file changed after the scan, so it is left for the next one", task_id)

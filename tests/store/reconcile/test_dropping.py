@@ -6,7 +6,10 @@ import time
 
 import pytest
 
+from mdfleet.git.command import Git
+from mdfleet.model.record import Landing
 from mdfleet.store.board_snapshot import BoardSnapshot
+from support.records import set_record
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who has a file open")
 
@@ -177,3 +180,20 @@ def test_not_before_holds_a_task_until_its_moment(store):
     assert wait.why == "not before 2099-01-31 09:00:00"
     assert BoardSnapshot(store.board, wait.until - 1).assign_paths().free == []
     assert BoardSnapshot(store.board, wait.until).assign_paths().free == ["a"]
+
+
+def test_whether_a_dependency_is_merged_is_found_out_before_the_lock_is_taken(store, monkeypatch):
+    git = store.fleet.git
+    store.start("base", "Do it")
+    store.finish("base")
+    git("switch", "-c", "side")
+    store.fleet.commit({"base.txt": "done"})
+    set_record(store.board, "base", landing=Landing(commit=git("rev-parse", "HEAD"), branch="side"))
+    git("switch", "main")
+    store.write("todo/next.md", "---\ndepends_on: base\n---\nDo it")
+    assert store.reconcile() == []
+
+    git("merge", "side")
+    store.reconciler.prefetch()
+    monkeypatch.setattr(Git, "attempt", lambda _, *args, **options: pytest.fail(f"git {args} ran under the lock"))
+    assert store.reconcile() == ["next"]

@@ -1,5 +1,6 @@
 """A second file with a task's name: a late save, a copy restored by a sync tool, or a new task."""
 
+import os
 import threading
 import time
 
@@ -138,3 +139,21 @@ def test_the_same_text_under_a_finished_name_asks_first(store, echo):
     store.append("blocked/a-3.md", "yes")
     assert store.settle() == ["a-3"]
     assert store.files() == ["done/a.md", "todo/a-3.md"]
+
+
+def test_a_copy_that_is_deleted_from_a_large_done_folder_during_a_pass_stops_nothing(store, monkeypatch):
+    for number in range(20):
+        store.write(f"done/old-{number}.md", "Done\n")
+    store.start("a", "Do it\n")
+    store.write("done/a.md", "Do it\n")
+    access = os.access
+
+    def delete_once_found(path, mode):
+        found = access(path, mode)
+        if found and str(path).endswith("done/a.md"):
+            os.unlink(path)
+        return found
+
+    monkeypatch.setattr(os, "access", delete_once_found)
+    store.reconcile()
+    assert [copy.place for copy in store.board.copies("a")] == ["doing/a.md"]
