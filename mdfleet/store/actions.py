@@ -1,4 +1,4 @@
-"""What can be done to a task: block, pause, answer, retry, cancel and send a note.
+"""The actions on a task: block, pause, answer, retry, cancel and send a note.
 
 Commands, file edits and agents all act through these functions.
 """
@@ -98,7 +98,7 @@ def answer(
 ) -> TaskFile:
     """Act on an answer, and add it to the file unless it is `written` there already.
 
-    An answer that is not `attended` comes from no user, so it does not give the task fresh attempts.
+    `attended` is False for a default answer, which does not give the task fresh attempts.
     """
     question = task_file.record.question
     _require_answerable(task_file)
@@ -188,7 +188,7 @@ def _approved(record: Record) -> Record:
 
 
 def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = None) -> TaskFile:
-    """Run a task again with fresh attempts. An unfinished one keeps its work."""
+    """Run a task again with fresh attempts. An unfinished task keeps its work."""
     with board.locked():
         if keys:
             data = edit.set_keys(task_file.data(), keys)
@@ -197,7 +197,7 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
         old = task_file.record
         record = old
         if State.DONE in (task_file.state, old.state):
-            record = _without_work(old)
+            record = without_work(old)
         record = _with_fresh_attempts(replace(record, claim=replace(record.claim, person=None)))
         if old.question.held_by:
             record = _overruling(record, old.question.held_by)
@@ -211,8 +211,8 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
         return board.move(task_file, Move.RETRY, by, why, record=record)
 
 
-def _without_work(old: Record) -> Record:
-    """The record with which a finished task starts again from nothing."""
+def without_work(old: Record) -> Record:
+    """The record with which a task starts from nothing. It keeps only what does not depend on earlier work."""
     relations = Relations(depth=old.relations.depth, sponsor=old.relations.sponsor)
     approvals = Approvals(overruled=old.approvals.overruled)
     return Record(left=old.left, runs=old.runs, relations=relations, approvals=approvals)

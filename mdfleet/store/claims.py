@@ -14,7 +14,7 @@ from mdfleet.git.pools import pool_of
 from mdfleet.git.repository import Repository, ref_name
 from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
-from mdfleet.model.record import Approvals, Claim, Record, Relations
+from mdfleet.model.record import Claim, Record
 from mdfleet.model.states import Move, State
 from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
@@ -40,7 +40,8 @@ def prepare(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move:
 
     record = _follow_moved_repository(board.layout, task_file.record, resolved)
     if not record.claim.ref or record.claim.repo != resolved.repo:
-        record = _first_claim(task_file.id, record, resolved.repo)
+        ref = f"refs/mdfleet/{ref_name(task_file.id)}/{os.urandom(3).hex()}"
+        record = replace(actions.without_work(record), claim=Claim(ref=ref, repo=resolved.repo), step=record.step)
     old = record.claim
     target = resolved.target or old.target or _checked_out_branch(pool_of(board.layout, resolved.repo).repo)
     new = replace(old, target=target, owns=resolved.owns, taken=(), wanted=())
@@ -48,7 +49,7 @@ def prepare(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move:
     if not resolved.owns:
         new = replace(new, taken=tuple(sorted({*old.taken, *old.wanted})))
     if record.attempts.unattended > 0:
-        # Until a person acts on the task, checks can be added but not dropped: an agent could have edited them.
+        # Until a user acts on the task, checks can be added but not dropped: an agent could have edited them.
         checks = tuple(dict.fromkeys([*old.checks, *new.checks]))
         new = replace(new, queue_check=old.queue_check or new.queue_check, checks=checks)
     if move is not Move.LAND_SAVED_WORK:
@@ -88,19 +89,6 @@ def reinstate(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> 
     board.note(task_file.id, Verb.REINSTATED, SUPERVISOR, "its run folder was gone", record)
 
 
-def _first_claim(task_id: str, old: Record, repo: str) -> Record:
-    """A record with a new ref. It keeps only what does not depend on earlier work."""
-    ref = f"refs/mdfleet/{ref_name(task_id)}/{os.urandom(3).hex()}"
-    return Record(
-        left=old.left,
-        runs=old.runs,
-        claim=Claim(ref=ref, repo=repo),
-        approvals=Approvals(overruled=old.approvals.overruled),
-        relations=Relations(depth=old.relations.depth, sponsor=old.relations.sponsor),
-        step=old.step,
-    )
-
-
 def _checked_out_branch(repo: Repository) -> str:
     branch = repo.current_branch()
     if branch is None:
@@ -110,7 +98,7 @@ def _checked_out_branch(repo: Repository) -> str:
 
 
 def _follow_moved_repository(layout: Layout, record: Record, resolved: ResolvedSettings) -> Record:
-    """A repository at another path that has the task's ref is the same repository, moved."""
+    """If the repository has another path but holds the task's ref, the user has moved it, and the claim follows."""
     old = record.claim
     if not old.ref or not resolved.repo or resolved.repo == old.repo:
         return record

@@ -1,4 +1,4 @@
-"""Conditions that the user should know of. Each is printed once, and shown by `status` for as long as it lasts."""
+"""Conditions that the user should know of. Each is printed once, and shown by `status` while it lasts."""
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Finished work that is parked because its target is red, which means that the target fails its own check.
 
-The work is parked so that it holds no paths, since the task that fixes the target may need them. The file is only a
+The work is parked so that it holds no paths, since the task that fixes the target may need them. `red.json` is only a
 cache: without it, the work is tried again at once.
 """
 

@@ -16,7 +16,7 @@ from mdfleet.store.task_file import TaskFile
 
 
 def undo(board: Board, landed: TaskFile, by: str) -> tuple[str, list[TaskFile]]:
-    """File the task that reverts a landed one. Returns its id, and the tasks that depend on what it reverts."""
+    """File the task that reverts a landed one. Returns its id, and the tasks that depend on the landed task."""
     _require_revertible(landed)
     dependents = _find_dependents(board, landed.id)  # this reads all of done/, so it comes before the lock
     text = _compose_revert(board.layout, landed, dependents)
@@ -52,7 +52,7 @@ def _find_dependents(board: Board, landed_id: str) -> list[TaskFile]:
 
 
 def _find_revert(board: Board, landed_id: str) -> str | None:
-    """The id of the task that has reverted this one, or is going to."""
+    """The id of the task that has reverted the landed task, or is going to."""
     undone_by = board.record(landed_id).landing.undone_by
     if undone_by:
         return undone_by

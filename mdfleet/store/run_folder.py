@@ -1,4 +1,4 @@
-"""`$MDFLEET_RUN`: the folder through which a run and its supervisor talk. Files work in every sandbox."""
+"""`$MDFLEET_RUN`: the folder through which a run and its supervisor communicate, since files work in any sandbox."""
 
 from __future__ import annotations
 
@@ -47,7 +47,7 @@ class AgentRequest:
 
 
 class RunFolder:
-    """A task has one from its first claim until it is finished. Its name is the task's id and its ref's token."""
+    """A task's folder from its first claim until it is finished. The name is the task's id and its ref's token."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -157,7 +157,7 @@ class RunFolder:
                 path.unlink()
 
     def worktree_lock(self) -> Lock:
-        """The lock that is held by whoever has an agent at work in the task's worktree."""
+        """The lock that is held while an agent works in the task's worktree."""
         return Lock(self._private / "lock")
 
     @property
@@ -167,11 +167,11 @@ class RunFolder:
         folder.mkdir(exist_ok=True)
         return folder
 
-    # A note has a copy here, which the agent edits, and a copy in `notes/ID/`, which the user may edit.
+    # A note has a copy in the run folder, which the agent edits, and a copy in `notes/ID/`, which the user may edit.
     # A third copy, in `.mdfleet/`, holds the text that both had when they were last the same.
 
     def load_notes(self, notes: Path) -> None:
-        """Give the run its notes. A newer copy that is here already stays, since a crash kept it from being saved."""
+        """Give the run its notes. A newer note in the run folder, which a crash kept from being saved, stays."""
         for name in NOTE_FILES:
             if not (self.path / name).exists() or self._user_edit_wins(notes / name):
                 text = files.read_text(notes / name)
@@ -179,7 +179,7 @@ class RunFolder:
                 self._mark_in_sync(name, text)
 
     def save_notes(self, layout: Layout) -> None:
-        """Copy the notes, and any other markdown that the agent left here, to `notes/ID/`."""
+        """Copy the notes, and any other markdown in the run folder, to `notes/ID/`."""
         notes = layout.notes / self.task_id
         for name in files.list_folder(self.path):
             if not name.endswith(".md") or name in ("TASK.md", "LANE.md"):

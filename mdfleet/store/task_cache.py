@@ -32,7 +32,7 @@ class _Parsed(NamedTuple):
 
 
 def load(layout: Layout) -> dict[str, Stub]:
-    """The stubs by id, which may be out of date. A cache that is damaged or from another mdfleet has none."""
+    """The stubs by id, which may be out of date. A damaged cache, or one from another installation, has none."""
     try:
         header, _, data = (layout.cache / "tasks").read_bytes().partition(b"\n")
     except OSError:
@@ -63,30 +63,26 @@ def update(layout: Layout, cached: Mapping[str, Stub], scan: Scan) -> None:
     kept = dict(scan.unread)
     added = []
     for task_id, task_file in scan.task_files.items():
-        if not task_file.stub:
+        stub = task_file.stub
+        if stub is None:
             continue
         if task_id in cached and cached[task_id].signature == task_file.signature:
             kept[task_id] = cached[task_id]
         else:
-            added.append(task_file)
+            added.append((task_file, stub))
     dropped = len(cached) - len(kept)
-    if len(added) + dropped >= MIN_CHANGES:
-        _save(layout, kept, added)
-
-
-def _save(layout: Layout, stubs: dict[str, Stub], added: list[TaskFile]) -> None:
+    if len(added) + dropped < MIN_CHANGES:
+        return
     import msgspec
 
-    for task_file in added:
-        stub = task_file.stub
-        assert stub
-        # MessagePack cannot hold half a character, or a number of twenty digits. Such a task is not cached.
+    for task_file, stub in added:
+        # MessagePack cannot hold a lone surrogate, or a number of over 64 bits. Such a task is not cached.
         with contextlib.suppress(UnicodeEncodeError, OverflowError):
             encoded = msgspec.msgpack.encode(_Parsed(task_file.digest, task_file.writing, task_file.task))
-            stubs[task_file.id] = stub._replace(encoded=encoded)
+            kept[task_file.id] = stub._replace(encoded=encoded)
     # Commands that only read must work on a read-only queue, and with a file that is dated centuries ahead.
     with contextlib.suppress(OSError, OverflowError):
-        data = msgspec.msgpack.encode(stubs)
+        data = msgspec.msgpack.encode(kept)
         layout.cache.mkdir(exist_ok=True)
         files.atomic_write(layout.cache / "tasks", _header(data) + b"\n" + data, durable=False)
 

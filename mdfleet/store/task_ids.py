@@ -30,7 +30,7 @@ def find_task(board: Board, typed: str) -> TaskFile:
         if not fix.endswith("?"):  # no id is close enough to suggest
             fix = "`mdfleet tasks --all` lists them."
         raise NoSuchTask(f"no task {typed}", fix)
-    # A workflow's steps and tasks are named after it, and do not make its own id ambiguous.
+    # A workflow's steps and tasks are named after it, and do not make the workflow's id ambiguous.
     first, *others = matches
     if any(board.record(other).relations.sponsor != first for other in others):
         raise MdfleetError(f"{typed} could be {words.listing(matches, 8)}", "Type more of the id.")
@@ -49,7 +49,7 @@ def list_ids(board: Board) -> list[str]:
 
 
 def _starting_with(prefix: str, task_ids: list[str]) -> list[str]:
-    """Case is ignored only if no id matches in the case that was typed."""
+    """Case is ignored only if no id matches exactly."""
     if not prefix:
         return []
     exact = [task_id for task_id in task_ids if task_id.startswith(prefix)]

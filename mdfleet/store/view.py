@@ -247,7 +247,7 @@ def _agent_and_model(
 
 
 def _fields_of_state(task_file: TaskFile) -> Json:
-    """Return the fields that have a value only in the task's present folder."""
+    """Return the fields whose values depend on the task's folder."""
     record = task_file.record
     if task_file.state is State.BLOCKED:
         return {"question": record.question.text or task_file.question}

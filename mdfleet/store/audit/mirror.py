@@ -12,7 +12,8 @@ from mdfleet.system import files
 
 _BRANCH = "refs/heads/main"
 _MAX_PACKS = 100
-_FAST_PACKING = ("--sparse", "--window=0", "--compression=1")  # The search for deltas is left to `git repack`.
+# Packing is made fast, and the search for deltas is left to `git repack`.
+_PACK_OPTIONS = ("--quiet", "--revs", "--non-empty", "--sparse", "--window=0", "--compression=1")
 
 
 def exists(layout: Layout) -> bool:
@@ -60,16 +61,7 @@ def _copy_history(source: Path, mirror: Path, commit: str) -> None:
 
     git = _mirror_git(mirror)
     env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quote(source / "objects")}
-    git(
-        "pack-objects",
-        *_FAST_PACKING,
-        "--quiet",
-        "--revs",
-        "--non-empty",
-        "objects/pack/pack",
-        stdin=revisions,
-        env=env,
-    )
+    git("pack-objects", *_PACK_OPTIONS, "objects/pack/pack", stdin=revisions, env=env)
     git("update-ref", _BRANCH, commit, old_tip)
 
 

@@ -10,6 +10,7 @@ from mdfleet.model.events import Event
 from mdfleet.store.audit import legacy_events, messages
 from mdfleet.store.audit.repository import queue_git
 from mdfleet.store.board import Board
+from mdfleet.store.task_file import modified_at
 from mdfleet.system import files
 
 
@@ -67,7 +68,7 @@ class AuditFollower:
         if refs == self._refs or not self._layout.present:
             return []
         # File times are coarse, so a folder that changed a moment ago may change again and keep its signature.
-        just_changed = any(abs(time.time() - signature[2] / 1e9) < 1 for signature in refs if signature)
+        just_changed = any(abs(time.time() - modified_at(signature)) < 1 for signature in refs if signature)
         entries = self._read_new_commits()
         self._refs = None if just_changed else refs
         return entries

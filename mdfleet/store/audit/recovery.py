@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from mdfleet.config.layout import Layout
@@ -48,8 +48,11 @@ def clear_journal(layout: Layout, journal_names: Iterable[str]) -> None:
 def recover(layout: Layout) -> None:
     """Call this with the audit lock held, if the marker exists."""
     logger.debug("Recovering from an interrupted audit commit")
-    _wait_for_running_git(layout)
-    _remove_stale_locks(layout)
+    # Git outlives the process that started it. Lock files do not show that, since git may not have taken one yet.
+    _wait_while(lambda: _is_git_running(layout), _GIT_TIMEOUT)
+    _wait_while(lambda: _lock_files(layout), _LOCK_TIMEOUT)
+    for lock_file in _lock_files(layout):
+        lock_file.unlink(missing_ok=True)
 
     marker = files.read_json(marker_path(layout))
     commit = marker.get("commit")
@@ -64,10 +67,9 @@ def recover(layout: Layout) -> None:
         clear_journal(layout, marker["events"])
 
 
-def _wait_for_running_git(layout: Layout) -> None:
-    """Git outlives the process that started it. Lock files do not show that, since git may not have taken one yet."""
-    deadline = time.monotonic() + _GIT_TIMEOUT
-    while _is_git_running(layout) and time.monotonic() < deadline:
+def _wait_while(condition: Callable[[], object], timeout: float) -> None:
+    deadline = time.monotonic() + timeout
+    while condition() and time.monotonic() < deadline:
         time.sleep(_POLL_INTERVAL)
 
 
@@ -80,14 +82,6 @@ def _is_git_running(layout: Layout) -> bool:
         if command[:1] == ["git"] and our_arguments.intersection(command):
             return True
     return False
-
-
-def _remove_stale_locks(layout: Layout) -> None:
-    deadline = time.monotonic() + _LOCK_TIMEOUT
-    while _lock_files(layout) and time.monotonic() < deadline:
-        time.sleep(_POLL_INTERVAL)
-    for lock_file in _lock_files(layout):
-        lock_file.unlink(missing_ok=True)
 
 
 def _lock_files(layout: Layout) -> list[Path]:

@@ -1,8 +1,8 @@
 """Chooses the files of an audit commit, and puts them into git's index.
 
 A commit must hold the files as they were when its events were read from the journal. So they are copied under the
-board's lock, and git reads the copies after the lock is released. Large attachments are copied after the lock too. If
-one has moved on by then, the commit of that later move records it.
+board's lock, and git reads the copies after the lock is released. Only large attachments are copied without the lock.
+If such a file has moved again by then, the next commit records it at its new path.
 """
 
 from __future__ import annotations
@@ -78,15 +78,13 @@ def large_attachments(layout: Layout, paths: Iterable[str]) -> set[str]:
     large = set()
     for path in paths:
         signature = files.signature(f"{layout.root}/{path}")
-        if signature and signature[1] > _LARGE_FILE_BYTES and _may_attach(layout, path):
+        if signature and signature[1] > _LARGE_FILE_BYTES:
             large.add(path)
-    return large
-
-
-def _may_attach(layout: Layout, path: str) -> bool:
+    if not large:
+        return large
     from mdfleet.store.attachments import lookup  # late, since most commits have no large file
 
-    return lookup.may_attach(layout, layout.root / path)
+    return {path for path in large if lookup.may_attach(layout, layout.root / path)}
 
 
 def copy_files(layout: Layout, paths: Iterable[str]) -> list[str]:
@@ -118,7 +116,7 @@ def _copy(layout: Layout, source: Path, copy: Path) -> None:
 
 
 def stage_copies(layout: Layout, paths: Iterable[str]) -> None:
-    stage(queue_git(layout, work_tree=_copies_folder(layout)), paths)
+    stage(queue_git(layout, work_tree=_copies_folder(layout)), sorted(paths))
     discard_copies(layout)
 
 

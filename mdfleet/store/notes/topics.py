@@ -7,7 +7,6 @@ A topic is a page of the index, with its subpages. Its name is one of `_TOP_TOPI
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.model.task import Task
@@ -17,19 +16,13 @@ from mdfleet.store.notes import artifacts, replies
 from mdfleet.store.notes.catalogue import Catalogue, NoteLink
 from mdfleet.store.notes.pages import FRONT_TOPIC, PageSection, make_link, page_path
 
-
-class _TopTopic(NamedTuple):
-    title: str
-    summary: str
-
-
 OTHER_NOTES = "notes"  # the topic of the files that are in no task's folder
-_TOP_TOPICS = {
-    "lanes": _TopTopic("Lanes", "each lane's memory and tasks"),
-    "labels": _TopTopic("Labels", "tasks by label"),
-    "parents": _TopTopic("Parents", "tasks that were split into others"),
-    "tasks": _TopTopic("All tasks", "every task that left notes, with a topic or without"),
-    OTHER_NOTES: _TopTopic("Other notes", "files that belong to no task"),
+_TOP_TOPICS = {  # the title and summary of each
+    "lanes": ("Lanes", "each lane's memory and tasks"),
+    "labels": ("Labels", "tasks by label"),
+    "parents": ("Parents", "tasks that were split into others"),
+    "tasks": ("All tasks", "every task that left notes, with a topic or without"),
+    OTHER_NOTES: ("Other notes", "files that belong to no task"),
 }
 _MAX_MEMORY_BYTES = 2**20
 
@@ -56,7 +49,8 @@ class Topics:
         if topic == FRONT_TOPIC:
             return "Notes"
         if topic in _TOP_TOPICS:
-            return _TOP_TOPICS[topic].title
+            title, _ = _TOP_TOPICS[topic]
+            return title
         kind, _, name = topic.partition(":")
         if kind != "task":
             return f"{kind.title()} {name}"
@@ -79,8 +73,8 @@ class Topics:
             return []
         page = page_path(topic)
         if topic in _TOP_TOPICS:
-            top = _TOP_TOPICS[topic]
-            return [make_link(FRONT_TOPIC, PageSection.TOPICS, top.title, page, top.summary)]
+            title, summary = _TOP_TOPICS[topic]
+            return [make_link(FRONT_TOPIC, PageSection.TOPICS, title, page, summary)]
 
         kind, _, name = topic.partition(":")
         if kind == "task":

@@ -20,11 +20,11 @@ logger = logging.getLogger(__name__)
 
 
 def merge(board: Board, task_file: TaskFile, copy: TaskFile) -> None:
-    """Make one file of an unfinished task and a late copy of it, keeping what was typed in either."""
+    """Merge a late copy into an unfinished task's file, keeping what was typed in either."""
     ours = task_file.data()
     theirs = copy.data()
-    if max(len(ours), len(theirs)) >= READ_LIMIT:  # one of them was not read to its end
-        _keep_apart(board, copy)
+    if max(len(ours), len(theirs)) >= READ_LIMIT:  # one file was not read to its end
+        _rename_oversized(board, copy)
         return
     base_size, base_digest = task_file.record.left.get(copy.state, (0, ""))
     merged = _merge_texts(ours, theirs, base_size, base_digest)
@@ -77,7 +77,7 @@ def _quote_copy(board: Board, task_file: TaskFile, copy: TaskFile) -> None:
         board.amend(task_file, Verb.EDITED, PERSON, why, section + actions.answer_heading(task_file))
 
 
-def _keep_apart(board: Board, copy: TaskFile) -> None:
+def _rename_oversized(board: Board, copy: TaskFile) -> None:
     new_id = _unused_id(board, copy.id)
     board.clear_copy(copy, new_id, Verb.RENAMED, f"it is too long to merge with {copy.id}", State.BLOCKED)
     question = f"This version of {copy.id} was not merged, as one of them is over the limit of 1 MiB. Run it too?"
