@@ -1,7 +1,8 @@
 """Chooses the files of an audit commit, and puts them into git's index.
 
 A commit must hold the files as they were when its events were read from the journal. So they are copied under the
-board's lock, and git reads the copies after the lock is released.
+board's lock, and git reads the copies after the lock is released. Only large attachments are copied without the lock.
+If such a file has moved again by then, the next commit records it at its new path.
 """
 
 from __future__ import annotations
@@ -25,6 +26,7 @@ from mdfleet.system import files
 # This lets `git status` save the file times that it finds. Without that, it would read a file that was staged from
 # a copy, or every file of a queue that was itself copied, again at each commit.
 _REFRESH_INDEX = {"GIT_OPTIONAL_LOCKS": "1"}
+_LARGE_FILE_BYTES = 64 * 1024
 
 
 def changed_paths(layout: Layout, unsettled: Collection[str]) -> set[str]:
@@ -71,6 +73,20 @@ def paths_to_commit(board: Board, changed: Iterable[str], events: Iterable[Event
     return paths
 
 
+def large_attachments(layout: Layout, paths: Iterable[str]) -> set[str]:
+    """The paths that are too slow to copy under the board's lock. No task, record, lane or setting is among them."""
+    large = set()
+    for path in paths:
+        signature = files.signature(f"{layout.root}/{path}")
+        if signature and signature[1] > _LARGE_FILE_BYTES:
+            large.add(path)
+    if not large:
+        return large
+    from mdfleet.store.attachments import lookup  # late, since most commits have no large file
+
+    return {path for path in large if lookup.may_attach(layout, layout.root / path)}
+
+
 def copy_files(layout: Layout, paths: Iterable[str]) -> list[str]:
     """Copy the files aside for `stage_copies`, and return the paths to stage. A missing file will be staged as deleted.
 
@@ -100,7 +116,7 @@ def _copy(layout: Layout, source: Path, copy: Path) -> None:
 
 
 def stage_copies(layout: Layout, paths: Iterable[str]) -> None:
-    stage(queue_git(layout, work_tree=_copies_folder(layout)), paths)
+    stage(queue_git(layout, work_tree=_copies_folder(layout)), sorted(paths))
     discard_copies(layout)
 
 
