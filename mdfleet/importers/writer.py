@@ -84,7 +84,7 @@ def _plan_source(board: Board, source: ImportSource, index: ImportIndex) -> Impo
             _remark_if_finished_in_source(board, source, item, ids[item.key])
             continue
         for key in item.depends_on:
-            if key in earlier_ids and _was_cancelled(board, ids[key]):
+            if key in earlier_ids and board.is_missing(ids[key]):
                 item.block(f"depends on {ids[key]}, which was cancelled; take that out of depends_on")
         with source.recording_errors(item.where):
             draft = _draft_task(source, item, ids, repo)
@@ -101,10 +101,6 @@ def _remark_if_finished_in_source(board: Board, source: ImportSource, item: Impo
     task_file = board.get(task_id)
     if task_file and task_file.state is not State.DONE:
         source.add_remark(item.where, f"it has been finished there, but {task_file.id} is still in {task_file.state}/")
-
-
-def _was_cancelled(board: Board, task_id: str) -> bool:
-    return not board.get(task_id) and board.record(task_id).state is not State.DONE
 
 
 def _make_parent_wait(board: Board, import_plan: ImportPlan, child: ImportedItem, ids: Mapping[str, str]) -> None:

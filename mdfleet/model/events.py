@@ -32,6 +32,7 @@ class Event:
     attempt: int = 0  # the number of the attempt that failed, if this move charged one
     commit: str | None = None  # what landed
     branch: str | None = None  # where it landed
+    undone_by: str | None = None  # the task that reverted this one
 
     @property
     def folder_change(self) -> tuple[str, str] | None:

@@ -10,7 +10,6 @@ from mdfleet.budgets.accounts import Accounts
 from mdfleet.model import graph, markdown
 from mdfleet.model.states import Block, Phase, State
 from mdfleet.store import control
-from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json, View
 
@@ -87,7 +86,7 @@ def _task_notice(view: View, task_file: TaskFile) -> _Notice | None:
         return _Notice("landing", task_file.id, f"{task_file.id} cannot land yet: {wait.why}")
 
     dependencies = [task_id for task_id in wait.tasks if task_id in task_file.task.depends_on]
-    missing = [task_id for task_id in dependencies if _is_missing(view.board, task_id)]
+    missing = [task_id for task_id in dependencies if view.board.is_missing(task_id)]
     if not missing:
         return None
     problem = f"{task_file.id} waits for {words.listing(missing)}, which is no task."
@@ -104,10 +103,6 @@ def _returned_work_notice(task_file: TaskFile) -> _Notice | None:
     if messages:
         text += " " + words.one_line(messages[-1].partition("\n")[0])
     return _Notice("claim", task_file.id, text.strip())
-
-
-def _is_missing(board: Board, task_id: str) -> bool:
-    return board.get(task_id) is None and board.record(task_id).state is not State.DONE
 
 
 def _needs_a_supervisor(view: View, task_file: TaskFile) -> bool:

@@ -65,7 +65,7 @@ class Outcomes:
         items = []
         for entry in latest.values():
             if entry.event.verb == Verb.UNDONE:
-                items.append(self._item(entry) | {"undone_by": entry.event.why.removeprefix("by ")})
+                items.append(self._item(entry) | {"undone_by": entry.event.undone_by})
         return items
 
     def failed(self) -> list[Json]:

@@ -208,11 +208,14 @@ class Board(Reader):
     def note(self, task_id: str, verb: Verb, by: str, why: str, record: Record | None = None) -> None:
         """Add a line to the audit trail. To replace the task's record too, hold the lock from before reading it."""
         with self.locked():
+            event = _event(task_id, verb, by, why)
             stored = None
             if record:
                 self._require_same_state(task_id, record)
                 stored = record_format.dumps(record)
-            self._perform(Intent(_event(task_id, verb, by, why), stored))
+                if verb is Verb.UNDONE:
+                    event = replace(event, undone_by=record.landing.undone_by)
+            self._perform(Intent(event, stored))
 
     def save_record(self, task_id: str, record: Record) -> None:
         """Replace a task's record without a line in the audit trail. Hold the lock from before reading it."""

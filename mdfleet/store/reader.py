@@ -62,6 +62,10 @@ class Reader:
     def get(self, task_id: str) -> TaskFile | None:
         return next(self._copies(task_id), None)
 
+    def is_missing(self, task_id: str) -> bool:
+        """Whether the task was cancelled or never filed. A finished task is not missing even if its file is gone."""
+        return self.get(task_id) is None and self.record(task_id).state is not State.DONE
+
     def copies(self, task_id: str) -> list[TaskFile]:
         """Every file with this id. The task's own file comes first."""
         return list(self._copies(task_id))

@@ -50,6 +50,8 @@ def add_fields(event: Event) -> Event:
         last_attempt = _LAST_ATTEMPT.search(event.why)
         if last_attempt:
             return replace(event, block=Block.FAILED, attempt=int(last_attempt["attempt"]))
+    if event.verb == Verb.UNDONE and not event.undone_by:
+        return replace(event, undone_by=event.why.removeprefix("by "))
     return event
 
 

@@ -73,6 +73,7 @@ def _encode(event: Event) -> str:
         "attempt": event.attempt,
         "commit": event.commit,
         "branch": event.branch,
+        "undone_by": event.undone_by,
         "why": event.why,
     }
     filled = {key: value for key, value in fields.items() if value}
@@ -92,4 +93,5 @@ def _decode(text: str) -> Event:
         attempt=fields.get("attempt", 0),
         commit=fields.get("commit"),
         branch=fields.get("branch"),
+        undone_by=fields.get("undone_by"),
     )
