@@ -5,20 +5,18 @@ from __future__ import annotations
 import dataclasses
 from typing import Any, TypeVar
 
+import msgspec
+
 Result = TypeVar("Result")
 
 
 def to_result(data: object, result_class: type[Result]) -> Result:
     """Turn nested dicts into a result class."""
-    import msgspec
-
     return msgspec.convert(msgspec.to_builtins(data), result_class)
 
 
 def to_dict(result: object) -> dict[str, Any]:
     """Do what `dataclasses.asdict` does, but quickly enough for a report with thousands of rows."""
-    import msgspec
-
     data: dict[str, Any] = msgspec.to_builtins(result)
     return data
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass
 
-from mdfleet import reports, words
+from mdfleet import words
 from mdfleet.api.convert import to_result
 from mdfleet.api.errors import BadUsage
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo
 from mdfleet.api.usage import Since, UsageGroup, UsageTotal, start_time
+from mdfleet.reports import morning_report
 
 
 @dataclass(frozen=True)
@@ -144,4 +145,4 @@ def build(session: Session, since: Since) -> Report:
     if start > time.time():
         raise BadUsage(f"{words.local_time(start)} is still to come", "Give a time that has passed.")
     session.require_queue()
-    return to_result(reports.build(session.board, start), Report)
+    return to_result(morning_report.build(session.board, start), Report)

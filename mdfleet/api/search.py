@@ -10,7 +10,7 @@ from mdfleet.api.errors import BadInput, NoSuchTask
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import has_holdout
 from mdfleet.store.notes import search as notes_search
-from mdfleet.store.notes.search import Hit as SearchHit
+from mdfleet.store.notes.search import SearchHit
 
 __all__ = ["QueueFile", "SearchHit", "search", "show"]
 

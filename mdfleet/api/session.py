@@ -134,7 +134,7 @@ def open_session(path: str | os.PathLike[str] | None, by: str | None = None, war
         layout = _layout_of_run(run) if run else locate.find(None)
     else:
         folder = require_path("path", path).resolve()
-        layout = locate.find(str(_queue_around(folder)))
+        layout = locate.find_around(folder)
         if run and _layout_of_run(run).root != layout.root:
             run = None
 
@@ -166,19 +166,3 @@ def _current_folder() -> Path | None:
 
 def _layout_of_run(run: RunFolder) -> Layout:
     return Layout(Path(run.info().queue))
-
-
-def _queue_around(folder: Path) -> Path:
-    """Return the `--queue` that opens the queue around `folder`, else its project's, else the central one.
-
-    A folder that is in no project is returned as it is, so that a mistyped path never opens the central queue.
-    """
-    if not folder.exists() or locate.is_queue(folder) or locate.is_queue(folder / "queue"):
-        return folder
-    for parent in folder.parents:
-        if (parent / ".git").is_dir() and locate.is_queue(parent):
-            return parent
-    project = locate.project_of(folder)
-    if project is None:
-        return folder
-    return locate.default_queue(project) or locate.project_queue(project)

@@ -11,7 +11,7 @@ from mdfleet.api import keys as task_keys
 from mdfleet.api.arguments import require_text
 from mdfleet.api.errors import BadInput, MdfleetError
 from mdfleet.api.session import Session
-from mdfleet.api.tasks import TaskInfo, describe_again, describe_all, reread
+from mdfleet.api.tasks import TaskInfo, describe_again, describe_all_again
 from mdfleet.model.states import Block, State
 from mdfleet.store import actions, reverts, view
 from mdfleet.store.audit import history
@@ -70,7 +70,7 @@ def retry_many(session: Session, task_ids: Iterable[str], keys: Mapping[str, obj
         task_files = _find_all(session, task_ids)
         for task_file in task_files:
             actions.retry(board, task_file, session.by, new_keys)
-    return describe_all(session.view(), [reread(board, task_file.id) for task_file in task_files])
+    return describe_all_again(session, [task_file.id for task_file in task_files])
 
 
 def pause(session: Session, task_id: str) -> TaskInfo:

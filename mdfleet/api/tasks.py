@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mdfleet import words
@@ -15,7 +15,7 @@ from mdfleet.store import task_ids
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import TaskLog
-from mdfleet.store.view import View, first_ready
+from mdfleet.store.view import View, first_ready, without_settings
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,19 @@ def describe_all(view: View, task_files: Iterable[TaskFile]) -> list[TaskInfo]:
 
 def describe_again(session: Session, task_id: str) -> TaskInfo:
     """Describe a task as it is after a change."""
-    return describe(session, reread(session.board, task_id))
+    return describe_all_again(session, [task_id])[0]
+
+
+def describe_all_again(session: Session, changed_ids: Sequence[str]) -> list[TaskInfo]:
+    """Describe tasks as they are after a change. Unreadable settings must not make the change seem to have failed."""
+    task_files = [reread(session.board, task_id) for task_id in changed_ids]
+    try:
+        if len(task_files) == 1:  # One task can be described without reading the whole queue.
+            return [describe(session, task_files[0])]
+        return describe_all(session.view(), task_files)
+    except BadInput as error:
+        session.warn(f"Warning: {error}")
+        return describe_all(without_settings(session.board), task_files)
 
 
 def reread(board: Board, task_id: str) -> TaskFile:

@@ -134,7 +134,7 @@ class Admission:
 def _look_for_program(choice: Assignment) -> str | None:
     """What is wrong, if the agent's program cannot be started on this account."""
     try:
-        missing = registry.missing_program(choice.agent, environment.expand(choice.env).get("PATH"))
+        missing = registry.missing_program(choice.agent, environment.expand_variables(choice.env).get("PATH"))
     except MdfleetError as error:
         return f"{choice.key} cannot run: {error}"
     if missing:

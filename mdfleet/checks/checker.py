@@ -59,7 +59,7 @@ class Checker:
             return None
         result = self.run(self._job(commit, due), self._likely_jobs(likely))
         self.leaks = result.leaks
-        for (check, tasks), ended in zip(due.items(), result.ends, strict=False):
+        for (check, tasks), ended in zip(due.items(), result.process_results, strict=False):
             if not ended.ok:
                 self.failed[commit, check] += 1
                 return Failure(check, ended, result.in_setup)

@@ -81,9 +81,9 @@ class OnDemandChecks:
             checkers.prune(keep=_KEPT_WORKTREES)
 
         if result.last.ok:
-            seconds = words.duration(sum(ended.seconds for ended in result.ends))
+            seconds = words.duration(sum(ended.seconds for ended in result.process_results))
             return CheckReply(True, f"{words.plural(len(checks), 'check')} passed in {seconds}.")
-        failure = Failure(checks[len(result.ends) - 1], result.last, result.in_setup)
+        failure = Failure(checks[len(result.process_results) - 1], result.last, result.in_setup)
         text = f"{failure.subject} {failure.ended}."
         if result.in_setup:  # The agent has not seen the output of `setup`.
             text = f"{words.tail(result.last.tail)}\n{text}"

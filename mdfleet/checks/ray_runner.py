@@ -97,7 +97,7 @@ class RayRunner:
     def _build_spec(self, job: Job, inputs: JobInputs) -> dict[str, Any]:
         """Describe the job for `cluster/node/job.py`."""
         try:
-            env = environment.expand(self.settings.ray.env)
+            env = environment.expand_variables(self.settings.ray.env)
         except MdfleetError as error:
             raise Unavailable(error.cause, error.fix) from None
         setup = None

@@ -41,13 +41,13 @@ class Job:
 
 @dataclass(frozen=True)
 class JobResult:
-    ends: tuple[ProcessResult, ...]  # The result of each command that ran, or only that of a failed `setup`.
+    process_results: tuple[ProcessResult, ...]  # The result of each command that ran, or only that of a failed `setup`.
     in_setup: bool = False
     leaks: tuple[str, ...] = ()  # Ways in which the commands may have read the user's checkout instead of the commit.
 
     @property
     def last(self) -> ProcessResult:
-        return self.ends[-1]
+        return self.process_results[-1]
 
 
 class Runner(Protocol):

@@ -80,14 +80,31 @@ def find(given: str | None) -> Layout:
         return _open_queue(folder)
 
     here = Path.cwd()
-    for folder in [here, *here.parents]:
-        if (folder / ".git").is_dir() and is_queue(folder):
-            return _open_queue(folder)
-
-    queue = default_queue(project_of(here))
+    queue = _enclosing_queue(here) or default_queue(project_of(here))
     if queue is None:
         raise MdfleetError("no queue here", "Run `mdfleet init` in a git repository, or `mdfleet init --global`.")
     return _open_queue(queue)
+
+
+def find_around(folder: Path) -> Layout:
+    """Find the queue that holds `folder`, else that of the project that holds it, else the central one.
+
+    A folder that is in no project is an error, so that a mistyped path never opens the central queue.
+    """
+    if not folder.exists() or is_queue(folder) or is_queue(folder / "queue"):
+        return find(str(folder))
+    queue = _enclosing_queue(folder)
+    project = project_of(folder)
+    if queue is None and project:
+        queue = default_queue(project) or project_queue(project)
+    return find(str(queue or folder))
+
+
+def _enclosing_queue(folder: Path) -> Path | None:
+    for candidate in [folder, *folder.parents]:
+        if (candidate / ".git").is_dir() and is_queue(candidate):
+            return candidate
+    return None
 
 
 def _open_queue(folder: Path) -> Layout:
@@ -98,7 +115,9 @@ def _open_queue(folder: Path) -> Layout:
         raise vanished_error(layout)
     if is_queue(layout.root) or layout.settings.is_file():
         raise MdfleetError(f"the queue at {layout.root} is not set up yet", "Run `mdfleet init` to adopt it.")
-    raise MdfleetError(f"{layout.root} is not a queue", "Correct --queue or MDFLEET_QUEUE, or run `mdfleet init`.")
+    raise MdfleetError(
+        f"{layout.root} is not a queue", "Correct the path (--queue or MDFLEET_QUEUE), or run `mdfleet init`."
+    )
 
 
 def vanished_error(layout: Layout) -> MdfleetError:

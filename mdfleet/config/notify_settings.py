@@ -11,8 +11,6 @@ from mdfleet.config import toml_values as toml
 from mdfleet.config.toml_values import Readers
 from mdfleet.errors import BadInput
 
-_VARIABLE = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{(\w+)\})")
-
 
 class _Format(NamedTuple):
     pattern: str
@@ -70,7 +68,7 @@ def validate_format(key: str, text: str) -> str:
 
 
 def _find_variables(text: str) -> list[str]:
-    return [bare or braced for bare, braced in _VARIABLE.findall(text) if bare or braced]
+    return [bare or braced for bare, braced in toml.VARIABLE.findall(text) if bare or braced]
 
 
 def _as_formatted_text(key: str, value: object) -> str:

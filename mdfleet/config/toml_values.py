@@ -18,6 +18,9 @@ from mdfleet.model.raw_value import RawValue
 
 Readers = Mapping[str, Callable[[object], Any]]
 
+# `$NAME` or `${NAME}` in a value stands for an environment variable, and `$$` for a dollar sign.
+VARIABLE = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{(\w+)\})")
+
 
 @dataclass(frozen=True)
 class TableReader:

@@ -51,7 +51,7 @@ def findings(inventory: Inventory) -> Iterator[Finding]:
 
     if not settings.ray.copy:
         yield from _files_kept_local(inventory)
-    environment.expand(settings.ray.env)  # This raises an error if a variable is not set.
+    environment.expand_variables(settings.ray.env)  # This raises an error if a variable is not set.
 
 
 def run_check(layout: Layout, target: TargetBranch, command: str, commit: str) -> JobResult | None:

@@ -32,7 +32,7 @@ def findings(inventory: Inventory) -> Iterator[Finding]:
         yield Finding(OK, f"work lands on {target.name} in {abbreviate_home(path)}")
         yield from _missing_task_targets(inventory, target)
         yield _check_identity(target.repo)
-        if target.repo.commit_signing().enabled:
+        if target.repo.signs_commits():
             yield _check_signing(target, inventory.scratch)
 
 

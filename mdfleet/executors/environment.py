@@ -11,6 +11,7 @@ from pathlib import Path
 
 from mdfleet.config import settings
 from mdfleet.config.layout import SETTINGS, Layout
+from mdfleet.config.toml_values import VARIABLE
 from mdfleet.errors import MdfleetError
 from mdfleet.git.command import REPOSITORY_VARIABLES
 from mdfleet.system import files
@@ -42,7 +43,6 @@ _DISABLED_GIT_SETTINGS = (
 _NEVER_INHERITED = re.compile(
     r"MDFLEET_(QUEUE|RUN|TASK|PORT|MODEL|STAGE|BRANCH|COMMIT|TOKEN|SUPERVISOR|TRIAL|SEED|STEP)|OLDPWD"
 )
-_VARIABLE = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{(\w+)\})")
 
 
 def inheritable() -> dict[str, str]:
@@ -71,8 +71,8 @@ def for_agent(layout: Layout, configured: Mapping[str, str], defaults: Mapping[s
         for name, value in for_commands(layout).items()
         if name not in BILLING_KEYS and not _PARENT_AGENT_VARIABLES.fullmatch(name)
     }
-    env = {**defaults, **inherited, **expand(configured), "MDFLEET_HOME": str(layout.home)}
-    env["PATH"] = os.pathsep.join([str(launcher(layout).parent), env.get("PATH", os.defpath)])
+    env = {**defaults, **inherited, **expand_variables(configured), "MDFLEET_HOME": str(layout.home)}
+    env["PATH"] = os.pathsep.join([str(write_launcher(layout).parent), env.get("PATH", os.defpath)])
     count = int(env.get("GIT_CONFIG_COUNT") or 0)
     for number, key in enumerate(_DISABLED_GIT_SETTINGS, start=count):
         env[f"GIT_CONFIG_KEY_{number}"] = key
@@ -81,7 +81,7 @@ def for_agent(layout: Layout, configured: Mapping[str, str], defaults: Mapping[s
     return env
 
 
-def expand(variables: Mapping[str, str]) -> dict[str, str]:
+def expand_variables(variables: Mapping[str, str]) -> dict[str, str]:
     """Replace `$NAME`, `${NAME}` and a leading `~` in each value. `$$` stands for a dollar sign."""
 
     def lookup(match: re.Match[str]) -> str:
@@ -92,10 +92,10 @@ def expand(variables: Mapping[str, str]) -> dict[str, str]:
             raise MdfleetError(f"the settings use ${name}, which is not set", "Export it before `mdfleet run`.")
         return os.environ[name]
 
-    return {name: _VARIABLE.sub(lookup, os.path.expanduser(value)) for name, value in variables.items()}
+    return {name: VARIABLE.sub(lookup, os.path.expanduser(value)) for name, value in variables.items()}
 
 
-def launcher(layout: Layout) -> Path:
+def write_launcher(layout: Layout) -> Path:
     """Write a script that runs this mdfleet, and return its path.
 
     The script has a folder to itself, because mdfleet's own `bin/` on an agent's PATH would hide the project's Python.

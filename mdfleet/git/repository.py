@@ -7,7 +7,6 @@ import os
 import re
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -28,13 +27,6 @@ _CONFLICT_MARKER = r"^(<{7}|>{7})( |$)"
 _MAX_SCANNED_BYTES = 1024**2
 # Git labels a message with the configured encoding but does not convert it, and mdfleet's messages are UTF-8.
 _COMMIT_TREE = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree")
-
-
-@dataclass(frozen=True)
-class CommitSigning:
-    """Whether the user signs commits. Asking git takes a process, so a batch of commits shares one answer."""
-
-    enabled: bool
 
 
 class Repository:
@@ -210,16 +202,15 @@ class Repository:
             args += ["-p", parent]
         return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=env)
 
-    def commit(self, tree: str, parent: str, message: str, signing: CommitSigning | None = None) -> str:
-        """Make a commit that will land. It is in the user's name, and is signed if the user signs commits."""
-        signing = signing or self.commit_signing()
+    def commit(self, tree: str, parent: str, message: str, sign: bool) -> str:
+        """Make a commit that will land. It is in the user's name."""
         args = [*_COMMIT_TREE, "-p", parent]
-        if signing.enabled:
+        if sign:
             args.append("-S")
         return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=self.missing_identity())
 
-    def commit_signing(self) -> CommitSigning:
-        return CommitSigning(enabled=self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true")
+    def signs_commits(self) -> bool:
+        return self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
 
     def missing_identity(self) -> dict[str, str]:
         """Return the variables that let git commit if the user has configured no identity, and otherwise none."""

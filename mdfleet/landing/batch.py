@@ -10,7 +10,6 @@ from mdfleet import words
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import is_disk_full
 from mdfleet.git.command import GitError
-from mdfleet.git.repository import CommitSigning
 from mdfleet.git.target import Target
 from mdfleet.landing import commit_message
 from mdfleet.landing.candidate import Candidate
@@ -102,7 +101,7 @@ class Batch:
         key = (proposed.tree, parent, proposed.message)
         if key not in self._commits:
             try:
-                self._commits[key] = self._repo.commit(proposed.tree, parent, proposed.message, self._signature)
+                self._commits[key] = self._repo.commit(proposed.tree, parent, proposed.message, self._sign)
             except GitError as error:
                 if is_disk_full(error):
                     raise
@@ -111,5 +110,6 @@ class Batch:
         return Candidate(task_file, resolved, parent, self._commits[key], proposed.paths, remarks)
 
     @cached_property
-    def _signature(self) -> CommitSigning | None:
-        return self._repo.commit_signing()
+    def _sign(self) -> bool:
+        """Asking git starts a process, so the commits of a batch share one answer."""
+        return self._repo.signs_commits()

@@ -7,7 +7,7 @@ from functools import partial
 
 from mdfleet.config.notify_settings import NotifySettings, validate_format
 from mdfleet.errors import BadInput
-from mdfleet.executors.environment import expand
+from mdfleet.executors.environment import expand_variables
 from mdfleet.notify.apprise import Apprise
 from mdfleet.notify.channel import Channel
 from mdfleet.notify.ntfy import Ntfy
@@ -46,7 +46,7 @@ def _open_apprise(url: str) -> Channel:
 def _resolve(key: str, typed: str) -> str:
     """Expand the environment variables in a setting's value, and validate the result."""
     try:
-        expanded = expand({key: typed})[key]
+        expanded = expand_variables({key: typed})[key]
         return validate_format(key, expanded.strip())
     except BadInput as error:
         raise error.at(None, f"notify.{key}") from None

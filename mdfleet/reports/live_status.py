@@ -31,7 +31,7 @@ class LiveStatus:
     working: list[Json]  # agents' runs, workflows and claims by hand
     landing: list[Json]  # in the order of the merge queue
     waiting: list[Json]  # only the first few
-    resting: list[str]  # a sentence for each account that is cooling down
+    cooldowns: list[str]  # a sentence for each account that is cooling down
     today: Usage
     unpriced: bool  # whether today's cost leaves out runs of unknown cost
     budget: Budget | None
@@ -69,7 +69,7 @@ def read_live_status(board: Board) -> LiveStatus:
         working=[view.describe(task_file) for task_file in working],
         landing=[view.describe(task_file) for task_file in landing],
         waiting=[view.describe(task_file) for task_file in waiting[:_MAX_WAITING]],
-        resting=_cooldowns(board.layout, now),
+        cooldowns=_cooldowns(board.layout, now),
         today=totals(runs_today),
         unpriced=any(is_unpriced(run) for run in runs_today),
         budget=view.snapshot.config.settings.daily_budget,

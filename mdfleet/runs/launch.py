@@ -77,7 +77,7 @@ def _git_dirs(worktree: Worktree) -> list[Path]:
 
 def _guard_command(layout: Layout, run_folder: Path, agent_type: str) -> str:
     """The pre-edit hook. Agents let the write through on any status but 2, so a crash of the hook must give 2."""
-    mdfleet = shlex.quote(str(environment.launcher(layout)))
+    mdfleet = shlex.quote(str(environment.write_launcher(layout)))
     return f"MDFLEET_RUN={shlex.quote(str(run_folder))} {mdfleet} guard {shlex.quote(agent_type)} || exit 2"
 
 

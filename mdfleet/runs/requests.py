@@ -24,11 +24,12 @@ def serve(board: Board, folder: RunFolder) -> None:
     for path, request in folder.requests():
         if request.kind in ENDINGS:
             continue
-        with board.locked():
-            try:
-                _carry_out(board, folder, request)
-            except MdfleetError as error:
-                TaskLog(board.layout, folder.task_id).write(f"{request.kind} was refused: {error}", "mdfleet")
+        try:
+            _carry_out(board, folder, request)
+        except MdfleetError as error:
+            if not board.layout.present:
+                raise  # The request is kept until the queue is back.
+            TaskLog(board.layout, folder.task_id).write(f"{request.kind} was refused: {error}", "mdfleet")
         path.unlink(missing_ok=True)
 
 
@@ -48,11 +49,13 @@ def _carry_out(board: Board, folder: RunFolder, request: AgentRequest) -> None:
     if request.kind == "add":
         _add(board, folder, request, by)
     elif request.kind == "note":
-        actions.send_note(board, task_ids.find_task(board, request.task), request.text, by, quoted=True)
+        with board.locked():
+            actions.send_note(board, task_ids.find_task(board, request.task), request.text, by, quoted=True)
     elif request.kind == "remember":
         lane = load_config(board.layout).lane(request.task)
         if lane:
-            _remember(board, folder.task_id, lane.name, request.text, by)
+            with board.locked():
+                _remember(board, folder.task_id, lane.name, request.text, by)
 
 
 def _remember(board: Board, task_id: str, lane: str, fact: str, by: str) -> None:
@@ -76,12 +79,14 @@ def _add(board: Board, folder: RunFolder, request: AgentRequest, by: str) -> Non
     if not is_valid_id or child_id in record.relations.children:
         return
     if not board.get(child_id):
-        _file_child(board, folder, record, request, by)
+        _file_child(board, folder, record, request, by)  # Attachments may be large, so this is done without the lock.
 
-    relations = replace(record.relations, children=(*record.relations.children, child_id))
-    if request.wait:
-        relations = replace(relations, awaits=(*relations.awaits, child_id))
-    board.save_record(folder.task_id, replace(record, relations=relations))
+    with board.locked():
+        record = board.record(folder.task_id)
+        relations = replace(record.relations, children=(*record.relations.children, child_id))
+        if request.wait:
+            relations = replace(relations, awaits=(*relations.awaits, child_id))
+        board.save_record(folder.task_id, replace(record, relations=relations))
 
 
 def _file_child(board: Board, folder: RunFolder, parent: Record, request: AgentRequest, by: str) -> None:

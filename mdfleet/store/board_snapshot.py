@@ -12,7 +12,7 @@ from typing import NamedTuple
 from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
-from mdfleet.config.resolved import ResolvedSettings
+from mdfleet.config.resolved import QueueConfig, ResolvedSettings
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.git.pools import pool_of
 from mdfleet.model import graph, schedule, times
@@ -38,11 +38,16 @@ class BoardSnapshot:
     """
 
     def __init__(
-        self, board: Board, now: float | None = None, scan: Scan | None = None, previous: BoardSnapshot | None = None
+        self,
+        board: Board,
+        now: float | None = None,
+        scan: Scan | None = None,
+        previous: BoardSnapshot | None = None,
+        config: QueueConfig | None = None,
     ) -> None:
         self.board = board
         self.now = time.time() if now is None else now
-        self.config = load_config(board.layout)
+        self.config = config or load_config(board.layout)
         self.scan = scan or board.scan()
         self.resolved: dict[str, ResolvedSettings] = {}
         self.problems: dict[str, BadInput] = {}

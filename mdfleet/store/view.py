@@ -11,7 +11,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mdfleet import words
-from mdfleet.config.resolved import ResolvedSettings
+from mdfleet.config.resolved import QueueConfig, ResolvedSettings
+from mdfleet.config.settings import Settings
 from mdfleet.errors import BadInput
 from mdfleet.model.ownership import PathLock, landing_blockers
 from mdfleet.model.record import Record
@@ -31,6 +32,12 @@ Json = dict[str, Any]
 def describe(board: Board, task_file: TaskFile) -> Json:
     """Describe one task, reading only the other tasks that bear on it."""
     return View(board, snapshot=lazy_scan.snapshot_for(board, task_file)).describe(task_file)
+
+
+def without_settings(board: Board) -> View:
+    """View a queue whose settings cannot be read. No agent is known, so no task is shown as ready or with defaults."""
+    config = QueueConfig(Settings(agent=""), lanes={}, project=None)
+    return View(board, snapshot=BoardSnapshot(board, config=config))
 
 
 def first_ready(board: Board, limit: int | None) -> tuple[View, list[TaskFile]]:
@@ -252,7 +259,7 @@ def _fields_of_state(task_file: TaskFile) -> Json:
     if task_file.state is State.BLOCKED:
         return {"question": record.question.text or task_file.question}
     if task_file.state is State.DOING:
-        return {"phase": record.phase, "claimed_by": record.claim.person}
+        return {"phase": record.phase and record.phase.value, "claimed_by": record.claim.person}
     if task_file.state is State.DONE:
         return {"commit": record.landing.commit, "branch": record.landing.branch, "worktree": None}
     return {}

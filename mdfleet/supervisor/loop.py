@@ -203,10 +203,9 @@ class Supervisor:
     def _act_on_board(self) -> None:
         board, dispatcher = self.board, self._dispatcher
         paused = self._apply_control()  # first, so that trouble with the board cannot keep it from stopping
+        self._watch_folders()
+        self._reconciler.prefetch()
         with board.locked():
-            for folder in [*board.layout.folders.values(), board.layout.journal]:
-                board.layout.make(folder)
-            self._watcher.ensure_running()
             snapshot = self._reconciler.reconcile(time.monotonic(), dispatcher.busy, self._watcher.touched(RESCAN))
             self._admission.begin_round(snapshot.config.settings)
             paused = paused or self._check_disk(snapshot)
@@ -218,6 +217,15 @@ class Supervisor:
         self._committer.update(self._reconciler.unsettled, self._watcher.events, idle=not self._workers)
         self._awake.set_active(self._has_work(snapshot))
         self._publish_status(snapshot)
+
+    def _watch_folders(self) -> None:
+        """Create any folder that the user has deleted, and watch them all. This may wait for a thread to end."""
+        layout = self.board.layout
+        if not layout.present:
+            raise locate.vanished_error(layout)
+        for folder in [*layout.folders.values(), layout.journal]:
+            layout.make(folder)
+        self._watcher.ensure_running()
 
     def _apply_control(self) -> str | None:
         """Act on `stop`, `pause` and `resume`. Returns why no run may start, if none may."""

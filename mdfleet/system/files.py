@@ -100,10 +100,10 @@ def read_up_to(path: Path, limit: int) -> FileContents:
     """Read up to `limit` bytes, and find out whether another process is still writing the file."""
     with _open_descriptor(path, os.O_RDONLY | os.O_NONBLOCK) as descriptor:
         has_writer = _has_writer(descriptor)
-        data = b""
+        data = bytearray()
         while chunk := os.read(descriptor, min(limit - len(data), _READ_SIZE)):
             data += chunk
-    return FileContents(data, has_writer)
+    return FileContents(bytes(data), has_writer)
 
 
 def read_regular_file(path: str, limit: int) -> bytes | None:

@@ -10,7 +10,6 @@ from functools import cached_property
 
 from starlette.requests import Request
 
-from mdfleet import reports
 from mdfleet.api.errors import NoSuchTask
 from mdfleet.api.fleet import Fleet
 from mdfleet.api.session import Session
@@ -18,6 +17,7 @@ from mdfleet.api.status import Status
 from mdfleet.model import names
 from mdfleet.model.states import State
 from mdfleet.model.usage import Usage
+from mdfleet.reports import needs
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json, View
@@ -39,7 +39,7 @@ class SharedView(View):
 
     @cached_property
     def questions(self) -> list[Json]:
-        return reports.questions(self)
+        return needs.questions(self)
 
 
 class Dashboard(Session):

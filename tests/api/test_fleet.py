@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 import mdfleet
-from mdfleet import BadInput, BadUsage, Fleet, MdfleetError, NoSuchTask, reports
+from mdfleet import BadInput, BadUsage, Fleet, MdfleetError, NoSuchTask
 from mdfleet.config.layout import Layout
 from mdfleet.model.states import Block
 from mdfleet.notify.replies import PhoneSession
-from mdfleet.reports import usage
+from mdfleet.reports import morning_report, usage
 from mdfleet.store import actions
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
@@ -275,6 +275,6 @@ def test_each_result_is_the_json_of_its_command(api, fleet):
     # Converting to a result class drops a field that the class lacks, so compare with the builders too.
     board = Board(Layout(fleet.queue))
     report = api.report(since=0)
-    assert dataclasses.asdict(report) == reports.build(board, 0) | {"until": report.until}
+    assert dataclasses.asdict(report) == morning_report.build(board, 0) | {"until": report.until}
     assert dataclasses.asdict(api.usage()) == usage.report(board)
     assert (report.landed[0].id, report.failed[0].id, report.spend.runs) == ("landed", "failed", 3)

@@ -1,5 +1,6 @@
 """The commands that add, change and list tasks, with no supervisor."""
 
+import json
 import re
 import shutil
 
@@ -215,3 +216,17 @@ def test_the_fleet_can_be_paused_and_resumed_while_its_settings_cannot_be_read(m
     assert control.read(layout).paused_by == "ada"
     assert "Resumed" in mdfleet("resume").stdout
     assert control.read(layout).paused_by is None
+
+
+def test_tasks_can_be_answered_and_retried_while_the_settings_cannot_be_read(mdfleet):
+    layout = locate.find(None)
+    for name in ("a", "b", "c"):
+        (layout.root / f"blocked/{name}.md").write_text(f"# {name}\n\n## Question\n\nWhich?\n\n## Answer\n\n")
+    layout.settings.write_text("max_concurrent = [\n")
+    shutil.rmtree(layout.last_good)
+
+    answered = mdfleet("answer", "a", "This one", "--json")
+    assert "not valid TOML" in answered.stderr
+    task = json.loads(answered.stdout)
+    assert (task["state"], task["ready"], task["agent"]) == ("todo", False, None)
+    assert mdfleet("retry", "b", "c").stdout == "b is back in todo/.\nc is back in todo/.\n"

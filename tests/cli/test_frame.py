@@ -30,7 +30,7 @@ def fleet_of(agents, questions=2, text="Red or blue?"):
         working=[agent(f"task-{number:02}") for number in range(agents)],
         landing=[{"id": "lands", "waiting_for": ["an edit is in the way"]}],
         waiting=[{"id": "waits", "status": text}],
-        resting=["claude/work rests until 07:00 (usage limit)"],
+        cooldowns=["claude/work rests until 07:00 (usage limit)"],
         today=Usage(input=1, cost_usd=3.2),
         unpriced=False,
         budget=Budget(dollars=20),

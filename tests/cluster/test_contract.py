@@ -35,7 +35,7 @@ def test_a_job_sees_exactly_its_commit_with_its_history(fleet, jobs):
 
 def test_commands_run_in_order_until_one_fails_and_each_sees_the_commit_unchanged(jobs):
     result = jobs.run("echo formatted > README.md", "cat README.md", "echo why >&2; exit 3", "echo never")
-    assert [(ended.code, ended.tail) for ended in result.ends] == [(0, ""), (0, "hello\n"), (3, "why\n")]
+    assert [(ended.code, ended.tail) for ended in result.process_results] == [(0, ""), (0, "hello\n"), (3, "why\n")]
     assert not result.in_setup
     assert "exited with 3" in jobs.log and "never" not in jobs.log
     assert jobs.run("false\ntrue").last.code == 1

@@ -139,11 +139,11 @@ def test_a_commit_is_the_one_that_git_would_make(fleet, monkeypatch):
     message = "Ünï\n\nKey: value\n"
     by_git = fleet.git("commit-tree", "-p", "HEAD", "HEAD^{tree}", stdin=message, env=variables)
 
-    assert repo.commit("HEAD^{tree}", "HEAD", message) == by_git
-    assert repo.commit("HEAD^{tree}", "HEAD", f"\0{message}") == by_git
-    assert not repo.commit_signing().enabled
+    assert repo.commit("HEAD^{tree}", "HEAD", message, sign=False) == by_git
+    assert repo.commit("HEAD^{tree}", "HEAD", f"\0{message}", sign=False) == by_git
+    assert not repo.signs_commits()
     fleet.git("config", "commit.gpgsign", "yes")
-    assert repo.commit_signing().enabled
+    assert repo.signs_commits()
 
 
 def test_a_commit_message_is_intact_whatever_the_locale_and_the_configured_encoding(fleet):
@@ -151,7 +151,8 @@ def test_a_commit_message_is_intact_whatever_the_locale_and_the_configured_encod
     script = """
 from mdfleet.git.repository import Repository
 repo = Repository(".")
-print(repo.scratch_commit("HEAD^{tree}", [repo.commit("HEAD^{tree}", "HEAD", "a \\u2192 b")], "b \\u2192 c"))
+landed = repo.commit("HEAD^{tree}", "HEAD", "a \\u2192 b", sign=False)
+print(repo.scratch_commit("HEAD^{tree}", [landed], "b \\u2192 c"))
 """
     commit = fleet.call(sys.executable, "-X", "utf8=0", "-c", script, env={"LC_ALL": "C"}).stdout.strip()
 

@@ -14,7 +14,9 @@ from mdfleet.model.record import Question, Work
 from mdfleet.model.states import Block, Move
 from mdfleet.model.transition import Transition
 from mdfleet.model.usage import RunRecord, Usage
-from mdfleet.reports import as_markdown, build, questions
+from mdfleet.reports.markdown_report import as_markdown
+from mdfleet.reports.morning_report import build
+from mdfleet.reports.needs import questions
 from mdfleet.store import actions
 from mdfleet.store.audit import history
 from mdfleet.store.board import Board

@@ -13,7 +13,7 @@ from mdfleet.errors import MdfleetError
 from mdfleet.model.states import State
 
 if TYPE_CHECKING:
-    from mdfleet.importers.writer import ImportPlan
+    from mdfleet.api.importing import ImportPlan
 
 
 @click.command("import")
@@ -32,15 +32,9 @@ def import_(path: Path, dry_run: bool, as_json: bool) -> None:
       mdfleet import .beads/issues.jsonl
       mdfleet import TODO.md
     """
-    from mdfleet.importers import formats, writer
+    from mdfleet.api.importing import import_tasks
 
-    session = common.open_user_session()
-    with session.changing("import") as board:
-        sources = formats.read(path)
-        with board.locked():
-            plans = writer.plan(board, sources)
-            if not dry_run:
-                writer.apply(board, plans, session.by)
+    plans = import_tasks(common.open_user_session(), path, dry_run)
     if as_json:
         common.print_json({"dry_run": dry_run, "sources": [_to_json(plan) for plan in plans]})
     else:

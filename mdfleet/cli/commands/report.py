@@ -29,9 +29,9 @@ def report(since: str, as_markdown: bool, as_json: bool) -> None:
     if as_json:
         common.print_json(result)
     elif as_markdown:
-        from mdfleet import reports
+        from mdfleet.reports import markdown_report
 
-        common.say(reports.as_markdown(to_dict(result)).rstrip())
+        common.say(markdown_report.as_markdown(to_dict(result)).rstrip())
     else:
         from mdfleet.cli.render.report import show
 

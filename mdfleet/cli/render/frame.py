@@ -22,7 +22,7 @@ def draw(status: LiveStatus, events: Sequence[str], width: int, height: int) -> 
     """At most `height` lines, none wider than `width`."""
     heights = _share_height(status, events, width, height)
     notices = [Text(f"! {words.one_line(text, 400)}", "yellow") for text in status.notices]
-    cooldowns = [Text(f"Resting  {words.one_line(text)}", "magenta") for text in status.resting]
+    cooldowns = [Text(f"Resting  {words.one_line(text)}", "magenta") for text in status.cooldowns]
 
     needs_you = _questions(status.questions, width, heights["questions"])
     needs_you += _limit_lines(notices, heights["header and notices"] - 1)
@@ -59,7 +59,7 @@ def plain_lines(status: LiveStatus) -> Iterator[str]:
         yield f"{label}: {task['status']}"
     for task in status.landing:
         yield f"landing {task['id']}"
-    for text in status.resting:
+    for text in status.cooldowns:
         yield f"resting {text}"
 
 
@@ -84,7 +84,7 @@ def _share_height(status: LiveStatus, events: Sequence[str], width: int, height:
         "header and notices": 1 + min(len(status.notices), 2),
         "questions": _with_heading(min(len(status.questions), max(height // 6, 1))),
         "merge queue": min(len(status.landing), 1),
-        "cooldowns": min(len(status.resting), 2),
+        "cooldowns": min(len(status.cooldowns), 2),
         "agents": _with_heading(min(len(status.working), 3)),
         "events": _with_heading(min(len(events), height // 10)),
     }
@@ -92,7 +92,7 @@ def _share_height(status: LiveStatus, events: Sequence[str], width: int, height:
         "agents": _with_heading(agent_table.rows_needed(status.working, width)),
         "questions": len(_questions(status.questions, width, height)),
         "header and notices": 1 + len(status.notices),
-        "cooldowns": len(status.resting),
+        "cooldowns": len(status.cooldowns),
         "waiting": _with_heading(min(len(status.waiting), height // 6)),
     }
     heights = dict.fromkeys([*minimum, *full, "separators"], 0)

@@ -27,7 +27,7 @@ _TASK_BOOST = 1.2
 
 
 @dataclass(frozen=True)
-class Hit:
+class SearchHit:
     """One result. Its fields are the keys of `mdfleet search --json`."""
 
     path: str  # within the queue
@@ -65,7 +65,7 @@ def owning_task(path: str) -> str | None:
     return task_at(path) or artifacts.task_of(path)
 
 
-def find(board: Board, query: str, limit: int, censor: Censor) -> list[Hit]:
+def find(board: Board, query: str, limit: int, censor: Censor) -> list[SearchHit]:
     """The files that contain every word of the query, best first."""
     terms = list(dict.fromkeys(query.lower().split()))
     paths = list(searched_paths(board.layout))
@@ -120,11 +120,11 @@ def _score(path: str, text: str, rarity: Mapping[str, float]) -> float:
     return score
 
 
-def _make_hit(board: Board, path: str, text: str, terms: Sequence[str], score: float) -> Hit:
+def _make_hit(board: Board, path: str, text: str, terms: Sequence[str], score: float) -> SearchHit:
     task_id = owning_task(path)
     task_file = board.get(task_id) if task_id else None
     heading = markdown.first_heading(frontmatter_block.strip(text))
-    return Hit(
+    return SearchHit(
         path=path,
         kind="task" if task_at(path) else "note",
         task=task_id,
