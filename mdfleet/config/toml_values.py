@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Callable, Container, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -22,8 +21,7 @@ Readers = Mapping[str, Callable[[object], Any]]
 VARIABLE = re.compile(r"\$(?:\$|([A-Za-z_]\w*)|\{(\w+)\})")
 
 
-@dataclass(frozen=True)
-class TableReader:
+class TableReader(NamedTuple):
     """Reads the tables of one file. `source` is the file's text, in which errors find their line."""
 
     source: str = ""

@@ -37,8 +37,7 @@ class KeyEntry:
     value: RawValue
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     """A file's frontmatter. `close` is the index of the line with the closing delimiter."""
 
     entries: list[KeyEntry]

@@ -6,9 +6,8 @@ The library is imported late, because it imports PyYAML and many tasks have no f
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from itertools import takewhile
-from typing import Any
+from typing import Any, NamedTuple
 
 from mdfleet import words
 from mdfleet.errors import BadInput
@@ -19,8 +18,7 @@ _DASHES = "[-–—]{2,}|[–—]"  # Word processors turn --- into longer dashe
 DELIMITER = re.compile(rf"\s*(?:{_DASHES})\s*")
 
 
-@dataclass(frozen=True)
-class RawBlock:
+class RawBlock(NamedTuple):
     """The lines under an opening `---`. `start` and `close` are the delimiters' line indexes in the document."""
 
     lines: list[str]

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -70,8 +69,7 @@ _RULES = (
 _RULE_FOR_KEY = {key: rule for rule in _RULES for key in rule.keys.split()}
 
 
-@dataclass(frozen=True)
-class HoldKey:
+class HoldKey(NamedTuple):
     """One such key in a task's frontmatter."""
 
     key: str  # as typed

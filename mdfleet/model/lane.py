@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from mdfleet.errors import BadInput
 from mdfleet.model import frontmatter
@@ -15,8 +15,7 @@ SCHEMA = frontmatter.Schema(
 )
 
 
-@dataclass(frozen=True)
-class Lane:
+class Lane(NamedTuple):
     """One file in `lanes/`. `text` is the advice under its frontmatter."""
 
     name: str

@@ -9,8 +9,8 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from mdfleet.model import markdown
@@ -33,8 +33,7 @@ _KINDS = ("wiki", "inline", "reference", "html")
 _URL = re.compile(r"[a-z][a-z\d+.-]*:|//", re.I)
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     """A link to a file. `start` and `end` are the range of the text that names the file."""
 
     path: str  # without escapes or a `#fragment`

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -33,8 +32,7 @@ _GENERIC_HEADING = (
 )
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     """A `## Question`, `## Answer`, `## Message` or `## Evidence`, with the text under it."""
 
     name: str

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.model.ownership import PathLock, start_blockers
@@ -22,8 +23,7 @@ class Wait:
     for_paths: bool = False
 
 
-@dataclass(frozen=True)
-class Schedule:
+class Schedule(NamedTuple):
     """The result of `assign_paths`."""
 
     free: list[str]  # the tasks that got their paths

@@ -1,7 +1,7 @@
 """`.mdfleet/tasks`: the parsed files of a long `todo/`, kept from one command to the next.
 
 It holds one stub for each task, with the whole parsed file encoded inside. A command that needs few tasks therefore
-decodes few. msgspec is imported late, since a short queue has no cache.
+decodes few.
 """
 
 from __future__ import annotations
@@ -11,6 +11,8 @@ import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from mdfleet import __version__
 from mdfleet.config.layout import Layout
@@ -39,7 +41,6 @@ def load(layout: Layout) -> dict[str, Stub]:
         return {}
     if header != _header(data):
         return {}
-    import msgspec
 
     return msgspec.msgpack.decode(data, type=dict[str, Stub])
 
@@ -48,7 +49,6 @@ def decode_files(layout: Layout, stubs: Mapping[str, Stub]) -> Iterator[TaskFile
     """The files as they were when they were cached."""
     if not stubs:
         return
-    import msgspec
 
     decoder = msgspec.msgpack.Decoder(_Parsed)
     for task_id, stub in stubs.items():
@@ -73,7 +73,6 @@ def update(layout: Layout, cached: Mapping[str, Stub], scan: Scan) -> None:
     dropped = len(cached) - len(kept)
     if len(added) + dropped < MIN_CHANGES:
         return
-    import msgspec
 
     for task_file, stub in added:
         # MessagePack cannot hold a lone surrogate, or a number of over 64 bits. Such a task is not cached.
