@@ -12,6 +12,9 @@ from mdfleet.reports.outcomes import Outcomes
 from mdfleet.store.audit.reader import AuditEntry, entries_since
 from mdfleet.store.board import Board
 from mdfleet.store.view import Json, View
+from mdfleet.workflows.context import load_state
+from mdfleet.workflows.experiment.report import headline
+from mdfleet.workflows.experiment.state import ExperimentState
 
 
 def build(board: Board, since: float) -> Json:
@@ -56,12 +59,6 @@ def _experiment(board: Board, task_id: str, judged_in_period: int) -> Json | Non
     task_file = board.get(task_id)
     if not task_file or task_file.task.workflow != "experiment":
         return None
-
-    # These imports bring in all the code for landing and checks, which `usage` and `lanes` would otherwise load too.
-    from mdfleet.workflows.context import load_state
-    from mdfleet.workflows.experiment.report import headline
-    from mdfleet.workflows.experiment.state import ExperimentState
-
     saved = load_state(board.layout, task_file)
     if not saved:
         return None

@@ -29,7 +29,7 @@ class PageSection(Enum):
 
     NOTES = b"1"
     REPLIES = b"2"
-    STEPS = b"3"  # the files of a workflow's steps
+    MEMBERS = b"3"  # the files of a workflow's steps
     TOPICS = b"4"
     TASKS = b"5"
 

@@ -93,7 +93,7 @@ class Topics:
 
         name = path.split("/", 2)[-1]  # without notes/ and the task's folder
         if "/" in name:
-            section = PageSection.STEPS
+            section = PageSection.MEMBERS
         elif replies.is_reply(name):
             section = PageSection.REPLIES
         else:
