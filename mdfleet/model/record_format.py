@@ -35,7 +35,7 @@ _PARTS = {
     "relations": _keys_of(parts.Relations),
     "workflow": _keys_of(parts.WorkflowProgress, steps="members", finished="led"),
 }
-_STEP = _keys_of(parts.WorkflowStep, parent="lead")  # This part is an object of its own, under the key "member".
+_STEP = _keys_of(parts.WorkflowStep, parent="lead")  # `Record.step` is a nested object, under "member".
 _TOP_LEVEL = {name: name for name in _keys_of(Record) if name not in (*_PARTS, "step")}
 _BLANK = Record()
 

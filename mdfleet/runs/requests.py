@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from mdfleet import words
+from mdfleet.config import locate
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Settings
 from mdfleet.errors import MdfleetError
@@ -27,9 +28,9 @@ def serve(board: Board, folder: RunFolder) -> None:
         try:
             _carry_out(board, folder, request)
         except MdfleetError as error:
-            if not board.layout.present:
-                raise  # The request is kept until the queue is back.
             TaskLog(board.layout, folder.task_id).write(f"{request.kind} was refused: {error}", "mdfleet")
+        if not board.layout.present:  # The request is kept, and is carried out once the queue is back.
+            raise locate.vanished_error(board.layout)
         path.unlink(missing_ok=True)
 
 

@@ -96,8 +96,11 @@ class Journal:
         if intent.record is not None:
             self._write(self._layout.record(event.task), intent.record)
 
-        if event.source and event.target:
-            if not (root / event.target).exists() and not self._move_file(intent):
+        if event.source and event.source == event.target and (root / event.source).exists():
+            if content:  # An editor may have put the file back since the first try.
+                _append_once(root / event.source, content, intent.offset)
+        elif event.source and event.target:
+            if not self._move_file(intent):
                 self._postpone(event.task)
                 return
         elif event.source:
@@ -114,7 +117,7 @@ class Journal:
         """Returns False if the file is missing or, unless `force` is given, a writer may yet overwrite the content."""
         source = self._layout.root / intent.event.source
         target = self._layout.root / intent.event.target
-        # A file that stays in its folder still needs its content appended, once the editor has put the file back.
+        # The two paths are the same for a postponed amendment, whose content has yet to be appended.
         if target != source and target.exists():
             return True
         self._layout.make(target.parent)

@@ -2,6 +2,11 @@
 
 import pytest
 
+from mdfleet import Fleet, MdfleetError
+from mdfleet.config.layout import Layout
+from mdfleet.runs import requests
+from mdfleet.store.board import Board
+from mdfleet.store.run_folder import AgentRequest, RunFolder
 from support.landing import GATED
 
 
@@ -86,3 +91,23 @@ def test_a_note_that_comes_during_the_run_or_the_check_reaches_the_agent_before_
     assert "During the check" in fleet.prompt("work", 3)
     assert fleet.landed() == ["work"]
     assert (fleet.repo / "run").read_text() == "3\n"
+
+
+@pytest.mark.parametrize(("kind", "to"), [("add", "child"), ("note", "a"), ("remember", "db")])
+def test_a_request_waits_in_the_outbox_while_the_queue_is_away(fleet, monkeypatch, kind, to):
+    monkeypatch.setenv("MDFLEET_HOME", str(fleet.home))
+    fleet.lane("db", "db/**")
+    fleet.drop("a", lane="db")
+    Fleet(fleet.repo).claim("a")
+    board = Board(Layout(fleet.queue))
+    [run] = RunFolder.all(board.layout)
+    run.post(AgentRequest(kind, "Mind the index", to))
+
+    away = fleet.queue.rename(fleet.root / "away")
+    with pytest.raises(MdfleetError, match="has vanished"):
+        requests.serve(board, run)
+    away.rename(fleet.queue)
+    requests.serve(board, run)
+
+    assert not list(run.requests())
+    assert any("Mind the index" in path.read_text() for path in fleet.queue.glob("*/*.md"))

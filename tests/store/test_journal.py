@@ -126,6 +126,22 @@ def test_a_note_that_is_sent_while_an_editor_has_taken_the_file_away_is_kept(sto
     assert not store.board.journal.interrupted
 
 
+def test_a_note_is_kept_if_the_editor_puts_the_file_back_while_the_record_is_written(
+    store, after_commit_point, monkeypatch
+):
+    after_commit_point(store.path("doing/a.md").unlink)
+    write = files.atomic_write
+
+    def write_then_save(path, *args, **kwargs):
+        write(path, *args, **kwargs)
+        if path.name == "record.json":
+            store.write("doing/a.md", "Make it blue.\n")
+
+    monkeypatch.setattr(files, "atomic_write", write_then_save)
+    actions.send_note(store.board, store.board.require("a"), "Mind the border.", "ada")
+    assert [store.text("a").count(word) for word in ("red", "blue", "Mind the border.")] == [0, 1, 1]
+
+
 def test_a_move_is_given_up_if_the_file_stays_away(store, after_commit_point, monkeypatch):
     monkeypatch.setattr(journal, "SAVE_GRACE", 0.05)
     after_commit_point(store.path("doing/a.md").unlink)

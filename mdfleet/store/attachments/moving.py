@@ -65,12 +65,19 @@ def place_ahead(board: Board, task_file: TaskFile, to: State) -> PlacedAttachmen
             result.displaced.append(os.path.relpath(target, layout.root))
         result.placed.append(os.path.relpath(target, layout.root))
 
-        if file in leaving and file != target:
-            target_signature = files.signature(target)
-            if target_signature and target_signature[0] == signature[0]:
-                signature = target_signature  # The inode is the same, and making the link has set its change time.
-            result.obsolete[os.path.relpath(file, layout.root)] = signature
+        # A symlink at the new path may lead to the old file, which must then stay.
+        if file in leaving and file != target and not target.is_symlink():
+            result.obsolete[os.path.relpath(file, layout.root)] = _signature_after_linking(signature, target)
     return result
+
+
+def _signature_after_linking(before: files.Signature, target: Path) -> files.Signature:
+    """Making a hard link alters a file's change time, which must not be mistaken for an edit by the user."""
+    inode = before[0]
+    after = files.signature(target)
+    if after and after[0] == inode:
+        return after
+    return before
 
 
 def _files_that_leave(board: Board, task_file: TaskFile, attachments: list[lookup.Attachment], to: State) -> set[Path]:

@@ -91,5 +91,5 @@ def _read_log(layout: Layout, *options: str) -> list[AuditEntry]:
     for record in queue_git(layout).fields("log", "-z", "--reverse", "--format=%h %ct %B", *options, "--"):
         commit, seconds, message = record.split(" ", 2)
         for event in messages.parse(message) or legacy_events.parse(message):
-            entries.append(AuditEntry(event, int(seconds), commit))
+            entries.append(AuditEntry(legacy_events.add_fields(event), int(seconds), commit))
     return entries

@@ -289,6 +289,15 @@ def test_an_edit_of_a_file_that_stayed_behind_does_not_change_the_one_that_moved
     assert attached(store, "a") == {"shared.png": b"old", "symlink.png": b"old"}
 
 
+def test_a_file_is_not_deleted_for_a_symlink_to_it_in_the_next_folder(store):
+    store.write("todo/shot.png", PICTURE)
+    store.start("a", "![](shot.png)")
+    store.finish("a")
+    store.path("todo/shot.png").symlink_to("../done/shot.png")
+    actions.retry(store.board, store.board.require("a"), "ada")
+    assert attached(store, "a") == {"shot.png": PICTURE}
+
+
 def test_attachments_move_on_a_file_system_without_hard_links(store, monkeypatch):
     def refuse(*_):
         raise OSError(errno.ENOTSUP, "Operation not supported")

@@ -53,6 +53,13 @@ def test_a_trailer_that_cannot_be_read_hides_no_other_event(store):
     assert [entry.text for entry in reader.task_history(store.layout, "a")] == ["saved"]
 
 
+def test_an_undo_whose_trailer_has_only_its_reason_names_the_revert(store):
+    message = 'Undone\n\nMdfleet-Task: a\nMdfleet-Event: {"task":"a","verb":"undone","why":"by revert-a"}\n'
+    store.fleet.git("commit", "--allow-empty", "-m", message, cwd=store.layout.root)
+
+    assert last_event(store, "a").undone_by == "revert-a"
+
+
 def test_every_line_that_the_first_release_wrote_becomes_a_typed_event(bare):
     rich_queue.restore(bare, Path(__file__).parents[2] / "data/format-1")
     entries = reader.entries_since(Board(Layout(bare.queue)), 1)
