@@ -70,7 +70,9 @@ def _changed_fields(part: object, blank: object, keys: Mapping[str, str]) -> dic
 def _nest(stored: Mapping[str, Any]) -> dict[str, Any]:
     nested = dict(stored)
     for part, keys in _PARTS.items():
-        nested[part] = _stored_fields(stored, keys)
+        values = _stored_fields(stored, keys)
+        if values:  # Otherwise the record shares the default part, which saves time and memory in a long queue.
+            nested[part] = values
     nested["runs"] = [{**run, "usage": _usage(run["usage"])} for run in stored.get("runs", [])]
     if stored.get("member"):
         nested["step"] = _stored_fields(stored["member"], _STEP)

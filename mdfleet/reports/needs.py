@@ -86,7 +86,8 @@ def _task_notice(view: View, task_file: TaskFile) -> _Notice | None:
         return _Notice("landing", task_file.id, f"{task_file.id} cannot land yet: {wait.why}")
 
     dependencies = [task_id for task_id in wait.tasks if task_id in task_file.task.depends_on]
-    missing = [task_id for task_id in dependencies if view.board.is_missing(task_id)]
+    unfinished = view.snapshot.scan.task_files  # These are known to exist, so their files need not be looked for.
+    missing = [task_id for task_id in dependencies if task_id not in unfinished and view.board.is_missing(task_id)]
     if not missing:
         return None
     problem = f"{task_file.id} waits for {words.listing(missing)}, which is no task."

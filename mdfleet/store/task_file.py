@@ -115,7 +115,7 @@ def modified_at(signature: files.Signature) -> float:
 def load_task_file(state: State, path: Path, signature: files.Signature) -> TaskFile:
     """Read and parse a file. If that fails, the result has an `error` and whatever was learnt before the failure."""
     task_id = names.task_id(path.name) or path.stem
-    found: dict[str, Any] = {"digest": "", "task": Task(task_id, task_id)}
+    found: dict[str, Any] = {"digest": ""}
     if files.is_reliable(signature):
         found["signature"] = signature
     try:
@@ -132,6 +132,8 @@ def load_task_file(state: State, path: Path, signature: files.Signature) -> Task
         found["error"] = BadInput("the file cannot be read", "Give yourself permission to read it.")
     except BadInput as error:
         found["error"] = error.with_traceback(None)
+    if "error" in found:
+        found["task"] = Task(task_id, title=task_id)
     return TaskFile(task_id, state, path, modified=modified_at(signature), **found)
 
 
