@@ -10,7 +10,7 @@ from mdfleet.api.session import Session
 from mdfleet.budgets.accounts import Accounts, Cooldown
 from mdfleet.model.states import State
 from mdfleet.store import control
-from mdfleet.store.view import View
+from mdfleet.store.view import EMPTY_STATUS, View
 from mdfleet.system import files
 
 
@@ -132,5 +132,5 @@ def _ignored_files(view: View) -> list[IgnoredFile]:
     reasons = dict(scan.ignored)
     for task_file in scan.task_files.values():
         if task_file.empty:
-            reasons[task_file.place] = "empty; it starts once it has text"
+            reasons[task_file.place] = EMPTY_STATUS
     return [IgnoredFile(file, why) for file, why in reasons.items()]

@@ -26,6 +26,8 @@ from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import LiveRun
 
+EMPTY_STATUS = "empty; it starts once it has text"
+
 Json = dict[str, Any]
 
 
@@ -199,6 +201,8 @@ class View:
     def _status(self, task_file: TaskFile, live: LiveRun | None) -> str:
         """Say in one line what a task that waits for nothing is doing."""
         record = task_file.record
+        if task_file.state is State.TODO and task_file.empty:
+            return EMPTY_STATUS
         if task_file.state is State.BLOCKED:
             return _blocked_status(task_file)
         if task_file.state is State.DONE:

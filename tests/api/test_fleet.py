@@ -278,3 +278,12 @@ def test_each_result_is_the_json_of_its_command(api, fleet):
     assert dataclasses.asdict(report) == morning_report.build(board, 0) | {"until": report.until}
     assert dataclasses.asdict(api.usage()) == usage.report(board)
     assert (report.landed[0].id, report.failed[0].id, report.spend.runs) == ("landed", "failed", 3)
+
+
+def test_an_empty_file_is_not_called_ready(fleet, api):
+    fleet.file("draft", "todo").touch()
+
+    task = api.task("draft")
+
+    assert not task.ready
+    assert task.status == "empty; it starts once it has text"
