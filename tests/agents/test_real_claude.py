@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.fleet import replace, wait_for
+from support.fleet import kill_all, replace, wait_for
 from support.real import TOKENS_PER_REPLY, skip_or_fail, steps
 
 CHECKOUT = Path(__file__).parents[2]
@@ -178,9 +178,7 @@ def test_killed_in_its_own_sandbox_it_leaves_only_its_work(claude, supervisor_to
     claude.cli("pause")
     if supervisor_too:
         supervisor.kill()
-    for process in claude.processes():
-        if process.name() == "claude":
-            process.kill()
+    kill_all([process for process in claude.processes() if process.info["name"] == "claude"])
     if supervisor_too:
         claude.start()
 

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from support import experiment
-from support.fleet import AGENT, wait_for
+from support.fleet import AGENT, kill_all, wait_for
 
 GATES = ("half", "check", "trial")
 NO_SUCH_PID = 99_999_999
@@ -65,8 +65,7 @@ def leave(fleet):
         fleet.reached("check")
         supervisor.says("remembered by")
         supervisor.kill()
-        for process in fleet.processes():
-            process.kill()
+        kill_all(fleet.processes())
         wait_for(lambda: not fleet.processes(), "its processes to end")
 
 

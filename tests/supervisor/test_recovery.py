@@ -126,7 +126,7 @@ def test_stop_ends_an_orphan_that_has_lost_its_parent_and_its_environment(fleet)
     fleet.reached("exit")
     supervisor.kill()
     fleet.open("exit")
-    wait_for(lambda: [process.name() for process in fleet.processes()] == ["sleep"])
+    wait_for(lambda: [process.info["name"] for process in fleet.processes()] == ["sleep"])
 
     assert "may still be at work" in fleet.cli("status").stdout
     assert "Ended 1 run" in fleet.cli("stop").stdout

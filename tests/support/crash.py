@@ -3,7 +3,6 @@
 The product has no hooks for this. Python's audit events and tripwire.c find the changes.
 """
 
-import contextlib
 import itertools
 import os
 import shutil
@@ -13,10 +12,8 @@ import sys
 import traceback
 from pathlib import Path
 
-import psutil
-
 from mdfleet.cli.main import cli
-from support.fleet import wait_for
+from support.fleet import kill_all, wait_for
 
 _DISTURBED = 9  # The exit code of a child process whose action was disturbed.
 # Python fires each of these audit events before the system call.
@@ -97,7 +94,7 @@ def command(fleet, *args, tripwire=None):
     print(f"$ mdfleet {' '.join(args)}\n{output.read_text()}exit code {code}")
     assert "Traceback" not in output.read_text()
     if tripwire and tripwire.everything:
-        wait_for(lambda: not _kill(fleet.processes()), "the command's processes to die")
+        wait_for(lambda: not kill_all(fleet.processes()), "the command's processes to die")
     return code
 
 
@@ -153,10 +150,3 @@ class Tripwire:
             log.write(f"mdfleet {verb} {path}".encode().ljust(_WIDTH)[: _WIDTH - 1] + b"\n")
             if log.tell() == self._at * _WIDTH:
                 os.kill(os.getpid(), signal.SIGKILL)
-
-
-def _kill(processes):
-    for process in processes:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-    return processes

@@ -1,5 +1,6 @@
 """A real repository with a queue, driven through the installed command as a user would."""
 
+import contextlib
 import json
 import os
 import re
@@ -231,9 +232,12 @@ class FleetDriver:
         return self.git("log", "--reverse", "--format=%B", cwd=self.queue)
 
     def processes(self):
-        """The live processes that this fleet's commands started."""
+        """The live processes that this fleet's commands started.
+
+        Any of them may exit at any moment, so read its name from `info`, and kill it with `kill_all`.
+        """
         found = []
-        for process in psutil.process_iter():
+        for process in psutil.process_iter(["name"]):
             try:
                 if process.environ().get("OUT") == str(self.out) and process.status() != psutil.STATUS_ZOMBIE:
                     found.append(process)
@@ -250,9 +254,16 @@ class FleetDriver:
                 assert "Traceback" not in supervisor.output
             wait_for(lambda: not self.processes(), "every process to end", timeout=5)
         finally:
-            for process in self.processes():
+            for process in kill_all(self.processes()):
                 print("leaked:", process)
-                process.kill()
+
+
+def kill_all(processes):
+    """Kill those of the processes that have not exited yet, and return the whole list."""
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    return processes
 
 
 def frontmatter(keys):
