@@ -172,15 +172,20 @@ def run_storm(work, killer, rng):
     return kills
 
 
+def is_busy(supervisor):
+    """Deleting a spare worktree starts no process, but it keeps the pool's lock open."""
+    return supervisor.children() or any("/worktrees/" in file.path for file in supervisor.open_files())
+
+
 def measure_when_idle(supervisor):
     """Return the supervisor's megabytes, descriptors and threads once it is idle.
 
-    Idle means half a second with no child process and no change in the descriptor and thread counts.
+    Idle means half a second with no work and no change in the descriptor and thread counts.
     """
     samples = deque(maxlen=25)
 
     def is_stable():
-        samples.append(None if supervisor.children() else (supervisor.num_fds(), supervisor.num_threads()))
+        samples.append(None if is_busy(supervisor) else (supervisor.num_fds(), supervisor.num_threads()))
         return samples.count(samples[0]) == samples.maxlen and samples[0]
 
     descriptors, threads = wait_for(is_stable, "the supervisor to rest", TIMEOUT)
