@@ -89,16 +89,19 @@ def test_stalls_and_time_limits_resume_the_conversation_but_a_busy_run_is_left_a
 
 @pytest.mark.slow
 def test_time_asleep_counts_towards_no_limit(fleet):
-    fleet.configure(stall=5, timeout=5, attempts=1)
-    fleet.drop("napping", "await morning; touch woke")
+    fleet.configure(stall=10, timeout=10, attempts=1)
+    fleet.drop("napping", "await morning; echo slept $((5 + 6))s; await noon; touch woke")
     supervisor = fleet.start()
     fleet.reached("morning")
     os.kill(supervisor.process.pid, signal.SIGSTOP)
-    time.sleep(6)  # the machine's sleep, which is what is being tested
+    time.sleep(11)  # the machine's sleep, which is what is being tested
     os.kill(supervisor.process.pid, signal.SIGCONT)
-    fleet.drop("other")
-    fleet.until("other", "done")
+
+    # The limits still run after the sleep, so wait for nothing slow. The thread that logs this line also checks them.
     fleet.open("morning")
+    log = fleet.queue / ".mdfleet/logs/napping.log"
+    wait_for(lambda: "slept 11s" in log.read_text(), "the supervisor to wake")
+    fleet.open("noon")
 
     fleet.until("napping", "done")
     assert fleet.runs().count("napping") == 1
