@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.errors import BadInput
+from mdfleet.importers import plan_order
 from mdfleet.importers.items import ImportedItem, ImportSource
 from mdfleet.importers.source_files import portable_path, read_text
 from mdfleet.importers.statuses import DONE_WORDS, ON_HOLD_STEMS, OPEN_WORDS, normalise
@@ -21,7 +22,9 @@ _UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
 # A label is a short line such as `Done:` or `**Done**`. It acts as a heading below all real ones.
 _LABEL = re.compile(r"(?:\*\*)?+(?P<name>[^\s*+\-\d][^:*]{0,30})(?:\*\*:?|:(?:\*\*)?)\s*")
 _LABEL_LEVEL = 7
-_BULLET = re.compile(r"\s*+(?:[-*+•–]|\d{1,9}[.)])(?:\s++|(?=\[)|$)(?:\[(?P<box>.?)\](?![(\[]))?(?P<text>.*)")
+_BULLET = re.compile(
+    r"\s*+(?:[-*+•–]|(?P<number>\d{1,9})[.)])(?:\s++|(?=\[)|$)(?:\[(?P<box>.?)\](?![(\[]))?(?P<text>.*)"
+)
 _PRIORITY = re.compile(r"[(\[]P([0-4])[)\]]|^P([0-4]):", re.I)
 _TAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
 
@@ -71,7 +74,7 @@ class _ChecklistParser:
         self._source = source
         self._headings: list[_Heading] = []
         self._enclosing: list[_IndentedItem] = []
-        self._topics: dict[str, str] = {}  # The topic headings above each item, by the item's key.
+        self._steps: list[plan_order.Step] = []
 
     def parse(self, text: str) -> None:
         # A line inside code counts as blank here, so it can only be added to an item's text.
@@ -79,9 +82,15 @@ class _ChecklistParser:
         next_lines = [*visible[1:], ""]
         for index, original in enumerate(text.split("\n")):
             self._parse_line(index + 1, original, visible[index].expandtabs(4), next_lines[index])
-        for item in self._source.items:
+        plan_order.add_dependencies(self._steps)
+        path = portable_path(self._source.path)
+        for step in self._steps:
+            item = step.item
             item.text = [textwrap.dedent("\n".join(item.text))]
-            item.add_details({"section": self._topics[item.key]})
+            details = {"section": " / ".join(step.headings)}
+            if step.phase or step.number is not None:
+                details["one step of the plan in"] = path
+            item.add_details(details)
 
     def _parse_line(self, number: int, original: str, line: str, next_line: str) -> None:
         where = f"{self._source.path.name}:{number}"
@@ -99,7 +108,8 @@ class _ChecklistParser:
                 self._enclosing.pop()
         if bullet and self._is_item(bullet):
             with self._source.recording_errors(where):
-                self._add_item(_parse_item(str(number), where, bullet, self._deciding_heading()), indent)
+                item = _parse_item(str(number), where, bullet, self._deciding_heading())
+                self._add_item(item, indent, bullet["number"] or "")
         elif self._enclosing:
             self._enclosing[-1].item.text.append(original)
         elif line.strip() and not _UNDERLINE.fullmatch(line):
@@ -131,9 +141,14 @@ class _ChecklistParser:
                 return heading
         return None
 
-    def _add_item(self, item: ImportedItem, indent: int) -> None:
-        topics = [heading.name for heading in self._headings if heading.level > 1 and not heading.state]
-        self._topics[item.key] = " / ".join(topics)
+    def _add_item(self, item: ImportedItem, indent: int, list_number: str) -> None:
+        topics = tuple(heading.name for heading in self._headings if _is_topic(heading))
+        self._steps.append(plan_order.Step(item, topics, list_number))
+        if plan_order.is_optional(item.title, topics):
+            item.block("is optional")
+            item.optional = True
+        if any(outer.item.optional for outer in self._enclosing):
+            item.optional = False  # If the whole is done after all, it waits for its parts.
         if self._enclosing:
             parent = self._enclosing[-1].item
             item.parent = parent.key
@@ -141,6 +156,11 @@ class _ChecklistParser:
                 item.done = True
         self._source.items.append(item)
         self._enclosing.append(_IndentedItem(indent, item))
+
+
+def _is_topic(heading: _Heading) -> bool:
+    """A phase is a topic whatever else its heading says. The file's title and headings such as Done are not."""
+    return plan_order.is_phase(heading.name) or (heading.level > 1 and not heading.state)
 
 
 def _parse_heading(line: str, next_line: str) -> _Heading | None:
@@ -162,7 +182,7 @@ def _parse_heading(line: str, next_line: str) -> _Heading | None:
 def _state_named_by(heading: str) -> State | None:
     whole = re.sub(r"\d", "", normalise(heading))
     parts = [normalise(part) for part in re.split(r"[\s/]+", heading)]
-    parts = [part for part in parts if part]
+    parts = [part for part in parts if part and part != "blocking"]  # What blocks other work is not blocked itself.
     if whole in _ON_HOLD_HEADINGS or any(_ON_HOLD_WORD.fullmatch(part) for part in parts):
         return State.BLOCKED
     if whole in _OPEN_HEADINGS:
@@ -191,10 +211,12 @@ def _parse_item(key: str, where: str, bullet: re.Match[str], heading: _Heading |
     item.done = box in _TICKED_BOXES
     if title.startswith("~~"):
         item.block("is struck out")
+        item.optional = True
     if box not in _OPEN_BOXES + _TICKED_BOXES:
         item.block(f"is marked [{box}]")
     if heading and heading.state is State.DONE:
         item.done = True
     elif heading:
         item.block(f"is under “{words.one_line(heading.name, 60)}”")
+        item.optional = not plan_order.is_phase(heading.name)
     return item

@@ -28,7 +28,7 @@ def resolve(source: ImportSource) -> None:
     _break_parent_cycles(source, items)
 
     unfinished = {key: item for key, item in items.items() if not item.done}
-    parent_keys = {item.parent for item in items.values()}
+    parent_keys = {item.parent for item in items.values() if not item.optional}
     for item in unfinished.values():
         for ancestor in _ancestors(item, unfinished):
             _inherit(source, item, ancestor)
@@ -40,7 +40,7 @@ def resolve(source: ImportSource) -> None:
 
     inherited = {key: _dependencies_of_ancestors(item, unfinished) for key, item in unfinished.items()}
     for item in items.values():
-        if item.parent in unfinished:
+        if item.parent in unfinished and not item.optional:
             unfinished[item.parent].depends_on.append(item.key)
     _add_inherited_dependencies(unfinished, inherited)
 

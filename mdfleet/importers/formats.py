@@ -5,14 +5,18 @@ from __future__ import annotations
 from pathlib import Path
 
 from mdfleet.errors import BadInput, MdfleetError
-from mdfleet.importers import backlog, beads, checklist, sddw
-from mdfleet.importers.items import ImportSource
-from mdfleet.importers.source_files import read_text
+from mdfleet.importers import backlog, beads, checklist, json_values, ralph, sddw, task_master
+from mdfleet.importers.items import ImportSource, Remark
+from mdfleet.importers.source_files import read_bytes, read_text
 from mdfleet.system import files
 
 _BEADS_EXPORTS = (".beads/issues.jsonl", ".beads/beads.jsonl", "issues.jsonl", "beads.jsonl")
 _CHECKLISTS = ("todo.md", "tasks.md")
-_FIX = "Name a beads export, a Backlog.md folder, an sddw feature, a markdown checklist, or a project that has one."
+_JSON_PLANS = (".taskmaster/tasks/tasks.json", "prd.json", "scripts/ralph/prd.json")
+_FIX = (
+    "Name a beads export, a Backlog.md folder, an sddw feature, Task Master's tasks.json, ralph's prd.json, "
+    "a markdown checklist, or a project that has one."
+)
 
 
 def read(path: Path) -> list[ImportSource]:
@@ -40,12 +44,42 @@ def _is_empty(source: ImportSource) -> bool:
 
 def _read_file(path: Path) -> ImportSource:
     if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or _looks_like_json(read_text(path)):
-        return beads.read(path)
+        return _read_json(path)
     # The acceptance criteria in a single Backlog.md or sddw task would be mistaken for a checklist.
     for folder in path.parents[:3]:
         if _is_task_file_of(folder, path):
             raise BadInput("this is one file of a larger whole", f"Import its folder: mdfleet import {folder}")
     return checklist.read(path)
+
+
+def _read_json(path: Path) -> ImportSource:
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
+        return beads.read(path)
+    try:
+        value = json_values.parse(read_bytes(path), "Correct it, and import again.")
+    except BadInput:
+        if _is_one_spread_object(read_text(path)):
+            raise
+        return beads.read(path)  # An export has a value on each line.
+    if isinstance(value, dict) and task_master.recognises(value):
+        return task_master.read(path, value)
+    if isinstance(value, dict) and ralph.recognises(value):
+        return ralph.read(path, value)
+    if beads.recognises(value):
+        return beads.read(path)
+    raise BadInput("this JSON is in no format that mdfleet knows", _FIX)
+
+
+def _read_json_among_others(path: Path) -> ImportSource:
+    """A file that cannot be read is reported, and does not stop the import of the project's other sources."""
+    try:
+        return _read_json(path)
+    except BadInput as error:
+        return ImportSource("unknown", path, errors=[Remark(path.name, str(error))])
+
+
+def _is_one_spread_object(text: str) -> bool:
+    return text.lstrip().partition("\n")[0].strip() == "{"
 
 
 def _looks_like_json(text: str) -> bool:
@@ -77,6 +111,9 @@ def _read_folder(folder: Path) -> list[ImportSource]:
     for feature in sorted(features.glob("*")):
         if sddw.recognises(feature):
             sources.append(sddw.read(feature))
+    for name in _JSON_PLANS:
+        if (folder / name).is_file():
+            sources.append(_read_json_among_others(folder / name))
     for name in sorted(files.list_folder(folder)):
         if name.lower() in _CHECKLISTS:
             sources.append(checklist.read(folder / name))

@@ -26,6 +26,7 @@ class ImportedItem:
     block_reason: str = ""  # Why the task must not start by itself. It completes a sentence that begins with "it".
     question: str = ""  # The question that the item is waiting on.
     is_epic: bool = False  # Only the item's children are work.
+    optional: bool = False  # It may never be done, so its parent and later steps do not wait for it.
     priority: int | None = None
     depends_on: list[str] = field(default_factory=list)
     parent: str = ""

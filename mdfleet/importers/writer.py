@@ -90,7 +90,7 @@ def _plan_source(board: Board, source: ImportSource, index: ImportIndex) -> Impo
             draft = _draft_task(source, item, ids, repo)
             drafting.validate(config, draft.id, draft.data)
             import_plan.new.append(draft)
-            if item.parent in earlier_ids and not item.done:
+            if item.parent in earlier_ids and not item.done and not item.optional:
                 _make_parent_wait(board, import_plan, item, ids)
     return import_plan
 

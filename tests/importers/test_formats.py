@@ -7,39 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
-from mdfleet.importers import formats, writer
+from mdfleet.importers import writer
 from mdfleet.model import markdown, task
-from mdfleet.store.board import Board
+from support.imports import Planned
 
 SAMPLES = Path(__file__).parents[1] / "data/imports"
 BEADS = SAMPLES / "beads-written-from-schema.jsonl"
-
-
-class Planned:
-    """The plan for one source, with each task's state, text and dependencies by title."""
-
-    def __init__(self, board, path):
-        (self.plan,) = writer.plan(board, formats.read(path))
-        self.state = {new.title: new.state for new in self.plan.new}
-        self.text = {new.title: new.data.decode() for new in self.plan.new}
-        self.task = {new.title: task.parse(new.id, new.data.decode()) for new in self.plan.new}
-        titles = {new.id: new.title for new in self.plan.new}
-        self.depends_on = {title: [titles.get(need) for need in each.depends_on] for title, each in self.task.items()}
-
-    def titles(self, state):
-        return [title for title in self.state if self.state[title] == state]
-
-
-@pytest.fixture
-def board(tmp_path, monkeypatch):
-    monkeypatch.setenv("MDFLEET_HOME", str(tmp_path / "home"))
-    for folder in ("todo", ".git/mdfleet"):
-        (tmp_path / "queue" / folder).mkdir(parents=True)
-    for name in (".git/HEAD", ".gitattributes", "mdfleet.toml"):
-        (tmp_path / "queue" / name).touch()
-    return Board(Layout(tmp_path / "queue"))
 
 
 def issue(name, parent=None, needs=(), **fields):

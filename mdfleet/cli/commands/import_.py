@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and change nothing.")
 @common.json_option
 def import_(path: Path, dry_run: bool, as_json: bool) -> None:
-    """Bring in tasks from beads, Backlog.md, sddw or a checklist.
+    """Bring in tasks from beads, Backlog.md, sddw, Task Master, ralph or a checklist.
 
     Finished work goes to done/. Drafts, deferred work and questions wait in blocked/.
     Importing again adds only what is new.
