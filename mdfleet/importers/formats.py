@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from mdfleet.errors import BadInput, MdfleetError
@@ -12,6 +13,7 @@ from mdfleet.system import files
 
 _BEADS_EXPORTS = (".beads/issues.jsonl", ".beads/beads.jsonl", "issues.jsonl", "beads.jsonl")
 _CHECKLISTS = ("todo.md", "tasks.md")
+_LINE_OF_AN_EXPORT = re.compile(r'^\{ *"', re.MULTILINE)
 _JSON_PLANS = (".taskmaster/tasks/tasks.json", "prd.json", "scripts/ralph/prd.json")
 _FIX = (
     "Name a beads export, a Backlog.md folder, an sddw feature, Task Master's tasks.json, ralph's prd.json, "
@@ -58,9 +60,9 @@ def _read_json(path: Path) -> ImportSource:
     try:
         value = json_values.parse(read_bytes(path), "Correct it, and import again.")
     except BadInput:
-        if _is_one_spread_object(read_text(path)):
-            raise
-        return beads.read(path)  # An export has a value on each line.
+        if _LINE_OF_AN_EXPORT.search(read_text(path)):
+            return beads.read(path)
+        raise
     if isinstance(value, dict) and task_master.recognises(value):
         return task_master.read(path, value)
     if isinstance(value, dict) and ralph.recognises(value):
@@ -76,10 +78,6 @@ def _read_json_among_others(path: Path) -> ImportSource:
         return _read_json(path)
     except BadInput as error:
         return ImportSource("unknown", path, errors=[Remark(path.name, str(error))])
-
-
-def _is_one_spread_object(text: str) -> bool:
-    return text.lstrip().partition("\n")[0].strip() == "{"
 
 
 def _looks_like_json(text: str) -> bool:
