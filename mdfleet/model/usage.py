@@ -43,6 +43,7 @@ class RunRecord:
     lane: str | None = None
     fault: str | None = None  # why it ended badly, if it did
     asleep: float = 0.0  # how long the machine slept during the run
+    denials: int = 0  # how many of its tool calls were denied, repeats included
 
     @property
     def ended(self) -> float:

@@ -44,7 +44,7 @@ class Monitor:
         self.first_context: int | None = None
         self.last_words = ""
         self.printed = ""  # the end of what the program printed that was no event
-        self.denied: list[str] = []
+        self.denied: list[str] = []  # the latest few; `run.denials` counts them all
         self.retrying: protocol.Retrying | None = None
         self.allowance: protocol.Allowance | None = None
         self.finished: protocol.Finished | None = None
@@ -117,6 +117,7 @@ class Monitor:
             case protocol.Denied():
                 call = words.one_line(f"{event.tool}: {event.detail}"[:1000])
                 self.denied = list(dict.fromkeys([*self.denied, call]))[-MAX_DENIED:]
+                self._run = replace(self._run, denials=self._run.denials + 1)
                 self._log.write(call, "denied")
             case protocol.Retrying():
                 self.retrying = event
