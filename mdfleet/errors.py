@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import errno
+import os
 import re
+
+_SHORTAGES = (errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ENOMEM, errno.EROFS)
 
 
 class MdfleetError(Exception):
@@ -55,7 +58,13 @@ class NeedsUnmet(Unavailable):
 
 def is_transient(error: BaseException) -> bool:
     """Whether the machine is at fault and not the task, so that the step should be tried again."""
-    return isinstance(error, ProcessKilled | Unavailable) or is_disk_full(error)
+    return isinstance(error, ProcessKilled | Unavailable) or is_shortage(error)
+
+
+def is_shortage(error: BaseException) -> bool:
+    """Whether the machine has run out of descriptors, processes, memory or writable disk."""
+    # Git's errors have the system's words for these, but no number.
+    return is_disk_full(error) or any(os.strerror(number) in str(error) for number in _SHORTAGES)
 
 
 def is_disk_full(error: BaseException) -> bool:

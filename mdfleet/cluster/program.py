@@ -11,6 +11,7 @@ import mdfleet
 
 _SOURCES = (
     "__init__.py",
+    "errors.py",
     "words.py",
     "system/__init__.py",
     "system/files.py",

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mdfleet import words
+from mdfleet.errors import is_shortage
 
 if TYPE_CHECKING:
     from mdfleet.system.process_tree import ProcessTree
@@ -108,6 +109,8 @@ def run(
             child = tree.start(argv, cwd=cwd, env=env, stdin=input_file.fileno())
         except (OSError, ValueError) as error:
             tree.end()
+            if is_shortage(error):  # The command is not at fault, so it gets no result.
+                raise
             message = f"could not start {argv[0]}: {getattr(error, 'strerror', error)}"
             logger.debug("%s", message)
             return ProcessResult(NOT_FOUND, 0.0, message, started=False)
