@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 
 from mdfleet import words
@@ -68,8 +69,10 @@ class Target:
         for position, description in enumerate(listing.split("\0\0")):
             fields = description.split("\0")
             path = Path(fields[0].removeprefix("worktree "))
+            is_main_worktree = position == 0
+            if is_main_worktree and self._is_bare:
+                continue
             if f"branch {self._ref}" in fields and path.is_dir():
-                is_main_worktree = position == 0
                 _require_no_operation(path, self.repo.common_dir if is_main_worktree else git_dir_of(path))
                 return path
         return None
@@ -112,6 +115,12 @@ class Target:
                 break
             time.sleep(delay)
         raise TargetBusy(f"git would not move {self.branch}: {words.one_line(stderr, 400)}")
+
+    @cached_property
+    def _is_bare(self) -> bool:
+        """Once a worktree has its own config, as a sparse one does, older git lists a bare repository as a checkout."""
+        main_git = Git(self.repo.root, (f"--git-dir={self.repo.common_dir}",))
+        return main_git.maybe("config", "--type=bool", "core.bare") == "true"
 
     def _require_no_detached_operation(self) -> None:
         common_dir = self.repo.common_dir

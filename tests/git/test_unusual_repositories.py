@@ -179,3 +179,18 @@ def test_doctor_says_what_to_do_about_a_filter_that_fails(fleet):
     fleet.git("config", "filter.absent.smudge", "no-such-program")
     fleet.configure(check="true")
     assert "install or unlock that program" in " ".join(fleet.cli("doctor", code=1).stdout.split())
+
+
+def test_work_lands_in_the_sparse_worktree_of_a_bare_repository(bare):
+    origin = FleetDriver(bare.root, "origin").make_repo({"seen/file": "old\n", "hidden/file": "old\n"})
+    bare.git("clone", "-q", "--bare", origin.repo, bare.root / "project.git")
+    bare.git("worktree", "add", "-q", bare.repo, "main", cwd=bare.root / "project.git")
+    bare.git("sparse-checkout", "set", "seen")
+    bare.init(check="grep -q new hidden/file").drop("both", "echo new > seen/file; echo new > hidden/file")
+
+    bare.run()
+
+    assert bare.git("show", "main:hidden/file") == "new"
+    assert (bare.repo / "seen/file").read_text() == "new\n"
+    assert not (bare.repo / "hidden").exists()
+    assert bare.git("status", "--porcelain") == ""
