@@ -37,9 +37,7 @@ class Refused:
 def installed(repo: Repository) -> list[str]:
     """Return the hooks that a commit in the user's checkout would run."""
     folder = _hooks_folder(repo.root)
-    configured = Git(repo.root).maybe("config", "--get-regexp", r"^hook\..*\.event$") or ""
-    events = configured.split()
-    return [name for name in NAMES if name in events or _is_hook(folder, name)]
+    return [name for name in NAMES if _is_hook(folder, name) or _is_configured(repo.root, name)]
 
 
 def skipped_warning(repo: Repository) -> str | None:
@@ -128,6 +126,12 @@ def _is_hook(folder: Path, name: str) -> bool:
     if not shutil.which(folder / name):
         return False
     return not _is_husky_stubs(folder) or (folder.parent / name).exists()
+
+
+def _is_configured(checkout: Path, name: str) -> bool:
+    """Whether `hook.NAME.event` sets this hook. A git that has no `hook list` ignores that setting too."""
+    listed = Git(checkout).maybe("hook", "list", name) or ""
+    return any(line != "hook from hookdir" and "disabled\t" not in line for line in listed.splitlines())
 
 
 def _is_husky_stubs(folder: Path) -> bool:

@@ -8,12 +8,13 @@ import shlex
 import shutil
 import signal
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from mdfleet import words
 from mdfleet.errors import MdfleetError, ProcessKilled
+from mdfleet.git.watchdog import Watchdog
 from mdfleet.system import files
 
 # These variables would point git at a different repository, as happens when a git hook calls mdfleet.
@@ -37,7 +38,11 @@ OWN_IDENTITY = {
     "GIT_COMMITTER_NAME": "mdfleet",
     "GIT_COMMITTER_EMAIL": "mdfleet@localhost",
 }
-NO_HOOKS = ("-c", f"core.hooksPath={os.devnull}")
+# These are the hooks that mdfleet's own commands could run.
+_HOOK_EVENTS = (
+    *("reference-transaction", "post-index-change", "post-checkout", "pre-auto-gc"),
+    *("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"),
+)
 # Git ignores this setting. It marks the command line of a git process that only reads objects, and so holds no lock.
 READER_MARK = "mdfleet.batch=true"
 _FIXED_CONFIG = {
@@ -85,6 +90,7 @@ class Git:
     folder: Path
     options: tuple[str, ...] = ()
     index: Path | None = None  # If set, git uses this file in place of the checkout's index.
+    is_done: Callable[[], bool] | None = None  # See `Watchdog`.
 
     def __call__(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         """Run a command and return its output. Raise GitError if it fails."""
@@ -105,18 +111,20 @@ class Git:
         return split_nul(self(*args, env=env))
 
     def attempt(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> GitResult:
-        """Run a command that may fail. Raise only if git is missing or was killed."""
+        """Run a command that may fail. Raise only if git is missing, was killed or hung."""
         try:
-            process = subprocess.run(
+            process = subprocess.Popen(
                 self.command_line(args),
-                input=os.fsencode(stdin),
-                capture_output=True,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
                 env=self._environment(env or {}),
                 start_new_session=True,  # A Ctrl-C that is meant for mdfleet must not interrupt git.
             )
         except FileNotFoundError as error:
             raise GitNotFound from error
-        result = GitResult(process.returncode, os.fsdecode(process.stdout), os.fsdecode(process.stderr))
+        stdout, stderr = Watchdog(process, _describe(args), self.is_done).communicate(os.fsencode(stdin))
+        result = GitResult(process.returncode, os.fsdecode(stdout), os.fsdecode(stderr))
         if _was_killed(result.code, result.err):
             raise self.error_for(args, result.code, result.err)
         return result
@@ -146,6 +154,10 @@ def config_options(config: Mapping[str, str]) -> tuple[str, ...]:
     for key, value in config.items():
         options += ["-c", f"{key}={value}"]
     return tuple(options)
+
+
+# `core.hooksPath` does not affect the hooks that a recent git takes from `hook.NAME.event`, so those are disabled too.
+NO_HOOKS = config_options({"core.hooksPath": os.devnull} | {f"hook.{event}.enabled": "false" for event in _HOOK_EVENTS})
 
 
 def nul_separated(items: Iterable[str]) -> str:

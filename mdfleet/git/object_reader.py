@@ -5,6 +5,7 @@ A request costs a twentieth of starting git. Importing GitPython is slow, so imp
 
 from __future__ import annotations
 
+import io
 import os
 import re
 import threading
@@ -16,9 +17,11 @@ import git
 
 from mdfleet.errors import MdfleetError, ProcessKilled
 from mdfleet.git.command import FIXED_VARIABLES, NO_HOOKS, READER_MARK, REPOSITORY_VARIABLES, Git, GitError
+from mdfleet.git.watchdog import Watchdog, WatchedOutput
 
 T = TypeVar("T")
 
+_NAME = "`git cat-file`"
 _HEADER = re.compile(rb"([0-9a-f]{40,}) (\w+) (\d+)\n")
 # Each `cat-file` is ended soon, so that it holds no deleted pack open and does not linger in an idle supervisor.
 _MAX_SECONDS = 2.0
@@ -89,7 +92,11 @@ class ObjectReader:
             self._session = None
             error = None
             for process in filter(None, [session.cat_file_header, session.cat_file_all]):
-                _, stderr = process.communicate()
+                try:
+                    _, stderr = Watchdog(process.proc, _NAME).communicate()
+                except MdfleetError as hang:
+                    error = hang
+                    continue
                 if process.returncode:
                     error = self._git.error_for(["cat-file"], process.returncode, os.fsdecode(stderr))
             return error
@@ -114,7 +121,10 @@ class _Session(git.Git):
         for name in REPOSITORY_VARIABLES:
             os.environ.pop(name, None)
         options.update(env=FIXED_VARIABLES, start_new_session=True)
-        return super().execute(self._runner.command_line(command[1:]), *args, **options)
+        process = super().execute(self._runner.command_line(command[1:]), *args, **options)
+        # A request may hang, as when a partial clone fetches an object.
+        process.proc.stdout = io.BufferedReader(WatchedOutput(process.proc, _NAME))
+        return process
 
     def _prepare_ref(self, ref: Any) -> bytes:
         return os.fsencode(f"{ref}\n")
