@@ -19,6 +19,7 @@ from mdfleet.config import locate
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Settings
 from mdfleet.errors import MdfleetError, ProcessKilled
+from mdfleet.git import watchdog
 from mdfleet.git.command import require_version
 from mdfleet.git.pools import pool_of
 from mdfleet.model.states import Phase, State
@@ -130,6 +131,7 @@ class Supervisor:
 
         self._instance_lock.acquire()
         with contextlib.ExitStack() as on_exit:  # these are called in reverse order
+            on_exit.enter_context(watchdog.impatient_when(self._must_stop_now))
             on_exit.callback(self._instance_lock.release)
             on_exit.callback(self._committer.close)
             on_exit.callback(self._watcher.stop)
@@ -141,6 +143,11 @@ class Supervisor:
             self._admission.start(time.time())
             self._committer.start()
             yield
+
+    def _must_stop_now(self) -> bool:
+        """The request is read from disk, because the loop's own thread may be waiting for git."""
+        asked = control.read(self.board.layout)
+        return self._stopping or (asked.now and asked.stop == self._instance_lock.status.started)
 
     def _announce_start(self, settings: Settings) -> None:
         text = f"Supervising {self.board.layout.root} with {words.plural(settings.max_concurrent, 'slot')}"

@@ -13,6 +13,8 @@ from mdfleet.system.process_tree import ProcessTree
 
 _CONFIG = (
     f"core.hooksPath={os.devnull}",
+    # A recent git also takes hooks from `hook.NAME.event`.
+    *(f"hook.{event}.enabled=false" for event in ("reference-transaction", "post-index-change", "post-checkout")),
     "core.fsmonitor=false",
     "gc.autoDetach=false",
     # If the node's own config turned on either of these two, a checkout could keep the changes that a check made.
