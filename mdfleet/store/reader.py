@@ -199,7 +199,7 @@ class Reader:
 
     def _evict_departed(self, scan: Scan) -> None:
         """Keep a long-running process from remembering every task that it has ever seen."""
-        limit = 2 * (len(scan.task_files) + len(scan.unread)) + 1000
+        limit = 2 * (len(scan.task_files) + len(scan.unread)) + 100
         if len(self._files) > limit or len(self._records) > limit:
             unfinished = scan.unfinished_ids()
             remembered = self._files.copy()  # other threads may be adding to it
