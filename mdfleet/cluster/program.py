@@ -16,6 +16,7 @@ _SOURCES = (
     "system/__init__.py",
     "system/files.py",
     "system/process.py",
+    "system/process_mark.py",
     "system/process_tree.py",
     "cluster/__init__.py",
     "cluster/node/*.py",

@@ -8,7 +8,12 @@ import pytest
 
 SLOW_LIBRARIES = {"git", "psutil", "importlib.metadata", "filelock"}
 # These modules are built on a slow library, so their users import them late.
-IMPORTED_LATE = {"mdfleet.git.object_reader", "mdfleet.git.tree_diff", "mdfleet.system.process_tree"}
+IMPORTED_LATE = {
+    "mdfleet.git.object_reader",
+    "mdfleet.git.tree_diff",
+    "mdfleet.system.process_mark",
+    "mdfleet.system.process_tree",
+}
 
 
 @pytest.mark.parametrize("package", ["mdfleet.git", "mdfleet.isolation", "mdfleet.system", "mdfleet.toolchains"])
