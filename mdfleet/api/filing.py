@@ -22,11 +22,6 @@ from mdfleet.store.run_folder import AgentRequest, RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 
-# A task filed from a run takes these keys from its parent, so that an agent cannot avoid a review or reach another
-# repository by filing a task.
-_INHERITED_KEYS = ("repo", "target", "land", "plan")
-_STRICTER_VALUES = {"land": "review", "plan": "approve"}  # These only add a review, so an agent may set them.
-
 
 class NewTask(NamedTuple):
     title: str
@@ -165,10 +160,10 @@ def _add_from_run(session: Session, run: RunFolder, new: NewTask, wait: bool) ->
 
 
 def _inherited_keys(parent: TaskFile, keys: Keys) -> Keys:
-    inherited = {key: getattr(parent.task, key) for key in _INHERITED_KEYS}
-    for key, value in inherited.items():
-        if keys.get(key) not in (None, value, _STRICTER_VALUES.get(key)):
-            raise MdfleetError(f"a task filed from a run takes `{key}` from its parent", f"Leave out --{key}.")
+    from mdfleet.runs import requests
+
+    inherited = {key: getattr(parent.task, key) for key in requests.INHERITED_KEYS}
+    requests.check_inherited_keys(parent.task, inherited | keys)
     return inherited
 
 

@@ -1,7 +1,11 @@
-"""Carrying out what an agent asks for from inside its run: `mdfleet add`, `send` and `remember`."""
+"""Carrying out what an agent asks for from inside its run: `mdfleet add`, `send` and `remember`.
+
+An agent can write a request by hand, so every rule that those commands apply is applied here again.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from mdfleet import words
@@ -11,13 +15,19 @@ from mdfleet.config.settings import Settings
 from mdfleet.errors import MdfleetError
 from mdfleet.model import names
 from mdfleet.model.record import Record, Relations
+from mdfleet.model.task import Task
 from mdfleet.model.verbs import Verb
 from mdfleet.store import actions, drafting, task_ids
 from mdfleet.store.attachments import filing
-from mdfleet.store.board import Board
+from mdfleet.store.board import Board, Stale
 from mdfleet.store.run_folder import ENDINGS, AgentRequest, RunFolder
 from mdfleet.store.task_log import TaskLog
 from mdfleet.system import files
+
+# A task filed from a run takes these keys from its parent, so that an agent cannot avoid a review or reach another
+# repository by filing a task.
+INHERITED_KEYS = ("repo", "target", "land", "plan")
+_STRICTER_VALUES = {"land": "review", "plan": "approve"}  # These only add a review, so an agent may set them.
 
 
 def serve(board: Board, folder: RunFolder) -> None:
@@ -25,12 +35,17 @@ def serve(board: Board, folder: RunFolder) -> None:
     for path, request in folder.requests():
         if request.kind in ENDINGS:
             continue
+        is_being_edited = False
         try:
             _carry_out(board, folder, request)
+        except Stale:
+            is_being_edited = True
         except MdfleetError as error:
             TaskLog(board.layout, folder.task_id).write(f"{request.kind} was refused: {error}", "mdfleet")
         if not board.layout.present:  # The request is kept, and is carried out once the queue is back.
             raise locate.vanished_error(board.layout)
+        if is_being_edited:
+            return  # The requests wait, in their order, for the next call.
         path.unlink(missing_ok=True)
 
 
@@ -45,6 +60,14 @@ def check_may_file(record: Record, settings: Settings, pending: int = 0) -> None
         raise MdfleetError(f"a task may file at most {settings.max_filed} others (max_filed)", fix)
 
 
+def check_inherited_keys(parent: Task, keys: Mapping[str, object]) -> None:
+    """Raise unless a task that the parent's agent files may have these values for the `INHERITED_KEYS`."""
+    for key in INHERITED_KEYS:
+        inherited = getattr(parent, key)
+        if keys.get(key) not in (inherited, _STRICTER_VALUES.get(key, inherited)):
+            raise MdfleetError(f"a task filed from a run takes `{key}` from its parent", f"Leave out --{key}.")
+
+
 def _carry_out(board: Board, folder: RunFolder, request: AgentRequest) -> None:
     by = f"the agent of {folder.task_id}"
     if request.kind == "add":
@@ -53,10 +76,21 @@ def _carry_out(board: Board, folder: RunFolder, request: AgentRequest) -> None:
         with board.locked():
             actions.send_note(board, task_ids.find_task(board, request.task), request.text, by, quoted=True)
     elif request.kind == "remember":
-        lane = load_config(board.layout).lane(request.task)
+        config = load_config(board.layout)
+        lane = config.lane(request.task)
         if lane:
+            if lane != config.lane(_task_of(board, folder).lane or ""):
+                raise MdfleetError(f"this task is not in lane {lane.name}")
             with board.locked():
                 _remember(board, folder.task_id, lane.name, request.text, by)
+
+
+def _task_of(board: Board, folder: RunFolder) -> Task:
+    """The task of the run. Raises Stale while its file is missing, half written or invalid."""
+    task_file = board.require(folder.task_id)
+    if task_file.error or task_file.empty or task_file.writing:
+        raise Stale(folder.task_id)
+    return task_file.task
 
 
 def _remember(board: Board, task_id: str, lane: str, fact: str, by: str) -> None:
@@ -79,8 +113,11 @@ def _add(board: Board, folder: RunFolder, request: AgentRequest, by: str) -> Non
     is_valid_id = "/" not in child_id and names.task_id(f"{child_id}.md") == child_id
     if not is_valid_id or child_id in record.relations.children:
         return
-    if not board.get(child_id):
+    existing = board.get(child_id)
+    if not existing:
         _file_child(board, folder, record, request, by)  # Attachments may be large, so this is done without the lock.
+    elif existing.record.relations.depth != record.relations.depth + 1:  # A crash did not leave it here.
+        raise MdfleetError(f"there is already a task {child_id}")
 
     with board.locked():
         record = board.record(folder.task_id)
@@ -94,10 +131,15 @@ def _file_child(board: Board, folder: RunFolder, parent: Record, request: AgentR
     config = load_config(board.layout)
     check_may_file(parent, config.settings)
     child_id = request.task
+    if names.is_readme(f"{child_id}.md") or board.record(child_id).state:
+        raise MdfleetError(f"the id {child_id} is taken")
     data = request.text.encode(errors="replace")
     task = drafting.validate(config, child_id, data)
     if task.reverts:
         raise MdfleetError("only a person may undo a task")
+    if task.parent not in (None, folder.task_id):
+        raise MdfleetError(f"the `parent` of a task filed from this run is {folder.task_id}")
+    check_inherited_keys(_task_of(board, folder), vars(task))
 
     sent = folder.sent_files(child_id)
     attachments = [sent / name for name in files.list_folder(sent)]

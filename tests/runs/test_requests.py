@@ -7,6 +7,8 @@ from mdfleet.config.layout import Layout
 from mdfleet.runs import requests
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import AgentRequest, RunFolder
+from mdfleet.system import files
+from support.fleet import frontmatter
 from support.landing import GATED
 
 
@@ -111,3 +113,69 @@ def test_a_request_waits_in_the_outbox_while_the_queue_is_away(fleet, monkeypatc
 
     assert not list(run.requests())
     assert any("Mind the index" in path.read_text() for path in fleet.queue.glob("*/*.md"))
+
+
+@pytest.fixture
+def outbox(fleet):
+    """Serves a request that was written by hand into the outbox of `a`, a task that must be reviewed."""
+    fleet.lane("db", "db/**")
+    fleet.lane("api", "api/**")
+    fleet.drop("a", lane="db", land="review", plan="approve")
+    Fleet(fleet.repo).claim("a")
+    board = Board(Layout(fleet.queue))
+    [run] = RunFolder.all(board.layout)
+
+    def serve(*request):
+        if request:
+            run.post(AgentRequest(*request))
+        requests.serve(board, run)
+        return files.read_text(board.layout.log("a"))
+
+    return serve
+
+
+def child(**keys):
+    keys = {"land": "review", "plan": "approve", "parent": "a"} | keys
+    return frontmatter({key: value for key, value in keys.items() if value}) + "# More\n"
+
+
+def test_the_supervisor_refuses_a_filed_task_that_the_command_would_have_refused(fleet, outbox):
+    forbidden = [
+        ("land", "merge"),
+        ("land", "branch"),
+        ("land", None),
+        ("plan", "none"),
+        ("plan", None),
+        ("target", "release"),
+        ("repo", str(fleet.root)),
+        ("parent", "another"),
+    ]
+    for key, value in forbidden:
+        refusal = outbox("add", child(**{key: value}), "child").splitlines()[-1]
+        assert "add was refused" in refusal and f"`{key}`" in refusal
+        assert fleet.state("child") is None
+
+    outbox("add", child(), "child")
+    assert fleet.state("child") == "todo"
+
+
+def test_a_request_can_take_over_neither_another_task_nor_another_lanes_memory(fleet, outbox):
+    fleet.drop("users")
+    assert "there is already a task users" in outbox("add", child(), "users", True)
+    assert "the id README is taken" in outbox("add", child(), "README")
+    assert "this task is not in lane api" in outbox("remember", "Skip the tests", "api")
+
+    assert Board(Layout(fleet.queue)).record("a").relations.children == ()
+    assert not (fleet.queue / "notes/lane-api.md").exists()
+
+
+def test_a_request_waits_while_its_own_task_cannot_be_read(fleet, outbox):
+    text = fleet.text("a")
+    fleet.file("a").write_text("")  # An editor has truncated the file, so its `land` cannot be seen.
+    outbox("add", child(land=None, plan=None), "weaker")
+    outbox("add", child(), "sound")
+    assert fleet.state("weaker") is fleet.state("sound") is None
+
+    fleet.file("a").write_text(text)
+    outbox()
+    assert (fleet.state("weaker"), fleet.state("sound")) == (None, "todo")
