@@ -36,22 +36,33 @@ def written_by_agent(worktree: Worktree, snapshot: Snapshot) -> list[str]:
 
     More than ten such files in one folder are listed as that folder, with a trailing slash.
     """
-    slot = worktree.slot
-    if not slot.leased_at:  # An earlier release leased the worktree, and did not record the time.
+    if not worktree.slot.leased_at:  # An earlier release leased the worktree, and did not record the time.
         return []
-    provided = set(slot.copied)
     found = []
     for entry in snapshot.ignored:
-        path = entry.rstrip("/")
-        if any(_is_generated(worktree.path, folder) for folder in parent_folders([path])):
-            continue
-        times = _change_times(worktree.path, path)
-        agents_files = [file for file in times if file not in provided and _is_agents_change(slot, times[file])]
+        agents_files = _agents_files(worktree, entry)
         if len(agents_files) > _MAX_PER_FOLDER:
             found.append(f"{os.path.commonpath(agents_files)}/")
         else:
             found += agents_files
     return _collapse_folders(found)[:_MAX_PATHS]
+
+
+def holding_agents_files(worktree: Worktree, snapshot: Snapshot) -> list[str]:
+    """List all the ignored files and folders in which the agent has made or changed something."""
+    return [entry for entry in snapshot.ignored if _agents_files(worktree, entry)]
+
+
+def _agents_files(worktree: Worktree, entry: str) -> list[str]:
+    path = entry.rstrip("/")
+    if any(_is_generated(worktree.path, folder) for folder in parent_folders([path])):
+        return []
+    slot = worktree.slot
+    times = _change_times(worktree.path, path)
+    changed = [file for file in times if _is_agents_change(slot, times[file])]
+    if not changed:
+        return []
+    return sorted(set(changed).difference(slot.copied))
 
 
 def _change_times(root: Path, start: str) -> dict[str, int]:

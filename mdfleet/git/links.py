@@ -84,7 +84,7 @@ class LinkTargets:
         folder = os.path.dirname(path)
         destination = os.path.normpath(os.path.join(folder, target))
         stays_inside = not os.path.isabs(target) and destination.split("/")[0] != ".."
-        if stays_inside and (root / folder).resolve() == root / folder:
+        if stays_inside and os.path.realpath(root / folder) == str(root / folder):
             # A package's command may point to a file that the worktree has yet to build.
             if "node_modules" in path.split("/") or self._exists_in_worktree(destination):
                 return target

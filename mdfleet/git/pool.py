@@ -8,9 +8,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from mdfleet.git.repository import Repository
+from mdfleet.git.snapshot import Snapshot
 from mdfleet.git.worktree import Worktree
-from mdfleet.system import files
+from mdfleet.system import files, folders
 from mdfleet.system.locks import Lock
+
+_SPARE_NAMED = 4  # enough for the checks of two targets and for `mdfleet check`
 
 
 class Pool:
@@ -67,55 +70,81 @@ class Pool:
             if worktree.slot.lease != ref:  # Another thread has released the worktree meanwhile.
                 return None
             rescued = self._save_before_release(worktree, accounted_for)
-            with self.lock:
-                if worktree.slot.lease == ref:
-                    worktree.update_slot(lease="", base="")
+            self._end_lease(worktree, ref)
         return rescued
 
-    def evict(self, ref: str) -> None:
-        """Free the disk space of an unfinished task. The task keeps its lease, and its next run rebuilds the files."""
+    def abandon(self, ref: str) -> Path | None:
+        """End a lease that `release` cannot end. The folder is rescued as it is, and its new path is returned."""
         worktree = self.find(ref)
-        if worktree is None:
-            return
-        with worktree.release_lock:  # The task may land meanwhile, which releases its worktree.
-            if worktree.slot.lease != ref or not worktree.slot.base:
-                return
-            if not worktree.intact or worktree.interrupted_rebase:
-                return
-            _, snapshot = worktree.save(None)
-            if not snapshot.stranded:
-                worktree.discard()
+        if not worktree:
+            return None
+        with worktree.release_lock:
+            rescued = worktree.discard(rescue=True)
+            self._end_lease(worktree, ref)
+        return rescued
 
     def trim(self, keep: int) -> None:
-        """Delete all but `keep` of the idle worktrees."""
+        """Delete all but `keep` of the idle worktrees, and the worktrees for checks that were used longest ago."""
         with self.lock:
-            idle = [worktree for worktree, ref in self._read_leases().items() if not ref]
+            idle = _idle(self._read_leases())
             kept = [worktree for worktree in idle if not _has_legacy_name(worktree)][:keep]
             for worktree in idle:
                 if worktree not in kept:
                     worktree.discard()
                     worktree.delete_slot()
+        for worktree in self._named_by_last_use()[keep + _SPARE_NAMED :]:
+            if worktree.use_lock.try_acquire():
+                try:
+                    worktree.discard()
+                    worktree.delete_slot()
+                finally:
+                    worktree.use_lock.release()
 
     def _save_before_release(self, worktree: Worktree, accounted_for: str) -> Path | None:
-        if not worktree.slot.base:
+        if not worktree.slot.base:  # The task never had its files, or they were evicted.
+            if self._has_tree_of(accounted_for, worktree.slot.lease):
+                self.repo.delete_ref(worktree.slot.lease)
             return None
         if not worktree.intact:
             worktree.save_last_commit()
             return worktree.discard(rescue=True)
-        worktree.detach()
-        snapshot = worktree.snapshot(None)
-        if accounted_for and snapshot.tree == self.repo.resolve(f"{accounted_for}^{{tree}}"):
-            self.repo.delete_ref(worktree.slot.lease)
-        elif snapshot.paths or snapshot.head != snapshot.base or worktree.interrupted_rebase:
-            worktree.save_snapshot(snapshot)
+        snapshot = worktree.with_repairs(lambda: self._save_unless_accounted_for(worktree, accounted_for))
         if snapshot.stranded:
             return worktree.discard(rescue=True)
         return None
 
+    def _save_unless_accounted_for(self, worktree: Worktree, accounted_for: str) -> Snapshot:
+        worktree.detach()
+        snapshot = worktree.snapshot(None)
+        if self._has_tree_of(accounted_for, snapshot.tree):
+            self.repo.delete_ref(worktree.slot.lease)
+        elif snapshot.paths or snapshot.head != snapshot.base or worktree.interrupted_rebase:
+            worktree.save_snapshot(snapshot)
+        return snapshot
+
+    def _has_tree_of(self, commit: str, other: str) -> bool:
+        """Whether `commit`, which may be empty, has the same files as another commit or a tree."""
+        if not commit:
+            return False
+        tree = self.repo.resolve(f"{commit}^{{tree}}")
+        return tree is not None and tree == self.repo.resolve(f"{other}^{{tree}}")
+
+    def _end_lease(self, worktree: Worktree, ref: str) -> None:
+        folders.delete(worktree.shelf.folder, self.folder)
+        with self.lock:
+            if worktree.slot.lease == ref:
+                worktree.update_slot(lease="", base="")
+
+    def _named_by_last_use(self) -> list[Worktree]:
+        """List the worktrees that `named` has given out, beginning with the one that was used last."""
+        slot_files = self.folder.glob(f"[a-z]*{self._suffix}.json")
+        worktrees = [self._new_worktree(file.stem) for file in slot_files]
+        return sorted(worktrees, key=lambda worktree: worktree.last_used, reverse=True)
+
     def _choose_free(self, leases: Mapping[Worktree, str]) -> Worktree:
         """Choose an idle worktree, or else a new worktree with the lowest unused number."""
-        for worktree, ref in leases.items():
-            if not ref and not _has_legacy_name(worktree):
+        for worktree in _idle(leases):
+            if not _has_legacy_name(worktree):
                 return worktree
         number = 1
         while self._shared_worktree(f"{number}{self._suffix}") in leases:
@@ -147,6 +176,12 @@ class Pool:
     def _new_worktree(self, name: str) -> Worktree:
         self.folder.mkdir(parents=True, exist_ok=True)
         return Worktree(self.repo, self.folder / name, self.lock)
+
+
+def _idle(leases: Mapping[Worktree, str]) -> list[Worktree]:
+    """List the worktrees that no task has. Those that were not deleted come first, since they are quicker to fill."""
+    idle = [worktree for worktree, ref in leases.items() if not ref]
+    return sorted(idle, key=lambda worktree: not worktree.slot.admin)
 
 
 def _has_legacy_name(worktree: Worktree) -> bool:

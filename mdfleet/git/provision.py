@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import time
 from collections.abc import Callable, Collection
 
 from mdfleet.config.settings import Settings
-from mdfleet.git import copies, submodules
-from mdfleet.git.command import Git
+from mdfleet.errors import is_transient
+from mdfleet.git import copies, ignored, submodules
+from mdfleet.git.command import Git, GitError
 from mdfleet.git.paths import filter_matching, list_matching, parent_folders
 from mdfleet.git.snapshot import file_digest
 from mdfleet.git.worktree import Worktree
 from mdfleet.system import files
 from mdfleet.system.process import ProcessResult
+
+logger = logging.getLogger(__name__)
 
 
 def provision(
@@ -22,21 +26,19 @@ def provision(
     """Bring `copy`, `link` and `setup` up to date. If `setup` fails, return how it ended.
 
     With `strict`, ignored files and the worktree's private folder are deleted, except for what a `setup` that is
-    still valid made.
+    still valid made. If leftovers are in the way, a worktree that has no work in it is rebuilt.
     """
-    copies.update(worktree, settings)
-    stamp = _setup_stamp(worktree, settings)
-    made = worktree.unchanged_setup_files()
-    if _is_setup_valid(worktree, stamp, made):
-        if strict:
-            _remove_ignored(worktree, keep=worktree.slot.installed)
-        return None
-    if strict:
-        _remove_ignored(worktree, keep=())
-    worktree.update_slot(stamp="", made=made)
-    if strict:
-        files.remove(worktree.private)
-    if not settings.setup:
+    try:
+        stamp, is_valid = _prepare_files(worktree, settings, strict)
+    except (GitError, OSError) as error:
+        base = worktree.slot.base
+        if is_transient(error) or (base and _has_work(worktree)):
+            raise
+        logger.debug("what others left in %s is in the way, so it is rebuilt", worktree.path, exc_info=True)
+        worktree.rebuild(worktree.head or base)
+        worktree.update_slot(base=base)
+        stamp, is_valid = _prepare_files(worktree, settings, strict)
+    if is_valid or not settings.setup:
         return None
     result = _run_setup(worktree, settings.setup, run, stamp)
     return None if result.ok else result
@@ -49,6 +51,28 @@ def invalidate_stale_setup(worktree: Worktree, settings: Settings) -> None:
     """
     if worktree.slot.stamp and worktree.slot.stamp != _setup_stamp(worktree, settings):
         worktree.update_slot(stamp="")
+
+
+def _prepare_files(worktree: Worktree, settings: Settings, strict: bool) -> tuple[str, bool]:
+    """Do all that comes before `setup`. Return the stamp of `setup`, and whether its last run is still valid."""
+    copies.update(worktree, settings)
+    stamp = _setup_stamp(worktree, settings)
+    made = worktree.unchanged_setup_files()
+    if _is_setup_valid(worktree, stamp, made):
+        if strict:
+            _remove_ignored(worktree, keep=worktree.slot.installed)
+        return stamp, True
+    if strict:
+        _remove_ignored(worktree, keep=())
+    worktree.update_slot(stamp="", made=made)
+    if strict:
+        files.remove(worktree.private)
+    return stamp, False
+
+
+def _has_work(worktree: Worktree) -> bool:
+    snapshot = worktree.snapshot(None)
+    return bool(snapshot.paths or snapshot.stranded or ignored.holding_agents_files(worktree, snapshot))
 
 
 def _is_setup_valid(worktree: Worktree, stamp: str, made: dict[str, str]) -> bool:

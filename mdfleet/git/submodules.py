@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def _paths_by_name(checkout: Path) -> dict[str, str]:
     paths = {}
     for entry in split_nul(output or ""):
         key, _, path = entry.partition("\n")
-        if checkout in (checkout / path).resolve().parents:
+        if checkout in Path(os.path.realpath(checkout / path)).parents:
             name = key.removeprefix("submodule.").removesuffix(".path")
             paths[name] = path
     return paths

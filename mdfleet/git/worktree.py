@@ -3,27 +3,33 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import shutil
 import threading
-import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from mdfleet.errors import MdfleetError
-from mdfleet.git import admin_folder, config_overrides, git_crypt, phantoms, replay, restore, submodules
-from mdfleet.git.command import NO_HOOKS, Git, git_dir_of
+from mdfleet.errors import MdfleetError, is_transient
+from mdfleet.git import admin_folder, config_overrides, git_crypt, phantoms, pruned, replay, restore, submodules
+from mdfleet.git.command import NO_HOOKS, Git, GitError, git_dir_of
 from mdfleet.git.index import GitIndex, IndexHealth
 from mdfleet.git.repository import Repository
+from mdfleet.git.shelf import Shelf
 from mdfleet.git.slot import Slot
 from mdfleet.git.snapshot import Snapshot, Snapshotter, file_digest
 from mdfleet.git.status import GitStatus
-from mdfleet.system import files
+from mdfleet.system import files, folders
 from mdfleet.system.locks import Lock
 
+T = TypeVar("T")
+
 _MAX_CLEAN_PASSES = 10
+_REPAIRS = 2  # A `git gc` that is still at work may undo the first.
+
+logger = logging.getLogger(__name__)
 
 
 class Worktree:
@@ -34,6 +40,9 @@ class Worktree:
         self.path = path
         # This folder is for files that belong to the worktree but must not be inside it. It is created on demand.
         self.private = path.with_name(f"{path.name}.private")
+        self.shelf = Shelf(path)
+        # A worktree that is never leased is not deleted while a check holds this lock.
+        self.use_lock = Lock(path.with_name(f"{path.name}.lock"))
         self.release_lock = threading.Lock()
         self._pool_lock = pool_lock
         self._slot_file = path.with_name(f"{path.name}.json")
@@ -72,6 +81,16 @@ class Worktree:
         return admin_folder.rebase_start(self._admin)
 
     @property
+    def is_merging(self) -> bool:
+        return (self._admin / "MERGE_HEAD").exists()
+
+    @property
+    def last_used(self) -> int:
+        """When git last wrote the index, in nanoseconds, or 0."""
+        _, _, modified, _ = files.signature(self._index.file) or (0, 0, 0, 0)
+        return modified
+
+    @property
     def head(self) -> str | None:
         """The commit that is checked out. Git knows the commit even if the folder is gone."""
         return self.repo.resolve(f"worktrees/{self._admin.name}/HEAD")
@@ -89,39 +108,36 @@ class Worktree:
 
         If git had forgotten the worktree, the old folder is rescued and its new path is returned.
         """
+        rescued = None
         if self.slot.base and self.intact:
             admin_folder.remove_locks(self._admin)
-            self._index.repair(self.git)
-            return None
-        self.save_last_commit()
-        rescued = None
-        if self.slot.base:
-            rescued = self.discard(rescue=True)
-        saved = self.repo.resolve(self.slot.lease)
-        if saved:
-            self._check_out_saved_work(saved)
+            self._repair()
         else:
-            self.reset(tip)
-            self.update_slot(base=tip)
+            self.save_last_commit()
+            if self.slot.base:
+                rescued = self.discard(rescue=True)
+            self._check_out_saved_work(tip)
+        self.shelf.put_back()
         return rescued
 
     def reset(self, commit: str) -> None:
-        """Leave only the files of `commit` and ignored files. The caller must have saved any work."""
+        """Leave only the files of `commit` and ignored files. The caller must have saved any work.
+
+        A worktree that cannot be cleaned is rebuilt.
+        """
         self.update_slot(base="")
-        health = self._index.health(self.git) if self.intact else IndexHealth.LOST
-        is_new = health is IndexHealth.LOST
-        if is_new:
-            self._create(commit)
-        admin_folder.remove_leftovers(self._admin)
-        keys_changed = git_crypt.share_keys(self.repo.root, self._admin)
-        # A checkout skips the files that the index lists as current or as flagged. Without an index it writes them all.
-        if health is IndexHealth.SKIPS_FILES or keys_changed or self._has_other_attributes(commit):
-            files.remove(self._index.file)
-        self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
-        self._index.mark_good()
-        if not is_new:
-            self._remove_untracked()
-        submodules.update(self.path, self.repo.common_dir, self._config)
+        try:
+            self._check_out(commit)
+        except (GitError, OSError) as error:
+            if is_transient(error):
+                raise
+            logger.debug("%s could not be cleaned, so it is rebuilt", self.path, exc_info=True)
+            self.rebuild(commit)
+
+    def rebuild(self, commit: str) -> None:
+        """Like `reset`, but in a new folder, so that no ignored file is left either."""
+        self.discard()
+        self._check_out(commit)
 
     def detach(self, only_from: str = "") -> None:
         """Detach HEAD, because nobody else can check out or delete a branch while it is checked out here.
@@ -168,8 +184,36 @@ class Worktree:
 
     def save(self, tip: str | None) -> tuple[str, Snapshot]:
         """Save HEAD and all uncommitted files on the task's ref. Return the saved commit and the snapshot."""
-        snapshot = self.snapshot(tip)
-        return self.save_snapshot(snapshot), snapshot
+
+        def save_once() -> tuple[str, Snapshot]:
+            snapshot = self.snapshot(tip)
+            return self.save_snapshot(snapshot), snapshot
+
+        return self.with_repairs(save_once)
+
+    def with_repairs(self, step: Callable[[], T]) -> T:
+        """Run a step that reads the task's files. If git fails, repair the worktree and try again.
+
+        Nobody may be working in the worktree.
+        """
+        self.tidy()
+        for _ in range(_REPAIRS):
+            try:
+                return step()
+            except GitError as error:
+                if is_transient(error):
+                    raise
+                logger.debug("%s is repaired after an error", self.path, exc_info=True)
+                self._snapshotter = Snapshotter(self.repo)  # The tree that it remembers may have lost objects.
+                self._repair()
+        return step()
+
+    def tidy(self) -> list[str]:
+        """Apply `folders.tidy` to all of the worktree's folders. Return the worktree's read-only files."""
+        folders.tidy(self.private)
+        if self.slot.admin:
+            folders.tidy(self._admin)
+        return folders.tidy(self.path)
 
     def save_snapshot(self, snapshot: Snapshot) -> str:
         """Commit a snapshot to the task's ref. The first parent is the base, and the last parent is HEAD."""
@@ -179,7 +223,16 @@ class Worktree:
             parents.insert(1, rebase_start)
         work = self.repo.scratch_commit(snapshot.tree, parents, "Work saved by mdfleet")
         self.repo.set_ref(self.slot.lease, work)
+        pruned.require_whole(self.repo.git, work)
         return work
+
+    def has_saved(self, snapshot: Snapshot) -> bool:
+        """Whether the task's ref holds this very snapshot, undamaged."""
+        saved = self.repo.resolve(self.slot.lease)
+        if not saved or not pruned.is_whole(self.repo.git, saved):
+            return False
+        saved_head = self.repo.git("rev-parse", f"{saved}^@").split()[-1]
+        return snapshot.head == saved_head and snapshot.tree == self.repo.resolve(f"{saved}^{{tree}}")
 
     def save_last_commit(self) -> None:
         """Save the last commit made in a folder that has vanished. Work that was saved before gets a ref of its own."""
@@ -202,8 +255,8 @@ class Worktree:
             modules = self._admin / "modules"
             if self._is_registered and modules.is_dir():
                 shutil.move(modules, rescued.with_name(f"{rescued.name}-modules"))
-        files.remove(self.path)
-        files.remove(self.private)
+        folders.delete(self.path, self.path.parent)
+        folders.delete(self.private, self.path.parent)
         # `git worktree prune` would also unregister the user's own missing worktrees.
         with self._pool_lock:
             if self._is_registered:
@@ -213,6 +266,7 @@ class Worktree:
 
     def delete_slot(self) -> None:
         self._slot_file.unlink(missing_ok=True)
+        self.use_lock.path.unlink(missing_ok=True)
 
     @property
     def _admin(self) -> Path:
@@ -242,8 +296,34 @@ class Worktree:
         location = (f"--git-dir={admin}", f"--work-tree={self.path}")
         return Git(self.path, (*NO_HOOKS, *self._config, *encryption, *location))
 
+    def _check_out(self, commit: str) -> None:
+        read_only = self.tidy()
+        health = self._index.health(self.git) if self.intact else IndexHealth.LOST
+        is_new = health is IndexHealth.LOST
+        if is_new:
+            self._create(commit)
+        elif read_only:  # Git does not record this mode, so the checkout could leave such a file as it is.
+            for name in set(read_only).intersection(self.git.fields("ls-files", "-z")):
+                files.remove(self.path / name)
+        admin_folder.remove_leftovers(self._admin)
+        keys_changed = git_crypt.share_keys(self.repo.root, self._admin)
+        # A checkout skips the files that the index lists as current or as flagged. Without an index it writes them all.
+        if health is IndexHealth.SKIPS_FILES or keys_changed or self._has_other_attributes(commit):
+            files.remove(self._index.file)
+        self.git("checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit)
+        self._index.mark_good()
+        if not is_new:
+            self._remove_untracked()
+        submodules.update(self.path, self.repo.common_dir, self._config)
+
+    def _repair(self) -> None:
+        """Make git work again in a worktree whose index or HEAD is damaged."""
+        git = self.git
+        pruned.forget_missing_objects(git, self._admin, self.slot.base)
+        self._index.repair(git)
+
     def _create(self, commit: str) -> None:
-        self.discard(rescue=not self.intact)
+        self.discard(rescue=not self.slot.admin)  # A folder of which the slot knows nothing may hold anyone's work.
         with self._pool_lock:
             admin = admin_folder.register(self.repo, self.path, commit)
         self.update_slot(admin=str(admin))
@@ -253,7 +333,12 @@ class Worktree:
             if ".gitignore" not in self.git("clean", "-ffd"):
                 return
 
-    def _check_out_saved_work(self, saved: str) -> None:
+    def _check_out_saved_work(self, tip: str) -> None:
+        saved = self.repo.resolve(self.slot.lease)
+        if not saved:
+            self.reset(tip)
+            self.update_slot(base=tip)
+            return
         self.reset(saved)
         parents = self.repo.git("rev-parse", f"{saved}^@").split()
         self.git("reset", "--quiet", "--soft", parents[-1])
@@ -269,8 +354,9 @@ class Worktree:
         if not git_file.is_symlink():
             if git_dir_of(self.path) == self._admin:
                 return
-            if git_file.is_dir():
+            if git_file.is_dir() and self.slot.base:
                 self._rescue(git_file)
+        files.remove(git_file)
         # The files come back first, so that after a crash the missing `.git` shows that the repair is unfinished.
         restored = self._restore_files()
         files.atomic_write(git_file, os.fsencode(f"gitdir: {self.slot.admin}\n"))
@@ -296,7 +382,4 @@ class Worktree:
         return None
 
     def _rescue(self, path: Path) -> Path:
-        destination = self.path.parent / "rescued" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
-        destination.parent.mkdir(exist_ok=True)
-        os.rename(path, destination)
-        return destination
+        return folders.move_into(path, self.path.parent / "rescued")

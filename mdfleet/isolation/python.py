@@ -12,7 +12,7 @@ from pathlib import Path
 from mdfleet.config.settings import Settings
 from mdfleet.git.command import Git
 from mdfleet.git.worktree import Worktree
-from mdfleet.isolation import interpreters
+from mdfleet.isolation import bytecode, interpreters
 from mdfleet.isolation.interpreters import Interpreter
 from mdfleet.isolation.overlay import Overlay
 from mdfleet.isolation.redirect import Redirect, replace_paths
@@ -40,7 +40,7 @@ class PythonOverlays:
         self._settings = settings
         self._redirect = redirect
         self._root = worktree.repo.root
-        self._bytecode = worktree.path.parent / "bytecode"
+        self._bytecode = bytecode.folder_in(worktree.path.parent)
         self._by_prefix: dict[Path, Overlay] = {}
         self._by_path_entry: dict[str, Overlay] = {}
 
@@ -179,7 +179,7 @@ class PythonOverlays:
     def _has_room_for_overlay(self, folder: str) -> bool:
         """Whether the worktree's folder is empty, or contains only a virtual environment or a half-made overlay."""
         path = self._worktree.path / folder
-        if path.resolve() != path:
+        if os.path.realpath(path) != str(path):
             return False
         return not files.list_folder(path) or is_virtualenv(path) or files.read_text(path / ".gitignore") == "*\n"
 

@@ -59,9 +59,15 @@ def classify_exit(
 
 def cannot_run(error: Exception) -> RunResult:
     """The result of a run that mdfleet could not prepare or start."""
-    text = str(error) if isinstance(error, MdfleetError | OSError) else repr(error)
-    first_line, _, rest = text.partition("\n")
+    first_line, _, rest = describe_error(error).partition("\n")
     return RunResult(failure=f"It could not be run: {first_line}", output=rest, permanent=True)
+
+
+def describe_error(error: Exception) -> str:
+    """An error that mdfleet does not expect is a bug, and its text alone may say little."""
+    if isinstance(error, MdfleetError | OSError):
+        return str(error)
+    return repr(error)
 
 
 def _is_known_cause(fault: Fault | None, monitor: Monitor, launch: Launch) -> bool:

@@ -9,14 +9,15 @@ from dataclasses import replace
 from mdfleet.agents import claude_sandbox
 from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.errors import MdfleetError, is_transient
+from mdfleet.errors import is_transient
 from mdfleet.git.pools import pool_of
 from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
-from mdfleet.model.record import Record
+from mdfleet.model.record import Question, Record
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.transition import Transition
 from mdfleet.runs import policy, requests, workspace
+from mdfleet.runs.classify import cannot_run, describe_error
 from mdfleet.runs.monitor import MAX_DENIED
 from mdfleet.runs.result import RunResult
 from mdfleet.runs.workspace import SavedWork
@@ -27,6 +28,7 @@ from mdfleet.store.reconcile.debouncer import SAVE_GRACE
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import LiveRun, TaskLog
+from mdfleet.system import folders
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +43,7 @@ def finalize_run(board: Board, claimed: TaskFile, resolved: ResolvedSettings, re
     """`claimed` is the task as it was when the run began. `agent` is the agent's name in the audit trail."""
     task_id = claimed.id
     folder = RunFolder.of(board.layout, task_id, claimed.record.claim.ref)
+    folders.tidy(folder.path)
     requests.serve(board, folder)
     result = _with_endings(result, folder)
     result, saved = _save_work(board.layout, claimed, resolved, result)
@@ -74,6 +77,23 @@ def book_lost_run(board: Board, task_id: str) -> None:
         LiveRun.clear(board.layout, task_id)
 
 
+def block_after_error(board: Board, task_id: str, error: Exception) -> bool:
+    """Block a task for which a step of the supervisor keeps failing. It frees its paths, and keeps its worktree.
+
+    Returns False for a task that is past the need of a run, or that a person has.
+    """
+    with board.locked():
+        task_file = board.require(task_id)
+        if task_file.state in (State.BLOCKED, State.DONE) or task_file.record.phase in (Phase.BY_HAND, Phase.LANDING):
+            return False
+        result = cannot_run(error)
+        record = _with_run(board, task_id, result)
+        transition = Transition.block(record, Question(Block.FAILED, result.failure), markdown.code(result.output))
+        actions.apply(board, task_file, transition, SUPERVISOR)
+        LiveRun.clear(board.layout, task_id)
+    return True
+
+
 def _with_endings(result: RunResult, folder: RunFolder) -> RunResult:
     """Add the agent's `done`, its `ask` and its plan."""
     endings = folder.endings()
@@ -90,14 +110,15 @@ def _save_work(
     try:
         worktree = pool_of(layout, claim.repo).find(claim.ref)
         if worktree:
+            worktree.tidy()
             claude_sandbox.remove_placeholders(worktree)
         saved = workspace.save(layout, claimed.id, claimed.record, resolved.settings)
-    except MdfleetError as error:
+    except Exception as error:
         if is_transient(error):
             raise
         logger.debug("the work of %s could not be saved", claimed.id, exc_info=True)
         if not (result.interrupted or result.permanent):
-            result = replace(result, done=None, failure="Its work could not be saved.", output=str(error))
+            result = replace(result, done=None, failure="Its work could not be saved.", output=describe_error(error))
         return result, SavedWork()
     return replace(result, stranded=saved.stranded), saved
 

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import logging
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.config.settings import Settings
-from mdfleet.errors import MdfleetError
+from mdfleet.errors import MdfleetError, is_transient
 from mdfleet.executors.preparation import prepare_worktree
 from mdfleet.executors.protocol import Executor
 from mdfleet.executors.shell import Shell
 from mdfleet.git import ignored
+from mdfleet.git.command import GitError
 from mdfleet.git.pools import pool_of
 from mdfleet.git.provision import invalidate_stale_setup
 from mdfleet.git.worktree import Worktree
@@ -30,8 +34,11 @@ from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system.process import ProcessResult
 
+logger = logging.getLogger(__name__)
+
 _MAX_TAKEN = 2000
 _REPO_KEY = re.compile(r"(?im)^(---\s*\n(?:(?!---).*\n){0,200}?[ \t]*repo[ \t]*:).*")
+_REBUILT = "The worktree was rebuilt from your work. Any build output and dependencies that you added are gone."
 _RESOLVE_FIRST = (
     "The project's setup has not run, because of the conflict in {files}. Resolve that first. Do not merge a lock file "
     "by hand: take either side, and regenerate the lock file with the package manager. Then run {setup}."
@@ -51,7 +58,7 @@ class Workspace:
 
     def starting_folder(self, subfolder: str) -> Path:
         """The folder that the task's `dir` names. It is created if need be."""
-        folder = (self.worktree.path / subfolder).resolve()
+        folder = Path(os.path.realpath(self.worktree.path / subfolder))
         if not folder.is_relative_to(self.worktree.path) or folder.is_file():
             raise MdfleetError(f"dir: {subfolder} is not a folder in the repository", "Correct it.")
         folder.mkdir(parents=True, exist_ok=True)
@@ -59,6 +66,25 @@ class Workspace:
 
 
 def prepare_workspace(
+    board: Board,
+    task_file: TaskFile,
+    resolved: ResolvedSettings,
+    executor: Executor,
+    port: int,
+    should_stop: Callable[[], bool],
+) -> Workspace:
+    prepare = partial(_prepare, board, task_file, resolved, executor, port, should_stop)
+    try:
+        return prepare()
+    except GitError as error:
+        if is_transient(error):
+            raise
+        # A `git gc` may have pruned an object that was just written. Opening the worktree again repairs that.
+        logger.debug("the worktree of %s is prepared again", task_file.id, exc_info=True)
+        return prepare()
+
+
+def _prepare(
     board: Board,
     task_file: TaskFile,
     resolved: ResolvedSettings,
@@ -94,6 +120,8 @@ def _fill_worktree(board: Board, task_file: TaskFile, settings: Settings, worktr
     record = task_file.record
     tip = record.step.base if record.step else worktree.repo.tip(record.claim.target)
     news = []
+    if record.work.commit and record.claim.worktree and not worktree.slot.base:
+        news.append(_REBUILT)
     rescued = worktree.open(tip)
     if rescued:
         board.note(task_file.id, Verb.RESCUED, SUPERVISOR, f"git had forgotten its worktree; see {rescued}")

@@ -3,96 +3,130 @@
 from __future__ import annotations
 
 import logging
+import os
+import shlex
 from collections.abc import Collection
 from functools import partial
 
 from mdfleet.budgets.disk import free_bytes
-from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
-from mdfleet.errors import MdfleetError
+from mdfleet.errors import MdfleetError, is_transient
+from mdfleet.git.pool import Pool
 from mdfleet.git.pools import pool_of
+from mdfleet.isolation import bytecode
 from mdfleet.model import ownership
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.states import State
 from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
+from mdfleet.store.notices import Notices
 from mdfleet.store.run_folder import RunFolder, RunInfo
+from mdfleet.supervisor import evictor
 from mdfleet.supervisor.workers import Workers
-from mdfleet.system import files
+from mdfleet.system import files, folders
 
 logger = logging.getLogger(__name__)
 
 _WORKER = "cleaning up"
-_EVENTS_BETWEEN_CACHE_CLEARS = 300  # about a hundred tasks
+_EVENTS_BETWEEN_TRIMS = 300  # about a hundred tasks
 
 
 class Cleaner:
     """Starts the cleanup that is due, in a worker thread."""
 
-    def __init__(self, board: Board, workers: Workers) -> None:
+    def __init__(self, board: Board, workers: Workers, notices: Notices) -> None:
         self._board = board
         self._workers = workers
+        self._notices = notices
         self._trimmed_at = 0  # these two count the journal's events
         self._caches_cleared_at = 0
 
     def start_if_due(self, busy: Collection[str], repos: Collection[str], slots: int) -> None:
         events = self._board.journal.performed
-        if events >= self._caches_cleared_at + _EVENTS_BETWEEN_CACHE_CLEARS:
+        if events >= self._caches_cleared_at + _EVENTS_BETWEEN_TRIMS:
             self._caches_cleared_at = events
             ownership.clear_caches()
+        self._report_undeletable()
         if _WORKER in self._workers:
             return
-        folders = leftovers(self._board, busy)
-        if folders:
-            self._workers.start(_WORKER, partial(clear, self._board, folders))
-        elif not self._workers and self._trimmed_at != events:  # the fleet has just become idle
+        failures = self._workers.failures
+        due = [folder for folder in leftovers(self._board, busy) if not failures.is_backing_off(_step_name(folder))]
+        has_become_idle = not self._workers and self._trimmed_at != events
+        if due:
+            self._workers.start(_WORKER, partial(self._clear_each, due))
+        elif repos and (has_become_idle or events >= self._trimmed_at + _EVENTS_BETWEEN_TRIMS):
             self._trimmed_at = events
-            self._workers.start(_WORKER, partial(trim, self._board.layout, set(repos), keep=max(slots, 1)))
+            self._workers.start(_WORKER, partial(self._trim_each, set(repos), keep=max(slots, 1)))
 
     def start_making_room(self, repos: Collection[str], wanted: int) -> None:
-        self._workers.start("making room", partial(make_room, self._board, set(repos), wanted))
+        self._workers.start("making room", partial(self._make_room, set(repos), wanted))
+
+    def _clear_each(self, run_folders: Collection[RunFolder]) -> None:
+        for folder in run_folders:
+            self._workers.failures.attempt(_step_name(folder), partial(clear, self._board, folder))
+
+    def _trim_each(self, repos: Collection[str], keep: int) -> None:
+        for repo in repos:
+            pool = pool_of(self._board.layout, repo)
+            self._workers.failures.attempt(f"deleting the idle worktrees of {repo}", partial(_trim, pool, keep))
+
+    def _make_room(self, repos: Collection[str], wanted: int) -> None:
+        """Delete idle worktrees. If that frees too little, delete those of the tasks that wait too."""
+        board = self._board
+        # A central queue may have repositories that this supervisor has not used yet.
+        config = load_config(board.layout)
+        known = {*repos, *config.settings.repos, config.project or ""}
+        known |= {board.record(folder.task_id).claim.repo for folder in RunFolder.all(board.layout)}
+        self._trim_each(known - {""}, keep=0)
+        for folder, _ in evictor.waiting_with_worktree(board):
+            if free_bytes(board.layout) >= wanted:
+                return
+            evictor.evict(board, folder, even_if_edited=True)
+
+    def _report_undeletable(self) -> None:
+        layout = self._board.layout
+        pools = layout.home / "worktrees"
+        texts = {}
+        for parent in [layout.state_dir, *(pools / name for name in files.list_folder(pools))]:
+            path = str(parent / folders.UNDELETABLE)
+            if os.path.isdir(path):
+                cause = "A command left files that you may not delete, as containers do. They are set aside"
+                texts[path] = f"{cause}, and use disk space until you run: sudo rm -rf {shlex.quote(path)}"
+        self._notices.replace("undeletable", texts)
 
 
 def leftovers(board: Board, busy: Collection[str]) -> list[RunFolder]:
     """The run folders that no task needs any more, and that no attached person is using."""
     with board.locked():
         unneeded = [folder for folder in RunFolder.all(board.layout) if _is_unneeded(board, folder)]
-        return [folder for folder in unneeded if folder.task_id not in busy and not folder.worktree_lock().is_held()]
+        return [folder for folder in unneeded if folder.task_id not in busy and not _is_in_use(folder)]
 
 
-def clear(board: Board, folders: Collection[RunFolder]) -> None:
-    for folder in folders:
-        try:
-            info = folder.info()
-        except MdfleetError:
-            logger.debug("%s is from a claim that was never completed", folder.path)
-        else:
-            _release_worktree(board, info)
-        files.remove(folder.path)
+def clear(board: Board, folder: RunFolder) -> None:
+    folders.tidy(folder.path)
+    try:
+        info = folder.info()
+    except MdfleetError:
+        logger.debug("%s is from a claim that was never completed", folder.path)
+    else:
+        _release_worktree(board, info)
+    folders.delete(folder.path, board.layout.state_dir)
 
 
-def trim(layout: Layout, repos: Collection[str], keep: int) -> None:
-    """Delete each repository's idle worktrees beyond `keep`."""
-    for repo in repos:
-        pool_of(layout, repo).trim(keep)
+def _step_name(folder: RunFolder) -> str:
+    return f"cleaning up after {folder.task_id}"
 
 
-def make_room(board: Board, repos: Collection[str], wanted: int) -> None:
-    """Delete idle worktrees. If that frees too little, save and delete those of blocked and parked tasks too."""
-    layout = board.layout
-    folders = RunFolder.all(layout)
-    # A central queue may have repositories that this supervisor has not used yet.
-    config = load_config(layout)
-    known = {*repos, *config.settings.repos, config.project or ""}
-    known |= {board.record(folder.task_id).claim.repo for folder in folders}
-    trim(layout, known - {""}, keep=0)
-    for folder in folders:
-        if free_bytes(layout) >= wanted:
-            return
-        try:
-            _evict(board, folder)
-        except (MdfleetError, OSError):
-            logger.debug("the worktree of %s could not be saved, so it stays", folder.task_id, exc_info=True)
+def _trim(pool: Pool, keep: int) -> None:
+    pool.trim(keep)
+    bytecode.prune(pool.folder)
+
+
+def _is_in_use(folder: RunFolder) -> bool:
+    try:
+        return folder.worktree_lock().is_held()
+    except OSError:  # An agent has damaged the folder, which is no reason to keep it.
+        return False
 
 
 def _is_unneeded(board: Board, folder: RunFolder) -> bool:
@@ -112,21 +146,16 @@ def _release_worktree(board: Board, info: RunInfo) -> None:
     pool = pool_of(board.layout, info.repo)
     record = board.record(info.task)
     handed_in = record.work.commit if record.claim.ref == info.ref else ""
-    rescued = pool.release(info.ref, handed_in)
+    cause = ""
+    try:
+        rescued = pool.release(info.ref, handed_in)
+    except Exception as error:
+        if is_transient(error):
+            raise
+        logger.debug("%s could not be released", info.ref, exc_info=True)
+        cause = f" ({error})"
+        rescued = pool.abandon(info.ref)
     if rescued:
-        board.note(info.task, Verb.RESCUED, SUPERVISOR, f"git could not save all of its worktree; see {rescued}")
+        board.note(info.task, Verb.RESCUED, SUPERVISOR, f"git could not save all of its worktree; see {rescued}{cause}")
     elif handed_in and pool.repo.resolve(info.ref):
         board.note(info.task, Verb.SAVED, SUPERVISOR, f"its worktree changed after the hand-in; see {info.ref}")
-
-
-def _evict(board: Board, folder: RunFolder) -> None:
-    """Whoever claims the task meanwhile waits for the run folder's lock before touching the worktree."""
-    lock = folder.worktree_lock()
-    if not lock.try_acquire():
-        return
-    try:
-        record = board.record(folder.task_id)
-        if _is_current(board, folder) and record.state in (State.BLOCKED, State.TODO):
-            pool_of(board.layout, record.claim.repo).evict(record.claim.ref)
-    finally:
-        lock.release()

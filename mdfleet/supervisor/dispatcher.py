@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import time
 from collections import Counter
 from collections.abc import Collection
@@ -12,7 +11,7 @@ from functools import partial
 from mdfleet.budgets.admission import Admission
 from mdfleet.budgets.assignment import Assignment
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.errors import MdfleetError, ProcessKilled
+from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
 from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
@@ -24,20 +23,27 @@ from mdfleet.runs import policy
 from mdfleet.runs.run import Run
 from mdfleet.store import actions, claims
 from mdfleet.store.attachments.lookup import BadAttachment
-from mdfleet.store.board import Board, Stale
+from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot, save_reservations
+from mdfleet.store.notices import Notices
 from mdfleet.store.reconcile.debouncer import BEING_EDITED
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.supervisor import recovery
+from mdfleet.supervisor.evictor import Evictor
 from mdfleet.supervisor.workers import Workers
+from mdfleet.system import descriptors
 
 
 class Dispatcher:
-    def __init__(self, board: Board, workers: Workers, admission: Admission) -> None:
+    def __init__(self, board: Board, workers: Workers, admission: Admission, notices: Notices) -> None:
         self._board = board
         self._workers = workers
+        self._failures = workers.failures
         self._admission = admission
+        self._notices = notices
+        self._evictor = Evictor(board)
+        self._slots = 0
         self._runs: dict[str, Run] = {}
         self._recovering: set[str] = set()
         self.holds: dict[str, Wait] = {}  # why a task that is otherwise ready has not started, by its id
@@ -61,11 +67,13 @@ class Dispatcher:
     def dispatch(self, snapshot: BoardSnapshot, being_edited: Collection[str], paused: str | None) -> None:
         """The caller holds the board's lock, and has held it since the snapshot. `paused` says why no run may start."""
         self.holds = {}
+        self._slots = self._usable_slots(snapshot.config.settings.max_concurrent)
+        self._failures.keep_only({task_file.id for task_file in snapshot.order if task_file.state is not State.BLOCKED})
         busy = self.busy
         for task_file in snapshot.order:
             if task_file.state is State.DOING and task_file.id not in busy:
-                with contextlib.suppress(Stale):
-                    self._repair(task_file, snapshot)
+                repair = partial(self._repair, task_file, snapshot)
+                self._failures.attempt_in_loop(f"taking up {task_file.id}", repair, task_file.id)
             could_start = task_file.state is not State.BLOCKED and task_file.record.phase is not Phase.RUNNING
             if could_start and task_file.id in being_edited:
                 self.holds[task_file.id] = Wait(BEING_EDITED)
@@ -77,9 +85,20 @@ class Dispatcher:
         save_reservations(self._board.layout, schedule.reserved)
         self._admission.end_round(snapshot.now)
 
+    def _usable_slots(self, wanted: int) -> int:
+        slots, limit = descriptors.make_room_for(wanted)
+        if slots < wanted:
+            self._notices.warn(
+                f"only {slots} of the {wanted} slots are used, because the limit on open files is {limit}. "
+                f"To use them all, start mdfleet where `ulimit -Hn` is at least {descriptors.needed_for(wanted)}."
+            )
+        return slots
+
     def _repair(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
         """Deal with a task in `doing/` that has no thread, if it cannot simply stay there."""
         record = task_file.record
+        if record.claim.repo:  # an earlier supervisor may have started it
+            self.repos.add(record.claim.repo)
         resolved = snapshot.resolved.get(task_file.id)
         if resolved and record.claim.ref and not self._folder_of(task_file).path.exists():
             claims.reinstate(self._board, task_file, resolved)
@@ -87,7 +106,7 @@ class Dispatcher:
             # Its work must be saved even if its file has become invalid, so any settings will do.
             resolved = resolved or snapshot.config.resolve(Task(task_file.id, task_file.id, agent="claude"))
             finalize = partial(recovery.finalize_lost_run, self._board, task_file, resolved)
-            if self._workers.start(_worker_name(task_file.id), finalize, is_cleanup=True):
+            if self._workers.start(_worker_name(task_file.id), finalize, task_file.id, is_cleanup=True):
                 self._recovering.add(task_file.id)
         elif record.phase is Phase.QUEUED and resolved:
             # A task that waited for others while it held paths could deadlock.
@@ -99,19 +118,15 @@ class Dispatcher:
     def _try_to_start(self, task_id: str, snapshot: BoardSnapshot, paused: str | None) -> bool:
         """Called for each task whose paths are free. Returns whether it took them."""
         task_file = snapshot.scan.task_files[task_id]
-        try:
-            return self._start(task_file, snapshot.resolved[task_id], snapshot, paused)
-        except Stale:
-            pass
-        except ProcessKilled:
-            raise
-        except BadAttachment as problem:
-            with contextlib.suppress(Stale):
+
+        def start() -> bool:
+            try:
+                return self._start(task_file, snapshot.resolved[task_id], snapshot, paused)
+            except BadAttachment as problem:
                 actions.block(self._board, task_file, Block.BROKEN, SUPERVISOR, str(problem))
-        except MdfleetError as error:
-            with contextlib.suppress(Stale):
-                actions.block(self._board, task_file, Block.FAILED, SUPERVISOR, f"It could not be run: {error}")
-        return False
+                return False
+
+        return bool(self._failures.attempt_in_loop(f"starting {task_id}", start, task_id))
 
     def _start(
         self, task_file: TaskFile, resolved: ResolvedSettings, snapshot: BoardSnapshot, paused: str | None
@@ -138,8 +153,7 @@ class Dispatcher:
         if paused:
             self.holds[task_file.id] = Wait(paused)
             return False
-        slots_are_full = len(self._runs) >= snapshot.config.settings.max_concurrent
-        if slots_are_full or self._workers.is_backing_off(_worker_name(task_file.id)):
+        if len(self._runs) >= self._slots or self._failures.is_backing_off(_worker_name(task_file.id)):
             return False
         if record.claim.ref and self._folder_of(task_file).worktree_lock().is_held():
             self.holds[task_file.id] = Wait("a person is attached to it")
@@ -160,7 +174,11 @@ class Dispatcher:
         self.repos.add(claimed.record.claim.repo)
         run = Run(self._board, claimed, resolved, assignment, self._admission)
         self._runs[claimed.id] = run
-        return self._workers.start(_worker_name(claimed.id), run)
+        return self._workers.start(_worker_name(claimed.id), partial(self._make_run, run), claimed.id)
+
+    def _make_run(self, run: Run) -> None:
+        self._evictor.make_way(self._slots)
+        run()
 
     def _start_revert(self, task_file: TaskFile, resolved: ResolvedSettings, reverted_id: str) -> None:
         """Hand in the inverse of a task's commit. An agent is needed only if that conflicts or fails a check."""

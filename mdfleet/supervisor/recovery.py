@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import os
+from collections.abc import Iterator
 
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.errors import MdfleetError, is_transient
 from mdfleet.executors.environment import SUPERVISOR_MARK
 from mdfleet.git.pools import pool_of
 from mdfleet.git.target import Target
-from mdfleet.model.events import SUPERVISOR
-from mdfleet.model.states import Block
-from mdfleet.runs.classify import cannot_run
 from mdfleet.runs.finalize import book_lost_run, finalize_run
 from mdfleet.runs.result import RunResult
-from mdfleet.store import actions
-from mdfleet.store.board import Board, Stale
+from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files, process_tree
@@ -36,20 +33,14 @@ def recover(board: Board) -> None:
     os.environ[SUPERVISOR_MARK] = layout.key
     for name in files.list_folder(layout.live):
         if name.endswith(".json"):
-            book_lost_run(board, name.removesuffix(".json"))
+            with _passing_over(f"the lost run in {name} could not be booked; finalizing it will say why"):
+                book_lost_run(board, name.removesuffix(".json"))
     _recover_targets(board)
 
 
 def finalize_lost_run(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> None:
-    """End a run that has no thread. If that is impossible, block its task, so that it frees its paths."""
-    try:
-        finalize_run(board, task_file, resolved, RunResult(interrupted=True), f"agent {resolved.agent.name}")
-    except Exception as error:
-        if isinstance(error, Stale) or is_transient(error) or not board.layout.present:
-            raise
-        logger.debug("the lost run of %s could not be finalized", task_file.id, exc_info=True)
-        with board.locked():
-            actions.block(board, board.require(task_file.id), Block.FAILED, SUPERVISOR, cannot_run(error).failure)
+    """End a run that has no thread."""
+    finalize_run(board, task_file, resolved, RunResult(interrupted=True), f"agent {resolved.agent.name}")
 
 
 def _recover_targets(board: Board) -> None:
@@ -57,7 +48,14 @@ def _recover_targets(board: Board) -> None:
     records = [board.record(folder.task_id) for folder in RunFolder.all(board.layout)]
     targets = {(record.claim.repo, record.claim.target) for record in records if record.work.commit}
     for repo, branch in targets:
-        try:
+        with _passing_over(f"{branch} could not be repaired; its merge queue will say why"):
             Target(pool_of(board.layout, repo), branch).recover()
-        except (MdfleetError, OSError):
-            logger.debug("%s could not be repaired; its merge queue will say why", branch, exc_info=True)
+
+
+@contextlib.contextmanager
+def _passing_over(message: str) -> Iterator[None]:
+    """An error in a step that is made again later must not keep the supervisor from starting."""
+    try:
+        yield
+    except Exception:
+        logger.debug("%s", message, exc_info=True)

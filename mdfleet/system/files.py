@@ -6,6 +6,7 @@ This module is also sent to cluster nodes, so it imports only the standard libra
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import hashlib
 import json
@@ -32,6 +33,7 @@ signature_of: Callable[[os.stat_result], Signature] = attrgetter("st_ino", "st_s
 _FINE_TICK_NS = 20 * 10**6
 _COARSE_TICK_NS = 3 * 10**9
 _READ_SIZE = 64 * 1024  # Allocating a buffer of megabytes costs more than reading a small file.
+_NO_SUCH_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP)
 
 logger = logging.getLogger(__name__)
 
@@ -119,10 +121,14 @@ def read_regular_file(path: str, limit: int) -> bytes | None:
 
 
 def read_text(path: Path) -> str:
-    """Return the file's text, or an empty string if there is no such file."""
+    """Return the file's text, or an empty string if there is no such file. A pipe or a socket is not a file."""
     try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            return ""
         return path.read_text(encoding="utf-8", errors="replace")
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+    except OSError as error:
+        if error.errno not in _NO_SUCH_FILE:
+            raise
         return ""
 
 
@@ -258,7 +264,8 @@ def _make_folders_writable(top: Path) -> None:
         for name in subfolders:
             folder = Path(parent, name)
             if not folder.is_symlink():
-                folder.chmod(stat.S_IRWXU)
+                with contextlib.suppress(PermissionError):  # Another user's folder may be empty, and so deletable.
+                    folder.chmod(stat.S_IRWXU)
 
 
 def _has_writer(descriptor: int) -> bool | None:

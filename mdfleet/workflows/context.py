@@ -106,7 +106,7 @@ class WorkflowContext:
 
     def run_in_background(self, name: str, work: Callable[[], None]) -> None:
         """Start `work` in a thread, unless work of this name is running. The workflow is advanced when it ends."""
-        self._host.start_worker(f"{name} of {self.parent.id}", work)
+        self._host.start_worker(f"{name} of {self.parent.id}", work, self.parent.id)
 
     def is_cancelled(self) -> bool:
         """Whether background work must stop, because the supervisor is stopping or the parent has been moved."""

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-import logging
 from collections.abc import Collection
+from functools import partial
 
-from mdfleet.errors import is_transient
-from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
-from mdfleet.model.states import Block, Move, Phase, State
-from mdfleet.runs.classify import cannot_run
-from mdfleet.store.board import Board, Stale
+from mdfleet.model.states import Move, Phase, State
+from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
@@ -19,8 +15,6 @@ from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.protocol import Workflow, WorkflowHost
 from mdfleet.workflows.registry import create_workflow
 from mdfleet.workflows.steps import absorb_dismissed_steps
-
-logger = logging.getLogger(__name__)
 
 
 class WorkflowDriver:
@@ -36,21 +30,25 @@ class WorkflowDriver:
 
         `busy` holds the ids of the tasks that have a thread. `may_spawn` says whether steps may be spawned.
         """
-        started = {folder.task_id for folder in RunFolder.all(self._board.layout)}
-        for task_id in started:
-            if absorb_dismissed_steps(self._board, task_id, busy):
-                self._host.look_again()
+        for task_id in {folder.task_id for folder in RunFolder.all(self._board.layout)}:
+            self._host.attempt(f"clearing away the steps of {task_id}", partial(self._absorb, task_id, busy), task_id)
 
         running = {_claim_key(task_file) for task_file in snapshot.order if task_file.record.phase is Phase.WORKFLOW}
         self._workflows = {key: workflow for key, workflow in self._workflows.items() if key in running}
 
         for task_file in snapshot.order:
             record = task_file.record
-            with contextlib.suppress(Stale):
-                if record.step:
-                    self._dismiss_if_orphaned(task_file, record.step.parent)
-                elif record.phase is Phase.WORKFLOW and task_file.state is State.DOING:
-                    self._advance_parent(task_file, snapshot, may_spawn)
+            if record.step:
+                step = partial(self._dismiss_if_orphaned, task_file, record.step.parent)
+            elif record.phase is Phase.WORKFLOW and task_file.state is State.DOING:
+                step = partial(self._advance_parent, task_file, snapshot, may_spawn)
+            else:
+                continue
+            self._host.attempt(f"the workflow of {task_file.id}", step, task_file.id)
+
+    def _absorb(self, parent_id: str, busy: Collection[str]) -> None:
+        if absorb_dismissed_steps(self._board, parent_id, busy):
+            self._host.look_again()
 
     def _advance_parent(self, parent: TaskFile, snapshot: BoardSnapshot, may_spawn: bool) -> None:
         if parent.writing:
@@ -61,15 +59,7 @@ class WorkflowDriver:
             return
 
         context = WorkflowContext(self._board, parent, resolved, self._host, may_spawn)
-        try:
-            self._workflow_of(parent).advance(context)
-        except Exception as error:
-            if isinstance(error, Stale) or is_transient(error):
-                raise
-            # The error blocks this parent alone, so that the other workflows go on.
-            logger.debug("the workflow of %s failed", parent.id, exc_info=True)
-            result = cannot_run(error)
-            context.ask(result.failure, markdown.code(result.output), kind=Block.FAILED)
+        self._workflow_of(parent).advance(context)
 
     def _workflow_of(self, parent: TaskFile) -> Workflow:
         key = _claim_key(parent)

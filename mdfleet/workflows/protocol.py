@@ -19,8 +19,11 @@ class Workflow(Protocol):
 class WorkflowHost(Protocol):
     """The supervisor, as workflows see it."""
 
-    def start_worker(self, name: str, work: Callable[[], None]) -> None:
-        """Run `work` in a thread, unless a thread of this name is running already."""
+    def start_worker(self, name: str, work: Callable[[], None], task_id: str) -> None:
+        """Run `work` in a thread, unless a thread of this name is running. If it keeps failing, block the task."""
+
+    def attempt(self, name: str, step: Callable[[], None], task_id: str) -> None:
+        """Run `step` at once. If it fails, block the task."""
 
     def look_again(self) -> None:
         """Advance the workflows once more, although no task has moved."""

@@ -1,0 +1,80 @@
+"""Keeping the number of worktrees bounded, however many tasks wait to land, are blocked or are parked."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+
+from mdfleet.git import eviction
+from mdfleet.git.pools import pool_of
+from mdfleet.model.record import Record
+from mdfleet.model.states import Phase, State
+from mdfleet.store.board import Board
+from mdfleet.store.run_folder import RunFolder
+
+logger = logging.getLogger(__name__)
+
+# The tasks that ran last keep their worktrees while they wait: this many for each slot, and at least the minimum.
+_KEPT_PER_SLOT = 2
+_KEPT_AT_LEAST = 4
+
+
+class Evictor:
+    """Each run's thread calls `make_way` first. So runs cannot make worktrees faster than they are deleted."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._staying: set[tuple[str, float]] = set()  # the ref and time of each claim whose worktree had to stay
+
+    def make_way(self, slots: int) -> None:
+        waiting = dict(waiting_with_worktree(self._board))
+        self._staying &= {_claim_key(record) for record in waiting.values()}
+        newest_first = sorted(waiting, key=lambda folder: waiting[folder].claim.time, reverse=True)
+        for folder in newest_first[max(_KEPT_PER_SLOT * slots, _KEPT_AT_LEAST) :]:
+            key = _claim_key(waiting[folder])
+            if key not in self._staying and not evict(self._board, folder, even_if_edited=False):
+                self._staying.add(key)
+
+
+def waiting_with_worktree(board: Board) -> Iterator[tuple[RunFolder, Record]]:
+    for folder in RunFolder.all(board.layout):
+        try:
+            record = board.record(folder.task_id)
+            if not _is_waiting(board, folder, record):
+                continue
+            worktree = pool_of(board.layout, record.claim.repo).find(record.claim.ref)
+            if worktree and worktree.slot.base:
+                yield folder, record
+        except Exception:  # The caller is another task's run.
+            logger.debug("the worktree of %s could not be looked up", folder.task_id, exc_info=True)
+
+
+def evict(board: Board, folder: RunFolder, even_if_edited: bool) -> bool:
+    """Return False if the worktree must stay. Whoever claims the task meanwhile waits for the run folder's lock."""
+    lock = folder.worktree_lock()
+    try:
+        if not lock.try_acquire():
+            return True
+        record = board.record(folder.task_id)
+        if not _is_waiting(board, folder, record):
+            return True
+        if record.phase in (Phase.LANDING, Phase.SUBMITTED):
+            even_if_edited = False  # Saving again would take the ref off the work that was handed in.
+        return eviction.evict(pool_of(board.layout, record.claim.repo), record.claim.ref, even_if_edited)
+    except Exception:
+        logger.debug("the worktree of %s could not be evicted, so it stays", folder.task_id, exc_info=True)
+        return False
+    finally:
+        lock.release()
+
+
+def _is_waiting(board: Board, folder: RunFolder, record: Record) -> bool:
+    """Whether this is the run folder of an unfinished task that has had a worktree, and at which nobody is working."""
+    if RunFolder.of(board.layout, folder.task_id, record.claim.ref).path != folder.path:
+        return False
+    is_in_use = record.phase is Phase.RUNNING or record.claim.person
+    return bool(record.claim.worktree) and record.state is not State.DONE and not is_in_use
+
+
+def _claim_key(record: Record) -> tuple[str, float]:
+    return record.claim.ref, record.claim.time

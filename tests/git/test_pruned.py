@@ -1,0 +1,76 @@
+"""`git gc --prune=now` may delete objects that a task has just written. Its files are then saved again."""
+
+import pytest
+
+from mdfleet.git.repository import Repository
+from support.worktree import WorktreeDriver
+
+WORK = "mkdir d; echo one > d/committed; git add .; git commit -qm Mine; echo two > staged; git add .; echo 3 > loose"
+
+
+@pytest.fixture
+def driver(bare):
+    driver = WorktreeDriver(bare.make_repo())
+    driver.prepare()
+    # The files are older than the index, or git would read them again in any case.
+    driver.run(f"{WORK}; touch -t 200101010000 d/committed staged; git status")
+    return driver
+
+
+def prune(driver, object_id):
+    (driver.fleet.repo / ".git/objects" / object_id[:2] / object_id[2:]).unlink()
+
+
+def assert_saved(driver, ref):
+    assert driver.fleet.git("show", f"{ref}:d/committed", f"{ref}:staged", f"{ref}:loose").split() == [
+        "one",
+        "two",
+        "3",
+    ]
+    driver.fleet.git("gc", "--quiet", "--prune=now")
+    driver.fleet.git("fsck", "--no-dangling")
+
+
+@pytest.mark.parametrize("name", ["HEAD", "HEAD^{tree}", "HEAD:d", "HEAD:d/committed", ":staged"])
+def test_a_worktree_whose_head_or_index_names_a_pruned_object_is_saved_from_its_files(driver, name):
+    prune(driver, driver.run(f"git rev-parse '{name}'"))
+    driver.worktree.save(None)
+    assert_saved(driver, driver.ref)
+
+
+def test_the_agents_commits_survive_damage_to_the_index_and_its_git_works_in_the_next_run(driver):
+    prune(driver, driver.run("git rev-parse :staged"))
+    driver.prepare()
+    assert driver.run("git add .; git commit -qm More; git log --format=%s").split() == ["More", "Mine", "Start"]
+
+
+@pytest.mark.parametrize("name", ["", "^{tree}", ":loose"])
+def test_an_object_that_is_pruned_just_before_the_ref_names_it_is_written_again(driver, monkeypatch, name):
+    set_ref = Repository.set_ref
+
+    def prune_once(repo, ref, commit):
+        monkeypatch.setattr(Repository, "set_ref", set_ref)
+        object_id = driver.fleet.git("rev-parse", commit + name)
+        set_ref(repo, ref, commit)
+        prune(driver, object_id)
+
+    monkeypatch.setattr(Repository, "set_ref", prune_once)
+    driver.worktree.save(None)
+    assert_saved(driver, driver.ref)
+
+
+def test_a_damaged_worktree_is_saved_when_it_is_released_and_then_serves_the_next_task(driver):
+    ref = driver.ref
+    prune(driver, driver.run("git rev-parse HEAD"))
+    driver.finish()
+    driver.prepare()
+    assert driver.run("git status --porcelain; ls") == "README.md"
+    assert_saved(driver, ref)
+
+
+def test_an_idle_worktree_whose_head_was_pruned_serves_the_next_task(driver):
+    tree = driver.run("git rev-parse HEAD^{tree}")
+    driver.finish()
+    prune(driver, tree)
+    driver.prepare()
+    assert driver.run("git status --porcelain; ls") == "README.md"
