@@ -51,7 +51,7 @@ class LocalRunner:
 
     @contextlib.contextmanager
     def _shell(self, env: Mapping[str, str], should_stop: Callable[[], bool]) -> Iterator[Shell]:
-        with ports.reserve_block(self.layout.ports) as port:
+        with self.worktree.use_lock, ports.reserve_block(self.layout.ports) as port:
             yield Shell(
                 self.layout,
                 executor_for(self.layout, self.registry),

@@ -35,6 +35,7 @@ from mdfleet.supervisor import recovery
 from mdfleet.supervisor.audit_committer import AuditCommitter
 from mdfleet.supervisor.cleanup import Cleaner
 from mdfleet.supervisor.dispatcher import Dispatcher
+from mdfleet.supervisor.failures import Failures
 from mdfleet.supervisor.landing_workers import LandingWorkers
 from mdfleet.supervisor.timers import task_timers
 from mdfleet.supervisor.workers import Workers
@@ -56,16 +57,16 @@ class Supervisor:
         self._until = until
         self._wake = threading.Event()
         self._notices = Notices(say)
-        self._workers = Workers(self._notices, self._wake.set)
+        self._workers = Workers(Failures(board, self._notices), self._wake.set)
 
         self._instance_lock = InstanceLock(board.layout)
         self._watcher = Watcher(board.layout, self._wake.set)
         self._reconciler = Reconciler(board)
         self._admission = Admission(board, self._notices)
-        self._dispatcher = Dispatcher(board, self._workers, self._admission)
+        self._dispatcher = Dispatcher(board, self._workers, self._admission, self._notices)
         self._workflows = WorkflowDriver(board, self)
         self._landings = LandingWorkers(board, self._workers, self._notices, self.is_stopping)
-        self._cleaner = Cleaner(board, self._workers)
+        self._cleaner = Cleaner(board, self._workers, self._notices)
         self._committer = AuditCommitter(board, self._notices)
         self._awake = SleepInhibitor()
 
@@ -108,8 +109,11 @@ class Supervisor:
 
     # What workflows may ask of the supervisor. See `WorkflowHost`.
 
-    def start_worker(self, name: str, work: Callable[[], None]) -> None:
-        self._workers.start(name, work)
+    def start_worker(self, name: str, work: Callable[[], None], task_id: str) -> None:
+        self._workers.start(name, work, task_id)
+
+    def attempt(self, name: str, step: Callable[[], None], task_id: str) -> None:
+        self._workers.failures.attempt_in_loop(name, step, task_id)
 
     def look_again(self) -> None:
         self._passes_requested += 1
@@ -274,7 +278,7 @@ class Supervisor:
         soonest = min([self._reconciler.next_due, *(timer.due - now for timer in timers)])
         self._next_timer = max(soonest, 0)
         worth_waiting = any(timer.worth_waiting_for for timer in timers)
-        self._expecting_work = worth_waiting or self._reconciler.pending or self._workers.retrying
+        self._expecting_work = worth_waiting or self._reconciler.pending or self._workers.failures.retrying
 
     def _has_work(self, snapshot: BoardSnapshot) -> bool:
         """Whether work is under way, or will go on by itself. The machine is kept awake for such work."""

@@ -8,27 +8,30 @@ from mdfleet.model.states import State
 from mdfleet.runs import workspace
 from mdfleet.runs.finalize import finalize_run, still_running
 from mdfleet.runs.result import RunResult
-from mdfleet.runs.run import Run
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 from mdfleet.store.reconcile.reconciler import Reconciler
 from mdfleet.store.run_folder import AgentRequest, RunFolder
 from mdfleet.supervisor import cleanup
 from mdfleet.supervisor.dispatcher import Dispatcher
+from mdfleet.supervisor.failures import Failures
 from mdfleet.supervisor.workers import Workers
 
 
 class HeldWorkers(Workers):
     """Starts no thread. A job lasts until the test ends it."""
 
-    def __init__(self):
-        super().__init__(Notices(print), lambda: None)
+    def __init__(self, board):
+        super().__init__(Failures(board, Notices(print)), lambda: None)
         self.held = {}
+        self.cleanups = []
 
     def __contains__(self, name):
         return name in self.held
 
-    def start(self, name, work, is_cleanup=False):
+    def start(self, name, work, task_id="", is_cleanup=False):
+        if is_cleanup:  # taking up what the last supervisor left
+            self.cleanups.append(name)
         return self.held.setdefault(name, work) is work
 
 
@@ -38,9 +41,9 @@ class Stepper:
     def __init__(self, layout):
         self.board = Board(layout)
         self.reconciler = Reconciler(self.board)
-        self._jobs = HeldWorkers()
+        self._jobs = HeldWorkers(self.board)
         self._notices = Notices(print)
-        self._dispatcher = Dispatcher(self.board, self._jobs, Admission(self.board, self._notices))
+        self._dispatcher = Dispatcher(self.board, self._jobs, Admission(self.board, self._notices), self._notices)
 
     @property
     def runs(self):
@@ -52,8 +55,8 @@ class Stepper:
         with self.board.locked():
             snapshot = self.reconciler.reconcile(now, self._dispatcher.busy)
             self._dispatcher.dispatch(snapshot, self.reconciler.being_edited, None if start else "held by the test")
-        for name in [name for name, work in self._jobs.held.items() if not isinstance(work, Run)]:
-            self._jobs.held.pop(name)()  # taking up what the last supervisor left
+        while self._jobs.cleanups:
+            self._jobs.held.pop(self._jobs.cleanups.pop())()
         begun = [run for task, run in self.runs.items() if task not in before]
         for run in begun:
             run.folder.clear_endings()
@@ -78,12 +81,13 @@ class Stepper:
             (place.worktree.path / f"{task}.txt").write_text(run.folder.shown_text)
             run.folder.post(AgentRequest(ending, "Well?" if ending == "ask" else "Did it."))
         finalize_run(self.board, run.task_file, run.resolved, RunResult(interrupted=not ending), "agent script")
-        self._jobs.held = {name: work for name, work in self._jobs.held.items() if work is not run}
+        del self._jobs.held[f"the run of {task}"]
 
     def land(self):
         config = load_config(self.board.layout)
         MergeQueue(self.board, config.project, config.settings.target, self._notices, lambda: False).drain()
 
     def clean_up(self):
-        cleanup.clear(self.board, cleanup.leftovers(self.board, self._dispatcher.busy))
+        for folder in cleanup.leftovers(self.board, self._dispatcher.busy):
+            cleanup.clear(self.board, folder)
         return [folder.task_id for folder in RunFolder.all(self.board.layout)]
