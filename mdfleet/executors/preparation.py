@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from mdfleet.config.settings import Settings
 from mdfleet.executors.shell import Shell
+from mdfleet.git.private_git import PrivateGit
 from mdfleet.git.provision import provision
 from mdfleet.git.worktree import Worktree
 from mdfleet.isolation.isolation import Isolation
@@ -22,7 +23,10 @@ class PreparedWorktree:
 def prepare_worktree(worktree: Worktree, settings: Settings, shell: Shell, strict: bool) -> PreparedWorktree:
     """Prepare the worktree, and run `setup` in `shell` if that is needed. `provision` explains `strict`."""
     isolation = Isolation(worktree, settings)
-    shell = replace(shell, isolation=isolation)
+    private_git = PrivateGit(worktree)
+    if strict:
+        private_git.forget()
+    shell = replace(shell, isolation=isolation, private_git=private_git)
     if not isolation.overlays.are_current:
         # `setup` must run again, because the packages that it installed are deleted along with the old overlay.
         worktree.update_slot(stamp="")

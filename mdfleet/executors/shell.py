@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.executors import environment
 from mdfleet.executors.protocol import Executor, OnLine, ProcessSpec
+from mdfleet.git.private_git import PrivateGit
 from mdfleet.isolation.isolation import Isolation
 from mdfleet.store.task_log import TaskLog
 from mdfleet.system.process import ProcessResult
@@ -60,7 +62,9 @@ class Shell:
     env: Mapping[str, str]  # These variables are added to mdfleet's own environment.
     timeout: float
     should_stop: Callable[[], bool]
-    isolation: Isolation | None = None  # This is set if `cwd` is a worktree.
+    # These two are set if `cwd` is a worktree.
+    isolation: Isolation | None = None
+    private_git: PrivateGit | None = None
     runs_hooks: bool = False
 
     def run(self, label: str, command: str, listener: OnLine | None = None) -> ProcessResult:
@@ -78,7 +82,10 @@ class Shell:
             env = self.isolation.variables(env, self.runs_hooks)
         env = {**env, "MDFLEET_TASK": self.tasks[0], **self.env}
         spec = ProcessSpec(argv(command), self.cwd, env, self.timeout)
-        result = self.executor.run(spec, on_line, lambda _: self.should_stop())
+        with contextlib.ExitStack() as stack:
+            if self.private_git:
+                stack.enter_context(self.private_git.in_use())
+            result = self.executor.run(spec, on_line, lambda _: self.should_stop())
         if result.stopped:
             raise Stopped
         log.end(result)

@@ -12,6 +12,8 @@ from mdfleet.git.index import SPARSE_PATTERNS, TEMPORARY_PREFIX
 from mdfleet.git.repository import Repository
 from mdfleet.system import files
 
+PRIVATE = "private"  # This subfolder stands in for the repository's git folder; see `private_git.py`.
+EXCLUDES = f"{PRIVATE}/excludes"  # This file exists if the task has added to its own `info/exclude`.
 _LOCKS = ("index.lock", "HEAD.lock")
 # An unfinished or killed git operation leaves these files and folders behind.
 _LEFTOVERS = (
@@ -31,6 +33,7 @@ _LEFTOVERS = (
     "ORIG_HEAD",
     "REBASE_HEAD",
     SPARSE_PATTERNS,
+    EXCLUDES,
 )
 
 
@@ -82,11 +85,37 @@ def rebase_start(admin: Path) -> str:
     return ""
 
 
+def is_private(admin: Path) -> bool:
+    """Whether git in this worktree uses the private folder, so that its branches are not the user's."""
+    return files.read_text(admin / "commondir").strip() == PRIVATE
+
+
+def use_private(admin: Path) -> None:
+    # `git clone PATH` refuses a repository whose objects are behind a link. If it finds this file, it fetches them
+    # instead of copying them. Nothing else reads a `shallow` in this folder.
+    (admin / "shallow").touch()
+    files.atomic_write(admin / "commondir", f"{PRIVATE}\n")
+
+
+def use_shared(admin: Path) -> None:
+    if is_private(admin):
+        files.atomic_write(admin / "commondir", "../..\n")
+        _remove(admin, "shallow")
+
+
+def exclude_options(admin: Path) -> tuple[str, ...]:
+    """Return the options with which git leaves out the files that the task has excluded."""
+    if (admin / EXCLUDES).exists():
+        return ("-c", f"core.excludesFile={admin / EXCLUDES}")
+    return ()
+
+
 def remove_locks(admin: Path) -> None:
     _remove(admin, *_LOCKS)
 
 
 def remove_leftovers(admin: Path) -> None:
+    use_shared(admin)
     temporary_indexes = [name for name in files.list_folder(admin) if name.startswith(TEMPORARY_PREFIX)]
     _remove(admin, *_LEFTOVERS, *temporary_indexes)
 

@@ -14,6 +14,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError
 from mdfleet.executors.protocol import ProcessSpec
+from mdfleet.git.private_git import PrivateGit
 from mdfleet.model.ownership import PathLock, start_blockers
 from mdfleet.model.record import Conversation
 from mdfleet.model.states import Move, Phase, State
@@ -87,7 +88,8 @@ def _open_conversation(
         command = Command([os.environ.get("SHELL") or "sh"])
     cwd = prepared.starting_folder(task_file.task.dir)
     say(f"{task_file.id} is yours, in {cwd}. It goes back to the fleet when you leave.")
-    executor.run_in_terminal(ProcessSpec(command.argv, cwd, {**launch.env, **command.env}))
+    with PrivateGit(prepared.worktree).in_use():
+        executor.run_in_terminal(ProcessSpec(command.argv, cwd, {**launch.env, **command.env}))
 
 
 def _last_assignment(conversation: Conversation, resolved: ResolvedSettings) -> Assignment:

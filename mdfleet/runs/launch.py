@@ -70,8 +70,8 @@ def _environment(layout: Layout, task_file: TaskFile, assignment: Assignment, wo
 
 
 def _git_dirs(worktree: Worktree) -> list[Path]:
-    """The folders that `git commit` writes to."""
-    shared = [worktree.repo.common_dir / name for name in ("objects", "refs", "logs", "lfs")]
+    """The folders that `git commit` writes to. Refs and their logs are private, within the first one."""
+    shared = [worktree.repo.common_dir / name for name in ("objects", "lfs")]
     return [Path(worktree.slot.admin), *(folder for folder in shared if folder.is_dir())]
 
 

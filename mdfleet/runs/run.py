@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from mdfleet import words
 from mdfleet.agents import permissions, registry
@@ -20,6 +21,7 @@ from mdfleet.errors import is_transient
 from mdfleet.executors.protocol import ProcessSpec
 from mdfleet.executors.registry import executor_for
 from mdfleet.executors.shell import Stopped
+from mdfleet.git.private_git import PrivateGit
 from mdfleet.model import markdown
 from mdfleet.model.record import Conversation
 from mdfleet.model.usage import RunRecord
@@ -109,7 +111,9 @@ class Run:
             raise Stopped
 
         monitor.poll()
-        ended = executor.run(spec, monitor.on_line, lambda running: self._tick(monitor, limits, running))
+        private_git = PrivateGit(workspace.worktree)
+        with private_git.in_use():
+            ended = executor.run(spec, monitor.on_line, partial(self._tick, monitor, limits, private_git))
         monitor.close(ended.code)
         self._log.write(f"the agent {ended}", "mdfleet")
         self._save_progress(monitor, limits)
@@ -156,10 +160,11 @@ class Run:
         cwd = workspace.starting_folder(self.task_file.task.dir)
         return ProcessSpec(command.argv, cwd, {**launch.env, **command.env}, timeout, stdin)
 
-    def _tick(self, monitor: Monitor, limits: Limits, running: RunningProcess) -> bool:
+    def _tick(self, monitor: Monitor, limits: Limits, private_git: PrivateGit, running: RunningProcess) -> bool:
         """Called a few times a second while the agent runs. Returns whether to stop it."""
         if self._should_stop():
             return True
+        private_git.follow(self.task_file.record.claim.target)
         requests.serve(self._board, self.folder)
         if self._checks.serve():
             limits.count_as_active(running.elapsed)  # an agent that waits for `mdfleet check` has not stalled
