@@ -36,7 +36,9 @@ def common_dir(checkout: Path) -> Path:
     git_dir = checkout / ".git"
     if git_dir.is_file():
         git_dir = checkout / files.read_text(git_dir).removeprefix("gitdir:").strip()
-    return (git_dir / files.read_text(git_dir / "commondir").strip()).resolve()
+    if (git_dir / "commondir").exists():  # The file's text is no guide: it names a private folder during a run.
+        git_dir = git_dir / "../.."
+    return git_dir.resolve()
 
 
 def project_of(folder: Path) -> Path | None:

@@ -73,7 +73,10 @@ class Target:
             if is_main_worktree and self._is_bare:
                 continue
             if f"branch {self._ref}" in fields and path.is_dir():
-                _require_no_operation(path, self.repo.common_dir if is_main_worktree else git_dir_of(path))
+                git_dir = self.repo.common_dir if is_main_worktree else git_dir_of(path)
+                if admin_folder.is_private(git_dir):  # A task has its own copy of the branch checked out.
+                    continue
+                _require_no_operation(path, git_dir)
                 return path
         return None
 
@@ -125,6 +128,8 @@ class Target:
     def _require_no_detached_operation(self) -> None:
         common_dir = self.repo.common_dir
         for git_dir in [common_dir, *admin_folder.list_all(common_dir)]:
+            if admin_folder.is_private(git_dir):
+                continue
             for marker, operation in _DETACHED_OPERATION_MARKERS.items():
                 if files.read_text(git_dir / marker).strip() in (self._ref, self.branch):
                     raise TargetBusy(f"a {operation} of {self.branch} is under way", "It lands when that is over.")

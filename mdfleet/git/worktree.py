@@ -294,7 +294,7 @@ class Worktree:
         admin = self._admin
         encryption = git_crypt.filter_options(self.repo.root, admin)
         location = (f"--git-dir={admin}", f"--work-tree={self.path}")
-        return Git(self.path, (*NO_HOOKS, *self._config, *encryption, *location))
+        return Git(self.path, (*NO_HOOKS, *self._config, *encryption, *admin_folder.exclude_options(admin), *location))
 
     def _check_out(self, commit: str) -> None:
         read_only = self.tidy()

@@ -21,6 +21,7 @@ from mdfleet.executors.shell import Shell
 from mdfleet.git import ignored
 from mdfleet.git.command import GitError
 from mdfleet.git.pools import pool_of
+from mdfleet.git.private_git import PrivateGit
 from mdfleet.git.provision import invalidate_stale_setup
 from mdfleet.git.worktree import Worktree
 from mdfleet.isolation.isolation import Isolation
@@ -183,6 +184,7 @@ def save(layout: Layout, task_id: str, record: Record, settings: Settings) -> Sa
 
 
 def _save_worktree(worktree: Worktree, record: Record, settings: Settings) -> SavedWork:
+    PrivateGit(worktree).leave()  # a run that died with its supervisor has not done this
     target = f"refs/heads/{record.claim.target}"
     # If the agent checked out the target, its worktree would pass for the user's own, with changes in the way.
     worktree.detach(only_from=target)

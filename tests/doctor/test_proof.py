@@ -44,6 +44,6 @@ def test_a_build_that_setup_inputs_keep_from_being_repeated_is_caught(fleet):
     assert check_findings(fleet, code=1)[-1][0] == "problem"
 
 
-def test_a_setup_that_installs_hooks_is_reported(fleet):
-    fleet.configure(setup='echo true > "$(git rev-parse --git-common-dir)/hooks/post-commit"')
+def test_a_setup_that_installs_hooks_in_the_users_checkout_is_reported(fleet):
+    fleet.configure(setup=f"echo true > {fleet.repo}/.git/hooks/post-commit")
     assert "changed hooks/post-commit in .git" in check_findings(fleet, code=0)[-1][1]
