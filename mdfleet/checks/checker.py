@@ -97,6 +97,11 @@ class Checker:
         worktree.discard()
         worktree.delete_slot()
 
+    def start_afresh(self, commit: str, task_id: str) -> None:
+        """Rebuild the worktree with `commit` in it. This raises if no command can be run there."""
+        self.dispose()
+        self.run(Job(commit, (JobCommand("check", "true", (task_id,)),)))
+
     def _due(self, commit: str, checks: Sequence[Check]) -> dict[Check, tuple[str, ...]]:
         """Return the checks that the commit has yet to pass, each with all the tasks that ask for it."""
         tasks: dict[Check, tuple[str, ...]] = {}

@@ -8,18 +8,24 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mdfleet.errors import ProcessKilled
-from mdfleet.git import index, phantoms
+from mdfleet.git import phantoms, rollback
 from mdfleet.git.command import NO_HOOKS, READER_MARK, Git, GitResult, nul_separated
 from mdfleet.git.repository import Repository
 from mdfleet.git.status import GitStatus
+from mdfleet.git.watchdog import GitHung
 from mdfleet.system import files
 
 _MAX_MERGE_SECONDS = 600.0  # A lock that was made this long after a merge began belongs to some other git.
+# With these words git declines to start a merge, because of something that the user has in the checkout.
+USER_IS_IN_THE_WAY = re.compile(
+    r"would be (overwritten|removed)|would lose untracked|not uptodate|you have unmerged|not concluded your merge"
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,7 @@ class FastForward:
         status = GitStatus.of(git, submodules=False)
         # Git changes the files before the ref. If the ref is locked, the files would look like the user's changes.
         if self._ref_lock.exists():
-            return f"{self._ref_lock} exists. If no git is running, delete it."
+            return f"{self._ref_lock}: File exists. If no git is running, delete it."
         blocking = self._blocking_phantoms(git, status, old, new)
         users_paths = {*status.entries, *status.ignored} - blocking
         intent = _MergeIntent(str(checkout), old, new, sorted(users_paths), time.time())
@@ -65,7 +71,8 @@ class FastForward:
             self.recover()
             return f"git was killed by signal {-result.code}"
         if result.code:
-            if not _refused_to_start(result):
+            refused_to_start = USER_IS_IN_THE_WAY.search(result.err) or "index.lock': File exists" in result.err
+            if not refused_to_start:
                 self._roll_back(intent)
             _restore_missing(git, blocking)
         self._intent_file.unlink(missing_ok=True)
@@ -84,6 +91,9 @@ class FastForward:
         self._intent_file.unlink(missing_ok=True)
         return True
 
+    def abandon_recovery(self) -> None:
+        self._intent_file.unlink(missing_ok=True)
+
     def _blocking_phantoms(self, git: Git, status: GitStatus, old: str, new: str) -> set[str]:
         """Return the files that the merge must overwrite, and that git wrongly considers modified."""
         if not status.edited:
@@ -94,9 +104,11 @@ class FastForward:
     def _merge(self, git: Git, new: str) -> GitResult:
         config = ("-c", f"branch.{self._branch}.mergeOptions=")
         options = ("--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", "--no-verify-signatures")
+        # Once the branch has moved, git only waits for the `post-merge` hook.
+        git = replace(git, is_done=lambda: self._repo.resolve(f"refs/heads/{self._branch}") == new)
         try:
             return git.attempt(*config, "merge", *options, new, env={"GIT_REFLOG_ACTION": "mdfleet: land"})
-        except ProcessKilled:
+        except (ProcessKilled, GitHung):
             self.recover()  # The rollback cannot wait, or the user's next commit could include half of the work.
             raise
 
@@ -126,45 +138,14 @@ class FastForward:
             return
         committed = {change.path for change in self._repo.changes(intent.old, head)}
         users_paths = committed.union(intent.theirs)
-        with index.of_commit(git, intent.new) as merged:
-            differing = set(index.differing_files(merged, "--diff-filter=MT"))  # A missing file does not count.
-        old_entries = []
-        for change in self._repo.changes(intent.old, intent.new):
-            if change.path in users_paths:
-                continue
-            if change.deleted:
-                changed_by_user = os.path.lexists(git.folder / change.path)
-            else:
-                changed_by_user = change.path in differing and not _is_partly_written(git, change.path, change.blob)
-            if not changed_by_user:
-                old_entries.append(change.old)
-
-        for entry in old_entries:
-            if entry.deleted:
-                (git.folder / entry.path).unlink(missing_ok=True)
-        index.set_entries(git, old_entries)
-        old_files = nul_separated(entry.path for entry in old_entries if not entry.deleted)
-        git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=old_files)
-
-
-def _refused_to_start(result: GitResult) -> bool:
-    """Whether a merge failed before it changed any file."""
-    return "would be overwritten" in result.err or "index.lock': File exists" in result.err
+        changes = self._repo.changes(intent.old, intent.new)
+        rollback.undo(git, [change for change in changes if change.path not in users_paths])
 
 
 def _restore_missing(git: Git, paths: set[str]) -> None:
     missing = [path for path in paths if not os.path.lexists(git.folder / path)]
     if missing:
         git("checkout-index", "-z", "--stdin", stdin=nul_separated(missing))
-
-
-def _is_partly_written(git: Git, path: str, blob: str) -> bool:
-    """Whether a file contains the beginning of `blob` and nothing else, as when git died while writing the file."""
-    file = git.folder / path
-    if file.is_symlink() or not file.is_file():
-        return False
-    whole = os.fsencode(git.attempt("cat-file", "--filters", f"--path={path}", blob).out)
-    return whole.startswith(file.read_bytes())
 
 
 def _other_git_is_running(checkout: Path) -> bool:

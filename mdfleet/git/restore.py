@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
-from pathlib import Path
-
 from mdfleet.git import index
 from mdfleet.git.command import Git, nul_separated
+from mdfleet.git.obstacles import is_vacant
 
 
 def restore_if_wiped(git: Git, commit: str) -> list[str]:
@@ -16,14 +14,6 @@ def restore_if_wiped(git: Git, commit: str) -> list[str]:
         differing = index.differing_files(git)
         if 2 * len(differing) < len(tracked):
             return []
-        missing = [path for path in differing if _is_vacant(git.folder, path)]
+        missing = [path for path in differing if is_vacant(git.folder, path)]
         git("checkout-index", "-z", "--stdin", stdin=nul_separated(missing))
     return missing
-
-
-def _is_vacant(folder: Path, path: str) -> bool:
-    """Whether nothing is at `path`, and no file or symlink is where one of its folders should be."""
-    if os.path.lexists(folder / path):
-        return False
-    parents = [folder / parent for parent in Path(path).parents]
-    return not any(parent.is_symlink() or parent.is_file() for parent in parents)

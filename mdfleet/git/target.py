@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import re
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -10,11 +10,11 @@ from pathlib import Path
 
 from mdfleet import words
 from mdfleet.errors import MdfleetError
-from mdfleet.git import admin_folder, phantoms
+from mdfleet.git import admin_folder
 from mdfleet.git.command import Git, git_dir_of
-from mdfleet.git.fast_forward import FastForward
+from mdfleet.git.fast_forward import USER_IS_IN_THE_WAY, FastForward
+from mdfleet.git.obstacles import Obstacle, Obstacles
 from mdfleet.git.pool import Pool
-from mdfleet.git.status import GitStatus
 from mdfleet.system import files
 
 # Each of these files exists in a checkout's git folder while the operation is in progress.
@@ -33,6 +33,7 @@ _DETACHED_OPERATION_MARKERS = {
 }
 # An editor's git often holds the index lock for a moment. These are the seconds to wait after each try.
 _LOCK_RETRY_DELAYS = (0.05, 0.2, 0.5, 1.0, 0)
+_LOCK_IS_TAKEN = re.compile(r"\.lock'?: File exists|cannot lock references")
 
 
 class TargetBusy(MdfleetError):
@@ -59,6 +60,10 @@ class Target:
                 "a landing was cut short, and another git is at work in the checkout", "It lands after that."
             )
 
+    def abandon_recovery(self) -> None:
+        """Leave the checkout as an interrupted landing left it. Its changes then count as the user's."""
+        self._fast_forward.abandon_recovery()
+
     def checkout(self) -> Path | None:
         """Return where the branch is checked out. Raise TargetBusy during a rebase or a merge on it."""
         self.recover()
@@ -80,27 +85,18 @@ class Target:
                 return path
         return None
 
-    def uncommitted(self) -> Callable[[str], bool]:
-        """Return a function that says whether the user has an uncommitted change or an ignored file at a path."""
+    def uncommitted(self) -> Callable[[str], Obstacle | None]:
+        """Return a function that finds the user's uncommitted change or ignored file that is in the way of a path."""
         checkout = self.checkout()
         if not checkout:
-            return lambda _: False
-        status = GitStatus.of(Git(checkout), submodules=False)
-        dirty = {*status.entries, *status.ignored}
-        edited = set(status.edited)
-        dirty_folders = tuple(path for path in dirty if path.endswith("/"))
-
-        def is_uncommitted(path: str) -> bool:
-            if path in edited:
-                return not phantoms.find(Git(checkout), "HEAD", [path])
-            if path in dirty:
-                return True
-            return path.startswith(dirty_folders) and os.path.lexists(checkout / path)
-
-        return is_uncommitted
+            return lambda _: None
+        return Obstacles(checkout).at
 
     def advance(self, old: str, new: str) -> bool:
-        """Move the branch from `old` to its descendant `new`. Return False if the branch has moved meanwhile."""
+        """Move the branch from `old` to its descendant `new`. Return False if the branch has moved meanwhile.
+
+        Raise TargetBusy if the user is in the way, and GitError if git fails for any other reason.
+        """
         for delay in _LOCK_RETRY_DELAYS:
             checkout = self.checkout()
             if self.tip() != old:
@@ -114,8 +110,10 @@ class Target:
                 return True
             if tip != old:
                 return False
-            if ".lock" not in stderr:
+            if USER_IS_IN_THE_WAY.search(stderr):
                 break
+            if not _LOCK_IS_TAKEN.search(stderr):
+                raise self.repo.git.error_for(["merge", "--ff-only", new], 1, stderr)
             time.sleep(delay)
         raise TargetBusy(f"git would not move {self.branch}: {words.one_line(stderr, 400)}")
 

@@ -2,10 +2,24 @@
 
 from __future__ import annotations
 
+from mdfleet.config.layout import Layout
 from mdfleet.git.merge import Merge
+from mdfleet.git.pools import pool_of
 from mdfleet.git.repository import CLAIM_TRAILER, Repository
 from mdfleet.landing import commit_message
-from mdfleet.store.task_file import TaskFile
+from mdfleet.model.record import Record
+from mdfleet.model.states import Phase
+
+
+def landed_commit(layout: Layout, task_id: str, record: Record) -> str | None:
+    """The commit of a task that is still in the merge queue, although its work is on the target."""
+    if record.phase is not Phase.LANDING:
+        return None
+    repo = pool_of(layout, record.claim.repo).repo
+    tip = repo.resolve(f"refs/heads/{record.claim.target}")
+    if not tip:
+        return None
+    return AlreadyLanded(repo, tip).commit_of(task_id, record)
 
 
 class AlreadyLanded:
@@ -16,16 +30,16 @@ class AlreadyLanded:
         self._tip = tip
         self._trailers: dict[str, dict[str, str]] = {}  # for each base, the trailers since then with their commits
 
-    def commit_of(self, task_file: TaskFile) -> str | None:
-        work = task_file.record.work.commit
+    def commit_of(self, task_id: str, record: Record) -> str | None:
+        work = record.work.commit
         base = self._repo.resolve(f"{work}^") or self._tip
         trailers = self._trailers_since(base)
-        commit = trailers.get(commit_message.claim_trailer(task_file.record))
+        commit = trailers.get(commit_message.claim_trailer(record))
         if commit:
             return commit
 
         # mdfleet 0.1.0 wrote only the task's id. Such a commit counts only if it holds this very work.
-        commit = trailers.get(commit_message.task_trailer(task_file.id))
+        commit = trailers.get(commit_message.task_trailer(task_id))
         with_claims = {other for line, other in trailers.items() if line.startswith(CLAIM_TRAILER)}
         if commit and commit not in with_claims and self._is_made_from(commit, work):
             return commit

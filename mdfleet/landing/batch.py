@@ -8,18 +8,15 @@ from functools import cached_property
 
 from mdfleet import words
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.errors import is_disk_full
-from mdfleet.git.command import GitError
 from mdfleet.git.target import Target
 from mdfleet.landing import commit_message
 from mdfleet.landing.candidate import Candidate
 from mdfleet.landing.conflict_turns import ConflictTurns
 from mdfleet.landing.gates.protocol import Gate, Hold, ProposedCommit, Reject
 from mdfleet.landing.gates.registry import Passed, run_gates
-from mdfleet.model import globs, markdown
+from mdfleet.model import globs
 from mdfleet.model.events import SUPERVISOR
-from mdfleet.model.record import Question, Record
-from mdfleet.model.states import Block
+from mdfleet.model.record import Record
 from mdfleet.model.transition import Transition
 from mdfleet.runs import policy
 from mdfleet.store import actions
@@ -93,20 +90,14 @@ class Batch:
         record = replace(policy.needing_rebase(record), landing=replace(record.landing, suspect=False))
         return policy.fail_attempt(record, resolved, what, how)
 
-    def _commit(self, proposed: ProposedCommit, remarks: Sequence[str]) -> Candidate | Reject | Hold:
+    def _commit(self, proposed: ProposedCommit, remarks: Sequence[str]) -> Candidate | Hold:
         task_file, resolved, parent = proposed.task_file, proposed.resolved, proposed.parent
         if not proposed.paths:  # a formatter has undone every change
             return Candidate(task_file, resolved, parent, parent, remarks=remarks) if proposed.is_first else Hold()
 
         key = (proposed.tree, parent, proposed.message)
         if key not in self._commits:
-            try:
-                self._commits[key] = self._repo.commit(proposed.tree, parent, proposed.message, self._sign)
-            except GitError as error:
-                if is_disk_full(error):
-                    raise
-                question = Question(Block.LANDING, "Git could not make or sign the commit, so the work has not landed.")
-                return Reject(Transition.block(task_file.record, question, markdown.code(error.output)))
+            self._commits[key] = self._repo.commit(proposed.tree, parent, proposed.message, self._sign)
         return Candidate(task_file, resolved, parent, self._commits[key], proposed.paths, remarks)
 
     @cached_property

@@ -13,18 +13,20 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Settings
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
-from mdfleet.landing import evidence
+from mdfleet.landing import evidence, trouble
 from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
 from mdfleet.model.states import Move
 from mdfleet.model.verbs import Verb
+from mdfleet.store import landing_marks
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
 
 _RELEASES_AT_ONCE = 8
+_DELETED_TOO_LATE = "- Note: this file was deleted while its work was landing, too late to stop that"
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,20 @@ def finish_tasks(board: Board, landed: Sequence[LandedWork]) -> None:
             _move_to_done(board, work)
 
 
+def finish_found(board: Board, task_file: TaskFile, commit: str) -> None:
+    """Finish a task whose commit was found on the target, where it landed before a crash or an error."""
+    claim = task_file.record.claim
+    results = [evidence.check_passed(check) for check in [claim.queue_check, *claim.checks] if check]
+    try:
+        changes = pool_of(board.layout, claim.repo).repo.changes(f"{commit}^", commit)
+        finish_tasks(board, [LandedWork(task_file, commit, [change.path for change in changes], results)])
+    except Exception as error:
+        if not trouble.is_one_tasks(error):
+            raise
+        cause = f"the work is on {claim.target} as {commit[:10]}, but the task could not be moved to done/"
+        raise MdfleetError(f"{cause}: {trouble.explain(error)}") from error
+
+
 def was_edited(task_file: TaskFile) -> bool:
     """Whether the task's text has changed since its agent last read it."""
     return markdown.fingerprint(task_file.text()) != task_file.record.work.instructions
@@ -58,7 +74,7 @@ def _release_worktree(layout: Layout, record: Record) -> None:
             pool.release(record.claim.ref, accounted_for=record.work.commit)
         else:  # a revert that needed no agent
             pool.repo.delete_ref(record.claim.ref)
-    except MdfleetError:
+    except Exception:
         logger.debug("%s could not be released, and is left to the cleanup", record.claim.ref, exc_info=True)
 
 
@@ -71,11 +87,11 @@ def _move_to_done(board: Board, work: LandedWork) -> None:
     if work.commit and work.task_file.task.reverts:
         _mark_undone(board, work.task_file.task.reverts, task_id)
 
-    current = board.get(task_id)
-    if current is None:  # its file was deleted in the instant before the target moved
-        board.move_deleted(task_id, Move.FINISH, SUPERVISOR, why, _as_landed(record, work, settings))
-        return
     notes = evidence.reminders(record, settings, work.paths)
+    if board.get(task_id) is None:
+        landing_marks.restore_file(board, task_id)
+        notes.append(_DELETED_TOO_LATE)
+    current = board.require(task_id)
     if was_edited(current):
         notes.append(evidence.TOO_LATE)
     section = evidence.section(record, work.commit, where, work.paths, work.results, notes)

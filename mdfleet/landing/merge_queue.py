@@ -2,6 +2,7 @@
 
 All waiting work is put into one batch, and the top of the batch is checked.
 If that fails, the batch is bisected: each green part lands as it is found, and the first red commit is blamed.
+An error is laid to one task in the same way, unless it is everyone's trouble; see `trouble.py`.
 """
 
 from __future__ import annotations
@@ -9,16 +10,19 @@ from __future__ import annotations
 import contextlib
 import logging
 import math
-from collections.abc import Callable, Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from mdfleet import words
 from mdfleet.checks.checker import Checker
 from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError, ProcessKilled
+from mdfleet.executors.shell import Stopped
+from mdfleet.git.pin import is_about_missing_object
 from mdfleet.git.pools import pool_of
 from mdfleet.git.target import Target, TargetBusy
-from mdfleet.landing import bisect, evidence
+from mdfleet.landing import bisect, evidence, interrupted, trouble
 from mdfleet.landing.already_landed import AlreadyLanded
 from mdfleet.landing.batch import Batch, CommitCache
 from mdfleet.landing.blame import Blame
@@ -28,17 +32,24 @@ from mdfleet.landing.finish import LandedWork, finish_tasks
 from mdfleet.landing.gates.hooks import HookGate
 from mdfleet.landing.gates.protocol import Hold
 from mdfleet.landing.gates.registry import gates_for_batch
+from mdfleet.landing.strategies.protocol import Landed
 from mdfleet.landing.strategies.registry import strategy_for
 from mdfleet.landing.waiting import WaitingLine
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.ownership import PathLock
 from mdfleet.model.transition import Transition
-from mdfleet.store import actions
+from mdfleet.store import actions, landing_marks
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.notices import Notices
 from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
+
+_PAUSE_AFTER_ERROR = 0.5
+
+
+class _EveryonesTrouble(MdfleetError):
+    """An error that came up for one task, and comes up without its work too."""
 
 
 class MergeQueue:
@@ -52,10 +63,13 @@ class MergeQueue:
         self._blame = Blame(board, self._target, self._checker, notices)
         self._hooks = HookGate(self._target.repo, self._checker, self._blame, should_stop)
         self._turns = ConflictTurns(board)
+        self._troubles = trouble.Troubles(board, self._target.repo)
+        self._pin = interrupted.pin_for(board.layout, self._target)
 
         self.holds: dict[str, str] = {}  # why a task that is handed in has not landed, by its id
         self._refused_by_git: dict[str, str] = {}  # such holds that last until the end of this drain
-        self._largest_batch = math.inf  # lowered after an edit, so that steady edits cannot spoil every batch
+        self._has_failed = False  # whether this batch has met an error
+        self._largest_batch = math.inf  # lowered after an edit or an error, so that one task cannot spoil every batch
 
         # These are valid for one tip of the target and one version of the settings.
         self._valid_for: object = None
@@ -66,11 +80,18 @@ class MergeQueue:
     def drain(self) -> None:
         """Land everything that can land now."""
         self._refused_by_git = {}
+        ever_held = set(self.holds)
         progress = True
         while progress and not self._should_stop():
             holds: dict[str, str] = {}
+            self._has_failed = False
             with contextlib.suppress(Stale):  # a task has changed, so start again with a new batch
                 progress = self._land_one_batch(holds)
+            if self._has_failed:
+                time.sleep(_PAUSE_AFTER_ERROR)
+            # A new hold gets a second look, since a single failure of git may have caused it.
+            progress = progress or self._has_failed or not ever_held.issuperset(holds)
+            ever_held.update(holds)
             self.holds = holds
 
     def _land_one_batch(self, holds: dict[str, str]) -> bool:
@@ -79,8 +100,9 @@ class MergeQueue:
         waiting = self._line.tasks(holders)
         self._hooks.start_batch({task_file.record.work.commit for task_file in waiting})
         self._turns.keep_only(holders)
+        self._troubles.keep_only({task_file.id for task_file in waiting}, {holder.task for holder in holders})
         try:
-            self._target.recover()
+            interrupted.repair_checkout(self._board, self._target, self._notices)
             tip = self._target.tip()
             self._forget_if_outdated(tip)
             batch = self._build_batch(tip, self._admit(waiting, holders, holds))
@@ -92,11 +114,34 @@ class MergeQueue:
             return True
         except (Stale, ProcessKilled):
             raise
-        except MdfleetError as error:
+        except MdfleetError as error:  # this is no one task's trouble
             logger.debug("nothing can land on %s", self._target.branch, exc_info=True)
             self._line.verified.clear()
             holds |= {task_file.id: words.one_line(str(error), 400) for task_file in waiting}
             return False
+
+    @contextlib.contextmanager
+    def _on_behalf_of(self, task_files: Sequence[TaskFile]) -> Iterator[None]:
+        """Catch an error that these tasks may have caused. Among several, smaller batches will find the one."""
+        try:
+            yield
+        except _EveryonesTrouble:
+            raise
+        except Exception as error:
+            if not trouble.is_one_tasks(error):
+                raise
+            if self._should_stop():
+                raise Stopped from error
+            self._has_failed = True
+            # What is remembered may name objects that are gone, or work that has landed since.
+            self._line.verified.clear()
+            self._commits.clear()
+            self._hooks.start_batch(waiting_work=())
+            if len(task_files) == 1:
+                self._troubles.lay_to(task_files[0], error)
+            else:
+                logger.debug("a batch failed", exc_info=True)
+                self._largest_batch = len(task_files) // 2
 
     def _forget_if_outdated(self, tip: str) -> None:
         current = (tip, load_config(self._board.layout).settings)
@@ -114,47 +159,69 @@ class MergeQueue:
     ) -> list[tuple[TaskFile, ResolvedSettings]]:
         admitted = []
         for task_file in waiting:
-            if task_file.id in self._refused_by_git:
-                holds[task_file.id] = self._refused_by_git[task_file.id]
+            why = self._refused_by_git.get(task_file.id) or self._troubles.why_stuck(task_file)
+            if why:
+                holds[task_file.id] = why
                 continue
-            answer = self._line.admit(task_file, holders, self._already_landed)
-            if not isinstance(answer, Hold):
-                admitted.append((task_file, answer))
-            elif answer.why:
-                holds[task_file.id] = answer.why
+            with self._on_behalf_of([task_file]):
+                answer = self._line.admit(task_file, holders, self._already_landed)
+                if not isinstance(answer, Hold):
+                    admitted.append((task_file, answer))
+                elif answer.why:
+                    holds[task_file.id] = answer.why
         return admitted
 
     def _build_batch(self, tip: str, admitted: Sequence[tuple[TaskFile, ResolvedSettings]]) -> Batch:
         gates = gates_for_batch(self._target, self._hooks)
         batch = Batch(self._board, self._target, tip, gates, self._turns, self._commits)
         for task_file, resolved in admitted:
-            alone = self._must_go_alone(task_file, resolved)
-            if alone and batch.candidates:
-                continue
-            added = batch.add(task_file, resolved)
-            if added and (alone or not added.paths or len(batch.candidates) >= self._largest_batch):
-                break
+            with self._on_behalf_of([task_file]):
+                alone = self._must_go_alone(task_file, resolved)
+                if alone and batch.candidates:
+                    continue
+                added = batch.add(task_file, resolved)
+                if added and (alone or not added.paths or len(batch.candidates) >= self._largest_batch):
+                    break
         return batch
 
     def _must_go_alone(self, task_file: TaskFile, resolved: ResolvedSettings) -> bool:
-        likely_to_fail = task_file.record.landing.suspect or self._blame.target_is_red
+        likely_to_fail = task_file.record.landing.suspect or task_file.id in self._troubles or self._blame.target_is_red
         moves_target = strategy_for(task_file.record, resolved).moves_target
         return likely_to_fail or not moves_target or task_file.id in self._land_alone
 
     def _check_and_land(self, candidates: Sequence[Candidate]) -> None:
         logger.debug("checking a batch of %s", [candidate.task_file.id for candidate in candidates])
-        with self._checker.speculating():
-            last = bisect.narrow(candidates, self._passes, self._land)
-        if last is None:
-            return
-        failure = self._checker.confirmed_failure(last.commit, last.checks)
-        if failure:
-            actions.apply(self._board, last.task_file, self._blame.after_failure(last, failure), SUPERVISOR)
-        elif last.paths:
-            self._land([last])
-        else:
-            self._require_unchanged([last])
-            finish_tasks(self._board, [LandedWork(last.task_file, None, [], self._results(last, last.commit))])
+        task_files = [candidate.task_file for candidate in candidates]
+        with self._on_behalf_of(task_files), self._pin.holding(candidates[-1].commit):
+            with self._checker.speculating():
+                last = bisect.narrow(candidates, self._passes, self._land)
+            if last is None:
+                return
+            with self._running_checks(last):
+                failure = self._checker.confirmed_failure(last.commit, last.checks)
+            if failure:
+                actions.apply(self._board, last.task_file, self._blame.after_failure(last, failure), SUPERVISOR)
+            elif last.paths:
+                self._land([last])
+            else:
+                with self._marked_as_landing([last]):
+                    finish_tasks(self._board, [LandedWork(last.task_file, None, [], self._results(last, last.commit))])
+
+    @contextlib.contextmanager
+    def _running_checks(self, candidate: Candidate) -> Iterator[None]:
+        """If a check cannot be run at all, rebuild its worktree, and see whether one can be run without this work."""
+        try:
+            yield
+        except Exception as error:
+            if not trouble.is_one_tasks(error) or is_about_missing_object(error):
+                raise
+            try:
+                self._checker.start_afresh(candidate.parent, candidate.task_file.id)
+            except Exception as cause:
+                if not trouble.is_one_tasks(cause):
+                    raise
+                raise _EveryonesTrouble(f"no check can be run: {trouble.explain(cause)}") from cause
+            raise
 
     def _passes(self, part: Sequence[Candidate], later: Iterable[Sequence[Candidate]]) -> bool:
         likely = ((other[-1].commit, checks_of(other)) for other in later)
@@ -162,10 +229,26 @@ class MergeQueue:
 
     def _land(self, part: Sequence[Candidate]) -> bool:
         """Hand commits that have passed to their strategy. Returns whether they landed."""
+        self._pin.secure(part[0].parent, part[-1].commit)
+        with self._marked_as_landing(part):
+            self._line.verified -= {candidate.task_file.record.work.commit for candidate in part}
+            outcome = self._run_strategy(part)
+            if outcome is None:
+                return False
+            remarks = []
+            if outcome.warning:
+                self._notices.warn(outcome.warning)
+                remarks.append(f"- Warning: {words.one_line(outcome.warning, 600)}")
+            landed = []
+            for each in part:
+                results = self._results(each, part[-1].commit) + remarks
+                landed.append(LandedWork(each.task_file, each.commit, each.paths, results, outcome.branch))
+            finish_tasks(self._board, landed)
+        return True
+
+    def _run_strategy(self, part: Sequence[Candidate]) -> Landed | None:
         top = part[-1]
         strategy = strategy_for(top.task_file.record, top.resolved)
-        self._require_unchanged(part)
-        self._line.verified -= {candidate.task_file.record.work.commit for candidate in part}
         try:
             outcome = strategy.land(self._target, part, self._results(top, top.commit))
         except TargetBusy as held:
@@ -173,21 +256,13 @@ class MergeQueue:
             self._land_alone.update(candidate.task_file.id for candidate in part)
             if len(part) == 1:
                 self._refused_by_git[top.task_file.id] = words.one_line(str(held), 400)
-            return False
-        if outcome is None:
-            return False
+            return None
         if isinstance(outcome, Transition):
             actions.apply(self._board, top.task_file, outcome, SUPERVISOR)
-            return False
-
-        if strategy.moves_target:
+            return None
+        if outcome and strategy.moves_target:
             self._after_target_moved(part)
-        landed = [
-            LandedWork(each.task_file, each.commit, each.paths, self._results(each, top.commit), outcome.branch)
-            for each in part
-        ]
-        finish_tasks(self._board, landed)
-        return True
+        return outcome
 
     def _after_target_moved(self, part: Sequence[Candidate]) -> None:
         self._blame.target_is_green()
@@ -198,11 +273,19 @@ class MergeQueue:
         else:
             self._largest_batch = math.inf
 
-    def _require_unchanged(self, part: Sequence[Candidate]) -> None:
-        changed = self._line.first_changed(part)
-        if changed:
-            self._largest_batch = max(len(part) // 2, 1)
-            raise Stale(changed)
+    @contextlib.contextmanager
+    def _marked_as_landing(self, part: Sequence[Candidate]) -> Iterator[None]:
+        """This is the last moment at which a change to a task keeps its work from landing."""
+        with contextlib.ExitStack() as marks:
+            with self._board.locked():
+                changed = self._line.first_changed(part)
+                if changed:
+                    self._largest_batch = max(len(part) // 2, 1)
+                    raise Stale(changed)
+                for candidate in part:
+                    marks.callback(landing_marks.remove, self._board.layout, candidate.task_file.id)
+                    landing_marks.add(self._board.layout, candidate.task_file)
+            yield
 
     def _results(self, candidate: Candidate, checked: str) -> list[str]:
         """Lines of evidence on how the candidate's checks went on the commit `checked`, which contains it."""

@@ -10,10 +10,9 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import BadInput
 from mdfleet.git.pools import pool_of
-from mdfleet.landing import evidence, finish
+from mdfleet.landing import finish
 from mdfleet.landing.already_landed import AlreadyLanded
 from mdfleet.landing.candidate import Candidate
-from mdfleet.landing.finish import LandedWork
 from mdfleet.landing.gates.protocol import Hold
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.ownership import PathLock, landing_blockers
@@ -94,12 +93,9 @@ class WaitingLine:
         if not self._repo.resolve(f"{record.work.commit}^{{commit}}"):
             self._send_back(task_file, "the work that was handed in is gone from the repository")
             return False
-        commit = landed.commit_of(task_file)
+        commit = landed.commit_of(task_file.id, record)
         if commit:
-            paths = [change.path for change in self._repo.changes(f"{commit}^", commit)]
-            checks = [record.claim.queue_check, *record.claim.checks]
-            results = [evidence.check_passed(check) for check in checks if check]
-            finish.finish_tasks(self._board, [LandedWork(task_file, commit, paths, results)])
+            finish.finish_found(self._board, task_file, commit)
             return False
         self.verified.add(record.work.commit)
         return True

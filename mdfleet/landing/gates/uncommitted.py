@@ -1,14 +1,20 @@
-"""Holds work back while landing it would disturb the user's checkout."""
+"""Holds work back while landing it would disturb the user's checkout, and rejects work that always would."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from mdfleet import words
-from mdfleet.git.target import Target, TargetBusy
-from mdfleet.landing.gates.protocol import Gate, Hold, ProposedCommit
+from mdfleet.errors import MdfleetError, is_transient
+from mdfleet.git.obstacles import Obstacle
+from mdfleet.git.target import Target
+from mdfleet.git.trees import GITLINK
+from mdfleet.landing.gates.protocol import Gate, Hold, ProposedCommit, Reject
 from mdfleet.landing.strategies.registry import strategy_for
+from mdfleet.runs import policy
+
+_HOW_TO_FIX = "A folder cannot take the place of a file or link, nor the reverse. Remove yours, or rename it."
 
 
 class UncommittedChangesGate(Gate):
@@ -17,18 +23,36 @@ class UncommittedChangesGate(Gate):
     def __init__(self, target: Target) -> None:
         self._target = target
 
-    def inspect(self, proposed: ProposedCommit) -> Hold | None:
+    def inspect(self, proposed: ProposedCommit) -> Reject | Hold | None:
         if not strategy_for(proposed.record, proposed.resolved).moves_target:
             return None
-        try:
-            in_the_way = [path for path in proposed.paths if self._is_uncommitted(path)]
-        except TargetBusy as held:  # the user is in the middle of a rebase, say
-            return Hold(words.one_line(str(held), 400))
-        if not in_the_way:
+        obstacle_at = self._checkout
+        if isinstance(obstacle_at, Hold):
+            return obstacle_at
+        obstacles = []
+        for change in proposed.changes:
+            obstacle = obstacle_at(change.path)
+            is_submodule = GITLINK in (change.mode, change.old.mode)  # its folder is expected to be there
+            if obstacle and not (is_submodule and obstacle.path != change.path):
+                obstacles.append(obstacle)
+        if not obstacles:
             return None
-        files = words.listing(in_the_way)
+        permanent = [obstacle for obstacle in obstacles if obstacle.is_permanent]
+        if permanent:
+            what = f"The work would replace {_listing(permanent)} in the main checkout, which git ignores there."
+            return Reject(policy.fail_attempt(proposed.record, proposed.resolved, what, _HOW_TO_FIX))
+        files = _listing(obstacles)
         return Hold(f"your uncommitted changes to {files} are in the way; it lands once they are committed or undone")
 
     @cached_property
-    def _is_uncommitted(self) -> Callable[[str], bool]:
-        return self._target.uncommitted()
+    def _checkout(self) -> Callable[[str], Obstacle | None] | Hold:
+        try:
+            return self._target.uncommitted()
+        except MdfleetError as error:  # the user is in the middle of a rebase, say, or their index is damaged
+            if is_transient(error):
+                raise
+            return Hold(words.one_line(str(error), 400))
+
+
+def _listing(obstacles: Sequence[Obstacle]) -> str:
+    return words.listing(dict.fromkeys(obstacle.path for obstacle in obstacles))

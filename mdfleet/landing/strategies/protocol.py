@@ -16,6 +16,7 @@ class Landed:
     """The tasks are done."""
 
     branch: str | None = None  # where the commit is, if not on the target
+    warning: str | None = None  # for the user, and for the evidence
 
 
 class Strategy(Protocol):

@@ -1,0 +1,118 @@
+"""Laying an error in the merge queue to one task, so that the other tasks land.
+
+The task is tried again a few times, alone, and is then blocked with the cause. Work that has lost objects runs again.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Collection
+
+from mdfleet import words
+from mdfleet.errors import MdfleetError, ProcessKilled, is_transient
+from mdfleet.executors.shell import Stopped
+from mdfleet.git import pin
+from mdfleet.git.repository import Repository
+from mdfleet.git.watchdog import GitHung
+from mdfleet.model import markdown
+from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.record import Question
+from mdfleet.model.states import Block
+from mdfleet.model.transition import Transition
+from mdfleet.runs import policy
+from mdfleet.store import actions
+from mdfleet.store.board import Board, Stale
+from mdfleet.store.task_file import TaskFile
+
+logger = logging.getLogger(__name__)
+
+_TRIES = 3
+_TRIES_IF_KILLED = 6
+_TRIES_IF_PRUNED = 20  # Each try makes new objects, which only another `git gc` can delete.
+_MAX_RERUNS = 3
+
+
+def is_one_tasks(error: Exception) -> bool:
+    """False for what says nothing about the work, such as a full disk. A process may be killed over one huge file."""
+    if isinstance(error, ProcessKilled):
+        return True
+    return not isinstance(error, Stale | Stopped) and not is_transient(error)
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, MdfleetError | OSError):
+        return str(error)
+    return f"a bug in mdfleet ({type(error).__name__}: {error}). `mdfleet run --verbose` shows where."
+
+
+class Troubles:
+    """The errors that the tasks in one merge queue have met."""
+
+    def __init__(self, board: Board, repo: Repository) -> None:
+        self._board = board
+        self._repo = repo
+        self._errors: Counter[str] = Counter()  # by task id, since the task last entered the merge queue
+        self._reruns: Counter[str] = Counter()
+        self._stuck: dict[str, tuple[str, str]] = {}  # tasks that could not even be blocked, with their digest and why
+
+    def __contains__(self, task_id: str) -> bool:
+        return task_id in self._errors
+
+    def keep_only(self, waiting: Collection[str], started: Collection[str]) -> None:
+        self._errors = Counter({task_id: count for task_id, count in self._errors.items() if task_id in waiting})
+        self._reruns = Counter({task_id: count for task_id, count in self._reruns.items() if task_id in started})
+        self._stuck = {task_id: stuck for task_id, stuck in self._stuck.items() if task_id in waiting}
+
+    def why_stuck(self, task_file: TaskFile) -> str | None:
+        digest, why = self._stuck.get(task_file.id, ("", ""))
+        if digest == task_file.digest and why:
+            return why
+        return None
+
+    def lay_to(self, task_file: TaskFile, error: Exception) -> None:
+        """Count an error against a task, and take the task out of the merge queue if another try is of no use."""
+        logger.debug("%s could not be landed", task_file.id, exc_info=error)
+        self._errors[task_file.id] += 1
+        is_last_try = self._errors[task_file.id] >= _tries_for(error)
+        try:
+            if self._reruns[task_file.id] < _MAX_RERUNS and self._is_damaged(task_file):
+                self._run_again(task_file)
+            elif is_last_try:
+                self._block(task_file, error)
+        except Exception as second_error:
+            if not is_one_tasks(second_error):
+                raise
+            logger.debug("%s could not be taken out of the merge queue", task_file.id, exc_info=True)
+            if is_last_try:
+                cause = words.one_line(explain(error), 300)
+                self._stuck[task_file.id] = (task_file.digest, f"{cause}; once that is fixed, edit it or restart")
+
+    def _is_damaged(self, task_file: TaskFile) -> bool:
+        try:
+            return pin.is_damaged(self._repo, task_file.record.work.commit)
+        except (MdfleetError, OSError):
+            return False
+
+    def _run_again(self, task_file: TaskFile) -> None:
+        why = "part of the work that was handed in is gone from the repository, as after `git gc --prune=now`"
+        actions.apply(self._board, task_file, policy.send_back(task_file.record, why), SUPERVISOR)
+        self._reruns[task_file.id] += 1
+        del self._errors[task_file.id]
+
+    def _block(self, task_file: TaskFile, error: Exception) -> None:
+        cause = explain(error)
+        question = Question(Block.LANDING, f"Its landing fails: {words.one_line(cause, 400)}", options=("yes",))
+        transition = Transition.block(task_file.record, question, markdown.code(cause))
+        actions.apply(self._board, task_file, transition, SUPERVISOR)
+        del self._errors[task_file.id]
+
+
+def _tries_for(error: Exception) -> int:
+    if isinstance(error, GitHung):
+        return 1  # Each try would keep the other tasks waiting as long again.
+    if isinstance(error, ProcessKilled):
+        return _TRIES_IF_KILLED
+    if pin.is_about_missing_object(error):
+        return _TRIES_IF_PRUNED
+    return _TRIES
