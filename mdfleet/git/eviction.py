@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from mdfleet.git import ignored
 from mdfleet.git.pool import Pool
 
@@ -19,6 +21,8 @@ def evict(pool: Pool, ref: str, even_if_edited: bool) -> bool:
             return True
         if not worktree.intact or worktree.interrupted_rebase or worktree.is_merging:
             return False
+        admin = Path(worktree.slot.admin)
+        worktree.shelf.put_back(admin)  # A crash may have cut an earlier eviction short.
         snapshot = worktree.snapshot(None)
         is_saved = worktree.has_saved(snapshot)
         if not is_saved and even_if_edited:
@@ -26,6 +30,6 @@ def evict(pool: Pool, ref: str, even_if_edited: bool) -> bool:
             is_saved = True
         if not is_saved or snapshot.stranded:
             return False
-        worktree.shelf.put(ignored.holding_agents_files(worktree, snapshot))
+        worktree.shelf.put(ignored.holding_agents_files(worktree, snapshot), admin)
         worktree.discard()
         return True

@@ -5,29 +5,54 @@ That command deletes every object that nothing led to when it began, even if a r
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
-from mdfleet.git.command import Git
+from mdfleet.git.command import Git, GitError
+from mdfleet.git.repository import Repository
 from mdfleet.system import files
 
-# Objects that a partial clone has yet to fetch are not missing.
-_WALK_OBJECTS = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor")
+# Git has many ways to say that an object is not there.
+_MISSING_OBJECT = re.compile(
+    r"(?i)missing \w+ object|bad (\w+ )?(object|revision)|invalid object|not a valid (\S+ )?object|not a tree"
+    r"|(could not|unable to) (read|parse) (tree|commit|object|blob|sha1|[0-9a-f]{40})|non-?existent object"
+    r"|not something we can merge|The repository has no"
+)
+# This starts a new git, because a running one still sees the objects in packs that have been deleted.
+_WALK_OBJECTS = ("rev-list", "--objects", "--quiet")
 
 
-def require_whole(git: Git, work: str) -> None:
-    """Raise GitError unless the repository has every object that saved work adds to its base."""
-    git(*_WALK_OBJECTS, work, "--not", f"{work}^", "--")
+def secure(repo: Repository, base: str, commit: str) -> None:
+    """Raise GitError unless a commit on a ref has all the objects that it adds to `base`, and will keep them."""
+    # A gc that began before the ref was set may yet delete them. It spares a pack that is newer than itself.
+    if (repo.common_dir / "gc.pid").exists():
+        pack = repo.common_dir / "objects/pack/pack"
+        repo.git("pack-objects", "--quiet", "--revs", "--non-empty", str(pack), stdin=f"{commit}\n^{base}\n")
+    repo.git(*_WALK_OBJECTS, commit, f"^{base}", "--")
 
 
-def is_whole(git: Git, work: str) -> bool:
-    return git.maybe(*_WALK_OBJECTS, work, "--not", f"{work}^", "--") is not None
+def is_damaged(repo: Repository, work: str) -> bool:
+    """Whether a piece of work is known to have lost some of its objects."""
+    return _lacks_objects(repo.git, work, f"^{work}^")
+
+
+def is_about_missing_object(error: BaseException) -> bool:
+    return isinstance(error, GitError) and bool(_MISSING_OBJECT.search(error.output))
 
 
 def forget_missing_objects(git: Git, admin: Path, base: str) -> None:
     """Delete a worktree's index, and point its HEAD at `base`, if they name missing objects. No file is changed."""
-    if git.maybe(*_WALK_OBJECTS, "--single-worktree", "--indexed-objects", "HEAD", "--not", base, "--") is not None:
+    if not _lacks_objects(git, "--single-worktree", "--indexed-objects", "HEAD", f"^{base}"):
         return
     files.remove(admin / "index")
-    if git.maybe(*_WALK_OBJECTS, "HEAD", "--not", base, "--") is None:
+    if _lacks_objects(git, "HEAD", f"^{base}"):
         files.remove(admin / "logs/HEAD")
         files.atomic_write(admin / "HEAD", f"{base}\n")
+
+
+def _lacks_objects(git: Git, *revisions: str) -> bool:
+    try:
+        git(*_WALK_OBJECTS, *revisions, "--")
+    except GitError as error:
+        return is_about_missing_object(error)
+    return False

@@ -7,6 +7,7 @@ import logging
 import os
 import shutil
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +28,8 @@ from mdfleet.system.locks import Lock
 T = TypeVar("T")
 
 _MAX_CLEAN_PASSES = 10
-_REPAIRS = 2  # A `git gc` that is still at work may undo the first.
+# These are the seconds to wait before each repair. A `git gc` that is still at work would undo it.
+_REPAIR_DELAYS = (0, 0.05, 0.2, 0.5, 1.0, 2.0)
 
 logger = logging.getLogger(__name__)
 
@@ -117,7 +119,7 @@ class Worktree:
             if self.slot.base:
                 rescued = self.discard(rescue=True)
             self._check_out_saved_work(tip)
-        self.shelf.put_back()
+        self.shelf.put_back(self._admin)
         return rescued
 
     def reset(self, commit: str) -> None:
@@ -197,13 +199,14 @@ class Worktree:
         Nobody may be working in the worktree.
         """
         self.tidy()
-        for _ in range(_REPAIRS):
+        for delay in _REPAIR_DELAYS:
             try:
                 return step()
             except GitError as error:
                 if is_transient(error):
                     raise
                 logger.debug("%s is repaired after an error", self.path, exc_info=True)
+                time.sleep(delay)
                 self._snapshotter = Snapshotter(self.repo)  # The tree that it remembers may have lost objects.
                 self._repair()
         return step()
@@ -223,13 +226,13 @@ class Worktree:
             parents.insert(1, rebase_start)
         work = self.repo.scratch_commit(snapshot.tree, parents, "Work saved by mdfleet")
         self.repo.set_ref(self.slot.lease, work)
-        pruned.require_whole(self.repo.git, work)
+        pruned.secure(self.repo, snapshot.base, work)
         return work
 
     def has_saved(self, snapshot: Snapshot) -> bool:
         """Whether the task's ref holds this very snapshot, undamaged."""
         saved = self.repo.resolve(self.slot.lease)
-        if not saved or not pruned.is_whole(self.repo.git, saved):
+        if not saved or pruned.is_damaged(self.repo, saved):
             return False
         saved_head = self.repo.git("rev-parse", f"{saved}^@").split()[-1]
         return snapshot.head == saved_head and snapshot.tree == self.repo.resolve(f"{saved}^{{tree}}")

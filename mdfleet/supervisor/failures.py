@@ -20,6 +20,7 @@ T = TypeVar("T")
 logger = logging.getLogger(__name__)
 
 RETRY = 3.0  # the seconds before a failed step may be tried again
+_OVERDUE = 6.0  # a step that has not been tried again after this many more seconds is no longer needed
 # A task is blocked once a step of its own has failed this often in a row. Failures of the machine do not count.
 _TRIES = 2
 _TRIES_IF_KILLED = 5
@@ -57,7 +58,7 @@ class Failures:
     def retrying(self) -> bool:
         """Whether a step has just failed whose next try may well succeed, or else will block its task."""
         now = time.monotonic()
-        return any(streak.is_hopeful and now < streak.retry_at + 2 * RETRY for streak in list(self._streaks.values()))
+        return any(streak.is_hopeful and now < streak.retry_at + _OVERDUE for streak in list(self._streaks.values()))
 
     def attempt(self, name: str, step: Callable[[], None], task_id: str = "", is_cleanup: bool = False) -> None:
         """Run a step in a worker thread. The success of a cleanup after a failure does not end the streak."""

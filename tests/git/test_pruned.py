@@ -74,3 +74,20 @@ def test_an_idle_worktree_whose_head_was_pruned_serves_the_next_task(driver):
     prune(driver, tree)
     driver.prepare()
     assert driver.run("git status --porcelain; ls") == "README.md"
+
+
+@pytest.mark.slow
+def test_every_task_lands_once_although_git_prunes_all_the_time(fleet):
+    tasks = [f"task-{number:02}" for number in range(24)]
+    fleet.configure(max_concurrent=6, attempts=10, check="true")
+    for task in tasks:
+        fleet.drop(task, f"mkdir -p {task}; echo {task} > {task}/a; git add . || true; echo {task} too > {task}/b")
+    supervisor = fleet.start("--until-idle")
+    while supervisor.process.poll() is None and len(fleet.runs()) < len(tasks):
+        fleet.git("gc", "--quiet", "--prune=now", code=None)
+        fleet.git("worktree", "prune")
+
+    assert supervisor.process.wait(600) == 0, supervisor.output
+    assert sorted(fleet.landed()) == tasks
+    for task in tasks:
+        assert fleet.git("show", f"HEAD:{task}/a", f"HEAD:{task}/b") == f"{task}\n{task} too"

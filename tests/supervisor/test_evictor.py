@@ -33,14 +33,17 @@ def test_worktrees_are_bounded_while_landing_is_stuck_and_all_work_lands_afterwa
     assert len(fleet.git("worktree", "list").splitlines()) <= 1 + slots
 
 
-def test_an_evicted_task_gets_its_path_its_commits_and_its_ignored_files_back(fleet):
+def test_an_evicted_task_gets_its_path_its_git_and_its_ignored_files_back(fleet):
     fleet.commit({".gitignore": "*.local\ndata/\nnode_modules/\n"})
     fleet.configure(max_concurrent=1, attempts=1)
     work = """
-        [ $RUN = 1 ] || { test "$(cat my.local data/deep/rows loose; git log -1 --format=%s; pwd)" = "$(cat "$OUT/had")"; exit; }
+        state() { cat my.local data/deep/rows loose excluded; git log -1; git stash list; git branch; pwd; }
+        [ $RUN = 1 ] || { state | cmp "$OUT/had"; exit; }
+        git checkout -qb mine; echo stashed > README.md; git stash -q
+        echo excluded >> "$(git rev-parse --git-path info/exclude)"; echo d > excluded
         touch committed; git add .; git commit -qm Mine; mkdir -p data/deep node_modules; touch node_modules/big
         echo a > my.local; echo b > data/deep/rows; echo c > loose
-        (cat my.local data/deep/rows loose; git log -1 --format=%s; pwd) > "$OUT/had"; mdfleet ask "Well?"
+        state > "$OUT/had"; mdfleet ask "Well?"
     """
     fleet.drop("evicted", work, priority=0)
     fleet.drop("edited", '[ $RUN = 2 ] || mdfleet ask "Well?"', priority=0)
@@ -62,7 +65,7 @@ def test_an_evicted_task_gets_its_path_its_commits_and_its_ignored_files_back(fl
     fleet.run(code=3)
     assert fleet.git("ls-files").split() == [".gitignore", "README.md", "by-hand", "committed", "loose"]
     assert "The worktree was rebuilt" in fleet.prompt("evicted", 2)
-    assert not list(fleet.home.glob("worktrees/*/shelves/*"))
+    assert not list(fleet.home.glob(f"worktrees/*/shelves/{evicted.name}"))
 
 
 def test_the_worktrees_of_checks_are_bounded_however_many_targets_there_are(fleet):
