@@ -12,9 +12,10 @@ from mdfleet.api.arguments import require_text
 from mdfleet.api.errors import BadInput, MdfleetError
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, describe_again, describe_all_again
-from mdfleet.model.states import Block, State
-from mdfleet.store import actions, reverts, view
+from mdfleet.model.states import Block, Phase, State
+from mdfleet.store import actions, landing_marks, reverts, supervisor_status, view
 from mdfleet.store.audit import history
+from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 
 _APPROVABLE = (Block.PLAN, Block.REVIEW, Block.LANDING, Block.DECISION, Block.ECHO)
@@ -22,10 +23,13 @@ _APPROVABLE = (Block.PLAN, Block.REVIEW, Block.LANDING, Block.DECISION, Block.EC
 
 @dataclass(frozen=True)
 class CancelledTask:
-    """A task whose file is gone. `ref` is the git ref that keeps its work, if it had started."""
+    """A task that was cancelled. `ref` is the git ref that keeps its work, if it had started.
+
+    Its file is gone and its `state` is None, unless it had landed before a retry. It is then back in "done".
+    """
 
     id: str
-    state: None
+    state: str | None
     ref: str | None
 
 
@@ -60,6 +64,7 @@ def retry(session: Session, task_id: str, question_id: str | None, keys: Mapping
     new_keys = task_keys.for_retry(keys)
     with session.changing("retry") as board, board.locked():
         task_file = _find_unchanged(session, task_id, question_id)
+        _require_not_landing(board, [task_file], "retry")
         actions.retry(board, task_file, session.by, new_keys)
     return describe_again(session, task_file.id)
 
@@ -68,6 +73,7 @@ def retry_many(session: Session, task_ids: Iterable[str], keys: Mapping[str, obj
     new_keys = task_keys.for_retry(keys)
     with session.changing("retry") as board, board.locked():
         task_files = _find_all(session, task_ids)
+        _require_not_landing(board, task_files, "retry")
         for task_file in task_files:
             actions.retry(board, task_file, session.by, new_keys)
     return describe_all_again(session, [task_file.id for task_file in task_files])
@@ -80,6 +86,7 @@ def pause(session: Session, task_id: str) -> TaskInfo:
         target = board.layout.make(board.layout.folders[State.BLOCKED]) / task_file.path.name
         if task_file.state is State.DONE or target.exists():
             raise MdfleetError(f"{task_file.id} is in {task_file.state}/, so it cannot be paused")
+        _require_not_landing(board, [task_file], "pause")
         task_file.path.rename(target)
         actions.pause(board, board.require(task_file.id), session.by)
     return describe_again(session, task_file.id)
@@ -100,11 +107,12 @@ def cancel_many(session: Session, task_ids: Iterable[str]) -> list[CancelledTask
         history.commit(board)  # The tasks' text must be in the audit trail before their files are deleted.
         with board.locked():
             task_files = _find_all(session, task_ids)
+            _require_not_landing(board, task_files, "cancel")
             # Finished tasks come first, so that their error is raised before any other task has been cancelled.
             task_files.sort(key=lambda task_file: task_file.state is not State.DONE)
             for task_file in task_files:
                 actions.cancel(board, task_file, session.by)
-    _warn_of_dependents(session, {task_file.id for task_file in task_files})
+    _warn_of_dependents(session, {task_file.id for task_file in task_files if not task_file.record.landings})
     return [_cancelled(task_file) for task_file in task_files]
 
 
@@ -135,8 +143,27 @@ def _find_all(session: Session, task_ids: Iterable[str]) -> list[TaskFile]:
     return list(found.values())
 
 
+def _require_not_landing(board: Board, task_files: Iterable[TaskFile], verb: str) -> None:
+    """Refuse to stop work that is on its way to the target, or is there although its file is not yet in `done/`."""
+    from mdfleet.landing.already_landed import landed_commit  # This import is slow, and few commands need it.
+
+    layout = board.layout
+    for task_file in task_files:
+        if task_file.record.phase is not Phase.LANDING:
+            continue
+        undo_command = f"mdfleet undo {shlex.quote(task_file.id)}"
+        if landing_marks.read(layout, task_file.id) and supervisor_status.read(layout):
+            cause = f"{task_file.id} is landing at this moment, so it is too late to {verb} it"
+            raise MdfleetError(cause, f"Once it is done, you can take it back: {undo_command}")
+        commit = landed_commit(layout, task_file.id, task_file.record)
+        if commit:
+            cause = f"{task_file.id} has landed as {commit[:10]}, so it is too late to {verb} it"
+            raise MdfleetError(cause, f"`mdfleet run` moves it to done/. Then you can take it back: {undo_command}")
+
+
 def _cancelled(task_file: TaskFile) -> CancelledTask:
-    return CancelledTask(task_file.id, None, task_file.record.claim.ref or None)
+    state = State.DONE.value if task_file.record.landings else None
+    return CancelledTask(task_file.id, state, task_file.record.claim.ref or None)
 
 
 def _warn_of_dependents(session: Session, cancelled: set[str]) -> None:

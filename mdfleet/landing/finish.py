@@ -18,8 +18,7 @@ from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
 from mdfleet.model.states import Move
-from mdfleet.model.verbs import Verb
-from mdfleet.store import landing_marks
+from mdfleet.store import landing_marks, reverts
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 
@@ -84,14 +83,16 @@ def _move_to_done(board: Board, work: LandedWork) -> None:
     settings = load_config(board.layout).settings.for_repo(record.claim.repo)
     where = work.branch or record.claim.target
     why = f"landed as {work.commit[:10]} on {where}" if work.commit else "it changed no file"
-    if work.commit and work.task_file.task.reverts:
-        _mark_undone(board, work.task_file.task.reverts, task_id)
 
     notes = evidence.reminders(record, settings, work.paths)
     if board.get(task_id) is None:
         landing_marks.restore_file(board, task_id)
         notes.append(_DELETED_TOO_LATE)
     current = board.require(task_id)
+    if work.commit and current.task.reverts:
+        reverts.mark_undone(board, current)
+    if not work.commit and record.last_landing:
+        notes.append(f"- Earlier: what it landed before its retry, {record.last_landing.commit[:10]}, is unchanged")
     if was_edited(current):
         notes.append(evidence.TOO_LATE)
     section = evidence.section(record, work.commit, where, work.paths, work.results, notes)
@@ -102,17 +103,3 @@ def _as_landed(record: Record, work: LandedWork, settings: Settings) -> Record:
     after_land_due = time.time() if work.commit and settings.after_land else None
     landing = replace(record.landing, commit=work.commit, branch=work.branch, after_land_due=after_land_due)
     return replace(record, landing=landing, claim=replace(record.claim, taken=()))
-
-
-def _mark_undone(board: Board, reverted_id: str, revert_id: str) -> None:
-    """Reverting a revert restores the task that the first revert had undone."""
-    why = f"by {revert_id}"
-    board.note(reverted_id, Verb.UNDONE, SUPERVISOR, why, _undone_by(board.record(reverted_id), revert_id))
-    reverted = board.get(reverted_id)
-    if reverted and reverted.task.reverts:
-        restored_id = reverted.task.reverts
-        board.note(restored_id, Verb.RESTORED, SUPERVISOR, why, _undone_by(board.record(restored_id), None))
-
-
-def _undone_by(record: Record, revert_id: str | None) -> Record:
-    return replace(record, landing=replace(record.landing, undone_by=revert_id))

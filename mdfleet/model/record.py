@@ -106,6 +106,17 @@ class Landing:
 
 
 @dataclass(frozen=True)
+class LandedCommit:
+    """One landing of a task. A task that is retried may land again."""
+
+    commit: str
+    repo: str
+    target: str
+    branch: str | None = None
+    undone_by: str | None = None
+
+
+@dataclass(frozen=True)
 class Relations:
     """The tasks that this one filed, and the one that pays for it."""
 
@@ -154,6 +165,19 @@ class Record:
     approvals: Approvals = Approvals()
     work: Work = Work()
     landing: Landing = Landing()
+    earlier: tuple[LandedCommit, ...] = ()  # what it had landed before it was retried
     relations: Relations = Relations()
     workflow: WorkflowProgress = WorkflowProgress()
     step: WorkflowStep | None = None
+
+    @property
+    def landings(self) -> tuple[LandedCommit, ...]:
+        """Every commit that the task has landed, oldest first."""
+        last, claim = self.landing, self.claim
+        if not last.commit:
+            return self.earlier
+        return (*self.earlier, LandedCommit(last.commit, claim.repo, claim.target, last.branch, last.undone_by))
+
+    @property
+    def last_landing(self) -> LandedCommit | None:
+        return next(reversed(self.landings), None)

@@ -101,6 +101,7 @@ class Move(Enum):
     UNBLOCK = Verb.MENDED, (BLOCKED,), TODO
     RETRY = Verb.RETRIED, ANYWHERE, TODO
     CANCEL = Verb.CANCELLED, UNFINISHED, GONE
+    CANCEL_RETRY = Verb.CANCELLED, UNFINISHED, DONE  # the task had landed before
 
     # A person may have moved the file in the instant before its work landed, or its workflow ended.
     FINISH = Verb.FINISHED, ANYWHERE, DONE

@@ -15,8 +15,10 @@ from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.model import markdown
 from mdfleet.model.events import Event
+from mdfleet.model.record import LandedCommit
 from mdfleet.model.states import Block, State
 from mdfleet.model.verbs import Verb
+from mdfleet.store import reverts
 from mdfleet.store.audit import legacy_events
 from mdfleet.store.audit.reader import AuditEntry
 from mdfleet.store.board import Board
@@ -122,9 +124,9 @@ class Outcomes:
         return []
 
     def _landing(self, task_id: str, commit: str, branch: str) -> Json:
-        """If a task has landed twice, its file has the evidence of both, but its record knows only the latest."""
+        """The record knows each landing, unless the task's file was deleted in a retry or it is from an old queue."""
         record = self._board.record(task_id)
-        is_latest = (record.landing.commit or "").startswith(commit)
+        landed = next((each for each in record.landings if each.commit.startswith(commit)), None)
         evidence = self._evidence_lines(task_id, commit)
         summary = "\n".join(line[2:] for line in evidence if line.startswith(">"))
         facts = [line[2:] for line in evidence if line.startswith("- ") and not line.startswith("- Commit: ")]
@@ -133,13 +135,14 @@ class Outcomes:
             "branch": branch,
             "summary": summary or None,
             "evidence": facts,
-            "undo": self._undo_command(task_id, commit, branch, is_latest),
+            "undo": self._undo_command(task_id, commit, branch, landed),
             "undone_by": None,
         }
-        if is_latest:
-            landing["commit"] = record.landing.commit
+        if landed:
+            landing["commit"] = landed.commit
+            landing["undone_by"] = landed.undone_by
+        if landed and landed.commit == record.landing.commit:
             landing["summary"] = summary or record.work.summary or None
-            landing["undone_by"] = record.landing.undone_by
         return landing
 
     def _evidence_lines(self, task_id: str, commit: str) -> list[str]:
@@ -149,21 +152,22 @@ class Outcomes:
                 return lines
         return []
 
-    def _undo_command(self, task_id: str, commit: str, branch: str, is_latest: bool) -> str | None:
-        record = self._board.record(task_id)
-        if is_latest and record.landing.undone_by:
+    def _undo_command(self, task_id: str, commit: str, branch: str, landed: LandedCommit | None) -> str | None:
+        if landed and landed.undone_by:
             return None
 
+        record = self._board.record(task_id)
+        place = landed or record.claim
         git = ["git"]
-        if record.claim.repo not in ("", load_config(self._board.layout).project):
-            git += ["-C", record.claim.repo]
-        is_on_own_branch = branch.startswith("mdfleet/") and branch != record.claim.target
+        if place.repo not in ("", load_config(self._board.layout).project):
+            git += ["-C", place.repo]
+        is_on_own_branch = branch.startswith("mdfleet/") and branch != place.target
         if is_on_own_branch:
+            is_latest = landed and landed == record.last_landing
             return shlex.join([*git, "branch", "-D", branch]) if is_latest else None
 
-        # `mdfleet undo` knows only the latest landing of a task that is in done/.
-        task_file = self._board.get(task_id)
-        if is_latest and task_file and task_file.state is State.DONE:
+        # `mdfleet undo` takes back a task's landings one at a time, the latest first.
+        if landed and landed == reverts.next_to_undo(record) and self._board.get(task_id):
             return task_command("undo", task_id)
         return shlex.join([*git, "revert", commit])
 

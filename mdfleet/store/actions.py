@@ -78,7 +78,7 @@ def pause(board: Board, task_file: TaskFile, by: str) -> TaskFile:
     """Record that a task, whose file has been moved to `blocked/`, is paused."""
     record = task_file.record
     if record.state is State.DONE:
-        record = Record(runs=record.runs)
+        record = Record(runs=record.runs, earlier=record.landings)
     transition = Transition.block(record, Question(Block.PAUSED, "Paused; its work is kept."))
     return apply(board, task_file, replace(transition, move=Move.PAUSE), by)
 
@@ -215,14 +215,21 @@ def without_work(old: Record) -> Record:
     """The record with which a task starts from nothing. It keeps only what does not depend on earlier work."""
     relations = Relations(depth=old.relations.depth, sponsor=old.relations.sponsor)
     approvals = Approvals(overruled=old.approvals.overruled)
-    return Record(left=old.left, runs=old.runs, relations=relations, approvals=approvals)
+    return Record(left=old.left, runs=old.runs, earlier=old.landings, relations=relations, approvals=approvals)
 
 
 def cancel(board: Board, task_file: TaskFile, by: str) -> None:
+    """Delete an unfinished task. A task that had landed before it was retried goes back to `done/` instead."""
     if task_file.state is State.DONE:
         fix = f"To take it back, run: mdfleet undo {shlex.quote(task_file.id)}"
         raise MdfleetError(f"{task_file.id} is done already", fix)
-    board.move(task_file, Move.CANCEL, by, describe_kept_work(task_file.record))
+    record = task_file.record
+    why = describe_kept_work(record)
+    if not record.landings:
+        board.move(task_file, Move.CANCEL, by, why)
+        return
+    section = markdown.section("Message", f"Its retry was cancelled; {why}. What it landed before stays.")
+    board.move(task_file, Move.CANCEL_RETRY, by, f"its retry only; {why}", section, without_work(record))
 
 
 def describe_kept_work(record: Record) -> str:

@@ -205,16 +205,16 @@ class Board(Reader):
             event = Event(task_id, verb, SUPERVISOR, why, copy.place, target, copy.digest, copy.digest, copy=True)
             self._perform(Intent(event))
 
-    def note(self, task_id: str, verb: Verb, by: str, why: str, record: Record | None = None) -> None:
+    def note(
+        self, task_id: str, verb: Verb, by: str, why: str, record: Record | None = None, undone_by: str | None = None
+    ) -> None:
         """Add a line to the audit trail. To replace the task's record too, hold the lock from before reading it."""
         with self.locked():
-            event = _event(task_id, verb, by, why)
+            event = replace(_event(task_id, verb, by, why), undone_by=undone_by)
             stored = None
             if record:
                 self._require_same_state(task_id, record)
                 stored = record_format.dumps(record)
-                if verb is Verb.UNDONE:
-                    event = replace(event, undone_by=record.landing.undone_by)
             self._perform(Intent(event, stored))
 
     def save_record(self, task_id: str, record: Record) -> None:

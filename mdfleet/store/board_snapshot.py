@@ -18,7 +18,7 @@ from mdfleet.git.pools import pool_of
 from mdfleet.model import graph, schedule, times
 from mdfleet.model.hold_keys import HoldKey, KeyIntent
 from mdfleet.model.ownership import PathLock
-from mdfleet.model.record import LONGEST_BACKOFF, Claim, Record
+from mdfleet.model.record import LONGEST_BACKOFF, Claim, LandedCommit
 from mdfleet.model.schedule import Schedule, Wait
 from mdfleet.model.states import Phase, State
 from mdfleet.store import red_target
@@ -204,19 +204,19 @@ class BoardSnapshot:
         record = self.board.record(task_id)
         if record.state is not State.DONE and task_id not in self.scan.done:
             return _NO_SUCH_TASK
-        if record.landing.undone_by:
+        landed = record.last_landing
+        if landed and landed.undone_by:
             return _UNDONE
-        if self._is_on_unmerged_branch(record):
-            unmerged = f"{record.landing.branch} is not merged into {record.claim.target}"
-            return f"{unmerged}; if it was but altered, edit depends_on"
+        if landed and self._is_on_unmerged_branch(landed):
+            return f"{landed.branch} is not merged into {landed.target}; if it was but altered, edit depends_on"
         return None
 
-    def _is_on_unmerged_branch(self, record: Record) -> bool:
-        if not record.landing.branch or not record.landing.commit:
+    def _is_on_unmerged_branch(self, landed: LandedCommit) -> bool:
+        if not landed.branch:
             return False
-        self._branch_work.add((record.claim.repo, record.claim.target, record.landing.commit))
-        tip = self._target_tip(record.claim)
-        return tip is None or not _is_merged(record.claim.repo, tip, record.landing.commit)
+        self._branch_work.add((landed.repo, landed.target, landed.commit))
+        tip = self._target_tip(Claim(repo=landed.repo, target=landed.target))
+        return tip is None or not _is_merged(landed.repo, tip, landed.commit)
 
     @cached_property
     def _red_targets(self) -> dict[str, red_target.TargetFailure]:

@@ -34,6 +34,9 @@ def _note(layout: Layout, task_file: TaskFile, name: str) -> str:
 def _diff(layout: Layout, task_file: TaskFile) -> str:
     """Return the changes in the task's worktree or, if it has none, in its landed or saved commit."""
     claim = task_file.record.claim
+    landed = task_file.record.last_landing
+    if landed and task_file.state is State.DONE:
+        return pool_of(layout, landed.repo).repo.diff(f"{landed.commit}^", landed.commit)
     if not claim.repo:
         return ""
     pool = pool_of(layout, claim.repo)
@@ -42,7 +45,7 @@ def _diff(layout: Layout, task_file: TaskFile) -> str:
         if worktree and worktree.slot.base and worktree.intact:
             snapshot = worktree.snapshot(pool.repo.resolve(f"refs/heads/{claim.target}"))
             return pool.repo.diff(snapshot.base, snapshot.tree)
-    commit = task_file.record.landing.commit or pool.repo.resolve(claim.ref)
+    commit = pool.repo.resolve(claim.ref)
     if not commit:
         return ""
     return pool.repo.diff(f"{commit}^", commit)

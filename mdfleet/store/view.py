@@ -265,7 +265,8 @@ def _fields_of_state(task_file: TaskFile) -> Json:
     if task_file.state is State.DOING:
         return {"phase": record.phase and record.phase.value, "claimed_by": record.claim.person}
     if task_file.state is State.DONE:
-        return {"commit": record.landing.commit, "branch": record.landing.branch, "worktree": None}
+        landed = record.last_landing or record.landing
+        return {"commit": landed.commit, "branch": landed.branch, "worktree": None}
     return {}
 
 
@@ -279,12 +280,15 @@ def _blocked_status(task_file: TaskFile) -> str:
 
 
 def _done_status(record: Record) -> str:
-    landing = record.landing
-    if landing.undone_by:
-        return f"undone by {landing.undone_by}"
-    if landing.commit:
-        return f"{landing.commit[:10]} on {landing.branch or record.claim.target}"
-    return "no commit"
+    landed = record.last_landing
+    if not landed:
+        return "no commit"
+    if landed.undone_by:
+        return f"undone by {landed.undone_by}"
+    status = f"{landed.commit[:10]} on {landed.branch or landed.target}"
+    if not record.landing.commit:
+        status += "; its retry landed nothing"
+    return status
 
 
 def _claimed_status(record: Record) -> str:

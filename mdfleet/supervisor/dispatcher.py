@@ -21,7 +21,7 @@ from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.task import Task
 from mdfleet.runs import policy
 from mdfleet.runs.run import Run
-from mdfleet.store import actions, claims
+from mdfleet.store import actions, claims, reverts
 from mdfleet.store.attachments.lookup import BadAttachment
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot, save_reservations
@@ -182,9 +182,10 @@ class Dispatcher:
 
     def _start_revert(self, task_file: TaskFile, resolved: ResolvedSettings, reverted_id: str) -> None:
         """Hand in the inverse of a task's commit. An agent is needed only if that conflicts or fails a check."""
-        commit = self._board.record(reverted_id).landing.commit
-        if not commit or not resolved.repo:
+        landed = reverts.reverted_by(self._board, task_file)
+        if not landed or not resolved.repo:
             raise MdfleetError(f"reverts: {reverted_id} has landed no commit", "Correct or remove the key.")
+        commit = landed.commit
         repo = pool_of(self._board.layout, resolved.repo).repo
         inverse = repo.scratch_commit(f"{commit}^^{{tree}}", [commit], task_file.task.title)
         work = Work(

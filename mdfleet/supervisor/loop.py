@@ -143,7 +143,7 @@ class Supervisor:
             on_exit.callback(connection.close)
             on_exit.callback(self._stop_workers)
             self._announce_start(settings)
-            recovery.recover(self.board)
+            recovery.recover(self.board, self._notices)
             self._admission.start(time.time())
             self._committer.start()
             yield

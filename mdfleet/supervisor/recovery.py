@@ -9,12 +9,11 @@ from collections.abc import Iterator
 
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.executors.environment import SUPERVISOR_MARK
-from mdfleet.git.pools import pool_of
-from mdfleet.git.target import Target
+from mdfleet.landing import interrupted
 from mdfleet.runs.finalize import book_lost_run, finalize_run
 from mdfleet.runs.result import RunResult
 from mdfleet.store.board import Board
-from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.notices import Notices
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files, process_tree
 
@@ -23,7 +22,7 @@ logger = logging.getLogger(__name__)
 _GIT_SECONDS = 60.0
 
 
-def recover(board: Board) -> None:
+def recover(board: Board, notices: Notices) -> None:
     """The first thing that a supervisor does. Tasks that were running are left to `finalize_lost_run`."""
     layout = board.layout
     layout.state_dir.mkdir(parents=True, exist_ok=True)
@@ -35,21 +34,12 @@ def recover(board: Board) -> None:
         if name.endswith(".json"):
             with _passing_over(f"the lost run in {name} could not be booked; finalizing it will say why"):
                 book_lost_run(board, name.removesuffix(".json"))
-    _recover_targets(board)
+    interrupted.recover_all(board, notices)
 
 
 def finalize_lost_run(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> None:
     """End a run that has no thread."""
     finalize_run(board, task_file, resolved, RunResult(interrupted=True), f"agent {resolved.agent.name}")
-
-
-def _recover_targets(board: Board) -> None:
-    """Repair half-made landings. A merge queue does this too, but its tasks may have been paused or cancelled."""
-    records = [board.record(folder.task_id) for folder in RunFolder.all(board.layout)]
-    targets = {(record.claim.repo, record.claim.target) for record in records if record.work.commit}
-    for repo, branch in targets:
-        with _passing_over(f"{branch} could not be repaired; its merge queue will say why"):
-            Target(pool_of(board.layout, repo), branch).recover()
 
 
 @contextlib.contextmanager

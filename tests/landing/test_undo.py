@@ -42,3 +42,49 @@ def test_an_undo_that_conflicts_goes_to_an_agent(fleet):
     assert fleet.git("ls-files") == "README.md"
     assert (fleet.repo / "README.md").read_text() == "hello, and a person\n"
     assert fleet.task("base")["status"].startswith("undone by")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("retry", ["changes nothing", "is cancelled", "is cancelled in mid-run"])
+def test_a_landing_stays_known_when_its_retry_lands_nothing(fleet, retry):
+    fleet.configure(check="true")
+    fleet.drop("base", "echo base > base.txt; [ $RUN = 1 ] || await again")
+    fleet.run()
+    commit = fleet.git("rev-parse", "HEAD")
+    fleet.cli("retry", "base")
+    if retry == "changes nothing":
+        fleet.open("again")
+        fleet.run(code=None)
+    elif retry == "is cancelled":
+        assert fleet.json("cancel", "base")["state"] == "done"
+    else:
+        supervisor = fleet.start("--until-idle")
+        fleet.reached("again")
+        assert "back in done/" in fleet.cli("cancel", "base").stdout
+        supervisor.process.wait(60)
+
+    task = fleet.task("base")
+    assert (task["state"], task["commit"]) == ("done", commit)
+    assert "+base" in fleet.cli("task", "base", "diff").stdout
+    [landed] = fleet.json("report")["landed"]
+    assert (landed["commit"], landed["undo"]) == (commit, "mdfleet undo base")
+    assert any("`true` passed" in line for line in landed["evidence"])
+
+    fleet.cli("undo", "base")
+    fleet.run(code=None)
+    assert fleet.git("ls-files") == "README.md"
+    assert fleet.task("base")["status"].startswith("undone by")
+
+
+@pytest.mark.slow
+def test_a_task_that_landed_twice_is_undone_one_landing_at_a_time(fleet):
+    fleet.drop("base", "touch run-$RUN")
+    fleet.run()
+    fleet.cli("retry", "base")
+    fleet.run()
+
+    for left in (["README.md", "run-1"], ["README.md"]):
+        fleet.cli("undo", "base")
+        fleet.run()
+        assert fleet.git("ls-files").split() == left
+    assert "undone already" in fleet.cli("undo", "base", code=1).stderr

@@ -20,7 +20,9 @@ def cancel(task_ids: tuple[str, ...], as_json: bool) -> None:
         common.print_json_for_ids(tasks, task_ids)
         return
     for task in tasks:
-        if task.ref:
+        if task.state:
+            common.say(f"Cancelled the retry of {task.id}. What it landed before stays, so it is back in done/.")
+        elif task.ref:
             common.say(f"Cancelled {task.id}; any work stays on {task.ref}.")
         else:
             common.say(f"Cancelled {task.id}; it had not started.")

@@ -11,7 +11,7 @@ from dataclasses import replace
 from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.usage import totals
-from mdfleet.store import actions
+from mdfleet.store import actions, landing_marks
 from mdfleet.store.attachments import lookup
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot
@@ -74,6 +74,7 @@ class Reconciler:
     def _reconcile(self, snapshot: BoardSnapshot, now: float, busy: Collection[str]) -> None:
         # These files are out of place because the journal has yet to move them, and not because the user did.
         postponed = self.board.journal.postponed_ids()
+        postponed |= landing_marks.misplaced(self.board)  # If their work lands, these go to done/ after all.
         self._find_unsettled(snapshot, now, postponed)
         skipped = {*busy, *postponed}
         for copy in snapshot.scan.duplicates:
