@@ -19,7 +19,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError, ProcessKilled
 from mdfleet.executors.shell import Stopped
-from mdfleet.git.pin import is_about_missing_object
+from mdfleet.git import pruned
 from mdfleet.git.pools import pool_of
 from mdfleet.git.target import Target, TargetBusy
 from mdfleet.landing import bisect, evidence, interrupted, trouble
@@ -213,7 +213,7 @@ class MergeQueue:
         try:
             yield
         except Exception as error:
-            if not trouble.is_one_tasks(error) or is_about_missing_object(error):
+            if not trouble.is_one_tasks(error) or pruned.is_about_missing_object(error):
                 raise
             try:
                 self._checker.start_afresh(candidate.parent, candidate.task_file.id)
@@ -229,7 +229,7 @@ class MergeQueue:
 
     def _land(self, part: Sequence[Candidate]) -> bool:
         """Hand commits that have passed to their strategy. Returns whether they landed."""
-        self._pin.secure(part[0].parent, part[-1].commit)
+        pruned.secure(self._target.repo, part[0].parent, part[-1].commit)
         with self._marked_as_landing(part):
             self._line.verified -= {candidate.task_file.record.work.commit for candidate in part}
             outcome = self._run_strategy(part)

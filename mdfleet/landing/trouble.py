@@ -12,7 +12,7 @@ from collections.abc import Collection
 from mdfleet import words
 from mdfleet.errors import MdfleetError, ProcessKilled, is_transient
 from mdfleet.executors.shell import Stopped
-from mdfleet.git import pin
+from mdfleet.git import pruned
 from mdfleet.git.repository import Repository
 from mdfleet.git.watchdog import GitHung
 from mdfleet.model import markdown
@@ -90,7 +90,7 @@ class Troubles:
 
     def _is_damaged(self, task_file: TaskFile) -> bool:
         try:
-            return pin.is_damaged(self._repo, task_file.record.work.commit)
+            return pruned.is_damaged(self._repo, task_file.record.work.commit)
         except (MdfleetError, OSError):
             return False
 
@@ -113,6 +113,6 @@ def _tries_for(error: Exception) -> int:
         return 1  # Each try would keep the other tasks waiting as long again.
     if isinstance(error, ProcessKilled):
         return _TRIES_IF_KILLED
-    if pin.is_about_missing_object(error):
+    if pruned.is_about_missing_object(error):
         return _TRIES_IF_PRUNED
     return _TRIES
