@@ -6,7 +6,11 @@ No two tasks can wait for each other, because a task only waits for tasks furthe
     in todo/                     waits for anything below, and for tasks ahead of it in line
     undeclared, between runs     waits for undeclared tasks that are landing or at work
     undeclared, landing          waits for declared tasks, and for undeclared ones at work
+    declared, between runs       waits for another queue's declared tasks, unless they are between runs too
     declared, or at work         waits for no task
+
+The list covers all the queues that share a repository. The fourth row arises because a queue without a supervisor
+holds nothing: another queue may have taken the paths by the time that it goes on.
 """
 
 from __future__ import annotations
@@ -33,6 +37,8 @@ class PathLock:
     files: frozenset[str] = frozenset()
     phase: Phase | None = None
     since: float = 0.0  # when the task's work was handed in, or when the task began to wait or to run
+    queue: str = ""  # the folder of the task's queue, if that is another one
+    is_stuck: bool = False  # that queue's supervisor says that the task cannot go on
 
     @classmethod
     def of(cls, task: str, record: Record) -> PathLock:
@@ -78,7 +84,11 @@ def start_blockers(need: PathLock, holders: Iterable[PathLock]) -> list[PathLock
 
 def _has_precedence(holder: PathLock, need: PathLock) -> bool:
     if need.phase is Phase.QUEUED:  # the task is between runs, and is a holder itself
-        return not need.patterns and not holder.patterns and holder.phase is not Phase.QUEUED
+        if holder.phase is Phase.QUEUED:
+            return False
+        if need.patterns:
+            return bool(holder.patterns) and holder.queue != need.queue
+        return not holder.patterns
     if need.patterns and not holder.patterns and holder.phase is Phase.LANDING:
         # Undeclared work that was handed in after a declared task began to wait goes second.
         # Otherwise a stream of such work would starve the declared task.
@@ -110,6 +120,16 @@ def is_under_way(holder: PathLock, holders: Iterable[PathLock]) -> bool:
     if holder.phase is Phase.LANDING:
         return not landing_blockers(holder, holders)
     return holder.phase is Phase.RUNNING
+
+
+def waits_for_another_queue(needs: Iterable[PathLock], holders: Sequence[PathLock]) -> bool:
+    """Whether a task of this queue waits, to start or to land, for paths that another queue will free by itself."""
+    others = [holder for holder in holders if holder.queue and not holder.is_stuck]
+    working = [other for other in others if other.phase is Phase.WORKFLOW or is_under_way(other, holders)]
+    if any(start_blockers(need, working) for need in needs):
+        return True
+    landing = [holder for holder in holders if not holder.queue and holder.phase is Phase.LANDING]
+    return any(landing_blockers(work, working) for work in landing)
 
 
 def violations(paths: Iterable[str], owns: Sequence[str], shared: Sequence[str], protected: Sequence[str]) -> list[str]:

@@ -24,6 +24,7 @@ class Claim:
     target: str = ""
     worktree: str | None = None
     time: float = 0.0
+    origin: str = ""  # the identity of the queue that made the claim; see store/claim_origin.py
     person: str | None = None  # who claimed it by hand
     owns: tuple[str, ...] = ()  # the patterns that it declared
     taken: tuple[str, ...] = ()  # if it declared none, the files that it has written

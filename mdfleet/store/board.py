@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from mdfleet import words
@@ -19,6 +19,7 @@ from mdfleet.model.record import Question, Record
 from mdfleet.model.states import Move, Position, State
 from mdfleet.model.verbs import Verb
 from mdfleet.store.journal import Intent, Journal
+from mdfleet.store.other_queues import OtherQueues
 from mdfleet.store.reader import Reader
 from mdfleet.store.task_file import READ_LIMIT, TaskFile
 from mdfleet.system import files
@@ -43,6 +44,7 @@ class Board(Reader):
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
         self.journal = Journal(layout)
+        self.other_queues = OtherQueues(layout)
         self.listeners: list[Callable[[Event], None]] = []
         self._lock = Lock(layout.private / "board.lock")
 
@@ -81,11 +83,15 @@ class Board(Reader):
             raise Stale(task_id)
         return task_file
 
-    def holders(self) -> list[PathLock]:
-        """Who owns which paths. Records decide and not files, since a file vanishes while an editor saves it."""
+    def holders(self, repos: Iterable[str] = ()) -> list[PathLock]:
+        """Who owns which paths. Records decide and not files, since a file vanishes while an editor saves it.
+
+        Other queues' tasks are included, in `repos` and in the repositories of this queue's started tasks.
+        """
         started = {name.rpartition(".")[0] for name in files.list_folder(self.layout.runs)}
         records = {task_id: self.record(task_id) for task_id in sorted(started)}
-        return [PathLock.of(task_id, record) for task_id, record in records.items() if record.state is State.DOING]
+        own = [PathLock.of(task_id, record) for task_id, record in records.items() if record.state is State.DOING]
+        return own + self.other_queues.holders({*repos, *(record.claim.repo for record in records.values())})
 
     # Changes of state.
 

@@ -15,7 +15,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import QueueConfig, ResolvedSettings
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.git.pools import pool_of
-from mdfleet.model import graph, schedule, times
+from mdfleet.model import graph, ownership, schedule, times
 from mdfleet.model.hold_keys import HoldKey, KeyIntent
 from mdfleet.model.ownership import PathLock
 from mdfleet.model.record import LONGEST_BACKOFF, Claim, LandedCommit
@@ -52,6 +52,8 @@ class BoardSnapshot:
         self.resolved: dict[str, ResolvedSettings] = {}
         self.problems: dict[str, BadInput] = {}
         self.waits: dict[str, Wait] = {}
+        self.holders: list[PathLock] = []  # these two are as `assign_paths` found them
+        self._needs: list[PathLock] = []
         self._tips: dict[tuple[str, str], str | None] = {}
         self._branch_work: set[tuple[str, str, str]] = set()  # the repo, target and commit of dependencies on branches
 
@@ -78,9 +80,21 @@ class BoardSnapshot:
         for task_file in self.order:
             if _wants_a_run(task_file) and task_file.id not in self.waits:
                 needs.append(self._paths_needed(task_file, waiting_since.get(task_file.id, 0.0)))
-        assigned = schedule.assign_paths(needs, self.board.holders(), self.now, start)
+        self._needs = needs
+        self.holders = self.board.holders(need.repo for need in needs)
+        assigned = schedule.assign_paths(needs, self.holders, self.now, start)
         self.waits |= assigned.waits
         return assigned
+
+    def waits_for_another_queue(self) -> bool:
+        """Whether a task will be able to go on once another queue has done its work. Call `assign_paths` first."""
+        if ownership.waits_for_another_queue(self._needs, self.holders):
+            return True
+        # The other queue may have claimed the paths in the instant before this one tried to.
+        unstarted = [need for need in self._needs if need.patterns and need.task not in self.waits]
+        if not unstarted:
+            return False
+        return ownership.waits_for_another_queue(unstarted, self.board.holders(need.repo for need in unstarted))
 
     def unclear_keys(self, task_file: TaskFile) -> list[HoldKey]:
         """The keys, such as `draft: true`, that the user must be asked about before the task starts."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 
 from mdfleet import words
@@ -14,14 +16,18 @@ from mdfleet.git.pools import pool_of
 from mdfleet.git.repository import Repository, ref_name
 from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.ownership import PathLock, start_blockers
 from mdfleet.model.record import Claim, Record
-from mdfleet.model.states import Move, State
+from mdfleet.model.states import Move, Phase, State
 from mdfleet.model.verbs import Verb
-from mdfleet.store import actions
+from mdfleet.store import actions, claim_origin
 from mdfleet.store.attachments import lookup
-from mdfleet.store.board import Board
+from mdfleet.store.board import Board, Stale
 from mdfleet.store.run_folder import RunFolder, RunInfo
 from mdfleet.store.task_file import TaskFile
+from mdfleet.system.locks import Lock
+
+_TURN_SECONDS = 10.0  # A queue that keeps its turn for longer has been suspended, and is not waited for.
 
 
 def claim(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move: Move, by: str, why: str) -> TaskFile:
@@ -39,13 +45,14 @@ def prepare(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move:
             raise problem
 
     record = _follow_moved_repository(board.layout, task_file.record, resolved)
-    if not record.claim.ref or record.claim.repo != resolved.repo:
+    if not record.claim.ref or record.claim.repo != resolved.repo or _shares_worktree(board, task_file):
         ref = f"refs/mdfleet/{ref_name(task_file.id)}/{os.urandom(3).hex()}"
         record = replace(actions.without_work(record), claim=Claim(ref=ref, repo=resolved.repo), step=record.step)
     old = record.claim
     target = resolved.target or old.target or _checked_out_branch(pool_of(board.layout, resolved.repo).repo)
     new = replace(old, target=target, owns=resolved.owns, taken=(), wanted=())
     new = replace(new, queue_check=resolved.settings.check, checks=resolved.checks)
+    new = replace(new, origin=claim_origin.identity(board.layout))
     if not resolved.owns:
         new = replace(new, taken=tuple(sorted({*old.taken, *old.wanted})))
     if record.attempts.unattended > 0:
@@ -78,15 +85,47 @@ def enter(
 ) -> TaskFile:
     """The second half of `claim`: make the run folder, and move the task with the results that it waited for."""
     results = "\n".join(_result_of(board, task_id) for task_id in task_file.record.relations.awaits)
-    _make_run_folder(board.layout, task_file.id, record, resolved)
-    return board.move(task_file, move, by, why, results, record)
+    with _excluding_other_queues(board, task_file, record):
+        _make_run_folder(board, task_file.id, record, resolved)
+        return board.move(task_file, move, by, why, results, record)
 
 
 def reinstate(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> None:
     """Give a task in `doing/` a new run folder, after its queue, its project or `$MDFLEET_HOME` has moved."""
     record = _follow_moved_repository(board.layout, task_file.record, resolved)
-    _make_run_folder(board.layout, task_file.id, record, resolved)
+    if claim_origin.is_foreign(board, task_file.id, record.claim):
+        raise Stale(task_file.id)  # The reconciler asks about it, once its file is no longer being written.
+    record = replace(record, claim=replace(record.claim, origin=claim_origin.identity(board.layout)))
+    _make_run_folder(board, task_file.id, record, resolved)
     board.note(task_file.id, Verb.REINSTATED, SUPERVISOR, "its run folder was gone", record)
+
+
+@contextlib.contextmanager
+def _excluding_other_queues(board: Board, task_file: TaskFile, record: Record) -> Iterator[None]:
+    """Queues take turns to claim declared paths. Raises Stale if another has claimed these since the caller looked."""
+    need = PathLock.of(task_file.id, record)
+    if not need.patterns:
+        yield
+        return
+    if task_file.state is not State.DOING or need.phase is not Phase.QUEUED:
+        need = replace(need, phase=None)
+    turn = Lock(board.layout.home / "claims.lock")
+    turn.try_acquire(_TURN_SECONDS)
+    try:
+        declared = [holder for holder in board.other_queues.holders([need.repo]) if holder.patterns]
+        if start_blockers(need, declared):
+            raise Stale(task_file.id)
+        yield
+    finally:
+        turn.release()
+
+
+def _shares_worktree(board: Board, task_file: TaskFile) -> bool:
+    """Whether the queue that this one was copied from has the same claim, and so the same ref and worktree."""
+    claim = task_file.record.claim
+    if RunFolder.of(board.layout, task_file.id, claim.ref).path.exists():
+        return False
+    return claim_origin.working_queue(board, task_file.id, claim) is not None
 
 
 def _checked_out_branch(repo: Repository) -> str:
@@ -107,10 +146,15 @@ def _follow_moved_repository(layout: Layout, record: Record, resolved: ResolvedS
     return replace(record, claim=replace(old, repo=resolved.repo, worktree=None))
 
 
-def _make_run_folder(layout: Layout, task_id: str, record: Record, resolved: ResolvedSettings) -> None:
+def _make_run_folder(board: Board, task_id: str, record: Record, resolved: ResolvedSettings) -> None:
     planning = resolved.plan and not record.approvals.plan
-    info = RunInfo(task_id, str(layout.root), record.claim.repo, record.claim.ref, planning)
-    RunFolder.of(layout, task_id, record.claim.ref).create(info)
+    folder = RunFolder.of(board.layout, task_id, record.claim.ref)
+    former = claim_origin.former_run_folder(board, task_id, record.claim)
+    if former and not folder.path.exists():  # It may hold notes and requests that a crash kept from being saved.
+        former.clear_endings()
+        folder.path.parent.mkdir(parents=True, exist_ok=True)
+        former.path.rename(folder.path)
+    folder.create(RunInfo(task_id, str(board.layout.root), record.claim.repo, record.claim.ref, planning))
 
 
 def _result_of(board: Board, task_id: str) -> str:

@@ -100,4 +100,5 @@ def _board_state(snapshot: BoardSnapshot) -> object:
         for task_file in snapshot.order
         if task_file.state is State.DOING
     ]
-    return doing, len(snapshot.scan.duplicates)
+    in_other_queues = [holder for holder in snapshot.holders if holder.queue]
+    return doing, in_other_queues, len(snapshot.scan.duplicates)

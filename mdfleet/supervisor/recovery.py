@@ -12,6 +12,7 @@ from mdfleet.executors.environment import SUPERVISOR_MARK
 from mdfleet.landing import interrupted
 from mdfleet.runs.finalize import book_lost_run, finalize_run
 from mdfleet.runs.result import RunResult
+from mdfleet.store import claim_origin
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 from mdfleet.store.task_file import TaskFile
@@ -26,7 +27,8 @@ def recover(board: Board, notices: Notices) -> None:
     """The first thing that a supervisor does. Tasks that were running are left to `finalize_lost_run`."""
     layout = board.layout
     layout.state_dir.mkdir(parents=True, exist_ok=True)
-    process_tree.end_orphans(layout.processes)
+    for registry in (layout.processes, *claim_origin.former_registries(board)):
+        process_tree.end_orphans(registry)
     # The old supervisor's git commands are left to finish. Killing them would leave locks and half-written checkouts.
     process_tree.wait_for_git_processes(SUPERVISOR_MARK, layout.key, _GIT_SECONDS)
     os.environ[SUPERVISOR_MARK] = layout.key

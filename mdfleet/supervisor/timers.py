@@ -8,6 +8,8 @@ from typing import NamedTuple
 from mdfleet.model.schedule import Wait
 from mdfleet.store.board_snapshot import BoardSnapshot
 
+_OTHER_QUEUE_POLL = 1.0  # another queue frees its paths without an event in this one
+
 
 class Timer(NamedTuple):
     due: float
@@ -22,4 +24,6 @@ def task_timers(snapshot: BoardSnapshot, holds: Iterable[Wait], horizon: float) 
         if wait and wait.until:
             is_retry = wait.until == task_file.record.attempts.retry_at
             timers.append(Timer(wait.until, is_retry and wait.until < horizon))
+    if snapshot.waits_for_another_queue():
+        timers.append(Timer(snapshot.now + _OTHER_QUEUE_POLL, worth_waiting_for=True))
     return timers

@@ -8,10 +8,11 @@ import math
 from collections.abc import Collection
 from dataclasses import replace
 
+from mdfleet import words
 from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.usage import totals
-from mdfleet.store import actions, landing_marks
+from mdfleet.store import actions, claim_origin, landing_marks
 from mdfleet.store.attachments import lookup
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot
@@ -138,10 +139,27 @@ class Reconciler:
             elif settled:
                 logger.debug("%s: its record says %s, so the user has moved it", task_file.place, record.state)
                 actions.retry(self.board, task_file, PERSON)
+        elif task_file.state is State.DOING and claim_origin.is_foreign(self.board, task_file.id, record.claim):
+            self._ask_about_foreign_claim(task_file)
         elif settled and task_file.state is State.BLOCKED:
             self._reconcile_blocked(task_file, snapshot)
         elif settled:
             self._block_if_needed(task_file, snapshot)
+
+    def _ask_about_foreign_claim(self, task_file: TaskFile) -> None:
+        claim = task_file.record.claim
+        if task_file.record.step:  # The question is put for its workflow, which files the step again on a yes.
+            self.board.move(task_file, Move.DISMISS, SUPERVISOR, "another copy of this queue started it")
+            return
+        working = claim_origin.working_queue(self.board, task_file.id, claim)
+        who = "Another copy of this queue, perhaps on another machine,"
+        if working:
+            who = f"The queue {working.root}"
+        question = (
+            f"{who} started this task at {words.local_time(claim.time)}, and may land it or have landed it. "
+            "Run it here too?"
+        )
+        actions.block(self.board, task_file, Block.ECHO, SUPERVISOR, question, options=("yes", "no"))
 
     def _block_if_needed(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
         problem = snapshot.problems.get(task_file.id)
