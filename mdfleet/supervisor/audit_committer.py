@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Collection
 
 from mdfleet.errors import MdfleetError
-from mdfleet.store.audit import history, repository
+from mdfleet.store.audit import history, housekeeping, repository
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 
@@ -48,6 +48,7 @@ class AuditCommitter(threading.Thread):
             began = time.monotonic()
             self._commit(self._being_edited, patient=True)
             took = time.monotonic() - began
+            self._keep_house()
 
     def close(self) -> None:
         """Stop the thread, and commit whatever is left."""
@@ -57,6 +58,7 @@ class AuditCommitter(threading.Thread):
         if self.is_alive():
             self.join()
         self._commit((), patient=False)
+        self._keep_house()
 
     def _wait_for_turn(self, took: float) -> bool:
         """Wait in proportion to the time that the last commit `took`. Returns False if it is time to close."""
@@ -81,3 +83,10 @@ class AuditCommitter(threading.Thread):
             is_bug = not isinstance(error, MdfleetError | OSError)
             text = f"The audit trail is behind, and will catch up: {error}"
             self._notices.set("audit", text, traceback.format_exc() if is_bug else "")
+
+    def _keep_house(self) -> None:
+        try:
+            if self._board.layout.present:
+                housekeeping.run_if_due(self._board.layout)
+        except (MdfleetError, OSError) as error:
+            self._notices.warn(f"the queue's history could not be packed, which will be tried again: {error}")

@@ -18,19 +18,13 @@ from mdfleet.model.events import PERSON, Event
 from mdfleet.model.states import Move, State
 from mdfleet.model.verbs import Verb
 from mdfleet.store.audit import manual_changes, messages, mirror, reader, recovery, staging
-from mdfleet.store.audit.repository import queue_git, task_at
+from mdfleet.store.audit.repository import audit_lock, queue_git, task_at
 from mdfleet.store.board import Board
 from mdfleet.store.notes import index
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
-from mdfleet.system.locks import Lock
 
 # A message mentions the notes' index only if nothing else changed.
 _REINDEXED = Event("", Verb.INDEXED, "", "its notes")
-
-
-def lock(layout: Layout) -> Lock:
-    """The audit lock, which is held for the whole of a commit."""
-    return Lock(layout.private / "audit.lock")
 
 
 def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False) -> None:
@@ -43,7 +37,7 @@ def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False)
     layout = board.layout
     if not layout.present:
         raise locate.vanished_error(layout)
-    with lock(layout):
+    with audit_lock(layout):
         was_interrupted = recovery.marker_path(layout).exists()
         if was_interrupted:
             recovery.recover(layout)
@@ -67,7 +61,6 @@ def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False)
         recovery.clear_journal(layout, events)
         if head:
             mirror.update(layout, head)
-        mirror.repack_if_needed(layout)
         recovery.mark_finished(layout)
 
 

@@ -7,11 +7,9 @@ from pathlib import Path
 from mdfleet.config.layout import Layout
 from mdfleet.errors import is_disk_full
 from mdfleet.git.command import NO_HOOKS, Git, GitError
-from mdfleet.store.audit.repository import queue_git
 from mdfleet.system import files
 
 _BRANCH = "refs/heads/main"
-_MAX_PACKS = 100
 # Packing is made fast, and the search for deltas is left to `git repack`.
 _PACK_OPTIONS = ("--quiet", "--revs", "--non-empty", "--sparse", "--window=0", "--compression=1")
 
@@ -38,15 +36,6 @@ def update(layout: Layout, commit: str) -> None:
         files.rename(replacement, layout.mirror)
 
 
-def repack_if_needed(layout: Layout) -> None:
-    """Combine recent objects in the mirror and the queue. Unlike `git gc`, this leaves most of the history alone."""
-    packs = [name for name in files.list_folder(layout.mirror / "objects/pack") if name.endswith(".idx")]
-    if len(packs) <= _MAX_PACKS:
-        return
-    for git in (queue_git(layout), _mirror_git(layout.mirror)):
-        git("repack", "--quiet", "-d", "-n", "--geometric=2", "--no-write-bitmap-index")
-
-
 def _copy_history(source: Path, mirror: Path, commit: str) -> None:
     """Copy the new objects as one pack. `git fetch` would take seven processes, and walk every folder of `notes/`."""
     if (mirror / "HEAD").exists():
@@ -59,7 +48,7 @@ def _copy_history(source: Path, mirror: Path, commit: str) -> None:
         old_tip = ""
     _copy_shallow_boundary(source, mirror)
 
-    git = _mirror_git(mirror)
+    git = mirror_git(mirror)
     env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quote(source / "objects")}
     git("pack-objects", *_PACK_OPTIONS, "objects/pack/pack", stdin=revisions, env=env)
     git("update-ref", _BRANCH, commit, old_tip)
@@ -73,7 +62,7 @@ def _copy_shallow_boundary(source: Path, mirror: Path) -> None:
         files.atomic_write(mirror / "shallow", "".join(f"{commit}\n" for commit in sorted(commits)))
 
 
-def _mirror_git(mirror: Path) -> Git:
+def mirror_git(mirror: Path) -> Git:
     return Git(mirror, (*NO_HOOKS, "--git-dir=."))
 
 

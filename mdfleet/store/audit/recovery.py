@@ -79,7 +79,7 @@ def _is_git_running(layout: Layout) -> bool:
     our_arguments = {git_dir_option(layout), str(layout.mirror)}
     for process in psutil.process_iter(["cmdline"]):
         command = process.info["cmdline"] or []
-        if command[:1] == ["git"] and our_arguments.intersection(command):
+        if command[:1] == ["git"] and "repack" not in command and our_arguments.intersection(command):
             return True
     return False
 

@@ -9,6 +9,7 @@ from mdfleet.git.command import NO_HOOKS, Git
 from mdfleet.model import names
 from mdfleet.model.states import State
 from mdfleet.system import files
+from mdfleet.system.locks import Lock
 
 TASK_FOLDERS = tuple(f"{state}/" for state in State)
 
@@ -21,6 +22,11 @@ def queue_git(layout: Layout, work_tree: Path | None = None) -> Git:
     """Git for the queue's repository. It reads files from `work_tree` if that is given, and else from the queue."""
     folder = work_tree or layout.root
     return Git(folder, (*_OPTIONS, git_dir_option(layout), f"--work-tree={folder}"))
+
+
+def audit_lock(layout: Layout) -> Lock:
+    """The lock that is held for the whole of a commit."""
+    return Lock(layout.private / "audit.lock")
 
 
 def git_dir_option(layout: Layout) -> str:

@@ -9,7 +9,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.git.command import Git
 from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
-from mdfleet.store.audit import history, mirror, repository
+from mdfleet.store.audit import history, housekeeping, mirror, repository
 from mdfleet.system.locks import Lock
 from support.fleet import wait_for
 
@@ -186,7 +186,7 @@ def test_the_mirror_follows_a_users_commits_and_both_repositories_are_kept_packe
     def git(*args):
         return store.fleet.git(*args, cwd=store.layout.root)
 
-    monkeypatch.setattr(mirror, "_MAX_PACKS", 3)
+    monkeypatch.setattr(housekeeping, "_MAX_MIRROR_PACKS", 3)
     for number in range(9):
         store.write(f"todo/t{number}.md", f"Job {number}\n")
         if number == 4:
@@ -194,6 +194,7 @@ def test_the_mirror_follows_a_users_commits_and_both_repositories_are_kept_packe
             git("commit", "--amend", "-m", "Rewritten")
         else:
             history.commit(store.board)
+            housekeeping.run_if_due(store.layout)
     assert mirrored(store) == git("rev-parse", "HEAD") and git("status", "--porcelain") == ""
     assert len(list(store.layout.mirror.glob("objects/pack/*.pack"))) <= 4
     assert list(store.path(".git/objects/pack").glob("*.pack"))
