@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from mdfleet.api.supervision import StopRequest
     from mdfleet.api.tasks import TaskInfo
     from mdfleet.api.usage import Since, UsageReport
+    from mdfleet.reports.need import Need
 
 
 class Fleet:
@@ -214,6 +215,12 @@ class Fleet:
         from mdfleet.api import supervision
 
         return supervision.stop(self._session, now)
+
+    def dismiss(self, id: str | None = None) -> list[Need]:
+        """Take the dismissible needs, or those of one task, off the list of what needs the user. Return them."""
+        from mdfleet.api import supervision
+
+        return supervision.dismiss(self._session, id)
 
     # Comparisons. `agent` is an entry's label or number, or "cheapest", "fastest" or "smallest".
 

@@ -12,6 +12,7 @@ from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo
 from mdfleet.api.usage import Since, UsageGroup, UsageTotal, start_time
 from mdfleet.reports import morning_report
+from mdfleet.reports.need import Need
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class TaskOutcome:
 
 @dataclass(frozen=True)
 class LandedTask(TaskOutcome):
-    """`undo` is the command that reverts the commit."""
+    """`undo` is the command that reverts the commit. `denied` has the last few of the `denials`."""
 
     commit: str
     branch: str
@@ -48,6 +49,8 @@ class LandedTask(TaskOutcome):
     evidence: list[str]
     undo: str | None
     undone_by: str | None
+    denials: int
+    denied: list[str]
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,23 @@ class FinishedTask(TaskOutcome):
 
     why: str
     summary: str | None
+    denials: int
+    denied: list[str]
+
+
+@dataclass(frozen=True)
+class DroppedTask(TaskOutcome):
+    """A task that was cancelled, or whose file was deleted, before it was done."""
+
+    why: str
+
+
+@dataclass(frozen=True)
+class UnfinishedTask:
+    id: str
+    title: str
+    state: str
+    status: str
 
 
 @dataclass(frozen=True)
@@ -124,7 +144,7 @@ class LimitWaits:
 
 @dataclass(frozen=True)
 class Report:
-    """`questions` and `notices` are as things stand now. The other fields cover the period."""
+    """`needs`, `questions`, `notices`, `warnings` and `unfinished` tell of now. The other fields cover the period."""
 
     since: int | float
     until: float
@@ -138,6 +158,10 @@ class Report:
     experiments: list[ExperimentProgress]
     spend: ReportSpend
     limits: LimitWaits
+    needs: list[Need]
+    warnings: list[str]
+    unfinished: list[UnfinishedTask]
+    cancelled: list[DroppedTask]
 
 
 def build(session: Session, since: Since) -> Report:

@@ -9,9 +9,10 @@ from mdfleet.api.cluster import ClusterInfo, describe_cluster
 from mdfleet.api.session import Session
 from mdfleet.budgets.accounts import Accounts, Cooldown
 from mdfleet.model.states import State
+from mdfleet.reports import needs, notice_needs
+from mdfleet.reports.need import Kind, Need
 from mdfleet.store import control
 from mdfleet.store.view import EMPTY_STATUS, View
-from mdfleet.system import files
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,10 @@ class IgnoredFile:
 
 @dataclass(frozen=True)
 class Status:
-    """How the queue stands. `pid`, `host` and `started` are the supervisor's, and None unless one is `running`."""
+    """How the queue stands. `pid`, `host` and `started` are the supervisor's, and None unless one is `running`.
+
+    `needs` is all that waits for the user. `notices` has its texts, but for blocked tasks, and what ends by itself.
+    """
 
     queue: str
     running: bool
@@ -68,6 +72,13 @@ class Status:
     questions: list[OpenQuestion]
     notices: list[str]
     ignored: list[IgnoredFile]
+    needs: list[Need]
+
+    @property
+    def other_notices(self) -> list[str]:
+        """The notices that do not repeat a need. The supervisor words a pause a little differently."""
+        told = {need.text.casefold() for need in self.needs}
+        return [text for text in self.notices if text.removeprefix("No new runs: ").casefold() not in told]
 
 
 def build(session: Session, ask_cluster: bool) -> Status:
@@ -77,6 +88,7 @@ def build(session: Session, ask_cluster: bool) -> Status:
     paused_by = control.read(session.layout).paused_by
     cooldowns = _current_cooldowns(view)
     today = session.used_today()
+    all_needs = needs.collect(view)
     return Status(
         queue=str(session.layout.root),
         running=supervisor is not None,
@@ -92,8 +104,9 @@ def build(session: Session, ask_cluster: bool) -> Status:
         cluster=describe_cluster(view, ask_cluster),
         counts=_counts(view),
         questions=_questions(view),
-        notices=_notices(view, cooldowns),
+        notices=_notices(view, all_needs, cooldowns),
         ignored=_ignored_files(view),
+        needs=all_needs,
     )
 
 
@@ -112,19 +125,12 @@ def _questions(view: View) -> list[OpenQuestion]:
     return [OpenQuestion(task["id"], task["question"], task["status"]) for task in blocked]
 
 
-def _notices(view: View, cooldowns: dict[str, Cooldown]) -> list[str]:
-    snapshot = view.snapshot
-    notices = list(snapshot.config.problems)
-    if view.supervisor:
-        notices += view.supervisor.notices
-    for task_id, problem in snapshot.problems.items():
-        if snapshot.scan.task_files[task_id].state is State.TODO:
-            notices.append(f"{task_id}: {problem}")
-    for account, cooldown in cooldowns.items():
-        notices.append(f"{cooldown.describe(account)}.")
-    if not view.supervisor and files.list_folder(view.board.layout.processes):
-        notices.append("A supervisor died, and its agents may still be at work. `mdfleet stop` or `run` ends them.")
-    return list(dict.fromkeys(notices))
+def _notices(view: View, all_needs: list[Need], cooldowns: dict[str, Cooldown]) -> list[str]:
+    texts = [need.text for need in all_needs if need.kind is not Kind.BLOCKED]
+    texts += [
+        f"{cooldown.describe(account)}." for account, cooldown in cooldowns.items() if not cooldown.needs_a_person
+    ]
+    return texts + notice_needs.warnings(view, [*notice_needs.WARNINGS, "control"])
 
 
 def _ignored_files(view: View) -> list[IgnoredFile]:

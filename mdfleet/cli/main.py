@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 # The sections of `mdfleet --help`.
 SECTIONS = {
     "Set up": ["init", "demo", "doctor", "config", "import", "completion"],
-    "Run": ["run", "start", "stop", "pause", "resume", "status"],
+    "Run": ["run", "start", "stop", "pause", "resume", "status", "dismiss"],
     "Tasks": ["add", "answer", "approve", "send", "retry", "cancel", "undo"],
     "Phone": ["notify"],
     "Compare": ["compare", "pick"],

@@ -15,17 +15,19 @@ from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
 from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
+from mdfleet.store.notices import Notices
 
 TRIES = 14  # the delay doubles up to an hour, so these take about three hours
 QUICK_TRIES = 4  # `run --until-idle` waits for these, and leaves the rest to the next supervisor
 _LONGEST_DELAY = 3600
 
 
-def run(board: Board, task_id: str, should_stop: Callable[[], bool]) -> None:
+def run(board: Board, task_id: str, notices: Notices, should_stop: Callable[[], bool]) -> None:
     layout = board.layout
     record = board.record(task_id)
     settings = load_config(layout).settings.for_repo(record.claim.repo)
     if not settings.after_land:  # the key was removed after the work landed
+        notices.clear(("after_land", task_id))
         with board.locked():
             board.save_record(task_id, _due_at(board.record(task_id), None, record.landing.after_land_tries))
         return
@@ -44,6 +46,7 @@ def run(board: Board, task_id: str, should_stop: Callable[[], bool]) -> None:
     if ended.ok:
         verb = Verb.AFTER_LAND_PASSED
         why = "after_land succeeded"
+        notices.clear(("after_land", task_id))
     else:
         then = f"giving up after {tries} tries"
         if tries < TRIES:
@@ -52,6 +55,8 @@ def run(board: Board, task_id: str, should_stop: Callable[[], bool]) -> None:
             then = f"trying again in {words.duration(delay)}"
         verb = Verb.AFTER_LAND_FAILED
         why = f"after_land {ended}, {then}: {words.tail(ended.tail, 200)}"
+        output = words.one_line(words.tail(ended.tail, 300), 300) or "it printed nothing"
+        notices.set(("after_land", task_id), f"{task_id} has landed, but after_land {ended}: {output}")
     with board.locked():
         board.note(task_id, verb, SUPERVISOR, why, _due_at(board.record(task_id), next_try, tries))
 

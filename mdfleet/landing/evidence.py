@@ -9,7 +9,7 @@ from mdfleet.config.settings import Settings
 from mdfleet.model import globs, markdown
 from mdfleet.model.record import Record
 from mdfleet.model.usage import totals
-from mdfleet.runs.denials import explain_denials
+from mdfleet.runs.denials import count_denials, explain_denials
 
 NO_CHECK = "- Check: none was set"
 TOO_LATE = "- Note: this task was edited or sent a note while it was landing, too late for its agent to see"
@@ -25,6 +25,8 @@ def section(
         lines += results
     else:
         lines.append(NO_CHECK if commit else "- Check: none was run")
+    if record.attempts.denied:
+        lines.append(f"- Denied: {words.plural(count_denials(record), 'tool call')}")
     lines += effort(record)
     lines += notes
     return markdown.section("Evidence", markdown.quote(record.work.summary), "\n".join(lines), explain_denials(record))

@@ -1,4 +1,4 @@
-"""Reports what goes wrong in the notification threads, to the user and to the log."""
+"""Reports what goes wrong in the notification threads, to the user, to "Needs you" and to the log."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable
 
 from mdfleet.errors import MdfleetError
+from mdfleet.store.notices import Notices
 
 logger = logging.getLogger(__name__)
 
@@ -14,16 +15,19 @@ logger = logging.getLogger(__name__)
 class FailureReporter:
     """Reports each failure once, however often it repeats, until the failing action succeeds again."""
 
-    def __init__(self, subject: str, say: Callable[[str], None]) -> None:
+    def __init__(self, subject: str, say: Callable[[str], None], notices: Notices) -> None:
         self._subject = subject
         self._say = say
+        self._notices = notices
         self._last_reason: dict[str, str] = {}
 
-    def report(self, problem: str, error: Exception) -> None:
+    def report(self, problem: str, error: Exception, needs_user: bool = True) -> None:
         """`problem` continues a sentence about the subject, as in "cannot send"."""
         # An unexpected error's own text is left out everywhere, because it may quote a URL with a topic or a token.
         expected = isinstance(error, MdfleetError | OSError)
         reason = str(error) if expected else f"unexpected {type(error).__name__}"
+        if needs_user:
+            self._notices.set(self._key(problem), f"{self._subject} {problem}: {reason}")
         if self._last_reason.get(problem) == reason:
             return
         self._last_reason[problem] = reason
@@ -34,3 +38,7 @@ class FailureReporter:
 
     def clear(self, problem: str) -> None:
         self._last_reason.pop(problem, None)
+        self._notices.clear(self._key(problem))
+
+    def _key(self, problem: str) -> tuple[str, ...]:
+        return "notify", self._subject, problem

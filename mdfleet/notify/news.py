@@ -1,4 +1,4 @@
-"""Finds what the user should be told: blocked tasks, pauses and finished experiments.
+"""Finds what the user should be told: all that needs them, and finished experiments.
 
 News is read from the board as it stands and not from events, so that a missed event loses nothing.
 """
@@ -6,25 +6,36 @@ News is read from the board as it stands and not from events, so that a missed e
 from __future__ import annotations
 
 import json
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from mdfleet import words
+from mdfleet.config.layout import Layout
 from mdfleet.model import names
 from mdfleet.model.record import Record
 from mdfleet.model.states import Block, State
+from mdfleet.reports import needs
+from mdfleet.reports.need import Kind, Need
 from mdfleet.store import control
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
+from mdfleet.store.view import View
 from mdfleet.system import files
 
 # The kinds of news. They are stored in each channel's memory.
 BLOCKED = "blocked"
-PAUSE = "pause"
+PAUSE = "pause"  # any need but a blocked task
 EXPERIMENT = "experiment"
 
 _APPROVALS = (Block.PLAN, Block.REVIEW, Block.LANDING)
+_TITLES = {
+    Kind.PAUSE: "The fleet is paused",
+    Kind.BUDGET: "A budget is spent",
+    Kind.ACCOUNT: "An account needs you",
+    Kind.LANDING: "Work cannot land",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +47,7 @@ class NewsItem:
     task: str = ""
     answerable: bool = False
     options: tuple[str, ...] = ()
+    is_about_a_channel: bool = False
 
 
 def question_key(task_id: str, record: Record) -> str | None:
@@ -74,6 +86,37 @@ def describe_blocked(task_file: TaskFile) -> NewsItem | None:
     return NewsItem(key, BLOCKED, f"{task_id}: {task_file.task.title}", text, task_id, answerable=True, options=options)
 
 
+def read_notices(board: Board) -> list[NewsItem]:
+    """All that needs the user, but for the blocked tasks. This reads the whole queue."""
+    resumed = control.read(board.layout).resumed
+    view = View(board)
+    items = {}
+    for need in needs.collect(view):
+        is_starting_or_ending = need.kind is Kind.SUPERVISOR and not view.supervisor
+        if need.kind is not Kind.BLOCKED and not is_starting_or_ending:
+            key = _notice_key(need, resumed)
+            title = _TITLES.get(need.kind, f"{need.task or 'The fleet'} needs you")
+            items[key] = NewsItem(key, PAUSE, title, need.text, is_about_a_channel=need.kind is Kind.NOTIFY)
+    return list(items.values())
+
+
+def describe_vanished(layout: Layout) -> NewsItem:
+    text = f"The queue at {layout.root} was moved or deleted. Put it back, or restore it with `mdfleet init`."
+    return NewsItem(_key(text), PAUSE, _TITLES[Kind.PAUSE], text)
+
+
+def _notice_key(need: Need, resumed: float) -> str:
+    if need.kind is Kind.BUDGET:
+        return _key(need.cause, resumed, time.strftime("%F"))
+    if need.kind is Kind.ACCOUNT:
+        return _key(need.cause, resumed)
+    # The same trouble with another time, count or commit in its text is no news.
+    cause = re.sub(r"\w*\d\w*", "#", need.cause)
+    if need.kind is Kind.PAUSE:
+        return _key(cause, resumed)
+    return _key(cause, need.task)
+
+
 class NewsReader:
     """Reads all current news from a board. Experiments that ended before `since` are not news."""
 
@@ -83,8 +126,9 @@ class NewsReader:
         self._done_signature: object = None
         self._news_of_done: dict[str, NewsItem | None] = {}
 
-    def read(self, supervisor_notices: Iterable[str]) -> list[NewsItem]:
-        return [*self._questions(), *self._pauses(supervisor_notices), *self._experiments()]
+    def read(self, notices: Iterable[NewsItem]) -> list[NewsItem]:
+        """`notices` are from `read_notices`. Questions are read afresh, so that an answered one is never sent."""
+        return [*self._questions(), *notices, *self._experiments()]
 
     def _questions(self) -> Iterator[NewsItem]:
         for task_id in self._ids_in(State.BLOCKED):
@@ -94,22 +138,6 @@ class NewsReader:
             item = describe_blocked(task_file)
             if item:
                 yield item
-
-    def _pauses(self, notices: Iterable[str]) -> Iterator[NewsItem]:
-        requests = control.read(self._board.layout)
-        texts = [text for text in notices if text.startswith("Paused: ") or " is set aside " in text]
-        if requests.paused_by:
-            texts.append(f"Paused by {requests.paused_by}; `mdfleet resume` lets it go on.")
-        for text in texts:
-            day = ""
-            if "daily_budget" in text:
-                title = "Today's budget is spent"
-                day = time.strftime("%F")  # The same notice is news again on the next day.
-            elif text.startswith("Paused"):
-                title = "The fleet is paused"
-            else:
-                title = "An account needs you"
-            yield NewsItem(_key(text, requests.resumed, day), PAUSE, title, text)
 
     def _experiments(self) -> list[NewsItem]:
         # A folder's modification time is coarse, so the number of moves that this process made is compared too.

@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING
 from mdfleet.config.loader import load_config
 from mdfleet.config.notify_settings import NotifySettings
 from mdfleet.errors import MdfleetError
-from mdfleet.model.events import SUPERVISOR, Event
-from mdfleet.model.verbs import Verb
+from mdfleet.notify import news
 from mdfleet.notify.failures import FailureReporter
 from mdfleet.notify.memory import memory_folder
-from mdfleet.store import supervisor_status
 from mdfleet.store.board import Board
+from mdfleet.store.notices import Notices
 from mdfleet.system.locks import Lock
 
 if TYPE_CHECKING:
     from mdfleet.notify.sender import Sender
 
 _REFRESH_SECONDS = 1.0
+_REFRESH_SHARE = 0.05  # In a long queue, refreshing takes at most this share of a core.
 _CATCH_UP_SECONDS = 1.0
 _FLUSH_SECONDS = 3.0
 
@@ -32,7 +32,7 @@ def notifying(board: Board, say: Callable[[str], None], until_idle: bool) -> Ite
     """Send news and act on replies while the block runs. `say` shows a line to the user.
 
     A supervisor that runs `until_idle` may exit at once. So it first waits briefly for the replies that are pending,
-    and at its end it waits briefly for unsent news to go out.
+    and at its end it waits briefly for unsent news to go out. So does one that ends with an error.
     """
     notifier = _Notifier(board, say)
     try:
@@ -42,25 +42,28 @@ def notifying(board: Board, say: Callable[[str], None], until_idle: bool) -> Ite
         yield
         if until_idle:
             notifier.flush()
+    except Exception:
+        notifier.flush()
+        raise
     finally:
         notifier.close()
 
 
 class _Notifier:
-    """Keeps the senders in step with the settings, and collects the supervisor's notices for them."""
+    """Keeps the senders in step with the settings, and reads "Needs you" for them."""
 
     def __init__(self, board: Board, say: Callable[[str], None]) -> None:
         self._board = board
         self._say = say
         self._settings = NotifySettings()
         self._senders: list[Sender] = []
-        self._status_notices: list[str] = []
-        self._event_notices: list[str] = []
+        self._news: list[news.NewsItem] = []
+        self._reader = Board(board.layout)  # Reading the whole queue must not disturb the supervisor's caches.
+        self._notices = Notices(lambda _: None, board.layout, "notify")  # FailureReporter prints them.
         # A second supervisor is soon refused, and this file lock keeps it from sending anything meanwhile.
         self._instance_lock = Lock(memory_folder(board.layout) / "lock")
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        board.listeners.append(self._on_event)
 
     def start(self) -> None:
         self._refresh()
@@ -82,43 +85,32 @@ class _Notifier:
             self._instance_lock.release()
 
     def _refresh_loop(self) -> None:
-        failures = FailureReporter("The notifier", self._say)
+        failures = FailureReporter("The notifier", self._say, self._notices)
         problem = "cannot read the settings and notices"
-        while not self._closed.wait(_REFRESH_SECONDS):
+        interval = _REFRESH_SECONDS
+        while not self._closed.wait(interval):
+            cpu_before = time.thread_time()
             try:
                 self._refresh()
             except Exception as error:
-                failures.report(problem, error)
+                failures.report(problem, error, needs_user=bool(self._senders))
             else:
                 failures.clear(problem)
+            interval = max(_REFRESH_SECONDS, (time.thread_time() - cpu_before) / _REFRESH_SHARE)
 
     def _refresh(self) -> None:
         # The supervisor itself reports trouble with the settings or the disk.
         with self._lock, contextlib.suppress(MdfleetError, OSError):
             if self._closed.is_set():
                 return
+            if not self._board.layout.present:  # Its settings have gone with it, so the senders stay as they are.
+                self._news = [news.describe_vanished(self._board.layout)]
+                return
             settings = load_config(self._board.layout).settings.notify
+            if settings != NotifySettings():
+                self._news = news.read_notices(self._reader)
             if settings != self._settings and self._acquire_instance_lock():
                 self._restart_senders(settings)
-            if self._senders:
-                self._read_status_notices()
-
-    def _read_status_notices(self) -> None:
-        # An event that comes while the status is being read stays in its list until the next refresh.
-        count = len(self._event_notices)
-        status = supervisor_status.read(self._board.layout)
-        if status:
-            self._status_notices = [*status.notices, *self._event_notices[:count]]
-            del self._event_notices[:count]
-
-    def _on_event(self, event: Event) -> None:
-        """A supervisor may pause and exit between two refreshes, so its pause is also taken from the event."""
-        is_fleet_pause = not event.task and event.verb == Verb.PAUSED and event.by == SUPERVISOR
-        if self._senders and is_fleet_pause:
-            self._event_notices.append(f"Paused: {event.why}.")
-
-    def _current_notices(self) -> Iterable[str]:
-        return dict.fromkeys([*self._status_notices, *self._event_notices])
 
     def _acquire_instance_lock(self) -> bool:
         self._instance_lock.path.parent.mkdir(parents=True, exist_ok=True)
@@ -131,11 +123,16 @@ class _Notifier:
 
         self._stop_senders()
         self._settings = settings
+        self._notices.load()
+        self._notices.replace("notify", {})  # What still fails will fail again.
         for name, open_channel in registry.channel_openers(settings, self._say):
             try:
-                sender = Sender(self._board, open_channel(), settings.gather, self._current_notices, self._say)
+                channel = open_channel()
+                failures = FailureReporter(channel.name, self._say, self._notices)
+                sender = Sender(self._board, channel, settings.gather, lambda: self._news, failures)
             except MdfleetError as error:
                 self._say(f"{name} is off: {error}")
+                self._notices.set(("notify", name), f"{name} is off: {error}")
             else:
                 sender.start()
                 self._senders.append(sender)

@@ -36,6 +36,11 @@ class Backoff:
     def is_failing(self) -> bool:
         return self._delay > 0
 
+    @property
+    def keeps_failing(self) -> bool:
+        """Whether at least three tries in a row have failed."""
+        return self._delay >= 4 * _FIRST_RETRY_SECONDS
+
     def record_failure(self, now: float) -> None:
         self._delay = min(max(2 * self._delay, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS)
         self.retry_at = now + self._delay

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import json
+import time
 import urllib.error
 import urllib.request
 from collections.abc import Iterator, Mapping
+from email.utils import parsedate_to_datetime
 from http.client import HTTPException, HTTPResponse
 from typing import Any
 
@@ -16,7 +18,16 @@ from mdfleet.errors import MdfleetError
 TIMEOUT = 15
 _MAX_OBJECT_BYTES = 8 * 1024 * 1024
 _MAX_ERROR_BYTES = 4096
+_LONGEST_RETRY_AFTER = 86400.0
 _CHECK_ADDRESS = "Check its address under [notify]."
+
+
+class SlowDown(MdfleetError):
+    """The service has asked for no request to be made for `seconds`."""
+
+    def __init__(self, cause: str, seconds: float) -> None:
+        super().__init__(cause)
+        self.seconds = seconds
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -47,10 +58,7 @@ def _open(url: str, data: bytes | None, headers: Mapping[str, str], timeout: flo
         with urllib.request.build_opener(_NoRedirects).open(request, timeout=timeout) as response:
             yield response
     except urllib.error.HTTPError as error:
-        fix = ""
-        if error.code in (401, 403, 404):
-            fix = "Check the token under [notify]."
-        raise MdfleetError(f"the server answered {error.code}: {_read_reason(error)}", fix) from None
+        raise _explain(error) from None
     except OSError as error:
         reason = getattr(error, "reason", error)
         raise MdfleetError(f"the server cannot be reached: {reason}", _CHECK_ADDRESS) from None
@@ -65,9 +73,28 @@ def _parse_object(data: bytes) -> dict[str, Any]:
     return parsed
 
 
-def _read_reason(error: urllib.error.HTTPError) -> str:
+def _explain(error: urllib.error.HTTPError) -> MdfleetError:
     """Telegram explains an error under `description` and ntfy under `error`. Failing that, use the status line."""
-    with error, contextlib.suppress(OSError, HTTPException, ValueError, KeyError):
+    body: dict[str, Any] = {}
+    with error, contextlib.suppress(OSError, HTTPException, ValueError):
         body = _parse_object(error.read(_MAX_ERROR_BYTES))
-        return words.one_line(str(body.get("description") or body["error"]))
-    return words.one_line(error.reason)
+    reason = body.get("description") or body.get("error") or error.reason
+    cause = f"the server answered {error.code}: {words.one_line(str(reason))}"
+
+    seconds = _retry_after(body, error.headers.get("Retry-After", ""))
+    if seconds > 0:
+        return SlowDown(cause, min(seconds, _LONGEST_RETRY_AFTER))
+    if error.code in (401, 403, 404):
+        return MdfleetError(cause, "Check the token under [notify].")
+    return MdfleetError(cause)
+
+
+def _retry_after(body: Mapping[str, Any], header: str) -> float:
+    """The seconds that the service asks to wait: Telegram in the body, others in a header that may also be a date."""
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        return float(body["parameters"]["retry_after"])
+    with contextlib.suppress(ValueError):
+        return float(header)
+    with contextlib.suppress(ValueError):
+        return parsedate_to_datetime(header).timestamp() - time.time()
+    return 0

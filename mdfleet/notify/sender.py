@@ -16,11 +16,13 @@ from mdfleet.notify.failures import FailureReporter
 from mdfleet.notify.memory import ChannelMemory, Delivery, MemoryFile
 from mdfleet.notify.news import NewsItem, NewsReader
 from mdfleet.notify.pacing import Backoff, Burst
+from mdfleet.notify.request import SlowDown
 from mdfleet.store.board import Board, Stale
 
 _POLL_SECONDS = 0.25
-# A pause is over once its notice has been gone this long. A new supervisor takes a moment to find that it is paused.
+# A need is over once it has been gone this long. A new supervisor takes a moment to find it again.
 _PAUSE_OVER_SECONDS = 30
+_LONG_SLOWDOWN_SECONDS = 900
 
 
 class _SenderStopped(Exception):
@@ -35,8 +37,8 @@ class Sender:
         board: Board,
         channel: Channel,
         gather: float,
-        read_notices: Callable[[], Iterable[str]],
-        say: Callable[[str], None],
+        read_notices: Callable[[], Iterable[NewsItem]],
+        failures: FailureReporter,
     ) -> None:
         self._board = board
         self._channel = channel
@@ -47,7 +49,8 @@ class Sender:
         self._burst = Burst(gather)
         self._backoffs = {recipient: Backoff() for recipient in channel.recipients}
         self._last_seen: dict[str, float] = {}
-        self._failures = FailureReporter(channel.name, say)
+        self._failures = failures
+        self._quiet_until = 0.0  # The service has asked for no request before this time, on the monotonic clock.
 
         self._lock = threading.Lock()  # This lock guards the memory, and is taken before the board's lock.
         self._stopped = threading.Event()
@@ -88,7 +91,7 @@ class Sender:
 
     def _send_news(self, flushing: bool) -> None:
         now = time.monotonic()
-        items = self._news.read(self._read_notices())
+        items = self._news.read(item for item in self._read_notices() if not self._is_about_this_channel(item))
         with self._updating_memory() as memory:
             self._forget_old_news(memory, items, now)
             for item in items:
@@ -100,10 +103,15 @@ class Sender:
             return
         for recipient, backoff in self._backoffs.items():
             unsent = [item for item in items if recipient not in memory.deliveries[item.key].recipients]
-            if unsent and (flushing or now >= backoff.retry_at):
+            may_send = time.monotonic() >= self._quiet_until and (flushing or now >= backoff.retry_at)
+            if unsent and may_send:
                 problem = f"cannot send to {recipient}" if recipient else "cannot send"
                 with self._reporting_failure(problem, backoff):
                     self._send_to(recipient, unsent)
+
+    def _is_about_this_channel(self, item: NewsItem) -> bool:
+        """Such news could be sent only once it is over."""
+        return item.is_about_a_channel and item.text.startswith(self._channel.name)
 
     def _new_delivery(self, item: NewsItem) -> Delivery:
         code = None
@@ -141,10 +149,12 @@ class Sender:
         while not self._stopped.is_set():
             # After a failure the next request does not wait for replies, so that a recovery is noticed at once.
             wait = self.caught_up.is_set() and not backoff.is_failing
-            with self._reporting_failure("cannot hear replies", backoff):
+            # A long-lived connection drops now and then, which is not worth the user's attention.
+            with self._reporting_failure("cannot hear replies", backoff, needs_user=backoff.keeps_failing):
                 self._receive(channel, wait)
             self.caught_up.set()
-            self._stopped.wait(max(backoff.retry_at - time.monotonic(), _POLL_SECONDS))
+            next_try = max(backoff.retry_at, self._quiet_until)
+            self._stopped.wait(max(next_try - time.monotonic(), _POLL_SECONDS))
 
     def _receive(self, channel: TwoWayChannel, wait: bool) -> None:
         for position, reply in channel.receive(self._memory.position, wait):
@@ -157,7 +167,8 @@ class Sender:
                 self._respond(channel, reply, response)
 
     def _respond(self, channel: TwoWayChannel, reply: Reply, response: Message | str) -> None:
-        with self._reporting_failure("cannot confirm a reply"):
+        self._stopped.wait(max(self._quiet_until - time.monotonic(), 0))
+        with self._reporting_failure("cannot confirm a reply", needs_user=False):
             if isinstance(response, Message):
                 channel.send(reply.chat, response)
             else:
@@ -174,7 +185,9 @@ class Sender:
             self._memory_file.save(self._memory)
 
     @contextlib.contextmanager
-    def _reporting_failure(self, problem: str, backoff: Backoff | None = None) -> Iterator[None]:
+    def _reporting_failure(
+        self, problem: str, backoff: Backoff | None = None, needs_user: bool = True
+    ) -> Iterator[None]:
         """Report any error in the block and swallow it, so that the thread lives to try again."""
         try:
             yield
@@ -183,8 +196,11 @@ class Sender:
         except Exception as error:
             if backoff:
                 backoff.record_failure(time.monotonic())
+            if isinstance(error, SlowDown):
+                self._quiet_until = time.monotonic() + error.seconds
+                needs_user = error.seconds > _LONG_SLOWDOWN_SECONDS
             if not self._stopped.is_set():
-                self._failures.report(problem, error)
+                self._failures.report(problem, error, needs_user)
         else:
             if backoff:
                 backoff.reset()

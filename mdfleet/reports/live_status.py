@@ -9,7 +9,8 @@ from mdfleet.config.layout import Layout
 from mdfleet.model.states import Phase, State
 from mdfleet.model.usage import Usage, totals
 from mdfleet.model.values import Budget
-from mdfleet.reports import needs
+from mdfleet.reports import needs, notice_needs
+from mdfleet.reports.need import Kind
 from mdfleet.reports.usage import is_unpriced
 from mdfleet.store import spend
 from mdfleet.store.board import Board
@@ -65,7 +66,8 @@ def read_live_status(board: Board) -> LiveStatus:
             "done": len(view.snapshot.scan.done),
         },
         questions=needs.unanswered(view),
-        notices=[notice["text"] for notice in needs.notices(view)],
+        notices=[need.text for need in needs.collect(view) if need.kind is not Kind.BLOCKED]
+        + notice_needs.warnings(view),
         working=[view.describe(task_file) for task_file in working],
         landing=[view.describe(task_file) for task_file in landing],
         waiting=[view.describe(task_file) for task_file in waiting[:_MAX_WAITING]],

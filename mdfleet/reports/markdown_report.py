@@ -38,7 +38,7 @@ def _list_item(item: outline.ReportItem) -> str:
 
 def _escape(text: str) -> str:
     """The text on one line, with all markup escaped except for simple code spans."""
-    pieces = _CODE_SPAN.split(words.one_line(text, 1000))
+    pieces = _CODE_SPAN.split(words.one_line(text, 4000))
     for index in range(0, len(pieces), 2):  # The pieces with odd indexes are the code spans.
         pieces[index] = _INLINE_MARKUP.sub(r"\\\g<0>", pieces[index])
     return _BEFORE_BLOCK_MARKUP.sub(r"\g<0>\\", "".join(pieces), count=1)

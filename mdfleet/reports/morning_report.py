@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 
-from mdfleet.model.states import Phase
+from mdfleet.model.states import Phase, State
 from mdfleet.model.verbs import Verb
-from mdfleet.reports import limits, needs, usage
+from mdfleet.reports import limits, needs, notice_needs, usage
+from mdfleet.reports.need import Kind, Need
 from mdfleet.reports.outcomes import Outcomes
 from mdfleet.store.audit.reader import AuditEntry, entries_since
 from mdfleet.store.board import Board
@@ -16,6 +18,16 @@ from mdfleet.workflows.context import load_state
 from mdfleet.workflows.experiment.report import headline
 from mdfleet.workflows.experiment.state import ExperimentState
 
+# The key `notices` has only these kinds, and "other".
+_NOTICE_KINDS = {
+    Kind.CLAIM: "claim",
+    Kind.ACCOUNT: "account",
+    Kind.LANDING: "landing",
+    Kind.PAUSE: "pause",
+    Kind.BUDGET: "pause",
+    Kind.SUPERVISOR: "supervisor",
+}
+
 
 def build(board: Board, since: float) -> Json:
     """What needs the user now, and what has happened from `since` on."""
@@ -23,20 +35,46 @@ def build(board: Board, since: float) -> Json:
     trail = entries_since(board, since)
     outcomes = Outcomes(board, trail)
     spent = usage.report(board, since, ["account"])
+    all_needs = needs.collect(view)
+    warnings = notice_needs.warnings(view)
     return {
         "since": since,
         "until": view.snapshot.now,
         "questions": needs.unanswered(view),
-        "notices": needs.notices(view),
+        "notices": _notices(all_needs, warnings),
+        "needs": [asdict(need) for need in all_needs],
+        "warnings": warnings,
         "landed": outcomes.landed(),
         "finished": outcomes.finished(),
         "undone": outcomes.undone(),
         "failed": outcomes.failed(),
+        "unfinished": _unfinished(view),
+        "cancelled": outcomes.cancelled(),
         "answered": outcomes.answered(),
         "experiments": _experiments(view, trail),
         "spend": {**spent["total"], "by": spent["by"]["account"]},
         "limits": limits.time_lost(view, trail, since),
     }
+
+
+def _notices(all_needs: Sequence[Need], warnings: Sequence[str]) -> list[Json]:
+    notices: list[Json] = []
+    for need in all_needs:
+        if need.kind is not Kind.BLOCKED:
+            notices.append({"kind": _NOTICE_KINDS.get(need.kind, "other"), "task": need.task, "text": need.text})
+    return notices + [{"kind": "other", "task": None, "text": text} for text in warnings]
+
+
+def _unfinished(view: View) -> list[Json]:
+    """The tasks that have not landed and are not among the questions. A workflow stands for its steps."""
+    items = []
+    for task_file in view.unfinished():
+        if task_file.record.step:
+            continue
+        task = view.describe(task_file)
+        if task_file.state is not State.BLOCKED or task["status"] == "answered":
+            items.append({key: task[key] for key in ("id", "title", "state", "status")})
+    return items
 
 
 def _experiments(view: View, trail: Sequence[AuditEntry]) -> list[Json]:

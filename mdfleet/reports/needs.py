@@ -1,40 +1,56 @@
-"""The report's "Needs you": everything that waits for the user now, however long ago it began."""
+"""The list "Needs you": everything that waits for the user now, however long ago it began.
+
+Every face shows `collect`'s list. It is read from the disk alone, so it is the same with and without a supervisor.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from mdfleet import words
 from mdfleet.budgets.accounts import Accounts
-from mdfleet.model import graph, markdown
+from mdfleet.budgets.disk import free_bytes
+from mdfleet.budgets.shared import SharedBudgets
+from mdfleet.model import graph
 from mdfleet.model.states import Block, Phase, State
-from mdfleet.store import control
+from mdfleet.reports import notice_needs, task_needs
+from mdfleet.reports.need import Kind, Need
+from mdfleet.store import control, supervisor_status
 from mdfleet.store.task_file import TaskFile
-from mdfleet.store.view import Json, View
+from mdfleet.store.view import Json, View, awaiting_after_land
+from mdfleet.system import files
+
+_FULL_DISK = 2**20  # With fewer bytes than this, writes fail whatever `min_free_disk` says.
 
 
-class _Notice(NamedTuple):
-    kind: str
-    task: str | None
-    text: str
+def collect(view: View) -> list[Need]:
+    """The blocked tasks come first, then the trouble of the whole fleet, and then that of single tasks."""
+    blocked = [task_needs.blocked(task) for task in unanswered(view)]
+    found = [*_supervisor(view), *_pause_and_accounts(view), *_settings(view), *_disk(view), *_budgets(view)]
+    found += task_needs.collect(view)
+    found += notice_needs.collect(view, found).values()
+    found.sort(key=lambda need: need.task is not None)
+    return [*blocked, *dict.fromkeys(found)]
 
 
 def questions(view: View) -> list[Json]:
     """The blocked tasks, ordered by `holds_up`: the number of tasks that wait for each, directly or not."""
+    blocked = [task_file for task_file in view.unfinished() if task_file.state is State.BLOCKED]
+    if not blocked:
+        return []
     waits_for = {}
     for task_file in view.unfinished():
         record = task_file.record
         waits_for[task_file.id] = (*task_file.task.depends_on, *record.relations.awaits, *record.workflow.steps)
     holds_up = graph.dependent_counts(waits_for)
 
-    blocked = []
-    for task_file in view.unfinished():
-        if task_file.state is State.BLOCKED:
-            task = view.describe(task_file)
-            answerable = task_file.record.question.kind is not Block.BROKEN
-            blocked.append(task | {"holds_up": holds_up.get(task_file.id, 0), "answerable": answerable})
-    return sorted(blocked, key=lambda task: -task["holds_up"])
+    described = []
+    for task_file in blocked:
+        answerable = task_file.record.question.kind is not Block.BROKEN
+        described.append(
+            view.describe(task_file) | {"holds_up": holds_up.get(task_file.id, 0), "answerable": answerable}
+        )
+    return sorted(described, key=lambda task: -task["holds_up"])
 
 
 def unanswered(view: View) -> list[Json]:
@@ -42,83 +58,81 @@ def unanswered(view: View) -> list[Json]:
     return [task for task in questions(view) if task["status"] != "answered"]
 
 
-def notices(view: View) -> list[Json]:
-    """Everything that waits for the user, apart from the questions."""
+def _supervisor(view: View) -> Iterator[Need]:
     layout = view.board.layout
-    found = []
-    paused_by = control.read(layout).paused_by
-    if paused_by:
-        found.append(_Notice("pause", None, f"Paused by {paused_by}; `mdfleet resume` lets it go on."))
+    if view.supervisor:
+        trouble = supervisor_status.trouble(layout, view.supervisor)
+    else:
+        trouble = supervisor_status.death(layout)
+    if trouble:
+        yield Need.of(Kind.SUPERVISOR, None, trouble.cause, trouble.fix)
+    if view.supervisor:
+        return
 
-    cooldown_texts = set()
-    for account, cooldown in Accounts(layout).cooldowns.items():
-        text = f"{cooldown.describe(account)}."
-        cooldown_texts.add(text)
-        if cooldown.needs_a_person:
-            found.append(_Notice("account", None, text))
-
-    for task_file in view.unfinished():
-        notice = _task_notice(view, task_file)
-        if notice:
-            found.append(notice)
-
-    if not view.supervisor:
-        stalled = [task_file for task_file in view.unfinished() if _needs_a_supervisor(view, task_file)]
-        if stalled:
-            text = f"No supervisor is running; `mdfleet run` goes on with {words.plural(len(stalled), 'task')}."
-            found.append(_Notice("supervisor", None, text))
-
-    found += _queue_notices(view, cooldown_texts)
-    return [notice._asdict() for notice in dict.fromkeys(found)]
-
-
-def _task_notice(view: View, task_file: TaskFile) -> _Notice | None:
-    record = task_file.record
-    if task_file.state is State.BLOCKED:
-        return None
-    if record.phase is Phase.BY_HAND:
-        return _returned_work_notice(task_file)
-
-    wait = view.snapshot.waits.get(task_file.id)
-    if not wait:
-        return None
-    if record.phase is Phase.LANDING or record.landing.ready:
-        return _Notice("landing", task_file.id, f"{task_file.id} cannot land yet: {wait.why}")
-
-    dependencies = [task_id for task_id in wait.tasks if task_id in task_file.task.depends_on]
-    unfinished = view.snapshot.scan.task_files  # These are known to exist, so their files need not be looked for.
-    missing = [task_id for task_id in dependencies if task_id not in unfinished and view.board.is_missing(task_id)]
-    if not missing:
-        return None
-    problem = f"{task_file.id} waits for {words.listing(missing)}, which is no task."
-    return _Notice("other", task_file.id, f"{problem} File it, or take it out of depends_on.")
-
-
-def _returned_work_notice(task_file: TaskFile) -> _Notice | None:
-    """A notice if the user has handed in work by hand, and the merge queue has sent it back."""
-    record = task_file.record
-    if record.work.handed_in <= record.claim.time:
-        return None
-    text = f"{task_file.id}, claimed by {record.claim.person}, did not land."
-    messages = [section.text for section in markdown.sections(task_file.text()) if section.name == "Message"]
-    if messages:
-        text += " " + words.one_line(messages[-1].partition("\n")[0])
-    return _Notice("claim", task_file.id, text.strip())
+    if files.list_folder(layout.processes):
+        cause = "A supervisor died, and its agents may still be at work"
+        yield Need.of(Kind.SUPERVISOR, None, cause, "Run `mdfleet stop` or `mdfleet run` to end them.")
+    stalled = [task_file.id for task_file in view.unfinished() if _needs_a_supervisor(view, task_file)]
+    stalled += awaiting_after_land(view.board)
+    if stalled:
+        fix = f"`mdfleet run` goes on with {words.plural(len(stalled), 'task')}."
+        yield Need.of(Kind.SUPERVISOR, None, "No supervisor is running", fix)
 
 
 def _needs_a_supervisor(view: View, task_file: TaskFile) -> bool:
     if task_file.state is State.BLOCKED:
         return bool(task_file.answer)
-    return task_file.record.phase is not Phase.BY_HAND and not view.snapshot.waits.get(task_file.id)
+    wait = view.snapshot.waits.get(task_file.id)
+    return task_file.record.phase is not Phase.BY_HAND and (wait is None or wait.until is not None)
 
 
-def _queue_notices(view: View, cooldown_texts: Collection[str]) -> Iterator[_Notice]:
-    """Problems with the settings, and those of the supervisor's notices that `notices` does not find for itself."""
-    texts = list(view.snapshot.config.problems)
-    if view.supervisor:
-        texts += view.supervisor.notices
-    for text in texts:
-        if text in cooldown_texts or text.startswith("No new runs: paused by") or " cannot land yet: " in text:
-            continue
-        kind = "pause" if text.startswith("Paused:") else "other"
-        yield _Notice(kind, None, text)
+def _pause_and_accounts(view: View) -> Iterator[Need]:
+    asked = control.read(view.board.layout)
+    if asked.paused_by:
+        yield Need.of(Kind.PAUSE, None, f"Paused by {asked.paused_by}", "`mdfleet resume` lets it go on.")
+    for account, cooldown in Accounts(view.board.layout).cooldowns.items():
+        if cooldown.needs_a_person and cooldown.since >= asked.resumed:
+            cause, _, fix = cooldown.describe(account).partition(". ")
+            yield Need.of(Kind.ACCOUNT, None, cause, f"{fix}.")
+
+
+def _settings(view: View) -> Iterator[Need]:
+    for problem in view.snapshot.config.problems:
+        yield Need.of(Kind.SETTINGS, None, problem, "The file is read again once it is saved.")
+
+
+def _disk(view: View) -> Iterator[Need]:
+    layout = view.board.layout
+    if not layout.state_dir.is_dir():  # No supervisor has run yet.
+        return
+    free = free_bytes(layout)
+    wanted = view.snapshot.config.settings.min_free_disk
+    places = f"{layout.root} or {layout.home}"
+    if free < wanted and _wanting_a_run(view):
+        cause = f"Paused: less than {wanted // 2**20} MB of disk is free at {places}"
+        yield Need.of(Kind.PAUSE, None, cause, "Free some space, or lower `min_free_disk`.")
+    elif free < _FULL_DISK:
+        yield Need.of(Kind.PAUSE, None, f"Paused: the disk is full at {places}", "Free some space.")
+
+
+def _budgets(view: View) -> Iterator[Need]:
+    """The budgets that tasks share. A task that has spent its own is blocked."""
+    waiting = _wanting_a_run(view)
+    budgets = SharedBudgets(view.board, view.snapshot.config.settings)
+    if waiting and budgets.settings.daily_budget:
+        budgets.load_today(view.snapshot.now)
+        spent = budgets.day_is_spent(view.snapshot.now)
+        if spent:
+            cause, _, fix = spent.rpartition("; ")
+            yield Need.of(Kind.BUDGET, None, f"Paused: {cause}", f"{fix}.")
+
+    sponsored = {task_file.record.relations.sponsor: task_file for task_file in waiting if not task_file.record.step}
+    for sponsor, task_file in sponsored.items():
+        spent = budgets.sponsor_is_spent(task_file.record)
+        if spent:
+            cause, _, fix = spent.rpartition("; ")
+            yield Need.of(Kind.BUDGET, sponsor, f"The tasks of {sponsor} wait: {cause}", f"{fix}.")
+
+
+def _wanting_a_run(view: View) -> list[TaskFile]:
+    return [each for each in view.unfinished() if each.state is State.TODO or each.record.phase is Phase.QUEUED]

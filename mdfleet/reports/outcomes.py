@@ -18,6 +18,8 @@ from mdfleet.model.events import Event
 from mdfleet.model.record import LandedCommit
 from mdfleet.model.states import Block, State
 from mdfleet.model.verbs import Verb
+from mdfleet.reports.commands import task_command
+from mdfleet.runs.denials import DENIED
 from mdfleet.store import reverts
 from mdfleet.store.audit import legacy_events
 from mdfleet.store.audit.reader import AuditEntry
@@ -26,14 +28,8 @@ from mdfleet.store.view import Json
 
 _FAILURE_KINDS = (Block.FAILED, Block.LANDING, Block.BUDGET, Block.BROKEN)
 _CODE_BLOCK = re.compile(r"^(`{3,})\w*\n(?P<code>.*?)\n\1$", re.M | re.S)
+_DENIED_COUNT = re.compile(r"Denied: (\d+)")
 _TRIAL_ID = re.compile(r"\.trial-\d+$")
-
-
-def task_command(name: str, task_id: str) -> str:
-    """The mdfleet command with this name for this task, quoted for a shell."""
-    if task_id.startswith("-"):
-        return shlex.join(["mdfleet", name, "--", task_id])
-    return shlex.join(["mdfleet", name, task_id])
 
 
 class Outcomes:
@@ -58,8 +54,15 @@ class Outcomes:
         for entry in self._entries(Verb.FINISHED):
             if not entry.event.commit:
                 summary = self._board.record(entry.event.task).work.summary
-                items.append(self._item(entry) | {"why": entry.event.why, "summary": summary or None})
+                denials = _denials(self._evidence_lines(entry.event.task, "none"))
+                items.append(self._item(entry) | {"why": entry.event.why, "summary": summary or None} | denials)
         return items
+
+    def cancelled(self) -> list[Json]:
+        """The tasks that were cancelled or deleted before they were done, and have not been filed again."""
+        latest = {entry.event.task: entry for entry in self._entries(Verb.CANCELLED, Verb.DELETED)}
+        gone = [entry for task_id, entry in latest.items() if self._board.is_missing(task_id)]
+        return [self._item(entry) | {"why": entry.event.why or "its file was deleted"} for entry in gone]
 
     def undone(self) -> list[Json]:
         """This includes work that landed before the period, but not work whose revert was itself reverted."""
@@ -129,7 +132,7 @@ class Outcomes:
         landed = next((each for each in record.landings if each.commit.startswith(commit)), None)
         evidence = self._evidence_lines(task_id, commit)
         summary = "\n".join(line[2:] for line in evidence if line.startswith(">"))
-        facts = [line[2:] for line in evidence if line.startswith("- ") and not line.startswith("- Commit: ")]
+        facts, _ = _bullets(evidence)
         landing = {
             "commit": commit,
             "branch": branch,
@@ -137,6 +140,7 @@ class Outcomes:
             "evidence": facts,
             "undo": self._undo_command(task_id, commit, branch, landed),
             "undone_by": None,
+            **_denials(evidence),
         }
         if landed:
             landing["commit"] = landed.commit
@@ -146,7 +150,7 @@ class Outcomes:
         return landing
 
     def _evidence_lines(self, task_id: str, commit: str) -> list[str]:
-        for section in self._sections_of(task_id):
+        for section in reversed(self._sections_of(task_id)):
             lines = section.text.split("\n")
             if section.name == "Evidence" and any(line.startswith(f"- Commit: {commit}") for line in lines):
                 return lines
@@ -190,6 +194,25 @@ class Outcomes:
             elif section.name == "Answer" and _starts_with_reason(section.text, answer):
                 answered = last_asked
         return answered
+
+
+def _bullets(evidence: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The evidence's facts, but for the commit, and the denied calls, which are listed after them."""
+    facts: list[str] = []
+    denied: list[str] = []
+    bullets = facts
+    for line in evidence:
+        if line.startswith(DENIED):
+            bullets = denied
+        elif line.startswith("- ") and not line.startswith("- Commit: "):
+            bullets.append(line[2:])
+    return facts, denied
+
+
+def _denials(evidence: Sequence[str]) -> Json:
+    facts, denied = _bullets(evidence)
+    counts = [int(match[1]) for match in map(_DENIED_COUNT.match, facts) if match]
+    return {"denials": max([len(denied), *counts]), "denied": denied}
 
 
 def _is_failure(event: Event, explanation: str) -> bool:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.model.events import PERSON
-from mdfleet.reports.outcomes import task_command
+from mdfleet.reports.commands import task_command
+from mdfleet.reports.need import Kind
 from mdfleet.store.view import Json
 
 _STATE_PHRASES = {
@@ -45,7 +46,7 @@ def title(report: Json) -> str:
 
 
 def headline(report: Json) -> str:
-    needs = len(report["questions"]) + len(report["notices"])
+    needs = len(report["needs"])
     if needs == 0:
         parts = ["Nothing needs you"]
     elif needs == 1:
@@ -59,6 +60,8 @@ def headline(report: Json) -> str:
     still_failed = [task for task in report["failed"] if task["state"] != "done"]
     if still_failed:
         parts.append(f"{len(still_failed)} failed")
+    if report["unfinished"]:
+        parts.append(f"{len(report['unfinished'])} unfinished")
     if report["spend"]["runs"]:
         parts.append(_tokens_and_cost(report["spend"]))
     else:
@@ -69,13 +72,18 @@ def headline(report: Json) -> str:
 def sections(report: Json) -> dict[str, list[ReportItem]]:
     """The items under each heading. Empty sections are left out."""
     questions = [_question(task) for task in report["questions"]]
-    notices = [ReportItem("", notice["text"]) for notice in report["notices"]]
+    notices = [ReportItem("", need["cause"], [need["fix"]]) for need in report["needs"] if need["kind"] != Kind.BLOCKED]
     all_sections = {
         "Needs you": questions + notices,
+        "Warnings": [ReportItem("", text) for text in report["warnings"]],
         "Landed": [_landing(task) for task in report["landed"]],
-        "Done with no commit": [_task_item(task, [task["summary"], task["why"]]) for task in report["finished"]],
+        "Done with no commit": [_no_commit(task) for task in report["finished"]],
         "Undone": [_task_item(task, [f"Undone by {task['undone_by']}"]) for task in report["undone"]],
         "Failed": [_failure(task) for task in report["failed"]],
+        "Not landed yet": [
+            _task_item(task, [f"In {task['state']}/: {task['status']}"]) for task in report["unfinished"]
+        ],
+        "Cancelled": [_task_item(task, [task["why"]]) for task in report["cancelled"]],
         "Answered": [_answer(task) for task in report["answered"]],
         "Experiments": [_experiment(task) for task in report["experiments"]],
         "Spend": _spend(report["spend"]),
@@ -110,12 +118,26 @@ def _landing(task: Json) -> ReportItem:
         lines.append(f"Summary: {task['summary']}")
     lines.append(f"{task['commit'][:10]} on {task['branch']} at {_minute(task['time'])}")
     effort = [fact for fact in task["evidence"] if fact.startswith(("Agent: ", "Time: ", "Cost: "))]
-    lines += [fact for fact in task["evidence"] if fact not in effort]
+    lines += [fact for fact in task["evidence"] if fact not in effort and not fact.startswith("Denied: ")]
+    lines += _denials(task)
     lines.append("; ".join(effort))
     if task["undone_by"]:
         lines.append(f"Undone by {task['undone_by']}")
     command = SuggestedCommand("Undo", task["undo"]) if task["undo"] else None
     return _task_item(task, lines, command=command)
+
+
+def _no_commit(task: Json) -> ReportItem:
+    return _task_item(task, [task["summary"], task["why"], *_denials(task)])
+
+
+def _denials(task: Json) -> list[str]:
+    if not task["denials"]:
+        return []
+    count = f"Denied: {words.plural(task['denials'], 'tool call')}"
+    if task["denials"] > len(task["denied"]):
+        count += f", of which the last {len(task['denied'])} different ones follow"
+    return [count, *(f"Denied call: {call}" for call in task["denied"])]
 
 
 def _failure(task: Json) -> ReportItem:

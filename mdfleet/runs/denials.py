@@ -4,15 +4,25 @@ from __future__ import annotations
 
 import re
 
+from mdfleet import words
 from mdfleet.agents import permissions
 from mdfleet.model import markdown
 from mdfleet.model.record import Record
+
+DENIED = "These tool calls were denied"
 
 _SHELLS = ("Bash", "bash", "run_shell_command", "run_command")
 _CLAUDE_EDITS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 _GEMINI_EDITS = ("write_file", "replace")
 _READS = ("Read", "Glob", "Grep", "read", "glob", "grep", "read_file", "list_directory", "grep_search")
 _NEVER = re.compile(rf"(?:^|[;&|(]|\w=\S*)\s*(?:{'|'.join(permissions.ALWAYS_DENIED)})(?:[\s;&|)]|$)")
+
+
+def count_denials(record: Record) -> int:
+    """How many calls were denied in all the task's runs. The record keeps only the last few different ones."""
+    if not record.attempts.denied:
+        return 0
+    return max(sum(run.denials for run in record.runs), len(record.attempts.denied))
 
 
 def explain_denials(record: Record) -> str:
@@ -24,7 +34,11 @@ def explain_denials(record: Record) -> str:
         advice = _advice(call, f"`[agents.{record.conversation.agent}]`")
         groups.setdefault(advice, []).append(f"- {markdown.inline(call)}")
     paragraphs = [f"{advice}\n\n" + "\n".join(calls) for advice, calls in groups.items()]
-    return "These tool calls were denied. " + "\n\n".join(paragraphs)
+    count, shown = count_denials(record), len(record.attempts.denied)
+    opening = f"{DENIED}. "
+    if count > shown:
+        opening = f"{DENIED} (the last {shown} different ones of {words.plural(count, 'call')}). "
+    return opening + "\n\n".join(paragraphs)
 
 
 def _advice(call: str, table: str) -> str:

@@ -8,18 +8,20 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 from mdfleet import words
 from mdfleet.config.resolved import QueueConfig, ResolvedSettings
 from mdfleet.config.settings import Settings
-from mdfleet.errors import BadInput
+from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.git.pools import pool_of
 from mdfleet.model.ownership import PathLock, landing_blockers
 from mdfleet.model.record import Record
 from mdfleet.model.schedule import Wait
 from mdfleet.model.states import Block, Phase, State
 from mdfleet.model.usage import RunRecord, Usage, totals
-from mdfleet.store import control, lazy_scan, spend, supervisor_status
+from mdfleet.store import control, lazy_scan, red_target, spend, supervisor_status
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.run_folder import RunFolder
@@ -67,6 +69,12 @@ def block_kind(task_file: TaskFile) -> Block | None:
     if task_file.record.question.kind:
         return task_file.record.question.kind
     return Block.QUESTION if task_file.question else Block.PAUSED
+
+
+def awaiting_after_land(board: Board) -> list[str]:
+    """Return the ids of the tasks that have landed, and whose `after_land` has yet to succeed."""
+    started = {folder.task_id for folder in RunFolder.all(board.layout)}
+    return [task_id for task_id in started if board.record(task_id).landing.after_land_due]
 
 
 def used_today(board: Board) -> Usage:
@@ -119,6 +127,21 @@ class View:
         if task_file.state in (State.TODO, State.DOING):
             return self.snapshot.waits.get(task_file.id)
         return None
+
+    def is_behind_red_target(self, task_file: TaskFile) -> bool:
+        """Whether the task's work was parked because the check fails on the target, which has not moved since."""
+        record = task_file.record
+        if not record.work.commit or record.work.commit not in self._red_targets:
+            return False
+        try:
+            tip = pool_of(self.board.layout, record.claim.repo).repo.tip(record.claim.target)
+        except MdfleetError:
+            return False
+        return record.landing.ready and tip == self._red_targets[record.work.commit].tip
+
+    @cached_property
+    def _red_targets(self) -> dict[str, red_target.TargetFailure]:
+        return red_target.read(self.board.layout)
 
     def describe(self, task_file: TaskFile) -> Json:
         task = task_file.task

@@ -14,7 +14,7 @@ from mdfleet.model.states import Phase, State
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.notices import Notices
-from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.view import awaiting_after_land
 from mdfleet.supervisor.timers import Timer
 from mdfleet.supervisor.workers import Workers
 
@@ -41,6 +41,7 @@ class LandingWorkers:
         self._should_stop = should_stop
         self._queues: dict[_Branch, MergeQueue] = {}
         self._last_drains: dict[_Branch, _LastDrain] = {}
+        self._untried = set(awaiting_after_land(board))  # left by an earlier supervisor, and due again at once
         self.holds: dict[str, str] = {}  # why a task that is handed in has not landed, by its id
 
     def start_merge_queues(self, snapshot: BoardSnapshot) -> None:
@@ -62,21 +63,20 @@ class LandingWorkers:
 
     def start_after_land(self, now: float) -> list[Timer]:
         """Start the `after_land` that has been due the longest. Returns the times of those that are due later."""
-        due, later, failing = [], [], {}
-        for task_id in {folder.task_id for folder in RunFolder.all(self._board.layout)}:
+        due, later = [], []
+        for task_id in awaiting_after_land(self._board):
             landing = self._board.record(task_id).landing
             if not landing.after_land_due:
                 continue
-            if landing.after_land_tries:
-                failing[task_id] = f"after_land failed for {task_id} and will be tried again; see its log"
-            if landing.after_land_due <= now:
+            if landing.after_land_due <= now or task_id in self._untried:
                 due.append((landing.after_land_due, task_id))
             else:
                 later.append(Timer(landing.after_land_due, landing.after_land_tries < after_land.QUICK_TRIES))
         if due:
             _, task_id = min(due)
-            self._workers.start("after_land", partial(after_land.run, self._board, task_id, self._should_stop))
-        self._notices.replace("after_land", failing)
+            work = partial(after_land.run, self._board, task_id, self._notices, self._should_stop)
+            if self._workers.start("after_land", work):
+                self._untried.discard(task_id)
         return later
 
     def _start_if_due(self, branch: _Branch, board_state: object) -> None:

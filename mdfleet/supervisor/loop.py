@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -26,7 +27,6 @@ from mdfleet.model.states import Phase, State
 from mdfleet.store import control
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
-from mdfleet.store.notices import Notices
 from mdfleet.store.reconcile.reconciler import Reconciler
 from mdfleet.store.supervisor_status import InstanceLock
 from mdfleet.store.view import View
@@ -37,6 +37,7 @@ from mdfleet.supervisor.cleanup import Cleaner
 from mdfleet.supervisor.dispatcher import Dispatcher
 from mdfleet.supervisor.failures import Failures
 from mdfleet.supervisor.landing_workers import LandingWorkers
+from mdfleet.supervisor.notice_keeper import NoticeKeeper
 from mdfleet.supervisor.timers import task_timers
 from mdfleet.supervisor.workers import Workers
 from mdfleet.system.sleep_inhibitor import SleepInhibitor
@@ -56,8 +57,9 @@ class Supervisor:
         self._say = say
         self._until = until
         self._wake = threading.Event()
-        self._notices = Notices(say)
-        self._workers = Workers(Failures(board, self._notices), self._wake.set)
+        self._keeper = NoticeKeeper(board, say)
+        self._notices = self._keeper.notices
+        self._workers = Workers(Failures(board, self._keeper.worker_notices), self._wake.set)
 
         self._instance_lock = InstanceLock(board.layout)
         self._watcher = Watcher(board.layout, self._wake.set)
@@ -73,6 +75,7 @@ class Supervisor:
         self._stopping = False
         self._draining = False  # it stops once its runs have ended
         self._last_resume = control.read(board.layout).resumed
+        self._project: str | None = None  # as the settings last named it
         self._passes_requested = 0
         self._next_timer = math.inf  # in seconds from the last pass
         self._expecting_work = False  # whether a timer is worth waiting for
@@ -137,6 +140,7 @@ class Supervisor:
         with contextlib.ExitStack() as on_exit:  # these are called in reverse order
             on_exit.enter_context(watchdog.impatient_when(self._must_stop_now))
             on_exit.callback(self._instance_lock.release)
+            on_exit.enter_context(self._keeper.keeping())
             on_exit.callback(self._committer.close)
             on_exit.callback(self._watcher.stop)
             on_exit.callback(partial(self._awake.set_active, False))
@@ -191,10 +195,13 @@ class Supervisor:
         layout = self.board.layout
         self._next_timer = math.inf
         self._expecting_work = False
+        self._require_project()
         if layout.present:
             self._instance_lock.acquire()
+        self._instance_lock.publish()
         try:
-            self._act_on_board()
+            with self._keeper.forgetting_unwanted(self._workers):
+                self._act_on_board()
             self._notices.clear("trouble")
         except ProcessKilled:
             logger.debug("a git command was killed, so the pass is made again", exc_info=True)
@@ -202,6 +209,7 @@ class Supervisor:
             self._expecting_work = True
         except (MdfleetError, OSError) as error:
             logger.debug("the pass failed", exc_info=True)
+            self._require_project()
             queue_is_gone = not layout.present
             trouble = locate.vanished_error(layout) if queue_is_gone else error
             if self._draining or not keep_going:
@@ -210,6 +218,20 @@ class Supervisor:
                 self._dispatcher.stop_all()
             self._notices.set("trouble", f"Paused: {trouble}")
             self._next_timer = _RETRY
+
+    def _require_project(self) -> None:
+        """A queue that was deleted can be restored under its supervisor. One that is elsewhere now cannot."""
+        layout = self.board.layout
+        if self._instance_lock.was_moved:
+            gone = f"the queue at {layout.root} was moved or renamed"
+        elif not layout.root.parent.is_dir():
+            gone = f"the project at {layout.root.parent} is gone"
+        elif self._project and not os.path.isdir(self._project):
+            gone = f"the project at {self._project} is gone"
+        else:
+            return
+        fix = "Put it back to keep the unsaved edits of running tasks. Then run `mdfleet run`."
+        raise MdfleetError(f"{gone}, so the supervisor stops", fix)
 
     def _act_on_board(self) -> None:
         board, dispatcher = self.board, self._dispatcher
@@ -226,7 +248,10 @@ class Supervisor:
         self._set_timers(snapshot)
         self._cleaner.start_if_due(dispatcher.busy, dispatcher.repos, snapshot.config.settings.max_concurrent)
         self._committer.update(self._reconciler.unsettled, self._watcher.events, idle=not self._workers)
-        self._awake.set_active(self._has_work(snapshot))
+        has_work = self._has_work(snapshot)
+        self._awake.set_active(has_work)
+        self._keeper.tell_of_waits({} if has_work or paused else dispatcher.holds)
+        self._project = snapshot.config.project
         self._publish_status(snapshot)
 
     def _watch_folders(self) -> None:
@@ -298,5 +323,4 @@ class Supervisor:
         status.cluster = asdict(cluster) if cluster else None
         status.cluster_notices = cluster_notices
         status.holds = {task_id: hold.why for task_id, hold in self._dispatcher.holds.items()} | self._landings.holds
-        status.notices = self._notices.all()
         self._instance_lock.publish()

@@ -108,5 +108,5 @@ class Dashboard(Session):
     def _queue_version(self) -> object:
         """Return a value that changes whenever a task moves, or the lanes or settings are replaced."""
         layout = self.layout
-        watched = (*layout.folders.values(), layout.private, layout.lanes, layout.settings)
+        watched = (*layout.folders.values(), layout.private, layout.private / "notices", layout.lanes, layout.settings)
         return [self.board.journal.performed, *map(files.signature, watched)]

@@ -138,6 +138,7 @@ ROUTES = [
     _post("/tasks/{id}/undo", Fleet.undo),
     _post("/tasks/{id}/pick", Fleet.pick, required=["agent"]),
     _post("/tasks/{id}/pause", Fleet.pause),
+    _post("/dismiss", Fleet.dismiss, optional=["id"]),
     _post("/tasks/{id}/resume", Fleet.resume),
     _post("/tasks/{id}/claim", Fleet.claim),
     _post("/tasks/{id}/done", Fleet.done, optional=["summary", "subject", "amend"]),

@@ -13,9 +13,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from mdfleet.api.convert import to_dict
+from mdfleet.api.status import Status
 from mdfleet.api.tasks import parse_state
 from mdfleet.model.states import State
 from mdfleet.reports import outline
+from mdfleet.reports.need import Kind
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import View
 from mdfleet.system import files
@@ -36,7 +38,20 @@ def _render(request: Request, template: str, **values: Any) -> Response:
     dashboard = Dashboard.of(request)
     project = dashboard.view().snapshot.config.project
     name = Path(project).name if project else "central queue"
-    return render.page(template, fleet=dashboard.status(), project=name, query=request.query_params, **values)
+    status = dashboard.status()
+    return render.page(
+        template, fleet=status, halted=_halted(status), project=name, query=request.query_params, **values
+    )
+
+
+def _halted(status: Status) -> str | None:
+    """The header's word for a fleet that starts no run, although it may have a supervisor."""
+    kinds = {need.kind for need in status.needs if not need.task}
+    if status.running and Kind.SUPERVISOR in kinds:
+        return "Stuck"
+    if status.paused or (status.running and kinds & {Kind.PAUSE, Kind.BUDGET}):
+        return "Paused"
+    return None
 
 
 def board(request: Request) -> Response:
@@ -50,7 +65,9 @@ def board(request: Request) -> Response:
     for state in (State.DOING, State.TODO, State.DONE):
         shown = islice(dashboard.in_state(view, state), _SHOWN_ON_BOARD[state])
         rows[state.value] = [view.describe(task_file) for task_file in shown]
-    return _render(request, "board", cards=cards, rows=rows, today=to_dict(dashboard.status().today))
+    status = dashboard.status()
+    needs = [need for need in status.needs if need.kind is not Kind.BLOCKED]
+    return _render(request, "board", cards=cards, needs=needs, rows=rows, today=to_dict(status.today))
 
 
 def tasks(request: Request) -> Response:

@@ -4,8 +4,11 @@ import pytest
 
 from mdfleet.config.layout import Layout
 from mdfleet.notify import notifier
+from mdfleet.notify.failures import FailureReporter
+from mdfleet.notify.news import PAUSE, NewsItem
 from mdfleet.notify.sender import Sender
 from mdfleet.store.board import Board
+from mdfleet.store.notices import Notices
 from support.fleet import wait_for
 
 SECRET = "a-secret-topic"
@@ -30,10 +33,13 @@ class ChannelThatFailsOnce:
 def test_a_sender_reports_an_unexpected_error_and_tries_again(fleet, caplog):
     channel = ChannelThatFailsOnce()
     shown = []
-    sender = Sender(Board(Layout(fleet.queue)), channel, 0, lambda: ["Paused: for a test."], shown.append)
+    item = NewsItem("key", PAUSE, "The fleet is paused", "Paused: for a test.")
+    notices = Notices(lambda _: None)
+    failures = FailureReporter(channel.name, shown.append, notices)
+    sender = Sender(Board(Layout(fleet.queue)), channel, 0, lambda: [item], failures)
     sender.start()
     try:
-        wait_for(lambda: channel.sent)
+        wait_for(lambda: channel.sent and not notices.all())
     finally:
         sender.stop()
 

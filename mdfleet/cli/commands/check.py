@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import sys
-import time
 from pathlib import Path
 
 import click
@@ -27,18 +26,18 @@ def check() -> None:
     offset = 0
     shown_notices: set[str] = set()
     with CheckRequest.post(run) as request:
+        supervisors = supervisor_status.follow(board.layout)
         while True:
+            supervisor = next(supervisors, None)
             answer = request.answer  # If there is an answer, the output that is read after it is complete.
             offset = _print_new_lines(request.output, offset)
             if answer:
                 break
-            supervisor = supervisor_status.read(board.layout)
             if not supervisor or board.record(run.task_id).phase is not Phase.RUNNING:
                 raise MdfleetError("no supervisor is tending this run", "Run the checks yourself.")
             for notice in set(supervisor.cluster_notices) - shown_notices:
                 common.warn(f"mdfleet: {notice}")
                 shown_notices.add(notice)
-            time.sleep(0.1)
     common.say(answer.text)
     if not answer.passed:
         sys.exit(1)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import click
 
+from mdfleet import words
 from mdfleet.cli import common, supervising
 from mdfleet.errors import MdfleetError
 from mdfleet.store.board import Board
@@ -21,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 @click.command()
 @common.queue_option
-@click.option("--until-idle", is_flag=True, help="Exit when nothing more can be done: 0 if all is finished, else 3.")
+@click.option("--until-idle", is_flag=True, help="Exit when nothing more can be done: 0 if all is well, else 3.")
 @supervising.until_option
 @click.option("--log", type=click.Path(path_type=Path), hidden=True, help="The file that standard output goes to.")
 def run(until_idle: bool, until: str | None, log: Path | None) -> None:
@@ -45,10 +46,22 @@ def run(until_idle: bool, until: str | None, log: Path | None) -> None:
         # The user cannot repeat hours of work with --verbose, so this traceback is always logged.
         logger.exception("the supervisor crashed")
         raise
-    if until_idle and unfinished:
-        for task_id, why in unfinished.items():
-            common.say(f"{task_id} {why}")
+    if until_idle and _print_what_is_left(board, unfinished):
         sys.exit(common.NOTHING_TO_DO)
+
+
+def _print_what_is_left(board: Board, unfinished: dict[str, str]) -> bool:
+    """Return whether any task is unfinished, or anything needs the user."""
+    from mdfleet.reports import needs
+    from mdfleet.store.view import View
+
+    for task_id, why in unfinished.items():
+        common.say(f"{task_id} {why}")
+    if not board.layout.present:
+        return False
+    found = needs.collect(View(board))
+    common.print_section("Needs you", [words.one_line(need.text, 5000) for need in found])
+    return bool(unfinished or found)
 
 
 def _supervise(board: Board, deadline: float, until_idle: bool, log: Path | None) -> dict[str, str]:

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import click
 
+from mdfleet import words
 from mdfleet.cli import common, supervising, verbose
 from mdfleet.errors import MdfleetError
+from mdfleet.store.supervisor_status import SILENCE
 from mdfleet.system import files
 
 _STARTED = "Supervising"  # The supervisor prints this word once it has taken over the queue.
@@ -52,7 +54,8 @@ def start(until: str | None) -> None:
 
 def _wait_for_start(supervisor: subprocess.Popen[bytes], log: Path, offset: int) -> str:
     """Return what the supervisor printed while starting, or raise that as the error if it exits instead."""
-    while True:
+    deadline = time.monotonic() + SILENCE
+    while time.monotonic() < deadline:
         exited = supervisor.poll() is not None  # If it has exited, the log that is read after this is complete.
         data, _ = files.read_up_to(log, 2 * supervising.MAX_LOG_BYTES)
         output = data[offset:].decode(errors="replace").strip()
@@ -61,3 +64,5 @@ def _wait_for_start(supervisor: subprocess.Popen[bytes], log: Path, offset: int)
         if exited:
             raise MdfleetError(output.removeprefix("Error: ") or "the supervisor did not start")
         time.sleep(0.03)
+    cause = f"the supervisor, process {supervisor.pid}, has not started within {words.duration(SILENCE)}"
+    raise MdfleetError(cause, f"See {log}, or end it with `kill {supervisor.pid}`.")

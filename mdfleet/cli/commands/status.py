@@ -35,8 +35,8 @@ def status(as_json: bool) -> None:
         _print_cluster(result.cluster, result.running)
     if result.today.tokens or result.daily_budget:
         _print_row("Today", _spending_line(result))
-    _print_list("Waiting for you", [f"{question.id}: {question.status}" for question in result.questions])
-    _print_list("Notices", result.notices)
+    _print_list("Needs you", [need.text for need in result.needs])
+    _print_list("Notices", result.other_notices)
     _print_list("Ignored files", [f"{ignored.file}: {ignored.why}" for ignored in result.ignored])
 
 
@@ -45,7 +45,7 @@ def _print_row(label: str, text: str) -> None:
 
 
 def _print_list(title: str, lines: list[str]) -> None:
-    common.print_section(title, [words.one_line(line, 600) for line in lines])
+    common.print_section(title, [words.one_line(line, 5000) for line in lines])
 
 
 def _supervisor_line(result: Status) -> str:
@@ -53,6 +53,8 @@ def _supervisor_line(result: Status) -> str:
         line = "not running; start it with `mdfleet run`"
     else:
         line = f"process {result.pid} on {result.host}, up {words.duration(time.time() - result.started)}"
+    if result.running and any(need.kind == "supervisor" for need in result.needs):
+        line += "; not working"
     if result.paused_by:
         line += f"; paused by {result.paused_by}"
     return line

@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-import time
-
 import click
 
 from mdfleet import words
@@ -48,8 +46,6 @@ def _message(request: StopRequest, now: bool) -> str:
 
 def _wait_for_exit(layout: Layout, started: float) -> None:
     """Wait for the supervisor that `started` at this time. Another may have taken its place since."""
-    while True:
-        supervisor = supervisor_status.read(layout)
-        if supervisor is None or supervisor.started != started:
+    for supervisor in supervisor_status.follow(layout):
+        if supervisor.started != started:
             return
-        time.sleep(0.1)

@@ -27,7 +27,7 @@ def show(data: dict[str, Any]) -> None:
 
 
 def _print_item(console: Console, item: outline.ReportItem) -> None:
-    heading_parts = [Text(item.name, "bold"), Text(words.one_line(item.head, 600))]
+    heading_parts = [Text(item.name, "bold"), Text(words.one_line(item.head, 4000))]
     _print(console, Text("  ").join(part for part in heading_parts if part), indent=2)
     for line in item.lines:
         _print(console, Text(words.one_line(line, 600)), indent=4)

@@ -1,0 +1,108 @@
+"""The part of "Needs you" that comes from the supervisor's notices.
+
+A notice of a group that is not named here is a need of the kind "other", until it is cleared or dismissed.
+For some groups the queue shows whether the cause is gone, so their notices end even while no supervisor runs.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from mdfleet import words
+from mdfleet.config.notify_settings import NotifySettings
+from mdfleet.model.states import Phase, State
+from mdfleet.reports.commands import task_command
+from mdfleet.reports.need import Kind, Need
+from mdfleet.store import control, notices
+from mdfleet.store.notices import Notice
+from mdfleet.store.view import View
+from mdfleet.system import files
+
+# The supervisor prints these. `needs.collect` reads the same facts from the queue, where they are never out of date.
+_READ_FROM_THE_QUEUE = ("config", "control", "cooldown", "daily budget", "disk")
+# These hold up nothing. They are shown while their supervisor runs.
+WARNINGS = ("unpriced",)
+
+_KINDS_AND_FIXES = {
+    "agent": (Kind.ACCOUNT, "`mdfleet doctor` tests every agent."),
+    "audit": (Kind.AUDIT, "Correct that, and the next change commits what is missing."),
+    "breaker": (Kind.PAUSE, "`mdfleet task ID log` shows a run's output."),
+    "cluster": (Kind.PAUSE, "`mdfleet doctor` tests the cluster."),
+    "held": (Kind.LANDING, "The supervisor keeps trying."),
+    "notify": (Kind.NOTIFY, "`mdfleet notify test` tries every channel."),
+    "red": (Kind.LANDING, "`mdfleet doctor` runs the check and shows its output."),
+    "trouble": (Kind.PAUSE, "Once that is corrected, a supervisor goes on by itself."),
+    "undeletable": (Kind.OTHER, "Work goes on meanwhile."),
+    "waiting": (Kind.OTHER, "`mdfleet tasks` shows what each task waits for."),
+}
+_DEFAULT = (Kind.OTHER, "If this stays once you have seen to it, run `mdfleet dismiss`.")
+
+
+def collect(view: View, known: Sequence[Need] = ()) -> dict[Notice, Need]:
+    """`known` is the rest of the list, which is not repeated."""
+    found = {}
+    for notice in notices.read(view.board.layout):
+        is_repeat = notice.group == "waiting" and any(notice.name in need.text for need in known)
+        if notice.group not in (*_READ_FROM_THE_QUEUE, *WARNINGS) and not is_repeat and _still_holds(view, notice):
+            found[notice] = _as_need(view, notice)
+    return found
+
+
+def warnings(view: View, groups: Sequence[str] = WARNINGS) -> list[str]:
+    """The running supervisor's own notices of these groups."""
+    if not view.supervisor:
+        return []
+    stored = notices.read(view.board.layout)
+    return [each.text for each in stored if each.group in groups and each.since >= view.supervisor.started]
+
+
+def _still_holds(view: View, notice: Notice) -> bool:
+    layout = view.board.layout
+    if notice.group == "held":
+        return view.board.record(notice.name).phase is Phase.LANDING
+    if notice.group == "red":
+        return any(view.is_behind_red_target(task_file) for task_file in view.unfinished())
+    if notice.group == "no change":
+        task_file = view.board.get(notice.name)
+        return task_file is not None and task_file.state is State.DONE and not task_file.record.landing.commit
+    if notice.group == "after_land":
+        return bool(view.snapshot.config.settings.for_repo(view.board.record(notice.name).claim.repo).after_land)
+    if notice.group == "audit":
+        return bool(files.list_folder(layout.journal)) or (layout.private / "committing.json").exists()
+    if notice.group == "undeletable":
+        return os.path.isdir(notice.name)
+    if notice.group == "notify":
+        return view.snapshot.config.settings.notify != NotifySettings()
+    if notice.group == "breaker":
+        return bool(view.unfinished()) and notice.since >= control.read(layout).resumed
+    if notice.group in ("agent", "waiting", "cluster"):
+        return bool(view.unfinished())
+    return True
+
+
+def _as_need(view: View, notice: Notice) -> Need:
+    task_id = notice.name
+    if notice.group == "no change":
+        retry, dismiss = task_command("retry", task_id), task_command("dismiss", task_id)
+        fix = f"Its file says how to allow them. Then run `{retry}`, or `{dismiss}` if all is well."
+        return Need.of(Kind.NO_CHANGE, task_id, notice.text, fix, dismissible=True)
+    if notice.group == "after_land":
+        return _after_land(view, notice)
+
+    kind, fix = _KINDS_AND_FIXES.get(notice.group, _DEFAULT)
+    if notice.group == "held":
+        return Need.of(kind, task_id, notice.text, fix)
+    # What a supervisor will find again is not dismissed while one runs, since it would stay hidden while it lasts.
+    dismissible = notice.group not in _KINDS_AND_FIXES or kind is Kind.NOTIFY or not view.supervisor
+    is_about_a_task = task_id in view.snapshot.scan.task_files
+    return Need.of(kind, task_id if is_about_a_task else None, notice.text, fix, dismissible)
+
+
+def _after_land(view: View, notice: Notice) -> Need:
+    due = view.board.record(notice.name).landing.after_land_due
+    if due:
+        fix = f"Correct that. A supervisor tries it again at {words.local_time(due)}, or when it starts."
+    else:
+        fix = f"It is not tried again. Run it yourself, and then `{task_command('dismiss', notice.name)}`."
+    return Need.of(Kind.AFTER_LAND, notice.name, notice.text, fix, dismissible=not due)
