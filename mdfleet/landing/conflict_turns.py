@@ -18,6 +18,7 @@ class ConflictTurns:
     def __init__(self, board: Board) -> None:
         self._board = board
         self._resolving: dict[str, set[str]] = {}  # the shared files in which each task is resolving a conflict
+        self.waits: dict[str, str] = {}  # what `why_wait` last said of each task that had to wait
 
     def give(self, task_id: str, paths: Collection[str]) -> None:
         if paths:
@@ -29,6 +30,7 @@ class ConflictTurns:
     def keep_only(self, holders: Sequence[PathLock]) -> None:
         in_doing = {holder.task for holder in holders}
         self._resolving = {task_id: paths for task_id, paths in self._resolving.items() if task_id in in_doing}
+        self.waits = {task_id: why for task_id, why in self.waits.items() if task_id in in_doing}
 
     def why_wait(self, task_id: str, paths: Sequence[str]) -> str | None:
         """Why it is another task's turn. Only a task that waits for none is waited for, so this cannot deadlock."""
@@ -40,5 +42,7 @@ class ConflictTurns:
         holders = self._board.holders()
         for holder in holders:
             if contested.get(holder.task) and ownership.is_under_way(holder, holders):
-                return f"{holder.task} is resolving a conflict in {words.listing(sorted(contested[holder.task]))}"
+                files = words.listing(sorted(contested[holder.task]))
+                self.waits[task_id] = f"{holder.task} is resolving a conflict in {files}"
+                return self.waits[task_id]
         return None

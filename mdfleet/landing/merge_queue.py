@@ -77,6 +77,10 @@ class MergeQueue:
         self._land_alone: set[str] = set()
         self._already_landed = AlreadyLanded(self._target.repo, "")
 
+    def waits_its_turn(self, task_id: str) -> bool:
+        """Whether the task is held only until another has landed, which takes nothing from the user."""
+        return self.holds.get(task_id) == self._turns.waits.get(task_id)
+
     def drain(self) -> None:
         """Land everything that can land now."""
         self._refused_by_git = {}

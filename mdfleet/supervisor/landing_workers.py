@@ -55,11 +55,14 @@ class LandingWorkers:
             self._start_if_due(branch, board_state)
 
         self.holds = {}
+        lasting = {}
         for task_id, branch in targets.items():
             why = self._queues[branch].holds.get(task_id)
             if why:
                 self.holds[task_id] = why
-        self._notices.replace("held", {task: f"{task} cannot land yet: {why}" for task, why in self.holds.items()})
+            if why and not self._queues[branch].waits_its_turn(task_id):
+                lasting[task_id] = f"{task_id} cannot land yet: {why}"
+        self._notices.replace("held", lasting)
 
     def start_after_land(self, now: float) -> list[Timer]:
         """Start the `after_land` that has been due the longest. Returns the times of those that are due later."""
