@@ -6,10 +6,11 @@ A task that waits for another unfinished task is left out, since the list names 
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from mdfleet import words
 from mdfleet.model import markdown
+from mdfleet.model.ownership import PathLock
 from mdfleet.model.states import Phase, State
 from mdfleet.reports.commands import task_command
 from mdfleet.reports.need import Kind, Need
@@ -33,13 +34,14 @@ def collect(view: View) -> Iterator[Need]:
         if not _will_be_seen_to(view, copy):
             fix = "Delete one of the two, or let `mdfleet run` sort them out."
             yield Need.of(Kind.FILE, copy.id, f"{copy.place} has the name of another task's file", fix)
+    stuck_elsewhere = {holder.task for holder in view.snapshot.holders if _is_stuck_elsewhere(holder)}
     for task_file in view.unfinished():
         if task_file.record.phase is Phase.BY_HAND:
             yield from _returned_work(task_file)
         elif task_file.state is not State.BLOCKED:
             yield from _bad_file(view, task_file)
             yield from _red_target(view, task_file)
-            yield from _waits(view, task_file)
+            yield from _waits(view, task_file, stuck_elsewhere)
 
 
 def _will_be_seen_to(view: View, task_file: TaskFile) -> bool:
@@ -84,7 +86,7 @@ def _red_target(view: View, task_file: TaskFile) -> Iterator[Need]:
         yield Need.of(Kind.LANDING, task_file.id, cause, "Fix that, or file a task that does. It then lands by itself.")
 
 
-def _waits(view: View, task_file: TaskFile) -> Iterator[Need]:
+def _waits(view: View, task_file: TaskFile, stuck_elsewhere: Collection[str]) -> Iterator[Need]:
     """Waits for tasks that no supervisor will ever finish."""
     wait = view.wait(task_file)
     if wait is None:
@@ -92,7 +94,10 @@ def _waits(view: View, task_file: TaskFile) -> Iterator[Need]:
     for other_id in wait.tasks:
         other = view.snapshot.scan.task_files.get(other_id)
         start = f"{task_file.id} waits for {other_id}, which"
-        if other and other.record.phase is Phase.BY_HAND:
+        if other_id in stuck_elsewhere:
+            cause = f"{task_file.id} waits for the paths of {other_id}, which is claimed by hand or cannot go on"
+            yield Need.of(Kind.DEPENDENCY, task_file.id, cause, "See to it in that queue.")
+        elif other and other.record.phase is Phase.BY_HAND:
             cause = f"Tasks wait for {other_id}, which is claimed by {other.record.claim.person}"
             yield Need.of(Kind.CLAIM, other_id, cause, _end_claim(other_id))
         elif other and other.empty:
@@ -100,6 +105,10 @@ def _waits(view: View, task_file: TaskFile) -> Iterator[Need]:
         elif not other and not wait.for_paths:
             why, fix = _dead_end(view, other_id)
             yield Need.of(Kind.DEPENDENCY, task_file.id, f"{start} {why}", f"{fix}, or take it out of depends_on.")
+
+
+def _is_stuck_elsewhere(holder: PathLock) -> bool:
+    return bool(holder.queue) and (holder.is_stuck or holder.phase is Phase.BY_HAND)
 
 
 def _dead_end(view: View, task_id: str) -> tuple[str, str]:

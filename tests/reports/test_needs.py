@@ -234,6 +234,18 @@ def test_a_dependency_that_is_undone_or_on_a_branch_is_told_and_the_report_names
     assert "In todo/: needs b (todo)" in fleet.cli("report").stdout
 
 
+def test_paths_that_are_stuck_in_another_queue_are_told(fleet):
+    second = fleet.root / "second"
+    fleet.cli("init", second)
+    replace(second / "mdfleet.toml", f'repo = "{fleet.repo}"\n')
+    task = fleet.cli("add", "Mine", "--paths", "*.txt", "--queue", second).stdout.strip()
+    fleet.cli("claim", task, "--queue", second)
+    fleet.drop("later", paths=["later.txt"])
+
+    [need] = needs(fleet, "dependency")
+    assert need["task"] == "later" and str(second) in need["cause"]
+
+
 def test_any_notice_outlives_its_supervisor_until_it_is_dismissed_and_returns_if_raised_again(fleet):
     def raise_notice():
         notices = Notices(print, Layout(fleet.queue))
