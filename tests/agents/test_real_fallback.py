@@ -31,7 +31,7 @@ def test_a_bad_login_is_not_retried_for_minutes(fleet, model):
     accounts = [expired, {"name": "good", "env": {"ANTHROPIC_API_KEY": "dummy"}}]
     fleet.configure(agent="claude", attempts=1, agents={"claude": model.claude(accounts=accounts)})
     fleet.drop("night", text=steps("echo made > made.txt", "mdfleet done ok"))
-    fleet.run()
+    fleet.run(code=3)  # The account that is set aside needs the user.
 
     assert fleet.landed() == ["night"]
     assert [entry["status"] for entry in model.requests()].count(401) < 5

@@ -102,10 +102,10 @@ def test_a_bad_login_stops_the_run_at_its_first_retry_and_is_reported_once(fleet
     fleet.use_fake_claude("expired", "good")
     for name in ("a", "b", "c"):
         fleet.drop(name, "begin; if [ $ACCOUNT = expired ]; then play auth | head -n 2; await never; fi; work")
-    output = fleet.run()
+    log, _, needs = fleet.run(code=3).partition("Needs you")
 
     assert sorted(fleet.landed()) == ["a", "b", "c"]
-    assert output.count("claude/expired is set aside (bad login)") == 1
+    assert [text.count("claude/expired is set aside (bad login)") for text in (log, needs)] == [1, 1]
 
 
 @pytest.mark.slow
