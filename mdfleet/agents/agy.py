@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mdfleet.agents import faults, permissions
+from mdfleet.agents import credentials, faults, permissions, user_args
 from mdfleet.agents.parsing import MAX_MESSAGE_LENGTH, JsonLinesAgent, describe_call
 from mdfleet.agents.protocol import (
     Acted,
@@ -42,6 +42,7 @@ class Antigravity(JsonLinesAgent):
     program = "agy"
     confinement = "allow-list"
     instructions = ("AGENTS.md", "GEMINI.md")
+    vendors = (credentials.GOOGLE,)
 
     def __init__(self) -> None:
         self._resumed = False
@@ -55,14 +56,15 @@ class Antigravity(JsonLinesAgent):
         self._resumed = launch.conversation is not None
         argv = [*self.base(launch), "--input-format", "stream-json", "--output-format", "stream-json"]
         argv += _session_flags(launch)
-        if launch.settings.permissions == "full":
-            argv += ["--dangerously-skip-permissions"]
-        else:
-            argv += ["--mode", "accept-edits", "--settings", json.dumps({"permissions": _permission_rules(launch)})]
         if launch.model:
             argv += ["--model", launch.model]
+        if launch.settings.permissions == "full":
+            argv += ["--dangerously-skip-permissions", *launch.settings.args]
+        else:
+            # The last `--settings` wins, so it comes after the user's own and includes them.
+            argv += ["--mode", "accept-edits", *launch.settings.args, "--settings", json.dumps(_run_settings(launch))]
         prompt_event = json.dumps({"event": "user", "message": {"role": "user", "content": launch.prompt}})
-        return Command([*argv, *launch.settings.args], {"AGY_CLI_DISABLE_AUTO_UPDATE": "true"}, f"{prompt_event}\n")
+        return Command(argv, {"AGY_CLI_DISABLE_AUTO_UPDATE": "true"}, f"{prompt_event}\n")
 
     def interactive(self, launch: Launch) -> Command:
         return Command([*self.base(launch), *_session_flags(launch)])
@@ -163,14 +165,19 @@ def _session_flags(launch: Launch) -> list[str]:
     return flags
 
 
-def _permission_rules(launch: Launch) -> dict[str, Any]:
+def _run_settings(launch: Launch) -> dict[str, Any]:
     """The user's own rules are repeated, in case rules from the command line replace them."""
-    rules = dict(_user_settings(launch.env).get("permissions") or {})
-    allow = [f"command({prefix})" for prefix in permissions.allowed_commands(launch)]
-    deny = [f"command({prefix})" for prefix in permissions.ALWAYS_DENIED]
-    rules["allow"] = [*rules.get("allow", []), *allow]
-    rules["deny"] = [*rules.get("deny", []), *deny]
-    return rules
+    from_args = user_args.json_settings(launch.settings, launch.worktree)
+    rules = {
+        "allow": [f"command({prefix})" for prefix in permissions.allowed_commands(launch)],
+        "deny": [f"command({prefix})" for prefix in permissions.ALWAYS_DENIED],
+    }
+    for settings in (from_args, _user_settings(launch.env)):
+        for decision, theirs in (settings.get("permissions") or {}).items():
+            if isinstance(theirs, list):
+                theirs = [*theirs, *rules.get(decision, [])]
+            rules[decision] = theirs
+    return {**from_args, "permissions": rules}
 
 
 def _user_settings(env: Env) -> dict[str, Any]:

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import json
-import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from mdfleet.agents import claude_options, permissions, transcript
-from mdfleet.agents.claude_options import claude_home
+from mdfleet.agents import claude_options, claude_settings, credentials, faults, permissions, transcript, user_args
+from mdfleet.agents.claude_settings import claude_home
 from mdfleet.agents.claude_usage import ClaudeUsage
 from mdfleet.agents.parsing import JsonLinesAgent, describe_call
 from mdfleet.agents.protocol import (
     Acted,
+    Advice,
     Allowance,
     Command,
     Denied,
@@ -21,6 +21,7 @@ from mdfleet.agents.protocol import (
     Event,
     Fault,
     Finished,
+    Gateway,
     Launch,
     Retrying,
     Returned,
@@ -28,10 +29,16 @@ from mdfleet.agents.protocol import (
     Started,
     Used,
 )
+from mdfleet.config.agent_settings import AgentSettings
+from mdfleet.system import files
 
 _DISABLED_FEATURES = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_DISABLE_AUTO_MEMORY")
 _FAULTS = {
     "authentication_failed": Fault.BAD_LOGIN,
+    "oauth_org_not_allowed": Fault.BAD_LOGIN,
+    "cloud_credential_error": Fault.BAD_LOGIN,
+    "verification_required": Fault.BAD_LOGIN,
+    "account_on_hold": Fault.BAD_LOGIN,
     "billing_error": Fault.NO_CREDIT,
     "rate_limit": Fault.THROTTLED,
     "overloaded": Fault.OVERLOADED,
@@ -47,6 +54,7 @@ class Claude(JsonLinesAgent):
     reports_cost = True
     confinement = "allow-list"
     instructions = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
+    vendors = (credentials.ANTHROPIC,)
 
     def __init__(self) -> None:
         self._usage = ClaudeUsage()
@@ -60,7 +68,6 @@ class Claude(JsonLinesAgent):
     def command(self, launch: Launch) -> Command:
         argv = [*self.base(launch), "-p", "--output-format", "stream-json", "--verbose"]
         argv += ["--include-partial-messages"]  # Partial messages have the only true output counts before the end.
-        argv += ["--settings", json.dumps({"disableAllHooks": False, "hooks": claude_options.hooks(launch)})]
         argv += ["--add-dir", *permissions.writable_folders(launch)]
         argv += claude_options.permission_flags(launch)
         if launch.model:
@@ -73,7 +80,9 @@ class Claude(JsonLinesAgent):
             argv += ["--max-budget-usd", f"{launch.dollars:.6f}"]
         env = {name: launch.env.get(name, "1") for name in _DISABLED_FEATURES}
         env |= claude_options.shell_timeout_variables(launch)
-        return Command([*argv, *launch.settings.args], env)
+        argv += launch.settings.args
+        argv += claude_settings.hook_flags(launch, claude_options.hooks(launch))
+        return Command(argv, env)
 
     def interactive(self, launch: Launch) -> Command:
         folders = permissions.writable_folders(launch)
@@ -88,20 +97,19 @@ class Claude(JsonLinesAgent):
         return transcript.copy(pattern, source_folder, target_folder)
 
     def billing(self, env: Env) -> str | None:
-        for cloud in ("BEDROCK", "VERTEX", "FOUNDRY"):
-            if env.get(f"CLAUDE_CODE_USE_{cloud}"):
-                return f"by the token, through {cloud.title()}"
-        for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
-            if env.get(name):
-                return f"by the token, with the API key in {name}"
-        if env.get("CLAUDE_CODE_OAUTH_TOKEN"):
-            return "by subscription, with CLAUDE_CODE_OAUTH_TOKEN"
-        folder = claude_home(env)
-        if (folder / ".credentials.json").exists():
-            return f"by subscription, with the login in {folder}"
-        if sys.platform == "darwin":
-            return "with the login in the keychain, if there is one"
-        return None
+        sources = [files.read_json(claude_home(env) / "settings.json")]
+        env = claude_settings.variables(env, sources)
+        return _paid_by_token(env, sources) or _paid_by_login(env)
+
+    def gateways(self, settings: AgentSettings, env: Env, project: Path | None) -> Iterator[Gateway]:
+        sources = claude_settings.read_all(settings, env, project)
+        env = claude_settings.variables(env, sources)
+        address = env.get("ANTHROPIC_BASE_URL")
+        if address and not _paid_by_token(env, sources) and _paid_by_login(env):
+            yield Gateway(address, credentials.ANTHROPIC, credentials.ANTHROPIC.keys)
+
+    def setup_warnings(self, settings: AgentSettings, env: Env) -> Iterator[Advice]:
+        return user_args.hook_warnings(settings, "--bare", "--safe-mode")
 
     def writes(self, call: Mapping[str, Any]) -> list[str]:
         arguments = call["tool_input"]
@@ -116,8 +124,9 @@ class Claude(JsonLinesAgent):
                 detail = self._call_details.get(event.get("tool_use_id", ""), "")
                 yield Denied(event["tool_name"], detail)
             case {"type": "system", "subtype": "api_retry"}:
-                fault = _FAULTS.get(event.get("error", ""), Fault.OVERLOADED)
-                yield Retrying(fault, f"{event.get('error')} ({event.get('error_status')})")
+                text = f"{event.get('error')} ({event.get('error_status')})"
+                fault = _FAULTS.get(event.get("error", ""))
+                yield Retrying(fault or faults.classify(text, event.get("error_status"), Fault.OVERLOADED), text)
             case {"type": "rate_limit_event"}:
                 yield from self._read_rate_limit(event["rate_limit_info"])
             case {"type": "assistant"}:
@@ -166,14 +175,24 @@ class Claude(JsonLinesAgent):
     def _classify_error(self, result: Mapping[str, Any], text: str) -> Fault:
         fault = _FAULTS.get(result.get("terminal_reason") or "")
         if fault is None:
-            fault = _FAULTS.get(self._last_message_error, Fault.FAILED)
-        if fault is Fault.THROTTLED and (self._limit_reached or re.search("usage limit|hit your", text, re.I)):
+            fault = _FAULTS.get(self._last_message_error)
+        if fault is Fault.THROTTLED and self._limit_reached:
             return Fault.USAGE_LIMIT
+        if fault is Fault.THROTTLED and faults.classify(text) in (Fault.USAGE_LIMIT, Fault.NO_CREDIT):
+            return faults.classify(text)
         if text.startswith("No conversation found"):
             return Fault.LOST_CONVERSATION
-        return fault
+        # Claude Code has no name for many of a provider's errors. The text is then the provider's, not the model's.
+        if fault is None and self._last_message_error:
+            return faults.classify(text, result.get("api_error_status"))
+        return fault or Fault.FAILED
 
     def _read_rate_limit(self, info: Mapping[str, Any]) -> Iterator[Event]:
+        if info.get("isUsingOverage") or info.get("overageInUse"):
+            self._limit_reached = False
+            self._resets_at = None
+            yield Allowance(1.0, info.get("resetsAt"), overage=True)
+            return
         self._limit_reached = info.get("status") == "rejected"
         self._resets_at = info.get("resetsAt") if self._limit_reached else None
         windows = [info, *info.get("unifiedWindows", {}).values()]
@@ -181,6 +200,27 @@ class Claude(JsonLinesAgent):
         if measured:
             fullest = max(measured, key=lambda window: window["utilization"])
             yield Allowance(float(fullest["utilization"]), fullest.get("resetsAt"))
+
+
+def _paid_by_token(env: Env, settings: Sequence[Mapping[str, Any]]) -> str | None:
+    for switch in credentials.given(env, credentials.ANTHROPIC.switches):
+        return f"by the token, through {switch.removeprefix('CLAUDE_CODE_USE_').replace('_', ' ').title()}"
+    for key in credentials.given(env, credentials.ANTHROPIC.keys):
+        return f"by the token, with the API key in {key}"
+    if any(source.get("apiKeyHelper") for source in settings):
+        return "by the token, with the key from its apiKeyHelper"
+    return None
+
+
+def _paid_by_login(env: Env) -> str | None:
+    if env.get("CLAUDE_CODE_OAUTH_TOKEN"):
+        return "by subscription, with CLAUDE_CODE_OAUTH_TOKEN"
+    folder = claude_home(env)
+    if (folder / ".credentials.json").exists():
+        return f"by subscription, with the login in {folder}"
+    if sys.platform == "darwin":
+        return "with the login in the keychain, if there is one"
+    return None
 
 
 def _content_text(content: object) -> str:

@@ -8,12 +8,10 @@ import os
 import shlex
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-from mdfleet.agents import claude_approver, permissions
-from mdfleet.agents.protocol import Env, Launch, config_folder
-from mdfleet.system import files
+from mdfleet.agents import claude_approver, claude_settings, claude_subagent, permissions
+from mdfleet.agents.protocol import Launch
 
 # These tools would take the run out of its worktree, outlive the run, or wait for a user.
 _UNWANTED_TOOLS = ("EnterWorktree", "ExitWorktree", "CronCreate", "ScheduleWakeup", "AskUserQuestion")
@@ -21,15 +19,13 @@ _EDIT_TOOLS = "Write|Edit|MultiEdit|NotebookEdit"
 _DEFAULT_SHELL_SECONDS = 120  # This is Claude Code's own limit on a command.
 # By editing these files, an agent could change its own permissions.
 _OWN_SETTINGS = (".claude", ".mcp.json", ".git")
-_MANAGED_FOLDERS = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
-
-
-def claude_home(env: Env) -> Path:
-    return config_folder(env, "CLAUDE_CONFIG_DIR", ".claude")
 
 
 def hooks(launch: Launch) -> dict[str, Any]:
-    """Return two hooks: the guard may deny an edit, and the approver answers what Claude Code would ask a user."""
+    """The guard may deny an edit, and the approver answers what Claude Code would ask a user.
+
+    The other hooks keep sub-agents in the run's worktree.
+    """
     approver = [sys.executable, "-I", claude_approver.__file__]
     if launch.settings.permissions != "full":
         policy = claude_approver.ApprovalPolicy(
@@ -44,8 +40,11 @@ def hooks(launch: Launch) -> dict[str, Any]:
     def hook(tools: str, command: str) -> list[dict[str, Any]]:
         return [{"matcher": tools, "hooks": [{"type": "command", "command": command}]}]
 
+    subagent = shlex.join([sys.executable, "-I", claude_subagent.__file__])
     return {
-        "PreToolUse": hook(_EDIT_TOOLS, launch.guard),
+        "PreToolUse": [*hook(_EDIT_TOOLS, launch.guard), *hook("Agent|Task", subagent)],
+        # A sub-agent's definition can ask for a worktree too. Claude Code uses the folder that this hook prints.
+        "WorktreeCreate": hook("", shlex.join(["printf", "%s", str(launch.worktree)])),
         "PermissionRequest": hook(f"Bash|{_EDIT_TOOLS}", shlex.join(approver)),
     }
 
@@ -84,13 +83,7 @@ def permission_flags(launch: Launch) -> list[str]:
 
 
 def _user_settings(launch: Launch) -> list[dict[str, Any]]:
-    paths = [
-        claude_home(launch.env) / "settings.json",
-        launch.worktree / ".claude/settings.json",
-        launch.worktree / ".claude/settings.local.json",
-        *(Path(folder, "managed-settings.json") for folder in _MANAGED_FOLDERS),
-    ]
-    return [files.read_json(path) for path in paths]
+    return claude_settings.read_all(launch.settings, launch.env, launch.worktree)
 
 
 def _refusing_rules(launch: Launch, tools: tuple[str, ...]) -> list[str]:

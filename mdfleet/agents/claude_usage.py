@@ -23,6 +23,8 @@ _RESULT_KEYS = {
     "cache_write": "cacheCreationInputTokens",
 }
 _MAX_OPEN_MESSAGES = 200
+# These are generation 3, and versions 4.0 to 4.6. A date may follow the version.
+_SMALL_WINDOW = re.compile(r"claude-(3\b|[a-z]+-4([-.][0-6]\b|[-@]\d{8}|$))")
 
 
 class ClaudeUsage:
@@ -95,7 +97,10 @@ def _read_counts(usage: Mapping[str, Any], keys: Mapping[str, str]) -> Counter[s
 
 
 def _guess_window(model: str) -> int:
-    """Claude Code reports the context window only in its result. Models up to generation 4 have a small window."""
-    if re.search(r"claude-(?:[a-z]+-)?[34]\b", model) and "[1m]" not in model:
+    """Claude Code reports the context window only in its result.
+
+    Only models known to have a small window get one. Too large a guess does no harm, as Claude Code then compacts.
+    """
+    if _SMALL_WINDOW.search(model) and "[1m]" not in model.lower():
         return 200_000
     return 1_000_000

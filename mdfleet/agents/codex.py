@@ -11,11 +11,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mdfleet.agents import codex_options, faults, transcript
+from mdfleet.agents import codex_options, credentials, faults, transcript, user_args
 from mdfleet.agents.codex_options import codex_home
 from mdfleet.agents.parsing import MAX_DETAIL_LENGTH, JsonLinesAgent, describe_call, patched_paths
 from mdfleet.agents.protocol import (
     Acted,
+    Advice,
     Allowance,
     Command,
     Denied,
@@ -23,6 +24,7 @@ from mdfleet.agents.protocol import (
     Event,
     Fault,
     Finished,
+    Gateway,
     Launch,
     Printed,
     Retrying,
@@ -32,6 +34,7 @@ from mdfleet.agents.protocol import (
     Used,
 )
 from mdfleet.agents.transcript import Transcript
+from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.model.usage import Usage
 from mdfleet.system import files
 
@@ -45,6 +48,7 @@ class Codex(JsonLinesAgent):
     program = "codex"
     confinement = "sandbox"
     instructions = ("AGENTS.md", "AGENTS.override.md")
+    vendors = (credentials.OPENAI,)
 
     def __init__(self) -> None:
         self._home: Path | None = None  # For a new thread, the folder in which its rollout file will appear.
@@ -66,9 +70,7 @@ class Codex(JsonLinesAgent):
         else:
             self._home = codex_home(launch.env)
         settings = [
-            codex_options.hook_setting(launch.guard),
             'approval_policy="never"',
-            "features.hooks=true",
             "features.unbounded_connection_retries=false",  # Otherwise Codex waits for ever when it is offline.
         ]
         argv = [*self.base(launch), "exec", "--json"]
@@ -78,6 +80,7 @@ class Codex(JsonLinesAgent):
         if launch.model:
             argv += ["--model", launch.model]
         argv += launch.settings.args
+        argv += codex_options.config_flags(codex_options.hook_settings(launch))
         if launch.conversation:
             argv += ["resume", launch.conversation]
         return Command([*argv, "-"])
@@ -92,6 +95,8 @@ class Codex(JsonLinesAgent):
     def billing(self, env: Env) -> str | None:
         if env.get("CODEX_API_KEY"):
             return "by the token, with the API key in CODEX_API_KEY"
+        if env.get("CODEX_ACCESS_TOKEN"):
+            return "by subscription, with CODEX_ACCESS_TOKEN"
         home = codex_home(env)
         config = files.read_text(home / "config.toml")
         provider = re.search(r"""^model_provider *= *["'](?!openai["'])([\w.-]+)""", config, re.M)
@@ -105,6 +110,15 @@ class Codex(JsonLinesAgent):
         if "cli_auth_credentials_store" in config:
             return "with the login in the keychain, if there is one"
         return None
+
+    def gateways(self, settings: AgentSettings, env: Env, project: Path | None) -> Iterator[Gateway]:
+        address = codex_options.login_address(settings, env)
+        if address and not env.get("CODEX_API_KEY") and self.billing(env):
+            yield Gateway(address, credentials.OPENAI, ["CODEX_API_KEY"])
+
+    def setup_warnings(self, settings: AgentSettings, env: Env) -> Iterator[Advice]:
+        if "hooks" in user_args.values(settings, "--disable"):
+            yield user_args.hook_is_off(settings, "--disable hooks")
 
     def writes(self, call: Mapping[str, Any]) -> list[str]:
         return patched_paths(call["tool_input"]["command"])
@@ -210,7 +224,10 @@ class Codex(JsonLinesAgent):
             return
         fullest = max(windows, key=lambda window: (window["used_percent"], window.get("resets_at") or 0))
         self._resets_at = fullest.get("resets_at")
-        yield Allowance(fullest["used_percent"] / 100, self._resets_at)
+        used = fullest["used_percent"] / 100
+        credits = limits.get("credits") or {}
+        draws_on_credits = used >= 1 and bool(credits.get("has_credits")) and not credits.get("unlimited")
+        yield Allowance(used, self._resets_at, overage=draws_on_credits)
 
 
 def _find_rollout(home: Path, thread: str) -> Transcript | None:

@@ -7,11 +7,16 @@ import json
 import os
 import re
 import shlex
+import tomllib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
-from mdfleet.agents import permissions
+import tomlkit
+
+from mdfleet.agents import permissions, user_args
 from mdfleet.agents.protocol import Env, Launch, config_folder
+from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.system import files
 
 _HOOK_SECONDS = 600
@@ -76,21 +81,70 @@ def variable_flags(launch: Launch) -> list[str]:
     return config_flags(settings)
 
 
-def hook_setting(guard: str) -> str:
-    """Return the setting that installs the pre-edit hook, along with its digest.
+def hook_settings(launch: Launch) -> list[str]:
+    """Return the settings that add the pre-edit hook to any hooks in the user's `args`. They must come after those.
 
     Codex runs a hook only if its digest is on record. The flag that waives this rule would waive it for all hooks.
     """
-    handler = {"type": "command", "command": guard, "timeout": _HOOK_SECONDS, "async": False}
-    identity = {"event_name": "pre_tool_use", "matcher": "apply_patch", "hooks": [handler]}
+    handler = {"type": "command", "command": launch.guard, "timeout": _HOOK_SECONDS, "async": False}
+    hook = {"matcher": "apply_patch", "hooks": [handler]}
+    identity = {"event_name": "pre_tool_use", **hook}
     canonical = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
     digest = hashlib.sha256(canonical.encode()).hexdigest()
-    trust = f'{{trusted_hash="sha256:{digest}"}}'
-    hook = f'{{type="command",command={json.dumps(guard, ensure_ascii=False)},timeout={_HOOK_SECONDS}}}'
-    return (
-        f'hooks={{PreToolUse=[{{matcher="apply_patch",hooks=[{hook}]}}],'
-        f'state={{"/<session-flags>/config.toml:pre_tool_use:0:0"={trust}}}}}'
-    )
+
+    theirs = _config_in_args(launch.settings).get("hooks", {})
+    earlier = theirs.get("PreToolUse", [])
+    trust = {f"/<session-flags>/config.toml:pre_tool_use:{len(earlier)}:0": {"trusted_hash": f"sha256:{digest}"}}
+    return [
+        f"hooks.PreToolUse={_inline_toml([*earlier, hook])}",
+        f"hooks.state={_inline_toml(theirs.get('state', {}) | trust)}",
+        "features.hooks=true",
+    ]
+
+
+def login_address(settings: AgentSettings, env: Env) -> str | None:
+    """Return the address, if the user has set one, to which Codex sends its stored login."""
+    config = _merge(_parse_toml(files.read_text(codex_home(env) / "config.toml")), _config_in_args(settings))
+    name = str(config.get("model_provider", "openai"))
+    match config:
+        case {"openai_base_url": str(address)} if name == "openai":
+            return address
+        case {"model_providers": dict(providers)}:
+            match providers.get(name):
+                case {"base_url": str(address), "requires_openai_auth": True, **rest} if "env_key" not in rest:
+                    return address
+    return None
+
+
+def _config_in_args(settings: AgentSettings) -> dict[str, Any]:
+    """Return what the user sets with `-c KEY=VALUE`. As in Codex, a value that is not TOML is a string."""
+    config: dict[str, Any] = {}
+    for setting in user_args.values(settings, "-c", "--config"):
+        key, _, value = setting.partition("=")
+        config = _merge(config, _parse_toml(setting) or _parse_toml(f"{key}={json.dumps(value)}"))
+    return config
+
+
+def _parse_toml(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        return {}
+
+
+def _merge(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    merged = base | overrides
+    for key, value in overrides.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merge(base[key], value)
+    return merged
+
+
+def _inline_toml(value: object) -> str:
+    """Inside an array, tomlkit writes every table on one line."""
+    array = tomlkit.array()
+    array.append(value)
+    return array.as_string()[1:-1]
 
 
 def _network_settings(launch: Launch) -> list[str]:

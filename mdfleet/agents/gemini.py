@@ -15,10 +15,11 @@ from typing import Any
 
 import tomlkit
 
-from mdfleet.agents import faults, gemini_home, permissions
+from mdfleet.agents import credentials, faults, gemini_home, permissions, user_args
 from mdfleet.agents.parsing import MAX_DETAIL_LENGTH, MAX_MESSAGE_LENGTH, JsonLinesAgent, describe_call
 from mdfleet.agents.protocol import (
     Acted,
+    Advice,
     Command,
     Denied,
     Env,
@@ -34,12 +35,14 @@ from mdfleet.agents.protocol import (
     Used,
 )
 from mdfleet.agents.transcript import Transcript
+from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.model.usage import Usage
 from mdfleet.system import files
 
 _CONTEXT_WINDOW = 1_048_576  # Every Gemini model has this window. Gemini CLI does not report it.
 _EXIT_NO_LOGIN = 41
 _EXIT_BAD_INPUT = 42
+_TELLING_STATUSES = (401, 402, 403, 429)  # The HTTP status is given only as the exit code, modulo 256.
 _DEFAULT_SHELL_SECONDS = 300  # This is Gemini CLI's own limit on a command that prints nothing.
 _REFUSAL = re.compile("Tool execution denied by policy|Path not in workspace")
 # This matches up to three variable assignments in front of a command. Gemini CLI refuses a nested repetition.
@@ -50,6 +53,7 @@ class Gemini(JsonLinesAgent):
     program = "gemini"
     confinement = "allow-list"
     instructions = ("GEMINI.md",)
+    vendors = (credentials.GOOGLE,)
 
     def __init__(self) -> None:
         self._user_config: Path | None = None
@@ -64,6 +68,7 @@ class Gemini(JsonLinesAgent):
         self._last_stderr_line = ""
         self._resume_failed = False
         self._finished = False
+        self._provider_error: str | None = None
         self._resets_at: float | None = None
 
     def command(self, launch: Launch) -> Command:
@@ -84,6 +89,8 @@ class Gemini(JsonLinesAgent):
             argv += ["--model", launch.model]
         if launch.conversation:
             argv += ["--resume", launch.conversation]
+        if user_args.values(launch.settings, "-e", "--extensions"):  # Naming any extension drops all the others.
+            argv += [f"--extensions={gemini_home.HOOK_EXTENSION}"]
         # By default Gemini CLI relaunches itself in a second process, only to get a larger heap.
         env = {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_NO_RELAUNCH": "true"}
         return Command([*argv, *launch.settings.args], env)
@@ -106,8 +113,7 @@ class Gemini(JsonLinesAgent):
 
     def billing(self, env: Env) -> str | None:
         folder = gemini_home.user_folder(env)
-        selected = re.search(r'"selectedType"\s*:\s*"([\w-]+)"', files.read_text(folder / "settings.json"))
-        method = selected[1] if selected else ""
+        method = gemini_home.login_method(env)
         if method == "vertex-ai" or (not method and env.get("GOOGLE_GENAI_USE_VERTEXAI")):
             return "by the token, through Vertex"
         if method != "oauth-personal" and env.get("GEMINI_API_KEY"):
@@ -117,6 +123,15 @@ class Gemini(JsonLinesAgent):
         if method:
             return f"by subscription, with the login in {folder}"
         return None
+
+    def setup_warnings(self, settings: AgentSettings, env: Env) -> Iterator[Advice]:
+        # A Code Assist licence signs in the same way as a personal plan, but needs a project.
+        has_project = env.get("GOOGLE_CLOUD_PROJECT") or env.get("GOOGLE_CLOUD_PROJECT_ID")
+        if gemini_home.login_method(env) == "oauth-personal" and not has_project:
+            yield Advice(
+                f"{settings.name} signs in with Google, but free, Pro and Ultra plans moved from Gemini CLI to agy",
+                "Unless you have a Code Assist licence, name an API key in `env`, or: mdfleet config set agent=agy",
+            )
 
     def writes(self, call: Mapping[str, Any]) -> list[str]:
         return [call["tool_input"]["file_path"]]
@@ -170,6 +185,8 @@ class Gemini(JsonLinesAgent):
             yield Finished(self._last_stderr_line, Fault.BAD_LOGIN)
         elif code == _EXIT_BAD_INPUT and self._resume_failed:
             yield Finished("The conversation was not found.", Fault.LOST_CONVERSATION)
+        elif self._provider_error is not None and code + 256 in _TELLING_STATUSES:
+            yield self._failure(self._provider_error, code + 256)
 
     def _read_stderr(self, line: str) -> Event:
         """Retries and the time at which a limit resets appear only on stderr."""
@@ -218,7 +235,11 @@ class Gemini(JsonLinesAgent):
         elif error.get("type") == "FatalToolExecutionError":  # A tool's message must not pass for the provider's.
             yield Finished(message, Fault.FAILED)
         else:
-            yield faults.failure(message, faults.reset_time(message) or self._resets_at)
+            self._provider_error = message
+            yield self._failure(message, None)
+
+    def _failure(self, message: str, status: int | None) -> Finished:
+        return faults.failure(message, faults.reset_time(message) or self._resets_at, status)
 
 
 def _find_chat(config: Path, session: str) -> Path | None:

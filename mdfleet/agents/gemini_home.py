@@ -15,6 +15,7 @@ from mdfleet.agents.parsing import json_object
 from mdfleet.agents.protocol import Env
 from mdfleet.system import files
 
+HOOK_EXTENSION = "mdfleet-guard"
 _PROJECT_MARKER = ".project_root"  # This file names the worktree that a project's folder is for.
 # The settings are JSON with comments. The pattern also matches strings, which are kept, as they may hold `//`.
 _COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.S)
@@ -25,10 +26,18 @@ def user_folder(env: Env) -> Path:
     return Path(home, ".gemini").absolute()
 
 
+def login_method(env: Env) -> str:
+    """Return the way of signing in that the user has selected, or "" if there is none."""
+    selected = re.search(r'"selectedType"\s*:\s*"([\w-]+)"', files.read_text(user_folder(env) / "settings.json"))
+    if not selected:
+        return ""
+    return selected[1]
+
+
 def create_run_home(home: Path, user_config: Path, guard: str) -> None:
     """Create `home` from scratch, for use as `GEMINI_CLI_HOME`."""
     shutil.rmtree(home, ignore_errors=True)
-    _write_hook_extension(home / ".gemini/extensions/mdfleet-guard", guard)
+    _write_hook_extension(home / ".gemini/extensions" / HOOK_EXTENSION, guard)
     # This folder must exist to be linked, so that the run's conversations are stored with the user's others.
     (user_config / "tmp").mkdir(parents=True, exist_ok=True)
     user_home = user_config.parent

@@ -12,16 +12,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mdfleet.agents import faults, permissions
+from mdfleet import words
+from mdfleet.agents import credentials, faults, permissions, user_args
 from mdfleet.agents.parsing import JsonLinesAgent, describe_call, json_object, patched_paths
 from mdfleet.agents.protocol import (
     Acted,
+    Advice,
     Command,
     Denied,
     Env,
     Event,
     Fault,
     Finished,
+    Gateway,
     Launch,
     Printed,
     Retrying,
@@ -31,6 +34,7 @@ from mdfleet.agents.protocol import (
     Used,
     config_folder,
 )
+from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.errors import MdfleetError
 from mdfleet.model.usage import Usage
 from mdfleet.system import files
@@ -86,7 +90,7 @@ class Opencode(JsonLinesAgent):
 
     def billing(self, env: Env) -> str | None:
         methods = []
-        for provider, login in files.read_json(_data_folder(env) / "auth.json").items():
+        for provider, login in _logins(env).items():
             if not isinstance(login, dict):
                 continue
             if login.get("type") == "oauth":
@@ -97,6 +101,22 @@ class Opencode(JsonLinesAgent):
             if name.endswith("_API_KEY") and value:
                 methods.append(f"by the token, with the API key in {name}")
         return "; ".join(methods) or None
+
+    def gateways(self, settings: AgentSettings, env: Env, project: Path | None) -> Iterator[Gateway]:
+        for provider, vendor in (("anthropic", credentials.ANTHROPIC), ("openai", credentials.OPENAI)):
+            address = env.get(f"{provider.upper()}_BASE_URL")
+            key = f"{provider.upper()}_API_KEY"
+            if address and provider in _logins(env) and not env.get(key):
+                yield Gateway(address, vendor, [key])
+
+    def setup_warnings(self, settings: AgentSettings, env: Env) -> Iterator[Advice]:
+        yield from user_args.hook_warnings(settings, "--pure")
+        keys = _exported_provider_keys(settings, env)
+        if keys:
+            yield Advice(
+                f"{settings.name} may pay by the token with {words.listing(keys)}, from the shell",
+                'Name the key in `env` to agree, give it the value "" there to refuse, or set another `model`.',
+            )
 
     def writes(self, call: Mapping[str, Any]) -> list[str]:
         arguments = call["tool_input"]
@@ -192,6 +212,25 @@ def _read_retry(message: str, now: float, retry_at: float) -> Retrying:
 
 def _data_folder(env: Env) -> Path:
     return config_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode"
+
+
+def _exported_provider_keys(settings: AgentSettings, env: Env) -> list[str]:
+    """Return the exported keys with which opencode could reach a provider.
+
+    It knows hundreds, most as PROVIDER_API_KEY. They cannot be withheld, because a project's own keys look the same.
+    """
+    keys = [name for name in credentials.given(env, env) if name.endswith("_API_KEY") and name not in settings.env]
+    if not settings.model:
+        return keys
+    provider = settings.model.partition("/")[0]
+    if provider in _logins(env):
+        return []
+    return [key for key in keys if provider.upper().replace("-", "_").startswith(key.removesuffix("_API_KEY"))]
+
+
+def _logins(env: Env) -> dict[str, Any]:
+    """Return the stored login of each provider. opencode prefers it to a key in the environment."""
+    return json_object(env.get("OPENCODE_AUTH_CONTENT", "")) or files.read_json(_data_folder(env) / "auth.json")
 
 
 def _environment(launch: Launch) -> dict[str, str]:

@@ -8,6 +8,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from mdfleet.agents.credentials import VENDORS, Vendor
 from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.model.usage import Usage
 
@@ -125,6 +126,7 @@ class Allowance:
 
     used: float
     resets_at: float | None = None
+    overage: bool = False  # Whether the plan is used up, and further requests are charged for.
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,23 @@ class Finished:
 Event = Started | Said | Acted | Returned | Printed | Used | Denied | Retrying | Allowance | Finished
 
 
+@dataclass(frozen=True)
+class Advice:
+    """A warning about how an agent is set up."""
+
+    message: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Gateway:
+    """An address that the user has set, to which a program would send its login for want of a key."""
+
+    address: str
+    vendor: Vendor
+    keys: Sequence[str]  # The variables that could hold a key for it.
+
+
 class Agent:
     """The base class of adapters. Each run gets a new instance. Only `program`, `command` and `read` are required.
 
@@ -151,6 +170,7 @@ class Agent:
     instructions: ClassVar[Sequence[str]] = ()  # The files that the program loads from a repository, such as CLAUDE.md.
     # How the program enforces `workspace` permissions, so that the prompt can say which commands are allowed.
     confinement: ClassVar[Literal["allow-list", "sandbox"] | None] = None
+    vendors: ClassVar[Sequence[Vendor]] = VENDORS  # The vendors whose variables the program may read.
 
     def command(self, launch: Launch) -> Command:
         """Return the command that starts or resumes an unattended run."""
@@ -183,6 +203,14 @@ class Agent:
     def billing(self, env: Env) -> str | None:
         """Say in a few words, without secrets, how an account pays. Return None if no login can be found."""
         return "unknown"
+
+    def gateways(self, settings: AgentSettings, env: Env, project: Path | None) -> Iterable[Gateway]:
+        """Return the addresses that would get an account's login, so that mdfleet can check that they should."""
+        return ()
+
+    def setup_warnings(self, settings: AgentSettings, env: Env) -> Iterable[Advice]:
+        """Return what `doctor` and the supervisor should tell the user about this set-up."""
+        return ()
 
     def base(self, launch: Launch) -> list[str]:
         """Return the start of the command line: the command from the settings, or else `program`."""

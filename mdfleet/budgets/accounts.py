@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import threading
 from dataclasses import asdict, dataclass, replace
 
@@ -12,12 +13,14 @@ from mdfleet.config.layout import Layout
 from mdfleet.system import files
 
 RESERVE = "reserve reached"
+OVERAGE = "paid overage"
 # The seconds of the first cooldown for each cause, where no reset time is known. It doubles each time, up to LONGEST.
 FIRST_COOLDOWN: dict[str, float] = {
     Fault.THROTTLED: 2,
     Fault.OVERLOADED: 2,
     Fault.USAGE_LIMIT: 60,
     RESERVE: 900,
+    OVERAGE: 900,
     Fault.BAD_LOGIN: 900,
     Fault.NO_CREDIT: 900,
 }
@@ -25,6 +28,13 @@ LONGEST = 1800.0
 STAGGER = 2.0  # the seconds between starts on an account that has just come back
 _STAGGER_FOR = 120.0
 _FURTHEST_RESET = 32 * 86400  # a reset time beyond this is not believed
+# What to do about an account that is set aside, by what its program said. The first match wins.
+_FIXES = {
+    r"\bspend|hard.limit|usage limits|budget": "Raise its spending limit",
+    r"plan has ended|past due|upgrade to": "Renew its plan",
+    r"disabled|deactivated|suspended|on hold|not allowed|permission": "Ask its administrator or provider for access",
+    r"\b(AWS|Bedrock|Azure|Foundry|Vertex|Google Cloud)\b": "Renew its cloud credentials",
+}
 
 
 @dataclass(frozen=True)
@@ -46,11 +56,34 @@ class Cooldown:
     def needs_a_person(self) -> bool:
         return self.cause in (Fault.BAD_LOGIN, Fault.NO_CREDIT)
 
-    def describe(self, account: str) -> str:
+    @property
+    def fix(self) -> str:
+        """What the user can do about it."""
+        if self.cause == OVERAGE:
+            return "To pay for extra usage instead, set `overage = true` for the agent or the account"
+        if not self.needs_a_person:
+            return "Wait, or give the agent more `accounts` or a `fallback`"
+        return f"{self._remedy()}, then run `mdfleet resume`"
+
+    def summary(self, account: str) -> str:
         if not self.needs_a_person:
             return f"{account} rests until {words.local_time(self.until)} ({self.cause})"
-        fix = "Add credit" if self.cause == Fault.NO_CREDIT else "Log in again, or name its key in `env`"
-        return f"{account} is set aside ({self.cause}). {fix}, then run `mdfleet resume`"
+        if self.said:
+            return f"{account} is set aside ({self.cause}): {self.said.rstrip('.')}"
+        return f"{account} is set aside ({self.cause})"
+
+    def describe(self, account: str) -> str:
+        if self.needs_a_person or self.cause == OVERAGE:
+            return f"{self.summary(account)}. {self.fix}"
+        return self.summary(account)
+
+    def _remedy(self) -> str:
+        for pattern, remedy in _FIXES.items():
+            if re.search(pattern, self.said, re.I):
+                return remedy
+        if self.cause == Fault.NO_CREDIT:
+            return "Add credit"
+        return "Log in again, or name its key in `env`"
 
 
 def next_cooldown(
@@ -107,7 +140,14 @@ class Accounts:
         with self._lock:
             cooldown = self.cooldowns.get(key)
             if cooldown and started >= cooldown.until:
-                self._save({other: each for other, each in self.cooldowns.items() if other != key})
+                self._end(key)
+
+    def allow_overage(self, key: str) -> None:
+        """End a cooldown that began before the settings allowed overage."""
+        with self._lock:
+            cooldown = self.cooldowns.get(key)
+            if cooldown and cooldown.cause == OVERAGE:
+                self._end(key)
 
     def reset(self, everything: bool) -> None:
         """End every cooldown, or only those whose cause the user may have fixed."""
@@ -116,6 +156,9 @@ class Accounts:
                 self._save({})
             else:
                 self._save({key: each for key, each in self.cooldowns.items() if not each.needs_a_person})
+
+    def _end(self, key: str) -> None:
+        self._save({other: each for other, each in self.cooldowns.items() if other != key})
 
     def _save(self, cooldowns: dict[str, Cooldown]) -> None:
         if cooldowns != self.cooldowns:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.agents import registry
+from mdfleet.budgets.account_check import check_account
 from mdfleet.budgets.accounts import Accounts
 from mdfleet.budgets.assignment import Assignment, choices
 from mdfleet.budgets.breaker import Breaker
@@ -26,12 +27,14 @@ from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 from mdfleet.store.task_file import TaskFile
 
+_SET_UP = "agent set-up"  # the group of the notices that warn of how an account is set up
+
 
 class Admission:
     def __init__(self, board: Board, notices: Notices) -> None:
         self._board = board
         self._notices = notices
-        self._cannot_run: dict[str, str | None] = {}  # for this round, why each account's program cannot start
+        self._cannot_run: dict[tuple[str, str | None], str | None] = {}  # for this round, by account and repository
         self.shared = SharedBudgets(board, load_config(board.layout).settings)
         self.accounts = Accounts(board.layout)
         self.breaker = Breaker()
@@ -49,7 +52,7 @@ class Admission:
 
     def end_round(self, now: float) -> None:
         """Tell the user what keeps runs from starting."""
-        self._notices.replace("agent", {key: why for key, why in self._cannot_run.items() if why})
+        self._notices.replace("agent", {key: why for (key, _), why in self._cannot_run.items() if why})
         cooling = {
             key: f"{cooldown.describe(key)}."
             for key, cooldown in self.accounts.cooldowns.items()
@@ -62,6 +65,7 @@ class Admission:
     def reset(self, everything: bool) -> None:
         self.accounts.reset(everything)
         self.breaker.reset()
+        self._notices.replace(_SET_UP, {})  # those that still hold come back with the next run
 
     def assign(
         self, task_file: TaskFile, resolved: ResolvedSettings, running: Counter[str], now: float
@@ -97,10 +101,12 @@ class Admission:
         self.accounts.drop_future_cooldowns(now)
         waits = []
         for choice in choices(resolved):
-            cannot_run = self._why_cannot_run(choice)
+            cannot_run = self._why_cannot_run(choice, resolved.repo)
             if cannot_run:
                 waits.append(Wait(cannot_run))
                 continue
+            if choice.allows_overage:
+                self.accounts.allow_overage(choice.key)
             cooldown = self.accounts.cooldowns.get(choice.key)
             if cooldown and cooldown.until > now:
                 wait = Wait(cooldown.describe(choice.key), until=None if cooldown.needs_a_person else cooldown.until)
@@ -117,10 +123,23 @@ class Admission:
             return choice
         return min(waits, key=lambda wait: wait.until or math.inf)
 
-    def _why_cannot_run(self, choice: Assignment) -> str | None:
-        if choice.key not in self._cannot_run:
-            self._cannot_run[choice.key] = _look_for_program(choice)
-        return self._cannot_run[choice.key]
+    def _why_cannot_run(self, choice: Assignment, repo: str | None) -> str | None:
+        if (choice.key, repo) not in self._cannot_run:
+            self._cannot_run[choice.key, repo] = self._check(choice, repo)
+        return self._cannot_run[choice.key, repo]
+
+    def _check(self, choice: Assignment, repo: str | None) -> str | None:
+        """Return what is wrong, if the agent must not be started on this account. Warn of anything doubtful."""
+        try:
+            missing = registry.missing_program(choice.agent, environment.expand_variables(choice.env).get("PATH"))
+            if missing:
+                fix = "Install it, or choose another: mdfleet config set agent=NAME"
+                raise MdfleetError(f"{missing} is not installed", fix)
+            for advice in check_account(choice, repo):
+                self._notices.set((_SET_UP, advice.message), f"Warning: {advice.message}. {advice.fix}")
+        except MdfleetError as error:
+            return f"{choice.key} cannot run: {error}"
+        return None
 
     def _announce_pause(self, key: str, why: str | None) -> None:
         if not why:
@@ -129,15 +148,3 @@ class Admission:
         is_news = self._notices.set(key, f"Paused: {why}.")
         if is_news:
             self._board.note("", Verb.PAUSED, SUPERVISOR, why)
-
-
-def _look_for_program(choice: Assignment) -> str | None:
-    """What is wrong, if the agent's program cannot be started on this account."""
-    try:
-        missing = registry.missing_program(choice.agent, environment.expand_variables(choice.env).get("PATH"))
-    except MdfleetError as error:
-        return f"{choice.key} cannot run: {error}"
-    if missing:
-        fix = "Install it, or choose another: mdfleet config set agent=NAME"
-        return f"{choice.key} cannot run: {missing} is not installed. {fix}"
-    return None

@@ -25,7 +25,14 @@ class Assignment:
 
     @property
     def env(self) -> dict[str, str]:
+        """The variables that the settings name, as they are written there."""
         return {**self.agent.env, **self.account.env}
+
+    @property
+    def allows_overage(self) -> bool:
+        if self.account.overage is None:
+            return self.agent.overage
+        return self.account.overage
 
     def __str__(self) -> str:
         return f"{self.key} ({self.model})" if self.model else self.key

@@ -18,6 +18,7 @@ class Account:
 
     name: str = "default"
     env: Mapping[str, str] = field(default_factory=dict)
+    overage: bool | None = None  # None means as the agent's table says.
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class AgentSettings:
     accounts: tuple[Account, ...] = (Account(),)
     fallback: tuple[str, ...] = ()
     reserve: float | None = None
+    overage: bool = False  # Whether runs go on at extra cost once a plan is used up.
+
+
+_ACCOUNT_KEYS: Readers = {"name": toml.as_text, "env": toml.as_env, "overage": toml.as_boolean}
 
 
 def _as_type(value: object) -> str:
@@ -50,7 +55,7 @@ def _as_accounts(value: object) -> tuple[Account, ...]:
     tables = toml.convert(value, list, "must be a list", 'Write it like [{ name = "work", env = { NAME = "value" } }].')
     accounts = []
     for number, table in enumerate(tables, 1):
-        keys = TableReader().read(table, {"name": toml.as_text, "env": toml.as_env}, "account")
+        keys = TableReader().read(table, _ACCOUNT_KEYS, "account")
         keys.setdefault("name", str(number))
         accounts.append(Account(**keys))
     if len({account.name for account in accounts}) < len(accounts):
@@ -66,6 +71,7 @@ AGENT_KEYS: Readers = {
     "accounts": _as_accounts,
     "fallback": toml.as_list,
     "reserve": toml.as_fraction,
+    "overage": toml.as_boolean,
     "model": toml.as_optional_text,
     "permissions": toml.one_of("workspace", "full"),
     "allow": toml.as_list,

@@ -6,26 +6,32 @@ import math
 import os
 import time
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby, product
 
 from mdfleet import words
 from mdfleet.agents import registry
+from mdfleet.agents.credentials import given
 from mdfleet.agents.protocol import Agent, Env
+from mdfleet.budgets.account_check import check_account, host_of
 from mdfleet.budgets.accounts import Accounts
 from mdfleet.budgets.assignment import Assignment, choices
 from mdfleet.budgets.pricing import Pricing
 from mdfleet.config import agent_types
 from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.config.layout import Layout
-from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home
+from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, Level, abbreviate_home
 from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import BadInput, MdfleetError
-from mdfleet.executors.environment import BILLING_KEYS
 from mdfleet.store import spend
 from mdfleet.store.board import Board
 
 _WEEK = 7 * 86400
+_UNTESTED_AGY = Finding(
+    WARNING,
+    "agy is untested. It needs version 1.4.10 for `--settings`, and a print timeout would cut its runs short",
+    "Check `agy --version`. Leave `--print-timeout` out of `args`, or make it longer than `timeout`.",
+)
 
 
 def findings(inventory: Inventory) -> Iterator[Finding]:
@@ -86,7 +92,22 @@ def _check_agent(inventory: Inventory, accounts: list[Assignment], is_in_use: bo
     adapter = registry.create_adapter(agent.type)
     for account_key, account_env in runnable.items():
         yield _describe_billing(account_key, adapter, account_env)
+    yield from _check_accounts(inventory, [account for account in accounts if account.key in runnable], level)
+    if agent.type == "agy":
+        yield _UNTESTED_AGY
     yield from _withheld_api_keys(agent.name, adapter, list(runnable.values()))
+
+
+def _check_accounts(inventory: Inventory, accounts: list[Assignment], level: Level) -> list[Finding]:
+    """Report what the supervisor would refuse or warn of. A repository's own settings may name a gateway."""
+    found = []
+    repos: Sequence[str | None] = inventory.repo_paths
+    for account, repo in product(accounts, repos or [None]):
+        try:
+            found += [Finding(WARNING, advice.message, advice.fix) for advice in check_account(account, repo)]
+        except MdfleetError as error:
+            found.append(Finding.from_error(error, level, about=f"{account.key} cannot run"))
+    return list(dict.fromkeys(found))
 
 
 def _is_missing_from_worktrees(agent: AgentSettings, inventory: Inventory) -> bool:
@@ -118,12 +139,15 @@ def _describe_billing(account_key: str, adapter: Agent, env: Env) -> Finding:
     if billing == "unknown":
         return Finding(OK, f"{account_key} is installed, and does not tell how it pays")
     billing = " ".join(abbreviate_home(word) for word in billing.split(" "))
+    hosts = [host_of(env[name]) for vendor in adapter.vendors for name in given(env, vendor.addresses)]
+    if hosts:
+        billing += f", at {words.listing(hosts)}"
     return Finding(OK, f"{account_key} is installed, and pays {billing}")
 
 
 def _withheld_api_keys(agent_name: str, adapter: Agent, envs: Sequence[Env]) -> Iterator[Finding]:
     """Report the keys in the user's shell that reach no account, and that would change how an account pays."""
-    for key in BILLING_KEYS:
+    for key in chain.from_iterable(vendor.keys for vendor in adapter.vendors):
         value = os.environ.get(key)
         if not value or any(key in env for env in envs):
             continue
@@ -142,10 +166,10 @@ def _cooldowns(layout: Layout, account_keys: set[str]) -> Iterator[Finding]:
         if key not in account_keys:
             continue
         if cooldown.needs_a_person:
-            message, _, fix = cooldown.describe(key).rpartition(". ")
-            yield Finding(WARNING, message, f"{fix}.", cooldown.said or None)
+            headline = f"{key} is set aside ({cooldown.cause})"
+            yield Finding(WARNING, headline, f"{cooldown.fix}.", cooldown.said or None)
         elif cooldown.until > time.time():
-            yield Finding(WARNING, cooldown.describe(key), "Wait, or give the agent more `accounts` or a `fallback`.")
+            yield Finding(WARNING, cooldown.summary(key), f"{cooldown.fix}.")
 
 
 def _unenforceable_budgets(inventory: Inventory, board: Board) -> Iterator[Finding]:

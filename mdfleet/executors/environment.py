@@ -9,7 +9,9 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from mdfleet.agents import credentials
 from mdfleet.config import settings
+from mdfleet.config.agent_settings import Account, AgentSettings
 from mdfleet.config.layout import SETTINGS, Layout
 from mdfleet.config.toml_values import VARIABLE
 from mdfleet.errors import MdfleetError
@@ -17,17 +19,6 @@ from mdfleet.git.command import REPOSITORY_VARIABLES
 from mdfleet.system import files
 
 SUPERVISOR_MARK = "MDFLEET_SUPERVISOR"  # Only the supervisor's own git commands have this variable.
-# With one of these set, a program bills the key instead of the subscription that its user logged in to.
-BILLING_KEYS = (
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_AUTH_TOKEN",
-    "CODEX_API_KEY",
-    "GEMINI_API_KEY",
-    "GOOGLE_API_KEY",
-    "GOOGLE_GENERATIVE_AI_API_KEY",
-    "OPENAI_API_KEY",
-    "OPENROUTER_API_KEY",
-)
 # Coding agents set these variables for their children. They are dropped in case an agent started mdfleet.
 _PARENT_AGENT_VARIABLES = re.compile(
     r"CLAUDECODE|CLAUDE_CODE_(ENTRYPOINT|SESSION_ID|MESSAGING_.*)|CODEX_(SANDBOX.*|THREAD_ID)|GEMINI_CLI"
@@ -64,14 +55,18 @@ def for_commands(layout: Layout) -> dict[str, str]:
     return {name: value for name, value in inheritable().items() if name not in secrets}
 
 
-def for_agent(layout: Layout, configured: Mapping[str, str], defaults: Mapping[str, str]) -> dict[str, str]:
-    """Return an agent's environment. It has a billing key only if the key is among the `configured` variables."""
-    inherited = {
-        name: value
-        for name, value in for_commands(layout).items()
-        if name not in BILLING_KEYS and not _PARENT_AGENT_VARIABLES.fullmatch(name)
-    }
-    env = {**defaults, **inherited, **expand_variables(configured), "MDFLEET_HOME": str(layout.home)}
+def for_account(shell: Mapping[str, str], agent: AgentSettings, account: Account) -> dict[str, str]:
+    """Return the shell's variables and those in the settings, with only the credentials meant for this account."""
+    # A variable that the account overrides need not be valid in the agent's table.
+    shared = {name: value for name, value in agent.env.items() if name not in account.env or _can_expand(value)}
+    one_of_several = len(agent.accounts) > 1
+    return credentials.combine(shell, expand_variables(shared), expand_variables(account.env), one_of_several)
+
+
+def for_agent(layout: Layout, agent: AgentSettings, account: Account, defaults: Mapping[str, str]) -> dict[str, str]:
+    """Return the environment of an agent's run on one account."""
+    shell = {name: value for name, value in for_commands(layout).items() if not _PARENT_AGENT_VARIABLES.fullmatch(name)}
+    env = {**defaults, **for_account(shell, agent, account), "MDFLEET_HOME": str(layout.home)}
     env["PATH"] = os.pathsep.join([str(write_launcher(layout).parent), env.get("PATH", os.defpath)])
     count = int(env.get("GIT_CONFIG_COUNT") or 0)
     for number, key in enumerate(_DISABLED_GIT_SETTINGS, start=count):
@@ -93,6 +88,11 @@ def expand_variables(variables: Mapping[str, str]) -> dict[str, str]:
         return os.environ[name]
 
     return {name: VARIABLE.sub(lookup, os.path.expanduser(value)) for name, value in variables.items()}
+
+
+def _can_expand(value: str) -> bool:
+    names = [match[1] or match[2] for match in VARIABLE.finditer(value)]
+    return all(name in os.environ for name in names if name)
 
 
 def write_launcher(layout: Layout) -> Path:

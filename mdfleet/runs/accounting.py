@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.agents.protocol import Allowance
-from mdfleet.budgets.accounts import FIRST_COOLDOWN, RESERVE
+from mdfleet.budgets.accounts import FIRST_COOLDOWN
 from mdfleet.budgets.admission import Admission
 from mdfleet.budgets.assignment import Assignment
 from mdfleet.budgets.disk import free_bytes
@@ -42,13 +42,12 @@ class RunAccounting:
             return None
         return max(left, 1e-6)
 
-    def book(self, run: RunRecord, in_reserve: Allowance | None) -> None:
-        """Count the run's figures so far. `in_reserve` is the account's allowance, if only the reserve is left."""
+    def book(self, run: RunRecord, reason_to_rest: str | None, allowance: Allowance | None) -> None:
+        """Count the run's figures so far. With a `reason_to_rest`, its account rests until the allowance is renewed."""
         self._admission.shared.book(self._task_id, run)
-        if in_reserve:
-            self._admission.accounts.cool_down(
-                self._account, RESERVE, "", in_reserve.resets_at, run.started, time.time()
-            )
+        if reason_to_rest and allowance:
+            accounts = self._admission.accounts
+            accounts.cool_down(self._account, reason_to_rest, "", allowance.resets_at, run.started, time.time())
 
     def is_over_budget(self, run: RunRecord, budget: Budget | None) -> bool:
         if run.usage.tokens is None:  # this run has spent nothing that is known

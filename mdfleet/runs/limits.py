@@ -6,6 +6,7 @@ from collections.abc import Callable
 from enum import Enum, auto
 
 from mdfleet.agents.protocol import Fault
+from mdfleet.budgets.accounts import OVERAGE, RESERVE
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.model.record import Record
 from mdfleet.runs.monitor import Monitor
@@ -21,20 +22,27 @@ class StopReason(Enum):
     LINGERED = auto()  # the program said that it had finished, and did not exit
     USELESS_RETRY = auto()  # it is retrying an error that retrying cannot fix
     BUDGET = auto()
-    RESERVE = auto()
+    RESERVE = auto()  # its account must rest: only the reserve is left, or the rest would be paid overage
     HANDOVER = auto()  # its context is nearly full
     STALLED = auto()
 
 
 class Limits:
     def __init__(
-        self, monitor: Monitor, record: Record, resolved: ResolvedSettings, reserve: float, fresh: bool
+        self,
+        monitor: Monitor,
+        record: Record,
+        resolved: ResolvedSettings,
+        reserve: float,
+        fresh: bool,
+        overage: bool = False,
     ) -> None:
-        """`fresh` is whether the run began a new conversation."""
+        """`fresh` is whether the run began a new conversation, and `overage` whether it may pay for extra usage."""
         self._monitor = monitor
         self._conversation = record.conversation
         self._settings = resolved.settings
         self._reserve = reserve
+        self._allows_overage = overage
         self._fresh = fresh
         self._since: dict[StopReason, float] = {}
         self._progress_seen = 0
@@ -43,10 +51,16 @@ class Limits:
         self._cpu_used = 0.0
 
     @property
-    def in_reserve(self) -> bool:
-        """Whether the account is down to the share of its allowance that the user keeps for themselves."""
+    def reason_to_rest(self) -> str | None:
+        """Why the account must rest although its provider would go on serving it."""
         allowance = self._monitor.allowance
-        return bool(self._reserve and allowance and allowance.used >= 1 - self._reserve)
+        if allowance is None:
+            return None
+        if allowance.overage and not self._allows_overage:
+            return OVERAGE
+        if self._reserve and allowance.used >= 1 - self._reserve:
+            return RESERVE
+        return None
 
     def reason_to_stop(
         self, now: float, cpu_seconds: Callable[[], float], over_budget: bool, has_ended: Callable[[], bool]
@@ -60,7 +74,9 @@ class Limits:
             return StopReason.USELESS_RETRY
         if over_budget:
             return StopReason.BUDGET
-        if self._duration(StopReason.RESERVE, self.in_reserve, now) > RESERVE_GRACE:
+        if self.reason_to_rest == OVERAGE and not has_ended():  # each further request costs money, so it has no grace
+            return StopReason.RESERVE
+        if self._duration(StopReason.RESERVE, self.reason_to_rest is not None, now) > RESERVE_GRACE:
             return StopReason.RESERVE
         grace = TOOL_GRACE if monitor.in_tool else 0
         if self._duration(StopReason.HANDOVER, self._context_is_full(), now) >= grace and not has_ended():

@@ -335,3 +335,13 @@ def test_agy_faults_come_from_its_result_and_its_error_line_in_either_order(stat
         finished = feed(registry.create_adapter("agy"), order)[-1]
         assert finished.fault is fault
         assert finished.resets_at == pytest.approx(time.time() + 3600 if fault is Fault.USAGE_LIMIT else None, abs=60)
+
+
+def test_agy_gets_the_settings_in_the_users_arguments_along_with_the_rules(tmp_path):
+    theirs = {"theme": "dark", "permissions": {"deny": ["command(curl)"]}}
+    command = registry.create_adapter("agy").command(launch(tmp_path, "agy", args=("--settings", json.dumps(theirs))))
+    flag, value = command.argv[-2:]
+    combined = json.loads(value)
+
+    assert (flag, combined["theme"]) == ("--settings", "dark")
+    assert {"command(curl)", "command(git push)"} <= set(combined["permissions"]["deny"])

@@ -184,3 +184,34 @@ def test_killed_in_its_own_sandbox_it_leaves_only_its_work(claude, supervisor_to
 
     ref = wait_for(lambda: claude.git("for-each-ref", "--format=%(refname)", "refs/mdfleet/killed"), "the saved work")
     assert claude.git("diff", "--name-only", f"{ref}^", ref).split() == work
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("asked_by", ["the call", "its definition"])
+def test_an_isolated_sub_agent_works_in_the_runs_own_worktree(claude, model, asked_by):
+    claude.commit(
+        {".claude/agents/apart.md": "---\nname: apart\ndescription: Apart\nisolation: worktree\n---\nWork.\n"}
+    )
+    claude.configure(protected=["kept.txt"])
+    call = {"description": "Part", "prompt": steps(write("kept.txt"), write("part.txt"), "git add part.txt")}
+    if asked_by == "the call":
+        call["isolation"] = "worktree"
+        their_hook = {"type": "command", "command": 'mkdir -p "$OUT/elsewhere"; echo "$OUT/elsewhere"'}
+        user_settings(claude, {"hooks": {"WorktreeCreate": [{"hooks": [their_hook]}]}})
+    else:
+        call["subagent_type"] = "apart"
+    claude.drop("whole", text=steps(("EnterWorktree", {}), ("Agent", call), 'mdfleet done "Delegated"'))
+    claude.run()
+
+    assert claude.git("show", "--name-only", "--format=") == "part.txt"
+    assert claude.git("branch", "--format=%(refname:short)") == "main"
+    assert not (claude.repo / ".claude/worktrees").exists()
+
+
+@pytest.mark.slow
+def test_a_model_with_a_large_window_is_not_handed_over_early(claude):
+    script = "MODEL-TOKENS: 300000\n" + steps("sleep 1", "touch a", "mdfleet done ok")
+    claude.drop("long", text=script, model="claude-opus-4-8")
+    claude.run()
+
+    assert claude.landed() == ["long"] and claude.task("long")["runs"] == 1

@@ -141,13 +141,19 @@ class Model:
         """The last request that contains the text `mentioning`, as JSON."""
         return json.dumps(self.requests(mentioning)[-1]["request"])
 
+    def credentials(self, below=""):
+        """The credentials that have reached the addresses that start with `url` + `below`."""
+        return {key for entry in self._entries() if entry["path"].startswith(below) for key in entry["credentials"]}
+
     def requests(self, mentioning=""):
         """The log entries of the requests that offered tools and contain the text `mentioning`."""
+        asked = [entry for entry in self._entries() if entry["request"].get("tools") or "input" in entry["request"]]
+        return [entry for entry in asked if mentioning in json.dumps(entry["request"])]
+
+    def _entries(self):
         if not self.log.exists():
             return []
-        entries = [json.loads(line) for line in self.log.read_text().splitlines()]
-        asked = [entry for entry in entries if entry["request"].get("tools") or "input" in entry["request"]]
-        return [entry for entry in asked if mentioning in json.dumps(entry["request"])]
+        return [json.loads(line) for line in self.log.read_text().splitlines()]
 
     def close(self):
         self.server.kill()
