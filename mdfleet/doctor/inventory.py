@@ -106,7 +106,7 @@ class Inventory:
         # The `mdfleet` launcher is written to the scratch folder, because a supervisor may be using the queue's.
         layout = Layout(self.scratch)
         layout.state_dir = self.scratch
-        return environment.for_agent(layout, account.env, {})
+        return environment.for_agent(layout, account.agent, account.account, {})
 
     def _resolve_valid(self, tasks: Iterable[Task]) -> list[ResolvedSettings]:
         resolved = []

@@ -92,7 +92,7 @@ def _pause_and_accounts(view: View) -> Iterator[Need]:
         yield Need.of(Kind.PAUSE, None, f"Paused by {asked.paused_by}", "`mdfleet resume` lets it go on.")
     for account, cooldown in Accounts(view.board.layout).cooldowns.items():
         if cooldown.needs_a_person and cooldown.since >= asked.resumed:
-            cause, _, fix = cooldown.describe(account).partition(". ")
+            cause, fix = cooldown.summary(account), cooldown.fix
             yield Need.of(Kind.ACCOUNT, None, cause, f"{fix}.")
 
 

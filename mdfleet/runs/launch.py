@@ -55,7 +55,9 @@ def build_launch(
 
 
 def _environment(layout: Layout, task_file: TaskFile, assignment: Assignment, workspace: Workspace) -> dict[str, str]:
-    env = environment.for_agent(layout, assignment.env, workspace.worktree.repo.missing_identity())
+    env = environment.for_agent(
+        layout, assignment.agent, assignment.account, workspace.worktree.repo.missing_identity()
+    )
     env = workspace.isolation.variables(env)
     env |= {
         "MDFLEET_TASK": task_file.id,
@@ -94,7 +96,7 @@ def _conversation_to_resume(
     if conversation.account not in accounts:
         return None
     try:
-        old_env = environment.for_agent(layout, {**assignment.agent.env, **accounts[conversation.account].env}, {})
+        old_env = environment.for_agent(layout, assignment.agent, accounts[conversation.account], {})
         if agent.carry(conversation.id, old_env, env):
             return conversation.id
     except (OSError, MdfleetError):

@@ -106,7 +106,9 @@ class Run:
         dollars = self._accounting.dollar_cap(self.resolved, monitor.can_price)
         launch = replace(launch, prompt=self._prompt(agent, launch, workspace), dollars=dollars)
         spec = self._process(agent, launch, workspace)
-        limits = Limits(monitor, self.task_file.record, self.resolved, self._reserve(), fresh=not launch.conversation)
+        fresh = not launch.conversation
+        overage = self.assignment.allows_overage
+        limits = Limits(monitor, self.task_file.record, self.resolved, self._reserve(), fresh, overage)
         if self._should_stop():
             raise Stopped
 
@@ -187,7 +189,7 @@ class Run:
 
     def _save_progress(self, monitor: Monitor, limits: Limits) -> None:
         """Book the usage so far, and remember the conversation so that it can be resumed after a crash."""
-        self._accounting.book(monitor.run, monitor.allowance if limits.in_reserve else None)
+        self._accounting.book(monitor.run, limits.reason_to_rest, monitor.allowance)
         if monitor.progress <= self._progress_saved or not monitor.conversation or not self._board.layout.present:
             return
         self._progress_saved = monitor.progress
