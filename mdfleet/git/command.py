@@ -51,6 +51,7 @@ _FIXED_CONFIG = {
     "gc.autoDetach": "false",
     # Whatever git reports as written must survive a power cut.
     "core.fsync": "committed",
+    "core.fsyncMethod": "fsync",  # On macOS, the default leaves the data in the drive's cache.
     # feature.manyFiles omits the index's checksum, and with core.splitIndex such an index reads as empty.
     "index.skipHash": "false",
 }

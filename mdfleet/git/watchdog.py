@@ -119,7 +119,12 @@ class Watchdog:
             with contextlib.suppress(psutil.Error):
                 is_git = process.name().startswith("git")
                 # On a busy machine or a slow disk, git uses little CPU although it does not wait for another program.
-                if is_git and process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP):
+                # macOS reports every process as running, so there only the CPU time counts.
+                if (
+                    is_git
+                    and not psutil.MACOS
+                    and process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+                ):
                     return True
                 if is_git or not only_git:
                     times = process.cpu_times()

@@ -20,6 +20,11 @@ def task_id(name: str) -> str | None:
     return unicodedata.normalize("NFC", name[:-3])
 
 
+def fold(name: str) -> str:
+    """Return the form that is the same for all the names that differ only in case or in Unicode form."""
+    return unicodedata.normalize("NFC", name.casefold())
+
+
 def is_readme(name: str) -> bool:
     """Whether a file of this name describes its folder."""
     return name.lower() in ("readme", "readme.md", "readme.txt")

@@ -20,7 +20,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from mdfleet.model import globs
+from mdfleet.model import globs, names
 from mdfleet.model.record import Record
 from mdfleet.model.states import Phase
 
@@ -50,10 +50,10 @@ class PathLock:
         return cls(task, record.claim.repo, record.claim.owns, files, record.phase, record.work.handed_in)
 
     def covers(self, path: str) -> bool:
-        return path in self.files or _matches(self.patterns, path)
+        return names.fold(path) in _folded_files(self.files) or _matches(self.patterns, path)
 
     def clashes(self, other: PathLock) -> bool:
-        """Whether two different tasks could write the same file."""
+        """Whether two different tasks could write the same file, on a file system that may ignore case."""
         if self.task == other.task or self.repo != other.repo:
             return False
         if _overlap(self.patterns, other.patterns):
@@ -61,19 +61,29 @@ class PathLock:
         return any(map(self.covers, other.files)) or any(map(other.covers, self.files))
 
 
-# These two are cached, since each snapshot of the board compares every waiting task with every holder.
+# These three are cached, since each snapshot of the board compares every waiting task with every holder.
 @lru_cache(maxsize=1 << 16)
 def _overlap(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
-    return any(globs.overlap(mine, theirs) for mine, theirs in itertools.product(first, second))
+    pairs = {*itertools.product(first, second), *itertools.product(map(names.fold, first), map(names.fold, second))}
+    return any(globs.overlap(mine, theirs) for mine, theirs in pairs)
 
 
-_matches = lru_cache(maxsize=1 << 16)(globs.matches)
+@lru_cache(maxsize=1 << 16)
+def _matches(patterns: tuple[str, ...], path: str) -> bool:
+    """Case and Unicode form are ignored. The exact names are tried too, since folding narrows a set like `[!A]`."""
+    return globs.matches(patterns, path) or globs.matches(map(names.fold, patterns), names.fold(path))
+
+
+@lru_cache(maxsize=256)
+def _folded_files(files: frozenset[str]) -> frozenset[str]:
+    return frozenset(map(names.fold, files))
 
 
 def clear_caches() -> None:
     """Empty the caches. They are large enough for a long queue, and would otherwise fill up with finished tasks."""
     _overlap.cache_clear()
     _matches.cache_clear()
+    _folded_files.cache_clear()
     globs.clear_caches()
 
 
@@ -132,12 +142,18 @@ def waits_for_another_queue(needs: Iterable[PathLock], holders: Sequence[PathLoc
     return any(landing_blockers(work, working) for work in landing)
 
 
-def violations(paths: Iterable[str], owns: Sequence[str], shared: Sequence[str], protected: Sequence[str]) -> list[str]:
-    """The paths that a task with this ownership may never change, whoever else is running."""
-    allowed = [*owns, *shared]
+def violations(
+    paths: Iterable[str], owns: Sequence[str], shared: Sequence[str], protected: Sequence[str], any_case: bool = False
+) -> list[str]:
+    """The paths that a task with this ownership may never change, whoever else is running.
+
+    Pass `any_case` if the repository's file system ignores case, so that `.GitHub/` is `.github/`.
+    """
+    matches = _matches if any_case else globs.matches
+    allowed = (*owns, *shared)
     found = []
     for path in paths:
-        unowned = owns and not globs.matches(allowed, path)
-        if unowned or globs.matches(protected, path):
+        unowned = owns and not matches(allowed, path)
+        if unowned or matches(tuple(protected), path):
             found.append(path)
     return found

@@ -18,6 +18,7 @@ from mdfleet.model.states import Phase
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import load_reservations
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.store.spelling import ignores_case
 
 _READ_ONLY_IN_RUN_FOLDER = ("TASK.md", "LANE.md", ".mdfleet")
 
@@ -59,7 +60,7 @@ def _check_ownership(board: Board, task_id: str, record: Record, name: str) -> s
     if globs.matches(protected, name):
         why = config.explain_violation(name, protected)
         return f"You may not write {name}: {why}. If it must change, use `mdfleet ask`."
-    if ownership.violations([name], claim.owns, settings.shared, protected):
+    if ownership.violations([name], claim.owns, settings.shared, protected, ignores_case(claim.repo)):
         if _is_ignored(record, name):
             return None
         return _explain_violation(board, claim.repo, name, protected)
@@ -71,10 +72,13 @@ def _check_ownership(board: Board, task_id: str, record: Record, name: str) -> s
     if holder is None or _is_ignored(record, name):
         return None
     _remember_wanted(board, task_id, name)
-    return (
+    text = (
         f"{name} is held by task {holder.task}. Do what you can without it, then stop without `mdfleet done`: "
-        f'you are parked, and resumed on top of its work. To tell it something: `mdfleet send {holder.task} "note"`.'
+        "you are parked, and resumed on top of its work."
     )
+    if holder.queue:  # a note cannot be sent to another queue
+        return text
+    return f'{text} To tell it something: `mdfleet send {holder.task} "note"`.'
 
 
 def _explain_violation(board: Board, repo: str, name: str, protected: Sequence[str]) -> str:

@@ -131,7 +131,7 @@ def _file_child(board: Board, folder: RunFolder, parent: Record, request: AgentR
     config = load_config(board.layout)
     check_may_file(parent, config.settings)
     child_id = request.task
-    if names.is_readme(f"{child_id}.md") or board.record(child_id).state:
+    if names.is_readme(f"{child_id}.md") or board.record(child_id).state or board.lookalike(child_id):
         raise MdfleetError(f"the id {child_id} is taken")
     data = request.text.encode(errors="replace")
     task = drafting.validate(config, child_id, data)

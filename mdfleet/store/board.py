@@ -248,7 +248,15 @@ class Board(Reader):
         self.layout.make(path.parent)
         files.atomic_write(path, record_format.dumps(record))
 
+    def _require_own_name(self, task_id: str) -> None:
+        """Otherwise this task's record would overwrite the other's."""
+        other = self.lookalike(task_id)
+        if other:
+            raise MdfleetError(f"this file system cannot tell {task_id} from the task {other}", "Use another name.")
+
     def _perform(self, intent: Intent) -> None:
+        if intent.event.task and not intent.event.copy:
+            self._require_own_name(intent.event.task)
         self.journal.perform(intent)
         logger.debug("%s", intent.event)
         for listener in self.listeners:

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mdfleet.model import names
 from mdfleet.model.states import State
 from mdfleet.system import files
+
+if TYPE_CHECKING:
+    from mdfleet.store.reader import Reader
 
 _NAMES_PER_LOOKUP = 4  # listing this many names costs about as much as looking up one id
 
@@ -16,9 +20,9 @@ _NAMES_PER_LOOKUP = 4  # listing this many names costs about as much as looking 
 class DoneFolder(Mapping[str, str]):
     """File names by id. The folder is listed at once if that is cheaper than the lookups that are expected."""
 
-    def __init__(self, folder: Path, expected_lookups: int, may_be_task: Callable[[State, str], bool]) -> None:
+    def __init__(self, folder: Path, expected_lookups: int, reader: Reader) -> None:
         self._folder = folder
-        self._may_be_task = may_be_task
+        self._reader = reader
         self._listed: dict[str, str] | None = None
         file_names = files.list_small_folder(folder, _NAMES_PER_LOOKUP * expected_lookups)
         if file_names is not None:
@@ -39,7 +43,9 @@ class DoneFolder(Mapping[str, str]):
         if self._listed is not None:
             return self._listed[task_id]
         for name in names.spellings(task_id):
-            if os.access(f"{self._folder}/{name}", os.F_OK) and self._may_be_task(State.DONE, name):
+            if not os.access(f"{self._folder}/{name}", os.F_OK):
+                continue
+            if self._reader.may_be_task(State.DONE, name) and not self._reader.spellings.lookalike(self._folder, name):
                 return name
         raise KeyError(task_id)
 
@@ -58,6 +64,6 @@ class DoneFolder(Mapping[str, str]):
         found = {}
         for name in sorted(file_names):
             task_id = names.task_id(name)
-            if task_id and self._may_be_task(State.DONE, name):
+            if task_id and self._reader.may_be_task(State.DONE, name):
                 found[task_id] = name
         return found

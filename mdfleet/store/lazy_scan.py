@@ -122,7 +122,7 @@ def _stale_ids(board: Board, stubs: Mapping[str, Stub], to_check: Collection[str
     if not to_check:
         return set()
     layout = board.layout
-    stale = DoneFolder(layout.folders[State.DONE], len(to_check), board.may_be_task).among(to_check)
+    stale = DoneFolder(layout.folders[State.DONE], len(to_check), board).among(to_check)
 
     with_notes = files.list_small_folder(layout.notes, len(to_check))
     may_have_record = to_check if with_notes is None else stubs.keys() & with_notes

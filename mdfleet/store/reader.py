@@ -16,6 +16,7 @@ from mdfleet.model.document import Document
 from mdfleet.model.record import Record
 from mdfleet.model.states import State
 from mdfleet.store.done_folder import DoneFolder
+from mdfleet.store.spelling import Spellings
 from mdfleet.store.task_file import NO_RECORD, READ_LIMIT, Stub, TaskFile, load_task_file
 from mdfleet.system import files
 
@@ -49,11 +50,15 @@ class Scan:
 
 
 class Reader:
-    """Reads tasks and records, and remembers each one for as long as its file keeps the same signature."""
+    """Reads tasks and records, and remembers each one for as long as its file keeps the same signature.
+
+    An id matches only in its own case, even where the file system ignores case.
+    """
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.has_scanned = False
+        self.spellings = Spellings(layout.root)
         self._files: dict[tuple[State, str], TaskFile] = {}
         self._records: dict[str, tuple[files.Signature, Record]] = {}
 
@@ -88,6 +93,8 @@ class Reader:
         cached_signature, record = self._records.get(task_id, (None, NO_RECORD))
         if cached_signature == signature:
             return record
+        if self.spellings.lookalike(self.layout.notes, task_id):
+            return NO_RECORD
         reliable = files.is_reliable(signature)
         record = _parse_record(files.read_text(Path(path)))
         if reliable:
@@ -104,13 +111,29 @@ class Reader:
             cached = self._files.get((state, name))
             if cached and cached.signature == signature and not cached.writing:
                 return cached
-            if not stat.S_ISREG(status.st_mode):
+            if not stat.S_ISREG(status.st_mode) or self.spellings.lookalike(self.layout.folders[state], name):
                 return None
             task_file = load_task_file(state, self.layout.folders[state] / name, signature)
         except OSError:
             return None
         self._files[state, name] = task_file
         return task_file
+
+    def lookalike(self, task_id: str) -> str | None:
+        """The id of another task whose notes or file the file system would take for this task's.
+
+        The first of them to have a record keeps its name, and so has no lookalike.
+        """
+        if not self.spellings.ignores_case or self.record(task_id) is not NO_RECORD:
+            return None
+        with_notes = self.spellings.lookalike(self.layout.notes, task_id)
+        if with_notes:
+            return with_notes
+        for folder in self.layout.folders.values():
+            other = names.task_id(self.spellings.lookalike(folder, f"{task_id}.md") or "")
+            if other and other != task_id:  # Otherwise only the `.md` is in another case.
+                return other
+        return None
 
     def may_be_task(self, state: State, name: str) -> bool:
         """False for a README, unless an earlier mdfleet ran it as a task and put it in this folder."""
@@ -159,7 +182,7 @@ class Reader:
         places = []
         for state in _UNFINISHED:
             places += [(state, name) for name in sorted(listed[state])]
-        scan.done = DoneFolder(self.layout.folders[State.DONE], len(places), self.may_be_task)
+        scan.done = DoneFolder(self.layout.folders[State.DONE], len(places), self)
         return scan, places
 
     def _read_into(self, scan: Scan, places: Iterable[tuple[State, str]]) -> bool:

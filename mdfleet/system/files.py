@@ -55,7 +55,7 @@ def atomic_write(path: Path, data: bytes | str, *, durable: bool = True, mode: i
             file.write(data)
             if durable:
                 file.flush()
-                os.fsync(file.fileno())
+                _flush(file.fileno())
         os.replace(temporary, path)
     except BaseException:
         temporary.unlink(missing_ok=True)
@@ -75,7 +75,7 @@ def append(path: Path, data: bytes) -> None:
             # The disk may be full. Take back the partial write, so that the file does not end with half a section.
             os.ftruncate(descriptor, os.fstat(descriptor).st_size - written)
             raise
-        os.fsync(descriptor)
+        _flush(descriptor)
 
 
 def rename(source: Path, target: Path) -> None:
@@ -253,9 +253,20 @@ def _open_descriptor(path: Path, flags: int) -> Iterator[int]:
         os.close(descriptor)
 
 
+def _flush(descriptor: int) -> None:
+    """Wait until the data is on the disk. On macOS, `fsync` only hands it to the drive, which may still lose it."""
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        try:
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):  # Network disks may not offer it.
+                raise
+
+
 def _sync_folder(folder: Path) -> None:
     with _open_descriptor(folder, os.O_RDONLY) as descriptor:
-        os.fsync(descriptor)
+        _flush(descriptor)
 
 
 def _make_folders_writable(top: Path) -> None:

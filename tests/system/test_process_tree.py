@@ -15,7 +15,7 @@ from mdfleet.system.process_tree import ProcessTree
 from support.fleet import kill_all, wait_for
 
 SHELLS = 30
-MACOS = {"PYTHONPATH": str(Path(__file__).with_name("macos"))}
+MACOS = {"PYTHONPATH": str(Path(__file__).parents[1] / "macos/blind")}
 DAEMON = f"{sys.executable} -I {Path(__file__).with_name('daemon.py')}"
 WRITE_ID_AND_SLEEP = """sh -c 'echo $$ > "$0"; exec sleep 600'"""
 # Node and Python close the descriptors that they did not open, when they start a program.

@@ -8,6 +8,7 @@ from mdfleet.landing.gates.protocol import Gate, ProposedCommit, Reject
 from mdfleet.model import markdown, ownership
 from mdfleet.runs import policy
 from mdfleet.runs.edit_guard import protected_paths
+from mdfleet.store.spelling import ignores_case
 
 _HOW_TO_FIX = "Undo those changes. LANE.md says what you own, and how to ask an owner for a change."
 
@@ -19,7 +20,9 @@ class OwnershipGate(Gate):
         claim = proposed.record.claim
         settings = proposed.resolved.settings
         protected = protected_paths(proposed.layout, claim.repo, settings)
-        violations = ownership.violations(proposed.paths, claim.owns, settings.shared, protected)
+        violations = ownership.violations(
+            proposed.paths, claim.owns, settings.shared, protected, ignores_case(claim.repo)
+        )
         if not violations:
             return None
 

@@ -9,13 +9,14 @@ from mdfleet.git.target import Target
 from mdfleet.landing.gates.accidents import AccidentGate
 from mdfleet.landing.gates.conflict_markers import ConflictMarkerGate
 from mdfleet.landing.gates.hooks import HookGate
+from mdfleet.landing.gates.name_clashes import NameClashGate
 from mdfleet.landing.gates.ownership import OwnershipGate
 from mdfleet.landing.gates.protocol import Amend, Gate, Hold, ProposedCommit, Reject
 from mdfleet.landing.gates.uncommitted import UncommittedChangesGate
 
 # The gates that look only at the commit. Accidents come first: a stray `node_modules/` also violates
 # ownership, but saying so would help less.
-CONTENT_GATES: Sequence[Gate] = (AccidentGate(), OwnershipGate(), ConflictMarkerGate())
+CONTENT_GATES: Sequence[Gate] = (AccidentGate(), OwnershipGate(), NameClashGate(), ConflictMarkerGate())
 
 
 def gates_for_batch(target: Target, hooks: HookGate) -> list[Gate]:

@@ -128,7 +128,7 @@ def _update_records_of_deleted(board: Board, deleted_paths: Collection[str]) -> 
     """
     for path in deleted_paths:
         task_id = task_at(path)
-        if not task_id or board.get(task_id):
+        if not task_id or board.get(task_id) or board.lookalike(task_id):
             continue
         with board.locked():
             record = board.record(task_id)

@@ -108,6 +108,12 @@ def give_new_id(board: Board, copy: TaskFile, finished: TaskFile | None) -> None
     _ask_whether_to_run(board, new_id, question)
 
 
+def rename_lookalike(board: Board, task_file: TaskFile, other: str) -> None:
+    """Give a new id to a new task, such as `Fix`, that the file system cannot tell from the task `fix`."""
+    why = f"this file system cannot tell its name, {task_file.id}, from {other}"
+    board.clear_copy(task_file, _unused_id(board, task_file.id), Verb.RENAMED, why, task_file.state)
+
+
 def _repeats(copy: TaskFile, finished: TaskFile | None) -> bool:
     """Whether `copy` has a text that the finished task has had."""
     earlier_digests = [digest for _, digest in copy.record.left.values()]
@@ -128,6 +134,10 @@ def _ask_whether_to_run(board: Board, task_id: str, question: str) -> None:
 
 def _unused_id(board: Board, taken: str) -> str:
     number = 2
-    while board.get(f"{taken}-{number}") or board.record(f"{taken}-{number}").state:
+    while _is_in_use(board, f"{taken}-{number}"):
         number += 1
     return f"{taken}-{number}"
+
+
+def _is_in_use(board: Board, task_id: str) -> bool:
+    return bool(board.get(task_id) or board.record(task_id).state or board.lookalike(task_id))

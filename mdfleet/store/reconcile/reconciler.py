@@ -123,6 +123,12 @@ class Reconciler:
     def _reconcile_task(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:
         record = task_file.record
         settled = task_file.place not in self.unsettled
+        lookalike = self.board.lookalike(task_file.id)
+        if lookalike:
+            if settled:
+                duplicates.rename_lookalike(self.board, task_file, lookalike)
+            return
+
         name_in_done = None
         if task_file.state is record.state:
             name_in_done = snapshot.scan.done.get(task_file.id)
