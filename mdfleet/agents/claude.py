@@ -124,9 +124,7 @@ class Claude(JsonLinesAgent):
                 detail = self._call_details.get(event.get("tool_use_id", ""), "")
                 yield Denied(event["tool_name"], detail)
             case {"type": "system", "subtype": "api_retry"}:
-                text = f"{event.get('error')} ({event.get('error_status')})"
-                fault = _FAULTS.get(event.get("error", ""))
-                yield Retrying(fault or faults.classify(text, event.get("error_status"), Fault.OVERLOADED), text)
+                yield _read_retry(str(event.get("error")), event.get("error_status"))
             case {"type": "rate_limit_event"}:
                 yield from self._read_rate_limit(event["rate_limit_info"])
             case {"type": "assistant"}:
@@ -178,13 +176,15 @@ class Claude(JsonLinesAgent):
             fault = _FAULTS.get(self._last_message_error)
         if fault is Fault.THROTTLED and self._limit_reached:
             return Fault.USAGE_LIMIT
-        if fault is Fault.THROTTLED and faults.classify(text) in (Fault.USAGE_LIMIT, Fault.NO_CREDIT):
-            return faults.classify(text)
         if text.startswith("No conversation found"):
             return Fault.LOST_CONVERSATION
-        # Claude Code has no name for many of a provider's errors. The text is then the provider's, not the model's.
-        if fault is None and self._last_message_error:
-            return faults.classify(text, result.get("api_error_status"))
+        # Claude Code has no name for many of a provider's errors, and one name for every limit.
+        by_wording = faults.classify(text, result.get("api_error_status"))
+        if fault is Fault.THROTTLED and by_wording in (Fault.USAGE_LIMIT, Fault.NO_CREDIT):
+            return by_wording
+        # Without one of these signs, the text may be the model's own.
+        if fault is None and (self._last_message_error or result.get("api_error_status")):
+            return by_wording
         return fault or Fault.FAILED
 
     def _read_rate_limit(self, info: Mapping[str, Any]) -> Iterator[Event]:
@@ -202,11 +202,21 @@ class Claude(JsonLinesAgent):
             yield Allowance(float(fullest["utilization"]), fullest.get("resetsAt"))
 
 
+def _read_retry(error: str, status: int | None) -> Retrying:
+    fault = _FAULTS.get(error) or faults.classify(error, status, default=Fault.OVERLOADED)
+    if status:
+        return Retrying(fault, f"{error} ({status})")
+    return Retrying(fault, error)
+
+
 def _paid_by_token(env: Env, settings: Sequence[Mapping[str, Any]]) -> str | None:
-    for switch in credentials.given(env, credentials.ANTHROPIC.switches):
-        return f"by the token, through {switch.removeprefix('CLAUDE_CODE_USE_').replace('_', ' ').title()}"
-    for key in credentials.given(env, credentials.ANTHROPIC.keys):
-        return f"by the token, with the API key in {key}"
+    switches = credentials.given(env, credentials.ANTHROPIC.switches)
+    if switches:
+        cloud = switches[0].removeprefix("CLAUDE_CODE_USE_").replace("_", " ").title()
+        return f"by the token, through {cloud}"
+    keys = credentials.given(env, credentials.ANTHROPIC.keys)
+    if keys:
+        return f"by the token, with the API key in {keys[0]}"
     if any(source.get("apiKeyHelper") for source in settings):
         return "by the token, with the key from its apiKeyHelper"
     return None

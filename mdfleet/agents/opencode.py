@@ -49,6 +49,13 @@ _SHELL_TIMEOUT_VARIABLE = "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS"
 # These variables may be set in front of a command. They must be listed because rules are globs, and the rule
 # `*=* node *` would allow `docker run -e A=1 node`.
 _SETTABLE_VARIABLES = ("PYTHON*", "NODE_*", "RUST*", "CI")
+# These are the providers whose keys a run has only if the settings name them.
+_PROVIDERS = {
+    "anthropic": (credentials.ANTHROPIC, "ANTHROPIC_API_KEY"),
+    "openai": (credentials.OPENAI, "OPENAI_API_KEY"),
+    "google": (credentials.GOOGLE, "GOOGLE_GENERATIVE_AI_API_KEY"),
+    "openrouter": (credentials.OPENROUTER, "OPENROUTER_API_KEY"),
+}
 
 
 class Opencode(JsonLinesAgent):
@@ -91,8 +98,6 @@ class Opencode(JsonLinesAgent):
     def billing(self, env: Env) -> str | None:
         methods = []
         for provider, login in _logins(env).items():
-            if not isinstance(login, dict):
-                continue
             if login.get("type") == "oauth":
                 methods.append(f"{provider} by subscription")
             else:
@@ -103,11 +108,16 @@ class Opencode(JsonLinesAgent):
         return "; ".join(methods) or None
 
     def gateways(self, settings: AgentSettings, env: Env, project: Path | None) -> Iterator[Gateway]:
-        for provider, vendor in (("anthropic", credentials.ANTHROPIC), ("openai", credentials.OPENAI)):
+        for provider, login in _logins(env).items():
+            if provider not in _PROVIDERS:
+                continue
+            vendor, key = _PROVIDERS[provider]
             address = env.get(f"{provider.upper()}_BASE_URL")
-            key = f"{provider.upper()}_API_KEY"
-            if address and provider in _logins(env) and not env.get(key):
+            if address and not env.get(key):
                 yield Gateway(address, vendor, [key])
+            elif address and login.get("type") == "oauth":  # No setting makes opencode prefer a key to this.
+                fix = "Give it a data folder without that login: set XDG_DATA_HOME in `env`."
+                raise MdfleetError(f"opencode would use its {provider} subscription in place of {key}", fix)
 
     def setup_warnings(self, settings: AgentSettings, env: Env) -> Iterator[Advice]:
         yield from user_args.hook_warnings(settings, "--pure")
@@ -228,9 +238,18 @@ def _exported_provider_keys(settings: AgentSettings, env: Env) -> list[str]:
     return [key for key in keys if provider.upper().replace("-", "_").startswith(key.removesuffix("_API_KEY"))]
 
 
-def _logins(env: Env) -> dict[str, Any]:
+def _logins(env: Env) -> dict[str, dict[str, Any]]:
     """Return the stored login of each provider. opencode prefers it to a key in the environment."""
-    return json_object(env.get("OPENCODE_AUTH_CONTENT", "")) or files.read_json(_data_folder(env) / "auth.json")
+    stored = json_object(env.get("OPENCODE_AUTH_CONTENT", "")) or files.read_json(_data_folder(env) / "auth.json")
+    return {provider: login for provider, login in stored.items() if isinstance(login, dict)}
+
+
+def _prefer_named_keys(config: dict[str, Any], env: Env) -> None:
+    """Make a key that the settings name win over a stored key, which would otherwise go to the named key's address."""
+    for provider, (_, key) in _PROVIDERS.items():
+        if env.get(key) and provider in _logins(env):
+            options = config.setdefault("provider", {}).setdefault(provider, {}).setdefault("options", {})
+            options.setdefault("apiKey", f"{{env:{key}}}")
 
 
 def _environment(launch: Launch) -> dict[str, str]:
@@ -238,6 +257,7 @@ def _environment(launch: Launch) -> dict[str, str]:
     config = _read_json_variable(launch.env, "OPENCODE_CONFIG_CONTENT")
     config["plugin"] = [*config.get("plugin", []), _PLUGIN.as_uri()]
     config["experimental"] = {**config.get("experimental", {}), "continue_loop_on_deny": True}
+    _prefer_named_keys(config, launch.env)
     timeout_ms = permissions.shell_timeout(launch, _DEFAULT_SHELL_SECONDS) * 1000
     env = {
         "OPENCODE_CONFIG_CONTENT": json.dumps(config),

@@ -32,8 +32,8 @@ _FURTHEST_RESET = 32 * 86400  # a reset time beyond this is not believed
 _FIXES = {
     r"\bspend|hard.limit|usage limits|budget": "Raise its spending limit",
     r"plan has ended|past due|upgrade to": "Renew its plan",
-    r"disabled|deactivated|suspended|on hold|not allowed|permission": "Ask its administrator or provider for access",
-    r"\b(AWS|Bedrock|Azure|Foundry|Vertex|Google Cloud)\b": "Renew its cloud credentials",
+    r"disabled|deactivated|suspended|on.hold|not.allowed|permission": "Ask its administrator or provider for access",
+    r"cloud.credential|\b(AWS|Bedrock|Azure|Foundry|Vertex|Google Cloud)\b": "Renew its cloud credentials",
 }
 
 

@@ -104,8 +104,13 @@ def test_each_account_uses_its_own_login_whatever_token_or_cloud_is_exported(fle
 def test_opencodes_stored_key_does_not_go_to_an_exported_gateway(fleet, model):
     write_json(fleet.root / "home/.local/share/opencode/auth.json", {"anthropic": {"type": "api", "key": "stored"}})
     use_without_address(fleet, model, "opencode", "ANTHROPIC_BASE_URL", "/v1")
-    land(fleet, "night", {"ANTHROPIC_BASE_URL": f"{model.url}/gateway/v1", "ANTHROPIC_API_KEY": "gateway-key"})
-    assert model.credentials() == model.credentials("/vendor") == {"stored"}
+    shell = {"ANTHROPIC_BASE_URL": f"{model.url}/gateway/v1", "ANTHROPIC_API_KEY": "gateway-key"}
+    land(fleet, "first", shell)
+    assert model.credentials("/gateway") == set()
+
+    fleet.cli("config", "set", "agents.opencode.env.ANTHROPIC_API_KEY=$ANTHROPIC_API_KEY")
+    land(fleet, "second", shell)
+    assert (model.credentials("/vendor"), model.credentials("/gateway")) == ({"stored"}, {"gateway-key"})
 
 
 def test_geminis_own_key_does_not_go_to_an_exported_gateway(fleet, model):
@@ -146,6 +151,23 @@ def test_accounts_that_cannot_pay_are_set_aside_and_cost_the_task_nothing(fleet,
     resting = {entry["account"].partition("/")[2]: entry["cause"] for entry in fleet.json("status")["resting"]}
     assert resting == causes
     assert re.search(r"capped is set aside \(no credit\): .*(limit|cap).*\. Raise its spending limit, then run", output)
+
+
+def test_an_account_without_its_cloud_credentials_is_set_aside(fleet, model):
+    cloud = {
+        "CLAUDE_CODE_USE_BEDROCK": "1",
+        "ANTHROPIC_BEDROCK_BASE_URL": model.url,
+        "AWS_ENDPOINT_URL": model.url,
+        "AWS_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    accounts = [{"name": "cloud", "env": cloud}, {"name": "sound", "env": {"ANTHROPIC_API_KEY": "sound"}}]
+    fleet.configure(agent="claude", attempts=1, agents={"claude": model.claude(accounts=accounts)})
+    fleet.drop("night", text=WORK)
+    output = fleet.run(code=None)
+
+    assert fleet.landed() == ["night"] and fleet.task("night")["failures"] == 0
+    assert re.search(r"cloud is set aside \(bad login\): .* Renew its cloud credentials", output)
 
 
 # Codex records a reply's limits only once that reply's command has ended.

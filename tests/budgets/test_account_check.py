@@ -58,6 +58,11 @@ def test_a_login_never_stands_in_for_a_key_that_was_meant_for_the_gateway(told, 
     assert "secret" not in str(refusal.value)
 
 
+def test_opencode_does_not_run_where_it_would_prefer_a_subscription_to_a_gateways_key(told):
+    with pytest.raises(MdfleetError, match="subscription in place of ANTHROPIC_API_KEY"):
+        told("opencode", {}, env={KEY: "theirs", **GATEWAY})
+
+
 @pytest.mark.parametrize(
     ("program", "shell", "keys", "warning"),
     [
