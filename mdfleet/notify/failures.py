@@ -27,7 +27,7 @@ class FailureReporter:
         expected = isinstance(error, MdfleetError | OSError)
         reason = str(error) if expected else f"unexpected {type(error).__name__}"
         if needs_user:
-            self._notices.set(self._key(problem), f"{self._subject} {problem}: {reason}")
+            self._notices.keep(self._key(problem), f"{self._subject} {problem}: {reason}")
         if self._last_reason.get(problem) == reason:
             return
         self._last_reason[problem] = reason

@@ -59,7 +59,7 @@ class _Notifier:
         self._senders: list[Sender] = []
         self._news: list[news.NewsItem] = []
         self._reader = Board(board.layout)  # Reading the whole queue must not disturb the supervisor's caches.
-        self._notices = Notices(lambda _: None, board.layout, "notify")  # FailureReporter prints them.
+        self._notices = Notices(say, board.layout, "notify")
         # A second supervisor is soon refused, and this file lock keeps it from sending anything meanwhile.
         self._instance_lock = Lock(memory_folder(board.layout) / "lock")
         self._lock = threading.Lock()
@@ -131,7 +131,6 @@ class _Notifier:
                 failures = FailureReporter(channel.name, self._say, self._notices)
                 sender = Sender(self._board, channel, settings.gather, lambda: self._news, failures)
             except MdfleetError as error:
-                self._say(f"{name} is off: {error}")
                 self._notices.set(("notify", name), f"{name} is off: {error}")
             else:
                 sender.start()

@@ -16,6 +16,8 @@ from mdfleet.model.states import Block, Phase, State
 from mdfleet.reports import notice_needs, task_needs
 from mdfleet.reports.need import Kind, Need
 from mdfleet.store import control, supervisor_status
+from mdfleet.store.audit.recovery import marker_path
+from mdfleet.store.audit.repository import audit_lock
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json, View, awaiting_after_land
 from mdfleet.system import files
@@ -29,6 +31,8 @@ def collect(view: View) -> list[Need]:
     found = [*_supervisor(view), *_pause_and_accounts(view), *_settings(view), *_disk(view), *_budgets(view)]
     found += task_needs.collect(view)
     found += notice_needs.collect(view, found).values()
+    if not any(need.kind is Kind.AUDIT for need in found):
+        found += _audit(view)
     found.sort(key=lambda need: need.task is not None)
     return [*blocked, *dict.fromkeys(found)]
 
@@ -62,19 +66,20 @@ def _supervisor(view: View) -> Iterator[Need]:
     layout = view.board.layout
     if view.supervisor:
         trouble = supervisor_status.trouble(layout, view.supervisor)
-    else:
-        trouble = supervisor_status.death(layout)
-    if trouble:
-        yield Need.of(Kind.SUPERVISOR, None, trouble.cause, trouble.fix)
-    if view.supervisor:
+        if trouble:
+            yield Need.of(Kind.SUPERVISOR, None, trouble.cause, trouble.fix)
         return
 
-    if files.list_folder(layout.processes):
-        cause = "A supervisor died, and its agents may still be at work"
-        yield Need.of(Kind.SUPERVISOR, None, cause, "Run `mdfleet stop` or `mdfleet run` to end them.")
+    trouble = supervisor_status.death(layout)
     stalled = [task_file.id for task_file in view.unfinished() if _needs_a_supervisor(view, task_file)]
     stalled += awaiting_after_land(view.board)
-    if stalled:
+    if files.list_folder(layout.processes):
+        death = trouble.cause if trouble else "A supervisor died"
+        fix = "Run `mdfleet run` to go on with their work, or `mdfleet stop` to end them."
+        yield Need.of(Kind.SUPERVISOR, None, f"{death}, and its agents may still be at work", fix)
+    elif trouble:
+        yield Need.of(Kind.SUPERVISOR, None, trouble.cause, trouble.fix)
+    elif stalled:
         fix = f"`mdfleet run` goes on with {words.plural(len(stalled), 'task')}."
         yield Need.of(Kind.SUPERVISOR, None, "No supervisor is running", fix)
 
@@ -99,6 +104,20 @@ def _pause_and_accounts(view: View) -> Iterator[Need]:
 def _settings(view: View) -> Iterator[Need]:
     for problem in view.snapshot.config.problems:
         yield Need.of(Kind.SETTINGS, None, problem, "The file is read again once it is saved.")
+    if not view.snapshot.config.settings.max_concurrent and _wanting_a_run(view):
+        fix = "Raise it: `mdfleet config set max_concurrent=3`"
+        yield Need.of(Kind.SETTINGS, None, "No task can start, because `max_concurrent` is 0", fix)
+
+
+def _audit(view: View) -> Iterator[Need]:
+    """A supervisor tells of its own audit commits. A command's commit that failed has left its marker behind."""
+    layout = view.board.layout
+    marker = files.signature(marker_path(layout))
+    if view.supervisor or not marker or audit_lock(layout).is_held():
+        return
+    if marker == files.signature(marker_path(layout)):  # Otherwise a commit has ended in the meantime.
+        cause = "The audit trail is behind, because its last commit failed or was cut short"
+        yield Need.of(Kind.AUDIT, None, cause, "Run `mdfleet audit`, which tries again and shows any error.")
 
 
 def _disk(view: View) -> Iterator[Need]:

@@ -15,6 +15,7 @@ from mdfleet.model.states import Phase, State
 from mdfleet.reports.commands import task_command
 from mdfleet.reports.need import Kind, Need
 from mdfleet.store import control, notices
+from mdfleet.store.audit.recovery import marker_path
 from mdfleet.store.notices import Notice
 from mdfleet.store.view import View
 from mdfleet.system import files
@@ -26,10 +27,10 @@ WARNINGS = ("unpriced", "agent set-up")
 
 _KINDS_AND_FIXES = {
     "agent": (Kind.ACCOUNT, "`mdfleet doctor` tests every agent."),
-    "audit": (Kind.AUDIT, "Correct that, and the next change commits what is missing."),
+    "audit": (Kind.AUDIT, "Correct that, and run `mdfleet audit` if no supervisor runs."),
     "breaker": (Kind.PAUSE, "`mdfleet task ID log` shows a run's output."),
     "cluster": (Kind.PAUSE, "`mdfleet doctor` tests the cluster."),
-    "held": (Kind.LANDING, "The supervisor keeps trying."),
+    "held": (Kind.LANDING, "Once that is out of the way, a supervisor lands it."),
     "notify": (Kind.NOTIFY, "`mdfleet notify test` tries every channel."),
     "red": (Kind.LANDING, "`mdfleet doctor` runs the check and shows its output."),
     "trouble": (Kind.PAUSE, "Once that is corrected, a supervisor goes on by itself."),
@@ -69,7 +70,7 @@ def _still_holds(view: View, notice: Notice) -> bool:
     if notice.group == "after_land":
         return bool(view.snapshot.config.settings.for_repo(view.board.record(notice.name).claim.repo).after_land)
     if notice.group == "audit":
-        return bool(files.list_folder(layout.journal)) or (layout.private / "committing.json").exists()
+        return bool(files.list_folder(layout.journal)) or marker_path(layout).exists()
     if notice.group == "undeletable":
         return os.path.isdir(notice.name)
     if notice.group == "notify":
@@ -85,7 +86,7 @@ def _as_need(view: View, notice: Notice) -> Need:
     task_id = notice.name
     if notice.group == "no change":
         retry, dismiss = task_command("retry", task_id), task_command("dismiss", task_id)
-        fix = f"Its file says how to allow them. Then run `{retry}`, or `{dismiss}` if all is well."
+        fix = f"The task's file says how to allow those calls. Then run `{retry}`, or `{dismiss}` if all is well."
         return Need.of(Kind.NO_CHANGE, task_id, notice.text, fix, dismissible=True)
     if notice.group == "after_land":
         return _after_land(view, notice)

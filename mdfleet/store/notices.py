@@ -52,7 +52,7 @@ class Notices:
         self._lock = threading.RLock()
         self._current: dict[tuple[str, str], Notice] = {}
         self._saved: list[Notice] = []
-        self._printed: dict[tuple[str, str], str] = {}
+        self._own_texts: dict[tuple[str, str], str] = {}  # of the notices that this process has set
         self._warned: set[str] = set()
 
     def load(self) -> None:
@@ -72,19 +72,25 @@ class Notices:
 
     def set(self, key: Hashable, text: str, detail: str = "") -> bool:
         """`text` gives the cause and the fix. Returns whether it is new, in which case it is printed with `detail`."""
+        is_new = self.keep(key, text)
+        if is_new:
+            self._say(f"{text}\n{detail}".strip())
+        return is_new
+
+    def keep(self, key: Hashable, text: str) -> bool:
+        """Set a notice without printing it. One that an earlier supervisor left counts as new."""
         group, name = _split(key)
         with self._lock:
-            if self._printed.get((group, name)) == text:
+            if self._own_texts.get((group, name)) == text:
                 return False
-            self._printed[group, name] = text
+            self._own_texts[group, name] = text
             self._current[group, name] = Notice(group, name, words.shorten(text, _LONGEST_TEXT), time.time())
             self.save()
-        self._say(f"{text}\n{detail}".strip())
         return True
 
     def clear(self, key: Hashable) -> None:
         with self._lock:
-            self._printed.pop(_split(key), None)
+            self._own_texts.pop(_split(key), None)
             if self._current.pop(_split(key), None):
                 self.save()
 

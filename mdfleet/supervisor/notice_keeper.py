@@ -42,7 +42,7 @@ class NoticeKeeper:
             cause = str(error)
             if not isinstance(error, MdfleetError | OSError):
                 cause = f"{error!r}. That is a bug, and its output has the traceback."
-            self.notices.set("trouble", f"The supervisor has stopped: {cause}")
+            self.notices.keep("trouble", f"The supervisor has stopped: {cause}")
             raise
         finally:
             self._board.listeners.remove(self._on_event)

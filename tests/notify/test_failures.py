@@ -34,7 +34,7 @@ def test_a_sender_reports_an_unexpected_error_and_tries_again(fleet, caplog):
     channel = ChannelThatFailsOnce()
     shown = []
     item = NewsItem("key", PAUSE, "The fleet is paused", "Paused: for a test.")
-    notices = Notices(lambda _: None)
+    notices = Notices(shown.append)
     failures = FailureReporter(channel.name, shown.append, notices)
     sender = Sender(Board(Layout(fleet.queue)), channel, 0, lambda: [item], failures)
     sender.start()

@@ -261,6 +261,21 @@ def test_any_notice_outlives_its_supervisor_until_it_is_dismissed_and_returns_if
     assert len(needs(fleet)) == 1
 
 
+def test_a_commands_failed_audit_commit_is_told_until_one_succeeds(fleet):
+    _, words, mend = failing_audit(fleet)
+    fleet.cli("cancel", "a")
+    assert [words in need["cause"] for need in needs(fleet)] == [True]
+    mend()
+    fleet.cli("audit")
+    assert needs(fleet) == []
+
+
+def test_a_fleet_without_slots_is_told_of(fleet):
+    fleet.configure(max_concurrent=0)
+    fleet.drop("a")
+    assert "`max_concurrent` is 0" in fleet.run(code=3)
+
+
 def test_what_still_waits_cannot_be_dismissed(fleet):
     fleet.drop("a", depends_on=["ghost"])
     assert "a has nothing to dismiss" in fleet.cli("dismiss", "a", code=1).stderr
