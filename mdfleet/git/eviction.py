@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from mdfleet.git import ignored
+from mdfleet.git import ignored, pruned
 from mdfleet.git.pool import Pool
+from mdfleet.git.snapshot import Snapshot
+from mdfleet.git.worktree import Worktree
 
 
 def evict(pool: Pool, ref: str, even_if_edited: bool) -> bool:
@@ -24,7 +26,7 @@ def evict(pool: Pool, ref: str, even_if_edited: bool) -> bool:
         admin = Path(worktree.slot.admin)
         worktree.shelf.put_back(admin)  # A crash may have cut an earlier eviction short.
         snapshot = worktree.snapshot(None)
-        is_saved = worktree.has_saved(snapshot)
+        is_saved = _is_saved(worktree, snapshot)
         if not is_saved and even_if_edited:
             _, snapshot = worktree.save(None)
             is_saved = True
@@ -33,3 +35,13 @@ def evict(pool: Pool, ref: str, even_if_edited: bool) -> bool:
         worktree.shelf.put(ignored.holding_agents_files(worktree, snapshot), admin)
         worktree.discard()
         return True
+
+
+def _is_saved(worktree: Worktree, snapshot: Snapshot) -> bool:
+    """Whether the task's ref holds this very snapshot, undamaged."""
+    repo = worktree.repo
+    saved = repo.resolve(worktree.slot.lease)
+    if not saved or pruned.is_damaged(repo, saved):
+        return False
+    saved_head = repo.git("rev-parse", f"{saved}^@").split()[-1]
+    return snapshot.head == saved_head and snapshot.tree == repo.resolve(f"{saved}^{{tree}}")

@@ -46,8 +46,8 @@ def forget_missing_objects(git: Git, admin: Path, base: str) -> None:
         return
     files.remove(admin / "index")
     if _lacks_objects(git, "HEAD", f"^{base}"):
-        files.remove(admin / "logs/HEAD")
-        files.atomic_write(admin / "HEAD", f"{base}\n")
+        git("update-ref", "--no-deref", "HEAD", base)
+        files.remove(admin / "logs/HEAD")  # Its entries would make the user's `git gc` fail.
 
 
 def _lacks_objects(git: Git, *revisions: str) -> bool:

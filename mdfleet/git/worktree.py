@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+import re
 import shutil
 import threading
 import time
@@ -28,6 +29,7 @@ from mdfleet.system.locks import Lock
 T = TypeVar("T")
 
 _MAX_CLEAN_PASSES = 10
+_VALID_HEAD = re.compile(r"ref: |[0-9a-f]{40}")
 # These are the seconds to wait before each repair. A `git gc` that is still at work would undo it.
 _REPAIR_DELAYS = (0, 0.05, 0.2, 0.5, 1.0, 2.0)
 
@@ -156,10 +158,15 @@ class Worktree:
         return {path: digest for path, digest in self.slot.made.items() if file_digest(self.path / path) == digest}
 
     def modified(self) -> bool:
-        """Whether a tracked file has changed since it was checked out."""
-        with self._index.reliable(self.git) as git:
-            status = GitStatus.of(git, untracked=False)
-            return bool(status.entries.keys() - phantoms.find(git, "HEAD", status.edited))
+        """Whether a tracked file has changed since it was checked out, or git can no longer tell."""
+        self.tidy()
+        try:
+            with self._index.reliable(self.git) as git:
+                status = GitStatus.of(git, untracked=False)
+                return bool(status.entries.keys() - phantoms.find(git, "HEAD", status.edited))
+        except GitError:
+            logger.debug("git cannot read %s", self.path, exc_info=True)
+            return True
 
     def rebase(self, tip: str, title: str, shared: Sequence[str] = ()) -> list[str]:
         """Put the work so far on top of `tip`. Return the files that are left with conflicts."""
@@ -228,14 +235,6 @@ class Worktree:
         self.repo.set_ref(self.slot.lease, work)
         pruned.secure(self.repo, snapshot.base, work)
         return work
-
-    def has_saved(self, snapshot: Snapshot) -> bool:
-        """Whether the task's ref holds this very snapshot, undamaged."""
-        saved = self.repo.resolve(self.slot.lease)
-        if not saved or pruned.is_damaged(self.repo, saved):
-            return False
-        saved_head = self.repo.git("rev-parse", f"{saved}^@").split()[-1]
-        return snapshot.head == saved_head and snapshot.tree == self.repo.resolve(f"{saved}^{{tree}}")
 
     def save_last_commit(self) -> None:
         """Save the last commit made in a folder that has vanished. Work that was saved before gets a ref of its own."""
@@ -321,6 +320,8 @@ class Worktree:
 
     def _repair(self) -> None:
         """Make git work again in a worktree whose index or HEAD is damaged."""
+        if not _VALID_HEAD.match(files.read_text(self._admin / "HEAD")):  # A power cut can leave the file empty.
+            files.atomic_write(self._admin / "HEAD", f"{self.slot.base}\n")
         git = self.git
         pruned.forget_missing_objects(git, self._admin, self.slot.base)
         self._index.repair(git)

@@ -165,8 +165,7 @@ class PythonOverlays:
 
         Only environments at the top of the checkout, on PATH, or in the `link` and `copy` settings are found.
         """
-        with os.scandir(self._root) as entries:
-            folders = sorted(entry.name for entry in entries if entry.is_dir())
+        folders = sorted(os.listdir(self._root))
         folders += self._settings.link
         folders += [globs.root(pattern) for pattern in self._settings.copy]
         for entry in os.environ.get("PATH", "").split(os.pathsep):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from mdfleet.agents import claude_sandbox
 from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.errors import is_transient
+from mdfleet.errors import MdfleetError, is_transient
 from mdfleet.git.pools import pool_of
 from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
@@ -43,6 +43,8 @@ def finalize_run(board: Board, claimed: TaskFile, resolved: ResolvedSettings, re
     """`claimed` is the task as it was when the run began. `agent` is the agent's name in the audit trail."""
     task_id = claimed.id
     folder = RunFolder.of(board.layout, task_id, claimed.record.claim.ref)
+    if not folder.path.is_dir():
+        raise MdfleetError(f"its run folder, {folder.path}, was deleted during the run")
     folders.tidy(folder.path)
     requests.serve(board, folder)
     result = _with_endings(result, folder)
