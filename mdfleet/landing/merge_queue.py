@@ -48,10 +48,6 @@ logger = logging.getLogger(__name__)
 _PAUSE_AFTER_ERROR = 0.5
 
 
-class _EveryonesTrouble(MdfleetError):
-    """An error that came up for one task, and comes up without its work too."""
-
-
 class MergeQueue:
     def __init__(self, board: Board, repo: str, branch: str, notices: Notices, should_stop: Callable[[], bool]) -> None:
         self._board = board
@@ -129,8 +125,6 @@ class MergeQueue:
         """Catch an error that these tasks may have caused. Among several, smaller batches will find the one."""
         try:
             yield
-        except _EveryonesTrouble:
-            raise
         except Exception as error:
             if not trouble.is_one_tasks(error):
                 raise
@@ -163,7 +157,7 @@ class MergeQueue:
     ) -> list[tuple[TaskFile, ResolvedSettings]]:
         admitted = []
         for task_file in waiting:
-            why = self._refused_by_git.get(task_file.id) or self._troubles.why_stuck(task_file)
+            why = self._refused_by_git.get(task_file.id) or self._troubles.why_held(task_file)
             if why:
                 holds[task_file.id] = why
                 continue
@@ -201,8 +195,14 @@ class MergeQueue:
                 last = bisect.narrow(candidates, self._passes, self._land)
             if last is None:
                 return
-            with self._running_checks(last):
+            try:
                 failure = self._checker.confirmed_failure(last.commit, last.checks)
+            except Exception as error:
+                why = self._why_no_check_can_run(last, error)
+                if not why:
+                    raise
+                self._troubles.excuse(last.task_file, why)
+                return
             if failure:
                 actions.apply(self._board, last.task_file, self._blame.after_failure(last, failure), SUPERVISOR)
             elif last.paths:
@@ -211,21 +211,17 @@ class MergeQueue:
                 with self._marked_as_landing([last]):
                     finish_tasks(self._board, [LandedWork(last.task_file, None, [], self._results(last, last.commit))])
 
-    @contextlib.contextmanager
-    def _running_checks(self, candidate: Candidate) -> Iterator[None]:
-        """If a check cannot be run at all, rebuild its worktree, and see whether one can be run without this work."""
+    def _why_no_check_can_run(self, candidate: Candidate, error: Exception) -> str | None:
+        """After an error in running a check, rebuild its worktree, and see whether one can run without this work."""
+        if not trouble.is_one_tasks(error) or pruned.is_about_missing_object(error):
+            return None
         try:
-            yield
-        except Exception as error:
-            if not trouble.is_one_tasks(error) or pruned.is_about_missing_object(error):
+            self._checker.start_afresh(candidate.parent, candidate.task_file.id)
+        except Exception as cause:
+            if not trouble.is_one_tasks(cause):
                 raise
-            try:
-                self._checker.start_afresh(candidate.parent, candidate.task_file.id)
-            except Exception as cause:
-                if not trouble.is_one_tasks(cause):
-                    raise
-                raise _EveryonesTrouble(f"no check can be run: {trouble.explain(cause)}") from cause
-            raise
+            return f"no check can be run, even on {self._target.branch}: {trouble.explain(cause)}"
+        return None
 
     def _passes(self, part: Sequence[Candidate], later: Iterable[Sequence[Candidate]]) -> bool:
         likely = ((other[-1].commit, checks_of(other)) for other in later)

@@ -6,8 +6,11 @@ The task is tried again a few times, alone, and is then blocked with the cause. 
 from __future__ import annotations
 
 import logging
+import math
+import time
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from mdfleet import words
 from mdfleet.errors import MdfleetError, ProcessKilled, is_transient
@@ -31,6 +34,14 @@ _TRIES = 3
 _TRIES_IF_KILLED = 6
 _TRIES_IF_PRUNED = 20  # Each try makes new objects, which only another `git gc` can delete.
 _MAX_RERUNS = 3
+_EXCUSED_FOR = 30.0
+
+
+@dataclass(frozen=True)
+class _Hold:
+    why: str
+    digest: str  # of the task's file; an edit ends the hold
+    until: float  # on the monotonic clock
 
 
 def is_one_tasks(error: Exception) -> bool:
@@ -54,7 +65,7 @@ class Troubles:
         self._repo = repo
         self._errors: Counter[str] = Counter()  # by task id, since the task last entered the merge queue
         self._reruns: Counter[str] = Counter()
-        self._stuck: dict[str, tuple[str, str]] = {}  # tasks that could not even be blocked, with their digest and why
+        self._holds: dict[str, _Hold] = {}
 
     def __contains__(self, task_id: str) -> bool:
         return task_id in self._errors
@@ -62,13 +73,17 @@ class Troubles:
     def keep_only(self, waiting: Collection[str], started: Collection[str]) -> None:
         self._errors = Counter({task_id: count for task_id, count in self._errors.items() if task_id in waiting})
         self._reruns = Counter({task_id: count for task_id, count in self._reruns.items() if task_id in started})
-        self._stuck = {task_id: stuck for task_id, stuck in self._stuck.items() if task_id in waiting}
+        self._holds = {task_id: hold for task_id, hold in self._holds.items() if task_id in waiting}
 
-    def why_stuck(self, task_file: TaskFile) -> str | None:
-        digest, why = self._stuck.get(task_file.id, ("", ""))
-        if digest == task_file.digest and why:
-            return why
+    def why_held(self, task_file: TaskFile) -> str | None:
+        hold = self._holds.get(task_file.id)
+        if hold and hold.digest == task_file.digest and time.monotonic() < hold.until:
+            return hold.why
         return None
+
+    def excuse(self, task_file: TaskFile, why: str) -> None:
+        """Let a task wait for a while, because its error also comes up without its work."""
+        self._holds[task_file.id] = _Hold(words.one_line(why, 400), task_file.digest, time.monotonic() + _EXCUSED_FOR)
 
     def lay_to(self, task_file: TaskFile, error: Exception) -> None:
         """Count an error against a task, and take the task out of the merge queue if another try is of no use."""
@@ -85,8 +100,8 @@ class Troubles:
                 raise
             logger.debug("%s could not be taken out of the merge queue", task_file.id, exc_info=True)
             if is_last_try:
-                cause = words.one_line(explain(error), 300)
-                self._stuck[task_file.id] = (task_file.digest, f"{cause}; once that is fixed, edit it or restart")
+                why = f"{words.one_line(explain(error), 300)}; once that is fixed, restart the supervisor"
+                self._holds[task_file.id] = _Hold(why, task_file.digest, until=math.inf)
 
     def _is_damaged(self, task_file: TaskFile) -> bool:
         try:
