@@ -22,7 +22,7 @@ from mdfleet.executors.shell import Stopped
 from mdfleet.git import pruned
 from mdfleet.git.pools import pool_of
 from mdfleet.git.target import Target, TargetBusy
-from mdfleet.landing import bisect, evidence, interrupted, trouble
+from mdfleet.landing import bisect, interrupted, trouble
 from mdfleet.landing.already_landed import AlreadyLanded
 from mdfleet.landing.batch import Batch, CommitCache
 from mdfleet.landing.blame import Blame
@@ -32,6 +32,7 @@ from mdfleet.landing.finish import LandedWork, finish_tasks
 from mdfleet.landing.gates.hooks import HookGate
 from mdfleet.landing.gates.protocol import Hold
 from mdfleet.landing.gates.registry import gates_for_batch
+from mdfleet.landing.results import Results
 from mdfleet.landing.strategies.protocol import Landed
 from mdfleet.landing.strategies.registry import strategy_for
 from mdfleet.landing.waiting import WaitingLine
@@ -58,6 +59,7 @@ class MergeQueue:
         self._line = WaitingLine(board, repo, branch)
         self._blame = Blame(board, self._target, self._checker, notices)
         self._hooks = HookGate(self._target.repo, self._checker, self._blame, should_stop)
+        self._results = Results(self._checker, self._hooks)
         self._turns = ConflictTurns(board)
         self._troubles = trouble.Troubles(board, self._target.repo)
         self._pin = interrupted.pin_for(board.layout, self._target)
@@ -208,12 +210,13 @@ class MergeQueue:
             elif last.paths:
                 self._land([last])
             else:
+                results = self._results.lines(last, last.commit)
                 with self._marked_as_landing([last]):
-                    finish_tasks(self._board, [LandedWork(last.task_file, None, [], self._results(last, last.commit))])
+                    finish_tasks(self._board, [LandedWork(last.task_file, None, [], results)])
 
     def _why_no_check_can_run(self, candidate: Candidate, error: Exception) -> str | None:
         """After an error in running a check, rebuild its worktree, and see whether one can run without this work."""
-        if not trouble.is_one_tasks(error) or pruned.is_about_missing_object(error):
+        if not trouble.is_one_tasks(error):
             return None
         try:
             self._checker.start_afresh(candidate.parent, candidate.task_file.id)
@@ -241,7 +244,7 @@ class MergeQueue:
                 remarks.append(f"- Warning: {words.one_line(outcome.warning, 600)}")
             landed = []
             for each in part:
-                results = self._results(each, part[-1].commit) + remarks
+                results = self._results.lines(each, part[-1].commit) + remarks
                 landed.append(LandedWork(each.task_file, each.commit, each.paths, results, outcome.branch))
             finish_tasks(self._board, landed)
         return True
@@ -250,7 +253,7 @@ class MergeQueue:
         top = part[-1]
         strategy = strategy_for(top.task_file.record, top.resolved)
         try:
-            outcome = strategy.land(self._target, part, self._results(top, top.commit))
+            outcome = strategy.land(self._target, part, self._results.lines(top, top.commit))
         except TargetBusy as held:
             # Try them one by one, so that the task which is in the user's way delays no other.
             self._land_alone.update(candidate.task_file.id for candidate in part)
@@ -266,7 +269,7 @@ class MergeQueue:
 
     def _after_target_moved(self, part: Sequence[Candidate]) -> None:
         self._blame.target_is_green()
-        for warning in self._warnings(part[-1]):
+        for warning in self._results.warnings(part[-1]):
             self._notices.warn(warning)
         if len(part) >= self._largest_batch:
             self._largest_batch *= 2
@@ -286,27 +289,3 @@ class MergeQueue:
                     marks.callback(landing_marks.remove, self._board.layout, candidate.task_file.id)
                     landing_marks.add(self._board.layout, candidate.task_file)
             yield
-
-    def _results(self, candidate: Candidate, checked: str) -> list[str]:
-        """Lines of evidence on how the candidate's checks went on the commit `checked`, which contains it."""
-        lines = []
-        for check in candidate.checks:
-            seconds = self._checker.passed[checked, check].seconds
-            lines.append(evidence.check_passed(check.command, seconds, flaky=self._checker.failed[checked, check] > 0))
-        if candidate.paths and not lines:
-            lines.append(evidence.NO_CHECK)
-        lines += candidate.remarks
-        lines += [f"- Warning: {warning}" for warning in self._warnings(candidate)]
-        return lines
-
-    def _warnings(self, candidate: Candidate) -> list[str]:
-        """The reasons why a landing may prove less than it seems to."""
-        warnings = []
-        if candidate.checks:
-            for leak in self._checker.leaks:
-                warnings.append(
-                    f"the check may not have read the commit: {leak}. `mdfleet doctor` puts that to the test."
-                )
-        if candidate.paths and candidate.resolved.settings.hooks is None and self._hooks.warning:
-            warnings.append(f"{self._hooks.warning}. Set `hooks` to true or false.")
-        return warnings

@@ -171,7 +171,7 @@ def assert_all_is_well(fleet):
 
 @pytest.fixture
 def run_story(fleet, story, capsys):
-    """A function that runs the story from its starting state with a failing step, and returns the steps that it took."""
+    """A function that runs the story from its start with a failing step, and returns the steps that it took."""
     fleet.commit({f"{task}.old": "old\n" for task in TASKS})
     fleet.configure(check=landing.LOGGED, settle=0, attempts=1)
     story(fleet)
