@@ -39,7 +39,7 @@ from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import TaskLog
-from mdfleet.system import ports
+from mdfleet.system import folders, ports
 from mdfleet.system.process import RunningProcess
 
 logger = logging.getLogger(__name__)
@@ -84,6 +84,7 @@ class Run:
                     raise  # the task is not at fault, so the supervisor pauses and later takes it up again
                 logger.debug("%s could not be run", self.task_file.id, exc_info=True)
                 result = cannot_run(error)
+            folders.tidy(self.folder.path)
             result = self._accounting.after_any_run(result, self.resolved, has_ended=bool(self.folder.endings()))
             finalize_run(self._board, self.task_file, self.resolved, result, f"agent {self.assignment.agent.name}")
 

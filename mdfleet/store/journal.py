@@ -13,12 +13,14 @@ from __future__ import annotations
 import contextlib
 import json
 import logging
+import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mdfleet.config.layout import Layout
+from mdfleet.errors import MdfleetError
 from mdfleet.model.events import Event
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
 from mdfleet.store.task_file import READ_LIMIT, modified_at
@@ -52,6 +54,11 @@ class Journal:
         self._last_signature: files.Signature | None = None
 
     def perform(self, intent: Intent) -> None:
+        if intent.record is not None:
+            # An intent that cannot be completed would stop every other task, so this must fail before the commit point.
+            notes = self._layout.make(self._layout.record(intent.event.task).parent)
+            if not os.access(notes, os.W_OK | os.X_OK):
+                raise MdfleetError(f"{notes} is read-only", "Make it writable.")
         self._layout.make(self._layout.journal)
         files.atomic_write(self._intent, json.dumps(intent, default=vars))
         self._complete(intent)

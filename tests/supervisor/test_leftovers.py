@@ -15,7 +15,8 @@ MESSES = {
     "tracked files": "mkdir -p made/deep; touch made/deep/file; chmod 444 src/main; git status; chmod 0 README.md",
     "pipes": f"mkdir -p made/deep; touch made/deep/file; mkfifo pipe made/.gitignore src/.gitattributes; {SOCKET}",
     "git": """mkdir -p made/deep; touch made/deep/file; git bisect start; ln -s loop cache; ln -s cache/x cache2
-        cd "$(git rev-parse --git-dir)"; touch index.lock HEAD.lock; chmod 555 .""",
+        cd "$(git rev-parse --git-dir)"; touch index.lock HEAD.lock; chmod -R a-w .""",
+    "empty HEAD": 'mkdir -p made/deep; touch made/deep/file; : > "$(git rev-parse --git-path HEAD)"',
 }
 # This fails unless the worktree is as good as new.
 IS_CLEAN = (
@@ -105,3 +106,25 @@ def test_work_that_cannot_be_read_blocks_its_task_and_is_rescued_when_that_is_ca
     assert (rescued / "work").read_text() == "precious\n"
     assert str(rescued) in output
     assert not list(fleet.home.glob("queues/*/runs/*"))
+
+
+def test_a_loop_of_links_that_has_landed_stops_no_later_check(fleet):
+    fleet.configure(check="true")
+    fleet.drop("loop", """ln -s loop loop; printf '[submodule "x"]\\npath = loop/x\\n' > .gitmodules""")
+    fleet.drop("next", depends_on=["loop"])
+    fleet.run()
+    assert fleet.landed() == ["loop", "next"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("damage", ["mkdir -m 555 bad", "touch bad"])
+def test_a_task_whose_record_cannot_be_written_is_told_and_holds_up_no_other(fleet, damage):
+    fleet.drop("bad", priority=0)
+    fleet.drop("sound")
+    fleet.call("sh", "-c", damage, cwd=fleet.queue / "notes")
+    assert "notes/bad" in fleet.run(code=3)
+    assert fleet.landed() == ["sound"]
+
+    fleet.call("rm", "-r", fleet.queue / "notes/bad")
+    fleet.run()
+    assert fleet.landed() == ["sound", "bad"]
