@@ -263,11 +263,11 @@ def test_any_notice_outlives_its_supervisor_until_it_is_dismissed_and_returns_if
 
 def test_a_commands_failed_audit_commit_is_told_until_one_succeeds(fleet):
     _, words, mend = failing_audit(fleet)
-    fleet.cli("cancel", "a")
-    assert [words in need["cause"] for need in needs(fleet)] == [True]
+    fleet.cli("add", "More")
+    assert [words in need["cause"] for need in needs(fleet, "audit")] == [True]
     mend()
     fleet.cli("audit")
-    assert needs(fleet) == []
+    assert needs(fleet, "audit") == []
 
 
 def test_a_fleet_without_slots_is_told_of(fleet):

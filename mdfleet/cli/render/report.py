@@ -40,6 +40,9 @@ def _print_item(console: Console, item: outline.ReportItem) -> None:
 
 
 def _print(console: Console, text: Text, indent: int = 0, wrap: bool = True) -> None:
+    if not console.is_terminal:  # rich takes seconds over the lines of a long queue.
+        print((" " * indent + text.plain).rstrip())
+        return
     lines = [text]
     if wrap and sys.stdout.isatty():
         lines = list(text.wrap(console, max(console.width - indent, 20)))
