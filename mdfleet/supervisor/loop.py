@@ -75,7 +75,7 @@ class Supervisor:
         self._stopping = False
         self._draining = False  # it stops once its runs have ended
         self._last_resume = control.read(board.layout).resumed
-        self._project: str | None = None  # as the settings last named it
+        self._project: str | None = None  # the last one that the settings named and that existed
         self._passes_requested = 0
         self._next_timer = math.inf  # in seconds from the last pass
         self._expecting_work = False  # whether a timer is worth waiting for
@@ -250,8 +250,11 @@ class Supervisor:
         self._committer.update(self._reconciler.unsettled, self._watcher.events, idle=not self._workers)
         has_work = self._has_work(snapshot)
         self._awake.set_active(has_work)
-        self._keeper.tell_of_waits({} if has_work or paused else dispatcher.holds)
-        self._project = snapshot.config.project
+        is_at_a_standstill = not (has_work or dispatcher.busy or paused)
+        self._keeper.tell_of_waits(dispatcher.holds if is_at_a_standstill else {})
+        project = snapshot.config.project
+        if project and not board.layout.central and os.path.isdir(project):
+            self._project = project
         self._publish_status(snapshot)
 
     def _watch_folders(self) -> None:

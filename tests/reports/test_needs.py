@@ -11,6 +11,7 @@ from mdfleet import Fleet
 from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
 from mdfleet.landing import after_land
+from mdfleet.model.schedule import Wait
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 from mdfleet.supervisor.failures import Failures
@@ -274,6 +275,22 @@ def test_a_fleet_without_slots_is_told_of(fleet):
     fleet.configure(max_concurrent=0)
     fleet.drop("a")
     assert "`max_concurrent` is 0" in fleet.run(code=3)
+
+
+def test_any_other_reason_for_which_no_task_starts_is_told(fleet):
+    board = Board(Layout(fleet.queue))
+    keeper = NoticeKeeper(board, print)
+    fleet.drop("a")
+    keeper.tell_of_waits({"a": Wait("the moon is full")})
+    assert [need["cause"] for need in needs(fleet, "other")] == ["a cannot start: the moon is full"]
+    fleet.run()
+
+
+def test_an_agent_at_its_own_limit_needs_nobody(fleet):
+    fleet.use_fake_claude(max_concurrent=1)
+    for task in "ab":
+        fleet.drop(task, "begin; work")
+    assert "cannot start" not in fleet.run()
 
 
 def test_what_still_waits_cannot_be_dismissed(fleet):
