@@ -183,6 +183,10 @@ def require_version() -> None:
 
 
 def _describe(args: Iterable[str]) -> str:
+    """Name a command, without the `-c key=value` options that come before its subcommand."""
+    args = list(args)
+    while args[:1] == ["-c"]:
+        del args[:2]
     return f"`git {words.one_line(shlex.join(args), 160)}`"
 
 

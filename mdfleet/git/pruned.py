@@ -16,7 +16,8 @@ from mdfleet.system import files
 _MISSING_OBJECT = re.compile(
     r"(?i)missing \w+ object|bad (\w+ )?(object|revision)|invalid object|not a valid (\S+ )?object|not a tree"
     r"|(could not|unable to) (read|parse) (tree|commit|object|blob|sha1|[0-9a-f]{40})|non-?existent object"
-    r"|not something we can merge|The repository has no"
+    r"|not something we can merge|The repository has no|invalid reference: [0-9a-f]{40}"
+    r"|objects/\S+: No such file"  # gc also deletes the temporary file of an object that is being written
 )
 # This starts a new git, because a running one still sees the objects in packs that have been deleted.
 _WALK_OBJECTS = ("rev-list", "--objects", "--quiet")

@@ -63,7 +63,8 @@ class Troubles:
     def __init__(self, board: Board, repo: Repository) -> None:
         self._board = board
         self._repo = repo
-        self._errors: Counter[str] = Counter()  # by task id, since the task last entered the merge queue
+        # For each error since a task entered the merge queue, how many tries that kind of error is worth.
+        self._errors: dict[str, list[int]] = {}
         self._reruns: Counter[str] = Counter()
         self._holds: dict[str, _Hold] = {}
 
@@ -71,7 +72,7 @@ class Troubles:
         return task_id in self._errors
 
     def keep_only(self, waiting: Collection[str], started: Collection[str]) -> None:
-        self._errors = Counter({task_id: count for task_id, count in self._errors.items() if task_id in waiting})
+        self._errors = {task_id: errors for task_id, errors in self._errors.items() if task_id in waiting}
         self._reruns = Counter({task_id: count for task_id, count in self._reruns.items() if task_id in started})
         self._holds = {task_id: hold for task_id, hold in self._holds.items() if task_id in waiting}
 
@@ -88,8 +89,10 @@ class Troubles:
     def lay_to(self, task_file: TaskFile, error: Exception) -> None:
         """Count an error against a task, and take the task out of the merge queue if another try is of no use."""
         logger.debug("%s could not be landed", task_file.id, exc_info=error)
-        self._errors[task_file.id] += 1
-        is_last_try = self._errors[task_file.id] >= _tries_for(error)
+        tries = _tries_for(error)
+        errors = self._errors.setdefault(task_file.id, [])
+        errors.append(tries)
+        is_last_try = errors.count(tries) >= tries
         try:
             if self._reruns[task_file.id] < _MAX_RERUNS and self._is_damaged(task_file):
                 self._run_again(task_file)

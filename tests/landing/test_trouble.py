@@ -1,5 +1,7 @@
 """One task's trouble in the merge queue holds up no other task."""
 
+import os
+
 import pytest
 
 from mdfleet.landing.gates.ownership import OwnershipGate
@@ -218,3 +220,20 @@ def test_stop_now_does_not_wait_for_what_hangs(fleet, hanging):
     fleet.git("config", "commit.gpgsign", "false")
     fleet.run()
     assert fleet.landed() == fleet.runs() == ["work"]
+
+
+def test_a_task_whose_record_cannot_be_written_holds_up_no_other(fleet):
+    if os.geteuid() == 0:
+        fleet.prefix = ["setpriv", "--bounding-set=-dac_override,-dac_read_search,-fowner", "--inh-caps=-all"]
+    fleet.configure(check=GATED)
+    supervisor = hand_in_behind_a_check(fleet, bad={}, sound={})
+    (fleet.queue / "notes/bad").chmod(0o555)
+    fleet.open("check")
+
+    assert supervisor.process.wait(200) == 3
+    assert (fleet.state("bad"), fleet.state("sound")) == ("doing", "done")
+    assert "but the task could not be moved to done/" in supervisor.output
+
+    (fleet.queue / "notes/bad").chmod(0o755)
+    fleet.run()
+    invariants.assert_all(fleet, dict.fromkeys(["first", "bad", "sound"], "done"), ["first", "bad", "sound"])
