@@ -21,12 +21,14 @@ from mdfleet.errors import is_transient
 from mdfleet.executors.protocol import ProcessSpec
 from mdfleet.executors.registry import executor_for
 from mdfleet.executors.shell import Stopped
+from mdfleet.git.pools import pool_of
 from mdfleet.git.private_git import PrivateGit
 from mdfleet.model import markdown
 from mdfleet.model.record import Conversation
 from mdfleet.model.usage import RunRecord
 from mdfleet.runs import prompt, requests
 from mdfleet.runs.accounting import RunAccounting
+from mdfleet.runs.checkout_watch import CheckoutWatch
 from mdfleet.runs.classify import cannot_run, classify_exit
 from mdfleet.runs.finalize import finalize_run
 from mdfleet.runs.follower import TaskFollower
@@ -68,6 +70,7 @@ class Run:
         self._follower = TaskFollower(board, task_file, self.folder)
         self._accounting = RunAccounting(board, task_file, assignment, admission)
         self._checks = OnDemandChecks(board, task_file, resolved, self.folder)
+        self._checkout = CheckoutWatch(pool_of(board.layout, task_file.record.claim.repo), self.folder)
         self._stop_reason: StopReason | None = None
         self._progress_saved = 0
 
@@ -91,6 +94,7 @@ class Run:
     def _prepare_and_run(self, port: int) -> RunResult:
         layout = self._board.layout
         self._log.write(f"run {len(self.task_file.record.runs) + 1}: {self.assignment}", "mdfleet")
+        self._checkout.forget_earlier_run()
         executor = executor_for(layout)
         workspace = prepare_workspace(self._board, self.task_file, self.resolved, executor, port, self._should_stop)
         failed_setup = workspace.failed_setup
@@ -105,7 +109,8 @@ class Run:
         pricing = Pricing(layout, self.resolved.settings.prices)
         monitor = Monitor(layout, self.task_file.id, agent, self._new_run(), pricing)
         dollars = self._accounting.dollar_cap(self.resolved, monitor.can_price)
-        launch = replace(launch, prompt=self._prompt(agent, launch, workspace), dollars=dollars)
+        env = self._checkout.start(launch.env)
+        launch = replace(launch, prompt=self._prompt(agent, launch, workspace), dollars=dollars, env=env)
         spec = self._process(agent, launch, workspace)
         fresh = not launch.conversation
         overage = self.assignment.allows_overage
@@ -165,9 +170,9 @@ class Run:
 
     def _tick(self, monitor: Monitor, limits: Limits, private_git: PrivateGit, running: RunningProcess) -> bool:
         """Called a few times a second while the agent runs. Returns whether to stop it."""
-        if self._should_stop():
+        if self._should_stop() or self._checkout.poll():
             return True
-        private_git.follow(self.task_file.record.claim.target)
+        private_git.poll(self.task_file.record.claim.target)
         requests.serve(self._board, self.folder)
         if self._checks.serve():
             limits.count_as_active(running.elapsed)  # an agent that waits for `mdfleet check` has not stalled

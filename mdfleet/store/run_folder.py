@@ -64,6 +64,11 @@ class RunFolder:
     def checks(self) -> Path:
         return self._private / "checks"
 
+    @cached_property
+    def git(self) -> Path:
+        """The folder for the latest run's global git config, and for the trace of its git commands."""
+        return self._private / "git"
+
     @classmethod
     def of(cls, layout: Layout, task_id: str, ref: str) -> RunFolder:
         return cls(layout.runs / f"{task_id}.{ref.rpartition('/')[2]}")
