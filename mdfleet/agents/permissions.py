@@ -12,7 +12,7 @@ from mdfleet.agents.protocol import Agent, Launch
 from mdfleet.errors import MdfleetError
 
 ALWAYS_ALLOWED = ("git", "mdfleet")
-# These commands reach beyond the run's worktree. The stash and the config, for example, are shared by all worktrees.
+# These commands can reach beyond the run's worktree and its private git folder, or put work where it does not land.
 ALWAYS_DENIED = ("git push", "git stash", "git config", "git -C", "git worktree", "git update-ref")
 NETWORK = "network"  # This entry in `allow` opens a sandbox to the network.
 # The arguments of these utilities may name files.

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from mdfleet.git.private_git import PrivateGit
 from mdfleet.git.repository import Repository
 from mdfleet.git.snapshot import Snapshot
 from mdfleet.git.worktree import Worktree
@@ -114,6 +115,7 @@ class Pool:
         return None
 
     def _save_unless_accounted_for(self, worktree: Worktree, accounted_for: str) -> Snapshot:
+        PrivateGit(worktree).leave()  # The task may have been cancelled after its supervisor died.
         worktree.detach()
         snapshot = worktree.snapshot(None)
         if self._has_tree_of(accounted_for, snapshot.tree):

@@ -47,6 +47,9 @@ def reminders(record: Record, settings: Settings, paths: Sequence[str]) -> list[
     if record.work.ignored:
         ignored = words.listing(map(markdown.inline, record.work.ignored), 20)
         lines.append(f"- Left out, since git ignores them: {ignored}")
+    if record.work.set_aside:
+        refs = words.listing(map(markdown.inline, record.work.set_aside), 20)
+        lines.append(f"- Left out, since the agent left them in its stash or on another branch: {refs}")
     inputs = [path for path in paths if globs.matches(settings.setup_inputs, path)]
     if inputs and settings.setup:
         changed = words.listing(map(markdown.inline, inputs))

@@ -90,6 +90,7 @@ class Work:
     instructions: str = ""  # a fingerprint of the task's text as the agent saw it
     handed_in: float = 0.0
     ignored: tuple[str, ...] = ()  # new files that git ignores, which are therefore not in the commit
+    set_aside: tuple[str, ...] = ()  # refs that keep what the agent left in its stash or on other branches
     doubted: tuple[str, ...] = ()  # files that a gate has reported as likely accidents
 
 

@@ -17,6 +17,7 @@ from mdfleet.model.record import Question, Record
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.transition import Transition
 from mdfleet.runs import policy, requests, workspace
+from mdfleet.runs.checkout_watch import CheckoutWatch
 from mdfleet.runs.classify import cannot_run, describe_error
 from mdfleet.runs.monitor import MAX_DENIED
 from mdfleet.runs.result import RunResult
@@ -49,6 +50,8 @@ def finalize_run(board: Board, claimed: TaskFile, resolved: ResolvedSettings, re
     requests.serve(board, folder)
     result = _with_endings(result, folder)
     result, saved = _save_work(board.layout, claimed, resolved, result)
+    watch = CheckoutWatch(pool_of(board.layout, claimed.record.claim.repo), folder)
+    result = replace(result, checkout_changes=tuple(watch.changes()))
     _await_editor(board, claimed)
     _keep_reply(board, claimed, result)
 

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import replace
 from itertools import takewhile
 
@@ -28,6 +29,8 @@ _BUSY_PROVIDER = (Fault.THROTTLED, Fault.OVERLOADED)
 
 
 def decide(result: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition:
+    if result.checkout_changes:
+        return _block_for_checkout(result, record)
     # An agent that has written a plan and asks about it is asking for the plan's approval.
     has_plan = bool(result.plan and result.plan.strip())
     if result.ask and not has_plan:
@@ -138,7 +141,8 @@ def hand_in(record: Record, summary: str, now: float) -> Transition:
 def explain_stranded(paths: tuple[str, ...]) -> str:
     return (
         f"This cannot land: {words.listing(paths)}. "
-        "Undo work in a submodule, remove a nested repository's .git, and finish or abort a rebase."
+        "Undo work in a submodule, remove a nested repository's .git, finish or abort a rebase, "
+        "and bring what is stashed or on another branch into the worktree."
     )
 
 
@@ -225,6 +229,15 @@ def _is_over_budget(record: Record, resolved: ResolvedSettings) -> bool:
 def _block_for_budget(record: Record, resolved: ResolvedSettings) -> Transition:
     why = f"It has used up its budget of {resolved.budget}. Its work is kept."
     return Transition.block(record, Question(Block.BUDGET, why))
+
+
+def _block_for_checkout(result: RunResult, record: Record) -> Transition:
+    changes = result.checkout_changes
+    what = words.one_line(words.listing([change.what for change in changes]), 1000)
+    why = f"The agent ran git in your own checkout, outside its worktree: it {what}. No check has seen that."
+    commands = [shlex.join(["cd", record.claim.repo]), *(change.way_back for change in changes)]
+    way_back = "mdfleet has undone nothing. This is the way back:"
+    return Transition.block(record, Question(Block.FAILED, why), way_back, markdown.code("\n".join(commands), "sh"))
 
 
 def _clean_summary(text: str) -> str:

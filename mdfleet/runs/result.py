@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from mdfleet.agents.protocol import Fault
+from mdfleet.git.checkout_changes import Change
 from mdfleet.model.usage import RunRecord
 from mdfleet.store.run_folder import AgentRequest
 
@@ -30,6 +31,7 @@ class RunResult:
     interrupted: bool = False
     nearly_full: bool = False  # it was stopped because its context was nearly full
     stranded: tuple[str, ...] = ()  # work that a commit cannot hold, such as edits inside a submodule
+    checkout_changes: tuple[Change, ...] = ()  # what it did to the user's own checkout
 
     # What kind of run it was.
     converses: bool = False  # the agent ends with `mdfleet done`; a plain command only has to exit with 0

@@ -161,13 +161,14 @@ class SavedWork:
     taken: tuple[str, ...] = ()  # the files that a task with no declared paths has changed
     ignored: tuple[str, ...] = ()
     stranded: tuple[str, ...] = ()  # what cannot land
+    set_aside: tuple[str, ...] = ()
 
     def added_to(self, record: Record) -> Record:
         if not self.commit:
             return record
         return replace(
             record,
-            work=replace(record.work, commit=self.commit, ignored=self.ignored),
+            work=replace(record.work, commit=self.commit, ignored=self.ignored, set_aside=self.set_aside),
             claim=replace(record.claim, taken=self.taken),
         )
 
@@ -184,7 +185,8 @@ def save(layout: Layout, task_id: str, record: Record, settings: Settings) -> Sa
 
 
 def _save_worktree(worktree: Worktree, record: Record, settings: Settings) -> SavedWork:
-    PrivateGit(worktree).leave()  # a run that died with its supervisor has not done this
+    private_git = PrivateGit(worktree)
+    private_git.leave()  # a run that died with its supervisor has not done this
     target = f"refs/heads/{record.claim.target}"
     # If the agent checked out the target, its worktree would pass for the user's own, with changes in the way.
     worktree.detach(only_from=target)
@@ -198,6 +200,8 @@ def _save_worktree(worktree: Worktree, record: Record, settings: Settings) -> Sa
     stranded = list(snapshot.stranded)
     if worktree.interrupted_rebase:
         stranded.append("an unfinished rebase")
-    return SavedWork(
-        commit, tuple(taken[:_MAX_TAKEN]), tuple(ignored.written_by_agent(worktree, snapshot)), tuple(stranded)
-    )
+    set_aside = private_git.set_aside()
+    if not snapshot.paths and not record.step:  # it would pass for a task that had nothing to change
+        stranded += [f"a stash entry or a branch, kept as {ref}" for ref in set_aside]
+    written = ignored.written_by_agent(worktree, snapshot)
+    return SavedWork(commit, tuple(taken[:_MAX_TAKEN]), tuple(written), tuple(stranded), tuple(set_aside))
