@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from mdfleet.landing.evidence import TOO_LATE
-from support import invariants, landing
+from support import accidents, invariants, landing
 from support.fleet import wait_for
 
 SOAK = bool(os.environ.get("SOAK"))
@@ -30,6 +30,7 @@ TIMEOUT = 180  # seconds
 SCRIPT = """
     last=$(cat "$OUT/pid/$MDFLEET_TASK" 2> /dev/null || :); echo $$ > "$OUT/pid/$MDFLEET_TASK"
     if [ "$last" ] && grep -qs "MDFLEET_TASK=$MDFLEET_TASK" "/proc/$last/environ"; then touch "$OUT/two-agents"; fi
+    {accident}
     mkdir -p "$(dirname {path})"
     echo "run $RUN" >> {path}; echo "run $RUN" >> "$OUT/wrote/$MDFLEET_TASK"
     flock --shared "$OUT/crowd" sleep {seconds:.2f}
@@ -41,8 +42,8 @@ SCRIPT = """
 class TaskFeeder:
     """Drops tasks on demand, because a fast machine would otherwise finish them all before the last kill."""
 
-    def __init__(self, fleet, rng):
-        self._fleet, self._rng = fleet, rng
+    def __init__(self, fleet, rng, accidents):
+        self._fleet, self._rng, self._accidents = fleet, rng, accidents
         self.paths = {}  # This maps each task to the file that it writes.
 
     @property
@@ -55,7 +56,8 @@ class TaskFeeder:
             task = f"t{number:04}"
             path = self.paths[task] = f"d{number % 20}/{task}"
             commit = self._rng.choice(["", "", f"git add {path}; git commit -qm Work"])
-            script = SCRIPT.format(path=path, seconds=self._rng.uniform(0, 1), commit=commit)
+            accident = self._accidents[number % len(self._accidents)]
+            script = SCRIPT.format(path=path, seconds=self._rng.uniform(0, 1), commit=commit, accident=accident)
             self._fleet.drop(task, script, **self._rng.choice([{}, {"paths": [path]}]))
 
     def wait_until_done(self, count):
@@ -63,11 +65,15 @@ class TaskFeeder:
 
 
 class User:
-    """Edits unfinished tasks' files and commits to the target, at most once for every two tasks."""
+    """Edits unfinished tasks' files and commits to the target, at most once for every two tasks.
 
-    def __init__(self, fleet, work, rng):
-        self._fleet, self._work, self._rng = fleet, work, rng
+    If `prunes`, the user also runs `git gc --prune=now` after every ten tasks.
+    """
+
+    def __init__(self, fleet, work, rng, prunes):
+        self._fleet, self._work, self._rng, self._prunes = fleet, work, rng, prunes
         self.edits, self.commits = [], []
+        self.pruned = 0
 
     @contextlib.contextmanager
     def working(self):
@@ -77,6 +83,9 @@ class User:
             while not stop.wait(self._rng.uniform(0, 0.4)):
                 if len(self.edits) + len(self.commits) < (self._work.done + AGENTS) / 2:
                     self._rng.choice([self._edit, self._commit])()
+                if self._prunes and self.pruned < self._work.done // 10:
+                    self._fleet.call("git", "gc", "-q", "--prune=now", code=None)
+                    self.pruned += 1
 
         with ThreadPoolExecutor() as pool:
             acting = pool.submit(act)
@@ -194,19 +203,29 @@ def measure_when_idle(supervisor):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not psutil.LINUX, reason="its agents use flock and /proc")
-def test_a_storm_of_kills_loses_nothing_doubles_nothing_and_leaks_nothing(fleet, record_property):
+@pytest.mark.parametrize("bad_night", [False, True], ids=["kills", "kills and accidents"])
+def test_a_storm_loses_nothing_doubles_nothing_and_leaks_nothing(fleet, record_property, bad_night):
     fleet.commit({"diary.txt": ""})
-    fleet.configure(max_concurrent=AGENTS, check=landing.LOGGED, attempts=20)
+    fleet.configure(max_concurrent=AGENTS, check=f"{landing.LOGGED}; {landing.NO_BAD_FILE}", attempts=20)
+    unsound = {}
+    if bad_night:
+        accidents.as_ordinary_user(fleet, descriptors=256)
+        accidents.give_the_user_things_to_lose(fleet)
+        unsound = accidents.UNSOUND
+    users_things = accidents.users_things(fleet)
     for folder in ("pid", "wrote"):
         (fleet.out / folder).mkdir()
     rngs, began = (random.Random(f"{SEED} {number}") for number in range(4)), time.monotonic()
-    work = TaskFeeder(fleet, next(rngs))
-    user = User(fleet, work, next(rngs))
+    work = TaskFeeder(fleet, next(rngs), accidents.HARMLESS if bad_night else [""])
+    user = User(fleet, work, next(rngs), prunes=bad_night)
     with (fleet.out / "crowd").open("w") as crowd:
         fcntl.flock(crowd, fcntl.LOCK_EX)
         work.drop_up_to(AGENTS)
         killer = Killer(fleet, work, next(rngs))
-        wait_for(lambda: len(fleet.runs()) == AGENTS, "all agents to be at work at once", TIMEOUT)
+        crowd_size = min(AGENTS, 8) if bad_night else AGENTS  # 256 descriptors are too few for fifty agents.
+        wait_for(lambda: len(fleet.runs()) >= crowd_size, "all agents to be at work at once", TIMEOUT)
+    for task, script in unsound.items():
+        fleet.drop(task, script, attempts=2)
 
     measurements = []
     with user.working():
@@ -217,6 +236,7 @@ def test_a_storm_of_kills_loses_nothing_doubles_nothing_and_leaks_nothing(fleet,
             work.wait_until_done(count)
             measurements.append(measure_when_idle(killer.root))
     assert fleet.supervisors[-1].interrupt() == 0
+    fleet.open("morning")
     fleet.git("commit", "-qm", "The rest of the diary", "--allow-empty", "diary.txt")
 
     # The first measurement is skipped, because the supervisor is still warming up.
@@ -226,13 +246,17 @@ def test_a_storm_of_kills_loses_nothing_doubles_nothing_and_leaks_nothing(fleet,
     record_property("tasks, agents, runs", (TASKS, AGENTS, len(fleet.runs())))
     record_property("kills", dict(kills))
     record_property("edits, of them too late for the agent", (len(user.edits), len(missed_edits)))
-    record_property("the person's commits", len(user.commits))
+    record_property("the user's commits and prunes", (len(user.commits), user.pruned))
     record_property(f"after every {TASKS // 10} tasks, MB", megabytes)
     record_property("descriptors", descriptors)
     record_property("threads", threads)
     record_property("seconds", round(time.monotonic() - began))
 
-    invariants.assert_all(fleet, dict.fromkeys(work.paths, "done"), landed=work.paths)
+    board = dict.fromkeys(work.paths, "done") | dict.fromkeys(unsound, "blocked")
+    invariants.assert_all(fleet, board, landed=work.paths)
+    assert accidents.users_things(fleet) == users_things
+    assert set(fleet.git("log", "--format=%ae %ce").splitlines()) == {"ada@example.com ada@example.com"}
+    assert {task["id"] for task in fleet.json("report")["questions"]} == set(unsound)
     assert not (fleet.out / "two-agents").exists()
     for task, lines in landed.items():
         assert set((fleet.out / "wrote" / task).read_text().splitlines()) <= set(lines), task
@@ -242,6 +266,7 @@ def test_a_storm_of_kills_loses_nothing_doubles_nothing_and_leaks_nothing(fleet,
     for task in missed_edits:
         assert TOO_LATE in fleet.text(task) or f"{task}: edited by a person: in done/" in audit, task
     assert set(user.commits) <= set(fleet.git("log", "--format=%s").splitlines())
-    assert fleet.git("for-each-ref", "refs/mdfleet") == ""
+    kept_work = fleet.git("for-each-ref", "--format=%(refname)", "refs/mdfleet").split()
+    assert sorted(ref.split("/")[2] for ref in kept_work) == sorted(unsound)
     assert megabytes[-1] < megabytes[0] * 1.1
     assert descriptors[-1] <= descriptors[0] and threads[-1] <= threads[0]
