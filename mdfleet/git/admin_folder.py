@@ -14,6 +14,7 @@ from mdfleet.system import files
 
 PRIVATE = "private"  # This subfolder stands in for the repository's git folder; see `private_git.py`.
 EXCLUDES = f"{PRIVATE}/excludes"  # This file exists if the task has added to its own `info/exclude`.
+_PRIVATE_LINK = f"./{PRIVATE}\n"  # libgit2 takes a path as relative only if it starts with a dot.
 _LOCKS = ("index.lock", "HEAD.lock")
 # An unfinished or killed git operation leaves these files and folders behind.
 _LEFTOVERS = (
@@ -87,14 +88,14 @@ def rebase_start(admin: Path) -> str:
 
 def is_private(admin: Path) -> bool:
     """Whether git in this worktree uses the private folder, so that its branches are not the user's."""
-    return files.read_text(admin / "commondir").strip() == PRIVATE
+    return files.read_text(admin / "commondir") == _PRIVATE_LINK
 
 
 def use_private(admin: Path) -> None:
     # `git clone PATH` refuses a repository whose objects are behind a link. If it finds this file, it fetches them
     # instead of copying them. Nothing else reads a `shallow` in this folder.
     (admin / "shallow").touch()
-    files.atomic_write(admin / "commondir", f"{PRIVATE}\n")
+    files.atomic_write(admin / "commondir", _PRIVATE_LINK)
 
 
 def use_shared(admin: Path) -> None:
