@@ -26,7 +26,10 @@ def blocked(task: Json) -> Need:
     fix = "Correct its file, and it goes on."
     if task["answerable"]:
         fix = f'Answer it: `{task_command("answer", task["id"])} "..."`'
-    return Need.of(Kind.BLOCKED, task["id"], f"{task['id']}: {task['status']}", fix)
+    why = task["status"]
+    if why.endswith("…") and task["question"]:  # The end of an error often names its cause.
+        why = words.one_line(task["question"], 1000)
+    return Need.of(Kind.BLOCKED, task["id"], f"{task['id']}: {why}", fix)
 
 
 def collect(view: View) -> Iterator[Need]:

@@ -293,6 +293,22 @@ def test_an_agent_at_its_own_limit_needs_nobody(fleet):
     assert "cannot start" not in fleet.run()
 
 
+@pytest.mark.slow
+def test_work_that_only_waits_its_turn_needs_nobody(fleet):
+    fleet.commit({"list.txt": "start\n"})
+    fleet.configure(shared=["list.txt"])
+    fleet.drop("a", "if [ $RUN = 1 ]; then await first; else await resolve; fi; echo a > list.txt")
+    fleet.start()
+    fleet.reached("first")
+    fleet.commit({"list.txt": "mine\n"})
+    fleet.open("first")
+    fleet.reached("resolve")
+    fleet.drop("b", "echo b > list.txt")
+
+    wait_for(lambda: "a is resolving a conflict" in fleet.task("b")["status"])
+    assert needs(fleet) == []
+
+
 def test_what_still_waits_cannot_be_dismissed(fleet):
     fleet.drop("a", depends_on=["ghost"])
     assert "a has nothing to dismiss" in fleet.cli("dismiss", "a", code=1).stderr
