@@ -122,8 +122,10 @@ def run(
             watcher.wait(running, timeout, should_stop)
         finally:
             _active_trees.discard(tree)
-            tree.end()
-            child.kill()
+            try:
+                tree.end()
+            finally:
+                child.kill()  # Otherwise, leaving the `with` block would wait for it.
         watcher.output.drain()
 
     result = ProcessResult(child.returncode, running.elapsed, watcher.output.tail, watcher.timed_out, watcher.stopped)

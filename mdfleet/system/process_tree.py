@@ -29,6 +29,7 @@ _TERMINATE_SECONDS = 1.0
 _KILL_SECONDS = 5.0
 _MIN_KILL_ROUNDS = 5
 _MAX_LISTINGS = 5
+_MAX_FAILED_SEARCHES = 250
 _PID_REUSE_SECONDS = 5.0
 _POLL_SECONDS = 0.02
 _SAME_START_SECONDS = 0.05
@@ -153,13 +154,13 @@ class ProcessTree:
     # first signal. Each returns whether all the processes have ended.
 
     def _terminate(self) -> bool:
-        processes = self.find_processes()
+        processes = self._find_patiently()
         _send_signal(processes, signal.SIGTERM)
         terminated = set(processes)
         deadline = time.monotonic() + _TERMINATE_SECONDS
         while processes and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
-            processes = self.find_processes()
+            processes = self._find_patiently()
             _send_signal(processes - terminated, signal.SIGTERM)
             terminated |= processes
         return not processes
@@ -171,10 +172,18 @@ class ProcessTree:
         deadline = time.monotonic() + _KILL_SECONDS
         while processes and (rounds < _MIN_KILL_ROUNDS or time.monotonic() < deadline):
             time.sleep(_POLL_SECONDS)
-            processes = self.find_processes()
+            processes = self._find_patiently()
             _send_signal(processes, signal.SIGKILL)
             rounds += 1
         return not processes
+
+    def _find_patiently(self) -> set[psutil.Process]:
+        """A search opens files, so it fails while other threads hold all the descriptors that mdfleet may have."""
+        for _ in range(_MAX_FAILED_SEARCHES):
+            with contextlib.suppress(OSError):
+                return self.find_processes()
+            time.sleep(_POLL_SECONDS)
+        return self.find_processes()
 
 
 def end_orphans(registry: Path) -> None:
@@ -247,7 +256,7 @@ def _send_signal(processes: Iterable[psutil.Process], number: signal.Signals) ->
     # Parents come first, because a shell whose child died before it would go on to its next command.
     for process in sorted(processes, key=_birth_order):
         logger.debug("sending %s to process %d", number.name, process.pid)
-        with contextlib.suppress(psutil.Error):
+        with contextlib.suppress(*INSPECTION_ERRORS):
             process.send_signal(number)
 
 

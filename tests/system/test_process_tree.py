@@ -1,6 +1,7 @@
 """Ending all the processes of a command, and no other."""
 
 import contextlib
+import errno
 import os
 import subprocess
 import sys
@@ -100,6 +101,23 @@ def test_processes_are_ended_however_long_it_takes_to_find_them(tmp_path, daemon
         patch.setattr(time, "monotonic", lambda: true_clock() + delay)
         tree.end()
     wait_for(lambda: not daemons.living(), "both processes to end")
+
+
+def test_a_search_that_runs_out_of_descriptors_does_not_pass_for_an_empty_tree(tmp_path, daemons, monkeypatch):
+    true_ppid = psutil.Process.ppid
+    failures = [OSError(errno.EMFILE, "Too many open files")] * 20
+
+    def ppid(process):
+        if failures:
+            raise failures.pop()
+        return true_ppid(process)
+
+    tree = ProcessTree(tmp_path / "processes")
+    with start(tree, daemons.start("ours"), tmp_path):
+        pass
+    monkeypatch.setattr(psutil.Process, "ppid", ppid)
+    tree.end()
+    assert not daemons.living()
 
 
 @pytest.mark.parametrize("program", ["no-such-program", "./plain-file", "./"])
