@@ -15,6 +15,7 @@ from mdfleet.agents.protocol import Launch
 
 # These tools would take the run out of its worktree, outlive the run, or wait for a user.
 _UNWANTED_TOOLS = ("EnterWorktree", "ExitWorktree", "CronCreate", "ScheduleWakeup", "AskUserQuestion")
+_NO_OTHER_WORKTREE = "Work in another worktree would not land. Work in this one, alone or with another sub-agent."
 _EDIT_TOOLS = "Write|Edit|MultiEdit|NotebookEdit"
 _DEFAULT_SHELL_SECONDS = 120  # This is Claude Code's own limit on a command.
 # By editing these files, an agent could change its own permissions.
@@ -43,8 +44,8 @@ def hooks(launch: Launch) -> dict[str, Any]:
     subagent = shlex.join([sys.executable, "-I", claude_subagent.__file__])
     return {
         "PreToolUse": [*hook(_EDIT_TOOLS, launch.guard), *hook("Agent|Task", subagent)],
-        # A sub-agent's definition can ask for a worktree too. Claude Code uses the folder that this hook prints.
-        "WorktreeCreate": hook("", shlex.join(["printf", "%s", str(launch.worktree)])),
+        # A sub-agent's definition can ask for a worktree too. No hook can take that out, so it is refused.
+        "WorktreeCreate": hook("", f"echo {shlex.quote(_NO_OTHER_WORKTREE)} >&2; exit 2"),
         "PermissionRequest": hook(f"Bash|{_EDIT_TOOLS}", shlex.join(approver)),
     }
 

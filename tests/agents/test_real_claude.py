@@ -187,25 +187,31 @@ def test_killed_in_its_own_sandbox_it_leaves_only_its_work(claude, supervisor_to
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("asked_by", ["the call", "its definition"])
-def test_an_isolated_sub_agent_works_in_the_runs_own_worktree(claude, model, asked_by):
-    claude.commit(
-        {".claude/agents/apart.md": "---\nname: apart\ndescription: Apart\nisolation: worktree\n---\nWork.\n"}
-    )
+def test_an_isolated_sub_agent_works_in_the_runs_own_worktree(claude):
     claude.configure(protected=["kept.txt"])
-    call = {"description": "Part", "prompt": steps(write("kept.txt"), write("part.txt"), "git add part.txt")}
-    if asked_by == "the call":
-        call["isolation"] = "worktree"
-        their_hook = {"type": "command", "command": 'mkdir -p "$OUT/elsewhere"; echo "$OUT/elsewhere"'}
-        user_settings(claude, {"hooks": {"WorktreeCreate": [{"hooks": [their_hook]}]}})
-    else:
-        call["subagent_type"] = "apart"
+    their_hook = {"type": "command", "command": 'mkdir -p "$OUT/elsewhere"; echo "$OUT/elsewhere"'}
+    user_settings(claude, {"hooks": {"WorktreeCreate": [{"hooks": [their_hook]}]}})
+    work = steps(write("kept.txt"), write("part.txt"), "git add part.txt")
+    call = {"description": "Part", "prompt": work, "isolation": "worktree"}
     claude.drop("whole", text=steps(("EnterWorktree", {}), ("Agent", call), 'mdfleet done "Delegated"'))
     claude.run()
 
     assert claude.git("show", "--name-only", "--format=") == "part.txt"
     assert claude.git("branch", "--format=%(refname:short)") == "main"
-    assert not (claude.repo / ".claude/worktrees").exists()
+    assert not (claude.repo / ".claude").exists()
+
+
+@pytest.mark.slow
+def test_a_sub_agent_that_is_defined_as_isolated_is_refused_with_the_way_on(claude, model):
+    definition = "---\nname: apart\ndescription: Apart\nisolation: worktree\n---\nWork.\n"
+    claude.commit({".claude/agents/apart.md": definition})
+    call = {"description": "Part", "prompt": steps(write("stranded.txt")), "subagent_type": "apart"}
+    claude.drop("whole", text=steps(("Agent", call), write("part.txt"), 'mdfleet done "Did it myself"'))
+    claude.run()
+
+    assert "Work in this one" in tool_results(model, "Your task: whole")[0]
+    assert claude.git("show", "--name-only", "--format=") == "part.txt"
+    assert not list(claude.root.rglob("stranded.txt"))
 
 
 @pytest.mark.slow
