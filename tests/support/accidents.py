@@ -1,4 +1,4 @@
-"""The accidents of a bad night, for the storm: an ordinary user with few descriptors, careless agents and a slow hook."""
+"""The accidents of a bad night: an ordinary user with few descriptors, careless agents and a hook that hangs."""
 
 import os
 import subprocess
