@@ -9,9 +9,9 @@ from collections.abc import Collection
 from functools import partial
 
 from mdfleet.budgets.disk import free_bytes
+from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError, is_transient
-from mdfleet.git.pool import Pool
 from mdfleet.git.pools import pool_of
 from mdfleet.isolation import bytecode
 from mdfleet.model import ownership
@@ -47,28 +47,35 @@ class Cleaner:
             self._caches_cleared_at = events
             ownership.clear_caches()
         self._report_undeletable()
-        if _WORKER in self._workers:
-            return
-        failures = self._workers.failures
-        due = [folder for folder in leftovers(self._board, busy) if not failures.is_backing_off(_step_name(folder))]
+        if _WORKER not in self._workers:
+            self._start_clearing(leftovers(self._board, busy))
+
         has_become_idle = not self._workers and self._trimmed_at != events
-        if due:
-            self._workers.start(_WORKER, partial(self._clear_each, due))
-        elif repos and (has_become_idle or events >= self._trimmed_at + _EVENTS_BETWEEN_TRIMS):
+        is_due = has_become_idle or events >= self._trimmed_at + _EVENTS_BETWEEN_TRIMS
+        if is_due:
             self._trimmed_at = events
-            self._workers.start(_WORKER, partial(self._trim_each, set(repos), keep=max(slots, 1)))
+        for repo in repos:
+            name = f"deleting the idle worktrees of {repo}"
+            if is_due or name in self._workers.failures:
+                self._workers.start(name, partial(_trim, self._board.layout, repo, keep=max(slots, 1)))
 
     def start_making_room(self, repos: Collection[str], wanted: int) -> None:
         self._workers.start("making room", partial(self._make_room, set(repos), wanted))
 
+    def _start_clearing(self, run_folders: Collection[RunFolder]) -> None:
+        """One worker clears the folders in turn. A folder that has failed gets a worker of its own."""
+        untried = []
+        for folder in run_folders:
+            if _step_name(folder) in self._workers.failures:
+                self._workers.start(_step_name(folder), partial(clear, self._board, folder))
+            else:
+                untried.append(folder)
+        if untried:
+            self._workers.start(_WORKER, partial(self._clear_each, untried))
+
     def _clear_each(self, run_folders: Collection[RunFolder]) -> None:
         for folder in run_folders:
             self._workers.failures.attempt(_step_name(folder), partial(clear, self._board, folder))
-
-    def _trim_each(self, repos: Collection[str], keep: int) -> None:
-        for repo in repos:
-            pool = pool_of(self._board.layout, repo)
-            self._workers.failures.attempt(f"deleting the idle worktrees of {repo}", partial(_trim, pool, keep))
 
     def _make_room(self, repos: Collection[str], wanted: int) -> None:
         """Delete idle worktrees. If that frees too little, delete those of the tasks that wait too."""
@@ -77,7 +84,8 @@ class Cleaner:
         config = load_config(board.layout)
         known = {*repos, *config.settings.repos, config.project or ""}
         known |= {board.record(folder.task_id).claim.repo for folder in RunFolder.all(board.layout)}
-        self._trim_each(known - {""}, keep=0)
+        for repo in known - {""}:
+            _trim(board.layout, repo, keep=0)
         for folder, _ in evictor.waiting_with_worktree(board):
             if free_bytes(board.layout) >= wanted:
                 return
@@ -117,7 +125,8 @@ def _step_name(folder: RunFolder) -> str:
     return f"cleaning up after {folder.task_id}"
 
 
-def _trim(pool: Pool, keep: int) -> None:
+def _trim(layout: Layout, repo: str, keep: int) -> None:
+    pool = pool_of(layout, repo)
     pool.trim(keep)
     bytecode.prune(pool.folder)
 

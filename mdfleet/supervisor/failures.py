@@ -50,6 +50,9 @@ class Failures:
         self._notices = notices
         self._streaks: dict[str, _Streak] = {}
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._streaks
+
     def is_backing_off(self, name: str) -> bool:
         streak = self._streaks.get(name)
         return streak is not None and time.monotonic() < streak.retry_at
