@@ -23,7 +23,7 @@ from mdfleet.system import files
 # The supervisor prints these. `needs.collect` reads the same facts from the queue, where they are never out of date.
 _READ_FROM_THE_QUEUE = ("config", "control", "cooldown", "daily budget", "disk")
 # These hold up nothing. They are shown while their supervisor runs.
-WARNINGS = ("unpriced", "agent set-up")
+WARNINGS = ("open files", "unpriced", "agent set-up")
 
 _KINDS_AND_FIXES = {
     "agent": (Kind.ACCOUNT, "`mdfleet doctor` tests every agent."),

@@ -88,10 +88,11 @@ class Dispatcher:
     def _usable_slots(self, wanted: int) -> int:
         slots, limit = descriptors.make_room_for(wanted)
         if slots < wanted:
-            self._notices.warn(
-                f"only {slots} of the {wanted} slots are used, because the limit on open files is {limit}. "
-                f"To use them all, start mdfleet where `ulimit -Hn` is at least {descriptors.needed_for(wanted)}."
-            )
+            cause = f"only {slots} of the {wanted} slots are used, because the limit on open files is {limit}"
+            fix = f"To use them all, start mdfleet where `ulimit -Hn` is at least {descriptors.needed_for(wanted)}."
+            self._notices.set("open files", f"Warning: {cause}. {fix}")
+        else:
+            self._notices.clear("open files")
         return slots
 
     def _repair(self, task_file: TaskFile, snapshot: BoardSnapshot) -> None:

@@ -35,4 +35,5 @@ def test_under_a_low_hard_limit_fewer_agents_run(fleet):
     supervisor = start_fifty(fleet, soft=256, hard=256)
     supervisor.says("only 14 of the 50 slots are used, because the limit on open files is 256")
     wait_for(lambda: len(fleet.runs()) == 14, "the agents to be at work", timeout=300)
+    assert "only 14 of the 50 slots" in " ".join(fleet.cli("status").stdout.split())
     assert_all_land(fleet, supervisor)
