@@ -199,4 +199,4 @@ def test_a_crash_at_a_known_risky_step_breaks_no_invariant(run_story, path, at, 
 
 @pytest.mark.parametrize("story", [Batch])
 def test_landing_never_locks_the_users_packed_refs(run_story):
-    assert run_story(only="packed-refs") == 0
+    assert run_story(only="packed-refs.lock") == 0
