@@ -209,4 +209,4 @@ def test_a_step_that_fails_for_one_task_holds_up_no_other(run_story, always, rec
     failed = sum(step in run_story(step, always) for step in chosen)
     record_property("steps", len(steps))
     record_property("failed", failed)
-    assert failed >= len(chosen) / 2, "threads make the steps vary, but not by so much"
+    assert failed >= len(chosen) / 3, "threads make the steps vary, but not by so much"

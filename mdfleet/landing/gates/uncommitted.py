@@ -10,6 +10,7 @@ from mdfleet.errors import MdfleetError, is_transient
 from mdfleet.git.obstacles import Obstacle
 from mdfleet.git.target import Target
 from mdfleet.git.trees import GITLINK
+from mdfleet.git.watchdog import GitHung
 from mdfleet.landing.gates.protocol import Gate, Hold, ProposedCommit, Reject
 from mdfleet.landing.strategies.registry import strategy_for
 from mdfleet.runs import policy
@@ -22,13 +23,23 @@ class UncommittedChangesGate(Gate):
 
     def __init__(self, target: Target) -> None:
         self._target = target
+        self._hang: Hold | None = None  # so that not every task waits for a git that hangs
 
     def inspect(self, proposed: ProposedCommit) -> Reject | Hold | None:
         if not strategy_for(proposed.record, proposed.resolved).moves_target:
             return None
-        obstacle_at = self._checkout
-        if isinstance(obstacle_at, Hold):
-            return obstacle_at
+        if self._hang:
+            return self._hang
+        try:
+            obstacle_at = self._obstacle_at
+        except MdfleetError as error:  # the user is in the middle of a rebase, say, or their index is damaged
+            if is_transient(error):
+                raise
+            hold = Hold(words.one_line(str(error), 400))
+            if isinstance(error, GitHung):
+                self._hang = hold
+            return hold
+
         obstacles = []
         for change in proposed.changes:
             obstacle = obstacle_at(change.path)
@@ -45,13 +56,8 @@ class UncommittedChangesGate(Gate):
         return Hold(f"your uncommitted changes to {files} are in the way; it lands once they are committed or undone")
 
     @cached_property
-    def _checkout(self) -> Callable[[str], Obstacle | None] | Hold:
-        try:
-            return self._target.uncommitted()
-        except MdfleetError as error:  # the user is in the middle of a rebase, say, or their index is damaged
-            if is_transient(error):
-                raise
-            return Hold(words.one_line(str(error), 400))
+    def _obstacle_at(self) -> Callable[[str], Obstacle | None]:
+        return self._target.uncommitted()
 
 
 def _listing(obstacles: Sequence[Obstacle]) -> str:
