@@ -90,7 +90,8 @@ class Failures:
                 raise
             with self._board.locked():
                 self._board.journal.recover()  # The step may have left a move half made.
-            self._handle(name, task_id, error, tries=1)
+                self._handle(name, task_id, error, tries=1)
+                self._board.journal.recover()  # So may blocking the task, and the next move would overwrite that one.
             return None
         self.forget(name)
         return result
