@@ -22,6 +22,9 @@ _UNDERLINE = re.compile(r"(={3,}|-{3,})\s*")
 # A label is a short line such as `Done:` or `**Done**`. It acts as a heading below all real ones.
 _LABEL = re.compile(r"(?:\*\*)?+(?P<name>[^\s*+\-\d][^:*]{0,30})(?:\*\*:?|:(?:\*\*)?)\s*")
 _LABEL_LEVEL = 7
+_PHASE_LABEL_LEVEL = 8  # A line such as `**Phase 1: Setup**` orders the items, and leaves their state as it is.
+# The title of a spec-kit story may be "Archive old drafts", which says nothing of its state.
+_STORY_TITLE = re.compile(r"User Story \d+[^(\[]*")
 _BULLET = re.compile(
     r"\s*+(?:[-*+•–]|(?P<number>\d{1,9})[.)])(?:\s++|(?=\[)|$)(?:\[(?P<box>.?)\](?![(\[]))?(?P<text>.*)"
 )
@@ -124,12 +127,13 @@ class _ChecklistParser:
         """A bullet without a box is an item only if it is not nested, and its section names a state."""
         if bullet["box"] is not None:
             return True
-        if self._enclosing or not self._headings:
+        headings = [heading for heading in self._headings if heading.level != _PHASE_LABEL_LEVEL]
+        if self._enclosing or not headings:
             return False
-        if self._headings[-1].state:
+        if headings[-1].state:
             return True
         # The file's title does not count here: `# TODO` does not turn the bullets under `## Notes` into items.
-        return any(heading.state for heading in self._headings if heading.level > 1)
+        return any(heading.state for heading in headings if heading.level > 1)
 
     def _deciding_heading(self) -> _Heading | None:
         """The outermost heading that makes the current section done or blocked. So Todo within Someday is blocked."""
@@ -168,11 +172,12 @@ def _parse_heading(line: str, next_line: str) -> _Heading | None:
     if heading:
         return _Heading(len(heading["hashes"]), heading["name"], _state_named_by(heading["name"]))
     label = _LABEL.fullmatch(line)
+    if label and _state_named_by(label["name"]):
+        return _Heading(_LABEL_LEVEL, label["name"], _state_named_by(label["name"]))
+    if plan_order.is_phase(line) and (label or line.startswith("**") or line.rstrip().endswith(":")):
+        return _Heading(_PHASE_LABEL_LEVEL, line.replace("**", "").strip(": "), None)
     if label:
-        state = _state_named_by(label["name"])
-        if state is None:
-            return None
-        return _Heading(_LABEL_LEVEL, label["name"], state)
+        return None
     if line.strip() and _UNDERLINE.fullmatch(next_line):
         level = 1 if next_line.startswith("=") else 2
         return _Heading(level, line, _state_named_by(line))
@@ -180,6 +185,7 @@ def _parse_heading(line: str, next_line: str) -> _Heading | None:
 
 
 def _state_named_by(heading: str) -> State | None:
+    heading = _STORY_TITLE.sub("story ", heading)
     whole = re.sub(r"\d", "", normalise(heading))
     parts = [normalise(part) for part in re.split(r"[\s/]+", heading)]
     parts = [part for part in parts if part and part != "blocking"]  # What blocks other work is not blocked itself.

@@ -14,7 +14,11 @@ from mdfleet.system import files
 _BEADS_EXPORTS = (".beads/issues.jsonl", ".beads/beads.jsonl", "issues.jsonl", "beads.jsonl")
 _CHECKLISTS = ("todo.md", "tasks.md")
 _LINE_OF_AN_EXPORT = re.compile(r'^\{ *"', re.MULTILINE)
+_BEADS_FIELD = re.compile(r'"(id|_type|issue_type)"\s*:')
+# Neither beads nor Task Master marks finished work in this way, so their readers would start it again.
+_FOREIGN_DONE_FLAGS = {"passes", "completed", "done"}
 _JSON_PLANS = (".taskmaster/tasks/tasks.json", "prd.json", "scripts/ralph/prd.json")
+_UNKNOWN_JSON = "this JSON is in no format that mdfleet knows"
 _FIX = (
     "Name a beads export, a Backlog.md folder, an sddw feature, Task Master's tasks.json, ralph's prd.json, "
     "a markdown checklist, or a project that has one."
@@ -56,20 +60,36 @@ def _read_file(path: Path) -> ImportSource:
 
 def _read_json(path: Path) -> ImportSource:
     if path.suffix.lower() in (".jsonl", ".ndjson"):
-        return beads.read(path)
+        return _read_json_lines(path)
     try:
         value = json_values.parse(read_bytes(path), "Correct it, and import again.")
     except BadInput:
         if _LINE_OF_AN_EXPORT.search(read_text(path)):
-            return beads.read(path)
+            return _read_json_lines(path)
         raise
-    if isinstance(value, dict) and task_master.recognises(value):
-        return task_master.read(path, value)
     if isinstance(value, dict) and ralph.recognises(value):
         return ralph.read(path, value)
+    if _has_foreign_done_flags(value):
+        raise BadInput(_UNKNOWN_JSON, _FIX)
+    if isinstance(value, dict) and task_master.recognises(value):
+        return task_master.read(path, value)
     if beads.recognises(value):
         return beads.read(path)
-    raise BadInput("this JSON is in no format that mdfleet knows", _FIX)
+    raise BadInput(_UNKNOWN_JSON, _FIX)
+
+
+def _read_json_lines(path: Path) -> ImportSource:
+    source = beads.read(path)
+    if source.errors and not source.items and not _BEADS_FIELD.search(read_text(path)):
+        raise BadInput(_UNKNOWN_JSON, _FIX)
+    return source
+
+
+def _has_foreign_done_flags(value: object) -> bool:
+    entries = value.get("tasks") if isinstance(value, dict) else value
+    if not isinstance(entries, list):
+        return False
+    return any(isinstance(entry, dict) and entry.keys() & _FOREIGN_DONE_FLAGS for entry in entries)
 
 
 def _read_json_among_others(path: Path) -> ImportSource:

@@ -13,11 +13,14 @@ from mdfleet.importers.items import ImportedItem
 _PHASE_WORD = "(?:phase|stage|step|milestone|sprint|wave)"
 # A heading such as `Phase 2`, `Stage B`, `Step IV`, `Final phase` or `2. Setup`.
 _PHASE = re.compile(rf"\W*(?:{_PHASE_WORD} +(?:\d|[a-z]\b|[ivx]+\b)|final +{_PHASE_WORD}\b|\d+[.)] )", re.I)
-_STEP_NUMBER = re.compile(r"\W*(?:(?:T|[Ss]tep +|[Tt]ask +)(\d{1,9})[a-z]?\b|(\d{1,9})(?:[.)]|(?:\.\d+)+\.?)[*\s])")
-_STEP_ID = re.compile(r"\bT\d+[a-z]?\b")
-_DEPENDS_ON = re.compile(r"\b(?:depends on|after|requires|blocked by):?((?:[\s,&]+(?:and +)?T\d+[a-z]?\b)+)", re.I)
-# Kiro puts a star straight after the box.
-_OPTIONAL = re.compile(r"^\* |[(\[]optional\b|\boptional\W*:|^\W*optional\W*$", re.I)
+_NAMED_NUMBER = rf"(?:T-?|(?i:{_PHASE_WORD}|task) +)(\d{{1,9}})[a-z]?\b"  # T001, Step 3, Phase 2
+_BARE_NUMBER = r"(\d{1,9})(?:[.)]|(?:\.\d+)+\.?)[*\s]"  # 1. or 2.1
+_STEP_NUMBER = re.compile(rf"\W*(?:{_NAMED_NUMBER}|{_BARE_NUMBER})")
+_STEP_ID = re.compile(r"\bT-?\d+[a-z]?\b")
+_DEPENDS_ON = re.compile(r"\b(?:depends on|after|requires|blocked by):?((?:[\s,&]+(?:and +)?T-?\d+[a-z]?\b)+)", re.I)
+# Kiro puts a star straight after the box. In "Make it optional: allow null", the word is part of the work.
+_OPTIONAL = re.compile(r"^\* |(?<!\w)[(\[]optional\b|(?<![a-z] )\boptional\W*:|^\W*optional\W*$", re.I)
+_INLINE_CODE = re.compile(r"`[^`]*`")
 _OPTIONAL_HEADING = re.compile(r"(?:^|: )\W*optional\b", re.I)
 
 
@@ -55,7 +58,7 @@ def is_phase(heading: str) -> bool:
 
 
 def is_optional(title: str, headings: Iterable[str]) -> bool:
-    if _OPTIONAL.search(title):
+    if _OPTIONAL.search(_INLINE_CODE.sub("code", title)):
         return True
     return any(_OPTIONAL.search(heading) or _OPTIONAL_HEADING.search(heading) for heading in headings)
 

@@ -66,10 +66,26 @@ def test_ralphs_stories_run_one_at_a_time_by_priority(board, tmp_path):
     assert "- It builds" in planned.text["last"]
 
 
-@pytest.mark.parametrize("value", [{"name": "shop"}, [{"number": 1, "title": "A bug"}], {"tasks": [{"label": "make"}]}])
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"name": "shop"},
+        [{"number": 1, "title": "A bug"}],
+        {"tasks": [{"label": "make"}]},
+        {"tasks": [{"id": 1, "title": "Finished", "completed": True}]},
+        [{"id": 1, "title": "Finished", "passes": True}],
+    ],
+)
 def test_other_json_is_named_as_an_unknown_format(tmp_path, value):
     with pytest.raises(MdfleetError, match="no format that mdfleet knows"):
         formats.read(write(tmp_path / "tasks.json", value))
+
+
+@pytest.mark.parametrize("name", ["events.jsonl", "events.json"])
+def test_lines_of_other_json_are_named_as_an_unknown_format(tmp_path, name):
+    (tmp_path / name).write_text('{"event": "start"}\n{"event": "stop"}\n')
+    with pytest.raises(MdfleetError, match="no format that mdfleet knows"):
+        formats.read(tmp_path / name)
 
 
 def test_a_damaged_plan_is_one_error_with_its_line_and_stops_no_other_source(tmp_path):

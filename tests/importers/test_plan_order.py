@@ -111,3 +111,29 @@ def test_separate_lists_and_plans_do_not_wait_for_each_other(order):
     """)
     assert {name: earlier for name, earlier in waits.items() if earlier} == {"~~b~~": "a", "c": "a", "e": "d"}
     assert blocked == ["~~b~~"]
+
+
+@pytest.mark.parametrize(
+    "plan",
+    [
+        "**Phase 1: Setup**\n- [ ] a\n\n**Phase 2**: Build the rest of it\n- [ ] b",
+        "## Todo\nPhase 1:\n- [ ] a\nPhase 2:\n- [ ] b",
+        "- [ ] Phase 1: a\n- [ ] **Phase 2:** b",
+        "- [ ] **T-001** a\n- [ ] **T-002** b",
+    ],
+)
+def test_other_ways_to_write_phases_and_steps(order, plan):
+    assert order(plan) == ({"a": "", "b": "a"}, [])
+
+
+def test_what_a_step_or_a_user_story_is_about_does_not_hold_it(order):
+    waits, blocked = order("""
+        ## Phase 1: User Story 1 - Archive old drafts (Priority: P1)
+        - [ ] T001 Make the caption optional: allow null in a
+        - [ ] T002 Use `list[Optional[int]]` and `(optional)` in b
+        - [ ] T003 [P] **Optional:** c
+        ## Phase 2: User Story 2 - Share an album (deferred)
+        - [ ] T004 d
+    """)
+    assert waits == {"a": "", "b": "a", "c": "b", "d": "b"}
+    assert blocked == ["c", "d"]
