@@ -51,8 +51,8 @@ def _exported_variables(choice: Assignment, vendor: Vendor, env: Env) -> Iterato
             message = f"{choice.key} pays by the token, because {name} is exported"
         else:
             message = f"{choice.key} pays with its own credential, although {name} is exported"
-        fix = f"To use it: {_how_to_set(choice, name, f'${name}')}. To do without: {_how_to_set(choice, name, '')}"
-        yield Advice(message, fix)
+        accept, refuse = _how_to_set(choice, name, f"${name}"), _how_to_set(choice, name, "")
+        yield Advice(message, f"To use that cloud, with no warning: {accept}. To do without: {refuse}")
 
 
 def _login_at_gateway(choice: Assignment, gateway: Gateway) -> Iterator[Advice]:

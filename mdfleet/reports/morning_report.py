@@ -43,7 +43,7 @@ def build(board: Board, since: float) -> Json:
         "questions": needs.unanswered(view),
         "notices": _notices(all_needs, warnings),
         "needs": [asdict(need) for need in all_needs],
-        "warnings": warnings,
+        "warnings": warnings + _left_aside(view, trail),
         "landed": outcomes.landed(),
         "finished": outcomes.finished(),
         "undone": outcomes.undone(),
@@ -63,6 +63,12 @@ def _notices(all_needs: Sequence[Need], warnings: Sequence[str]) -> list[Json]:
         if need.kind is not Kind.BLOCKED:
             notices.append({"kind": _NOTICE_KINDS.get(need.kind, "other"), "task": need.task, "text": need.text})
     return notices + [{"kind": "other", "task": None, "text": text} for text in warnings]
+
+
+def _left_aside(view: View, trail: Sequence[AuditEntry]) -> list[str]:
+    """Files that hold up nothing, but that the user may take for a task, or for work that has landed."""
+    texts = [f"{file} is ignored: {why}" for file, why in view.snapshot.scan.ignored.items()]
+    return texts + [f"{entry.event.task}: {entry.event.why}" for entry in trail if entry.event.verb == Verb.RESCUED]
 
 
 def _unfinished(view: View) -> list[Json]:

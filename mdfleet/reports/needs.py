@@ -72,7 +72,10 @@ def _supervisor(view: View) -> Iterator[Need]:
 
     trouble = supervisor_status.death(layout)
     stalled = [task_file.id for task_file in view.unfinished() if _needs_a_supervisor(view, task_file)]
-    stalled += awaiting_after_land(view.board)
+    # An `after_land` that has failed is a need of its own.
+    stalled += [
+        each for each in awaiting_after_land(view.board) if not view.board.record(each).landing.after_land_tries
+    ]
     if files.list_folder(layout.processes):
         death = trouble.cause if trouble else "A supervisor died"
         fix = "Run `mdfleet run` to go on with their work, or `mdfleet stop` to end them."
@@ -88,7 +91,9 @@ def _needs_a_supervisor(view: View, task_file: TaskFile) -> bool:
     if task_file.state is State.BLOCKED:
         return bool(task_file.answer)
     wait = view.snapshot.waits.get(task_file.id)
-    return task_file.record.phase is not Phase.BY_HAND and (wait is None or wait.until is not None)
+    if wait:  # The delay after a failure is short. A task with a later `not_before` needs nobody yet.
+        return wait.until is not None and wait.until == task_file.record.attempts.retry_at
+    return task_file.record.phase is not Phase.BY_HAND
 
 
 def _pause_and_accounts(view: View) -> Iterator[Need]:
@@ -154,4 +159,11 @@ def _budgets(view: View) -> Iterator[Need]:
 
 
 def _wanting_a_run(view: View) -> list[TaskFile]:
-    return [each for each in view.unfinished() if each.state is State.TODO or each.record.phase is Phase.QUEUED]
+    """The tasks that would start now, if the fleet let them. They wait for no date and for no other task."""
+    wanting = []
+    for task_file in view.unfinished():
+        wait = view.snapshot.waits.get(task_file.id)
+        is_due = wait is None or not (wait.until or wait.tasks)
+        if is_due and (task_file.state is State.TODO or task_file.record.phase is Phase.QUEUED):
+            wanting.append(task_file)
+    return wanting

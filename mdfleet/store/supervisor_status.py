@@ -68,7 +68,7 @@ def death(layout: Layout) -> MdfleetError | None:
     if left is None or read(layout):
         return None
     last_pass = _last_pass(layout)
-    if last_pass is None:
+    if last_pass is None or _is_of_another_queue(layout, left):
         return None
     cause = f"The supervisor, {left}, died after {words.local_time(last_pass)}"
     return _moved(layout, left) or MdfleetError(cause, "Start another with `mdfleet run`, or run `mdfleet stop`.")
@@ -123,6 +123,12 @@ def _suspended(supervisor: SupervisorStatus) -> MdfleetError:
 def _stuck(supervisor: SupervisorStatus) -> MdfleetError:
     cause = f"The supervisor, {supervisor}, has not responded for over {words.duration(SILENCE)}"
     return MdfleetError(cause, f"End it with `kill -9 {supervisor.pid}`. The next one goes on with its work.")
+
+
+def _is_of_another_queue(layout: Layout, supervisor: SupervisorStatus) -> bool:
+    """Whether the status came here when another queue was copied."""
+    other = Layout(Path(supervisor.queue))
+    return bool(supervisor.queue) and other.present and not other.root.samefile(layout.root)
 
 
 def _moved(layout: Layout, supervisor: SupervisorStatus) -> MdfleetError | None:

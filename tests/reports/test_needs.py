@@ -11,7 +11,9 @@ from mdfleet import Fleet
 from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
 from mdfleet.landing import after_land
+from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.schedule import Wait
+from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 from mdfleet.supervisor.failures import Failures
@@ -293,6 +295,27 @@ def test_an_agent_at_its_own_limit_needs_nobody(fleet):
     assert "cannot start" not in fleet.run()
 
 
+def test_a_task_for_a_later_date_needs_nobody_even_if_it_could_not_start_now(fleet):
+    fleet.configure(max_concurrent=0, min_free_disk="900TB")
+    fleet.drop("later", not_before="2999-01-01")
+    fleet.drop("after", depends_on=["later"])
+    assert "Needs you" not in fleet.run(code=3)
+    assert fleet.cli("report").stdout.splitlines()[1].startswith("Nothing needs you")
+
+
+def test_the_report_warns_of_a_misnamed_task_file_and_of_files_that_were_not_saved(fleet):
+    (fleet.queue / "todo/fix.txt").write_text("Fix it\n")
+    fleet.drop("a")
+    board = Board(Layout(fleet.queue))
+    with board.locked():
+        board.note("a", Verb.RESCUED, SUPERVISOR, "git had forgotten its worktree; see /rescued")
+    fleet.cli("audit")
+
+    misnamed, rescued = fleet.json("report")["warnings"]
+    assert misnamed.startswith("todo/fix.txt is ignored: ")
+    assert rescued == "a: git had forgotten its worktree; see /rescued"
+
+
 @pytest.mark.slow
 def test_work_that_only_waits_its_turn_needs_nobody(fleet):
     fleet.commit({"list.txt": "start\n"})
@@ -362,6 +385,7 @@ def test_after_land_that_has_been_given_up_is_told_until_it_is_dismissed(fleet):
     supervisor = fleet.start()
     need_with(fleet, "after_land exited with 9")
     supervisor.interrupt()
+    assert [need["kind"] for need in needs(fleet)] == ["after_land"]
     board = Board(Layout(fleet.queue))
     record = board.record("a")
     landing = dataclasses.replace(record.landing, after_land_tries=after_land.TRIES - 1)

@@ -49,6 +49,14 @@ def test_a_killed_supervisor_is_told_of_until_stop(fleet):
     assert told(fleet) == ""
 
 
+def test_a_copy_of_a_supervised_queue_has_no_dead_supervisor(fleet):
+    supervisor = fleet.start()
+    copy = fleet.root / "copy"
+    with suspended(fleet, supervisor.process):
+        fleet.call("cp", "-a", fleet.repo, copy)
+    assert told(fleet, cwd=copy) == ""
+
+
 def test_a_supervisor_that_makes_no_pass_is_told_of_and_not_waited_for(fleet, monkeypatch):
     layout = Layout(fleet.queue)
     instance_lock = supervisor_status.InstanceLock(layout)
