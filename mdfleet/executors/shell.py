@@ -12,6 +12,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.executors import environment
 from mdfleet.executors.protocol import Executor, OnLine, ProcessSpec
 from mdfleet.git.private_git import PrivateGit
+from mdfleet.isolation.checkout_lookup import looks_for_checkout
 from mdfleet.isolation.isolation import Isolation
 from mdfleet.store.task_log import TaskLog
 from mdfleet.system.process import ProcessResult
@@ -83,7 +84,7 @@ class Shell:
         env = {**env, "MDFLEET_TASK": self.tasks[0], **self.env}
         spec = ProcessSpec(argv(command), self.cwd, env, self.timeout)
         with contextlib.ExitStack() as stack:
-            if self.private_git:
+            if self.private_git and not looks_for_checkout(command, self.cwd, env):
                 stack.enter_context(self.private_git.in_use())
             result = self.executor.run(spec, on_line, lambda _: self.should_stop())
         if result.stopped:
