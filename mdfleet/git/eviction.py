@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from mdfleet.git import ignored, pruned
+from mdfleet.git import ignored, pruned, submodules
 from mdfleet.git.pool import Pool
 from mdfleet.git.snapshot import Snapshot
 from mdfleet.git.worktree import Worktree
@@ -30,7 +30,7 @@ def evict(pool: Pool, ref: str, even_if_edited: bool) -> bool:
         if not is_saved and even_if_edited:
             _, snapshot = worktree.save(None)
             is_saved = True
-        if not is_saved or snapshot.stranded:
+        if not is_saved or snapshot.stranded or submodules.have_side_work(worktree.path):
             return False
         worktree.shelf.put(ignored.holding_agents_files(worktree, snapshot), admin)
         worktree.discard()

@@ -39,6 +39,12 @@ def checked_out(checkout: Path) -> list[Path]:
     return folders
 
 
+def have_side_work(checkout: Path) -> bool:
+    """Whether any submodule has a stash, or a branch with commits that no remote has."""
+    unpublished = ("rev-list", "--max-count=1", "--ignore-missing", "--branches", "refs/stash", "--not", "--remotes")
+    return any(Git(folder)(*unpublished) for folder in checked_out(checkout))
+
+
 def is_published(checkout: Path, path: str, commit: str) -> bool:
     """Whether other people could check out this commit of the submodule at `path`."""
     if path not in _paths_by_name(checkout).values():

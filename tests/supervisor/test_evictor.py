@@ -68,6 +68,25 @@ def test_an_evicted_task_gets_its_path_its_git_and_its_ignored_files_back(fleet)
     assert not list(fleet.home.glob(f"worktrees/*/shelves/{evicted.name}"))
 
 
+def test_a_worktree_stays_if_a_submodule_has_a_branch_or_a_stash_that_nothing_else_holds(fleet):
+    library = type(fleet)(fleet.root, "library").make_repo()
+    fleet.git("-c", "protocol.file.allow=always", "submodule", "--quiet", "add", library.repo, "library")
+    fleet.git("commit", "-qm", "Add a submodule")
+    fleet.configure(max_concurrent=1)
+    scripts = {
+        "branch": "git checkout -qb fix; git commit -q --allow-empty -m Fix; git checkout -q -",
+        "stash": "echo fix > README.md; git stash -q",
+        "nothing": "true",
+    }
+    for task, script in scripts.items():
+        fleet.drop(task, f'pwd > "$OUT/{task}"; (cd library; {script}); mdfleet ask "Well?"', priority=0)
+    for number in range(KEPT + 1):
+        fleet.drop(f"later-{number}", 'mdfleet ask "Well?"')
+    fleet.run(code=3)
+    kept = [task for task in scripts if Path((fleet.out / task).read_text().strip()).exists()]
+    assert kept == ["branch", "stash"]
+
+
 def test_the_worktrees_of_checks_are_bounded_however_many_targets_there_are(fleet):
     fleet.configure(max_concurrent=1, check="true")
     for number in range(8):
