@@ -11,6 +11,7 @@ A transition is one file in `.git/mdfleet/`, and the file's place tells how far 
 from __future__ import annotations
 
 import contextlib
+import errno
 import json
 import logging
 import os
@@ -54,11 +55,7 @@ class Journal:
         self._last_signature: files.Signature | None = None
 
     def perform(self, intent: Intent) -> None:
-        if intent.record is not None:
-            # An intent that cannot be completed would stop every other task, so this must fail before the commit point.
-            notes = self._layout.make(self._layout.record(intent.event.task).parent)
-            if not os.access(notes, os.W_OK | os.X_OK):
-                raise MdfleetError(f"{notes} is read-only", "Make it writable.")
+        self._require_possible(intent)
         self._layout.make(self._layout.journal)
         files.atomic_write(self._intent, json.dumps(intent, default=vars))
         self._complete(intent)
@@ -92,6 +89,16 @@ class Journal:
             if intent:
                 events[name] = intent.event
         return events
+
+    def _require_possible(self, intent: Intent) -> None:
+        """An intent that cannot be completed would stop every other task, so it must fail before the commit point."""
+        if intent.record is not None:
+            notes = self._layout.make(self._layout.record(intent.event.task).parent)
+            if not os.access(notes, os.W_OK | os.X_OK):
+                raise MdfleetError(f"{notes} is read-only", "Make it writable.")
+        source = self._layout.root / intent.event.source
+        if intent.event.source and _is_immutable(source):
+            raise MdfleetError(f"{source} is locked", "Unlock it with `chflags nouchg` on macOS, or `chattr -i`.")
 
     def _complete(self, intent: Intent) -> None:
         """Carry out the transition in `intent.json`. Each step is safe to repeat."""
@@ -183,6 +190,17 @@ class Journal:
 
 def _entry_name(number: int) -> str:
     return f"{number:020}.json"
+
+
+def _is_immutable(path: Path) -> bool:
+    """Such a file cannot be moved. Opening it to write gives EPERM, where one that is only read-only gives EACCES."""
+    if os.access(path, os.W_OK):
+        return False
+    try:
+        os.close(os.open(path, os.O_WRONLY))
+    except OSError as error:
+        return error.errno == errno.EPERM
+    return False
 
 
 def _is_being_written(path: Path) -> bool:

@@ -1,6 +1,8 @@
 """Whatever a task's commands leave in their folders, the next task finds a clean worktree."""
 
 import shlex
+import shutil
+import subprocess
 
 import pytest
 
@@ -128,3 +130,19 @@ def test_a_task_whose_record_cannot_be_written_is_told_and_holds_up_no_other(fle
     fleet.call("rm", "-r", fleet.queue / "notes/bad")
     fleet.run()
     assert fleet.landed() == ["sound", "bad"]
+
+
+@pytest.mark.slow
+def test_a_task_file_that_cannot_be_moved_is_told_and_holds_up_no_other(fleet):
+    locked = fleet.drop("locked", priority=0)
+    fleet.drop("sound")
+    if not shutil.which("chattr") or subprocess.run(["chattr", "+i", locked], capture_output=True).returncode:
+        pytest.skip("it needs root, and a file system with immutable files")
+    try:
+        assert "locked.md is locked" in fleet.run(code=3)
+        assert fleet.landed() == ["sound"]
+    finally:
+        subprocess.run(["chattr", "-i", *fleet.queue.glob("*/locked.md")], check=True)
+
+    fleet.run()
+    assert fleet.landed() == ["sound", "locked"]
