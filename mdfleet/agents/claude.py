@@ -179,11 +179,14 @@ class Claude(JsonLinesAgent):
         if text.startswith("No conversation found"):
             return Fault.LOST_CONVERSATION
         # Claude Code has no name for many of a provider's errors, and one name for every limit.
-        by_wording = faults.classify(text, result.get("api_error_status"))
+        status = result.get("api_error_status")
+        by_wording = faults.classify(text, status)
+        if self._last_message_error == "authentication_failed" and status == 403:  # It may be about one model.
+            return by_wording
         if fault is Fault.THROTTLED and by_wording in (Fault.USAGE_LIMIT, Fault.NO_CREDIT):
             return by_wording
         # Without one of these signs, the text may be the model's own.
-        if fault is None and (self._last_message_error or result.get("api_error_status")):
+        if fault is None and (self._last_message_error or status):
             return by_wording
         return fault or Fault.FAILED
 

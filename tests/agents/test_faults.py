@@ -61,3 +61,15 @@ def test_claude_codes_errors_are_known_by_name_or_by_the_providers_words(error, 
     result = {"type": "result", "is_error": True, "result": text}
     [finished] = [event for line in (message, result) for event in agent.read(json.dumps(line), False)]
     assert finished.fault is fault
+
+
+@pytest.mark.parametrize(
+    ("reason", "fault"),
+    [("This key does not have access to model opus", Fault.FAILED), ("Request not allowed", LOGIN)],
+)
+def test_claude_code_calls_every_403_a_failed_login_but_one_about_a_model_is_the_tasks(reason, fault):
+    agent = registry.create_adapter("claude")
+    message = {"type": "assistant", "error": "authentication_failed", "message": {"content": []}}
+    result = {"type": "result", "is_error": True, "result": f"API Error: 403 {reason}", "api_error_status": 403}
+    [finished] = [event for line in (message, result) for event in agent.read(json.dumps(line), False)]
+    assert finished.fault is fault
