@@ -34,7 +34,6 @@ _LEFTOVERS = (
     "ORIG_HEAD",
     "REBASE_HEAD",
     SPARSE_PATTERNS,
-    EXCLUDES,
 )
 
 
@@ -109,6 +108,10 @@ def exclude_options(admin: Path) -> tuple[str, ...]:
     if (admin / EXCLUDES).exists():
         return ("-c", f"core.excludesFile={admin / EXCLUDES}")
     return ()
+
+
+def remove_excludes(admin: Path) -> None:
+    _remove(admin, EXCLUDES)
 
 
 def remove_locks(admin: Path) -> None:

@@ -124,14 +124,14 @@ class Worktree:
         self.shelf.put_back(self._admin)
         return rescued
 
-    def reset(self, commit: str) -> None:
+    def reset(self, commit: str, same_task: bool = False) -> None:
         """Leave only the files of `commit` and ignored files. The caller must have saved any work.
 
-        A worktree that cannot be cleaned is rebuilt.
+        With `same_task`, the files that the task has excluded stay too. A worktree that cannot be cleaned is rebuilt.
         """
         self.update_slot(base="")
         try:
-            self._check_out(commit)
+            self._check_out(commit, same_task)
         except (GitError, OSError) as error:
             if is_transient(error):
                 raise
@@ -173,7 +173,7 @@ class Worktree:
         work, snapshot = self.save(tip)
         if snapshot.base == tip or snapshot.stranded or self.interrupted_rebase:
             return []
-        self.reset(tip)
+        self.reset(tip, same_task=True)
         conflicts = []
         if snapshot.paths:
             conflicts = replay.cherry_pick(self.git, work)
@@ -298,7 +298,7 @@ class Worktree:
         location = (f"--git-dir={admin}", f"--work-tree={self.path}")
         return Git(self.path, (*NO_HOOKS, *self._config, *encryption, *admin_folder.exclude_options(admin), *location))
 
-    def _check_out(self, commit: str) -> None:
+    def _check_out(self, commit: str, same_task: bool = False) -> None:
         read_only = self.tidy()
         health = self._index.health(self.git) if self.intact else IndexHealth.LOST
         is_new = health is IndexHealth.LOST
@@ -308,6 +308,8 @@ class Worktree:
             for name in set(read_only).intersection(self.git.fields("ls-files", "-z")):
                 files.remove(self.path / name)
         admin_folder.remove_leftovers(self._admin)
+        if not same_task:
+            admin_folder.remove_excludes(self._admin)
         keys_changed = git_crypt.share_keys(self.repo.root, self._admin)
         # A checkout skips the files that the index lists as current or as flagged. Without an index it writes them all.
         if health is IndexHealth.SKIPS_FILES or keys_changed or self._has_other_attributes(commit):
