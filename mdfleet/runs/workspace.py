@@ -201,7 +201,9 @@ def _save_worktree(worktree: Worktree, record: Record, settings: Settings) -> Sa
     if worktree.interrupted_rebase:
         stranded.append("an unfinished rebase")
     set_aside = private_git.set_aside()
-    if not snapshot.paths and not record.step:  # it would pass for a task that had nothing to change
+    # It would pass for a task that had nothing to change. An agent that has been asked once may mean just that.
+    was_asked = record.attempts.failures > 0 and set(set_aside).issubset(record.work.set_aside)
+    if not snapshot.paths and not record.step and not was_asked:
         stranded += [f"a stash entry or a branch, kept as {ref}" for ref in set_aside]
     written = ignored.written_by_agent(worktree, snapshot)
     return SavedWork(commit, tuple(taken[:_MAX_TAKEN]), tuple(written), tuple(stranded), tuple(set_aside))
