@@ -32,9 +32,13 @@ class AlreadyLanded:
 
     def commit_of(self, task_id: str, record: Record) -> str | None:
         work = record.work.commit
-        base = self._repo.resolve(f"{work}^") or self._tip
+        claim = commit_message.claim_trailer(record)
+        base = self._repo.resolve(f"{work}^")
+        if not base:  # Once work has landed, nothing leads to its saved commit, and `git gc` may delete that.
+            return self._repo.trailers(self._tip, claim).get(claim)
+
         trailers = self._trailers_since(base)
-        commit = trailers.get(commit_message.claim_trailer(record))
+        commit = trailers.get(claim)
         if commit:
             return commit
 

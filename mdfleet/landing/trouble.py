@@ -18,6 +18,7 @@ from mdfleet.executors.shell import Stopped
 from mdfleet.git import pruned
 from mdfleet.git.repository import Repository
 from mdfleet.git.watchdog import GitHung
+from mdfleet.landing.already_landed import landed_commit
 from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Question
@@ -107,8 +108,11 @@ class Troubles:
                 self._holds[task_file.id] = _Hold(why, task_file.digest, until=math.inf)
 
     def _is_damaged(self, task_file: TaskFile) -> bool:
+        """Work that has landed is not damaged, whatever has become of its saved commit."""
+        record = task_file.record
         try:
-            return pruned.is_damaged(self._repo, task_file.record.work.commit)
+            has_lost_objects = pruned.is_damaged(self._repo, record.work.commit)
+            return has_lost_objects and not landed_commit(self._board.layout, task_file.id, record)
         except (MdfleetError, OSError):
             return False
 

@@ -90,12 +90,12 @@ class WaitingLine:
         record = task_file.record
         if record.work.commit in self.verified:
             return True
-        if not self._repo.resolve(f"{record.work.commit}^{{commit}}"):
-            self._send_back(task_file, "the work that was handed in is gone from the repository")
-            return False
         commit = landed.commit_of(task_file.id, record)
         if commit:
             finish.finish_found(self._board, task_file, commit)
+            return False
+        if not self._repo.resolve(f"{record.work.commit}^{{commit}}"):
+            self._send_back(task_file, "the work that was handed in is gone from the repository")
             return False
         self.verified.add(record.work.commit)
         return True

@@ -25,6 +25,18 @@ def test_work_that_landed_just_before_a_crash_is_not_landed_again(fleet):
     assert fleet.task("work")["commit"] == fleet.git("rev-parse", "HEAD")
 
 
+def test_work_that_landed_before_a_crash_is_not_run_again_after_its_saved_commit_is_pruned(fleet):
+    hold_after_the_target_moves(fleet).kill()
+    fleet.open("moved")
+    # The next step of a landing frees the worktree and deletes the task's ref, which leaves the commit to `git gc`.
+    saved, ref = fleet.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/mdfleet/work").split()
+    fleet.git("update-ref", "-d", ref)
+    (fleet.repo / ".git/objects" / saved[:2] / saved[2:]).unlink()
+    fleet.run()
+
+    assert fleet.runs() == fleet.landed() == ["work"]
+
+
 @pytest.mark.slow
 def test_the_evidence_reports_a_message_that_came_too_late(fleet):
     hold_after_the_target_moves(fleet)
