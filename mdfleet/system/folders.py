@@ -14,6 +14,8 @@ from mdfleet.errors import is_shortage
 from mdfleet.system import files
 
 UNDELETABLE = "undeletable"
+# These hold most of a worktree's files, and git reads none of them. Looking at each one would take seconds.
+_DEPENDENCIES = ("node_modules", "site-packages")
 
 logger = logging.getLogger(__name__)
 
@@ -25,15 +27,18 @@ def tidy(top: Path) -> list[str]:
     Returns the files that are read-only, relative to `top`. No process may be at work in the folder.
     """
     read_only = []
-    pending = [str(top)]
+    pending = [(str(top), False)]
     while pending:
-        path = pending.pop()
+        path, in_dependencies = pending.pop()
         # What is missing or belongs to another user is left to fail in the step that needs it.
         with contextlib.suppress(OSError):
             mode = os.lstat(path).st_mode
             if stat.S_ISDIR(mode):
                 _grant(path, mode, stat.S_IRWXU)
-                pending += [f"{path}/{name}" for name in os.listdir(path)]
+                in_dependencies = in_dependencies or os.path.basename(path) in _DEPENDENCIES
+                for entry in list(os.scandir(path)):
+                    if not (in_dependencies and entry.is_file(follow_symlinks=False)):
+                        pending.append((entry.path, in_dependencies))
             elif stat.S_ISREG(mode):
                 _grant(path, mode, stat.S_IRUSR)
                 if not mode & stat.S_IWUSR:
