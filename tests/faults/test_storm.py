@@ -182,8 +182,9 @@ def run_storm(work, killer, rng):
 
 
 def is_busy(supervisor):
-    """Deleting a spare worktree starts no process, but it keeps the pool's lock open."""
-    return supervisor.children() or any("/worktrees/" in file.path for file in supervisor.open_files())
+    """Some work starts no process but holds a lock, such as deleting a worktree or waiting out a killed git's lock."""
+    locks = {os.path.basename(file.path) for file in supervisor.open_files() if file.path.endswith("lock")}
+    return supervisor.children() or locks != {"supervisor.lock"}
 
 
 def measure_when_idle(supervisor):
