@@ -30,7 +30,7 @@ _KINDS_AND_FIXES = {
     "audit": (Kind.AUDIT, "Correct that, and run `mdfleet audit` if no supervisor runs."),
     "breaker": (Kind.PAUSE, "`mdfleet task ID log` shows a run's output."),
     "cluster": (Kind.PAUSE, "`mdfleet doctor` tests the cluster."),
-    "held": (Kind.LANDING, "Once that is out of the way, a supervisor lands it."),
+    "held": (Kind.LANDING, "A running supervisor keeps trying."),
     "notify": (Kind.NOTIFY, "`mdfleet notify test` tries every channel."),
     "red": (Kind.LANDING, "`mdfleet doctor` runs the check and shows its output."),
     "trouble": (Kind.PAUSE, "Once that is corrected, a supervisor goes on by itself."),

@@ -91,12 +91,14 @@ def test_a_merge_that_fails_halfway_is_rolled_back_and_retried(fleet):
     for key, value in {"clean": "cat", "smudge": smudge, "required": "true"}.items():
         fleet.git("config", f"filter.picky.{key}", value)
     fleet.drop("large", "echo new > a.txt; echo z > z.bin")
-    assert "smudge filter" in fleet.run(code=3)
+    fleet.run(code=3)
+    assert "smudge filter" in fleet.file("large", "blocked").read_text()
     assert fleet.git("status", "--porcelain") == ""
 
     (fleet.out / "mended").touch()
+    fleet.cli("answer", "large", "yes")
     fleet.run()
-    assert fleet.landed() == ["large"]
+    assert fleet.runs() == fleet.landed() == ["large"]
 
 
 def test_an_index_copy_left_by_a_crash_is_deleted_when_its_worktree_is_reused(fleet):
