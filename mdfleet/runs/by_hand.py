@@ -81,7 +81,7 @@ def hand_in(board: Board, task_file: TaskFile, done: AgentRequest, by: str) -> N
     settings = load_config(board.layout).resolve(task_file.task).settings
     saved = workspace.save(board.layout, task_file.id, task_file.record, settings)
     if saved.stranded:
-        raise MdfleetError(policy.explain_stranded(saved.stranded))
+        raise MdfleetError(saved.stranded)
 
     with board.locked():
         task_file = board.require(task_file.id)

@@ -138,14 +138,6 @@ def hand_in(record: Record, summary: str, now: float) -> Transition:
     return Transition(move, summary, record)
 
 
-def explain_stranded(paths: tuple[str, ...]) -> str:
-    return (
-        f"This cannot land: {words.listing(paths)}. "
-        "Undo work in a submodule, remove a nested repository's .git, finish or abort a rebase, "
-        "and bring what is stashed or on another branch into the worktree."
-    )
-
-
 def _finish(result: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition:
     request = result.ask or result.done or AgentRequest("done", result.last_words)
     if result.plan is not None:
@@ -154,7 +146,7 @@ def _finish(result: RunResult, record: Record, resolved: ResolvedSettings, now: 
         plan = markdown.quote(result.plan) or "PLAN.md is empty."
         return Transition.block(_reminded(record, False), question, summary, plan)
     if result.stranded:
-        return fail_attempt(record, resolved, explain_stranded(result.stranded))
+        return fail_attempt(record, resolved, result.stranded)
     return hand_in_round(record, request, now)
 
 

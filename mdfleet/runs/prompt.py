@@ -201,7 +201,7 @@ def _earlier_work(record: Record) -> Iterator[str]:
     if record.workflow.finished:
         yield "The worktree holds the work that was chosen for this task. Go on from it."
     elif record.work.commit:
-        yield "An earlier run began this task. What it changed is in the worktree."
+        yield "An earlier run began this task. The worktree is as it left it."
     if record.work.summary and record.work.commit:
         yield f"{_ADDS_TO_SUMMARY} It reads:\n\n{markdown.quote(record.work.summary, 4000)}"
 

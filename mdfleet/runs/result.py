@@ -30,7 +30,7 @@ class RunResult:
     resets_at: float | None = None  # when the account's limit ends
     interrupted: bool = False
     nearly_full: bool = False  # it was stopped because its context was nearly full
-    stranded: tuple[str, ...] = ()  # work that a commit cannot hold, such as edits inside a submodule
+    stranded: str = ""  # why some of the work cannot land, such as edits inside a submodule
     checkout_changes: tuple[Change, ...] = ()  # what it did to the user's own checkout
 
     # What kind of run it was.

@@ -40,6 +40,15 @@ logger = logging.getLogger(__name__)
 _MAX_TAKEN = 2000
 _REPO_KEY = re.compile(r"(?im)^(---\s*\n(?:(?!---).*\n){0,200}?[ \t]*repo[ \t]*:).*")
 _REBUILT = "The worktree was rebuilt from your work. Any build output and dependencies that you added are gone."
+_UNSAVED = (
+    "This cannot land: {what}. "
+    "Undo work in a submodule, remove a nested repository's .git, or finish or abort a rebase."
+)
+_ONLY_SET_ASIDE = (
+    "Only the worktree's files land, and none has changed. The work was left in the stash or on another branch, and is "
+    "kept as {refs}. To bring it back, use `git restore --source=REF -- FILES`, or `git stash apply REF` for a stash "
+    "entry. It need not be dropped. If it was only a trial, hand in again."
+)
 _RESOLVE_FIRST = (
     "The project's setup has not run, because of the conflict in {files}. Resolve that first. Do not merge a lock file "
     "by hand: take either side, and regenerate the lock file with the package manager. Then run {setup}."
@@ -160,7 +169,7 @@ class SavedWork:
     commit: str = ""
     taken: tuple[str, ...] = ()  # the files that a task with no declared paths has changed
     ignored: tuple[str, ...] = ()
-    stranded: tuple[str, ...] = ()  # what cannot land
+    stranded: str = ""  # why some of the work cannot land
     set_aside: tuple[str, ...] = ()
 
     def added_to(self, record: Record) -> Record:
@@ -197,13 +206,14 @@ def _save_worktree(worktree: Worktree, record: Record, settings: Settings) -> Sa
     taken = []
     if not record.claim.owns:
         taken = [path for path in snapshot.paths if not globs.matches(settings.shared, path)]
-    stranded = list(snapshot.stranded)
+    unsaved = list(snapshot.stranded)
     if worktree.interrupted_rebase:
-        stranded.append("an unfinished rebase")
+        unsaved.append("an unfinished rebase")
+    stranded = _UNSAVED.format(what=words.listing(unsaved)) if unsaved else ""
     set_aside = private_git.set_aside()
     # It would pass for a task that had nothing to change. An agent that has been asked once may mean just that.
     was_asked = record.attempts.failures > 0 and set(set_aside).issubset(record.work.set_aside)
-    if not snapshot.paths and not record.step and not was_asked:
-        stranded += [f"a stash entry or a branch, kept as {ref}" for ref in set_aside]
+    if set_aside and not (stranded or snapshot.paths or record.step or was_asked):
+        stranded = _ONLY_SET_ASIDE.format(refs=words.listing(set_aside))
     written = ignored.written_by_agent(worktree, snapshot)
-    return SavedWork(commit, tuple(taken[:_MAX_TAKEN]), tuple(written), tuple(stranded), tuple(set_aside))
+    return SavedWork(commit, tuple(taken[:_MAX_TAKEN]), tuple(written), stranded, tuple(set_aside))

@@ -68,7 +68,7 @@ TABLE = {
         {"work.handed_in": NOW},
     ),
     "done with work in a submodule": (
-        agent(done=DONE, stranded=("vendor",)),
+        agent(done=DONE, stranded="This cannot land: vendor."),
         FRESH,
         Move.HAND_BACK,
         {"attempts.failures": 1},
