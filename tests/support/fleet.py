@@ -203,7 +203,15 @@ class FleetDriver:
         wait_for(self.file(task, state).exists, f"{task} to be in {state}/")
 
     def text(self, task):
-        return self.file(task).read_text()
+        """The task's text. A supervisor may move the file at any moment, so it is looked for until it has been read."""
+
+        def read():
+            for state in STATES:
+                with contextlib.suppress(FileNotFoundError):
+                    return [self.file(task, state).read_text()]
+            return None
+
+        return wait_for(read, f"the file of {task}")[0]
 
     def task(self, task):
         return self.json("task", task)
