@@ -12,6 +12,7 @@ import pytest
 from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
 from mdfleet.store import supervisor_status
+from mdfleet.store.audit.repository import audit_lock
 from mdfleet.store.board import Board
 from support.endpoint import serving
 from support.fleet import wait_for
@@ -52,7 +53,8 @@ def test_a_killed_supervisor_is_told_of_until_stop(fleet):
 def test_a_copy_of_a_supervised_queue_has_no_dead_supervisor(fleet):
     supervisor = fleet.start()
     copy = fleet.root / "copy"
-    with suspended(fleet, supervisor.process):
+    # A copy that is made during an audit commit has an interrupted commit, which is rightly told of.
+    with audit_lock(Layout(fleet.queue)), suspended(fleet, supervisor.process):
         fleet.call("cp", "-a", fleet.repo, copy)
     assert told(fleet, cwd=copy) == ""
 
@@ -108,6 +110,7 @@ def test_a_supervisor_stops_when_its_project_is_renamed_and_loses_no_work(fleet,
     fleet.drop("a", 'echo "$RUN" >> a.txt; [ "$RUN" != 1 ] || await never')
     supervisor = fleet.start()
     fleet.reached("never")
+    wait_for(lambda: "a: started" in fleet.audit(), "the audit commit, whose git would make the old folder again")
     old, new = fleet.root / what, (fleet.root / what).with_name("renamed")
     old.rename(new)
 
