@@ -43,7 +43,9 @@ def suspended(fleet, process):
 
 
 def test_a_killed_supervisor_is_told_of_until_stop(fleet):
-    fleet.start().kill()
+    supervisor = fleet.start()
+    with audit_lock(Layout(fleet.queue)):  # An interrupted audit commit would be told of too.
+        supervisor.kill()
     assert not fleet.json("status")["running"]
     assert "died after" in told(fleet)
     fleet.cli("stop")
