@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from mdfleet import words
 from mdfleet.agents import check_programs
-from mdfleet.agents.protocol import Agent, Launch
+from mdfleet.agents.protocol import Agent, Env, Launch
 from mdfleet.errors import MdfleetError
 
 ALWAYS_ALLOWED = ("git", "mdfleet")
@@ -39,8 +39,8 @@ def project_commands(launch: Launch) -> list[str]:
     """Return the command prefixes from the checks and `allow`. `folder/*` stands for any program in that folder."""
     listed = []
     for entry in launch.settings.allow:
-        if entry != NETWORK and not _TOOL_RULE.fullmatch(entry) and not _is_folder(entry, launch):
-            listed += [entry, _expand_home(entry, launch)]
+        if entry != NETWORK and not _TOOL_RULE.fullmatch(entry) and not _is_folder(entry, launch.env):
+            listed += [entry, _expand_home(entry, launch.env)]
     prefixes = _split_into_prefixes([*launch.commands, *listed])
     for check in launch.commands:
         prefixes += check_programs.prefixes(check)
@@ -59,17 +59,23 @@ def tool_rules(launch: Launch) -> list[str]:
 
 
 def writable_folders(launch: Launch) -> list[str]:
-    """Return the folders that a run may write in. Each is created, because programs skip or refuse a missing one."""
-    listed = [_expand_home(entry, launch) for entry in launch.settings.allow if _is_folder(entry, launch)]
-    extra = [*map(str, launch.writable), *listed]
-    for folder in extra:
+    """Return the folders that a run may write in."""
+    listed = [path for path in allowed_paths(launch.settings.allow, launch.env) if os.path.isdir(path)]
+    return [str(launch.worktree), str(launch.run_folder), *map(str, launch.writable), *listed]
+
+
+def allowed_paths(allow: Iterable[str], env: Env) -> list[str]:
+    """Return the folders and sockets in `allow`. A missing folder is made, because programs skip or refuse it."""
+    paths = [_expand_home(entry, env) for entry in allow if _is_folder(entry, env)]
+    for path in paths:
         try:
-            os.makedirs(folder, exist_ok=True)
+            if not os.path.exists(path):
+                os.makedirs(path, exist_ok=True)
         except OSError as error:
             raise MdfleetError(
-                f"the folder {folder} could not be made: {error.strerror}", "Make it, or take it out of `allow`."
+                f"the folder {path} could not be made: {error.strerror}", "Make it, or take it out of `allow`."
             ) from error
-    return [str(launch.worktree), str(launch.run_folder), *extra]
+    return paths
 
 
 def shell_timeout(launch: Launch, default: int) -> int:
@@ -122,17 +128,17 @@ def _split_into_prefixes(command_lines: Iterable[str]) -> list[str]:
     return prefixes
 
 
-def _is_folder(entry: str, launch: Launch) -> bool:
+def _is_folder(entry: str, env: Env) -> bool:
     """Whether an entry of `allow` names a folder to write in, rather than a program by its full path."""
-    path = _expand_home(entry, launch)
+    path = _expand_home(entry, env)
     if not os.path.isabs(path) or path.endswith("*"):
         return False
     program = path.split()[0]
     return os.path.isdir(path) or not (os.path.isfile(path) or os.path.isfile(program))
 
 
-def _expand_home(entry: str, launch: Launch) -> str:
+def _expand_home(entry: str, env: Env) -> str:
     """Expand `~` with the run's HOME, because an account may give its agent a home folder of its own."""
-    if entry.startswith("~/") and launch.env.get("HOME"):
-        return launch.env["HOME"] + entry[1:]
+    if entry.startswith("~/") and env.get("HOME"):
+        return env["HOME"] + entry[1:]
     return os.path.expanduser(entry)

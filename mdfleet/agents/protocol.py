@@ -34,6 +34,19 @@ class Launch:
     dollars: float | None = None  # What is left of the budget.
     writable: Sequence[Path] = ()  # More folders that a sandbox must leave writable, such as those for build output.
     check_timeout: float = 1800  # The seconds that a check may take. One shell command may take as long.
+    # With "mdfleet", the program starts inside mdfleet's sandbox, and `settings.permissions` is "full".
+    # With "agent", the adapter is to turn on the program's own sandbox, and allow every command inside it.
+    sandbox: Literal["mdfleet", "agent"] | None = None
+    hidden: Sequence[Path] = ()  # The program's own sandbox is to keep commands from reading these.
+
+
+@dataclass(frozen=True)
+class Storage:
+    """Where a program keeps one account's files. A sandbox shows them to that account's runs only."""
+
+    folders: Sequence[Path] = ()  # These hold settings, hooks and plugins, so what a run writes there is discarded.
+    conversations: Sequence[Path] = ()  # Writes to these folders last. They are made if they are missing.
+    logins: Sequence[Path] = ()  # Writes to these files last, so that the program can renew a token.
 
 
 @dataclass(frozen=True)
@@ -170,6 +183,7 @@ class Agent:
     instructions: ClassVar[Sequence[str]] = ()  # The files that the program loads from a repository, such as CLAUDE.md.
     # How the program enforces `workspace` permissions, so that the prompt can say which commands are allowed.
     confinement: ClassVar[Literal["allow-list", "sandbox"] | None] = None
+    has_sandbox: ClassVar[bool] = False  # Whether the adapter acts on a `Launch.sandbox` of "agent".
     vendors: ClassVar[Sequence[Vendor]] = VENDORS  # The vendors whose variables the program may read.
 
     def command(self, launch: Launch) -> Command:
@@ -199,6 +213,10 @@ class Agent:
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
         """Make a conversation resumable on another account. Return False if that cannot be done."""
         return False
+
+    def storage(self, env: Env) -> Storage:
+        """Return where the program keeps the files of the account that has these variables."""
+        return Storage()
 
     def billing(self, env: Env) -> str | None:
         """Say in a few words, without secrets, how an account pays. Return None if no login can be found."""

@@ -7,7 +7,7 @@ import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 from mdfleet import words
 from mdfleet.config import agent_types
@@ -73,6 +73,9 @@ class Settings:
     copy: tuple[str, ...] = ()
     link: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
+    sandbox: bool | Literal["agent"] | None = None  # None means undecided, and counts as false.
+    hide: tuple[str, ...] = ()
+    check_network: bool = True
     hooks: bool | None = None  # None means undecided, which gets a warning in a repository that has hooks.
     commit_message: str | None = None
     max_file_size: int | None = None
@@ -130,6 +133,15 @@ def _as_folders(value: object) -> tuple[str, ...]:
     return folders
 
 
+def _as_sandbox(value: object) -> bool | str:
+    if str(value).strip().lower() == "agent":
+        return "agent"
+    try:
+        return toml.as_boolean(value)
+    except BadInput:
+        raise BadInput(f"{value} is not understood", 'Use true, false or "agent".') from None
+
+
 def _as_commit_template(value: object) -> str | None:
     template = toml.as_optional_text(value)
     for name in re.findall(r"\{(\w*)\}", template or ""):
@@ -180,6 +192,9 @@ REPO_KEYS: Readers = {
     "copy": _as_globs,
     "link": _as_folders,
     "allow": toml.as_list,
+    "sandbox": _as_sandbox,
+    "hide": toml.as_list,
+    "check_network": toml.as_boolean,
     "hooks": toml.as_boolean,
     "commit_message": _as_commit_template,
     "max_file_size": toml.as_size,

@@ -16,6 +16,7 @@ from mdfleet.executors import environment
 from mdfleet.git.worktree import Worktree
 from mdfleet.model.record import Conversation
 from mdfleet.runs.workspace import Workspace
+from mdfleet.sandbox import secrets
 from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def build_launch(
     if folder.received_text:  # otherwise the earlier conversation never got as far as reading the task
         conversation = _conversation_to_resume(layout, record.conversation, assignment, agent, env)
     commands = [record.claim.queue_check, *record.claim.checks, settings.setup]
-    return Launch(
+    launch = Launch(
         settings=replace(assignment.agent, allow=(*settings.allow, *assignment.agent.allow)),
         model=assignment.model,
         worktree=worktree.path,
@@ -52,6 +53,10 @@ def build_launch(
         writable=[worktree.private] if worktree.private.is_dir() else [],
         check_timeout=settings.check_timeout,
     )
+    if settings.sandbox == "agent" and agent.has_sandbox:
+        hidden = [*secrets.credential_paths(env), *secrets.named_paths(settings.hide, worktree.repo.root)]
+        return replace(launch, sandbox="agent", hidden=hidden)
+    return launch
 
 
 def _environment(layout: Layout, task_file: TaskFile, assignment: Assignment, workspace: Workspace) -> dict[str, str]:
