@@ -48,6 +48,10 @@ class Storage:
     conversations: Sequence[Path] = ()  # Writes to these folders last. They are made if they are missing.
     logins: Sequence[Path] = ()  # Writes to these files last, so that the program can renew a token.
 
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.folders, *self.conversations, *self.logins]
+
 
 @dataclass(frozen=True)
 class Command:

@@ -22,12 +22,14 @@ from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.schedule import Wait
 from mdfleet.model.usage import RunRecord
 from mdfleet.model.verbs import Verb
+from mdfleet.sandbox import support
 from mdfleet.store import spend
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 from mdfleet.store.task_file import TaskFile
 
 _SET_UP = "agent set-up"  # the group of the notices that warn of how an account is set up
+_SANDBOX = ("the sandbox", None)  # this stands in for an account and a repository, since it is the same for all
 
 
 class Admission:
@@ -99,6 +101,10 @@ class Admission:
     def _choose(self, resolved: ResolvedSettings, running: Counter[str], now: float) -> Assignment | Wait:
         """The first account that works. A short delay is waited out, since the next account may cost more."""
         self.accounts.drop_future_cooldowns(now)
+        if resolved.settings.sandbox is True:
+            no_sandbox = self._why_no_sandbox()
+            if no_sandbox:
+                return Wait(no_sandbox)
         waits = []
         for choice in choices(resolved):
             cannot_run = self._why_cannot_run(choice, resolved.repo)
@@ -122,6 +128,15 @@ class Admission:
                 return Wait(f"{choice.key} is back, and its runs start one by one", until=cooldown.next_start)
             return choice
         return min(waits, key=lambda wait: wait.until or math.inf)
+
+    def _why_no_sandbox(self) -> str | None:
+        if _SANDBOX not in self._cannot_run:
+            self._cannot_run[_SANDBOX] = None
+            try:
+                support.probe(self._board.layout.home)
+            except support.SandboxUnavailable as error:
+                self._cannot_run[_SANDBOX] = f"No run starts, because {error}"
+        return self._cannot_run[_SANDBOX]
 
     def _why_cannot_run(self, choice: Assignment, repo: str | None) -> str | None:
         if (choice.key, repo) not in self._cannot_run:

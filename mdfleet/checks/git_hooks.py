@@ -13,6 +13,7 @@ from mdfleet.executors.shell import Shell
 from mdfleet.git.command import Git, nul_separated
 from mdfleet.git.repository import Repository
 from mdfleet.git.worktree import Worktree
+from mdfleet.isolation.protocol import Isolation
 from mdfleet.system import files
 from mdfleet.system.process import ProcessResult
 
@@ -48,13 +49,13 @@ def skipped_warning(repo: Repository) -> str | None:
     return f"the repository has hooks ({', '.join(names)}), and work lands without them"
 
 
-def run(worktree: Worktree, shell: Shell, commit: str, message: str) -> Accepted | Refused:
+def run(worktree: Worktree, shell: Shell, isolation: Isolation, commit: str, message: str) -> Accepted | Refused:
     """Run both hooks. The worktree must hold the commit, and `setup` must have run in it."""
     git = worktree.git
     paths = [change.path for change in worktree.repo.changes(f"{commit}^", commit)]
     git("reset", "--quiet", "--soft", f"{commit}^")
     tree = _take_fixes(git, [])  # This undoes the edits of `setup`, which would otherwise pass for a hook's fixes.
-    run_hook = _hook_runner(worktree, shell)
+    run_hook = _hook_runner(worktree, shell, isolation)
 
     for _ in range(_MAX_PRE_COMMIT_RUNS):
         result = run_hook("pre-commit")
@@ -67,17 +68,18 @@ def run(worktree: Worktree, shell: Shell, commit: str, message: str) -> Accepted
 
     message_file = Path(worktree.slot.admin, "COMMIT_EDITMSG")
     files.atomic_write(message_file, message, durable=False)
-    result = run_hook("commit-msg", str(message_file))
+    result = run_hook("commit-msg", str(isolation.path_for_command(message_file)))
     if not result.ok:
         return Refused("commit-msg", result)
     return Accepted(tree, files.read_text(message_file))
 
 
-def _hook_runner(worktree: Worktree, shell: Shell) -> Callable[..., ProcessResult]:
+def _hook_runner(worktree: Worktree, shell: Shell, isolation: Isolation) -> Callable[..., ProcessResult]:
     """Return a function that runs a hook by its name. A hook that is not installed passes."""
-    folder = _install_hooks_folder(worktree)
+    folder = isolation.path_for_command(_install_hooks_folder(worktree))
+    index = isolation.path_for_command(Path(worktree.slot.admin, "index"))
     names = installed(worktree.repo)
-    env = {"GIT_INDEX_FILE": f"{worktree.slot.admin}/index", "GIT_EDITOR": ":", **worktree.repo.missing_identity()}
+    env = {"GIT_INDEX_FILE": str(index), "GIT_EDITOR": ":", **worktree.repo.missing_identity()}
     shell = replace(shell, env={**shell.env, **env}, runs_hooks=True)
 
     def run_hook(name: str, *args: str) -> ProcessResult:

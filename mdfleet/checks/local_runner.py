@@ -16,6 +16,7 @@ from mdfleet.executors.registry import executor_for
 from mdfleet.executors.shell import Shell, Stopped
 from mdfleet.git.worktree import Worktree
 from mdfleet.model.needs import Needs
+from mdfleet.sandbox.view import Access
 from mdfleet.system import ports, resources
 from mdfleet.system.process import ProcessResult
 
@@ -47,7 +48,7 @@ class LocalRunner:
             prepared = self._check_out(commit, replace(shell, tasks=[task_id]))
             if prepared.failed_setup:
                 return git_hooks.Refused("setup", prepared.failed_setup)
-            return git_hooks.run(self.worktree, prepared.shell, commit, message)
+            return git_hooks.run(self.worktree, prepared.shell, prepared.isolation, commit, message)
 
     @contextlib.contextmanager
     def _shell(self, env: Mapping[str, str], should_stop: Callable[[], bool]) -> Iterator[Shell]:
@@ -60,6 +61,7 @@ class LocalRunner:
                 env={**env, "MDFLEET_PORT": str(port)},
                 timeout=self.settings.check_timeout,
                 should_stop=should_stop,
+                access=Access(network=self.settings.check_network),
             )
 
     def _check_out(self, commit: str, shell: Shell) -> PreparedWorktree:
@@ -80,6 +82,7 @@ class LocalRunner:
                 if prepared.failed_setup:
                     return JobResult((prepared.failed_setup,), in_setup=True)
             command_shell = replace(prepared.shell, tasks=command.tasks, timeout=command.timeout or shell.timeout)
+            command_shell = replace(command_shell, access=replace(shell.access, sees_hidden=command.sees_hidden))
             result = command_shell.run(command.label, command.text, on_line)
             results.append(result)
             leaks += prepared.isolation.leaks([self.settings.setup or "", command.text])

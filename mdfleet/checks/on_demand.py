@@ -94,6 +94,7 @@ class OnDemandChecks:
         worktree = pool_of(self._board.layout, claim.repo).find(claim.ref)
         if worktree is None:
             raise Stopped
+        worktree.sandbox_git.take_back()
         snapshot = worktree.snapshot(None)
         return worktree.repo.scratch_commit(snapshot.tree, [snapshot.base], self._task_file.task.title)
 

@@ -26,6 +26,7 @@ class JobCommand:
     text: str
     tasks: tuple[str, ...]  # All their logs show the command. The first task gets the output, and is $MDFLEET_TASK.
     timeout: float | None = None  # None means `check_timeout`.
+    sees_hidden: bool = False  # Whether a sandbox shows the command what `hide` names.
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,9 @@ SECTIONS = {
     "By hand": ["claim", "done", "release", "attach"],
     "Inside a run": ["ask", "check", "inbox", "remember"],
 }
-_HIDDEN = ["guard", "audit"]  # Only mdfleet itself calls these.
+_HIDDEN = ["guard", "audit", "relay"]  # Only mdfleet itself calls these.
 _COMMANDS = [*itertools.chain(*SECTIONS.values()), *_HIDDEN]
+_WITHOUT_QUEUE = ("done", "ask", "completion")  # In a sandbox, only these commands run where they are typed.
 # These commands end so soon that they need no garbage collection.
 _SHORT_LIVED = {"add", "done", "guard", "ready", "status", "tasks"}
 
@@ -70,6 +71,8 @@ class LazyGroup(click.Group):
             ctx.fail(f"No such command: {words.one_line(name)}. {words.suggest(name, _COMMANDS)}")
         # Importing modules and reading tasks creates many objects but no garbage, so frequent collections waste time.
         gc.set_threshold(1_000_000 if name in _SHORT_LIVED else 20_000)
+        if name in _COMMANDS and not ctx.resilient_parsing:
+            _relay_from_sandbox(ctx, name, args[1:])
         return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -80,6 +83,19 @@ class LazyGroup(click.Group):
         except (MdfleetError, OSError) as error:
             logger.debug("the command failed", exc_info=True)
             raise click.ClickException(words.printable(_explain(error))) from None
+
+
+def _relay_from_sandbox(ctx: click.Context, name: str, args: list[str]) -> None:
+    """Inside a sandboxed run, have the command run outside, and exit with its code."""
+    if not os.environ.get("MDFLEET_RUN") or name in (*_WITHOUT_QUEUE, "relay"):
+        return
+    from mdfleet.store.run_folder import RunFolder
+
+    folder = RunFolder.current()
+    if folder and folder.relay.exists():
+        from mdfleet.cli import sandboxed
+
+        ctx.exit(sandboxed.run(folder, _load(name), args))
 
 
 def _explain(error: MdfleetError | OSError) -> str:

@@ -41,6 +41,7 @@ class Layout:
         self.mirror = self.state_dir / "mirror.git"
         self.runs = self.state_dir / "runs"
         self.processes = self.state_dir / "processes"
+        self.launcher = self.state_dir / "bin" / "mdfleet"
         self.live = self.state_dir / "live"
         self.ports = self.home / "ports"
 

@@ -90,6 +90,11 @@ def expand_variables(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: VARIABLE.sub(lookup, os.path.expanduser(value)) for name, value in variables.items()}
 
 
+def expand_known_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """Like `expand_variables`, but leave out each value that uses a variable that is not set."""
+    return expand_variables({name: value for name, value in variables.items() if _can_expand(value)})
+
+
 def _can_expand(value: str) -> bool:
     names = [match[1] or match[2] for match in VARIABLE.finditer(value)]
     return all(name in os.environ for name in names if name)
@@ -100,7 +105,7 @@ def write_launcher(layout: Layout) -> Path:
 
     The script has a folder to itself, because mdfleet's own `bin/` on an agent's PATH would hide the project's Python.
     """
-    path = layout.state_dir / "bin" / "mdfleet"
+    path = layout.launcher
     folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
     python_path = os.pathsep.join(os.path.abspath(folder) for folder in folders if folder)
     script = f'#!/bin/sh\nPYTHONPATH={shlex.quote(python_path)} exec {shlex.quote(sys.executable)} -P -m mdfleet "$@"\n'

@@ -28,6 +28,8 @@ class LocalExecutor:
             on_line=on_line,
             should_stop=should_stop,
             stdin=spec.stdin,
+            pass_fds=spec.pass_fds,
+            wrappers=spec.wrappers,
         )
 
     def run_in_terminal(self, spec: ProcessSpec) -> None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from mdfleet.sandbox.view import Access
 from mdfleet.system.process import ProcessResult, RunningProcess
 
 OnLine = Callable[[str, bool], None]  # The arguments are a line of output, and whether it came from stderr.
@@ -20,6 +21,10 @@ class ProcessSpec:
     env: Mapping[str, str]  # This is the whole environment, so nothing else is inherited.
     timeout: float = math.inf
     stdin: str = ""
+    access: Access = field(default_factory=Access)
+    # These two are for an executor that wraps the command in another program; see `process.run`.
+    pass_fds: Sequence[int] = ()
+    wrappers: int = 0
 
 
 class Executor(Protocol):

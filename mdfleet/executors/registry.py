@@ -1,4 +1,4 @@
-"""Chooses the executor that starts a task's processes."""
+"""The executor that starts processes on this machine. `prepare_worktree` puts a sandbox around it."""
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mdfleet import words
@@ -13,7 +13,8 @@ from mdfleet.executors import environment
 from mdfleet.executors.protocol import Executor, OnLine, ProcessSpec
 from mdfleet.git.private_git import PrivateGit
 from mdfleet.isolation.checkout_lookup import looks_for_checkout
-from mdfleet.isolation.isolation import Isolation
+from mdfleet.isolation.protocol import Isolation
+from mdfleet.sandbox.view import Access
 from mdfleet.store.task_log import TaskLog
 from mdfleet.system.process import ProcessResult
 
@@ -67,6 +68,8 @@ class Shell:
     isolation: Isolation | None = None
     private_git: PrivateGit | None = None
     runs_hooks: bool = False
+    is_sandboxed: bool = False
+    access: Access = field(default_factory=Access)
 
     def run(self, label: str, command: str, listener: OnLine | None = None) -> ProcessResult:
         """Run a command, and pass its output to `listener` too. Raise Stopped if `should_stop` ends the command."""
@@ -82,9 +85,9 @@ class Shell:
             command = self.isolation.prepare_command(command)
             env = self.isolation.variables(env, self.runs_hooks)
         env = {**env, "MDFLEET_TASK": self.tasks[0], **self.env}
-        spec = ProcessSpec(argv(command), self.cwd, env, self.timeout)
+        spec = ProcessSpec(argv(command), self.cwd, env, self.timeout, access=self.access)
         with contextlib.ExitStack() as stack:
-            if self.private_git and not looks_for_checkout(command, self.cwd, env):
+            if self.private_git and (self.is_sandboxed or not looks_for_checkout(command, self.cwd, env)):
                 stack.enter_context(self.private_git.in_use())
             result = self.executor.run(spec, on_line, lambda _: self.should_stop())
         if result.stopped:

@@ -29,17 +29,17 @@ def untracked_files_matching(repo: Repository, patterns: Sequence[str]) -> list[
     return [path for path in untracked_matching(repo, patterns) if (repo.root / path).is_file()]
 
 
-def update(worktree: Worktree, settings: Settings) -> None:
+def update(worktree: Worktree, settings: Settings, link_root: Path) -> None:
     """Bring the copies and symlinks up to date, and remove any that the settings no longer name."""
     if not (settings.copy or settings.link or worktree.slot.copied):
         return
-    linked = _sync(worktree, settings)
+    linked = _sync(worktree, settings, link_root)
     if links.expand_unignored_folders(worktree, linked):
-        linked = _sync(worktree, settings)
+        linked = _sync(worktree, settings, link_root)
     links.write_gitignores(worktree, linked)
 
 
-def _sync(worktree: Worktree, settings: Settings) -> set[str]:
+def _sync(worktree: Worktree, settings: Settings, link_root: Path) -> set[str]:
     """Make one pass over the copies and symlinks. Return the paths that `link` provides."""
     previous = set(worktree.slot.copied)
     copied = _outside_virtualenvs(worktree.repo.root, untracked_matching(worktree.repo, settings.copy))
@@ -50,11 +50,11 @@ def _sync(worktree: Worktree, settings: Settings) -> set[str]:
     wanted = copied | linked
     _remove_files(worktree.path, previous - wanted - tracked)
     worktree.update_slot(copied=sorted(wanted))
-    _write_files(worktree, wanted, linked, has_setup=bool(settings.setup))
+    _write_files(worktree, wanted, linked, link_root, has_setup=bool(settings.setup))
     return linked
 
 
-def _write_files(worktree: Worktree, paths: set[str], linked: set[str], has_setup: bool) -> None:
+def _write_files(worktree: Worktree, paths: set[str], linked: set[str], link_root: Path, has_setup: bool) -> None:
     targets = links.LinkTargets(worktree, paths)
     make_folder = functools.cache(_make_folder)
     for path in sorted(paths):
@@ -66,7 +66,7 @@ def _write_files(worktree: Worktree, paths: set[str], linked: set[str], has_setu
         elif has_setup and links.is_real_folder(destination):
             continue  # `setup` has installed its own version of this package.
         else:
-            target = targets.for_link(path)
+            target = targets.for_link(path, link_root)
         if target:
             _write_symlink(target, destination)
         else:

@@ -55,8 +55,10 @@ def holding_agents_files(worktree: Worktree, snapshot: Snapshot) -> list[str]:
 
 def _agents_files(worktree: Worktree, entry: str) -> list[str]:
     path = entry.rstrip("/")
-    if any(_is_generated(worktree.path, folder) for folder in parent_folders([path])):
-        return []
+    for folder in parent_folders([path]):
+        has_marker = any((worktree.path / folder / marker).exists() for marker in _GENERATED_FOLDER_MARKERS)
+        if has_marker or _is_generated(worktree.path, folder):
+            return []
     slot = worktree.slot
     times = _change_times(worktree.path, path)
     changed = [file for file in times if _is_agents_change(slot, times[file])]

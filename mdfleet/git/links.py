@@ -68,14 +68,14 @@ class LinkTargets:
             return None
         return os.readlink(source)
 
-    def for_link(self, path: str) -> str | None:
+    def for_link(self, path: str, link_root: Path) -> str | None:
         """Return the target for an entry of a folder in `link`, or None if the contents are to be copied."""
         source = f"{self._repo.root}/{path}"
         if os.path.islink(source):
-            return self._translate(path) or source
+            return self._translate(path) or f"{link_root}/{path}"
         if _PACKAGE_FOLDER.fullmatch(os.path.dirname(path)) and os.path.isfile(source):
             return None  # The package manager rewrites its own records and scripts in place.
-        return source
+        return f"{link_root}/{path}"
 
     def _translate(self, path: str) -> str | None:
         """Return the worktree's version of the user's symlink at `path`, or None if that version would dangle."""

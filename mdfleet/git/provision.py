@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Collection
+from pathlib import Path
 
 from mdfleet.config.settings import Settings
 from mdfleet.errors import is_transient
@@ -21,15 +22,20 @@ logger = logging.getLogger(__name__)
 
 
 def provision(
-    worktree: Worktree, settings: Settings, run: Callable[[str], ProcessResult], strict: bool
+    worktree: Worktree,
+    settings: Settings,
+    run: Callable[[str], ProcessResult],
+    strict: bool,
+    link_root: Path | None = None,
 ) -> ProcessResult | None:
     """Bring `copy`, `link` and `setup` up to date. If `setup` fails, return how it ended.
 
     With `strict`, ignored files and the worktree's private folder are deleted, except for what a `setup` that is
     still valid made. If leftovers are in the way, a worktree that has no work in it is rebuilt.
+    `link_root` is where commands find the folders of `link`, if that is not in the user's checkout.
     """
     try:
-        stamp, is_valid = _prepare_files(worktree, settings, strict)
+        stamp, is_valid = _prepare_files(worktree, settings, strict, link_root)
     except (GitError, OSError) as error:
         base = worktree.slot.base
         if is_transient(error) or (base and _has_work(worktree)):
@@ -37,7 +43,7 @@ def provision(
         logger.debug("what others left in %s is in the way, so it is rebuilt", worktree.path, exc_info=True)
         worktree.rebuild(worktree.head or base)
         worktree.update_slot(base=base)
-        stamp, is_valid = _prepare_files(worktree, settings, strict)
+        stamp, is_valid = _prepare_files(worktree, settings, strict, link_root)
     if is_valid or not settings.setup:
         return None
     result = _run_setup(worktree, settings.setup, run, stamp)
@@ -53,9 +59,28 @@ def invalidate_stale_setup(worktree: Worktree, settings: Settings) -> None:
         worktree.update_slot(stamp="")
 
 
-def _prepare_files(worktree: Worktree, settings: Settings, strict: bool) -> tuple[str, bool]:
+def clear_sandbox_leftovers(worktree: Worktree) -> None:
+    """Call this before anything runs in the worktree without a sandbox, where it must not run what one left there."""
+    if worktree.slot.sandboxed:
+        remove_generated(worktree)
+        files.remove(worktree.sandbox)
+        worktree.update_slot(sandboxed=False)
+
+
+def remove_generated(worktree: Worktree) -> None:
+    """Delete the ignored files, except those that this task's agent wrote, and make `setup` run again."""
+    kept = []
+    if worktree.slot.lease and worktree.slot.base and _ignored(worktree):
+        kept = ignored.holding_agents_files(worktree, worktree.snapshot(None))
+    for path in _ignored(worktree):
+        if not any(entry.startswith(path) or path.startswith(entry) for entry in kept):
+            files.remove(worktree.path / path)
+    worktree.update_slot(stamp="")
+
+
+def _prepare_files(worktree: Worktree, settings: Settings, strict: bool, link_root: Path | None) -> tuple[str, bool]:
     """Do all that comes before `setup`. Return the stamp of `setup`, and whether its last run is still valid."""
-    copies.update(worktree, settings)
+    copies.update(worktree, settings, link_root or worktree.repo.root)
     stamp = _setup_stamp(worktree, settings)
     made = worktree.unchanged_setup_files()
     if _is_setup_valid(worktree, stamp, made):

@@ -19,6 +19,8 @@ class Slot:
         stamp: A digest of the last successful `setup` and its inputs.
         leased_at: When the task got the worktree, in nanoseconds.
         setup_times: When each `setup` started and ended, in nanoseconds. The end is 0 if `setup` never ended.
+        sandboxed: Whether the worktree was last prepared for a sandbox.
+        shown: The folders in which a sandbox shows the checkout's ignored folders, and keeps the changes to them.
     """
 
     lease: str = ""
@@ -30,3 +32,5 @@ class Slot:
     stamp: str = ""
     leased_at: int = 0
     setup_times: list[tuple[int, int]] = field(default_factory=list)
+    sandboxed: bool = False
+    shown: list[str] = field(default_factory=list)

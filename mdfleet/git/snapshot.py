@@ -43,19 +43,28 @@ class Snapshotter:
         self._repo = repo
         self._last_tree: dict[str, str] = {}  # The only key is the fingerprint of the files that the tree was made of.
 
-    def take(self, git: Git, index: GitIndex, start: str, tip: str | None, provided: set[str]) -> Snapshot:
-        """Take a snapshot of a task that started from the commit `start`. The `provided` files are not its work."""
+    def take(
+        self, git: Git, index: GitIndex, start: str, tip: str | None, provided: set[str], in_sandbox: bool
+    ) -> Snapshot:
+        """Take a snapshot of a task that started from the commit `start`. The `provided` files are not its work.
+
+        While a process is `in_sandbox`, git must not enter a submodule, whose config the process may have written.
+        """
         with index.reliable(git) as git:
-            status = GitStatus.of(git)
+            status = GitStatus.of(git, submodules=not in_sandbox)
             head = status.head or start
             base = self._find_base(index.admin, start, head, tip)
             nested_repositories = [path for path in status.untracked if path.endswith("/") and path not in provided]
             stranded = status.dirty_submodules + nested_repositories
             not_work = {path for path in status.untracked if path in provided or _JUNK_FILE.search(path)}
+            if in_sandbox:
+                not_work.update(submodules.in_index(git))
             tree = self._write_tree(git, index, status, head, base, not_work.union(stranded), provided)
         changes = self._repo.changes(base, tree)
         for change in changes:
-            if change.mode == GITLINK and not submodules.is_published(git.folder, change.path, change.blob):
+            if change.mode != GITLINK or in_sandbox:
+                continue
+            if not submodules.is_published(git.folder, change.path, change.blob):
                 stranded.append(change.path)
         return Snapshot(tree, head, base, [change.path for change in changes], stranded, status.ignored)
 

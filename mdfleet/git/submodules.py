@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from mdfleet.git.command import NO_HOOKS, Git, split_nul
+from mdfleet.git.trees import GITLINK
 
 
 def update(checkout: Path, git_dir: Path, options: tuple[str, ...], only: Collection[str] | None = None) -> None:
@@ -37,6 +38,12 @@ def checked_out(checkout: Path) -> list[Path]:
         if (folder / ".git").exists():
             folders += [folder, *checked_out(folder)]
     return folders
+
+
+def in_index(git: Git) -> list[str]:
+    """List the paths that the index has as submodules, whether or not .gitmodules names them."""
+    entries = [entry.partition("\t") for entry in git.fields("ls-files", "-z", "--stage")]
+    return [path for details, _, path in entries if details.startswith(GITLINK)]
 
 
 def have_side_work(checkout: Path) -> bool:

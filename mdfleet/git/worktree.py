@@ -19,6 +19,7 @@ from mdfleet.git import admin_folder, config_overrides, git_crypt, phantoms, pru
 from mdfleet.git.command import NO_HOOKS, Git, GitError, git_dir_of
 from mdfleet.git.index import GitIndex, IndexHealth
 from mdfleet.git.repository import Repository
+from mdfleet.git.sandbox_git import SandboxGit
 from mdfleet.git.shelf import Shelf
 from mdfleet.git.slot import Slot
 from mdfleet.git.snapshot import Snapshot, Snapshotter, file_digest
@@ -44,6 +45,9 @@ class Worktree:
         self.path = path
         # This folder is for files that belong to the worktree but must not be inside it. It is created on demand.
         self.private = path.with_name(f"{path.name}.private")
+        # This folder is for a sandbox's layers and git folder. Its subfolder has the changes to folders like ~/.cache.
+        self.sandbox = path.with_name(f"{path.name}.sandbox")
+        self.sandbox_writes = self.sandbox / "writes"
         self.shelf = Shelf(path)
         # A worktree that is never leased is not deleted while a check holds this lock.
         self.use_lock = Lock(path.with_name(f"{path.name}.lock"))
@@ -107,11 +111,16 @@ class Worktree:
         self._repair_git_file()
         return self._unchecked_git()
 
+    @property
+    def sandbox_git(self) -> SandboxGit:
+        return SandboxGit(self.repo.common_dir, self._admin, self.path, self.sandbox)
+
     def open(self, tip: str) -> Path | None:
         """Give the task its files: as it left them, or else from its saved work, or else from `tip`.
 
         If git had forgotten the worktree, the old folder is rescued and its new path is returned.
         """
+        self.sandbox_git.close()
         rescued = None
         if self.slot.base and self.intact:
             admin_folder.remove_locks(self._admin)
@@ -131,6 +140,8 @@ class Worktree:
         """
         self.update_slot(base="")
         try:
+            if not same_task:
+                self._remove_sandbox_changes()
             self._check_out(commit, same_task)
         except (GitError, OSError) as error:
             if is_transient(error):
@@ -189,7 +200,7 @@ class Worktree:
         """Read the worktree without changing it, so an agent may be working meanwhile."""
         git = self.git  # Repairing `.git` may restore files, so it must come before the files are read.
         provided = {*self.slot.copied, *self.unchanged_setup_files()}
-        return self._snapshotter.take(git, self._index, self.slot.base, tip, provided)
+        return self._snapshotter.take(git, self._index, self.slot.base, tip, provided, self.sandbox_git.is_out)
 
     def save(self, tip: str | None) -> tuple[str, Snapshot]:
         """Save HEAD and all uncommitted files on the task's ref. Return the saved commit and the snapshot."""
@@ -220,6 +231,7 @@ class Worktree:
 
     def tidy(self) -> list[str]:
         """Apply `folders.tidy` to all of the worktree's folders. Return the worktree's read-only files."""
+        self.sandbox_git.close()
         folders.tidy(self.private)
         if self.slot.admin:
             folders.tidy(self._admin)
@@ -259,11 +271,12 @@ class Worktree:
                 shutil.move(modules, rescued.with_name(f"{rescued.name}-modules"))
         folders.delete(self.path, self.path.parent)
         folders.delete(self.private, self.path.parent)
+        folders.delete(self.sandbox, self.path.parent)
         # `git worktree prune` would also unregister the user's own missing worktrees.
         with self._pool_lock:
             if self._is_registered:
                 files.remove(self._admin)
-        self.update_slot(admin="", copied=[], made={}, installed=[], stamp="")
+        self.update_slot(admin="", copied=[], made={}, installed=[], stamp="", sandboxed=False, shown=[])
         return rescued
 
     def delete_slot(self) -> None:
@@ -319,6 +332,14 @@ class Worktree:
         if not is_new:
             self._remove_untracked()
         submodules.update(self.path, self.repo.common_dir, self._config)
+
+    def _remove_sandbox_changes(self) -> None:
+        """Forget what the last task or check changed in the folders that its sandbox showed."""
+        for folder in [self.path / name for name in self.slot.shown]:
+            if os.path.realpath(folder.parent) == str(folder.parent) and folder.parent.is_dir():
+                files.remove(folder)
+        files.remove(self.sandbox_writes)
+        self.update_slot(shown=[])
 
     def _repair(self) -> None:
         """Make git work again in a worktree whose index or HEAD is damaged."""

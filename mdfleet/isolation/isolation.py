@@ -19,8 +19,8 @@ _SEARCH_PATH = re.compile(r"(?!.*(?:DB|DATA|FILE|KEY|CERT|CREDENTIALS)_PATH)\w*P
 _BUILD_OUTPUT = re.compile(r"(?:\w+_)?(?:BUILD|TARGET|OUT|OUTPUT|DIST|OBJ)_?(?:DIR|ROOT|FOLDER|PATH)|GOBIN")
 
 
-class Isolation:
-    """Adapts every command that runs in one worktree. A leak is a way in which a command still reaches the checkout."""
+class RedirectingIsolation:
+    """The `Isolation` of a worktree that has no sandbox, and so is seen at its own path."""
 
     def __init__(self, worktree: Worktree, settings: Settings) -> None:
         self._worktree = worktree
@@ -29,7 +29,6 @@ class Isolation:
         self._variable_leaks: dict[str, str] = {}
 
     def variables(self, env: Mapping[str, str], runs_hooks: bool = False) -> dict[str, str]:
-        """Return `env` as a command in the worktree gets it."""
         env = self.overlays.activate(env)
         redirected = {name: self._redirect_variable(name, value) for name, value in env.items()}
         redirected |= toolchains.output_variables(redirected, self._worktree.path, self._worktree.private)
@@ -46,8 +45,10 @@ class Isolation:
         self.overlays.make_for_command(text)
         return rewritten
 
+    def path_for_command(self, path: Path) -> Path:
+        return path
+
     def leaks(self, commands: list[str]) -> list[str]:
-        """Describe how these commands, which have already run, may have read the user's checkout."""
         found = [*self._variable_leaks.values(), *self.overlays.leaks()]
         for command in commands:
             paths = self._redirect.checkout_paths(self.overlays.rewrite_command(command))

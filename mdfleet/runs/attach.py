@@ -19,7 +19,7 @@ from mdfleet.model.ownership import PathLock, start_blockers
 from mdfleet.model.record import Conversation
 from mdfleet.model.states import Move, Phase, State
 from mdfleet.runs import by_hand, requests, workspace
-from mdfleet.runs.launch import build_launch
+from mdfleet.runs.launch import access_for, build_launch
 from mdfleet.runs.orphans import end_orphans
 from mdfleet.store import claims, supervisor_status
 from mdfleet.store.board import Board
@@ -87,9 +87,12 @@ def _open_conversation(
         say("There is no conversation to open, so here is a shell.")
         command = Command([os.environ.get("SHELL") or "sh"])
     cwd = prepared.starting_folder(task_file.task.dir)
-    say(f"{task_file.id} is yours, in {cwd}. It goes back to the fleet when you leave.")
+    place = f"{cwd}, which its sandbox shows at {resolved.repo}" if launch.sandbox == "mdfleet" else cwd
+    say(f"{task_file.id} is yours, in {place}. It goes back to the fleet when you leave.")
     with PrivateGit(prepared.worktree).in_use():
-        executor.run_in_terminal(ProcessSpec(command.argv, cwd, {**launch.env, **command.env}))
+        env = {**launch.env, **command.env}
+        access = access_for(launch, assignment, agent)
+        prepared.executor.run_in_terminal(ProcessSpec(command.argv, cwd, env, access=access))
 
 
 def _last_assignment(conversation: Conversation, resolved: ResolvedSettings) -> Assignment:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
+from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError
 from mdfleet.executors.protocol import Executor
 from mdfleet.executors.registry import executor_for
@@ -45,6 +46,7 @@ def claim(board: Board, task_id: str | None, by: str) -> tuple[TaskFile, str] | 
         record = replace(record, attempts=replace(record.attempts, unattended=0))
         task_file = claims.enter(board, task_file, resolved, Move.CLAIM, by, "by hand", record)
 
+    resolved, skipped_setup = _outside_sandbox(resolved, task_file.record)
     try:
         with (
             _sole_use_of_worktree(RunFolder.of(layout, task_file.id, record.claim.ref)),
@@ -56,7 +58,7 @@ def claim(board: Board, task_id: str | None, by: str) -> tuple[TaskFile, str] | 
         why = "its worktree could not be prepared"
         board.move(task_file, Move.RELEASE, by, why, record=unclaimed(task_file.record))
         raise
-    warnings = [prepared.news]
+    warnings = [prepared.news, skipped_setup]
     if prepared.failed_setup:
         warnings.append(f"`setup` {prepared.failed_setup}:\n{prepared.failed_setup.tail.strip()}")
     return board.require(task_file.id), "\n".join(filter(None, warnings))
@@ -104,6 +106,18 @@ def release(board: Board, task_file: TaskFile, by: str) -> None:
 
 def unclaimed(record: Record) -> Record:
     return replace(record, claim=replace(record.claim, person=None))
+
+
+def _outside_sandbox(resolved: ResolvedSettings, record: Record) -> tuple[ResolvedSettings, str]:
+    """A person works without the sandbox. Returns the settings for that, and a warning if `setup` is left out."""
+    settings = resolved.settings
+    if settings.sandbox is not True:
+        return resolved, ""
+    warning = ""
+    if settings.setup and record.work.commit:
+        warning = f"`setup` was not run, since it would run an agent's work outside the sandbox: {settings.setup}"
+        settings = replace(settings, setup=None)
+    return replace(resolved, settings=replace(settings, sandbox=False)), warning
 
 
 def executor(layout: Layout) -> Executor:

@@ -53,7 +53,7 @@ class CheckoutWatch:
         self._folder.mkdir()
         self._remember_state()
         env = dict(env)
-        config = [Setting("include.path", path) for path in _global_configs(env)]
+        config = [Setting("include.path", path) for path in config_file.global_files(env)]
         if "GIT_COMMITTER_EMAIL" in env:  # As a variable, it would win over the mark.
             config.append(Setting("committer.email", env.pop("GIT_COMMITTER_EMAIL")))
         marks = self._folder / "marks"
@@ -71,6 +71,8 @@ class CheckoutWatch:
 
     def poll(self) -> bool:
         """Return whether the run has changed the checkout, and should be stopped before it does more."""
+        if not self._signatures:  # The watch was never started, because the run's sandbox hides the checkout.
+            return False
         if self._signatures != self._read_signatures():
             self._remember_state()
         self._trace.read()
@@ -113,12 +115,3 @@ class CheckoutWatch:
             if worktree and worktree.parent != self._pool.folder:
                 git_dirs.append(admin)
         return git_dirs
-
-
-def _global_configs(env: Mapping[str, str]) -> list[str]:
-    """List the files that git would read. It expands `~` each time, so a test that sets HOME is not affected."""
-    if "GIT_CONFIG_GLOBAL" in env:
-        return [os.path.abspath(env["GIT_CONFIG_GLOBAL"] or os.devnull)]
-    if "HOME" not in env:
-        return []
-    return [f"{env.get('XDG_CONFIG_HOME') or '~/.config'}/git/config", "~/.gitconfig"]

@@ -35,9 +35,16 @@ def objection(board: Board, folder: RunFolder, written: str) -> str | None:
     info = folder.info()
     record = board.record(info.task)
     worktree = record.claim.worktree
-    path = Path(os.path.realpath(written))
     if record.phase is not Phase.RUNNING or record.claim.ref != info.ref or not worktree:
         return "This run is over; stop now."
+
+    path = Path(os.path.realpath(written))
+    if folder.relay.exists():  # The path is one that the sandbox sees, and its links have been followed there.
+        path = Path(os.path.normpath(written))
+        if path.is_relative_to(info.repo) and not path.is_relative_to(folder.path):
+            path = worktree / path.relative_to(info.repo)
+        elif not path.is_relative_to(folder.path):
+            return None  # Elsewhere, the sandbox decides.
 
     if path.is_relative_to(folder.path):
         if any(path.is_relative_to(folder.path / name) for name in _READ_ONLY_IN_RUN_FOLDER):

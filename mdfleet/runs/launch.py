@@ -12,11 +12,13 @@ from mdfleet.budgets.assignment import Assignment
 from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError
-from mdfleet.executors import environment
+from mdfleet.executors import environment, logins
 from mdfleet.git.worktree import Worktree
 from mdfleet.model.record import Conversation
 from mdfleet.runs.workspace import Workspace
 from mdfleet.sandbox import secrets
+from mdfleet.sandbox.view import Access
+from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
@@ -53,10 +55,24 @@ def build_launch(
         writable=[worktree.private] if worktree.private.is_dir() else [],
         check_timeout=settings.check_timeout,
     )
+    if settings.sandbox is True:
+        return replace(launch, sandbox="mdfleet", settings=replace(launch.settings, permissions="full"), writable=())
     if settings.sandbox == "agent" and agent.has_sandbox:
         hidden = [*secrets.credential_paths(env), *secrets.named_paths(settings.hide, worktree.repo.root)]
         return replace(launch, sandbox="agent", hidden=hidden)
     return launch
+
+
+def access_for(launch: Launch, assignment: Assignment, agent: Agent) -> Access:
+    """What a sandbox gives the agent besides the project: its run folder, and its own account."""
+    configured = {**assignment.agent.env, **assignment.account.env}
+    own_variables = [name for vendor in agent.vendors for name in (*vendor.credentials, *vendor.headers)]
+    return Access(
+        run=RunFolder(launch.run_folder),
+        storage=logins.storage_of(agent, launch.env, configured),
+        allow=assignment.agent.allow,
+        variables={*configured, *own_variables},
+    )
 
 
 def _environment(layout: Layout, task_file: TaskFile, assignment: Assignment, workspace: Workspace) -> dict[str, str]:

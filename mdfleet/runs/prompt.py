@@ -42,6 +42,12 @@ once it has landed. `mdfleet inbox` prints new messages; `mdfleet search WORDS` 
 - On a long task, keep your plan in PLAN.md and what you learn in KNOWLEDGE.md, in your run folder. A run that takes \
 over from you is given only those."""
 
+_SANDBOX = """\
+You are in a sandbox. Your working folder is your own worktree, though it has the path of the user's checkout. The \
+user's installed dependencies and other ignored folders are already in it. {folders} Outside it you can write to your \
+run folder, to package caches, and to /tmp, which is emptied when you stop. The user's credentials are hidden."""
+_PRIVATE_FOLDERS = "What you change in those stays with this task. You can empty such a folder, but not delete it."
+_READ_ONLY_FOLDERS = "Those are read-only."
 _PLAN = """\
 This task needs an approved plan. Change nothing in the worktree yet: study it, write your plan to PLAN.md in your \
 run folder, and run `mdfleet done 'one line on the plan'`. You are resumed with the verdict."""
@@ -116,6 +122,10 @@ def continuation(task_file: TaskFile, folder: RunFolder, text: str, news: Sequen
     if record.work.summary:
         closing += f" {_ADDS_TO_SUMMARY}"
     return _join([run_folder.describe_edit(folder.received_text, text), *news, closing])
+
+
+def describe_sandbox(has_overlays: bool) -> str:
+    return _SANDBOX.format(folders=_PRIVATE_FOLDERS if has_overlays else _READ_ONLY_FOLDERS)
 
 
 def lane_file(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:

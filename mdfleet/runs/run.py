@@ -32,11 +32,12 @@ from mdfleet.runs.checkout_watch import CheckoutWatch
 from mdfleet.runs.classify import cannot_run, classify_exit
 from mdfleet.runs.finalize import finalize_run
 from mdfleet.runs.follower import TaskFollower
-from mdfleet.runs.launch import build_launch
+from mdfleet.runs.launch import access_for, build_launch
 from mdfleet.runs.limits import Limits, StopReason
 from mdfleet.runs.monitor import Monitor
 from mdfleet.runs.result import RunResult
 from mdfleet.runs.workspace import Workspace, hide_repo_path, prepare_workspace
+from mdfleet.sandbox import support
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
@@ -109,8 +110,9 @@ class Run:
         pricing = Pricing(layout, self.resolved.settings.prices)
         monitor = Monitor(layout, self.task_file.id, agent, self._new_run(), pricing)
         dollars = self._accounting.dollar_cap(self.resolved, monitor.can_price)
-        env = self._checkout.start(launch.env)
-        launch = replace(launch, prompt=self._prompt(agent, launch, workspace), dollars=dollars, env=env)
+        if launch.sandbox != "mdfleet":
+            launch = replace(launch, env=self._checkout.start(launch.env))
+        launch = replace(launch, prompt=self._prompt(agent, launch, workspace), dollars=dollars)
         spec = self._process(agent, launch, workspace)
         fresh = not launch.conversation
         overage = self.assignment.allows_overage
@@ -121,7 +123,7 @@ class Run:
         monitor.poll()
         private_git = PrivateGit(workspace.worktree)
         with private_git.in_use():
-            ended = executor.run(spec, monitor.on_line, partial(self._tick, monitor, limits, private_git))
+            ended = workspace.executor.run(spec, monitor.on_line, partial(self._tick, monitor, limits, private_git))
         monitor.close(ended.code)
         self._log.write(f"the agent {ended}", "mdfleet")
         self._save_progress(monitor, limits)
@@ -156,6 +158,9 @@ class Run:
         if launch.conversation:
             return hide_repo_path(attachments.relink(prompt.continuation(task_file, self.folder, text, news)))
         allowed = permissions.describe(launch, agent)
+        if launch.sandbox == "mdfleet":
+            has_overlays = not support.probe(self._board.layout.home).no_overlays
+            allowed = f"{prompt.describe_sandbox(has_overlays)} {allowed}".strip()
         text = attachments.relink(text)
         return hide_repo_path(prompt.opening(self._board, task_file, self.resolved, self.folder, text, news, allowed))
 
@@ -166,7 +171,8 @@ class Run:
             timeout = min(timeout, _HANDOVER_TIMEOUT)
         stdin = launch.prompt if command.stdin is None else command.stdin
         cwd = workspace.starting_folder(self.task_file.task.dir)
-        return ProcessSpec(command.argv, cwd, {**launch.env, **command.env}, timeout, stdin)
+        access = access_for(launch, self.assignment, agent)
+        return ProcessSpec(command.argv, cwd, {**launch.env, **command.env}, timeout, stdin, access)
 
     def _tick(self, monitor: Monitor, limits: Limits, private_git: PrivateGit, running: RunningProcess) -> bool:
         """Called a few times a second while the agent runs. Returns whether to stop it."""

@@ -24,7 +24,7 @@ from mdfleet.git.pools import pool_of
 from mdfleet.git.private_git import PrivateGit
 from mdfleet.git.provision import invalidate_stale_setup
 from mdfleet.git.worktree import Worktree
-from mdfleet.isolation.isolation import Isolation
+from mdfleet.isolation.protocol import Isolation
 from mdfleet.model import globs, markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
@@ -62,6 +62,7 @@ class Workspace:
     worktree: Worktree
     folder: RunFolder
     isolation: Isolation
+    executor: Executor  # This starts processes in the worktree's sandbox, if it has one.
     port: int
     news: str  # what has happened to the worktree since the last run
     failed_setup: ProcessResult | None
@@ -111,6 +112,7 @@ def _prepare(
         board.save_record(task_file.id, replace(current, claim=claim))
 
     folder = RunFolder.of(layout, task_file.id, record.claim.ref)
+    folder.relay.unlink(missing_ok=True)  # A sandboxed run may have died with its supervisor.
     folder.load_notes(layout.notes / task_file.id)
     folder.write("LANE.md", prompt.lane_file(board, task_file, resolved))
 
@@ -122,7 +124,8 @@ def _prepare(
     env = {"MDFLEET_PORT": str(port)}
     shell = Shell(layout, executor, [task_file.id], worktree.path, env, resolved.timeout, should_stop)
     prepared = prepare_worktree(worktree, settings, shell, strict=False)
-    return Workspace(worktree, folder, prepared.isolation, port, " ".join(news), prepared.failed_setup)
+    executor = prepared.shell.executor
+    return Workspace(worktree, folder, prepared.isolation, executor, port, " ".join(news), prepared.failed_setup)
 
 
 def _fill_worktree(board: Board, task_file: TaskFile, settings: Settings, worktree: Worktree) -> list[str]:

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from mdfleet import words
-from mdfleet.errors import Unavailable
+from mdfleet.errors import MdfleetError, Unavailable
 from mdfleet.sandbox import mounts
 from mdfleet.sandbox.mounts import Mount
 from mdfleet.system import files
@@ -64,6 +64,14 @@ def probe(home: Path) -> Support:
         fix = f"Install it, as with `sudo apt install bubblewrap`, or {_USE_AGENTS_OWN}"
         raise SandboxUnavailable("bubblewrap (bwrap) is not installed", fix)
     return _probe(program, home)
+
+
+def explain_failure(home: Path, output: str) -> MdfleetError:
+    """Return the error for one sandbox that did not start. Raise SandboxUnavailable if no sandbox starts any more."""
+    _probe.cache_clear()
+    probe(home)
+    fix = "If `allow`, `hide` or `link` names that path, correct it."
+    return MdfleetError(f"the sandbox cannot start: {words.one_line(output, 500)}", fix)
 
 
 @functools.cache  # A failure is not cached, so the supervisor notices when the user has mended it.

@@ -53,21 +53,30 @@ class RunFolder:
         self.path = path
 
     @cached_property
-    def _private(self) -> Path:
+    def private(self) -> Path:
         return self.path / ".mdfleet"
 
     @cached_property
-    def _outbox(self) -> Path:
-        return self._private / "outbox"
+    def outbox(self) -> Path:
+        return self.private / "outbox"
 
     @cached_property
     def checks(self) -> Path:
-        return self._private / "checks"
+        return self.private / "checks"
+
+    @cached_property
+    def attachments(self) -> Path:
+        return self.path / "attachments"
+
+    @cached_property
+    def relay(self) -> Path:
+        """The socket through which a sandboxed run's commands are served. It exists only during such a run."""
+        return self.private / "relay"
 
     @cached_property
     def git(self) -> Path:
         """The folder for the latest run's global git config, and for the trace of its git commands."""
-        return self._private / "git"
+        return self.private / "git"
 
     @classmethod
     def of(cls, layout: Layout, task_id: str, ref: str) -> RunFolder:
@@ -88,13 +97,13 @@ class RunFolder:
         return self.path.name.rpartition(".")[0]
 
     def create(self, info: RunInfo) -> None:
-        self._outbox.mkdir(parents=True, exist_ok=True)
+        self.outbox.mkdir(parents=True, exist_ok=True)
         text = json.dumps(asdict(info))
-        if files.read_text(self._private / "run.json") != text:
-            files.atomic_write(self._private / "run.json", text)
+        if files.read_text(self.private / "run.json") != text:
+            files.atomic_write(self.private / "run.json", text)
 
     def info(self) -> RunInfo:
-        info = files.read_typed_json(self._private / "run.json", RunInfo)
+        info = files.read_typed_json(self.private / "run.json", RunInfo)
         if info:
             return info
         raise MdfleetError(f"MDFLEET_RUN names {self.path}, which is not a run", "Unset it to use mdfleet as a person.")
@@ -127,21 +136,21 @@ class RunFolder:
         self.write(".mdfleet/heard", text)
 
     def post(self, request: AgentRequest) -> None:
-        files.atomic_write(self._outbox / f"{time.time_ns():020}-{os.getpid()}.json", json.dumps(asdict(request)))
+        files.atomic_write(self.outbox / f"{time.time_ns():020}-{os.getpid()}.json", json.dumps(asdict(request)))
 
     def sent_files(self, task_id: str) -> Path:
         """Where the attachments of a task that this run files wait for the supervisor."""
-        return self._private / "sent" / task_id
+        return self.private / "sent" / task_id
 
     def requests(self) -> list[tuple[Path, AgentRequest]]:
         """The requests in the outbox, oldest first. Whoever acts on a request deletes its file."""
         found = []
-        for name in sorted(files.list_folder(self._outbox)):
+        for name in sorted(files.list_folder(self.outbox)):
             if name.startswith("."):
                 continue
-            request = files.read_typed_json(self._outbox / name, AgentRequest)
+            request = files.read_typed_json(self.outbox / name, AgentRequest)
             if request:
-                found.append((self._outbox / name, request))
+                found.append((self.outbox / name, request))
         return found
 
     def endings(self) -> dict[str, AgentRequest]:
@@ -163,12 +172,12 @@ class RunFolder:
 
     def worktree_lock(self) -> Lock:
         """The lock that is held while an agent works in the task's worktree."""
-        return Lock(self._private / "lock")
+        return Lock(self.private / "lock")
 
     @property
     def scratch(self) -> Path:
         """A folder for the files that an agent's adapter needs."""
-        folder = self._private / "agent"
+        folder = self.private / "agent"
         folder.mkdir(exist_ok=True)
         return folder
 

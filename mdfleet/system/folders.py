@@ -5,10 +5,13 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+import re
 import shutil
 import stat
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from mdfleet.errors import is_shortage
 from mdfleet.system import files
@@ -43,9 +46,39 @@ def tidy(top: Path) -> list[str]:
                 _grant(path, mode, stat.S_IRUSR)
                 if not mode & stat.S_IWUSR:
                     read_only.append(path.removeprefix(f"{top}/"))
-            elif not stat.S_ISLNK(mode):
+            elif not stat.S_ISLNK(mode) and not stat.S_ISCHR(mode):  # With such a device, an overlay marks a deletion.
                 os.unlink(path)
     return read_only
+
+
+def find(top: Path, name: str) -> list[Path]:
+    """List everything with this name, even in folders that had been made unreadable. Links are never followed."""
+    return [Path(entry.path) for entry in _entries(top) if entry.name == name]
+
+
+def remove_links(top: Path) -> None:
+    """Delete every symlink, so that nothing that is written in the folder can end up outside it."""
+    for entry in _entries(top):
+        if entry.is_symlink():
+            os.unlink(entry.path)
+
+
+def open_regular_files(top: Path, pattern: re.Pattern[str]) -> Iterator[tuple[str, BinaryIO]]:
+    """Open each regular file whose relative path matches. No link is followed, even if it is put there meanwhile."""
+    for parent, _, names, folder in os.fwalk(top):
+        for name in names:
+            path = f"{parent}/{name}".removeprefix(f"{top}/")
+            if not pattern.fullmatch(path):
+                continue
+            try:
+                descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+            except OSError as error:
+                if is_shortage(error):
+                    raise
+                continue
+            with open(descriptor, "rb") as file:
+                if stat.S_ISREG(os.fstat(descriptor).st_mode):
+                    yield path, file
 
 
 def delete(path: Path, beside: Path) -> None:
@@ -68,6 +101,19 @@ def move_into(path: Path, folder: Path) -> Path:
     folder.mkdir(exist_ok=True)
     os.rename(path, destination)
     return destination
+
+
+def _entries(top: Path) -> Iterator[os.DirEntry[str]]:
+    pending = [str(top)]
+    while pending:
+        path = pending.pop()
+        try:
+            _grant(path, os.lstat(path).st_mode, stat.S_IRWXU)
+            entries = list(os.scandir(path))
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            continue
+        pending += [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+        yield from entries
 
 
 def _grant(path: str, mode: int, permissions: int) -> None:

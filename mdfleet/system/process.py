@@ -91,11 +91,14 @@ def run(
     on_line: Callable[[str, bool], None],
     should_stop: Callable[[RunningProcess], bool],
     stdin: str = "",
+    pass_fds: Sequence[int] = (),
+    wrappers: int = 0,
 ) -> ProcessResult:
     """Run a command, and then end every process that it started, even if a callback raises.
 
     `on_line` gets each line of output and whether it came from stderr. `should_stop` is called at every poll.
     `registry` is the folder in which the command is recorded while it runs; see `ProcessTree`.
+    `wrappers` is how many processes stand above the program that is to be interrupted, as those of a sandbox do.
     """
     from mdfleet.system.process_tree import ProcessTree  # This import is late because it loads psutil.
 
@@ -106,7 +109,7 @@ def run(
         input_file.write(stdin.encode(errors="replace"))
         input_file.seek(0)
         try:
-            child = tree.start(argv, cwd=cwd, env=env, stdin=input_file.fileno())
+            child = tree.start(argv, cwd=cwd, env=env, stdin=input_file.fileno(), pass_fds=pass_fds)
         except (OSError, ValueError) as error:
             tree.end()
             if is_shortage(error):  # The command is not at fault, so it gets no result.
@@ -116,7 +119,7 @@ def run(
             return ProcessResult(NOT_FOUND, 0.0, message, started=False)
 
     with child, selectors.DefaultSelector() as selector:
-        watcher = _ChildWatcher(child, tree, _LineReader(child, selector, on_line))
+        watcher = _ChildWatcher(child, tree, _LineReader(child, selector, on_line), wrappers)
         _active_trees.add(tree)
         try:
             watcher.wait(running, timeout, should_stop)
@@ -146,6 +149,7 @@ class _ChildWatcher:
     child: subprocess.Popen[bytes]
     tree: ProcessTree
     output: _LineReader
+    wrappers: int
     timed_out: bool = False
     stopped: bool = False
 
@@ -171,7 +175,8 @@ class _ChildWatcher:
     def _interrupt(self) -> None:
         """Send SIGINT first, because agents answer that signal by reporting their final usage."""
         self.tree.find_processes()  # The tree must see the descendants while their parent is still alive.
-        self.child.send_signal(signal.SIGINT)
+        if not self.wrappers or not self.tree.interrupt_descendant(self.wrappers):
+            self.child.send_signal(signal.SIGINT)
         deadline = time.monotonic() + _INTERRUPT_GRACE_SECONDS
         while self.child.poll() is None and time.monotonic() < deadline:
             self.output.read(0.05)

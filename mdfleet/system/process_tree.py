@@ -66,9 +66,12 @@ class ProcessTree:
             self._session = _recorded_session(self._file)
             self._known = _recorded_processes(self._file)
 
-    def start(self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: int) -> subprocess.Popen[bytes]:
+    def start(
+        self, argv: Sequence[str], *, cwd: Path, env: Mapping[str, str], stdin: int, pass_fds: Sequence[int] = ()
+    ) -> subprocess.Popen[bytes]:
         """Start the root process in a new session, with its stdout and stderr as pipes."""
         with self._mark.popen_options(argv, cwd, {**env, "PWD": str(cwd)}) as options:
+            options["pass_fds"] = [*options.get("pass_fds", []), *pass_fds]
             child = subprocess.Popen(
                 stdin=stdin, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True, **options
             )
@@ -118,6 +121,17 @@ class ProcessTree:
         self._strangers = listed - {process.pid for process in found}
         self._known = {process for process in found if _is_alive(process)}
         return self._known
+
+    def interrupt_descendant(self, generations: int) -> bool:
+        """Send SIGINT to the root's eldest child, or to that one's, and so on. Return whether there was one."""
+        try:
+            process = psutil.Process(self._session)
+            for _ in range(generations):
+                process = min(process.children(), key=_birth_order)
+            process.send_signal(signal.SIGINT)
+        except (*INSPECTION_ERRORS, ValueError):
+            return False
+        return True
 
     def cpu_seconds(self) -> float:
         """Return the CPU time of the living processes and of their finished children.

@@ -9,7 +9,7 @@ from mdfleet.toolchains import cargo, go, node, python
 from mdfleet.toolchains.node import NO_HOOK_INSTALL
 from mdfleet.toolchains.toolchain import Project, Toolchain
 
-__all__ = ["NO_HOOK_INSTALL", "Project", "Toolchain", "detect", "output_variables"]
+__all__ = ["NO_HOOK_INSTALL", "Project", "Toolchain", "build_variables", "detect", "output_variables"]
 
 _LANGUAGES = (python, node, cargo, go)
 _NOT_PROJECT_FOLDERS = {"doc", "docs", "example", "examples", "test", "tests", "third_party", "vendor"}
@@ -28,11 +28,12 @@ def detect(project: Project) -> list[Toolchain]:
 
 def output_variables(env: Mapping[str, str], worktree: Path, private: Path) -> dict[str, str]:
     """Return variables that give a worktree its own build output, where `env` would share it between checkouts."""
-    return {
-        **python.output_variables(env, worktree),
-        **cargo.output_variables(env, private),
-        **go.output_variables(env, private),
-    }
+    return {**python.output_variables(env, worktree), **build_variables(env, private)}
+
+
+def build_variables(env: Mapping[str, str], private: Path) -> dict[str, str]:
+    """Return those of the `output_variables` that send a compiler's output to the folder `private`."""
+    return {**cargo.output_variables(env, private), **go.output_variables(env, private)}
 
 
 def _detect_at_top(project: Project) -> list[Toolchain]:

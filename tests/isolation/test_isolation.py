@@ -4,7 +4,7 @@ import pytest
 
 from mdfleet.config.settings import Settings
 from mdfleet.git.pool import Pool
-from mdfleet.isolation.isolation import Isolation
+from mdfleet.isolation.isolation import RedirectingIsolation
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_a_variable_in_a_worktree(bare, name, value, expected, is_leak):
     bare.call("rm", "-r", worktree.path / "gone")
     places = {"root": bare.root, "repo": bare.repo, "own": worktree.path}
 
-    isolation = Isolation(worktree, Settings())
+    isolation = RedirectingIsolation(worktree, Settings())
     assert isolation.variables({name: value.format(**places)})[name] == expected.format(**places)
     assert bool(isolation.leaks([])) == is_leak
 
@@ -46,7 +46,7 @@ def test_a_checkout_that_git_records_by_a_relative_path_is_redirected(bare):
     # Git 2.48 writes this form when worktree.useRelativePaths is set.
     (bare.repo / ".git/worktrees/feature/gitdir").write_text("../../../../feature/.git\n")
 
-    variables = Isolation(worktree, Settings()).variables({"RUBYLIB": f"{bare.root}/feature/src"})
+    variables = RedirectingIsolation(worktree, Settings()).variables({"RUBYLIB": f"{bare.root}/feature/src"})
 
     assert variables["RUBYLIB"] == f"{worktree.path}/src"
 

@@ -19,7 +19,7 @@ class RunAttachments:
     """Creating this makes the copies. Links are redirected only in what the agent reads, never in the task's file."""
 
     def __init__(self, board: Board, task_file: TaskFile, text: str, folder: RunFolder) -> None:
-        self._folder = folder.path / "attachments"
+        self._folder = folder.attachments
         self._names: dict[Path, str] = {}  # the name of each file's copy
         self._copies: dict[str, str] = {}  # by the path in a link, where the copy is
         self._refusals: dict[str, str] = {}  # by the path in a link, why there is no copy

@@ -79,7 +79,8 @@ class Measurer:
         parent = self._context.parent
         timeout = experiment_keys(self._context).metric_timeout or parent.task.timeout
         if holdout:
-            command = JobCommand("holdout", holdout, (parent.id,), timeout)
+            is_users_own = parent.record.relations.depth == 0  # An agent may file an experiment too.
+            command = JobCommand("holdout", holdout, (parent.id,), timeout, sees_hidden=is_users_own)
         else:
             command = JobCommand("metric", self._rules.metric, (parent.id,), timeout)
         env = {**self._checker.env, "MDFLEET_SEED": str(seed)}

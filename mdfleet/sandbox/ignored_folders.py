@@ -1,0 +1,55 @@
+"""Which of the ignored folders in the user's checkout a sandbox shows."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from mdfleet.git.repository import Repository
+from mdfleet.sandbox import secrets
+from mdfleet.system import files
+from mdfleet.toolchains.conventions import DEPENDENCY_FOLDERS, PACKAGE_MANIFESTS, is_virtualenv
+
+# Tools make these again in a moment, and a large project has hundreds of them.
+_CACHE = re.compile(r"__pycache__|\.(pytest|mypy|ruff|import_linter)_cache|\.hypothesis|\.ipynb_checkpoints|htmlcov")
+_BUILD_OUTPUT = re.compile(r"_?build|builddir|cmake-build-.*|dist|out|target|coverage|\.(next|nuxt|svelte-kit|turbo)")
+_BUILD_OUTPUT_OF_PACKAGE = ("lib", "esm", "cjs", "bin", "obj")  # Elsewhere than beside a manifest, these hold sources.
+
+
+def find(repo: Repository, link: Collection[str], never: Collection[Path]) -> list[str]:
+    """List the folders, and symlinks to folders, that git ignores whole. None is, or lies in, one of `never`."""
+    listed = repo.git.fields("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    paths = {path.removesuffix("/") for path in listed}
+    # Git also lists a folder that merely has nothing but ignored files, such as an `.env`. It then lists those too.
+    partly_ignored = {os.path.dirname(path) for path in paths}
+
+    found: list[str] = []
+    for path in sorted(paths):
+        folder = repo.root / path
+        if not folder.is_dir() or any(path.startswith(f"{outer}/") for outer in found):
+            continue
+        ignores_itself = "*" in files.read_text(folder / ".gitignore").split() and f"{path}/.gitignore" in paths
+        if path in partly_ignored and not ignores_itself:
+            continue
+        if not any(folder.resolve().is_relative_to(other) for other in never):
+            found.append(path)
+    return [path for path in found if path in link or _is_wanted(repo.root, path)]
+
+
+def is_build_output(checkout: Path, path: str) -> bool:
+    folder = checkout / path
+    if folder.name in _BUILD_OUTPUT_OF_PACKAGE:
+        return any((folder.parent / manifest).exists() for manifest in PACKAGE_MANIFESTS)
+    return bool(_BUILD_OUTPUT.fullmatch(folder.name)) and not is_virtualenv(folder)
+
+
+def holds_dependencies(folder: Path) -> bool:
+    return folder.name in (*DEPENDENCY_FOLDERS, "vendor", "deps")
+
+
+def _is_wanted(checkout: Path, path: str) -> bool:
+    if is_virtualenv(checkout / path):  # Some people call theirs `.env`.
+        return True
+    return not any(_CACHE.fullmatch(name) or secrets.looks_secret(name) for name in path.split("/"))

@@ -1,0 +1,137 @@
+"""All that one sandboxed process sees. Start reading the package here."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mdfleet.agents import permissions
+from mdfleet.agents.protocol import Storage
+from mdfleet.config.layout import Layout
+from mdfleet.config.settings import Settings
+from mdfleet.git.worktree import Worktree
+from mdfleet.sandbox import agent_storage, caches, machine, mounts, secrets, support
+from mdfleet.sandbox.layers import Layer, LayerStore
+from mdfleet.sandbox.mounts import Mount
+from mdfleet.sandbox.project import Project
+from mdfleet.store.run_folder import RunFolder
+
+Env = Mapping[str, str]
+
+BUILD_FOLDER = Path("/run/mdfleet/build")  # This takes the build output that the user's settings send elsewhere.
+_ENVIRONMENT_VARIABLES = ("VIRTUAL_ENV", "CONDA_PREFIX", "UV_PROJECT_ENVIRONMENT")
+
+
+@dataclass(frozen=True)
+class Access:
+    """What one process gets besides the project. Without a sandbox, this has no effect."""
+
+    network: bool = True
+    sees_hidden: bool = False  # Whether what `hide` names is shown, as it is to an experiment's holdout.
+    # The others are for an agent.
+    run: RunFolder | None = None
+    storage: Storage = field(default_factory=Storage)
+    allow: Sequence[str] = ()  # This adds to the `allow` of the settings.
+    variables: Collection[str] = ()  # These are the account's own, so they are kept even if they hold credentials.
+
+
+class View:
+    """The sandbox of one worktree. Creating it raises SandboxUnavailable if the machine has no sandbox."""
+
+    def __init__(self, layout: Layout, worktree: Worktree, settings: Settings, for_checks: bool) -> None:
+        self.support = support.probe(layout.home)
+        self.project = Project(layout, worktree, settings, self.support, for_checks)
+        self.store = LayerStore(worktree)
+        self.worktree = worktree
+        self.settings = settings
+        self._layout = layout
+
+    def layers(self, env: Env) -> list[Layer]:
+        return [*self.project.layers, *self._outer_layers(env)]
+
+    def is_writable(self, path: Path, env: Env) -> bool:
+        """Whether a cache at this path could be written to."""
+        folders = [self.project.checkout, caches.user_cache(env), *self._allowed(env, Access())]
+        folders += [layer.destination for layer in self._outer_layers(env)]
+        return any(map(path.is_relative_to, folders))
+
+    def mounts(self, argv: Sequence[str], env: Env, access: Access, logins: Sequence[Path]) -> list[Mount]:
+        """`logins` are the files of all accounts. Of two mounts on one path the later is used, so the order matters."""
+        allowed = self._allowed(env, access)
+        hidden = [*secrets.credential_paths(env), *logins, *self.project.secrets()]
+        hidden = [path for path in hidden if path not in allowed]
+        named = []
+        if not access.sees_hidden:
+            named = secrets.named_paths(self.settings.hide, self.project.checkout)
+        own_files = secrets.existing([self._layout.home, self._layout.root, self.worktree.repo.common_dir])
+        own_files = [path for path in own_files if not path.is_relative_to(self.project.checkout)]
+
+        found = [
+            *machine.mounts_for(env, self.project.checkout, [*argv, self._layout.home]),
+            *self._caches(env),
+            *self._masks([*hidden, *own_files]),
+            *agent_storage.mounts_for(access.storage, self.support),
+            *self.project.mounts([*hidden, *named]),
+            *[mounts.writable(path) for path in allowed if path not in (*own_files, self.project.checkout)],
+            *self._masks(named),
+            mounts.writable(self._own_folder("build"), BUILD_FOLDER),
+        ]
+        if env.get("XDG_RUNTIME_DIR", "").startswith("/run/"):
+            found.append(mounts.temporary(Path(env["XDG_RUNTIME_DIR"])))
+        if access.run:
+            found += self._run_folder(access.run)
+        return found
+
+    def _outer_layers(self, env: Env) -> list[Layer]:
+        """Return the layers on package caches, and on a Python environment that is outside the checkout."""
+        caches.user_cache(env).mkdir(parents=True, exist_ok=True)
+        named = [Path(env[name]) for name in _ENVIRONMENT_VARIABLES if env.get(name, "").startswith("/")]
+        folders = secrets.existing([*caches.folders(env), *named])
+        layers = []
+        for folder in folders:
+            is_nested = any(parent in folders for parent in folder.parents)
+            overlaps = folder.is_relative_to(self.project.checkout) or self._layout.home.is_relative_to(folder)
+            if not is_nested and not overlaps and self.support.can_overlay(folder):
+                layers.append(self.store.outside(folder))
+        return layers
+
+    def _caches(self, env: Env) -> list[Mount]:
+        """Without an overlay, a folder of the worktree's covers the user's cache, but for an environment in it."""
+        user_cache = caches.user_cache(env)
+        layers = self._outer_layers(env)
+        found = [self.store.mount(layer) for layer in layers]
+        if user_cache not in [layer.destination for layer in layers]:
+            found.append(mounts.writable(self._own_folder("cache"), user_cache))
+            environments = secrets.existing(Path(env[name]) for name in _ENVIRONMENT_VARIABLES if env.get(name))
+            found += [mounts.read_only(folder) for folder in environments if folder.is_relative_to(user_cache)]
+        return found
+
+    def _allowed(self, env: Env, access: Access) -> list[Path]:
+        """A cache stays copy-on-write even if `allow` names it, so that no run can put code in the user's cache."""
+        paths = secrets.existing(map(Path, permissions.allowed_paths([*self.settings.allow, *access.allow], env)))
+        layered = [layer.destination for layer in self._outer_layers(env)]
+        return [path for path in paths if not any(map(path.is_relative_to, layered))]
+
+    def _masks(self, hidden: Sequence[Path]) -> list[Mount]:
+        empty_file = self.worktree.sandbox / "empty"
+        empty_file.touch()
+        places = self.project.places_of([path for path in hidden if not path.is_relative_to("/run")])
+        return [mounts.mask(original, place, empty_file) for place, original in places]
+
+    def _run_folder(self, run: RunFolder) -> list[Mount]:
+        """mdfleet writes to the read-only folders from outside, so the run must not be able to put links there."""
+        run.attachments.mkdir(exist_ok=True)
+        return [
+            mounts.read_only(self._layout.launcher.parent),
+            mounts.writable(run.path),
+            mounts.read_only(run.private),
+            mounts.read_only(run.attachments),
+            mounts.writable(run.outbox),
+            mounts.writable(run.scratch),
+        ]
+
+    def _own_folder(self, name: str) -> Path:
+        folder = self.worktree.sandbox / name
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
