@@ -4,10 +4,21 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mdfleet.agents import claude_options, claude_settings, credentials, faults, permissions, transcript, user_args
+from mdfleet.agents import (
+    claude_options,
+    claude_placeholders,
+    claude_sandbox,
+    claude_settings,
+    credentials,
+    faults,
+    permissions,
+    transcript,
+    user_args,
+)
 from mdfleet.agents.claude_settings import claude_home
 from mdfleet.agents.claude_usage import ClaudeUsage
 from mdfleet.agents.parsing import JsonLinesAgent, describe_call
@@ -33,6 +44,7 @@ from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.system import files
 
 _DISABLED_FEATURES = ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "CLAUDE_CODE_DISABLE_AUTO_MEMORY")
+_SANDBOX_IS_OFF = "Claude Code's managed settings turn its sandbox off. Have that changed, or set `sandbox = true`."
 _FAULTS = {
     "authentication_failed": Fault.BAD_LOGIN,
     "oauth_org_not_allowed": Fault.BAD_LOGIN,
@@ -53,6 +65,7 @@ class Claude(JsonLinesAgent):
     program = "claude"
     reports_cost = True
     confinement = "allow-list"
+    has_sandbox = True
     instructions = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
     vendors = (credentials.ANTHROPIC,)
 
@@ -64,6 +77,7 @@ class Claude(JsonLinesAgent):
         self._last_message_error = ""
         self._limit_reached = False
         self._resets_at: float | None = None
+        self._needs_sandbox = False
 
     def command(self, launch: Launch) -> Command:
         argv = [*self.base(launch), "-p", "--output-format", "stream-json", "--verbose"]
@@ -81,12 +95,33 @@ class Claude(JsonLinesAgent):
         env = {name: launch.env.get(name, "1") for name in _DISABLED_FEATURES}
         env |= claude_options.shell_timeout_variables(launch)
         argv += launch.settings.args
-        argv += claude_settings.hook_flags(launch, claude_options.hooks(launch))
-        return Command(argv, env)
+        return self._with_settings(launch, Command(argv, env), claude_options.hooks(launch))
 
     def interactive(self, launch: Launch) -> Command:
         folders = permissions.writable_folders(launch)
-        return Command([*self.base(launch), "--resume", launch.conversation or "", "--add-dir", *folders])
+        command = Command([*self.base(launch), "--resume", launch.conversation or "", "--add-dir", *folders])
+        if launch.sandbox is None:
+            return command
+        without_args = replace(launch, settings=replace(launch.settings, args=()))
+        return self._with_settings(without_args, command, hooks={})
+
+    def _with_settings(self, launch: Launch, command: Command, hooks: Mapping[str, Any]) -> Command:
+        """Add the hooks, and turn Claude Code's own sandbox on or off as the launch asks."""
+        argv = list(command.argv)
+        env = dict(command.env)
+        overrides: dict[str, Any] = {}
+        if launch.sandbox == "agent":
+            self.require_sandbox(launch.env)
+            self._needs_sandbox = True
+            overrides = claude_sandbox.settings(launch)
+            argv += claude_sandbox.FLAGS
+            env |= claude_placeholders.ignoring_variables(launch)
+        elif launch.sandbox == "mdfleet":  # A second sandbox would cut commands off from the network and from mdfleet.
+            overrides = {"sandbox": {"enabled": False}}
+        return Command([*argv, *claude_settings.flags(launch, hooks, overrides)], env)
+
+    def require_sandbox(self, env: Env) -> None:
+        claude_sandbox.require(env)
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
         source_folder = claude_home(source) / "projects"
@@ -120,6 +155,8 @@ class Claude(JsonLinesAgent):
             case {"type": "system", "subtype": "init"}:
                 self._usage.set_model(event.get("model"))
                 yield Started(event["session_id"], event.get("model"))
+                if self._needs_sandbox and event.get("sandbox_enabled") is False:
+                    yield Retrying(Fault.NO_SANDBOX, _SANDBOX_IS_OFF)
             case {"type": "system", "subtype": "permission_denied"}:
                 detail = self._call_details.get(event.get("tool_use_id", ""), "")
                 yield Denied(event["tool_name"], detail)
@@ -165,7 +202,10 @@ class Claude(JsonLinesAgent):
         if self._usage.add_result(result):
             yield Used(self._usage.total())
         text = result.get("result") or "; ".join(result.get("errors", []))
-        if result.get("is_error"):
+        if self._needs_sandbox and result.get("startup_failure_reason") == "sandbox_required_unavailable":
+            # Its last sentence advises a setting that mdfleet overrides.
+            yield Finished(text.partition(" Set sandbox.failIfUnavailable")[0], Fault.NO_SANDBOX)
+        elif result.get("is_error"):
             yield Finished(text, self._classify_error(result, text), self._resets_at)
         else:
             yield Finished(text)

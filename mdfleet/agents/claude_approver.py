@@ -60,6 +60,7 @@ class ApprovalPolicy:
     file_utilities: list[str]
     folders: list[str]
     guarded: list[str]  # Patterns for the names of files and folders that stay refused.
+    any_command: bool = False  # Whether commands run in Claude Code's sandbox, so that any may be approved.
 
     def check(self, request: dict[str, Any]) -> None:
         arguments = request["tool_input"]
@@ -68,6 +69,8 @@ class ApprovalPolicy:
             self.check_path(os.path.join(request["cwd"], path))
         elif arguments.get("dangerouslyDisableSandbox"):
             raise NotApproved
+        elif self.any_command:
+            self._check_not_refused(arguments["command"])
         else:
             self.check_shell(arguments["command"], request["cwd"])
 
@@ -101,6 +104,12 @@ class ApprovalPolicy:
     def _check_command_line(self, line: str) -> None:
         refused = any(fnmatch.fnmatchcase(f"{line} ", f"{pattern} *") for pattern in self.never)
         if refused or not _starts_with(line, self.allowed):
+            raise NotApproved
+
+    def _check_not_refused(self, text: str) -> None:
+        """Look for a refused command anywhere in a script, which need not be one that can be parsed."""
+        words = " ".join(re.split(r"[\s;&|()`]+", text))
+        if any(fnmatch.fnmatchcase(f" {words} ", f"* {pattern} *") for pattern in self.never):
             raise NotApproved
 
     def _is_guarded(self, path: Path) -> bool:

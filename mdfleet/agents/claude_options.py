@@ -28,15 +28,8 @@ def hooks(launch: Launch) -> dict[str, Any]:
     The other hooks keep sub-agents in the run's worktree.
     """
     approver = [sys.executable, "-I", claude_approver.__file__]
-    if launch.settings.permissions != "full":
-        policy = claude_approver.ApprovalPolicy(
-            allowed=permissions.allowed_commands(launch),
-            never=[*permissions.ALWAYS_DENIED, *_refused_commands(launch)],
-            file_utilities=list(permissions.FILE_UTILITIES),
-            folders=permissions.writable_folders(launch),
-            guarded=[*_OWN_SETTINGS, *_refused_names(launch)],
-        )
-        approver.append(json.dumps(vars(policy)))
+    if launch.settings.permissions != "full" or launch.sandbox == "agent":
+        approver.append(json.dumps(vars(_approval_policy(launch))))
 
     def hook(tools: str, command: str) -> list[dict[str, Any]]:
         return [{"matcher": tools, "hooks": [{"type": "command", "command": command}]}]
@@ -48,6 +41,21 @@ def hooks(launch: Launch) -> dict[str, Any]:
         "WorktreeCreate": hook("", f"echo {shlex.quote(_NO_OTHER_WORKTREE)} >&2; exit 2"),
         "PermissionRequest": hook(f"Bash|{_EDIT_TOOLS}", shlex.join(approver)),
     }
+
+
+def _approval_policy(launch: Launch) -> claude_approver.ApprovalPolicy:
+    in_own_sandbox = launch.sandbox == "agent"
+    never = _refused_commands(launch)
+    if not in_own_sandbox:
+        never = [*permissions.ALWAYS_DENIED, *never]
+    return claude_approver.ApprovalPolicy(
+        allowed=permissions.allowed_commands(launch),
+        never=never,
+        file_utilities=list(permissions.FILE_UTILITIES),
+        folders=permissions.writable_folders(launch),
+        guarded=[*_OWN_SETTINGS, *_refused_names(launch)],
+        any_command=in_own_sandbox,
+    )
 
 
 def shell_timeout_variables(launch: Launch) -> dict[str, str]:
@@ -71,7 +79,11 @@ def _bash_rules(prefixes: Iterable[str]) -> list[str]:
 
 def permission_flags(launch: Launch) -> list[str]:
     denied = list(_UNWANTED_TOOLS)
-    if launch.settings.permissions != "full":
+    if launch.sandbox == "agent":
+        allowed = ["Bash", "Read", *permissions.tool_rules(launch)]
+        if permissions.NETWORK in launch.settings.allow:  # These two tools do not run in the sandbox.
+            allowed += ["WebFetch", "WebSearch"]
+    elif launch.settings.permissions != "full":
         # The utilities get no rules, because Claude Code and the approver allow them only within the run's folders.
         allowed = _bash_rules([*permissions.ALWAYS_ALLOWED, *permissions.project_commands(launch)])
         allowed += permissions.tool_rules(launch)

@@ -1,32 +1,91 @@
-"""Removes the files that Claude Code's sandbox leaves in a worktree if the program is killed during a command."""
+"""Turns on Claude Code's own sandbox for one run, under `sandbox = "agent"`.
+
+That sandbox holds shell commands only. The file tools are held by permission rules and by the pre-edit hook.
+"""
 
 from __future__ import annotations
 
+import json
+import os
 import re
-import stat
+import shutil
+import subprocess
+import sys
 from pathlib import Path
+from typing import Any
 
-from mdfleet.git.worktree import Worktree
+from mdfleet import words
+from mdfleet.agents import permissions
+from mdfleet.agents.protocol import Env, Launch
+from mdfleet.errors import Unavailable
+from mdfleet.git import admin_folder
 
-# To keep a command from creating one of these files, the sandbox mounts over an empty, read-only file of that name.
-_PLACEHOLDER = re.compile(
-    r"(?:^|/)\.(?:bash_profile|bashrc|profile|zprofile|zshrc|gitconfig|gitmodules|ripgreprc|idea|vscode|mcp\.json"
-    r"|claude/[^/]+)$"
-)
+# The user's `excludedCommands` would run outside the sandbox. Only a managed setting makes Claude Code ignore them.
+FLAGS = ("--managed-settings", json.dumps({"sandbox": {"allowManagedExcludedCommandsOnly": True}}))
+
+_USERS_GIT_ENTRIES = ("HEAD", "index", "refs", "packed-refs", "reftable", "logs", "modules", "shallow")
+_PROBE = ("--unshare-user", "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", ":")
+_PROBE_SECONDS = 60
 
 
-def remove_placeholders(worktree: Worktree) -> None:
-    """Delete the sandbox's empty, read-only files. An empty file that the agent made is writable, and stays."""
-    if not worktree.intact:
+def require(env: Env) -> None:
+    """Raise Unavailable unless the sandbox can start. Claude Code would spend tokens while each command fails."""
+    if sys.platform != "linux":
         return
-    if not (worktree.path / ".claude").is_dir():  # The sandbox always creates this folder.
-        return
-    for name in worktree.git.fields("ls-files", "-z", "--others", "--exclude-standard"):
-        path = worktree.path / name
-        if _PLACEHOLDER.search(name) and _is_empty_and_read_only(path):
-            path.unlink()
+    cause = "Claude Code's sandbox cannot start"
+    missing = [program for program in ("bwrap", "socat") if not shutil.which(program, path=env.get("PATH"))]
+    if missing:
+        fix = "Install bubblewrap and socat, as with `sudo apt install bubblewrap socat`."
+        raise Unavailable(f"{cause} without {words.listing(missing)}", fix)
+
+    try:
+        argv = ["bwrap", *_PROBE]
+        ended = subprocess.run(argv, env=env, input="", capture_output=True, text=True, timeout=_PROBE_SECONDS)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Unavailable(f"{cause}: {error}", "Install bubblewrap again.") from error
+    if ended.returncode:
+        fix = "On Linux it needs user namespaces. Allow them as docs/sandbox.md shows, or set `sandbox = false`."
+        raise Unavailable(f"{cause}: {words.one_line(ended.stderr, 500)}", fix)
 
 
-def _is_empty_and_read_only(path: Path) -> bool:
-    status = path.lstat()
-    return stat.S_ISREG(status.st_mode) and status.st_size == 0 and not status.st_mode & stat.S_IWUSR
+def settings(launch: Launch) -> dict[str, Any]:
+    """Return the settings that put every command in the sandbox, and keep the hidden paths from the file tools."""
+    allowed = permissions.allowed_paths(launch.settings.allow, launch.env)
+    sockets = [path for path in allowed if not os.path.isdir(path)]
+    network: dict[str, Any] = {"allowLocalBinding": True, "allowUnixSockets": sockets}  # Only macOS reads these.
+    if permissions.NETWORK in launch.settings.allow:
+        network |= {"allowedDomains": ["*"], "allowAllUnixSockets": True}
+    filesystem = {
+        "disabled": False,
+        "allowWrite": [*permissions.writable_folders(launch), *map(str, launch.git_dirs)],
+        "denyWrite": [str(path) for path in _read_only(launch)],
+        "denyRead": [str(path) for path in launch.hidden],
+    }
+    sandbox = {
+        "enabled": True,
+        "failIfUnavailable": True,
+        "allowUnsandboxedCommands": False,
+        "filesystem": filesystem,
+        "network": network,
+    }
+    return {"sandbox": sandbox, "permissions": {"deny": [_read_rule(str(path)) for path in launch.hidden]}}
+
+
+def _read_only(launch: Launch) -> list[Path]:
+    """List what must not change, although it is in a folder that the sandbox leaves writable."""
+    admin = launch.git_dirs[0]
+    # Claude Code opens the whole git folder of a worktree's repository, except for its config and hooks.
+    users_git = [admin.parent.parent / name for name in _USERS_GIT_ENTRIES]
+    # Claude Code reads these outside the sandbox, and so does the git that it runs there. They can name programs.
+    private_git = admin / admin_folder.PRIVATE
+    settings_files = [launch.scratch, private_git / "config", private_git / "hooks"]
+    if launch.env.get("GIT_CONFIG_GLOBAL"):
+        settings_files.append(Path(launch.env["GIT_CONFIG_GLOBAL"]))
+    # The sandbox would put a placeholder in the user's git folder for a missing entry.
+    return [*filter(os.path.exists, users_git), *settings_files]
+
+
+def _read_rule(path: str) -> str:
+    """A rule holds a pattern as in .gitignore, and an absolute path in it starts with two slashes."""
+    pattern = re.sub(r"[\\*?\[\]]", r"\\\g<0>", path)
+    return f"Read(/{pattern})"

@@ -37,24 +37,36 @@ def variables(env: Env, sources: Iterable[Mapping[str, Any]]) -> dict[str, str]:
     return combined
 
 
-def hook_flags(launch: Launch, hooks: Mapping[str, Any]) -> list[str]:
-    """Return the options that install the hooks. They must come after the user's `args`.
+def flags(launch: Launch, hooks: Mapping[str, Any], overrides: Mapping[str, Any]) -> list[str]:
+    """Return the options that install the hooks and override settings. They must come after the user's `args`.
 
     Claude Code reads only the last `--settings`, and ignores all of it if one value is invalid. So if the user has that
     option, the hooks come as a plugin.
     """
     if not user_args.values(launch.settings, "--settings"):
-        return ["--settings", json.dumps({"disableAllHooks": False, "hooks": hooks})]
+        return ["--settings", json.dumps({"disableAllHooks": False, "hooks": hooks, **overrides})]
 
     plugin = launch.scratch / "mdfleet"
+    files.remove(plugin)  # An earlier run may have added to it, or replaced it with a link.
     _write(plugin / ".claude-plugin/plugin.json", {"name": plugin.name})
     _write(plugin / "hooks/hooks.json", {"hooks": hooks})
-    flags = ["--plugin-dir", str(plugin)]
+    options = ["--plugin-dir", str(plugin)]
     if any(settings.get("disableAllHooks") for settings in read_all(launch.settings, launch.env, launch.worktree)):
+        overrides = {**overrides, "disableAllHooks": False}
+    if overrides:
         copy = launch.scratch / "claude-settings.json"
-        _write(copy, {**user_args.json_settings(launch.settings, launch.worktree), "disableAllHooks": False})
-        flags += ["--settings", str(copy)]
-    return flags
+        _write(copy, _merge(user_args.json_settings(launch.settings, launch.worktree), overrides))
+        options += ["--settings", str(copy)]
+    return options
+
+
+def _merge(theirs: Any, ours: Any) -> Any:
+    """Merge as Claude Code merges its sources: tables by key, lists by joining them. Any other value is replaced."""
+    if isinstance(theirs, dict) and isinstance(ours, dict):
+        return theirs | {key: _merge(theirs.get(key), value) for key, value in ours.items()}
+    if isinstance(theirs, list) and isinstance(ours, list):
+        return theirs + ours
+    return ours
 
 
 def _write(path: Path, contents: Mapping[str, Any]) -> None:

@@ -87,9 +87,9 @@ def describe(launch: Launch, agent: Agent) -> str:
     """Return the prompt's sentence on which commands are allowed. It is empty if the adapter has no `confinement`."""
     if agent.confinement is None:
         return ""
-    if launch.settings.permissions == "full":
+    if launch.settings.permissions == "full" and launch.sandbox != "agent":
         return "You may run any command."
-    if agent.confinement == "sandbox":
+    if agent.confinement == "sandbox" or launch.sandbox == "agent":
         if NETWORK in launch.settings.allow:
             return "You may run any command, in a sandbox."
         return "You may run any command, in a sandbox whose only network is loopback."

@@ -73,6 +73,7 @@ class Fault(StrEnum):
     CONTEXT_FULL = "full context"
     LOST_CONVERSATION = "lost conversation"
     OVER_BUDGET = "over budget"
+    NO_SANDBOX = "no sandbox"  # The program's own sandbox did not start. The task is blocked at once.
     FAILED = "failed"  # This is the only fault that costs the task an attempt.
 
 
@@ -221,6 +222,9 @@ class Agent:
     def storage(self, env: Env) -> Storage:
         """Return where the program keeps the files of the account that has these variables."""
         return Storage()
+
+    def require_sandbox(self, env: Env) -> None:
+        """Raise `Unavailable`, with the cause and the fix, if the program's own sandbox cannot start here."""
 
     def billing(self, env: Env) -> str | None:
         """Say in a few words, without secrets, how an account pays. Return None if no login can be found."""

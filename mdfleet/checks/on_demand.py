@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import TextIO
 
 from mdfleet import words
+from mdfleet.agents import claude_placeholders
 from mdfleet.checks.check import Failure, all_checks
 from mdfleet.checks.checker import CheckerPool
 from mdfleet.checks.runner import Job, JobCommand
@@ -95,7 +96,7 @@ class OnDemandChecks:
         if worktree is None:
             raise Stopped
         worktree.sandbox_git.take_back()
-        snapshot = worktree.snapshot(None)
+        snapshot = worktree.snapshot(None, leave_out=claude_placeholders.find(worktree))
         return worktree.repo.scratch_commit(snapshot.tree, [snapshot.base], self._task_file.task.title)
 
     def _needs(self) -> Needs:

@@ -9,7 +9,7 @@ import re
 import shutil
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -196,10 +196,10 @@ class Worktree:
         self.update_slot(base=tip)
         return conflicts
 
-    def snapshot(self, tip: str | None) -> Snapshot:
+    def snapshot(self, tip: str | None, leave_out: Iterable[str] = ()) -> Snapshot:
         """Read the worktree without changing it, so an agent may be working meanwhile."""
         git = self.git  # Repairing `.git` may restore files, so it must come before the files are read.
-        provided = {*self.slot.copied, *self.unchanged_setup_files()}
+        provided = {*self.slot.copied, *self.unchanged_setup_files(), *leave_out}
         return self._snapshotter.take(git, self._index, self.slot.base, tip, provided, self.sandbox_git.is_out)
 
     def save(self, tip: str | None) -> tuple[str, Snapshot]:

@@ -29,6 +29,9 @@ def classify_exit(
     if not ended.started:
         fix = "A program in the repository must be committed, or listed in `copy`, and executable."
         return replace(result, failure=f"It could not be run: {ended.tail}. {fix}", output="", permanent=True)
+    for event in (finished, monitor.retrying):
+        if event and event.fault is Fault.NO_SANDBOX:
+            return replace(result, failure="The agent's own sandbox did not start.", output=event.text, permanent=True)
     if finished and not finished.fault:
         return result
 

@@ -6,7 +6,7 @@ import logging
 import time
 from dataclasses import replace
 
-from mdfleet.agents import claude_sandbox
+from mdfleet.agents import claude_placeholders
 from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError, is_transient
@@ -116,7 +116,7 @@ def _save_work(
         worktree = pool_of(layout, claim.repo).find(claim.ref)
         if worktree:
             worktree.tidy()
-            claude_sandbox.remove_placeholders(worktree)
+            claude_placeholders.remove(worktree)
         saved = workspace.save(layout, claimed.id, claimed.record, resolved.settings)
     except Exception as error:
         if is_transient(error):

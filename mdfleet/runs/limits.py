@@ -15,7 +15,7 @@ LINGER = 5.0  # for the program to exit after its final event
 TOOL_GRACE = 5.0  # for a tool call to end before a handover
 RESERVE_GRACE = 30.0  # for a run to finish once its account's reserve is reached
 _BUSY = 0.05  # the share of one core above which processes count as working
-_LASTING_FAULTS = (Fault.BAD_LOGIN, Fault.NO_CREDIT, Fault.USAGE_LIMIT)
+_LASTING_FAULTS = (Fault.BAD_LOGIN, Fault.NO_CREDIT, Fault.USAGE_LIMIT, Fault.NO_SANDBOX)
 
 
 class StopReason(Enum):
