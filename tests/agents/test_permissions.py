@@ -53,6 +53,7 @@ def test_a_check_allows_its_own_program_and_never_one_that_runs_anything(launch,
 
 def test_allow_holds_commands_folders_and_rules_and_none_is_taken_for_another(launch, tmp_path):
     entries = ["make *", "bin/*", "/bin/sh -n", "~/.cache/my tool", "network", "WebFetch"]
+    (tmp_path / "venv").mkdir()
     launch = replace(allowing(launch, *entries), writable=[tmp_path / "venv"])
 
     assert permissions.project_commands(launch) == ["make", "bin/*", "/bin/sh -n", "./bin/*"]
