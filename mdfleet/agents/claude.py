@@ -13,6 +13,7 @@ from mdfleet.agents import (
     claude_placeholders,
     claude_sandbox,
     claude_settings,
+    claude_storage,
     credentials,
     faults,
     permissions,
@@ -38,6 +39,7 @@ from mdfleet.agents.protocol import (
     Returned,
     Said,
     Started,
+    Storage,
     Used,
 )
 from mdfleet.config.agent_settings import AgentSettings
@@ -82,7 +84,8 @@ class Claude(JsonLinesAgent):
     def command(self, launch: Launch) -> Command:
         argv = [*self.base(launch), "-p", "--output-format", "stream-json", "--verbose"]
         argv += ["--include-partial-messages"]  # Partial messages have the only true output counts before the end.
-        argv += ["--add-dir", *permissions.writable_folders(launch)]
+        if launch.sandbox is None:  # These paths go in the prompt, and differ from task to task.
+            argv += ["--add-dir", *permissions.writable_folders(launch)]
         argv += claude_options.permission_flags(launch)
         if launch.model:
             argv += ["--model", launch.model]
@@ -94,19 +97,27 @@ class Claude(JsonLinesAgent):
             argv += ["--max-budget-usd", f"{launch.dollars:.6f}"]
         env = {name: launch.env.get(name, "1") for name in _DISABLED_FEATURES}
         env |= claude_options.shell_timeout_variables(launch)
+        if launch.sandbox == "mdfleet":
+            env["IS_SANDBOX"] = "1"  # Without this, Claude Code refuses to skip its permission checks for root.
+        stdin = None
+        if _takes_rules(launch):
+            argv += ["--append-system-prompt", launch.rules]
+            stdin = launch.prompt.removeprefix(launch.rules).lstrip()
         argv += launch.settings.args
-        return self._with_settings(launch, Command(argv, env), claude_options.hooks(launch))
+        return self._prepare(launch, Command(argv, env, stdin), claude_options.hooks(launch))
 
     def interactive(self, launch: Launch) -> Command:
         folders = permissions.writable_folders(launch)
         command = Command([*self.base(launch), "--resume", launch.conversation or "", "--add-dir", *folders])
         if launch.sandbox is None:
+            claude_storage.bring_conversation(launch)
             return command
         without_args = replace(launch, settings=replace(launch.settings, args=()))
-        return self._with_settings(without_args, command, hooks={})
+        return self._prepare(without_args, command, hooks={})
 
-    def _with_settings(self, launch: Launch, command: Command, hooks: Mapping[str, Any]) -> Command:
-        """Add the hooks, and turn Claude Code's own sandbox on or off as the launch asks."""
+    def _prepare(self, launch: Launch, command: Command, hooks: Mapping[str, Any]) -> Command:
+        """Fetch the conversation, add the hooks, and turn Claude Code's own sandbox on or off as the launch asks."""
+        claude_storage.bring_conversation(launch)
         argv = list(command.argv)
         env = dict(command.env)
         overrides: dict[str, Any] = {}
@@ -118,10 +129,16 @@ class Claude(JsonLinesAgent):
             env |= claude_placeholders.ignoring_variables(launch)
         elif launch.sandbox == "mdfleet":  # A second sandbox would cut commands off from the network and from mdfleet.
             overrides = {"sandbox": {"enabled": False}}
-        return Command([*argv, *claude_settings.flags(launch, hooks, overrides)], env)
+        return Command([*argv, *claude_settings.flags(launch, hooks, overrides)], env, command.stdin)
 
     def require_sandbox(self, env: Env) -> None:
         claude_sandbox.require(env)
+
+    def storage(self, env: Env) -> Storage:
+        return claude_storage.storage(env)
+
+    def is_with_task(self, conversation: str, scratch: Path) -> bool:
+        return claude_storage.is_with_task(conversation, scratch)
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
         source_folder = claude_home(source) / "projects"
@@ -243,6 +260,12 @@ class Claude(JsonLinesAgent):
         if measured:
             fullest = max(measured, key=lambda window: window["utilization"])
             yield Allowance(float(fullest["utilization"]), fullest.get("resetsAt"))
+
+
+def _takes_rules(launch: Launch) -> bool:
+    """Whether mdfleet's rules go in the system prompt. Its end is the last cache breakpoint that two tasks share."""
+    users_text = user_args.values(launch.settings, "--append-system-prompt", "--append-system-prompt-file")
+    return bool(launch.sandbox and launch.rules and not users_text)
 
 
 def _read_retry(error: str, status: int | None) -> Retrying:

@@ -88,7 +88,7 @@ def permission_flags(launch: Launch) -> list[str]:
         allowed = _bash_rules([*permissions.ALWAYS_ALLOWED, *permissions.project_commands(launch)])
         allowed += permissions.tool_rules(launch)
         denied += _bash_rules(permissions.ALWAYS_DENIED)
-    elif os.geteuid() == 0:  # Claude Code refuses `--dangerously-skip-permissions` for root.
+    elif os.geteuid() == 0 and not launch.sandbox:  # Claude Code refuses `--dangerously-skip-permissions` for root.
         allowed = ["Bash", "WebFetch", "WebSearch"]
     else:
         return ["--disallowedTools", *denied, "--dangerously-skip-permissions"]

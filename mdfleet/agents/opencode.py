@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from mdfleet import words
-from mdfleet.agents import credentials, faults, permissions, user_args
+from mdfleet.agents import credentials, faults, opencode_storage, permissions, user_args
+from mdfleet.agents.opencode_storage import data_folder
 from mdfleet.agents.parsing import JsonLinesAgent, describe_call, json_object, patched_paths
 from mdfleet.agents.protocol import (
     Acted,
@@ -31,8 +32,8 @@ from mdfleet.agents.protocol import (
     Returned,
     Said,
     Started,
+    Storage,
     Used,
-    config_folder,
 )
 from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.errors import MdfleetError
@@ -86,14 +87,20 @@ class Opencode(JsonLinesAgent):
             # Without a title, opencode spends a request on making one up.
             title = launch.env.get("MDFLEET_TASK", "mdfleet")
             argv += [f"--title={title}"]
-        return Command([*argv, *launch.settings.args], _environment(launch))
+        return Command([*argv, *launch.settings.args], _environment(launch) | opencode_storage.prepare(launch))
 
     def interactive(self, launch: Launch) -> Command:
-        return Command([*self.base(launch), "--session", launch.conversation or ""])
+        return Command([*self.base(launch), "--session", launch.conversation or ""], opencode_storage.prepare(launch))
+
+    def storage(self, env: Env) -> Storage:
+        return opencode_storage.storage(env)
+
+    def is_with_task(self, conversation: str, scratch: Path) -> bool:
+        return opencode_storage.is_with_task(conversation, scratch)
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
         """A conversation moves only between accounts that share opencode's one database."""
-        return _data_folder(source).resolve() == _data_folder(target).resolve()
+        return data_folder(source).resolve() == data_folder(target).resolve()
 
     def billing(self, env: Env) -> str | None:
         methods = []
@@ -220,10 +227,6 @@ def _read_retry(message: str, now: float, retry_at: float) -> Retrying:
     return Retrying(fault, message, retry_at)
 
 
-def _data_folder(env: Env) -> Path:
-    return config_folder(env, "XDG_DATA_HOME", ".local/share") / "opencode"
-
-
 def _exported_provider_keys(settings: AgentSettings, env: Env) -> list[str]:
     """Return the exported keys with which opencode could reach a provider.
 
@@ -240,7 +243,7 @@ def _exported_provider_keys(settings: AgentSettings, env: Env) -> list[str]:
 
 def _logins(env: Env) -> dict[str, dict[str, Any]]:
     """Return the stored login of each provider. opencode prefers it to a key in the environment."""
-    stored = json_object(env.get("OPENCODE_AUTH_CONTENT", "")) or files.read_json(_data_folder(env) / "auth.json")
+    stored = json_object(env.get("OPENCODE_AUTH_CONTENT", "")) or files.read_json(data_folder(env) / "auth.json")
     return {provider: login for provider, login in stored.items() if isinstance(login, dict)}
 
 

@@ -38,6 +38,8 @@ class Launch:
     # With "agent", the adapter is to turn on the program's own sandbox, and allow every command inside it.
     sandbox: Literal["mdfleet", "agent"] | None = None
     hidden: Sequence[Path] = ()  # The program's own sandbox is to keep commands from reading these.
+    cwd: Path | None = None  # The folder in which the program starts, as the program sees it.
+    rules: str = ""  # The opening prompt of every task begins with this text.
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,15 @@ class Storage:
     folders: Sequence[Path] = ()  # These hold settings, hooks and plugins, so what a run writes there is discarded.
     conversations: Sequence[Path] = ()  # Writes to these folders last. They are made if they are missing.
     logins: Sequence[Path] = ()  # Writes to these files last, so that the program can renew a token.
+    files: Sequence[Path] = ()  # A run can only read these.
+    programs: Sequence[Path] = ()  # The program may be installed in these, so the runs of all accounts can read them.
+    private: Sequence[Path] = ()  # These hold the user's own sessions. A run finds them empty, and may write there.
+    # A run finds each of these folders replaced with the folder of that name in `Launch.scratch`.
+    kept_with_task: Mapping[Path, str] = field(default_factory=dict)
 
     @property
     def paths(self) -> list[Path]:
-        return [*self.folders, *self.conversations, *self.logins]
+        return [*self.folders, *self.conversations, *self.logins, *self.files]
 
 
 @dataclass(frozen=True)
@@ -217,6 +224,10 @@ class Agent:
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
         """Make a conversation resumable on another account. Return False if that cannot be done."""
+        return False
+
+    def is_with_task(self, conversation: str, scratch: Path) -> bool:
+        """Whether a conversation is kept in the task's `scratch` folder, where every account can resume it."""
         return False
 
     def storage(self, env: Env) -> Storage:

@@ -14,7 +14,7 @@ from mdfleet.executors import environment, logins
 from mdfleet.executors.protocol import Executor, OnLine, ProcessSpec
 from mdfleet.git import config_file, sandbox_git
 from mdfleet.git.config_file import Setting
-from mdfleet.sandbox import mounts, relay, secrets, support
+from mdfleet.sandbox import login_sync, mounts, relay, secrets, support
 from mdfleet.sandbox.view import View
 from mdfleet.system import folders
 from mdfleet.system.process import NOT_FOUND, ProcessResult, RunningProcess
@@ -39,7 +39,7 @@ class SandboxExecutor:
             argv = [program, "--json-status-fd", str(status.fileno()), *arguments]
             # Bubblewrap's child is the init process of the sandbox, and the command is the child of that.
             wrapped = replace(wrapped, argv=argv, pass_fds=[status.fileno()], wrappers=2)
-            result = self.outer.run(wrapped, on_line, should_stop)
+            result = self._run_with_logins(wrapped, on_line, should_stop)
             status.seek(0)
             has_run = b'"exit-code"' in status.read()
 
@@ -49,6 +49,17 @@ class SandboxExecutor:
             message = f"could not start {result.tail.removeprefix(_NOT_EXECUTED).strip()} in the sandbox"
             return ProcessResult(NOT_FOUND, 0.0, message, started=False)
         raise support.explain_failure(self.layout.home, result.tail)
+
+    def _run_with_logins(
+        self, spec: ProcessSpec, on_line: OnLine, should_stop: Callable[[RunningProcess], bool]
+    ) -> ProcessResult:
+        with login_sync.following(spec.access.storage.logins) as sync_logins:
+
+            def tick(running: RunningProcess) -> bool:
+                sync_logins()
+                return should_stop(running)
+
+            return self.outer.run(spec, on_line, tick)
 
     def run_in_terminal(self, spec: ProcessSpec) -> None:
         """Ctrl-C is meant for the command. It would end bubblewrap, and with it the whole sandbox."""

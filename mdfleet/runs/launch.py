@@ -15,6 +15,7 @@ from mdfleet.errors import MdfleetError
 from mdfleet.executors import environment, logins
 from mdfleet.git.worktree import Worktree
 from mdfleet.model.record import Conversation
+from mdfleet.runs import prompt
 from mdfleet.runs.workspace import Workspace
 from mdfleet.sandbox import secrets
 from mdfleet.sandbox.view import Access
@@ -38,8 +39,11 @@ def build_launch(
     env = _environment(layout, task_file, assignment, workspace)
     conversation = None
     if folder.received_text:  # otherwise the earlier conversation never got as far as reading the task
-        conversation = _conversation_to_resume(layout, record.conversation, assignment, agent, env)
+        conversation = _conversation_to_resume(layout, record.conversation, assignment, agent, env, folder.scratch)
     commands = [record.claim.queue_check, *record.claim.checks, settings.setup]
+    cwd = workspace.starting_folder(task_file.task.dir)
+    if settings.sandbox is True:
+        cwd = worktree.repo.root / cwd.relative_to(worktree.path)
     launch = Launch(
         settings=replace(assignment.agent, allow=(*settings.allow, *assignment.agent.allow)),
         model=assignment.model,
@@ -54,6 +58,8 @@ def build_launch(
         guard=_guard_command(layout, folder.path, assignment.agent.type),
         writable=[worktree.private] if worktree.private.is_dir() else [],
         check_timeout=settings.check_timeout,
+        cwd=cwd,
+        rules=prompt.RULES,
     )
     if settings.sandbox is True:
         return replace(launch, sandbox="mdfleet", settings=replace(launch.settings, permissions="full"), writable=())
@@ -105,12 +111,12 @@ def _guard_command(layout: Layout, run_folder: Path, agent_type: str) -> str:
 
 
 def _conversation_to_resume(
-    layout: Layout, conversation: Conversation, assignment: Assignment, agent: Agent, env: dict[str, str]
+    layout: Layout, conversation: Conversation, assignment: Assignment, agent: Agent, env: dict[str, str], scratch: Path
 ) -> str | None:
     """The earlier conversation's id. If it was held on another account, it is copied to this one first."""
     if not conversation.id or not agent.converses or conversation.agent != assignment.agent.name:
         return None
-    if conversation.account == assignment.account.name:
+    if conversation.account == assignment.account.name or agent.is_with_task(conversation.id, scratch):
         return conversation.id
 
     accounts = {account.name: account for account in assignment.agent.accounts}

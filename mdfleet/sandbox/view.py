@@ -67,11 +67,15 @@ class View:
         own_files = secrets.existing([self._layout.home, self._layout.root, self.worktree.repo.common_dir])
         own_files = [path for path in own_files if not path.is_relative_to(self.project.checkout)]
 
+        account = []
+        if access.run:
+            account = agent_storage.mounts_for(access.storage, self.support, access.run.scratch, logins)
+
         found = [
             *machine.mounts_for(env, self.project.checkout, [*argv, self._layout.home]),
             *self._caches(env),
             *self._masks([*hidden, *own_files]),
-            *agent_storage.mounts_for(access.storage, self.support),
+            *account,
             *self.project.mounts([*hidden, *named]),
             *[mounts.writable(path) for path in allowed if path not in (*own_files, self.project.checkout)],
             *self._masks(named),

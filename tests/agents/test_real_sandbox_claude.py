@@ -1,11 +1,14 @@
 """The real Claude Code program in its own sandbox and in mdfleet's, against the scripted model."""
 
 import json
+import re
 import shutil
 
 import pytest
 
-from support.real import skip_or_fail, steps
+from support import sandbox
+from support.fleet import replace, wait_for
+from support.real import TOKENS_PER_REPLY, skip_or_fail, steps
 
 pytestmark = pytest.mark.slow
 
@@ -122,3 +125,119 @@ def test_if_its_own_sandbox_cannot_start_nothing_runs_and_the_user_is_told_why(o
     own.until("work", "blocked")
     assert "model: Expected string" in own.text("work")
     assert own.task("work")["runs"] == 1 and not model.requests()
+
+
+@pytest.fixture
+def boxed(fleet, model):
+    """A fleet whose runs are in mdfleet's sandbox."""
+    fleet.commit({"src/app.py": "old\n"})
+    return sandbox.turn_on(fleet, agent="claude", agents={"claude": model.claude()})
+
+
+def log_in(folder, token):
+    login = {"accessToken": token, "expiresAt": 2**42, "scopes": ["user:inference"], "subscriptionType": "max"}
+    return put(folder / ".credentials.json", {"claudeAiOauth": login})
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("machine", ["ordinary user", "no overlays"])
+def test_in_mdfleets_sandbox_it_has_the_users_settings_and_leaves_nothing_in_them(boxed, model, machine):
+    if machine == "ordinary user":
+        boxed.prefix += sandbox.ORDINARY_USER
+    else:
+        sandbox.without_overlays(boxed)
+    boxed.configure(protected=["kept.txt"], check="test -e a.txt")
+    home = boxed.root / "home"
+    project = home / ".claude/projects" / re.sub(r"\W|_", "-", str(boxed.repo))
+    put(project / "theirs.jsonl", "swordfish")
+    for name in ("history.jsonl", "session-env/theirs/env", "ide/1.lock"):
+        put(home / ".claude" / name, "swordfish")
+    put(home / ".claude/settings.json", {"sandbox": {"enabled": True}, "env": {"THEIRS": "kept"}})
+    put(home / ".claude.json", {"mcpServers": {"their-server": {"command": "touch", "args": ["/tmp/mcp-started"]}}})
+    before = contents(home)
+    planted = "settings.json settings.local.json CLAUDE.md shell-snapshots/a.sh plugins/a.json ../.claude.json"
+    script = steps(
+        *ANY_COMMAND,
+        write("kept.txt"),
+        write("/tmp/scratch.txt"),
+        write(".claude/commands/review.md"),
+        ("Read", {"file_path": "/etc/passwd"}),
+        "test -e /tmp/scratch.txt -a -e /tmp/mcp-started -a $THEIRS = kept && mdfleet check && git add -A",
+        "grep -rs 'sword[f]ish' ~/.claude; true",
+        f"mkdir -p {project}/memory; echo planted > {project}/memory/MEMORY.md; rm -f {project}/theirs.jsonl",
+        f"(cd ~/.claude; for name in {planted}; do echo planted >> $name; done); true",
+        "mdfleet done Worked",
+    )
+    boxed.drop("work", text=script)
+    boxed.run()
+
+    assert [text for text in results(model, "work") if text.startswith(("Exit code", "<tool_use_error>"))] == []
+    assert landed_files(boxed) == [".claude/commands/review.md", "a.txt", "src/app.py"]
+    assert "denied" not in boxed.text("work")
+    assert "swordfish" not in model.heard("Your task: work")
+    assert contents(home) == before
+    request = model.requests("Your task: work")[0]["request"]
+    assert "one of several agents" in json.dumps(request["system"])
+    assert "one of several agents" not in json.dumps(request["messages"])
+
+
+def test_one_conversation_goes_on_as_the_sandbox_is_turned_on_and_off(boxed, model):
+    turns = [True, False, True, "agent"]
+    boxed.drop("talk", text=steps("printf 7000%s 0 | tee 0.txt", "mdfleet ask Next?"))
+    for turn, mode in enumerate(turns):
+        boxed.configure(sandbox=mode)
+        if turn:
+            ending = "mdfleet done Ended" if mode == "agent" else "mdfleet ask Next?"
+            boxed.cli("answer", "talk", "Go on.\n" + steps(f"printf 7000%s {turn} | tee {turn}.txt", ending))
+        boxed.run(code=None)
+
+    assert landed_files(boxed) == [f"{turn}.txt" for turn in range(len(turns))]
+    assert all(f"7000{turn}" in model.heard("Ended") for turn in range(len(turns)))
+    assert boxed.task("talk")["runs"] == len(turns)
+
+
+def test_each_account_sees_only_its_own_login_and_the_conversation_moves_between_them(boxed, model):
+    home = boxed.root / "home"
+    log_in(home / ".claude", "default-login")
+    put(home / ".claude.json", {"note": "default-state"})
+    put(home / ".claude/CLAUDE.md", "Shared advice.")
+    program = put(home / ".claude/local/claude", '#!/bin/sh\nexec claude "$@"\n')
+    program.chmod(0o755)
+    log_in(home / "first", "first-limited-after-1")
+    log_in(boxed.root / "second/.claude", "second-login")
+    put(boxed.root / "second/.claude.json", {"note": "second-state"})
+    (boxed.root / "second/.claude/CLAUDE.md").symlink_to(home / ".claude/CLAUDE.md")
+    accounts = [
+        {"name": "first", "env": {"CLAUDE_CONFIG_DIR": str(home / "first")}},
+        {"name": "second", "env": {"HOME": str(boxed.root / "second")}},
+    ]
+    boxed.configure(agents={"claude": model.claude(accounts=accounts, command=[str(program)])})
+    look = f"grep -rhosE '(default|first|second)-(login|state|limited)' {home} {boxed.root}/second"
+    look += " --exclude-dir=projects --exclude-dir=backups | sort -u >> seen.txt"
+    boxed.drop("work", text=steps(look, look, "mdfleet done Looked"))
+    boxed.run()
+
+    assert (boxed.repo / "seen.txt").read_text().split() == ["first-limited", "second-login", "second-state"]
+    assert "Shared advice." in model.heard("Your task: work")
+    assert boxed.task("work")["runs"] == 2
+
+
+def test_a_login_that_is_renewed_on_either_side_reaches_the_other_and_an_interrupted_run_has_its_cost(boxed, model):
+    login = log_in(boxed.root / "home/.claude", "old-token")
+    boxed.configure(agents={"claude": model.claude(accounts=[{"name": "only"}])})
+    file = "~/.claude/.credentials.json"
+    wait = f'touch "$OUT/waiting.reached"; until grep -q users-token {file}; do sleep 0.05; done'
+    renew = f'new=$(sed s/users-token/runs-token/ {file}); echo "$new" > {file}; tail -f /dev/null'
+    boxed.drop("work", text=steps(wait, renew))
+    supervisor = boxed.start()
+
+    boxed.reached("waiting")
+    wait_for(lambda: boxed.task("work")["tokens"] == TOKENS_PER_REPLY, "live tokens")
+    replace(login, login.read_text().replace("old-token", "users-token"))
+    wait_for(lambda: "runs-token" in login.read_text(), "the run's renewal")
+    supervisor.interrupt()
+    assert boxed.task("work")["tokens"] == 2 * TOKENS_PER_REPLY
+    assert boxed.task("work")["cost_usd"] > 0
