@@ -64,8 +64,8 @@ def _prepare_sandboxed(worktree: Worktree, settings: Settings, shell: Shell, str
     shell = replace(shell, isolation=isolation, executor=executor, is_sandboxed=True)
 
     layers = view.layers(isolation.variables(environment.inheritable()))
-    view.store.begin(layers)
     view.project.prepare()
+    view.store.begin(layers)
     is_clean = not any(files.list_folder(layer.upper) for layer in layers)
 
     def run_setup(command: str) -> ProcessResult:
@@ -77,5 +77,6 @@ def _prepare_sandboxed(worktree: Worktree, settings: Settings, shell: Shell, str
 
     settings = replace(settings, link=view.project.link)
     failed_setup = provision.provision(worktree, settings, run_setup, strict, project.LINKED)
-    view.project.prepare()  # With `strict`, the folders have just been removed along with all other ignored files.
+    if strict:  # The folders have just been removed, along with all other ignored files.
+        view.project.prepare()
     return PreparedWorktree(shell, isolation, failed_setup)

@@ -16,7 +16,6 @@ from mdfleet.git import config_file, sandbox_git
 from mdfleet.git.config_file import Setting
 from mdfleet.sandbox import login_sync, mounts, relay, secrets, support
 from mdfleet.sandbox.view import View
-from mdfleet.system import folders
 from mdfleet.system.process import NOT_FOUND, ProcessResult, RunningProcess
 
 _NOT_EXECUTED = "bwrap: execvp "
@@ -79,7 +78,6 @@ class SandboxExecutor:
             stack.callback(git.close)
             if access.run:
                 env["GIT_CONFIG_GLOBAL"] = self._write_global_config(env)
-                stack.callback(folders.remove_links, access.run.scratch)
                 launcher = environment.write_launcher(self.layout)
                 relay_env = {**environment.inheritable(), "MDFLEET_HOME": str(self.layout.home)}
                 stack.enter_context(relay.serving(access.run, launcher, relay_env))

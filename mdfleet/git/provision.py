@@ -64,7 +64,7 @@ def clear_sandbox_leftovers(worktree: Worktree) -> None:
     if worktree.slot.sandboxed:
         remove_generated(worktree)
         files.remove(worktree.sandbox)
-        worktree.update_slot(sandboxed=False)
+        worktree.update_slot(sandboxed=False, shown=[])
 
 
 def remove_generated(worktree: Worktree) -> None:

@@ -21,6 +21,7 @@ from mdfleet.system.locks import Lock
 MOUNT_POINT = Path("/run/mdfleet/checkout/.git")
 _BORROWED = Path("/run/mdfleet/repository")
 
+_CONFIG = f"{admin_folder.PRIVATE}/config"
 _STORES = ("objects", "lfs")
 _DATA_FILE = (
     r"(?:[A-Z_]+|index|sharedindex\.\w+|packed-refs|shallow|info/exclude|info/sparse-checkout"
@@ -40,6 +41,7 @@ class SandboxGit:
         self._worktree = worktree
         self._unfinished = store / "git-unfinished"  # The folder has this name while it is made or deleted.
         self._git_files = store / "git-files"
+        self._task_configs = store / "writes/git-config"
         self._lock_file = store / "git.lock"
         self._admin_name = Path("worktrees", admin.name)
 
@@ -57,6 +59,8 @@ class SandboxGit:
             alternates.parent.mkdir(parents=True)
             alternates.write_bytes(os.fsencode(_BORROWED / repository / "objects") + b"\n")
         (self._unfinished / "lfs").mkdir()
+        if self._task_config().exists():
+            shutil.copyfile(self._task_config(), copy / _CONFIG)
         self._unfinished.rename(self.folder)
 
     def borrowed(self) -> dict[Path, Path]:
@@ -94,6 +98,7 @@ class SandboxGit:
         with Lock(self._lock_file):
             folders.tidy(self.folder)
             self._take_back()
+            self._keep_task_config()
             nested.disarm_repositories(self._worktree, trusted=self._admin / "modules")
             with contextlib.suppress(FileNotFoundError):  # Another thread was quicker.
                 self.folder.rename(self._unfinished)
@@ -120,6 +125,16 @@ class SandboxGit:
                     _delete_data_file(path)
         for name, (data, modified) in theirs.items():
             _write_data_file(self._common_dir / name, data, modified)
+
+    def _task_config(self) -> Path:
+        """Return where the task's version of the config waits for its next process, until the user changes theirs."""
+        return self._task_configs / files.digest(files.read_text(self._admin / _CONFIG).encode())
+
+    def _keep_task_config(self) -> None:
+        pattern = re.compile(re.escape(f"{self._admin_name}/{_CONFIG}"))
+        for _, file in folders.open_regular_files(self.folder, pattern):
+            self._task_configs.mkdir(parents=True, exist_ok=True)
+            files.atomic_write(self._task_config(), file.read(), durable=False)
 
     def _repositories(self) -> list[Path]:
         """List the git folders that have objects: the repository's and then each submodule's, relative to the first."""

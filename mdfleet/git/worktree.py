@@ -339,7 +339,6 @@ class Worktree:
             if os.path.realpath(folder.parent) == str(folder.parent) and folder.parent.is_dir():
                 files.remove(folder)
         files.remove(self.sandbox_writes)
-        self.update_slot(shown=[])
 
     def _repair(self) -> None:
         """Make git work again in a worktree whose index or HEAD is damaged."""

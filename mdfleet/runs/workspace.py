@@ -33,6 +33,7 @@ from mdfleet.runs import prompt
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
+from mdfleet.system import folders
 from mdfleet.system.process import ProcessResult
 
 logger = logging.getLogger(__name__)
@@ -113,6 +114,8 @@ def _prepare(
 
     folder = RunFolder.of(layout, task_file.id, record.claim.ref)
     folder.relay.unlink(missing_ok=True)  # A sandboxed run may have died with its supervisor.
+    if resolved.settings.sandbox is True or worktree.slot.sandboxed:
+        folders.remove_links(folder.scratch)  # The adapter writes there from outside the sandbox.
     folder.load_notes(layout.notes / task_file.id)
     folder.write("LANE.md", prompt.lane_file(board, task_file, resolved))
 

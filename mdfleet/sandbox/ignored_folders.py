@@ -30,12 +30,16 @@ def find(repo: Repository, link: Collection[str], never: Collection[Path]) -> li
         folder = repo.root / path
         if not folder.is_dir() or any(path.startswith(f"{outer}/") for outer in found):
             continue
-        ignores_itself = "*" in files.read_text(folder / ".gitignore").split() and f"{path}/.gitignore" in paths
-        if path in partly_ignored and not ignores_itself:
+        if path in partly_ignored and not (ignores_itself(folder) and f"{path}/.gitignore" in paths):
             continue
         if not any(folder.resolve().is_relative_to(other) for other in never):
             found.append(path)
     return [path for path in found if path in link or _is_wanted(repo.root, path)]
+
+
+def ignores_itself(folder: Path) -> bool:
+    """Tools such as uv put a `.gitignore` with a `*` in the folders that they make."""
+    return "*" in files.read_text(folder / ".gitignore").split()
 
 
 def is_build_output(checkout: Path, path: str) -> bool:

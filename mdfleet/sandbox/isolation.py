@@ -30,7 +30,8 @@ class SandboxIsolation:
             entries = [f"{self._linked_venv}/bin", *env.get("PATH", os.defpath).split(os.pathsep)]
             env["PATH"] = os.pathsep.join(dict.fromkeys(entries))
             env["VIRTUAL_ENV"] = str(self._linked_venv)
-        env |= caches.variables(env, lambda path: self._view.is_writable(path, env))
+        writable = self._view.writable_folders(env)
+        env |= caches.variables(env, lambda path: any(map(path.is_relative_to, writable)))
         env |= toolchains.build_variables(env, BUILD_FOLDER)
         if not runs_hooks:
             env |= toolchains.NO_HOOK_INSTALL

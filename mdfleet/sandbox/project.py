@@ -13,6 +13,7 @@ from pathlib import Path
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import Settings
 from mdfleet.git import sandbox_git
+from mdfleet.git.command import nul_separated, split_nul
 from mdfleet.git.worktree import Worktree
 from mdfleet.sandbox import ignored_folders, mounts, secrets
 from mdfleet.sandbox.layers import Layer, LayerStore
@@ -57,15 +58,20 @@ class Project:
 
     def prepare(self) -> None:
         """Make the folders in the worktree. They are deleted again when it is reset."""
-        own = [layer for layer in self._shown() if layer.upper.is_relative_to(self._worktree.path)]
-        names = [str(layer.upper.relative_to(self._worktree.path)) for layer in [*own, *self._copied]]
-        self._worktree.update_slot(sandboxed=True, shown=sorted({*self._worktree.slot.shown, *names}))
-        for layer in own:
-            _make_folder(layer.upper)
-        for layer in self._copied:
-            if not os.path.lexists(layer.upper) and _make_folder(layer.upper):
+        worktree = self._worktree
+        own = {layer.upper: layer for layer in self._shown() if layer.upper.is_relative_to(worktree.path)}
+        names = {str(folder.relative_to(worktree.path)) for folder in [*own, *(layer.upper for layer in self._copied)]}
+        if worktree.sandbox_writes.exists():  # This task has been here before.
+            names.update(worktree.slot.shown)
+        worktree.update_slot(sandboxed=True, shown=sorted(names))
+
+        copies = [layer for layer in self._copied if not os.path.lexists(layer.upper)]
+        empty = [layer for layer in [*own.values(), *copies] if _make_folder(layer.upper) and _is_empty(layer.upper)]
+        for layer in copies:
+            if layer in empty:
                 with contextlib.suppress(OSError):  # The user may be building at this moment.
                     shutil.copytree(layer.source, layer.upper, symlinks=True, ignore=_secret_names, dirs_exist_ok=True)
+        self._keep_ignored([layer.upper for layer in empty if not ignored_folders.ignores_itself(layer.source)])
 
     def mounts(self, hidden: Sequence[Path]) -> list[Mount]:
         """Git's folder must have been handed out. A folder that is `hidden` is not shown."""
@@ -136,11 +142,21 @@ class Project:
         elif not is_made_by_setup or layer.destination.is_relative_to(LINKED):
             self._read_only.append(layer)
 
+    def _keep_ignored(self, folders: Sequence[Path]) -> None:
+        """The rule that ignores a folder may be only in the user's checkout. The folder must not land even so."""
+        if not folders:
+            return
+        names = [f"./{folder.relative_to(self._worktree.path)}/" for folder in folders]
+        listed = self._worktree.git.attempt("check-ignore", "--no-index", "-z", "--stdin", stdin=nul_separated(names))
+        for name in set(names).difference(split_nul(listed.out)):
+            files.atomic_write(self._worktree.path / name / ".gitignore", "*\n", durable=False)
+
     def _shown(self) -> list[Layer]:
         return [*self.layers, *self._read_only]
 
     def _visible(self, hidden: Sequence[Path]) -> list[Layer]:
         """The task may have put a file or a symlink in a folder's place, and the user may have deleted the folder."""
+        hidden = [path for path in hidden if not self.checkout.is_relative_to(path)]
         layers = [layer for layer in self._shown() if not any(map(layer.source.is_relative_to, hidden))]
         return [layer for layer in layers if layer.source.is_dir() and _make_folder(layer.upper)]
 
@@ -161,6 +177,10 @@ def _make_folder(path: Path) -> bool:
     except (FileExistsError, NotADirectoryError):
         return False
     return True
+
+
+def _is_empty(folder: Path) -> bool:
+    return not files.list_folder(folder)
 
 
 def _secret_names(_: str, names: list[str]) -> list[str]:

@@ -52,7 +52,11 @@ class Support:
         """The kernel refuses an overlay on a folder that has a mount inside it."""
         if self.no_overlays:
             return False
-        return not any(mount.mountpoint.startswith(f"{folder}/") for mount in psutil.disk_partitions(all=True))
+        return not any(mount_point.startswith(f"{folder}/") for mount_point in self._mount_points)
+
+    @functools.cached_property
+    def _mount_points(self) -> list[str]:
+        return [partition.mountpoint for partition in psutil.disk_partitions(all=True)]
 
 
 def probe(home: Path) -> Support:
@@ -63,19 +67,20 @@ def probe(home: Path) -> Support:
     if not program:
         fix = f"Install it, as with `sudo apt install bubblewrap`, or {_USE_AGENTS_OWN}"
         raise SandboxUnavailable("bubblewrap (bwrap) is not installed", fix)
-    return _probe(program, home)
+    return Support(program, _try_overlay(program, home))
 
 
 def explain_failure(home: Path, output: str) -> MdfleetError:
     """Return the error for one sandbox that did not start. Raise SandboxUnavailable if no sandbox starts any more."""
-    _probe.cache_clear()
+    _try_overlay.cache_clear()
     probe(home)
     fix = "If `allow`, `hide` or `link` names that path, correct it."
     return MdfleetError(f"the sandbox cannot start: {words.one_line(output, 500)}", fix)
 
 
 @functools.cache  # A failure is not cached, so the supervisor notices when the user has mended it.
-def _probe(program: str, home: Path) -> Support:
+def _try_overlay(program: str, home: Path) -> str:
+    """Return why there are no overlays, or an empty string."""
     error = _try(program)
     if error:
         raise SandboxUnavailable(error, f"{_suggest_fix()}, or {_USE_AGENTS_OWN}")
@@ -89,8 +94,8 @@ def _probe(program: str, home: Path) -> Support:
         script = 'rmdir "$0" && mkdir "$0"'
         error = _try(program, mounts.overlay([lower], upper, work, lower), script, str(lower / "folder"))
     if "--overlay-src" in error:
-        error = "this bubblewrap is older than 0.11"
-    return Support(program, error)
+        return "this bubblewrap is older than 0.11"
+    return error
 
 
 def _try(program: str, mount: Mount | None = None, script: str = ":", argument: str = "") -> str:

@@ -46,15 +46,15 @@ class View:
         self.worktree = worktree
         self.settings = settings
         self._layout = layout
+        self._outer_layers_by_env: dict[tuple[str | None, ...], list[Layer]] = {}
 
     def layers(self, env: Env) -> list[Layer]:
         return [*self.project.layers, *self._outer_layers(env)]
 
-    def is_writable(self, path: Path, env: Env) -> bool:
-        """Whether a cache at this path could be written to."""
-        folders = [self.project.checkout, caches.user_cache(env), *self._allowed(env, Access())]
-        folders += [layer.destination for layer in self._outer_layers(env)]
-        return any(map(path.is_relative_to, folders))
+    def writable_folders(self, env: Env) -> list[Path]:
+        """List the folders in which a cache could be written to."""
+        layered = [layer.destination for layer in self._outer_layers(env)]
+        return [self.project.checkout, caches.user_cache(env), *layered, *self._allowed(env, Access())]
 
     def mounts(self, argv: Sequence[str], env: Env, access: Access, logins: Sequence[Path]) -> list[Mount]:
         """`logins` are the files of all accounts. Of two mounts on one path the later is used, so the order matters."""
@@ -89,6 +89,12 @@ class View:
 
     def _outer_layers(self, env: Env) -> list[Layer]:
         """Return the layers on package caches, and on a Python environment that is outside the checkout."""
+        key = tuple(map(env.get, ("HOME", "XDG_CACHE_HOME", *_ENVIRONMENT_VARIABLES)))
+        if key not in self._outer_layers_by_env:
+            self._outer_layers_by_env[key] = self._find_outer_layers(env)
+        return self._outer_layers_by_env[key]
+
+    def _find_outer_layers(self, env: Env) -> list[Layer]:
         caches.user_cache(env).mkdir(parents=True, exist_ok=True)
         named = [Path(env[name]) for name in _ENVIRONMENT_VARIABLES if env.get(name, "").startswith("/")]
         folders = secrets.existing([*caches.folders(env), *named])

@@ -31,6 +31,7 @@ _MIN_KILL_ROUNDS = 5
 _MAX_LISTINGS = 5
 _MAX_FAILED_SEARCHES = 250
 _PID_REUSE_SECONDS = 5.0
+_FIRST_POLL_SECONDS = 0.002  # What is left of a sandbox ends this soon.
 _POLL_SECONDS = 0.02
 _SAME_START_SECONDS = 0.05
 _WORKING_CPU_SECONDS = 0.01  # A program that only waits, such as `sleep`, uses less than this.
@@ -172,8 +173,10 @@ class ProcessTree:
         _send_signal(processes, signal.SIGTERM)
         terminated = set(processes)
         deadline = time.monotonic() + _TERMINATE_SECONDS
+        delay = _FIRST_POLL_SECONDS
         while processes and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
+            time.sleep(delay)
+            delay = min(2 * delay, _POLL_SECONDS)
             processes = self._find_patiently()
             _send_signal(processes - terminated, signal.SIGTERM)
             terminated |= processes

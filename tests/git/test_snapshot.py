@@ -30,8 +30,8 @@ def test_a_snapshot_sees_an_edit_that_keeps_size_and_time(fleet, worktree):
 
 
 def test_a_file_that_was_there_only_during_one_snapshot_is_not_in_the_next(fleet, worktree, monkeypatch):
-    def then_a_test_writes_a_file(git, status_of=GitStatus.of):
-        status = status_of(git)
+    def then_a_test_writes_a_file(git, status_of=GitStatus.of, **options):
+        status = status_of(git, **options)
         (worktree.path / "scratch").write_text("for a moment")
         return status
 

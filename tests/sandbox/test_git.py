@@ -10,11 +10,11 @@ from support.sandbox import lands, write_files
 
 def test_commits_branches_a_stash_and_an_unfinished_rebase_last_from_run_to_run(fleet):
     first = """
-        git switch -qc topic/a; echo 1 > a; git add a; git commit -qm One; git gc -q
+        git switch -qc topic/a; echo 1 > a; git add a; git commit -qm One; git gc -q; git config a.b c
         echo stashed > a; git stash -q; GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi HEAD^
     """
     second = "git rebase --continue; git stash pop -q; git branch -m topic"
-    third = 'git status > "$OUT/status"; git log -1 --format=%s > "$OUT/log"'
+    third = 'git config a.b; git status > "$OUT/status"; git log -1 --format=%s > "$OUT/log"'
     steps = [" ".join(f"{line.strip()};" for line in script.strip().splitlines()) for script in (first, second, third)]
     cases = f"1) {steps[0]} mdfleet ask Go?;; 2) {steps[1]} mdfleet ask Go?;; 3) {steps[2]};"
     fleet.drop("work", f"case $RUN in {cases} esac")

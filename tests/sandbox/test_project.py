@@ -162,3 +162,22 @@ def test_a_task_goes_on_when_the_sandbox_is_turned_on_and_off(fleet):
 
     assert [(fleet.out / run).read_text().split() for run in "23"] == [["1", "2", "users"], ["1", "2", "3"]]
     assert fleet.git("show", "--name-only", "--format=").split() == ["1.txt", "2.txt", "3.txt"]
+
+
+def test_a_folder_that_only_the_users_uncommitted_rule_ignores_does_not_land(fleet):
+    write_files(
+        fleet.repo, {".gitignore": "env/\ndist/\n", "env/pyvenv.cfg": "", "env/lib/a.py": "", "dist/app.js": ""}
+    )
+    fleet.configure(check="test -f env/lib/a.py")
+    lands(fleet, "test -f dist/app.js; touch env/lib/b.py; git add -A")
+
+    assert fleet.git("show", "--name-only", "--format=") == "work.txt"
+
+
+def test_hiding_the_folder_around_the_checkout_leaves_the_project_whole(fleet):
+    ignore(fleet, "data/")
+    write_files(fleet.root, {"repo/data/rows.csv": "", "other-project/.env": ""})
+    fleet.configure(hide=[str(fleet.root)])
+    lands(fleet, f"test -f data/rows.csv; test ! -e {fleet.root}/other-project; mdfleet done Alone")
+
+    assert fleet.landed() == ["work"]
