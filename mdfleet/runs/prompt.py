@@ -44,9 +44,11 @@ over from you is given only those."""
 
 _SANDBOX = """\
 You are in a sandbox. Your working folder is your own worktree, though it has the path of the user's checkout. The \
-user's installed dependencies and other ignored folders are already in it. {folders} Outside it you can write to your \
-run folder, to package caches, and to /tmp, which is emptied when you stop. The user's credentials are hidden."""
-_PRIVATE_FOLDERS = "What you change in those stays with this task. You can empty such a folder, but not delete it."
+user's installed dependencies and other ignored folders are already in it. {folders} Outside the worktree you can \
+write to your run folder, to package caches, and to /tmp, which is emptied when you stop. Credentials are hidden."""
+_PRIVATE_FOLDERS = """\
+What you change in those never reaches the user or the checks, so declare any package that you install. You may be \
+able to empty such a folder, but not to delete it."""
 _READ_ONLY_FOLDERS = "Those are read-only."
 _PLAN = """\
 This task needs an approved plan. Change nothing in the worktree yet: study it, write your plan to PLAN.md in your \
