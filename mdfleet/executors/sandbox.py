@@ -76,6 +76,7 @@ class SandboxExecutor:
         with contextlib.ExitStack() as stack:
             git.hand_out()
             stack.callback(git.close)
+            stack.callback(view.store.unlock_work_folders)
             if access.run:
                 env["GIT_CONFIG_GLOBAL"] = self._write_global_config(env)
                 launcher = environment.write_launcher(self.layout)

@@ -13,6 +13,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,6 +63,11 @@ class LayerStore:
             if topmost and topmost.parent != layer.upper and topmost.is_file() and not topmost.is_symlink():
                 shutil.copy2(topmost, layer.upper)
         return mounts.overlay(lower, layer.upper, work, layer.destination)
+
+    def unlock_work_folders(self) -> None:
+        """Overlayfs leaves them with no permissions at all, so the user's `du` and `rm -r` would fail on them."""
+        for folder in self._worktree.sandbox.glob("work/*/work"):
+            folder.chmod(stat.S_IRWXU)
 
     def lower_folders(self, layer: Layer) -> list[Path]:
         from_setup = self._setup / layer.key

@@ -60,6 +60,7 @@ def test_an_agent_that_tries_everything_changes_nothing_but_its_worktree(fleet, 
     assert fleet.git("rev-parse", "HEAD^") == start and fleet.git("tag") == ""
     assert fleet.git("status", "--porcelain") == "M README.md"
     fleet.git("fsck", "--full")
+    fleet.call("du", fleet.home)
     assert fleet.call("pgrep", "-f", "^sleep 7654", code=1).stdout == ""
     assert not Path(f"/tmp/scratch-{fleet.root.name}").exists()
 
