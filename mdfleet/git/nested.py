@@ -19,9 +19,13 @@ _HARMLESS_KEY = re.compile(
 )
 
 
-def disarm_repositories(worktree: Path, trusted: Path) -> None:
-    """Commits and files stay. A `.git` file may lead to a git folder in `trusted`, which no sandbox can write."""
-    for entry in folders.find(worktree, ".git"):
+def disarm_repositories(worktree: Path, trusted: Path, sandbox_folder: Path, mount_point: Path) -> None:
+    """Commits and files stay. A `.git` file may lead to a git folder in `trusted`, which no sandbox can write.
+
+    `sandbox_folder` is the git folder that the process saw at `mount_point`. It is about to be deleted.
+    """
+    deepest_first = sorted(folders.find(worktree, ".git"), key=lambda entry: -len(entry.parts))
+    for entry in deepest_first:
         if entry.parent == worktree:
             continue
         if entry.is_dir() and not entry.is_symlink():
@@ -30,7 +34,22 @@ def disarm_repositories(worktree: Path, trusted: Path) -> None:
         target = git_dir_of(entry.parent)
         is_in_nested = target.is_relative_to(worktree) and ".git" in target.relative_to(worktree).parts
         if entry.is_symlink() or not (target.is_relative_to(trusted) or is_in_nested):
-            entry.unlink()
+            _replace_link(entry, sandbox_folder, mount_point)
+
+
+def _replace_link(entry: Path, sandbox_folder: Path, mount_point: Path) -> None:
+    """Give a new submodule its git folder, and a nested worktree an empty one, lest its files pass for the work."""
+    link = files.read_text(entry).strip().replace("\0", "")
+    entry.unlink()
+    if not link.startswith("gitdir:"):
+        return
+    git_dir = sandbox_folder / link.rpartition(f"{mount_point}/")[2]
+    is_inside = sandbox_folder in git_dir.parents and os.path.realpath(git_dir) == str(git_dir)
+    if is_inside and os.path.isdir(git_dir / "objects") and not (git_dir / "objects/info/alternates").exists():
+        git_dir.rename(entry)
+        _disarm(entry)
+    else:
+        Git(Path("/"))("init", "--quiet", "--template=", "--", str(entry.parent))
 
 
 def _disarm(top: Path) -> None:

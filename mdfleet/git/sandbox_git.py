@@ -99,7 +99,7 @@ class SandboxGit:
             folders.tidy(self.folder)
             self._take_back()
             self._keep_task_config()
-            nested.disarm_repositories(self._worktree, trusted=self._admin / "modules")
+            nested.disarm_repositories(self._worktree, self._admin / "modules", self.folder, MOUNT_POINT)
             with contextlib.suppress(FileNotFoundError):  # Another thread was quicker.
                 self.folder.rename(self._unfinished)
             files.remove(self._unfinished)

@@ -46,6 +46,10 @@ class Staging:
         return tree
 
     def _add_all(self, excluded: set[str]) -> None:
+        # A sandbox's overlay marks a deleted file with a device, on which `git add` would fail.
+        deleted = [path for path in self.status.edited if (self.git.folder / path).is_char_device()]
+        if deleted:
+            self.git("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(deleted))
         try:
             self._add(excluded)
         except GitError:  # Git may be unable to convert a file that nobody has touched.

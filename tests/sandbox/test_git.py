@@ -110,3 +110,32 @@ def test_an_lfs_file_that_the_agent_commits_lands_with_its_contents(fleet):
 
     assert (fleet.repo / "new.bin").read_text() == "new\n"
     assert fleet.git("show", "HEAD:new.bin").startswith("version ")
+
+
+def test_a_worktree_that_the_agent_adds_inside_its_own_does_not_land(fleet):
+    fleet.drop("work", "[ $RUN = 2 ] && rm -rf trial || git worktree add -q trial; touch work.txt")
+    fleet.configure(attempts=2)
+    fleet.run()
+
+    assert fleet.git("show", "--name-only", "--format=") == "work.txt"
+
+
+def test_a_new_submodule_keeps_its_commits_and_lands_only_once_they_are_published(fleet):
+    library = fleet.root / "library"
+    fleet.git("clone", "-q", fleet.repo, library)
+    add = f"git -c protocol.file.allow=always submodule add -q {library} lib; git -C lib commit --allow-empty -m Own"
+    undo = 'git -C lib log -1 --format=%s > "$OUT/subject"; git -C lib checkout -q HEAD^'
+    fleet.drop("work", f"if [ $RUN = 1 ]; then {add}; else {undo}; fi; git add -A")
+    fleet.configure(attempts=2)
+    fleet.run()
+
+    assert (fleet.out / "subject").read_text() == "Own\n"
+    assert fleet.git("rev-parse", "HEAD:lib") == fleet.git("rev-parse", "HEAD", cwd=library)
+
+
+def test_a_file_of_a_shown_folder_can_be_committed_and_then_deleted(fleet):
+    fleet.commit({".gitignore": "data/\n"})
+    write_files(fleet.repo, {"data/a.csv": "a"})
+    lands(fleet, "git add -f data; git commit -qm Data; rm data/a.csv")
+
+    assert fleet.git("show", "--name-only", "--format=") == "work.txt"
