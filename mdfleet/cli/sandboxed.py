@@ -28,7 +28,9 @@ def run(folder: RunFolder, command: click.Command, args: list[str]) -> int:
         from mdfleet.store.attachments import filing
 
         attachments = filing.read(map(Path, params["attach"]))
-    return _send(folder, [str(command.name), *args], sys.stdin.fileno(), attachments)
+    with open(os.devnull) as empty:
+        stdin = sys.stdin or empty  # The caller may have closed its own.
+        return _send(folder, [str(command.name), *args], stdin.fileno(), attachments)
 
 
 def _guard(folder: RunFolder, agent_type: str) -> int:

@@ -106,10 +106,14 @@ def write_launcher(layout: Layout) -> Path:
     The script has a folder to itself, because mdfleet's own `bin/` on an agent's PATH would hide the project's Python.
     """
     path = layout.launcher
-    folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    python_path = os.pathsep.join(os.path.abspath(folder) for folder in folders if folder)
-    script = f'#!/bin/sh\nPYTHONPATH={shlex.quote(python_path)} exec {shlex.quote(sys.executable)} -P -m mdfleet "$@"\n'
+    script = launcher_script(sys.executable)
     if files.read_text(path) != script:
         path.parent.mkdir(parents=True, exist_ok=True)
         files.atomic_write(path, script, mode=0o755)
     return path
+
+
+def launcher_script(python: str, first_on_path: str = "") -> str:
+    folders = [first_on_path, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    python_path = os.pathsep.join(os.path.abspath(folder) for folder in folders if folder)
+    return f'#!/bin/sh\nPYTHONPATH={shlex.quote(python_path)} exec {shlex.quote(python)} -P -m mdfleet "$@"\n'

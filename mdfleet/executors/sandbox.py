@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mdfleet.config.layout import Layout
-from mdfleet.executors import environment, logins
+from mdfleet.executors import environment, logins, own_program
 from mdfleet.executors.protocol import Executor, OnLine, ProcessSpec
 from mdfleet.git import config_file, sandbox_git
 from mdfleet.git.config_file import Setting
@@ -77,28 +77,30 @@ class SandboxExecutor:
             git.hand_out()
             stack.callback(git.close)
             stack.callback(view.store.unlock_work_folders)
+            program_mounts = []
             if access.run:
                 env["GIT_CONFIG_GLOBAL"] = self._write_global_config(env)
                 launcher = environment.write_launcher(self.layout)
                 relay_env = {**environment.inheritable(), "MDFLEET_HOME": str(self.layout.home)}
                 stack.enter_context(relay.serving(access.run, launcher, relay_env))
+                program_mounts = own_program.mounts_for(launcher, view.writable_folders(env), view.worktree.sandbox)
 
             argv = [view.support.program, *support.OPTIONS]
             if not access.network:
                 argv.append("--unshare-net")
-            argv += mounts.arguments(view.mounts(spec.argv, env, access, logins.paths(view.settings)))
+            argv += mounts.arguments(view.mounts(spec.argv, env, access, logins.paths(view.settings)) + program_mounts)
             argv += ["--chdir", str(view.project.checkout / spec.cwd.relative_to(view.worktree.path))]
             # Bubblewrap does not start in the worktree, where a relative LD_LIBRARY_PATH would find the task's files.
             yield replace(spec, argv=[*argv, "--", *spec.argv], cwd=Path("/"), env=env)
 
     def _without_secrets(self, spec: ProcessSpec) -> dict[str, str]:
         settings, access = self.view.settings, spec.access
-        kept = {*access.variables, *_variables_in([*settings.allow, *access.allow])}
+        kept = {*access.variables, *secrets.named_variables([*settings.allow, *access.allow])}
         withheld = logins.variables(settings) - kept
         env = {name: value for name, value in spec.env.items() if name not in withheld}
         withheld = secrets.secret_variables(env) - kept
         if not access.sees_hidden:
-            withheld.update(_variables_in(list(settings.hide)))
+            withheld |= secrets.named_variables(settings.hide)
         return {name: value for name, value in env.items() if name not in withheld}
 
     def _write_global_config(self, env: dict[str, str]) -> str:
@@ -107,8 +109,3 @@ class SandboxExecutor:
         file = self.view.worktree.sandbox_git.folder / _GLOBAL_CONFIG
         file.write_bytes(os.fsencode(config_file.render(config)))
         return str(sandbox_git.MOUNT_POINT / _GLOBAL_CONFIG)
-
-
-def _variables_in(entries: list[str]) -> list[str]:
-    """In `allow` and `hide`, an entry like `$NAME` stands for a variable."""
-    return [entry[1:] for entry in entries if entry.startswith("$")]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 import os
 import re
@@ -126,7 +127,7 @@ class Project:
             self._show(layer)
         elif for_checks:
             return  # A check that ran the user's build would not be testing the commit.
-        elif _is_small(layer.source):
+        elif _is_small(layer.source) and not self._holds_hidden(layer.source):
             self._copied.append(layer)  # Builds often begin by deleting their output, and a mount cannot be deleted.
         elif self._support.can_overlay(layer.source):
             self.layers.append(layer)
@@ -141,6 +142,13 @@ class Project:
             self.layers.append(layer)
         elif not is_made_by_setup or layer.destination.is_relative_to(LINKED):
             self._read_only.append(layer)
+
+    def _holds_hidden(self, folder: Path) -> bool:
+        return any(path.is_relative_to(folder) for path in self._hidden)
+
+    @functools.cached_property
+    def _hidden(self) -> list[Path]:
+        return secrets.named_paths(self._settings.hide, self.checkout)
 
     def _keep_ignored(self, folders: Sequence[Path]) -> None:
         """The rule that ignores a folder may be only in the user's checkout. The folder must not land even so."""

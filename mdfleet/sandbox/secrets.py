@@ -6,10 +6,11 @@ import fnmatch
 import glob
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from mdfleet.agents import credentials
+from mdfleet.toolchains.conventions import DEPENDENCY_FOLDERS
 
 Env = Mapping[str, str]
 
@@ -74,10 +75,21 @@ def named_paths(hide: Iterable[str], checkout: Path) -> list[Path]:
     """List what the `hide` setting matches. A relative path starts at the checkout."""
     paths: list[Path] = []
     for entry in hide:
-        pattern = os.path.expanduser(entry).removesuffix("/**")
-        matches = glob.glob(pattern, root_dir=checkout, recursive=True, include_hidden=True)
-        paths += [checkout / match for match in [pattern, *matches]]  # A real name may have brackets.
+        pattern = os.path.expanduser(with_variables_expanded(entry)).removesuffix("/**")
+        paths += [checkout / pattern, *_glob(checkout, pattern)]  # A real name may have brackets.
     return existing(paths)
+
+
+def named_variables(entries: Iterable[str]) -> set[str]:
+    """In `allow` and `hide`, an entry like `$NAME` or `${NAME}` stands for a variable."""
+    return {entry.strip("${}") for entry in entries if entry.startswith("$")}
+
+
+def with_variables_expanded(entry: str) -> str:
+    """An entry like `$HOME/notes` is a path."""
+    if "/" in entry:
+        return os.path.expandvars(entry)
+    return entry
 
 
 def secret_variables(env: Env) -> set[str]:
@@ -94,6 +106,28 @@ def looks_secret(name: str) -> bool:
 def existing(paths: Iterable[Path]) -> list[Path]:
     """Return the real paths of those that exist, each once."""
     return list(dict.fromkeys(path.resolve() for path in dict.fromkeys(paths) if os.path.exists(path)))
+
+
+def _glob(top: Path, pattern: str) -> list[Path]:
+    """Python's own `**` would follow every chain of symlinks, which in pnpm's folders has no end in sight."""
+    start, recursive, rest = pattern.partition("**/")
+    found = [top / match for match in glob.glob(start or ".", root_dir=top, include_hidden=True)]
+    if not recursive:
+        return found
+    return [path for parent in found for folder in _own_folders(parent) for path in _glob(folder, rest)]
+
+
+def _own_folders(top: Path) -> Iterator[Path]:
+    """Yield each folder once, but no installed package. Else `**/*.pem` would hide the certificates that pip needs."""
+    seen = set()
+    for folder, subfolders, names in os.walk(top, followlinks=True):
+        real = os.path.realpath(folder)
+        if real in seen or "pyvenv.cfg" in names:
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = [name for name in subfolders if name not in DEPENDENCY_FOLDERS]
+        yield Path(folder)
 
 
 def _needed_for_model(env: Env) -> tuple[list[str], list[str]]:

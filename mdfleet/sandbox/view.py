@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -60,7 +61,8 @@ class View:
         """`logins` are the files of all accounts. Of two mounts on one path the later is used, so the order matters."""
         allowed = self._allowed(env, access)
         hidden = [*secrets.credential_paths(env), *logins, *self.project.secrets()]
-        hidden = [path for path in hidden if path not in allowed]
+        revealed = self._revealed(access, hidden)
+        hidden = [path for path in hidden if path not in (*allowed, *revealed)]
         named = []
         if not access.sees_hidden:
             named = secrets.named_paths(self.settings.hide, self.project.checkout)
@@ -77,6 +79,7 @@ class View:
             *self._masks([*hidden, *own_files]),
             *account,
             *self.project.mounts([*hidden, *named]),
+            *map(mounts.read_only, revealed),
             *[mounts.writable(path) for path in allowed if path not in (*own_files, self.project.checkout)],
             *self._masks(named),
             mounts.writable(self._own_folder("build"), BUILD_FOLDER),
@@ -119,15 +122,23 @@ class View:
 
     def _allowed(self, env: Env, access: Access) -> list[Path]:
         """A cache stays copy-on-write even if `allow` names it, so that no run can put code in the user's cache."""
-        paths = secrets.existing(map(Path, permissions.allowed_paths([*self.settings.allow, *access.allow], env)))
+        paths = secrets.existing(map(Path, permissions.allowed_paths(self._allow_entries(access), env)))
         layered = [layer.destination for layer in self._outer_layers(env)]
         return [path for path in paths if not any(map(path.is_relative_to, layered))]
+
+    def _revealed(self, access: Access, hidden: Sequence[Path]) -> list[Path]:
+        """List what `allow` names among the hidden paths. A file such as `~/.netrc` is shown, but stays read-only."""
+        entries = map(os.path.expanduser, self._allow_entries(access))
+        paths = secrets.existing(Path(entry) for entry in entries if os.path.isabs(entry))
+        return [path for path in paths if any(map(path.is_relative_to, hidden))]
+
+    def _allow_entries(self, access: Access) -> list[str]:
+        return [secrets.with_variables_expanded(entry) for entry in [*self.settings.allow, *access.allow]]
 
     def _masks(self, hidden: Sequence[Path]) -> list[Mount]:
         empty_file = self.worktree.sandbox / "empty"
         empty_file.touch()
-        places = self.project.places_of([path for path in hidden if not path.is_relative_to("/run")])
-        return [mounts.mask(original, place, empty_file) for place, original in places]
+        return [mounts.mask(original, place, empty_file) for place, original in self.project.places_of(hidden)]
 
     def _run_folder(self, run: RunFolder) -> list[Mount]:
         """mdfleet writes to the read-only folders from outside, so the run must not be able to put links there."""

@@ -1,7 +1,13 @@
 """The commands of a run, which reach the queue through the run's folder."""
 
 import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
 
+import mdfleet
 from support.fleet import MDFLEET, wait_for
 from support.sandbox import lands, write_files
 
@@ -15,7 +21,7 @@ def test_an_agent_can_search_check_file_a_task_and_read_its_inbox(fleet):
         touch bad.txt; mdfleet check > "$OUT/check" && exit 1; rm bad.txt
         echo picture > /tmp/shot.png
         echo "RUN: touch child.txt" | mdfleet add Child -d - --attach /tmp/shot.png > "$OUT/child"
-        await note; mdfleet inbox > "$OUT/inbox"; touch work.txt; mdfleet done "All of them"
+        await note; mdfleet inbox <&- > "$OUT/inbox"; touch work.txt; mdfleet done "All of them"
     """
     fleet.drop("work", script, lane="docs")
     fleet.start()
@@ -72,3 +78,15 @@ def test_attach_opens_a_shell_in_the_sandbox(fleet):
     assert (fleet.repo / "by-hand.txt").read_text() == f"{fleet.repo}\n"
     assert "work" in (fleet.out / "search").read_text()
     assert not (fleet.root / "home/escaped").exists()
+
+
+def test_the_commands_work_after_a_task_has_removed_mdfleet_from_the_projects_environment(fleet):
+    venv = fleet.repo / ".venv"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
+    site = next(venv.glob("lib/*/site-packages"))
+    shutil.copytree(Path(mdfleet.__file__).parent, site / "mdfleet")
+    write_files(venv, {".gitignore": "*", site / "dependencies.pth": sysconfig.get_path("purelib")})
+    fleet.drop("work", "rm -r .venv/lib .venv/bin; touch work.txt; mdfleet status; mdfleet done Synced")
+    fleet.call(venv / "bin/python", "-m", "mdfleet", "run", "--until-idle")
+
+    assert "Synced" in fleet.text("work") and fleet.landed() == ["work"]

@@ -182,3 +182,35 @@ def test_a_program_that_is_missing_in_the_sandbox_is_named(fleet):
     fleet.drop("work")
     fleet.run(code=3)
     assert "could not start ./not-committed" in fleet.text("work")
+
+
+def test_hide_and_allow_take_paths_as_people_type_them(fleet):
+    home = fleet.root / "home"
+    fleet.commit({".gitignore": "data/\nnode_modules/\nout/\n"})
+    shown = [".netrc", ".kube/config", ".cache/huggingface/token"]
+    write_files(home, dict.fromkeys([*shown, ".kube/other", "diary/a", "taxes/a"], "hunter2"))
+    write_files(fleet.repo, dict.fromkeys(["data/a/key.pem", "node_modules/a/ca.pem", "out/holdout/a"], "hunter2"))
+    for name in "abc":
+        (fleet.repo / f"data/{name}-loop").symlink_to(".")
+    fleet.env["MINE"] = "hunter2"
+    hide = ["$HOME/diary", "${HOME}/taxes/", "${MINE}", "**/*.pem", "./out/holdout"]
+    sandbox.turn_on(fleet, hide=hide, allow=["$HOME/results", *(f"~/{name}" for name in shown)])
+    look = 'grep -rl hunter2 ~ . > "$OUT/found"; test -z "$MINE"; touch ~/results/new'
+    lands(fleet, f"{look}\n{must_fail('echo evil >> ~/.netrc', 'mv out moved')}")
+
+    expected = {"./node_modules/a/ca.pem", *(f"{home}/{name}" for name in shown)}
+    assert set((fleet.out / "found").read_text().split()) == expected
+    assert (home / "results/new").exists()
+
+
+def test_secrets_are_hidden_on_a_disk_that_is_mounted_in_run(bare):
+    sandbox.require_sandbox()
+    bare.make_repo({".gitignore": "data/\n"})
+    write_files(bare.repo, dict.fromkeys(["data/.env", "data/holdout", "data/shown"], "hunter2"))
+    (bare.root / "run").mkdir()
+    mount = f"mount --bind {bare.root}/run /run && mkdir -p /run/disk && mount --bind {bare.repo} /run/disk"
+    bare.prefix = ["unshare", "-Urm", "sh", "-c", f'{mount} && cd /run/disk && exec "$@"', "sh"]
+    sandbox.turn_on(bare.init(), hide=["data/holdout"])
+    lands(bare, 'grep -rl hunter2 "$PWD" > "$OUT/found"')
+
+    assert (bare.out / "found").read_text() == "/run/disk/data/shown\n"
