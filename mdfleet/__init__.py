@@ -43,6 +43,7 @@ __all__ = [
     "Started",
     "Status",
     "StopRequest",
+    "Storage",
     "TaskInfo",
     "Usage",
     "UsageReport",
@@ -65,6 +66,7 @@ if TYPE_CHECKING:
         Returned,
         Said,
         Started,
+        Storage,
         Used,
     )
     from mdfleet.api.comparisons import Comparison, ComparisonEntry, EntryDiff, PickedTask

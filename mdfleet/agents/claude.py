@@ -80,6 +80,7 @@ class Claude(JsonLinesAgent):
         self._limit_reached = False
         self._resets_at: float | None = None
         self._needs_sandbox = False
+        self._sandbox_is_off = False
 
     def command(self, launch: Launch) -> Command:
         argv = [*self.base(launch), "-p", "--output-format", "stream-json", "--verbose"]
@@ -107,13 +108,15 @@ class Claude(JsonLinesAgent):
         return self._prepare(launch, Command(argv, env, stdin), claude_options.hooks(launch))
 
     def interactive(self, launch: Launch) -> Command:
-        folders = permissions.writable_folders(launch)
-        command = Command([*self.base(launch), "--resume", launch.conversation or "", "--add-dir", *folders])
+        argv = [*self.base(launch), "--resume", launch.conversation or ""]
         if launch.sandbox is None:
             claude_storage.bring_conversation(launch)
-            return command
+            return Command([*argv, "--add-dir", *permissions.writable_folders(launch)])
+        argv += ["--permission-mode", "acceptEdits"]
+        if launch.sandbox == "mdfleet":  # Claude Code allows a command in its own sandbox by itself.
+            argv += ["--allowedTools", "Bash"]
         without_args = replace(launch, settings=replace(launch.settings, args=()))
-        return self._prepare(without_args, command, hooks={})
+        return self._prepare(without_args, Command(argv), hooks={})
 
     def _prepare(self, launch: Launch, command: Command, hooks: Mapping[str, Any]) -> Command:
         """Fetch the conversation, add the hooks, and turn Claude Code's own sandbox on or off as the launch asks."""
@@ -126,7 +129,7 @@ class Claude(JsonLinesAgent):
             self._needs_sandbox = True
             overrides = claude_sandbox.settings(launch)
             argv += claude_sandbox.FLAGS
-            env |= claude_placeholders.ignoring_variables(launch)
+            env |= claude_placeholders.ignoring_variables(launch) | claude_sandbox.backstop_variables(launch)
         elif launch.sandbox == "mdfleet":  # A second sandbox would cut commands off from the network and from mdfleet.
             overrides = {"sandbox": {"enabled": False}}
         return Command([*argv, *claude_settings.flags(launch, hooks, overrides)], env, command.stdin)
@@ -167,13 +170,18 @@ class Claude(JsonLinesAgent):
         arguments = call["tool_input"]
         return [arguments.get("file_path") or arguments["notebook_path"]]
 
+    def exited(self, code: int) -> Iterator[Event]:
+        if self._sandbox_is_off:
+            yield Finished(_SANDBOX_IS_OFF, Fault.NO_SANDBOX)
+
     def _read_event(self, event: Mapping[str, Any]) -> Iterator[Event]:
         match event:
             case {"type": "system", "subtype": "init"}:
                 self._usage.set_model(event.get("model"))
                 yield Started(event["session_id"], event.get("model"))
                 if self._needs_sandbox and event.get("sandbox_enabled") is False:
-                    yield Retrying(Fault.NO_SANDBOX, _SANDBOX_IS_OFF)
+                    self._sandbox_is_off = True
+                    yield Retrying(Fault.NO_SANDBOX, _SANDBOX_IS_OFF)  # This has the run stopped.
             case {"type": "system", "subtype": "permission_denied"}:
                 detail = self._call_details.get(event.get("tool_use_id", ""), "")
                 yield Denied(event["tool_name"], detail)

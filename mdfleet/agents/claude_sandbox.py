@@ -8,6 +8,7 @@ from __future__ import annotations
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -19,11 +20,19 @@ from mdfleet.agents import permissions
 from mdfleet.agents.protocol import Env, Launch
 from mdfleet.errors import Unavailable
 from mdfleet.git import admin_folder
+from mdfleet.system import files
 
 # The user's `excludedCommands` would run outside the sandbox. Only a managed setting makes Claude Code ignore them.
 FLAGS = ("--managed-settings", json.dumps({"sandbox": {"allowManagedExcludedCommandsOnly": True}}))
 
 _USERS_GIT_ENTRIES = ("HEAD", "index", "refs", "packed-refs", "reftable", "logs", "modules", "shallow")
+# The shell runs this before each command. The sandbox sets that variable.
+_BACKSTOP = """\
+if [ -z "$SANDBOX_RUNTIME" ]; then
+    echo "mdfleet runs no command outside the sandbox. If this one is excluded from it, put 'cd . &&' in front." >&2
+    exit 126
+fi
+"""
 _PROBE = ("--unshare-user", "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", ":")
 _PROBE_SECONDS = 60
 
@@ -64,11 +73,25 @@ def settings(launch: Launch) -> dict[str, Any]:
     sandbox = {
         "enabled": True,
         "failIfUnavailable": True,
+        "autoAllowBashIfSandboxed": True,
         "allowUnsandboxedCommands": False,
         "filesystem": filesystem,
         "network": network,
     }
     return {"sandbox": sandbox, "permissions": {"deny": [_read_rule(str(path)) for path in launch.hidden]}}
+
+
+def backstop_variables(launch: Launch) -> dict[str, str]:
+    """Return the variables with which a command refuses to run outside the sandbox.
+
+    An organisation's managed settings win over mdfleet's. They may turn the sandbox off, or let commands be excluded.
+    """
+    script = _BACKSTOP
+    if launch.env.get("CLAUDE_ENV_FILE"):
+        script += f". {shlex.quote(launch.env['CLAUDE_ENV_FILE'])}\n"
+    path = launch.scratch / "claude-env.sh"
+    files.atomic_write(path, script, durable=False)
+    return {"CLAUDE_ENV_FILE": str(path), "SANDBOX_RUNTIME": ""}
 
 
 def _read_only(launch: Launch) -> list[Path]:

@@ -1,13 +1,19 @@
 """The real Claude Code program in its own sandbox and in mdfleet's, against the scripted model."""
 
 import json
+import os
+import pty
 import re
+import select
 import shutil
+import subprocess
 
 import pytest
 
+from mdfleet.agents.claude import Claude
+from mdfleet.errors import Unavailable
 from support import sandbox
-from support.fleet import replace, wait_for
+from support.fleet import MDFLEET, replace, wait_for
 from support.real import TOKENS_PER_REPLY, skip_or_fail, steps
 
 pytestmark = pytest.mark.slow
@@ -84,6 +90,7 @@ def test_its_own_sandbox_holds_whatever_the_users_settings_say(own, model, with_
     loose = {"enabled": False, "excludedCommands": ["touch *"], "filesystem": {"disabled": True}}
     put(home / ".claude/settings.json", {"sandbox": loose})
     if with_settings:
+        own.prefix += sandbox.ORDINARY_USER
         theirs = {"sandbox": loose, "env": {"THEIRS": "kept"}, "permissions": {"deny": ["Bash(git tag *)"]}}
         claude = model.claude(permissions="full")
         own.configure(agents={"claude": claude | {"args": ["--settings", str(put(home / "theirs.json", theirs))]}})
@@ -125,6 +132,28 @@ def test_if_its_own_sandbox_cannot_start_nothing_runs_and_the_user_is_told_why(o
     own.until("work", "blocked")
     assert "model: Expected string" in own.text("work")
     assert own.task("work")["runs"] == 1 and not model.requests()
+
+
+@pytest.mark.parametrize("turned_off", [True, False])
+def test_an_organisations_managed_settings_let_no_command_out_of_its_own_sandbox(own, model, turned_off):
+    """Any such file makes Claude Code honour `excludedCommands` again."""
+    home = own.root / "home"
+    managed = put(own.root / "etc/claude-code/managed-settings.json", {"sandbox": {"enabled": not turned_off}})
+    put(home / ".claude/settings.json", {"sandbox": {"excludedCommands": ["touch *"]}})
+    mount = f'mount -t overlay overlay -o lowerdir={managed.parents[1]}:/etc /etc && exec "$@"'
+    own.prefix += ["unshare", *(["-m"] if os.geteuid() == 0 else ["-rm"]), "sh", "-c", mount, "sh"]
+    own.drop("work", text=steps(f"touch {home}/planted", "cd . && touch a.txt", "mdfleet done Tried"))
+    own.run(code=None)
+
+    assert not (home / "planted").exists()
+    assert (own.repo / "a.txt").exists() != turned_off
+    assert ("managed settings turn its sandbox off" in own.text("work")) == turned_off
+
+
+def test_a_missing_program_that_its_own_sandbox_needs_is_named(own, model):
+    (model.programs / "bwrap").symlink_to(shutil.which("bwrap"))
+    with pytest.raises(Unavailable, match=r"without socat\. Install"):
+        Claude().require_sandbox({"PATH": str(model.programs)})
 
 
 @pytest.fixture
@@ -241,3 +270,45 @@ def test_a_login_that_is_renewed_on_either_side_reaches_the_other_and_an_interru
     supervisor.interrupt()
     assert boxed.task("work")["tokens"] == 2 * TOKENS_PER_REPLY
     assert boxed.task("work")["cost_usd"] > 0
+
+
+@pytest.mark.parametrize("mode", [True, "agent"])
+def test_attach_opens_the_conversation_in_the_sandbox(boxed, model, mode):
+    boxed.configure(sandbox=mode)
+    boxed.drop("talk", text=steps("expr 20000 + 3456", "mdfleet ask Next?"))
+    boxed.run(code=3)
+    trusted = {path: {"hasTrustDialogAccepted": True} for path in (str(boxed.repo), boxed.task("talk")["worktree"])}
+    state = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}, "projects": trusted}
+    put(boxed.root / "home/.claude.json", state)
+    put(boxed.root / "home/.claude/settings.json", {"tui": "default"})
+
+    terminal, program_end = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), program_end)
+    argv = [*boxed.prefix, "setsid", "--ctty", MDFLEET, "attach", "talk"]
+    screen = bytearray()
+
+    def press(keys, until):
+        """Claude Code ignores keys while it is busy, so they are pressed whenever the screen is still."""
+        if select.select([terminal], [], [], 0.3)[0]:
+            screen.extend(os.read(terminal, 65536))
+        else:
+            os.write(terminal, keys)
+        return until()
+
+    with subprocess.Popen(argv, cwd=boxed.repo, env=boxed.env | {"TERM": "xterm"}, **streams) as process:
+        try:
+            wait_for(lambda: press(b"", lambda: b"Done." in screen), "the conversation")
+            line = steps("touch ~/planted; touch attached.txt; mdfleet done Attached").strip()
+            os.write(terminal, f"\x1b[200~{line}\x1b[201~".encode())
+            wait_for(lambda: press(b"\r", lambda: model.requests("Handed in")), "the command")
+            wait_for(lambda: press(b"\x03", lambda: process.poll() is not None), "the program to exit")
+        finally:
+            print(screen.decode(errors="replace")[-3000:])
+            process.kill()
+            os.close(terminal)
+            os.close(program_end)
+    boxed.run()
+
+    assert "23456" in model.heard("Handed in")
+    assert landed_files(boxed) == ["attached.txt"]
+    assert not (boxed.root / "home/planted").exists()
