@@ -5,7 +5,7 @@ Usage: prompt_cache.py [--show] [claude] [codex]. It needs the real programs, wh
 Two tasks run against the scripted model server, in different worktrees, and the second on a later commit of the target.
 Each first request is written out as compact JSON in the order in which a cache reads it: tools, system, messages.
 The other fields, such as ids, the model and its settings, are no part of the prompt, and nor are the cache's own marks.
-Anthropic's cache serves a prefix only if it ends at such a mark, a breakpoint. OpenAI's needs none.
+Anthropic's cache serves a prefix only if it ends at such a mark, a breakpoint. Codex's requests have none.
 With --show, the first difference and the breakpoints are printed too.
 """
 
@@ -85,7 +85,7 @@ def measure(program, sandbox, show):
     earlier, _ = serialize(first)
     prompt, breakpoints = serialize(second)
     common = len(os.path.commonprefix([earlier, prompt]))  # noqa: RUF071  These are bytes, and not paths.
-    to_breakpoint = "needs none"
+    to_breakpoint = "has none"
     if breakpoints:
         to_breakpoint = share(max(offset for offset in [0, *breakpoints] if offset <= common), len(prompt))
     row(program, json.dumps(sandbox), f"{len(prompt):,}", share(common, len(prompt)), to_breakpoint)
