@@ -130,7 +130,7 @@ def _to_toml(name: str, typed: str) -> Any:
     import tomlkit
 
     stripped = typed.strip()
-    if name == "hooks" and stripped in ("true", "false"):
+    if name in ("hooks", "sandbox", "check_network") and stripped in ("true", "false"):
         return stripped == "true"
     try:
         parsed = tomllib.loads(f"value = {typed}")["value"]

@@ -22,6 +22,7 @@ from mdfleet.model.task import LAND_CHOICES, PLAN_CHOICES
 from mdfleet.model.values import Budget
 
 # `init --auto` writes these keys. Each could stop work that lands without it, so none of them is a default.
+# It writes `sandbox` too, but only where the sandbox works.
 RECOMMENDED: Mapping[str, str | bool | int] = {"hooks": True, "max_file_size": "5MB", "max_new_files": 200}
 COMMIT_FIELDS = ("subject", "title", "summary", "id", "lane")
 
@@ -70,6 +71,7 @@ class Settings:
     runner: str = "local"
     setup: str | None = None
     setup_inputs: tuple[str, ...] = ()
+    setup_outputs: tuple[str, ...] = ()
     copy: tuple[str, ...] = ()
     link: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
@@ -189,6 +191,7 @@ REPO_KEYS: Readers = {
     "runner": toml.one_of("local", "ray"),
     "setup": toml.as_optional_text,
     "setup_inputs": _as_globs,
+    "setup_outputs": toml.as_list,
     "copy": _as_globs,
     "link": _as_folders,
     "allow": toml.as_list,

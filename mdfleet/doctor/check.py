@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -20,6 +21,7 @@ from mdfleet.doctor.target_branch import TargetBranch
 from mdfleet.errors import MdfleetError
 from mdfleet.git.repository import Repository
 from mdfleet.model import commit_subject
+from mdfleet.sandbox.support import Support
 from mdfleet.system import files, process, process_tree
 from mdfleet.system.locks import Lock
 from mdfleet.toolchains.check_suggestion import suggest_check
@@ -29,6 +31,14 @@ ShowRunning = Callable[[str], contextlib.AbstractContextManager[None]]
 
 _NAME = "doctor"
 _OUTPUT_LINES = 15
+_NEEDS_UNCOMMITTED = (
+    "If it passes in your checkout, it needs something uncommitted: add that to `copy`, `link` or `setup`."
+)
+_READ_ONLY = re.compile(r"(?i)read-only file system|\bEROFS\b")
+
+
+class FailedCommand(Finding):
+    """A warning that a command failed in the trial, although it may pass for a real task."""
 
 
 def findings(inventory: Inventory, quick: bool, show_running: ShowRunning) -> Iterator[Finding]:
@@ -36,6 +46,7 @@ def findings(inventory: Inventory, quick: bool, show_running: ShowRunning) -> It
     if board is None or inventory.load_error:
         return
     name_repos = len(inventory.targets) > 1 or board.layout.central
+    sandbox_starts = isinstance(inventory.sandbox, Support)
     for target in inventory.targets:
         in_repo = ""
         check_key = "check"
@@ -43,7 +54,9 @@ def findings(inventory: Inventory, quick: bool, show_running: ShowRunning) -> It
             in_repo = f" in {abbreviate_home(target.repo.root)}"
             check_key = f'repos."{abbreviate_home(target.repo.root)}".check'
 
-        yield from _missing_settings(target, in_repo)
+        yield from _missing_settings(target, in_repo, sandbox_starts)
+        if target.settings.sandbox is True and not sandbox_starts:
+            continue  # The sandbox topic reports this, and nothing is run without the sandbox.
         if not target.settings.check:
             suggestion = suggest_check(target.repo.root) or "make test"
             fix = f"mdfleet config set {shlex.quote(check_key)}={shlex.quote(suggestion)}"
@@ -78,19 +91,24 @@ def run_trial(layout: Layout, target: TargetBranch, label: str, show_running: Sh
             yield from _run_locally(runner, target, label, has_hooks, show_running)
             after = _read_config_and_hooks(target.repo)
         changed = sorted(name for name in before | after if before.get(name) != after.get(name))
-        if changed:
+        if changed and target.settings.sandbox is not True:  # From a sandbox, only the user can have done that.
             message = f"`setup` or the check changed {words.listing(changed)} in .git, which all checkouts share"
             yield Finding(WARNING, message, "Take the step that installs hooks out of it, and install yours again.")
     finally:
         lock.release()
 
 
-def _missing_settings(target: TargetBranch, in_repo: str) -> Iterator[Finding]:
+def _missing_settings(target: TargetBranch, in_repo: str, sandbox_starts: bool) -> Iterator[Finding]:
     if target.settings.hooks is None:
         warning = git_hooks.skipped_warning(target.repo)
         if warning:
             yield Finding(WARNING, warning + in_repo, "mdfleet config set hooks=true")
-    missing = [key for key in ("allow", *RECOMMENDED) if getattr(target.settings, key) in (None, ())]
+    recommended = list(RECOMMENDED)
+    if target.settings.sandbox is not True:  # In the sandbox, every command is allowed.
+        recommended.insert(0, "allow")
+    if sandbox_starts:
+        recommended.append("sandbox")
+    missing = [key for key in recommended if getattr(target.settings, key) in (None, ())]
     if missing:
         yield Finding(OK, f"recommended, and not set{in_repo}: {', '.join(missing)}", "mdfleet init --auto")
 
@@ -116,7 +134,7 @@ def _run_on_node(
         fix = "Install what it needs on the nodes, or correct it."
         yield Finding(PROBLEM, f"`setup` {result.last} for {label}, so nothing can land", fix, _output(result.last))
         return
-    yield _describe_check(check, result.last, label)
+    yield _describe_check(check, result.last, label, _NEEDS_UNCOMMITTED)
     if result.last.ok:
         yield from proof.findings(target, check, run_for_proof)
 
@@ -134,12 +152,15 @@ def _run_locally(
     result = run_check(target.tip)
     if result.in_setup:
         message = f"`setup` {result.last} in a clean worktree of {label}, so no run can start"
-        yield Finding(PROBLEM, message, _fix_for_failure(result.last, "Correct `setup`."), _output(result.last))
+        fix = _fix_for_failure(result.last, "Correct `setup`.", _likely_cause(target, result.last))
+        yield Finding(PROBLEM, message, fix, _output(result.last))
         return
     if check:
-        yield _describe_check(check, result.last, label)
+        yield _describe_check(check, result.last, label, _likely_cause(target, result.last))
+        fix = "Make it relative to the project's folder, have `setup` make it, or name its folder in `link`."
+        if target.settings.sandbox is True:
+            fix = "Install it again with `pip install -e`, or have `setup` do that."
         for leak in result.leaks:
-            fix = "Make it relative to the project's folder, have `setup` make it, or name its folder in `link`."
             yield Finding(WARNING, f"the check may not read the commit: {leak}", fix)
     elif target.settings.setup:
         yield Finding(OK, f"`setup` passes on {label}")
@@ -160,9 +181,12 @@ def _run_hooks(runner: LocalRunner, target: TargetBranch) -> Finding:
         return Finding(OK, "the repository's hooks run in a worktree")
     if result.by == "commit-msg":
         fix = "Set `commit_message` to a form that it accepts, or agents must hand in again with `done --subject`."
-        return Finding(WARNING, f"the commit-msg hook refuses “{subject}”", fix, _output(result.ended))
+        return FailedCommand(WARNING, f"the commit-msg hook refuses “{subject}”", fix, _output(result.ended))
     fix = "Have `setup` install what it needs, or do without: mdfleet config set hooks=false"
-    return Finding(WARNING, f"{result.by} {result.ended} on a commit that changes nothing", fix, _output(result.ended))
+    if target.settings.sandbox is True:
+        fix = f"{_likely_cause(target, result.ended)} {fix}"
+    message = f"{result.by} {result.ended} on a commit that changes nothing"
+    return FailedCommand(WARNING, message, fix, _output(result.ended))
 
 
 @contextlib.contextmanager
@@ -185,23 +209,42 @@ def _read_config_and_hooks(repo: Repository) -> dict[str, str]:
     return {name: files.read_text(repo.common_dir / name) for name in ["config", *hooks]}
 
 
-def _describe_check(check: str, ended: process.ProcessResult, label: str) -> Finding:
+def _describe_check(check: str, ended: process.ProcessResult, label: str, likely_cause: str) -> Finding:
     if ended.ok:
         return Finding(OK, f"`{check}` passes on {label}, in {words.duration(ended.seconds)}")
     message = f"`{check}` {ended} in a clean worktree of {label}"
     if "MDFLEET_TASK" in check:
-        return Finding(WARNING, message, "It depends on the task, so it may still pass for a real one.", _output(ended))
-    fix = _fix_for_failure(ended, "Fix the branch or `check`.")
+        fix = "It depends on the task, so it may still pass for a real one."
+        return FailedCommand(WARNING, message, fix, _output(ended))
+    fix = _fix_for_failure(ended, "Fix the branch or `check`.", likely_cause)
     return Finding(PROBLEM, f"{message}, so only work that fixes it can land", fix, _output(ended))
 
 
-def _fix_for_failure(ended: process.ProcessResult, advice: str) -> str:
+def _fix_for_failure(ended: process.ProcessResult, advice: str, likely_cause: str) -> str:
     if ended.timed_out:
         return "Raise `check_timeout`, or make sure that the command ends by itself."
-    return (
-        f"{advice} If it passes in your checkout, it needs something uncommitted: "
-        "add that to `copy`, `link` or `setup`."
+    return f"{advice} {likely_cause}"
+
+
+def _likely_cause(target: TargetBranch, ended: process.ProcessResult) -> str:
+    """Say why a command that passes in the user's checkout may have failed on this machine."""
+    settings = target.settings
+    if ended.ok or settings.sandbox is not True:
+        return _NEEDS_UNCOMMITTED
+    if _READ_ONLY.search(ended.tail):
+        return "It wrote where the sandbox is read-only: have it write in the project, or name the folder in `allow`."
+    cause = (
+        "If it passes in your checkout, it needs something that the sandbox leaves out. Name an ignored file in "
+        "`copy`, an ignored folder in `link`, and a socket such as Docker's, a credential or a $VARIABLE in `allow`."
     )
+    if target.not_shown:
+        named_first = sorted(target.not_shown, key=lambda path: path not in ended.tail)
+        cause += f" The sandbox lacks {words.listing(named_first)}."
+    if not settings.check_network:
+        cause += " With `check_network = false`, the check has no network."
+    if settings.setup_outputs:
+        cause += " If your own install lacks a package, install it, or take `setup_outputs` out so that `setup` runs."
+    return cause
 
 
 def _output(ended: process.ProcessResult) -> str | None:

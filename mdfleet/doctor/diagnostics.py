@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from mdfleet.cluster import connection
 from mdfleet.config.layout import Layout
-from mdfleet.config.loader import load_config
-from mdfleet.doctor import agents, check, cluster, disk, git, lanes, queue
+from mdfleet.config.settings import Settings
+from mdfleet.doctor import agents, check, cluster, disk, git, lanes, queue, sandbox
 from mdfleet.doctor.check import ShowRunning
 from mdfleet.doctor.context import report
 from mdfleet.doctor.context.audit import ContextAudit, audit_accounts
@@ -40,6 +40,7 @@ class Diagnostics:
             yield from _run_topic("queue", queue.findings(inventory))
             yield from _run_topic("git", git.findings(inventory))
             yield from _run_topic("agents", agents.findings(inventory))
+            yield from _run_topic("sandbox", sandbox.findings(inventory))
             yield from _run_topic("lanes", lanes.findings(inventory))
             yield from _run_topic("disk", disk.findings(inventory))
             yield from _run_topic("context", self._audit_context(inventory))
@@ -51,12 +52,11 @@ class Diagnostics:
         yield from report.findings(self.audits, name_repos=len(inventory.targets) > 1)
 
 
-def prove_check(layout: Layout, project: str, show_running: ShowRunning) -> Iterator[TopicFinding]:
+def prove_check(layout: Layout, project: str, settings: Settings, show_running: ShowRunning) -> Iterator[TopicFinding]:
     """Run only the trial of one repository's check, as `init --auto` does."""
     pool = pool_of(layout, project)
-    settings = load_config(layout).settings.for_repo(project)
     branch = settings.target or pool.repo.current_branch() or ""
-    target = TargetBranch(branch, pool.repo.tip(branch), pool, settings)
+    target = TargetBranch(branch, pool.repo.tip(branch), pool, settings, layout.root)
     with closing(connection):
         yield from _run_topic("check", check.run_trial(layout, target, branch, show_running))
 

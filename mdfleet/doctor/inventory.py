@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import shutil
 from collections.abc import Iterable
 from dataclasses import replace
@@ -20,6 +21,7 @@ from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.executors import environment
 from mdfleet.git.pool import Pool
 from mdfleet.model.task import Task
+from mdfleet.sandbox import support
 from mdfleet.store.board import Board
 from mdfleet.store.reader import Scan
 
@@ -67,7 +69,8 @@ class Inventory:
         branch = resolved.target or pool.repo.current_branch()
         if not branch:
             raise MdfleetError(f"{repo_path} has no branch checked out", "Name one: mdfleet config set target=BRANCH")
-        return TargetBranch(branch, pool.repo.tip(branch), pool, resolved.settings)
+        queue = self.board.layout.root if self.board else None
+        return TargetBranch(branch, pool.repo.tip(branch), pool, resolved.settings, queue)
 
     @cached_property
     def task_settings(self) -> list[ResolvedSettings]:
@@ -101,11 +104,20 @@ class Inventory:
                 accounts[choice.key] = replace(choice, model=None)
         return list(accounts.values())
 
+    @cached_property
+    def sandbox(self) -> support.Support | support.SandboxUnavailable:
+        """What this machine's sandbox can do, or why it does not start. The doctor never makes `$MDFLEET_HOME`."""
+        is_usable = home().is_dir() and os.access(home(), os.W_OK)
+        try:
+            return support.probe(home() if is_usable else self.scratch)
+        except support.SandboxUnavailable as error:
+            return error
+
     def run_environment(self, account: Assignment) -> dict[str, str]:
         """The environment that a run on this account would get."""
         # The `mdfleet` launcher is written to the scratch folder, because a supervisor may be using the queue's.
         layout = Layout(self.scratch)
-        layout.state_dir = self.scratch
+        layout.launcher = self.scratch / "bin/mdfleet"
         return environment.for_agent(layout, account.agent, account.account, {})
 
     def _resolve_valid(self, tasks: Iterable[Task]) -> list[ResolvedSettings]:

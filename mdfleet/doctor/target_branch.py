@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
+from mdfleet.config.layout import home
 from mdfleet.config.settings import Settings
 from mdfleet.git import copies
 from mdfleet.git.pool import Pool
 from mdfleet.git.repository import Repository
 from mdfleet.model import globs
+from mdfleet.sandbox import ignored_folders, secrets
 
 
 class TrackedFile(NamedTuple):
@@ -34,6 +37,7 @@ class TargetBranch:
     tip: str
     pool: Pool
     settings: Settings
+    queue: Path | None
 
     @property
     def repo(self) -> Repository:
@@ -54,6 +58,35 @@ class TargetBranch:
         """The untracked files that the `copy` setting brings into a worktree."""
         named = copies.untracked_files_matching(self.repo, self.settings.copy)
         return [path for path in named if path not in self.tracked]
+
+    @cached_property
+    def shown_folders(self) -> list[str]:
+        """The ignored folders of the checkout that a sandbox shows to agents."""
+        if self.settings.sandbox is not True:
+            return []
+        never = [*self._own_folders, *self.hidden]
+        folders = ignored_folders.find(self.repo, self.settings.link, never)
+        linked = [path for path in self.settings.link if (self.repo.root / path).is_dir()]
+        return sorted({*folders, *linked})
+
+    @cached_property
+    def not_shown(self) -> list[str]:
+        """The ignored files and folders of the checkout that a sandbox leaves out."""
+        paths = [*ignored_folders.files_outside(self.repo), *ignored_folders.unwanted(self.repo, self._own_folders)]
+        provided = tuple(f"{path}/" for path in [*self.copied, *self.settings.link])
+        return [path for path in sorted(paths) if not f"{path}/".startswith(provided)]
+
+    @cached_property
+    def hidden(self) -> list[Path]:
+        """What `hide` keeps from a sandbox."""
+        if self.settings.sandbox is not True:
+            return []
+        return secrets.named_paths(self.settings.hide, self.repo.root)
+
+    @property
+    def _own_folders(self) -> list[Path]:
+        folders = filter(None, [self.queue, home()])
+        return [folder for folder in folders if not self.repo.root.is_relative_to(folder)]
 
     def has_file_matching(self, pattern: str) -> bool:
         prefix = globs.root(pattern)

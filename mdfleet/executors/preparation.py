@@ -13,7 +13,7 @@ from mdfleet.git.private_git import PrivateGit
 from mdfleet.git.worktree import Worktree
 from mdfleet.isolation.isolation import RedirectingIsolation
 from mdfleet.isolation.protocol import Isolation
-from mdfleet.sandbox import project
+from mdfleet.sandbox import project, users_install
 from mdfleet.sandbox.isolation import SandboxIsolation
 from mdfleet.sandbox.view import Access, View
 from mdfleet.system import files
@@ -68,15 +68,24 @@ def _prepare_sandboxed(worktree: Worktree, settings: Settings, shell: Shell, str
     view.store.begin(layers)
     is_clean = not any(files.list_folder(layer.upper) for layer in layers)
 
+    rewritten_copies: list[str] = []
+
     def run_setup(command: str) -> ProcessResult:
         view.store.before_setup(is_clean)
-        result = replace(shell, access=Access()).run("setup", command)
+        copies = {path: files.signature(worktree.path / path) for path in worktree.slot.copied}
+        if is_clean and users_install.fits(worktree, settings, layers):
+            result = ProcessResult(0, 0.0, "")
+        else:
+            result = replace(shell, access=Access()).run("setup", command)
+        rewritten_copies.extend(path for path in copies if copies[path] != files.signature(worktree.path / path))
         if result.ok and is_clean:
             view.store.keep_setup(layers)
         return result
 
     settings = replace(settings, link=view.project.link)
     failed_setup = provision.provision(worktree, settings, run_setup, strict, project.LINKED)
+    if rewritten_copies:  # Next time `copy` puts the user's version back, such as their build of an extension module.
+        worktree.update_slot(stamp="")
     if strict:  # The folders have just been removed, along with all other ignored files.
         view.project.prepare()
     return PreparedWorktree(shell, isolation, failed_setup)

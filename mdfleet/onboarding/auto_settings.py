@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from mdfleet import toolchains
 from mdfleet.config.settings import RECOMMENDED
 from mdfleet.doctor.finding import abbreviate_home
 from mdfleet.git.repository import Repository
+from mdfleet.onboarding import ignored_files
+from mdfleet.sandbox.support import Support
 from mdfleet.system import files
 from mdfleet.toolchains import Project, Toolchain
 from mdfleet.toolchains.check_suggestion import suggest_check
@@ -34,23 +36,35 @@ class Proposal:
     settings: dict[str, SettingValue]
 
 
-def propose(repo: Repository, target: str, already_set: dict[str, object]) -> Proposal:
+def propose(repo: Repository, target: str, already_set: dict[str, object], sandbox: Support | None = None) -> Proposal:
+    """With `sandbox`, the settings are those for this machine's sandbox, and turn it on."""
     commit = repo.tip(target)
     tracked = set(repo.git.fields("ls-tree", "-r", "-z", "--name-only", commit))
     project = Project(repo.root, commit, tracked)
+    if sandbox:
+        project = replace(project, is_sandboxed=True, has_overlays=not sandbox.no_overlays)
     detected = toolchains.detect(project)
 
     setup = _join_commands(toolchain.setup for toolchain in detected)
+    link = _merge_lists(toolchain.link for toolchain in detected)
     settings: dict[str, SettingValue] = {
         "target": target,
         "check": _join_commands(toolchain.check for toolchain in detected) or _guess_check(repo.root),
         "setup": setup,
         "setup_inputs": _setup_inputs(detected, setup, already_set),
-        "link": _merge_lists(toolchain.link for toolchain in detected),
+        "setup_outputs": [],
+        "link": link,
         "allow": _allow_list(project, detected),
         "commit_message": "chore: {subject}" if _lints_commit_messages(project) else "",
         **RECOMMENDED,
     }
+    if sandbox:
+        settings |= {"sandbox": True, "allow": [], "link": link + ignored_files.data_folders(repo)}
+        # The user's own `setup` may do more than install, and may not build a module again when its sources change.
+        if already_set.get("setup", setup) == setup:
+            settings["copy"] = ignored_files.generated_modules(repo, project)
+        if settings["setup_inputs"] and project.has_overlays:
+            settings["setup_outputs"] = _setup_outputs(detected)
     missing = {key: value for key, value in settings.items() if value and key not in already_set}
     return Proposal([toolchain.name for toolchain in detected], missing)
 
@@ -72,6 +86,14 @@ def _setup_inputs(detected: Sequence[Toolchain], setup: str, already_set: dict[s
     if any(toolchain.setup and not toolchain.setup_inputs for toolchain in detected):
         return []
     return _merge_lists(toolchain.setup_inputs for toolchain in detected)
+
+
+def _setup_outputs(detected: Sequence[Toolchain]) -> list[str]:
+    """The files that tell when the user last installed, or nothing unless each toolchain has some."""
+    if any(toolchain.setup and toolchain.setup_outputs is None for toolchain in detected):
+        return []
+    patterns = _merge_lists(toolchain.setup_outputs or () for toolchain in detected)
+    return [abbreviate_home(pattern) for pattern in patterns]
 
 
 def _allow_list(project: Project, detected: Sequence[Toolchain]) -> list[str]:

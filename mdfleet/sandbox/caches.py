@@ -18,6 +18,7 @@ _MOVABLE = {
     "GRADLE_USER_HOME": ".gradle",
     "NUGET_PACKAGES": ".nuget/packages",
     **dict.fromkeys(("NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER", "GOCACHE", "GOMODCACHE", "CCACHE_DIR"), ""),
+    "npm_config_store_dir": "",  # This one is pnpm's.
     **dict.fromkeys(("PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "PRE_COMMIT_HOME", "HF_HOME"), ""),
 }
 _FIXED = (".m2", ".ivy2", ".sbt", ".gem", ".bundle", ".pub-cache", ".hex", ".mix", ".cabal", ".stack", ".deno")

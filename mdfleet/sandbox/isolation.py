@@ -12,7 +12,8 @@ from mdfleet.git import sandbox_git
 from mdfleet.sandbox import caches
 from mdfleet.sandbox.view import BUILD_FOLDER, View
 from mdfleet.system import files
-from mdfleet.toolchains.conventions import is_virtualenv
+from mdfleet.toolchains.conventions import is_virtualenv, makes_virtualenv
+from mdfleet.toolchains.node import pnpm_store
 
 
 class SandboxIsolation:
@@ -21,15 +22,20 @@ class SandboxIsolation:
     def __init__(self, view: View) -> None:
         self._view = view
         self._checkout = view.project.checkout
-        linked = [self._checkout / path for path in view.settings.link]
-        self._linked_venv = next(filter(is_virtualenv, linked), None)
+        self._pnpm_store = pnpm_store(self._checkout)
 
     def variables(self, env: Mapping[str, str], runs_hooks: bool = False) -> dict[str, str]:
         env = dict(env)
-        if self._linked_venv:
-            entries = [f"{self._linked_venv}/bin", *env.get("PATH", os.defpath).split(os.pathsep)]
+        if makes_virtualenv(self._view.settings.setup or ""):
+            self._forget_read_only_venv(env)
+        venv = self._venv_to_activate()
+        if venv:
+            entries = [f"{venv}/bin", *env.get("PATH", os.defpath).split(os.pathsep)]
             env["PATH"] = os.pathsep.join(dict.fromkeys(entries))
-            env["VIRTUAL_ENV"] = str(self._linked_venv)
+            env["VIRTUAL_ENV"] = str(venv)
+        if self._pnpm_store:
+            # The project is on a mount of its own, so pnpm would start a new store there and refuse `node_modules`.
+            env["npm_config_store_dir"] = str(self._pnpm_store)
         writable = self._view.writable_folders(env)
         env |= caches.variables(env, lambda path: any(map(path.is_relative_to, writable)))
         env |= toolchains.build_variables(env, BUILD_FOLDER)
@@ -59,6 +65,22 @@ class SandboxIsolation:
                     name = install.name.partition("-")[0]
                     found.append(f"{layer.source} holds a copy of {name} that is not an editable install")
         return found
+
+    def _venv_to_activate(self) -> Path | None:
+        """Return the venv that `link` names, or else the one that `setup` makes for pip."""
+        settings = self._view.settings
+        for path in settings.link:
+            if is_virtualenv(self._checkout / path):
+                return self._checkout / path
+        if "-m venv" in (settings.setup or "") and is_virtualenv(self._view.worktree.path / ".venv"):
+            return self._checkout / ".venv"
+        return None
+
+    def _forget_read_only_venv(self, env: dict[str, str]) -> None:
+        """Poetry and uv would try to install into the venv that these variables name. Without them they make one."""
+        if self._view.support.no_overlays:
+            env.pop("VIRTUAL_ENV", None)
+            env.pop("UV_PROJECT_ENVIRONMENT", None)
 
     def _is_copy_of_project(self, direct_url: Path) -> bool:
         origin = files.read_json(direct_url)

@@ -82,6 +82,11 @@ class LayerStore:
         if files.read_json(self._versions_file) != _versions(layers):
             self._worktree.update_slot(stamp="")
             files.remove(self._setup)
+            # A folder that `setup` made while the user had none would cover the one that the user has now.
+            made_by_setup = [self._worktree.path / path for path in self._worktree.slot.installed]
+            for layer in layers:
+                if layer.upper in made_by_setup and layer.upper.resolve() == layer.upper:
+                    files.remove(layer.upper)
         self._writes.mkdir(parents=True)
 
     def before_setup(self, is_clean: bool) -> None:

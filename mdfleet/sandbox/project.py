@@ -6,7 +6,6 @@ import contextlib
 import functools
 import itertools
 import os
-import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -21,11 +20,10 @@ from mdfleet.sandbox.layers import Layer, LayerStore
 from mdfleet.sandbox.mounts import Mount
 from mdfleet.sandbox.support import Support
 from mdfleet.system import files
-from mdfleet.toolchains.conventions import is_virtualenv
+from mdfleet.toolchains.conventions import is_virtualenv, makes_virtualenv
 
 LINKED = Path("/run/mdfleet/linked")  # The symlinks of `link` lead here, since the checkout's own path is taken.
 
-_MAKES_VENV = re.compile(r"\buv (sync|run|venv)\b|\bpoetry (install|sync|run)\b|-m venv\b|\bvirtualenv\b")
 _MAX_COPIED_FILES = 500
 _MAX_COPIED_BYTES = 2 * 1024**2
 
@@ -135,7 +133,7 @@ class Project:
     def _show(self, layer: Layer) -> None:
         setup = self._settings.setup or ""
         if is_virtualenv(layer.source):
-            is_made_by_setup = bool(_MAKES_VENV.search(setup))
+            is_made_by_setup = makes_virtualenv(setup)
         else:
             is_made_by_setup = bool(setup) and ignored_folders.holds_dependencies(layer.destination)
         if self._support.can_overlay(layer.source) and not self._worktree.path.is_relative_to(layer.source):

@@ -24,6 +24,7 @@ from mdfleet.git import watchdog
 from mdfleet.git.command import require_version
 from mdfleet.git.pools import pool_of
 from mdfleet.model.states import Phase, State
+from mdfleet.sandbox import gaps
 from mdfleet.store import control
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
@@ -147,6 +148,8 @@ class Supervisor:
             on_exit.callback(connection.close)
             on_exit.callback(self._stop_workers)
             self._announce_start(settings)
+            for gap in gaps.find(config):
+                self._say(f"Warning: {gap.message}. {gap.fix}")
             recovery.recover(self.board, self._notices)
             self._admission.start(time.time())
             self._committer.start()

@@ -27,6 +27,7 @@ def detect(project: Project) -> Toolchain | None:
         setup_inputs=project.present("**/Cargo.toml", "Cargo.lock", "rust-toolchain*"),
         commands=("cargo", "rustc", "rustfmt", "target/debug/*"),
         caches=[str(home / "registry"), str(home / "git")],
+        setup_outputs=(),
     )
 
 

@@ -22,6 +22,7 @@ def detect(project: Project) -> Toolchain | None:
         setup_inputs=project.present("**/go.mod", "**/go.sum", "go.work"),
         commands=("go", "gofmt", "goimports", "golangci-lint", "staticcheck"),
         caches=project.output_lines("go", "env", "GOCACHE", "GOMODCACHE"),
+        setup_outputs=(),
     )
 
 

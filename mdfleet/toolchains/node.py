@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from mdfleet.system import files
 from mdfleet.toolchains.toolchain import Project, Toolchain
@@ -26,6 +27,7 @@ class _PackageManager:
     install_locked: str
     run_in_workspaces: str  # The name of a script replaces `{}`.
     print_cache_folder: str
+    install_record: str  # The manager writes this file whenever it changes what is installed.
 
 
 _MANAGERS = {
@@ -36,6 +38,7 @@ _MANAGERS = {
         install_locked="pnpm install --frozen-lockfile --prefer-offline",
         run_in_workspaces="pnpm -r --if-present run {}",
         print_cache_folder="pnpm store path",
+        install_record="node_modules/.modules.yaml",
     ),
     "yarn": _PackageManager(
         program="yarn",
@@ -45,6 +48,7 @@ _MANAGERS = {
         # Yarn 1 fails on a workspace that lacks the script, so npm runs the script.
         run_in_workspaces="npm run {} --workspaces --if-present",
         print_cache_folder="yarn cache dir",
+        install_record="node_modules/.yarn-integrity",
     ),
     "npm": _PackageManager(
         program="npm",
@@ -53,6 +57,7 @@ _MANAGERS = {
         install_locked="npm ci --prefer-offline --no-audit --no-fund",
         run_in_workspaces="npm run {} --workspaces --if-present",
         print_cache_folder="npm config get cache",
+        install_record="node_modules/.package-lock.json",
     ),
 }
 _MODERN_YARN = _PackageManager(
@@ -62,6 +67,7 @@ _MODERN_YARN = _PackageManager(
     install_locked="yarn install --immutable",
     run_in_workspaces="yarn workspaces foreach --all --topological run {}",
     print_cache_folder="yarn config get globalFolder",
+    install_record="node_modules/.yarn-state.yml",
 )
 
 
@@ -94,7 +100,18 @@ def detect(project: Project) -> Toolchain | None:
         setup_inputs=setup_inputs,
         commands=(manager.program, *_COMMANDS),
         caches=_cache_folders(project, manager),
+        setup_outputs=[manager.install_record],
     )
+
+
+def pnpm_store(checkout: Path) -> Path | None:
+    """Return the store from which pnpm installed the packages of the checkout, or of a folder at its top."""
+    for record in [checkout / "node_modules/.modules.yaml", *sorted(checkout.glob("*/node_modules/.modules.yaml"))]:
+        # Some versions write this file as JSON. The path ends in the version of the store's format.
+        store = re.search(r"""(?m)^ *"?storeDir"?: *["']?(/.*)/v\d+\b""", files.read_text(record))
+        if store:
+            return Path(store[1])
+    return None
 
 
 def _choose_manager(project: Project, declared: str) -> _PackageManager:

@@ -17,6 +17,8 @@ MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _TEST_REQUIREMENTS_FORMS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
 # An install compiles these files, so the install is stale once they change.
 _NATIVE_SOURCES = "**/*.{c,cc,cpp,h,hpp,pyx,pxd,rs}"
+# Each install of the project writes this file in the virtual environment.
+_INSTALL_RECORD = "lib/*/site-packages/*.dist-info/direct_url.json"
 _PRINT_INSTALL_ORIGINS = """
 import importlib.metadata
 for distribution in importlib.metadata.distributions():
@@ -76,6 +78,7 @@ def _uv_toolchain(project: Project, manifest: dict[str, Any]) -> Toolchain:
         setup_inputs=project.present("**/pyproject.toml", "uv.lock", ".python-version", _NATIVE_SOURCES),
         commands=("uv", *_COMMANDS),
         caches=project.output_lines("uv", "cache", "dir"),
+        setup_outputs=_install_record(project, os.environ.get("UV_PROJECT_ENVIRONMENT") or ".venv"),
     )
 
 
@@ -87,6 +90,10 @@ def _poetry_toolchain(project: Project, manifest: dict[str, Any]) -> Toolchain:
         setup += ["--with", group]
     elif extra:
         setup += ["--extras", extra]
+    outputs = None
+    if project.is_sandboxed:
+        for venv in project.output_lines("poetry", "env", "info", "--path"):
+            outputs = _install_record(project, venv)
     return Toolchain(
         "Poetry",
         check=f"poetry run python {_test_arguments(project)}",
@@ -94,6 +101,7 @@ def _poetry_toolchain(project: Project, manifest: dict[str, Any]) -> Toolchain:
         setup_inputs=project.present("pyproject.toml", "poetry.lock", _NATIVE_SOURCES),
         commands=("poetry", *_COMMANDS),
         caches=project.output_lines("poetry", "config", "cache-dir"),
+        setup_outputs=outputs,
     )
 
 
@@ -117,10 +125,21 @@ def _pip_toolchain(project: Project, manifest: dict[str, Any], venv: Path | None
     install_args = _pip_install_arguments(project, manifest, has_pytest)
     inputs = [*project.present(*MANIFESTS), *_requirements_files(project)]
     setup = None
-    if install_args:
+    outputs = None
+    if install_args and project.is_sandboxed and not _can_install_in_sandbox(project, venv):
+        make_venv, program = _own_venv(project, venv)
+        if venv and has_pytest:  # The new environment lacks what the user installed by hand.
+            install_args.append("pytest")
+        setup = f"{make_venv} && {_install_command(project, python, program)} {shlex.join(install_args)}"
+        if not venv and project.has_overlays and "-e" in install_args:
+            outputs = _install_record(project, ".venv")
+    elif install_args:
         setup = f"{_install_command(project, python, program)} {shlex.join(install_args)}"
         # Without `-e`, pip sees by itself that the requirements are met, and then needs no network.
-        if inputs and "-e" in install_args and "pytest" not in install_args and _is_installed(project, python):
+        may_skip = inputs and "-e" in install_args and "pytest" not in install_args
+        if may_skip and project.is_sandboxed:
+            outputs = _install_record(project, venv or os.environ["CONDA_PREFIX"])
+        elif may_skip and _is_installed(project, python):
             setup = f"git diff --quiet {project.commit[:12]} -- {shlex.join(inputs)} || {setup}"
 
     pip_cache = project.output_lines(python, "-B", "-m", "pip", "cache", "dir")
@@ -132,7 +151,33 @@ def _pip_toolchain(project: Project, manifest: dict[str, Any], venv: Path | None
         commands=tuple(commands),
         caches=pip_cache + project.output_lines("uv", "cache", "dir"),
         link=link,
+        setup_outputs=outputs,
     )
+
+
+def _install_record(project: Project, environment: Path | str) -> list[str]:
+    record = project.root / environment / _INSTALL_RECORD
+    if record.is_relative_to(project.root):
+        record = record.relative_to(project.root)
+    return [str(record)]
+
+
+def _can_install_in_sandbox(project: Project, venv: Path | None) -> bool:
+    """The machine's own Python is read-only in a sandbox. Without overlays, so is every environment of the user's."""
+    return project.has_overlays and bool(venv or os.environ.get("CONDA_PREFIX"))
+
+
+def _own_venv(project: Project, venv: Path | None) -> tuple[str, str]:
+    """Return the command with which `setup` makes a virtual environment, and the path of its interpreter."""
+    name = ".venv"
+    make = ["python3", "-m", "venv", "--system-site-packages"]
+    if venv:
+        make = [os.path.realpath(venv / "bin/python"), "-m", "venv"]
+        if venv.parent == project.root:
+            name = venv.name
+    # Before Python 3.13, a new venv does not tell git to ignore it.
+    ignore = f"echo '*' > {shlex.quote(name)}/.gitignore"
+    return f"{shlex.join([*make, name])} && {ignore}", shlex.quote(f"{name}/bin/python")
 
 
 def _pip_install_arguments(project: Project, manifest: dict[str, Any], has_pytest: bool) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import shlex
 import subprocess
 import tomllib
@@ -27,9 +28,15 @@ class Toolchain:
     commands: Sequence[str]  # Agents may run these commands.
     caches: Sequence[str]  # The commands write to these folders.
     link: Sequence[str] = ()
+    # An install writes these files last, so their times tell when it ran. None means that no file does.
+    # The list is empty if the check fetches what it needs by itself.
+    setup_outputs: Sequence[str] | None = None
 
     def in_subfolder(self, folder: str) -> Toolchain:
         """Adapt the settings to a project that lies in a folder of the repository."""
+        outputs = self.setup_outputs
+        if outputs:
+            outputs = [posixpath.join(folder, pattern) for pattern in outputs]
         return replace(
             self,
             name=f"{self.name} in {folder}/",
@@ -37,6 +44,7 @@ class Toolchain:
             setup=in_folder(folder, self.setup) if self.setup else self.setup,
             setup_inputs=[f"{folder}/{pattern}" for pattern in self.setup_inputs],
             link=[f"{folder}/{linked}" for linked in self.link],
+            setup_outputs=outputs,
         )
 
 
@@ -47,10 +55,12 @@ class Project:
     root: Path
     commit: str
     tracked: Collection[str]
+    is_sandboxed: bool = False
+    has_overlays: bool = False  # Whether commands in the sandbox can write to the user's environment, copy-on-write.
 
     def subproject(self, folder: str) -> Project:
         inside = {path.removeprefix(f"{folder}/") for path in self.tracked if path.startswith(f"{folder}/")}
-        return Project(self.root / folder, self.commit, inside)
+        return replace(self, root=self.root / folder, tracked=inside)
 
     def matching(self, *patterns: str) -> list[str]:
         """Return the tracked files that match any of `patterns`."""

@@ -7,6 +7,7 @@ import pytest
 
 from mdfleet.git.repository import Repository
 from mdfleet.onboarding import auto_settings
+from support.sandbox import require_sandbox
 
 MAKE = {"Makefile": "test:\n\tsh lib/a.sh\n", "lib/a.sh": "true\n"}
 
@@ -57,9 +58,10 @@ def test_an_install_that_builds_is_never_skipped(bare, prepare, is_skipped):
 
 
 def test_it_writes_shows_and_proves_and_a_second_time_changes_nothing(bare):
+    require_sandbox()
     bare.make_repo(MAKE)
     output = bare.cli("init", "--auto").stdout
-    assert written(bare).items() >= {"check": "make test", "hooks": True, "allow": ["make"]}.items()
+    assert written(bare).items() >= {"check": "make test", "hooks": True, "sandbox": True}.items()
     assert 'check = "make test"' in output and "the check reads the commit" in output
     assert bare.git("status", "--porcelain", cwd=bare.queue) == ""
 
@@ -72,7 +74,7 @@ def test_it_writes_shows_and_proves_and_a_second_time_changes_nothing(bare):
 def test_it_upgrades_an_old_queue_and_keeps_every_key_that_is_set(fleet):
     fleet.commit({"package.json": package()})
     assert "recommended, and not set: allow, hooks, max_file_size" in fleet.cli("doctor", "--quick").stdout
-    own = {"check": "", "setup": "true", "Max-File-Size": "1GB", "hooks": False}
+    own = {"check": "", "setup": "true", "Max-File-Size": "1GB", "hooks": False, "sandbox": False}
     fleet.configure(**own)
     fleet.cli("init", "--auto")
 

@@ -1,4 +1,7 @@
-"""`init --auto` and landing with each real package manager and build backend, on the smallest of projects."""
+"""`init --auto` and landing with each real package manager and build backend, on the smallest of projects.
+
+The sandbox is off, so the environment is redirected. test_in_sandbox.py has the same tools in the sandbox.
+"""
 
 import json
 import os
@@ -8,43 +11,9 @@ import pytest
 
 from support.fleet import AGENT, MDFLEET
 from support.projects import commit_all, contents, install, require
+from support.small_projects import CARGO, GO, NODE, PYTHON, node_app, pyproject
 
 pytestmark = pytest.mark.slow
-
-PYTHON = {
-    "src/shop/__init__.py": "PRICE = 1\n",
-    "tests/__init__.py": "",
-    "tests/test_shop.py": "import unittest, shop\nclass T(unittest.TestCase):\n    def test(self): shop.PRICE\n",
-    ".gitignore": ".venv/\n__pycache__/\n*.egg-info/\nbuild/\n.pdm-build/\n",
-}
-NODE = {
-    "package.json": json.dumps({"name": "all", "private": True, "workspaces": ["packages/*"]}),
-    "packages/lib/package.json": json.dumps({"name": "shop-lib", "version": "1.0.0"}),
-    "packages/lib/index.js": "exports.price = 1\n",
-    "packages/app/test.js": "require('shop-lib')\n",
-    ".gitignore": "node_modules/\n",
-}
-CARGO = {
-    "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n',
-    "src/lib.rs": "pub fn price() {}\n",
-    ".gitignore": "target/\n",
-}
-GO = {"go.mod": "module example.com/shop\n\ngo 1.18\n", "shop.go": "package shop\n", "shop_test.go": "package shop\n"}
-
-
-def pyproject(requires, backend, more=""):
-    project = '[project]\nname = "shop"\nversion = "1"\ndescription = "A shop"\nrequires-python = ">=3.9"\n'
-    return {"pyproject.toml": f'{project}[build-system]\nrequires = {requires}\nbuild-backend = "{backend}"\n{more}'}
-
-
-def node_app(version):
-    app = {
-        "name": "app",
-        "version": "1.0.0",
-        "scripts": {"test": "node test.js"},
-        "dependencies": {"shop-lib": version},
-    }
-    return {"packages/app/package.json": json.dumps(app)}
 
 
 def only_good_work_lands(fleet, files, script, source, found, environment):
@@ -56,6 +25,8 @@ def only_good_work_lands(fleet, files, script, source, found, environment):
     fleet.env = os.environ | fleet.env  # `setup` may need the registries
     before = contents(environment)
 
+    fleet.cli("init")
+    fleet.configure(sandbox=False)
     said = fleet.cli("init", "--auto").stdout
     assert f"Found: {found}." in said and "the check reads the commit" in said and "warning" not in said, said
     fleet.configure(agent="script", attempts=1, agents={"script": {"command": ["sh", str(AGENT)]}})

@@ -4,6 +4,7 @@ import shlex
 import signal
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -21,10 +22,15 @@ from mdfleet.store import create
 from mdfleet.store.audit import history
 from mdfleet.store.board import Board
 
+if TYPE_CHECKING:
+    from mdfleet.onboarding.sandbox_choice import Choice
+
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
-@click.option("--auto", is_flag=True, help="Also work out the project's settings, and prove that its check works.")
+@click.option(
+    "--auto", is_flag=True, help="Also work out the settings, try the sandbox, and prove that the check works."
+)
 @click.option("--global", "central", is_flag=True, help="Make the central queue, which serves many repositories.")
 def init(folder: Path | None, auto: bool, central: bool) -> None:
     """Make a queue in this repository.
@@ -44,10 +50,11 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
     created = create.init(folder, central, user_name(), with_target=not auto)
     board = created.board
     _print_outcome(created)
+    project = load_config(board.layout).project
+    choice = None
     if auto:
-        project: str | None = _write_missing_settings(board)
-    else:
-        project = load_config(board.layout).project
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # As for Ctrl-C, the check is ended and cleaned up.
+        project, choice = _write_missing_settings(board)
 
     settings = load_config(board.layout).settings.for_repo(project)
     say(f"Agent: {settings.agent}. Work lands on: {settings.target or 'the branch that is checked out'}.")
@@ -58,9 +65,9 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
     if not settings.check:
         check = shlex.quote(created.suggested_check or "make test")
         warn(f"Warning: no check is set, so work would land unchecked. Set one:\n  mdfleet config set check={check}")
-    if not auto and not settings.allow:
+    if not auto and not settings.allow and settings.sandbox is not True:
         say("`mdfleet init --auto` works out the check, the setup and what agents may run, and proves them.")
-    if auto and project and not _prove_check(board.layout, project):
+    if choice and project and not _prove_check(board.layout, project, choice):
         warn("The settings are kept. After a change, `mdfleet doctor` runs the proof again.")
         sys.exit(1)
 
@@ -80,9 +87,10 @@ def _print_outcome(created: create.InitResult) -> None:
         say(f"To start afresh instead, delete it and its mirror, {layout.state_dir}, and run init again.")
 
 
-def _write_missing_settings(board: Board) -> str:
-    """Work out and write the settings that are not set. Return the path of the repository that they are for."""
-    from mdfleet.onboarding import auto_settings
+def _write_missing_settings(board: Board) -> tuple[str, Choice]:
+    """Work out and write the settings that are not set. Return the path of their repository, and the choice."""
+    from mdfleet.cli.render import findings
+    from mdfleet.onboarding import sandbox_choice
 
     config = load_config(board.layout)
     if config.problems:
@@ -96,12 +104,13 @@ def _write_missing_settings(board: Board) -> str:
     target = config.settings.for_repo(project).target or repo.default_branch() or repo.current_branch()
     if not target:
         raise MdfleetError("no branch is checked out", "Name the one to land on: mdfleet config set target=BRANCH")
-    proposal = auto_settings.propose(repo, target, already_set)
+    choice = sandbox_choice.choose(board.layout, repo, target, already_set, findings.show_running)
+    proposal = choice.proposal
 
     say(f"Found: {', '.join(proposal.toolchains) or 'no toolchain that mdfleet knows'}.")
     if not proposal.settings:
         say("No setting is missing.")
-        return project
+        return project, choice
     # A queue without a project of its own keeps each repository's settings in a table.
     prefix = "" if config.project else f"repos.{as_toml(project)}."
     changes = {prefix + key: as_toml(value) for key, value in proposal.settings.items()}
@@ -110,17 +119,21 @@ def _write_missing_settings(board: Board) -> str:
     say(f"Wrote to {board.layout.settings.name}:")
     for key, value in changes.items():
         say(f"  {key} = {value}")
-    return project
+    return project, choice
 
 
-def _prove_check(layout: Layout, project: str) -> bool:
-    """Run and print doctor's trial of the check. Return whether the trial found no problem."""
+def _prove_check(layout: Layout, project: str, choice: Choice) -> bool:
+    """Print doctor's trial of the check, and run it if that is still to do. Return whether it found no problem."""
     from mdfleet.cli.render import findings
-    from mdfleet.doctor.diagnostics import prove_check
+    from mdfleet.doctor.diagnostics import TopicFinding, prove_check
     from mdfleet.doctor.finding import PROBLEM
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # As for Ctrl-C, the check is ended and cleaned up.
-    levels = findings.show(prove_check(layout, project, findings.show_running))
+    findings.show(TopicFinding("sandbox", reason) for reason in choice.reasons)
+    if choice.proof is None:
+        settings = load_config(layout).settings.for_repo(project)
+        levels = findings.show(prove_check(layout, project, settings, findings.show_running))
+    else:
+        levels = findings.show(choice.proof)
     return not levels[PROBLEM]
 
 

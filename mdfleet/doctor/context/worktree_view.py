@@ -21,13 +21,20 @@ class WorktreeView:
     """A read-only file system.
 
     Under `root` are the target's files and those that `copy` names. Every other path is read from the real disk.
-    Without a target, `root` is empty.
+    Without a target, `root` is empty. In a sandbox, `root` is the checkout's own path, its ignored folders are
+    there too, and what `hide` names is not.
     """
 
     def __init__(self, target: TargetBranch | None) -> None:
         self._target = target
+        self._shown: tuple[str, ...] = ()
+        self._hidden: list[Path] = []
         if target:
             self.root = target.pool.folder / "worktree"
+            if target.settings.sandbox is True:
+                self.root = target.repo.root
+                self._shown = tuple(f"{folder}/" for folder in target.shown_folders)
+                self._hidden = target.hidden
             self._tracked = target.tracked
             self._copied = set(target.copied)
         else:
@@ -35,7 +42,7 @@ class WorktreeView:
             self._tracked = {}
             self._copied = set()
         self._children: dict[str, set[str]] = defaultdict(set)
-        for path in [*self._tracked, *self._copied]:
+        for path in [*self._tracked, *self._copied, *(folder.removesuffix("/") for folder in self._shown)]:
             while path:
                 path, _, name = path.rpartition("/")
                 self._children[path].add(name)
@@ -72,7 +79,7 @@ class WorktreeView:
         names: set[str] = set()
         if relative is not None:
             names.update(self._children[relative])
-        if relative is None or with_checkout:
+        if relative is None or with_checkout or self._is_shown(relative):
             with contextlib.suppress(OSError, ValueError):
                 names.update(os.listdir(self._in_checkout(resolved) or resolved))
         return sorted(names)
@@ -81,15 +88,17 @@ class WorktreeView:
         """Whether the user's checkout has text in this file, and a worktree would not."""
         resolved = self.resolve(path)
         in_checkout = self._in_checkout(resolved)
-        if in_checkout is None or self.read_text(resolved):
+        if in_checkout is None or self.read_text(resolved) or self._is_hidden(resolved):
             return False
         return bool(_read_file(in_checkout).strip())
 
     def _read_resolved(self, path: Path) -> str:
         if self._read_link(path):  # A resolved path is still a link only in a loop of links.
             return ""
+        if self._is_hidden(path):
+            return ""
         relative = self._relative(path)
-        if relative is None:
+        if relative is None or self._is_shown(relative):
             return _read_file(path)
         if self._target and relative in self._copied:
             return _read_file(self._target.repo.root / relative)
@@ -99,11 +108,18 @@ class WorktreeView:
 
     def _read_link(self, path: Path) -> str | None:
         relative = self._relative(path)
-        if relative is None and os.path.islink(path):
+        is_on_disk = relative is None or self._is_shown(relative)
+        if is_on_disk and os.path.islink(path):
             return os.readlink(path)
         if relative in self._tracked and self._tracked[relative].is_symlink:
             return self._read_blob(relative)
         return None
+
+    def _is_shown(self, relative: str) -> bool:
+        return relative not in self._tracked and f"{relative}/".startswith(self._shown)
+
+    def _is_hidden(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self._hidden))
 
     def _read_blob(self, path: str) -> str:
         assert self._target
