@@ -28,6 +28,7 @@ from mdfleet.agents.protocol import (
     Returned,
     Said,
     Started,
+    Storage,
     Used,
 )
 from mdfleet.model.usage import Usage
@@ -71,6 +72,14 @@ class Antigravity(JsonLinesAgent):
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
         return _config_folder(source) == _config_folder(target)
+
+    def storage(self, env: Env) -> Storage:
+        folder = _config_folder(env)
+        conversations = [folder / "conversations", folder / "brain"]
+        # The second folder has the MCP servers, which Antigravity's editor shares.
+        folders = [folder, folder.with_name("config")]
+        logins = [folder / "antigravity-oauth-token"]
+        return Storage(folders, conversations, logins, files=[folder.with_name("GEMINI.md")])
 
     def billing(self, env: Env) -> str | None:
         if _user_settings(env).get("modelProvider") != "gemini":

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mdfleet.agents import codex_options, credentials, faults, transcript, user_args
+from mdfleet.agents import codex_options, codex_sandbox, codex_storage, credentials, faults, user_args
 from mdfleet.agents.codex_options import codex_home
 from mdfleet.agents.parsing import MAX_DETAIL_LENGTH, JsonLinesAgent, describe_call, patched_paths
 from mdfleet.agents.protocol import (
@@ -31,6 +31,7 @@ from mdfleet.agents.protocol import (
     Returned,
     Said,
     Started,
+    Storage,
     Used,
 )
 from mdfleet.agents.transcript import Transcript
@@ -38,20 +39,24 @@ from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.model.usage import Usage
 from mdfleet.system import files
 
-_ROLLOUT_GLOB = "sessions/*/*/*/rollout-*-{}.jsonl"
+# Without this option, Codex resumes in the folder where the conversation began. If it began in mdfleet's sandbox, then
+# outside the sandbox that folder is the user's own checkout.
+_STAY_HERE = ("--cd", ".")
 # Codex has no event for a command that its sandbox refused, so the refusal is recognised in the command's output.
 _NONZERO_EXIT = re.compile(r'"exit_code": ?[1-9]|exited with code [1-9]')
 _SANDBOX_REFUSAL = re.compile(r"Read-only file system|Operation not permitted|Network is unreachable", re.I)
+_WRITE_REFUSAL = re.compile("Read-only file system", re.I)  # mdfleet's sandbox refuses nothing else.
 
 
 class Codex(JsonLinesAgent):
     program = "codex"
     confinement = "sandbox"
+    has_sandbox = True
     instructions = ("AGENTS.md", "AGENTS.override.md")
     vendors = (credentials.OPENAI,)
 
     def __init__(self) -> None:
-        self._home: Path | None = None  # For a new thread, the folder in which its rollout file will appear.
+        self._sessions: Path | None = None  # For a new thread, the folder in which its rollout file will appear.
         self._rollout: Transcript | None = None
         self._thread = ""
         self._run_tokens: Counter[str] = Counter()
@@ -63,18 +68,22 @@ class Codex(JsonLinesAgent):
         self._resets_at: float | None = None
         self._last_message = ""
         self._failure: str | None = None
+        self._refusal = _SANDBOX_REFUSAL
 
     def command(self, launch: Launch) -> Command:
         if launch.conversation:
-            self._skip_earlier_runs(codex_home(launch.env), launch.conversation)
+            codex_storage.fetch(launch, launch.conversation)
+            self._skip_earlier_runs(codex_storage.sessions_folder(launch), launch.conversation)
         else:
-            self._home = codex_home(launch.env)
+            self._sessions = codex_storage.sessions_folder(launch)
+        if launch.sandbox == "mdfleet":
+            self._refusal = _WRITE_REFUSAL
         settings = [
             'approval_policy="never"',
             "features.unbounded_connection_retries=false",  # Otherwise Codex waits for ever when it is offline.
         ]
         argv = [*self.base(launch), "exec", "--json"]
-        argv += codex_options.sandbox_flags(launch)
+        argv += self._prepare_sandbox(launch)
         argv += codex_options.variable_flags(launch)
         argv += codex_options.config_flags(settings)
         if launch.model:
@@ -82,15 +91,42 @@ class Codex(JsonLinesAgent):
         argv += launch.settings.args
         argv += codex_options.config_flags(codex_options.hook_settings(launch))
         if launch.conversation:
+            if not user_args.values(launch.settings, "-C", "--cd"):
+                argv += _STAY_HERE
             argv += ["resume", launch.conversation]
         return Command([*argv, "-"])
 
     def interactive(self, launch: Launch) -> Command:
-        flags = [*codex_options.sandbox_flags(launch), *codex_options.variable_flags(launch)]
-        return Command([*self.base(launch), "resume", *flags, launch.conversation or ""])
+        thread = launch.conversation or ""
+        codex_storage.fetch(launch, thread)
+        flags = [*_STAY_HERE, *self._prepare_sandbox(launch), *codex_options.variable_flags(launch)]
+        if launch.sandbox:  # The shared background server would run commands outside the sandbox.
+            flags += ["--no-daemon", "--ask-for-approval", "never"]
+        return Command([*self.base(launch), "resume", *flags, thread])
+
+    def _prepare_sandbox(self, launch: Launch) -> list[str]:
+        """Return the options for the kind of sandbox that the launch has."""
+        flags = codex_sandbox.flags(launch)
+        if launch.sandbox == "agent":
+            codex_sandbox.refuse_overrides(launch)
+            codex_sandbox.require(self.base(launch), launch.env)
+        elif launch.sandbox == "mdfleet":
+            codex_storage.write_rules(launch)
+            databases = codex_storage.throwaway_databases(launch.env)
+            flags += ["-c", f"sqlite_home={codex_options.inline_toml(str(databases))}"]
+        return flags
+
+    def require_sandbox(self, env: Env) -> None:
+        codex_sandbox.require([self.program], env)
+
+    def storage(self, env: Env) -> Storage:
+        return codex_storage.storage(env)
+
+    def is_with_task(self, conversation: str, scratch: Path) -> bool:
+        return codex_storage.is_with_task(conversation, scratch)
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
-        return transcript.copy(_ROLLOUT_GLOB.format(conversation), codex_home(source), codex_home(target))
+        return codex_storage.carry(conversation, source, target)
 
     def billing(self, env: Env) -> str | None:
         if env.get("CODEX_API_KEY"):
@@ -154,8 +190,8 @@ class Codex(JsonLinesAgent):
                 yield from self.exited(1)
 
     def poll(self) -> Iterator[Event]:
-        if self._home and self._thread and not self._rollout:
-            self._rollout = _find_rollout(self._home, self._thread)
+        if self._sessions and self._thread and not self._rollout:
+            self._rollout = _find_rollout(self._sessions, self._thread)
         if self._rollout:
             for record in self._rollout.new_records():
                 yield from self._read_rollout_record(record)
@@ -166,9 +202,9 @@ class Codex(JsonLinesAgent):
         if self._failure is not None:
             yield faults.failure(self._failure, self._resets_at)
 
-    def _skip_earlier_runs(self, home: Path, thread: str) -> None:
+    def _skip_earlier_runs(self, sessions: Path, thread: str) -> None:
         """Read a resumed thread's rollout to its end, and note the tokens that the thread has used so far."""
-        self._rollout = _find_rollout(home, thread)
+        self._rollout = _find_rollout(sessions, thread)
         if not self._rollout:
             self._tokens_before_run = None
             return
@@ -198,7 +234,7 @@ class Codex(JsonLinesAgent):
             case "response_item", {"type": "function_call_output" | "custom_tool_call_output", "output": output}:
                 if not isinstance(output, str):
                     output = "\n".join(part.get("text", "") for part in output)
-                yield from _find_sandbox_refusal(output)
+                yield from _find_sandbox_refusal(self._refusal, output)
 
     def _report_usage(self) -> Iterator[Event]:
         tokens = self._run_tokens
@@ -230,10 +266,11 @@ class Codex(JsonLinesAgent):
         yield Allowance(used, self._resets_at, overage=draws_on_credits)
 
 
-def _find_rollout(home: Path, thread: str) -> Transcript | None:
-    for path in home.glob(_ROLLOUT_GLOB.format(thread)):
-        return Transcript(path)
-    return None
+def _find_rollout(sessions: Path, thread: str) -> Transcript | None:
+    path = codex_storage.find_rollout(sessions, thread)
+    if path is None:
+        return None
+    return Transcript(path)
 
 
 def _token_counts(usage: Mapping[str, Any]) -> Counter[str]:
@@ -261,8 +298,8 @@ def _read_completed_item(item: Mapping[str, Any]) -> Iterator[Event]:
             yield Returned(item.get("aggregated_output") or "")
 
 
-def _find_sandbox_refusal(output: str) -> Iterator[Event]:
-    refusal = _SANDBOX_REFUSAL.search(output)
+def _find_sandbox_refusal(pattern: re.Pattern[str], output: str) -> Iterator[Event]:
+    refusal = pattern.search(output)
     if not refusal or not _NONZERO_EXIT.search(output):
         return
     excerpt = output[max(refusal.start() - 300, 0) : refusal.end()]

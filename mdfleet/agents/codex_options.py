@@ -1,4 +1,4 @@
-"""The command-line options that set up Codex's sandbox, its shell's variables and the pre-edit hook for one run."""
+"""The command-line options that set up the variables of Codex's shell and the pre-edit hook for one run."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import hashlib
 import json
 import os
 import re
-import shlex
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 
 import tomlkit
 
-from mdfleet.agents import permissions, user_args
+from mdfleet.agents import user_args
 from mdfleet.agents.protocol import Env, Launch, config_folder
 from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.system import files
@@ -26,26 +25,6 @@ _OWN_VARIABLES = re.compile(
     r"|HUSKY|LEFTHOOK|SKIP_INSTALL_SIMPLE_GIT_HOOKS"
     r"|MDFLEET_(HOME|RUN|TASK|PORT|MODEL|STAGE|STEP|TRIAL)|GIT_CONFIG_(KEY_\d+|GLOBAL)|GIT_TRACE2_\w+"
 )
-
-_NETWORK_ACCESS = "sandbox_workspace_write.network_access=true"
-# With its proxy on and no domain allowed, Codex lets commands use loopback and nothing else.
-_LOOPBACK_ONLY = (
-    _NETWORK_ACCESS,
-    "features.network_proxy.enabled=true",
-    "features.network_proxy.allow_local_binding=true",
-)
-# Codex kills a command whose request the proxy refuses, even if that is only a check for updates. So this start-up
-# script unsets the proxy, which makes such a request fail as it would offline, and then runs the usual start-up file.
-_SHELL_START_UP = """\
-for name in $(env | grep -i '^[a-z_]*proxy=.*://127.0.0.1:' | cut -d= -f1); do unset "$name"; done
-unset name BASH_ENV ZDOTDIR
-{restore}
-if [ -n "$ZSH_VERSION" ]; then
-  if [ -f "${{ZDOTDIR:-$HOME}}/.zshenv" ]; then . "${{ZDOTDIR:-$HOME}}/.zshenv"; fi
-elif [ -f "$BASH_ENV" ]; then
-  . "$BASH_ENV"
-fi
-"""
 
 
 def codex_home(env: Env) -> Path:
@@ -59,16 +38,6 @@ def config_flags(settings: Iterable[str]) -> list[str]:
     return flags
 
 
-def sandbox_flags(launch: Launch) -> list[str]:
-    """Any command may run in the sandbox, so for Codex `allow` only opens folders and the network."""
-    if launch.settings.permissions == "full":
-        return ["--sandbox", "danger-full-access"]
-    flags = ["--sandbox", "workspace-write"]
-    for folder in [*permissions.writable_folders(launch), *launch.git_dirs]:
-        flags += ["--add-dir", str(folder)]
-    return flags + config_flags(_network_settings(launch))
-
-
 def variable_flags(launch: Launch) -> list[str]:
     """Pass variables on explicitly, because a login shell may reset PATH and the user's settings may filter the rest.
 
@@ -77,7 +46,7 @@ def variable_flags(launch: Launch) -> list[str]:
     settings = []
     for name, value in launch.env.items():
         if _OWN_VARIABLES.fullmatch(name) or (name.isidentifier() and _points_into_run(value, launch)):
-            settings.append(_variable_setting(name, value))
+            settings.append(variable_setting(name, value))
     return config_flags(settings)
 
 
@@ -96,8 +65,8 @@ def hook_settings(launch: Launch) -> list[str]:
     earlier = theirs.get("PreToolUse", [])
     trust = {f"/<session-flags>/config.toml:pre_tool_use:{len(earlier)}:0": {"trusted_hash": f"sha256:{digest}"}}
     return [
-        f"hooks.PreToolUse={_inline_toml([*earlier, hook])}",
-        f"hooks.state={_inline_toml(theirs.get('state', {}) | trust)}",
+        f"hooks.PreToolUse={inline_toml([*earlier, hook])}",
+        f"hooks.state={inline_toml(theirs.get('state', {}) | trust)}",
         "features.hooks=true",
     ]
 
@@ -140,31 +109,14 @@ def _merge(base: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _inline_toml(value: object) -> str:
+def inline_toml(value: object) -> str:
     """Inside an array, tomlkit writes every table on one line."""
     array = tomlkit.array()
     array.append(value)
     return array.as_string()[1:-1]
 
 
-def _network_settings(launch: Launch) -> list[str]:
-    """By default commands reach only loopback, so that tests can start servers. The user's own setting wins."""
-    if permissions.NETWORK in launch.settings.allow:
-        return [_NETWORK_ACCESS]
-    config = files.read_text(codex_home(launch.env) / "config.toml")
-    user_settings = "\n".join([config, *launch.settings.command, *launch.settings.args])
-    if re.search(r"^[^#\n]*network_(access|proxy)", user_settings, re.M):
-        return []
-
-    script = launch.scratch / ".zshenv"
-    start_up_variables = {"BASH_ENV": str(script), "ZDOTDIR": str(script.parent)}
-    restore = [f"export {name}={shlex.quote(launch.env[name])}" for name in start_up_variables if name in launch.env]
-    files.atomic_write(script, _SHELL_START_UP.format(restore="\n".join(restore)), durable=False)
-    variable_settings = [_variable_setting(name, value) for name, value in start_up_variables.items()]
-    return [*_LOOPBACK_ONLY, *variable_settings]
-
-
-def _variable_setting(name: str, value: str) -> str:
+def variable_setting(name: str, value: str) -> str:
     """Return the setting that gives commands a variable, whatever the user's own policy filters out."""
     return f"shell_environment_policy.set.{name}={json.dumps(value, ensure_ascii=False)}"
 

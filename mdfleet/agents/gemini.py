@@ -10,12 +10,13 @@ import re
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from mdfleet.agents import credentials, faults, gemini_home, permissions, user_args
+from mdfleet.agents import credentials, faults, gemini_home, gemini_sandbox, permissions, user_args
 from mdfleet.agents.parsing import MAX_DETAIL_LENGTH, MAX_MESSAGE_LENGTH, JsonLinesAgent, describe_call
 from mdfleet.agents.protocol import (
     Acted,
@@ -32,6 +33,7 @@ from mdfleet.agents.protocol import (
     Returned,
     Said,
     Started,
+    Storage,
     Used,
 )
 from mdfleet.agents.transcript import Transcript
@@ -45,6 +47,8 @@ _EXIT_BAD_INPUT = 42
 _TELLING_STATUSES = (401, 402, 403, 429)  # The HTTP status is given only as the exit code, modulo 256.
 _DEFAULT_SHELL_SECONDS = 300  # This is Gemini CLI's own limit on a command that prints nothing.
 _REFUSAL = re.compile("Tool execution denied by policy|Path not in workspace")
+# A shell's result has no exit code, so only a line that reads like an error counts as a write that a sandbox refused.
+_REFUSED_WRITE = re.compile(r"^.{0,300}(: Read-only file system$|(Errno 30\]|EROFS:) read-only file.*)", re.M | re.I)
 # This matches up to three variable assignments in front of a command. Gemini CLI refuses a nested repetition.
 _ASSIGNMENTS = r'(?:\w+=[^ "]* |\w+=\\"[^"]*" |)' * 3
 
@@ -52,11 +56,13 @@ _ASSIGNMENTS = r'(?:\w+=[^ "]* |\w+=\\"[^"]*" |)' * 3
 class Gemini(JsonLinesAgent):
     program = "gemini"
     confinement = "allow-list"
+    has_sandbox = True
     instructions = ("GEMINI.md",)
     vendors = (credentials.GOOGLE,)
 
     def __init__(self) -> None:
-        self._user_config: Path | None = None
+        self._projects: Path | None = None
+        self._sandboxed = False
         self._chat: Transcript | None = None
         self._session = ""
         self._tokens: Counter[str] = Counter()
@@ -72,38 +78,54 @@ class Gemini(JsonLinesAgent):
         self._resets_at: float | None = None
 
     def command(self, launch: Launch) -> Command:
-        self._user_config = gemini_home.user_folder(launch.env)
+        self._projects = gemini_home.projects_folder(launch)
+        self._sandboxed = launch.sandbox is not None
         home = launch.scratch / "gemini"
-        gemini_home.create_run_home(home, self._user_config, launch.guard)
-        gemini_home.set_shell_timeout(home, permissions.shell_timeout(launch, _DEFAULT_SHELL_SECONDS))
+        env = _prepare_home(launch, home)
         argv = [*self.base(launch), "--output-format", "stream-json", *_workspace_flags(launch)]
-        if launch.settings.permissions == "full":
+        if launch.settings.permissions == "full" or launch.sandbox:
             argv += ["--approval-mode", "yolo"]
         else:
             policy = home / "policy.toml"
             files.atomic_write(policy, _policy_toml(launch), durable=False)
             # Naming any policy drops the user's own policies, unless they are named too.
-            argv += ["--policy", str(policy), "--policy", str(self._user_config / "policies")]
+            argv += ["--policy", str(policy), "--policy", str(gemini_home.user_folder(launch.env) / "policies")]
             argv += ["--approval-mode", "auto_edit"]
         if launch.model:
             argv += ["--model", launch.model]
         if launch.conversation:
-            argv += ["--resume", launch.conversation]
+            argv += _resume_flags(launch, launch.conversation)
         if user_args.values(launch.settings, "-e", "--extensions"):  # Naming any extension drops all the others.
             argv += [f"--extensions={gemini_home.HOOK_EXTENSION}"]
-        # By default Gemini CLI relaunches itself in a second process, only to get a larger heap.
-        env = {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_NO_RELAUNCH": "true"}
         return Command([*argv, *launch.settings.args], env)
 
     def interactive(self, launch: Launch) -> Command:
-        return Command([*self.base(launch), *_workspace_flags(launch), "--resume", launch.conversation or ""])
+        argv = [*self.base(launch), *_workspace_flags(launch), *_resume_flags(launch, launch.conversation or "")]
+        if launch.sandbox is None:
+            return Command(argv)
+        home = launch.scratch / "gemini"
+        env = _prepare_home(replace(launch, guard="true"), home)  # A person may edit any file.
+        # Gemini CLI would ask about each of the run's folders every time, since this home does not keep the answers.
+        gemini_home.set_security(home, "folderTrust", {"enabled": False})
+        return Command([*argv, "--approval-mode", "yolo"], env)
+
+    def require_sandbox(self, env: Env) -> None:
+        gemini_sandbox.require(env)
+
+    def storage(self, env: Env) -> Storage:
+        folder = gemini_home.user_folder(env)
+        # Antigravity names GEMINI.md too, so it would be hidden as that program's if it were not named here.
+        return Storage([folder], logins=gemini_home.login_files(folder), files=[folder / "GEMINI.md"])
+
+    def is_with_task(self, conversation: str, scratch: Path) -> bool:
+        return gemini_home.find_sandboxed_chat(scratch, conversation) is not None
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
         source_config = gemini_home.user_folder(source)
         target_config = gemini_home.user_folder(target)
         if source_config.resolve() == target_config.resolve():
             return True
-        chat = _find_chat(source_config, conversation)
+        chat = gemini_home.find_chat(source_config / "tmp", conversation)
         if chat is None:
             return False
         chats = gemini_home.matching_project_folder(chat.parents[1], target_config) / "chats"
@@ -154,15 +176,18 @@ class Gemini(JsonLinesAgent):
                 error = event.get("error") or {}
                 if call and _REFUSAL.match(error.get("message", "")):
                     yield Denied(call.tool, call.detail)
-                yield Returned(event.get("output") or "")
+                output = event.get("output") or ""
+                if self._sandboxed and call and call.tool == "run_shell_command":
+                    yield from _find_refused_write(output)
+                yield Returned(output)
             case {"type": "error", "message": str(warning)}:
                 yield Printed(warning)
             case {"type": "result"}:
                 yield from self._read_result(event)
 
     def poll(self) -> Iterator[Event]:
-        if self._user_config and self._session and not self._chat:
-            path = _find_chat(self._user_config, self._session)
+        if self._projects and self._session and not self._chat:
+            path = gemini_home.find_chat(self._projects, self._session)
             if path:
                 self._chat = Transcript(path)
         if not self._chat or self._finished:
@@ -242,15 +267,34 @@ class Gemini(JsonLinesAgent):
         return faults.failure(message, faults.reset_time(message) or self._resets_at, status)
 
 
-def _find_chat(config: Path, session: str) -> Path | None:
-    """Return the largest of the files that record a session."""
-    paths = config.glob(f"tmp/*/chats/session-*-{session[:8]}.jsonl")
-    return max(paths, key=lambda path: path.stat().st_size, default=None)
+def _prepare_home(launch: Launch, home: Path) -> dict[str, str]:
+    """Build the run's stand-in for the user's config folder. Return the variables that make Gemini CLI use it."""
+    gemini_home.create_run_home(home, launch)
+    gemini_home.set_shell_timeout(home, permissions.shell_timeout(launch, _DEFAULT_SHELL_SECONDS))
+    # By default Gemini CLI relaunches itself in a second process, only to get a larger heap.
+    return {"GEMINI_CLI_HOME": str(home), "GEMINI_CLI_NO_RELAUNCH": "true", **gemini_sandbox.configure(launch, home)}
+
+
+def _resume_flags(launch: Launch, session: str) -> list[str]:
+    """If `sandbox` has changed since the chat began, the chat is in another project, and Gemini CLI must import it."""
+    chat = gemini_home.find_sandboxed_chat(launch.scratch, session)
+    chat = chat or gemini_home.find_chat(gemini_home.user_folder(launch.env) / "tmp", session)
+    if chat and not chat.resolve().is_relative_to(gemini_home.projects_folder(launch).resolve()):
+        return ["--session-file", str(chat)]
+    return ["--resume", session]
+
+
+def _find_refused_write(output: str) -> Iterator[Event]:
+    refusal = _REFUSED_WRITE.search(output)
+    if refusal:
+        yield Denied("sandbox", refusal[0][:MAX_DETAIL_LENGTH])
 
 
 def _workspace_flags(launch: Launch) -> list[str]:
-    folder_flags = [f"--include-directories={folder}" for folder in permissions.writable_folders(launch)]
-    return ["--skip-trust", *folder_flags]
+    folders = permissions.writable_folders(launch)
+    if launch.sandbox == "mdfleet":  # The file tools refuse any other folder, and this one is private to the run.
+        folders.append("/tmp")
+    return ["--skip-trust", *(f"--include-directories={folder}" for folder in folders)]
 
 
 def _policy_toml(launch: Launch) -> str:
