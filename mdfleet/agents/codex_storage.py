@@ -33,6 +33,7 @@ def storage(env: Env) -> Storage:
     return Storage(
         folders=[home],
         logins=[home / "installation_id"],  # Codex fails to start unless it can open this for writing.
+        replaced_logins=[home / "auth.json", home / ".credentials.json"],  # The second is for MCP servers.
         programs=[home / "packages"],
         private=[home / name for name in _PRIVATE],
         kept_with_task={home / "sessions": _TASK_SESSIONS, home / "rules": _TASK_RULES},

@@ -49,6 +49,7 @@ class Storage:
     folders: Sequence[Path] = ()  # These hold settings, hooks and plugins, so what a run writes there is discarded.
     conversations: Sequence[Path] = ()  # Writes to these folders last. They are made if they are missing.
     logins: Sequence[Path] = ()  # Writes to these files last, so that the program can renew a token.
+    replaced_logins: Sequence[Path] = ()  # The program renews these by renaming a new file over them.
     files: Sequence[Path] = ()  # A run can only read these.
     programs: Sequence[Path] = ()  # The program may be installed in these, so the runs of all accounts can read them.
     private: Sequence[Path] = ()  # These hold the user's own sessions. A run finds them empty, and may write there.
@@ -57,7 +58,7 @@ class Storage:
 
     @property
     def paths(self) -> list[Path]:
-        return [*self.folders, *self.conversations, *self.logins, *self.files]
+        return [*self.folders, *self.conversations, *self.logins, *self.replaced_logins, *self.files]
 
 
 @dataclass(frozen=True)

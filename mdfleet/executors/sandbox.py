@@ -14,7 +14,7 @@ from mdfleet.executors import environment, logins, own_program
 from mdfleet.executors.protocol import Executor, OnLine, ProcessSpec
 from mdfleet.git import config_file, sandbox_git
 from mdfleet.git.config_file import Setting
-from mdfleet.sandbox import login_sync, mounts, relay, secrets, support
+from mdfleet.sandbox import login_sync, mounts, relay, replaced_logins, secrets, support
 from mdfleet.sandbox.view import View
 from mdfleet.system.process import NOT_FOUND, ProcessResult, RunningProcess
 
@@ -88,7 +88,10 @@ class SandboxExecutor:
             argv = [view.support.program, *support.OPTIONS]
             if not access.network:
                 argv.append("--unshare-net")
-            argv += mounts.arguments(view.mounts(spec.argv, env, access, logins.paths(view.settings)) + program_mounts)
+            replaced = access.storage.replaced_logins
+            links = stack.enter_context(replaced_logins.sharing(replaced, self.layout.home, view.support))
+            to_hide = [path for path in logins.paths(view.settings) if path not in secrets.existing(replaced)]
+            argv += mounts.arguments([*view.mounts(spec.argv, env, access, to_hide), *program_mounts, *links])
             argv += ["--chdir", str(view.project.checkout / spec.cwd.relative_to(view.worktree.path))]
             # Bubblewrap does not start in the worktree, where a relative LD_LIBRARY_PATH would find the task's files.
             yield replace(spec, argv=[*argv, "--", *spec.argv], cwd=Path("/"), env=env)

@@ -40,9 +40,12 @@ def overlay(lower: Sequence[Path], upper: Path, work: Path, destination: Path) -
     return Mount(destination, (*options, "--overlay", upper, work))
 
 
-def temporary_overlay(folder: Path) -> Mount:
-    """The folder, with changes that last as long as the sandbox."""
-    return Mount(folder, ("--overlay-src", folder, "--tmp-overlay"))
+def temporary_overlay(folder: Path, above: Sequence[Path] = ()) -> Mount:
+    """The folder, under any layers `above` it, with changes that last as long as the sandbox."""
+    options: list[str | Path] = []
+    for layer in [folder, *above]:
+        options += ["--overlay-src", layer]
+    return Mount(folder, (*options, "--tmp-overlay"))
 
 
 def mask(original: Path, destination: Path, empty_file: Path) -> Mount:

@@ -1,5 +1,9 @@
 """The real Codex, in its own sandbox and in mdfleet's, against the scripted model."""
 
+import json
+import subprocess
+import sys
+
 import pytest
 
 from support import sandbox_stories as stories
@@ -7,6 +11,20 @@ from support.real import TOKENS_WITHOUT_CACHE_WRITE, steps
 from support.sandbox import require_sandbox, without_overlays, wrap_bubblewrap
 
 pytestmark = pytest.mark.slow
+
+# Answers requests to renew a token.
+TOKEN_SERVER = """
+import http.server, json
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps({"access_token": "dummy-renewed", "refresh_token": "dummy-next"}).encode())
+server = http.server.HTTPServer(("127.0.0.1", 0), Handler)
+print(server.server_port, flush=True)
+server.serve_forever()
+"""
 
 
 @pytest.fixture
@@ -114,3 +132,26 @@ def test_in_mdfleets_sandbox_a_conversation_moves_to_another_account(codex, mode
     ]
     codex.configure(sandbox=True, agents={"codex": model.codex(accounts=accounts)})
     stories.move_between_accounts(codex, model)
+
+
+@pytest.mark.parametrize("overlays", [True, False])
+def test_in_mdfleets_sandbox_a_renewed_token_reaches_the_users_login(codex, model, overlays):
+    if not overlays:
+        without_overlays(codex)
+    login = codex.root / "home/.codex/auth.json"
+    login.parent.mkdir()
+    tokens = {"id_token": "e30.e30.e30", "access_token": "dummy-old", "refresh_token": "dummy-first", "account_id": "a"}
+    login.write_text(json.dumps({"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"}))
+    argv = [*codex.prefix, sys.executable, "-c", TOKEN_SERVER]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE) as server:
+        try:
+            table = model.codex()
+            table["env"]["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"http://127.0.0.1:{int(server.stdout.readline())}"
+            table["args"] += ["-c", f"chatgpt_base_url={model.url}"]
+            codex.configure(sandbox=True, agents={"codex": table})
+            codex.drop("work", text=steps('mdfleet done "Renewed"'))
+            codex.run()
+        finally:
+            server.kill()
+
+    assert json.loads(login.read_text())["tokens"]["refresh_token"] == "dummy-next"
