@@ -76,7 +76,7 @@ def serialize(request):
 
 
 def share(count, total):
-    return f"{count:,} ({count / total:.0%})"
+    return f"{count:,} ({count / total:.1%})"
 
 
 def measure(program, sandbox, show):
