@@ -77,6 +77,8 @@ class Target:
             is_main_worktree = position == 0
             if is_main_worktree and self._is_bare:
                 continue
+            if is_main_worktree and git_dir_of(self.repo.root) == path:  # Git lists a separate git folder in its place.
+                path = self.repo.root
             if f"branch {self._ref}" in fields and path.is_dir():
                 git_dir = self.repo.common_dir if is_main_worktree else git_dir_of(path)
                 if admin_folder.is_private(git_dir):  # A task has its own copy of the branch checked out.

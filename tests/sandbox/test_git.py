@@ -139,3 +139,10 @@ def test_a_file_of_a_shown_folder_can_be_committed_and_then_deleted(fleet):
     lands(fleet, "git add -f data; git commit -qm Data; rm data/a.csv")
 
     assert fleet.git("show", "--name-only", "--format=") == "work.txt"
+
+
+def test_work_lands_in_a_checkout_whose_git_folder_is_elsewhere(fleet):
+    fleet.git("init", "-q", "--separate-git-dir", fleet.root / "separate")
+    lands(fleet, f"git commit -q --allow-empty -m Own; test ! -e {fleet.root}/separate/config")
+
+    assert (fleet.repo / "work.txt").exists()
