@@ -82,7 +82,7 @@ class View:
             *map(mounts.read_only, revealed),
             *[mounts.writable(path) for path in allowed if path not in (*own_files, self.project.checkout)],
             *self._masks(named),
-            mounts.writable(self._own_folder("build"), BUILD_FOLDER),
+            mounts.writable(_made(self.worktree.private / "sandbox-build"), BUILD_FOLDER),
         ]
         if env.get("XDG_RUNTIME_DIR", "").startswith("/run/"):
             found.append(mounts.temporary(Path(env["XDG_RUNTIME_DIR"])))
@@ -115,7 +115,7 @@ class View:
         layers = self._outer_layers(env)
         found = [self.store.mount(layer) for layer in layers]
         if user_cache not in [layer.destination for layer in layers]:
-            found.append(mounts.writable(self._own_folder("cache"), user_cache))
+            found.append(mounts.writable(_made(self.worktree.sandbox / "cache"), user_cache))
             environments = secrets.existing(Path(env[name]) for name in _ENVIRONMENT_VARIABLES if env.get(name))
             found += [mounts.read_only(folder) for folder in environments if folder.is_relative_to(user_cache)]
         return found
@@ -152,7 +152,7 @@ class View:
             mounts.writable(run.scratch),
         ]
 
-    def _own_folder(self, name: str) -> Path:
-        folder = self.worktree.sandbox / name
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+
+def _made(folder: Path) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -181,3 +181,12 @@ def test_hiding_the_folder_around_the_checkout_leaves_the_project_whole(fleet):
     lands(fleet, f"test -f data/rows.csv; test ! -e {fleet.root}/other-project; mdfleet done Alone")
 
     assert fleet.landed() == ["work"]
+
+
+def test_a_check_does_not_find_what_an_earlier_check_built_outside_the_project(fleet):
+    fleet.env["CARGO_TARGET_DIR"] = str(fleet.root / "home/target")
+    fleet.configure(check='test ! -e "$CARGO_TARGET_DIR/built" && mkdir -p "$CARGO_TARGET_DIR/built"')
+    for task in ("first", "second"):
+        lands(fleet, "true", task)
+
+    assert not (fleet.root / "home/target").exists()
