@@ -82,7 +82,7 @@ def _prepare_sandboxed(worktree: Worktree, settings: Settings, shell: Shell, str
             view.store.keep_setup(layers)
         return result
 
-    settings = replace(settings, link=view.project.link)
+    settings = replace(settings, link=view.project.link, copy=(*settings.copy, *view.project.symlinks))
     failed_setup = provision.provision(worktree, settings, run_setup, strict, project.LINKED)
     if rewritten_copies:  # Next time `copy` puts the user's version back, such as their build of an extension module.
         worktree.update_slot(stamp="")

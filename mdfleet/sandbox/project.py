@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import Settings
-from mdfleet.git import sandbox_git
+from mdfleet.git import admin_folder, sandbox_git
 from mdfleet.git.command import nul_separated, split_nul
 from mdfleet.git.worktree import Worktree
 from mdfleet.sandbox import ignored_folders, mounts, secrets
@@ -36,6 +36,7 @@ class Project:
     ) -> None:
         self.checkout = worktree.repo.root
         self.layers: list[Layer] = []
+        self.symlinks: list[str] = []  # These lead back to the project, and are provided as if `copy` named them.
         self._worktree = worktree
         self._settings = settings
         self._support = support
@@ -101,7 +102,7 @@ class Project:
             if not ignored_folders.holds_dependencies(layer.source):
                 names = _secret_names(str(layer.source), files.list_folder(layer.source))
                 found += [layer.source / name for name in names if not self._is_copied(layer.upper / name)]
-        return [path for path in found if not is_virtualenv(path)]
+        return [*(path for path in found if not is_virtualenv(path)), *self._users_worktrees()]
 
     def places_of(self, hidden: Sequence[Path]) -> Iterator[tuple[Path, Path]]:
         """Yield each place at which a hidden path would be seen, with the file or folder that would be seen there."""
@@ -119,7 +120,10 @@ class Project:
 
     def _choose(self, path: str, for_checks: bool) -> None:
         layer = Layer((self.checkout / path).resolve(), self.checkout / path, self._worktree.path / path)
-        if path.endswith(".egg-info") and _is_small(layer.source):
+        leads_to_project = layer.source.is_relative_to(self.checkout) or self.checkout.is_relative_to(layer.source)
+        if layer.destination.is_symlink() and leads_to_project:
+            self.symlinks.append(path)  # An overlay would show the user's files, and not the worktree's.
+        elif path.endswith(".egg-info") and _is_small(layer.source):
             self._copied.append(layer)
         elif path in self._settings.link or not ignored_folders.is_build_output(self.checkout, path):
             self._show(layer)
@@ -140,6 +144,12 @@ class Project:
             self.layers.append(layer)
         elif not is_made_by_setup or layer.destination.is_relative_to(LINKED):
             self._read_only.append(layer)
+
+    def _users_worktrees(self) -> list[Path]:
+        """People keep worktrees in an ignored folder, each with its own `.env`."""
+        worktrees = map(admin_folder.worktree_of, admin_folder.list_all(self._worktree.repo.common_dir))
+        sources = [layer.source for layer in self._shown() if layer.source.is_relative_to(self.checkout)]
+        return secrets.existing(path for path in worktrees if path and any(map(path.is_relative_to, sources)))
 
     def _holds_hidden(self, folder: Path) -> bool:
         return any(path.is_relative_to(folder) for path in self._hidden)

@@ -190,3 +190,24 @@ def test_a_check_does_not_find_what_an_earlier_check_built_outside_the_project(f
         lands(fleet, "true", task)
 
     assert not (fleet.root / "home/target").exists()
+
+
+def test_an_ignored_symlink_into_the_project_leads_to_the_worktree(fleet):
+    ignore(fleet, "/app/shared /current /latest data/", **{"shared/version": "1\n", "app/main": ""})
+    write_files(fleet.repo, {"data/run/rows": ""})
+    for name, target in {"app/shared": "../shared", "current": fleet.repo, "latest": "data/run"}.items():
+        (fleet.repo / name).symlink_to(target)
+    sees_work = "grep -qx 2 app/shared/version && grep -qx 2 current/shared/version && test -f latest/rows"
+    fleet.configure(check=sees_work)
+    lands(fleet, f"echo 2 > shared/version; {sees_work} || exit 1")
+
+    assert fleet.git("show", "--name-only", "--format=").split() == ["shared/version", "work.txt"]
+
+
+def test_the_users_worktrees_in_an_ignored_folder_are_hidden(fleet):
+    ignore(fleet, ".env .worktrees/")
+    fleet.git("worktree", "add", "-q", ".worktrees/feature")
+    write_files(fleet.repo, {".worktrees/feature/.env": "hunter2"})
+    lands(fleet, 'find .worktrees -type f > "$OUT/found"')
+
+    assert (fleet.out / "found").read_text() == ""
