@@ -63,7 +63,7 @@ def clear_caches() -> None:
 def _parse(pattern: str) -> list[list[str]]:
     """Return the pattern's alternatives, each as a list of name patterns."""
     alternatives = []
-    for expanded in _expand_braces(pattern):
+    for expanded in expand_braces(pattern):
         names = [name for name in expanded.split("/") if name] or ["**"]
         matches_only_files = "." in names[-1] and re.search(r"[*?]", names[-1])
         if names[-1] == "**":
@@ -76,7 +76,7 @@ def _parse(pattern: str) -> list[list[str]]:
     return alternatives
 
 
-def _expand_braces(pattern: str) -> list[str]:
+def expand_braces(pattern: str) -> list[str]:
     expanded: list[str] = []
     pending = [pattern]
     while pending:
