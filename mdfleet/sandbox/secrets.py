@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from mdfleet.agents import credentials
+from mdfleet.model import globs
 from mdfleet.toolchains.conventions import DEPENDENCY_FOLDERS
 
 Env = Mapping[str, str]
@@ -75,8 +76,8 @@ def named_paths(hide: Iterable[str], checkout: Path) -> list[Path]:
     """List what the `hide` setting matches. A relative path starts at the checkout."""
     paths: list[Path] = []
     for entry in hide:
-        pattern = os.path.expanduser(with_variables_expanded(entry)).removesuffix("/**")
-        paths += [checkout / pattern, *_glob(checkout, pattern)]  # A real name may have brackets.
+        for pattern in globs.expand_braces(os.path.expanduser(with_variables_expanded(entry)).removesuffix("/**")):
+            paths += [checkout / pattern, *_glob(checkout, pattern)]  # A real name may have brackets.
     return existing(paths)
 
 

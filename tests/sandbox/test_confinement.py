@@ -193,7 +193,7 @@ def test_hide_and_allow_take_paths_as_people_type_them(fleet):
     for name in "abc":
         (fleet.repo / f"data/{name}-loop").symlink_to(".")
     fleet.env["MINE"] = "hunter2"
-    hide = ["$HOME/diary", "${HOME}/taxes/", "${MINE}", "**/*.pem", "./out/holdout"]
+    hide = ["$HOME/diary", "${HOME}/taxes/", "${MINE}", "**/*.pem", "./out/{holdout,test}"]
     sandbox.turn_on(fleet, hide=hide, allow=["$HOME/results", *(f"~/{name}" for name in shown)])
     look = 'grep -rl hunter2 ~ . > "$OUT/found"; test -z "$MINE"; touch ~/results/new'
     lands(fleet, f"{look}\n{must_fail('echo evil >> ~/.netrc', 'mv out moved')}")
