@@ -71,7 +71,7 @@ def _own_sandboxes(inventory: Inventory) -> Iterator[Finding]:
 def _ineffective_hide_entries(target: TargetBranch, in_repo: str) -> Iterator[Finding]:
     root = target.repo.root
     for entry in target.settings.hide:
-        if entry.startswith("$"):
+        if entry.startswith("$") and "/" not in entry:  # This names a variable.
             continue
         matches = secrets.named_paths([entry], root)
         inside = [str(path.relative_to(root)) for path in matches if path.is_relative_to(root)]

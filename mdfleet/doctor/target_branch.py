@@ -64,7 +64,7 @@ class TargetBranch:
         """The ignored folders of the checkout that a sandbox shows to agents."""
         if self.settings.sandbox is not True:
             return []
-        never = [*self._own_folders, *self.hidden]
+        never = [*self._own_folders, *(path for path in self.hidden if not self.repo.root.is_relative_to(path))]
         folders = ignored_folders.find(self.repo, self.settings.link, never)
         linked = [path for path in self.settings.link if (self.repo.root / path).is_dir()]
         return sorted({*folders, *linked})

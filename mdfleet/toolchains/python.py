@@ -19,6 +19,8 @@ _TEST_REQUIREMENTS_FORMS = ("requirements-{}.txt", "requirements_{}.txt", "{}-re
 _NATIVE_SOURCES = "**/*.{c,cc,cpp,h,hpp,pyx,pxd,rs}"
 # Each install of the project writes this file in the virtual environment.
 _INSTALL_RECORD = "lib/*/site-packages/*.dist-info/direct_url.json"
+# The user's own sync may have removed what these options install, so a `setup` that has one is never skipped.
+_OPTIONAL_PARTS = {"--all-packages", "--group", "--extra", "--with", "--extras"}
 _PRINT_INSTALL_ORIGINS = """
 import importlib.metadata
 for distribution in importlib.metadata.distributions():
@@ -71,6 +73,9 @@ def _uv_toolchain(project: Project, manifest: dict[str, Any]) -> Toolchain:
         setup += ["--group", group]
     elif extra and not group:
         setup += ["--extra", extra]
+    outputs = None
+    if _OPTIONAL_PARTS.isdisjoint(setup):
+        outputs = _install_record(project, os.environ.get("UV_PROJECT_ENVIRONMENT") or ".venv")
     return Toolchain(
         "uv",
         check=f"uv run --no-sync python {_test_arguments(project)}",
@@ -78,7 +83,7 @@ def _uv_toolchain(project: Project, manifest: dict[str, Any]) -> Toolchain:
         setup_inputs=project.present("**/pyproject.toml", "uv.lock", ".python-version", _NATIVE_SOURCES),
         commands=("uv", *_COMMANDS),
         caches=project.output_lines("uv", "cache", "dir"),
-        setup_outputs=_install_record(project, os.environ.get("UV_PROJECT_ENVIRONMENT") or ".venv"),
+        setup_outputs=outputs,
     )
 
 
@@ -91,7 +96,7 @@ def _poetry_toolchain(project: Project, manifest: dict[str, Any]) -> Toolchain:
     elif extra:
         setup += ["--extras", extra]
     outputs = None
-    if project.is_sandboxed:
+    if project.is_sandboxed and _OPTIONAL_PARTS.isdisjoint(setup):
         for venv in project.output_lines("poetry", "env", "info", "--path"):
             outputs = _install_record(project, venv)
     return Toolchain(
@@ -126,17 +131,17 @@ def _pip_toolchain(project: Project, manifest: dict[str, Any], venv: Path | None
     inputs = [*project.present(*MANIFESTS), *_requirements_files(project)]
     setup = None
     outputs = None
+    # Without `-e`, pip sees by itself that the requirements are met, and then needs no network.
+    may_skip = inputs and "-e" in install_args and "pytest" not in install_args
     if install_args and project.is_sandboxed and not _can_install_in_sandbox(project, venv):
         make_venv, program = _own_venv(project, venv)
         if venv and has_pytest:  # The new environment lacks what the user installed by hand.
             install_args.append("pytest")
         setup = f"{make_venv} && {_install_command(project, python, program)} {shlex.join(install_args)}"
-        if not venv and project.has_overlays and "-e" in install_args:
+        if may_skip and project.has_overlays:  # The user may yet make a venv of their own.
             outputs = _install_record(project, ".venv")
     elif install_args:
         setup = f"{_install_command(project, python, program)} {shlex.join(install_args)}"
-        # Without `-e`, pip sees by itself that the requirements are met, and then needs no network.
-        may_skip = inputs and "-e" in install_args and "pytest" not in install_args
         if may_skip and project.is_sandboxed:
             outputs = _install_record(project, venv or os.environ["CONDA_PREFIX"])
         elif may_skip and _is_installed(project, python):

@@ -105,6 +105,13 @@ def test_data_and_generated_modules_are_proposed_and_secrets_are_not(bare):
     assert not propose(bare, machine=None).keys() & {"link", "copy", "sandbox"}
 
 
+@pytest.mark.parametrize(("group", "is_skipped"), [("dev", True), ("tests", False)])
+def test_a_sync_is_not_skipped_if_the_users_own_may_leave_out_the_tests(bare, monkeypatch, group, is_skipped):
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    bare.make_repo({"pyproject.toml": f"[dependency-groups]\n{group} = ['pytest']", "uv.lock": ""})
+    assert ("setup_outputs" in propose(bare)) == is_skipped
+
+
 def test_only_a_setup_that_does_nothing_but_install_is_skipped(bare):
     bare.make_repo({"web/package.json": "{}", "web/package-lock.json": "", "api/go.mod": ""})
     proposed = propose(bare)

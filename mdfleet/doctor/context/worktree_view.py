@@ -119,7 +119,11 @@ class WorktreeView:
         return relative not in self._tracked and f"{relative}/".startswith(self._shown)
 
     def _is_hidden(self, path: Path) -> bool:
-        return any(map(path.is_relative_to, self._hidden))
+        """The project is shown even inside a hidden folder."""
+        hidden = self._hidden
+        if path.is_relative_to(self.root):
+            hidden = [folder for folder in hidden if not self.root.is_relative_to(folder)]
+        return any(map(path.is_relative_to, hidden))
 
     def _read_blob(self, path: str) -> str:
         assert self._target
