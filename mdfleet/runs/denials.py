@@ -61,10 +61,10 @@ def _advice(call: str, table: str) -> str:
     if tool == "sandbox" and "Read-only" in detail:
         return f"To let it write there, add the folder to {allow}."
     if tool == "sandbox":
-        return f'For the network, add `"network"` to {allow}. For anything else, set {full}.'
+        return f'For the network, add `"network"` to {allow}. For anything else, set {full}, and no `sandbox`.'
     if tool in _CLAUDE_EDITS:
         return (
-            f"Claude Code may edit `.claude/` and `.mcp.json` only with {full}. "
+            f"Claude Code may edit `.claude/` and `.mcp.json` only with {full}, and not in its own sandbox. "
             "For any other file, look for an `ask` or `deny` rule in its own settings."
         )
     if tool in _GEMINI_EDITS:

@@ -50,6 +50,9 @@ _PRIVATE_FOLDERS = """\
 What you change in those never reaches the user or the checks, so declare any package that you install. You may be \
 able to empty such a folder, but not to delete it."""
 _READ_ONLY_FOLDERS = "Those are read-only."
+LEFT_SANDBOX = """\
+You are no longer in a sandbox, and your worktree has moved to your working folder. The path that you used before is \
+now the user's own checkout: do not use it."""
 _PLAN = """\
 This task needs an approved plan. Change nothing in the worktree yet: study it, write your plan to PLAN.md in your \
 run folder, and run `mdfleet done 'one line on the plan'`. You are resumed with the verdict."""

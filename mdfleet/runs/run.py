@@ -155,12 +155,16 @@ class Run:
         if workspace.failed_setup:
             output = markdown.code(words.tail(workspace.failed_setup.tail))
             news.append(f"`setup` {workspace.failed_setup}. Your changes may be the cause:\n\n{output}")
+        sandbox = ""
+        if launch.sandbox == "mdfleet":
+            sandbox = prompt.describe_sandbox(has_overlays=not support.probe(self._board.layout.home).no_overlays)
+        if launch.conversation and bool(sandbox) != self.folder.was_sandboxed:
+            news.append(sandbox or prompt.LEFT_SANDBOX)
+        self.folder.was_sandboxed = bool(sandbox)
+
         if launch.conversation:
             return hide_repo_path(attachments.relink(prompt.continuation(task_file, self.folder, text, news)))
-        allowed = permissions.describe(launch, agent)
-        if launch.sandbox == "mdfleet":
-            has_overlays = not support.probe(self._board.layout.home).no_overlays
-            allowed = f"{prompt.describe_sandbox(has_overlays)} {allowed}".strip()
+        allowed = f"{sandbox} {permissions.describe(launch, agent)}".strip()
         text = attachments.relink(text)
         return hide_repo_path(prompt.opening(self._board, task_file, self.resolved, self.folder, text, news, allowed))
 

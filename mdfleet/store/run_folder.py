@@ -135,6 +135,16 @@ class RunFolder:
     def received_text(self, text: str) -> None:
         self.write(".mdfleet/heard", text)
 
+    @property
+    def was_sandboxed(self) -> bool:
+        """Whether the agent's conversation knows its worktree by the checkout's path."""
+        return bool(self.read(".mdfleet/sandboxed"))
+
+    @was_sandboxed.setter
+    def was_sandboxed(self, value: bool) -> None:
+        if value != self.was_sandboxed:
+            self.write(".mdfleet/sandboxed", "yes" if value else "")
+
     def post(self, request: AgentRequest) -> None:
         files.atomic_write(self.outbox / f"{time.time_ns():020}-{os.getpid()}.json", json.dumps(asdict(request)))
 

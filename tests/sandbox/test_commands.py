@@ -90,3 +90,16 @@ def test_the_commands_work_after_a_task_has_removed_mdfleet_from_the_projects_en
     fleet.call(venv / "bin/python", "-m", "mdfleet", "run", "--until-idle")
 
     assert "Synced" in fleet.text("work") and fleet.landed() == ["work"]
+
+
+def test_a_resumed_conversation_is_told_when_its_worktree_changes_path(fleet):
+    fleet.use_fake_claude()
+    fleet.drop("work", "mdfleet ask Go?")
+    for is_on in (True, True, False, True):
+        fleet.configure(sandbox=is_on)
+        fleet.run(code=3)
+        fleet.cli("answer", "work", "Yes")
+
+    prompts = [fleet.prompt("work", run) for run in (1, 2, 3, 4)]
+    assert ["You are in a sandbox" in prompt for prompt in prompts] == [True, False, False, True]
+    assert ["now the user's own checkout" in prompt for prompt in prompts] == [False, False, True, False]
