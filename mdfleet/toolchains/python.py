@@ -135,8 +135,8 @@ def _pip_toolchain(project: Project, manifest: dict[str, Any], venv: Path | None
     may_skip = inputs and "-e" in install_args and "pytest" not in install_args
     if install_args and project.is_sandboxed and not _can_install_in_sandbox(project, venv):
         make_venv, program = _own_venv(project, venv)
-        if venv and has_pytest:  # The new environment lacks what the user installed by hand.
-            install_args.append("pytest")
+        if venv:  # The check and the hooks may need tools that the user installed by hand.
+            install_args += [tool for tool in ("pytest", "pre-commit") if (venv / "bin" / tool).exists()]
         setup = f"{make_venv} && {_install_command(project, python, program)} {shlex.join(install_args)}"
         if may_skip and project.has_overlays:  # The user may yet make a venv of their own.
             outputs = _install_record(project, ".venv")

@@ -145,7 +145,7 @@ CASES = {
     ),
 }
 
-# All the cases together take about ten minutes, so by default only these are run.
+# All the cases together take over ten minutes, so by default only these are run.
 CHOSEN = [(name, "overlays") for name in ("pip", "poetry", "npm-husky", "pnpm", "cargo", "go")]
 CHOSEN.append(("uv", "no-overlays"))
 if os.environ.get("ALL_TOOLCHAINS"):
