@@ -8,33 +8,38 @@ from statistics import median
 
 from harness import MDFLEET, Project, row, scratch, seconds, wait_for
 
-TASKS = 30
-ROUNDS = 5
+TASKS = 60
 AGENTS = 10
 PACKAGES = "pandas pyarrow scikit-learn scipy matplotlib"
+HOME_FOLDERS = "../.ssh ../.aws ../.config/gh ../.cache ../.npm ../.claude ../.codex"  # Each of these takes a mount.
 IMPORT = ".venv/bin/python -c 'import pandas'"
 
 
-def time_for_each_task(is_sandboxed, files):
-    """One slot runs tasks one after another, on a project with a venv. The first task makes the worktree."""
-    with scratch() as folder:
-        project = Project(folder, slots=1, files=files)
-        project.shell(f"{sys.executable} -m venv --without-pip .venv && echo '*' > .venv/.gitignore")
-        project.run(MDFLEET, "config", "set", f"sandbox={str(is_sandboxed).lower()}")
-        with project.supervised():
-            times = []
-            for number in range(TASKS + 1):
-                began = time.perf_counter()
-                project.drop(f"t{number}")
-                wait_for((project.queue / f"done/t{number}.md").exists)
-                times.append(time.perf_counter() - began)
-                project.wait_for_audit()
-        return median(times[1:])
+def project_with_venv(folder, files, is_sandboxed):
+    project = Project(folder, slots=1, files=files)
+    project.shell(f"{sys.executable} -m venv --without-pip .venv && echo '*' > .venv/.gitignore")
+    project.shell(f"mkdir -p {HOME_FOLDERS} && touch ../.claude.json ../.claude/.credentials.json")
+    project.run(MDFLEET, "config", "set", f"sandbox={str(is_sandboxed).lower()}")
+    return project
+
+
+def time_task(project, name):
+    began = time.perf_counter()
+    project.drop(name)
+    wait_for((project.queue / f"done/{name}.md").exists)
+    elapsed = time.perf_counter() - began
+    project.wait_for_audit()
+    return elapsed
 
 
 def measure_overhead(files):
-    rounds = [[time_for_each_task(is_sandboxed, files) for is_sandboxed in (False, True)] for _ in range(ROUNDS)]
-    plain, sandboxed = (median(times) for times in zip(*rounds, strict=True))
+    """The two queues take turns, so that a change in the machine's speed affects both alike."""
+    with scratch() as first, scratch() as second:
+        projects = [project_with_venv(first, files, False), project_with_venv(second, files, True)]
+        with projects[0].supervised(), projects[1].supervised():
+            pairs = [[time_task(project, f"t{number}") for project in projects] for number in range(TASKS + 1)]
+    # The first pair is left out, because its time includes creating a worktree.
+    plain, sandboxed = (median(times) for times in zip(*pairs[1:], strict=True))
     row(f"A task, dropped to landed, {files} files", seconds(plain), seconds(sandboxed), seconds(sandboxed - plain))
 
 

@@ -39,7 +39,7 @@ class SandboxGit:
         self._common_dir = common_dir
         self._admin = admin
         self._worktree = worktree
-        self._unfinished = store / "git-unfinished"  # The folder has this name while it is made or deleted.
+        self._unfinished = store / "git-unfinished"  # The folder has this name while it is being made.
         self._git_files = store / "git-files"
         self._task_configs = store / "writes/git-config"
         self._lock_file = store / "git.lock"
@@ -100,9 +100,7 @@ class SandboxGit:
             self._take_back()
             self._keep_task_config()
             nested.disarm_repositories(self._worktree, self._admin / "modules", self.folder, MOUNT_POINT)
-            with contextlib.suppress(FileNotFoundError):  # Another thread was quicker.
-                self.folder.rename(self._unfinished)
-            files.remove(self._unfinished)
+            folders.delete_soon(self.folder, self._worktree.parent)
 
     def _take_back(self) -> None:
         if not self.is_out or admin_folder.worktree_of(self._admin) != self._worktree:

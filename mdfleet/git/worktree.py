@@ -338,7 +338,8 @@ class Worktree:
         for folder in [self.path / name for name in self.slot.shown]:
             if os.path.realpath(folder.parent) == str(folder.parent) and folder.parent.is_dir():
                 files.remove(folder)
-        files.remove(self.sandbox_writes)
+        if self.sandbox_writes.exists():
+            folders.delete_soon(self.sandbox_writes, self.path.parent)
 
     def _repair(self) -> None:
         """Make git work again in a worktree whose index or HEAD is damaged."""

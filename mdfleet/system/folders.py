@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import stat
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -95,9 +96,25 @@ def delete(path: Path, beside: Path) -> None:
             move_into(path, beside / UNDELETABLE)
 
 
+def delete_soon(path: Path, beside: Path) -> None:
+    """Move a folder into `beside/trash/`, and delete it there in a thread, along with what a crash has left."""
+    trash = beside / "trash"
+    try:
+        move_into(path, trash)
+    except FileNotFoundError:
+        return
+
+    def empty_trash() -> None:
+        for name in files.list_folder(trash):
+            with contextlib.suppress(OSError, RecursionError):  # Another thread may be deleting it too.
+                files.remove(trash / name)
+
+    threading.Thread(target=empty_trash, name="trash").start()
+
+
 def move_into(path: Path, folder: Path) -> Path:
     """Move a file or a folder into `folder`, under a new name that says when. Return its new path."""
-    destination = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}"
+    destination = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(4).hex()}"
     folder.mkdir(exist_ok=True)
     os.rename(path, destination)
     return destination

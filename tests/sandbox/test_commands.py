@@ -94,7 +94,7 @@ def test_the_commands_work_after_a_task_has_removed_mdfleet_from_the_projects_en
 
 def test_a_resumed_conversation_is_told_when_its_worktree_changes_path(fleet):
     fleet.use_fake_claude()
-    fleet.drop("work", "mdfleet ask Go?")
+    fleet.drop("work", "begin; reply 10; mdfleet ask Go?; finish")
     for is_on in (True, True, False, True):
         fleet.configure(sandbox=is_on)
         fleet.run(code=3)
