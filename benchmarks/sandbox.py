@@ -6,19 +6,22 @@ import sys
 import time
 from statistics import median
 
-from harness import MDFLEET, Project, row, scratch, seconds, wait_for
+from harness import MDFLEET, ONE_FILE, Project, row, scratch, seconds, wait_for
 
 TASKS = 60
 AGENTS = 10
 PACKAGES = "pandas pyarrow scikit-learn scipy matplotlib"
-HOME_FOLDERS = "../.ssh ../.aws ../.config/gh ../.cache ../.npm ../.claude ../.codex"  # Each of these takes a mount.
+# Each of these takes a mount.
+HOME_FOLDERS = ".ssh .aws .config/gh .cache .npm .claude/projects .claude/shell-snapshots .codex"
 IMPORT = ".venv/bin/python -c 'import pandas'"
 
 
 def project_with_venv(folder, files, is_sandboxed):
-    project = Project(folder, slots=1, files=files)
+    """A shell command stands in for Claude Code, and gets all that Claude Code would."""
+    project = Project(folder, f"{ONE_FILE}; mdfleet done Done", slots=1, files=files)
+    project.run(MDFLEET, "config", "set", "agents.sh.type=claude")
     project.shell(f"{sys.executable} -m venv --without-pip .venv && echo '*' > .venv/.gitignore")
-    project.shell(f"mkdir -p {HOME_FOLDERS} && touch ../.claude.json ../.claude/.credentials.json")
+    project.shell(f"cd && mkdir -p {HOME_FOLDERS} && touch .claude.json .claude/.credentials.json")
     project.run(MDFLEET, "config", "set", f"sandbox={str(is_sandboxed).lower()}")
     return project
 

@@ -290,7 +290,10 @@ def _start_time(process: psutil.Process) -> float:
 
 
 def _is_alive(process: psutil.Process) -> bool:
+    """A sandbox's last process flushes the whole disk as it exits. It has no command line by then, and runs no more."""
     try:
+        if process.name() == "bwrap" and not process.cmdline():
+            return False
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
