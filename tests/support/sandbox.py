@@ -14,6 +14,8 @@ def require_sandbox():
     trial = ["bwrap", "--unshare-user", "--ro-bind", "/", "/", "true"]
     if not shutil.which("bwrap") or subprocess.run(trial, capture_output=True).returncode:
         skip_or_fail("the sandbox needs bubblewrap, and user namespaces")
+    if "--overlay" not in subprocess.run(["bwrap", "--help"], capture_output=True, text=True).stdout:
+        skip_or_fail("these tests need bubblewrap 0.11, which has overlays")
 
 
 def turn_on(fleet, **settings):
