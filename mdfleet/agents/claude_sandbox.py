@@ -10,13 +10,12 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
 from mdfleet import words
-from mdfleet.agents import permissions
+from mdfleet.agents import own_sandbox, permissions
 from mdfleet.agents.protocol import Env, Launch
 from mdfleet.errors import Unavailable
 from mdfleet.git import admin_folder
@@ -34,7 +33,6 @@ if [ -z "$SANDBOX_RUNTIME" ]; then
 fi
 """
 _PROBE = ("--unshare-user", "--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "/bin/sh", "-c", ":")
-_PROBE_SECONDS = 60
 
 
 def require(env: Env) -> None:
@@ -47,14 +45,9 @@ def require(env: Env) -> None:
         fix = "Install bubblewrap and socat, as with `sudo apt install bubblewrap socat`."
         raise Unavailable(f"{cause} without {words.listing(missing)}", fix)
 
-    try:
-        argv = ["bwrap", *_PROBE]
-        ended = subprocess.run(argv, env=env, input="", capture_output=True, text=True, timeout=_PROBE_SECONDS)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise Unavailable(f"{cause}: {error}", "Install bubblewrap again.") from error
-    if ended.returncode:
-        fix = "On Linux it needs user namespaces. Allow them as docs/sandbox.md shows, or set `sandbox = false`."
-        raise Unavailable(f"{cause}: {words.one_line(ended.stderr, 500)}", fix)
+    error = own_sandbox.probe(["bwrap", *_PROBE], env)
+    if error:
+        raise Unavailable(f"{cause}: {error}", own_sandbox.NEEDS_NAMESPACES)
 
 
 def settings(launch: Launch) -> dict[str, Any]:

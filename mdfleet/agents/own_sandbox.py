@@ -1,4 +1,4 @@
-"""What Codex's and Gemini CLI's own sandboxes have in common, under `sandbox = "agent"`."""
+"""What the agents' own sandboxes have in common, under `sandbox = "agent"`."""
 
 from __future__ import annotations
 
