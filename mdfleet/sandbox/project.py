@@ -204,7 +204,9 @@ def _secret_names(_: str, names: list[str]) -> list[str]:
 
 
 def _is_small(folder: Path) -> bool:
-    paths = list(itertools.islice(folder.rglob("*"), _MAX_COPIED_FILES + 1))
+    # Unlike `rglob`, `os.walk` skips a folder that the user's build deletes meanwhile.
+    every_path = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    paths = list(itertools.islice(every_path, _MAX_COPIED_FILES + 1))
     if len(paths) > _MAX_COPIED_FILES:
         return False
     return sum(size for _, size, _, _ in filter(None, map(files.signature, paths))) <= _MAX_COPIED_BYTES

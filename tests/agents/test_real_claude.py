@@ -173,7 +173,7 @@ def test_killed_in_its_own_sandbox_it_leaves_only_its_work(claude, supervisor_to
     claude.drop("killed", text=steps(f"touch {' '.join(work)}; tail -f /dev/null"))
     supervisor = claude.start()
 
-    worktree = wait_for(lambda: next(claude.home.rglob("py.typed"), None), "the command").parent
+    worktree = wait_for(lambda: next(claude.home.glob("worktrees/*/1-*/py.typed"), None), "the command").parent
     assert (worktree / ".bashrc").exists()
     claude.cli("pause")
     if supervisor_too:

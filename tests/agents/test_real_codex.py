@@ -41,7 +41,7 @@ def test_it_commits_files_a_task_asks_and_resumes_from_inside_its_sandbox(codex,
     codex.drop("note", text=steps(gate, commit, later, 'mdfleet ask "Which title?"'))
     supervisor = codex.start()
 
-    wait_for(lambda: list(codex.home.rglob("reached")), "the first command")
+    wait_for(lambda: list(codex.home.glob("queues/*/runs/*/reached")), "the first command")
     wait_for(lambda: codex.task("note")["tokens"] == TOKENS_WITHOUT_CACHE_WRITE, "live tokens")
     assert codex.task("note")["context_tokens"] == 1200
     codex.open("go")

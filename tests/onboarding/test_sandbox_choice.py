@@ -14,6 +14,8 @@ from mdfleet.sandbox.support import Support
 from support import sandbox
 from support.sandbox import write_files
 
+pytestmark = pytest.mark.slow
+
 WITH_OVERLAYS = Support("bwrap", no_overlays="")
 
 

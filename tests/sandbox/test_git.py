@@ -7,6 +7,8 @@ import pytest
 from support.real import skip_or_fail
 from support.sandbox import lands, write_files
 
+pytestmark = pytest.mark.slow
+
 
 def test_commits_branches_a_stash_and_an_unfinished_rebase_last_from_run_to_run(fleet):
     first = """
