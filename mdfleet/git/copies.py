@@ -16,6 +16,7 @@ from mdfleet.git.paths import list_matching, parent_folders, top_level_names
 from mdfleet.git.repository import Repository
 from mdfleet.git.worktree import Worktree
 from mdfleet.system import files
+from mdfleet.system.folders import make_real, passes_through_symlink
 from mdfleet.toolchains.conventions import is_virtualenv
 
 
@@ -56,9 +57,9 @@ def _sync(worktree: Worktree, settings: Settings, link_root: Path) -> set[str]:
 
 def _write_files(worktree: Worktree, paths: set[str], linked: set[str], link_root: Path, has_setup: bool) -> None:
     targets = links.LinkTargets(worktree, paths)
-    make_folder = functools.cache(_make_folder)
+    make_folder = functools.cache(lambda folder: make_real(worktree.path / folder))
     for path in sorted(paths):
-        if not make_folder(worktree.path, os.path.dirname(path)):
+        if not make_folder(os.path.dirname(path)):
             continue
         destination = f"{worktree.path}/{path}"
         if path not in linked:
@@ -96,7 +97,7 @@ def _tracked_near(worktree: Worktree, paths: Collection[str]) -> set[str]:
 
 def _remove_files(root: Path, paths: Collection[str]) -> None:
     """Delete files and symlinks, and the folders that this leaves empty. Nothing is deleted through a symlink."""
-    real_folders = {folder for folder in parent_folders(paths) if not _passes_through_symlink(root / folder)}
+    real_folders = {folder for folder in parent_folders(paths) if not passes_through_symlink(root / folder)}
     for path in paths:
         folder = os.path.dirname(path)
         if folder and folder not in real_folders:
@@ -107,22 +108,6 @@ def _remove_files(root: Path, paths: Collection[str]) -> None:
     for folder in sorted(real_folders, reverse=True):
         with contextlib.suppress(OSError):
             os.rmdir(root / folder)
-
-
-def _make_folder(root: Path, folder: str) -> bool:
-    """Return False if a symlink or a file is in the way. Writing through a symlink could change the user's files."""
-    path = root / folder
-    if _passes_through_symlink(path):
-        return False
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError):
-        return False
-    return True
-
-
-def _passes_through_symlink(path: Path) -> bool:
-    return os.path.realpath(path) != str(path)
 
 
 def _write_symlink(target: str, destination: str) -> None:

@@ -336,7 +336,7 @@ class Worktree:
     def _remove_sandbox_changes(self) -> None:
         """Forget what the last task or check changed in the folders that its sandbox showed."""
         for folder in [self.path / name for name in self.slot.shown]:
-            if os.path.realpath(folder.parent) == str(folder.parent) and folder.parent.is_dir():
+            if not folders.passes_through_symlink(folder.parent) and folder.parent.is_dir():
                 files.remove(folder)
         if self.sandbox_writes.exists():
             folders.delete_soon(self.sandbox_writes, self.path.parent)

@@ -22,6 +22,7 @@ from mdfleet.git.worktree import Worktree
 from mdfleet.sandbox import ignored_folders, mounts
 from mdfleet.sandbox.mounts import Mount
 from mdfleet.system import files
+from mdfleet.system.folders import passes_through_symlink
 
 # Outside the sandbox only the upper folder is seen. From these files, git and mdfleet know what kind of folder it is.
 _MARKERS = (".gitignore", "pyvenv.cfg", "CACHEDIR.TAG")
@@ -99,7 +100,7 @@ class LayerStore:
         """Move what `setup` wrote out of the upper folders, which had been empty."""
         self._setup.mkdir(exist_ok=True)
         for layer in layers:
-            if layer.upper.is_dir() and os.path.realpath(layer.upper) == str(layer.upper):
+            if layer.upper.is_dir() and not passes_through_symlink(layer.upper):
                 layer.upper.rename(self._setup / layer.key)
                 layer.upper.mkdir()
         files.atomic_write(self._versions_file, json.dumps(_versions(layers)))

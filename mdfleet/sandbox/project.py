@@ -20,6 +20,7 @@ from mdfleet.sandbox.layers import Layer, LayerStore
 from mdfleet.sandbox.mounts import Mount
 from mdfleet.sandbox.support import Support
 from mdfleet.system import files
+from mdfleet.system.folders import make_real
 from mdfleet.toolchains.conventions import is_virtualenv, makes_virtualenv
 
 LINKED = Path("/run/mdfleet/linked")  # The symlinks of `link` lead here, since the checkout's own path is taken.
@@ -66,7 +67,7 @@ class Project:
         worktree.update_slot(sandboxed=True, shown=sorted(names))
 
         copies = [layer for layer in self._copied if not os.path.lexists(layer.upper)]
-        empty = [layer for layer in [*own.values(), *copies] if _make_folder(layer.upper) and _is_empty(layer.upper)]
+        empty = [layer for layer in [*own.values(), *copies] if make_real(layer.upper) and _is_empty(layer.upper)]
         for layer in copies:
             if layer in empty:
                 with contextlib.suppress(OSError):  # The user may be building at this moment.
@@ -174,7 +175,7 @@ class Project:
         """The task may have put a file or a symlink in a folder's place, and the user may have deleted the folder."""
         hidden = [path for path in hidden if not self.checkout.is_relative_to(path)]
         layers = [layer for layer in self._shown() if not any(map(layer.source.is_relative_to, hidden))]
-        return [layer for layer in layers if layer.source.is_dir() and _make_folder(layer.upper)]
+        return [layer for layer in layers if layer.source.is_dir() and make_real(layer.upper)]
 
     def _is_copied(self, path: Path) -> bool:
         return any((self._worktree.path / name).is_relative_to(path) for name in self._worktree.slot.copied)
@@ -182,17 +183,6 @@ class Project:
 
 def _is_within(path: str, folders: Sequence[str]) -> bool:
     return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
-
-
-def _make_folder(path: Path) -> bool:
-    """Return False if a file or a symlink is in the way."""
-    if os.path.realpath(path) != str(path):
-        return False
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-    except (FileExistsError, NotADirectoryError):
-        return False
-    return True
 
 
 def _is_empty(folder: Path) -> bool:

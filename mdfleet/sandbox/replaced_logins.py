@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import hashlib
 import logging
 import os
 import threading
@@ -37,7 +36,7 @@ class SharedLogin:
     def __init__(self, home: Path, path: Path) -> None:
         self.path = path.parent.resolve() / path.name
         self._original = path.resolve()
-        key = _digest(os.fsencode(self._original))[:16]
+        key = files.digest(os.fsencode(self._original))[:16]
         self._folder = home / "logins" / key
         self._copy = self._folder / "shared" / self._original.name
         self._agreed = self._folder / "agreed"  # This holds a digest of what both files held at the last sync.
@@ -79,13 +78,13 @@ class SharedLogin:
                 return
             agreed = files.read_text(self._agreed)
             current = outside
-            if inside is None or _digest(outside) != agreed:
+            if inside is None or files.digest(outside) != agreed:
                 files.atomic_write(self._copy, outside, mode=0o600, durable=False)
             elif inside != outside and json_object(inside.decode(errors="replace")):
                 files.atomic_write(self._original, inside, mode=0o600)
                 current = inside
-            if _digest(current) != agreed:
-                files.atomic_write(self._agreed, _digest(current), durable=False)
+            if files.digest(current) != agreed:
+                files.atomic_write(self._agreed, files.digest(current), durable=False)
 
 
 @contextlib.contextmanager
@@ -125,7 +124,3 @@ def _sync_until(logins: Sequence[SharedLogin], stop: threading.Event) -> None:
                 login.sync()
             except (OSError, MdfleetError) as error:
                 logger.debug("could not keep %s in step: %s", login.path, error)
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()

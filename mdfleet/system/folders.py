@@ -82,6 +82,21 @@ def open_regular_files(top: Path, pattern: re.Pattern[str]) -> Iterator[tuple[st
                     yield path, file
 
 
+def make_real(path: Path) -> bool:
+    """Make a folder, unless a symlink or a file is in the way. A write through a link could change the user's files."""
+    if passes_through_symlink(path):
+        return False
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        return False
+    return True
+
+
+def passes_through_symlink(path: Path) -> bool:
+    return os.path.realpath(path) != str(path)
+
+
 def delete(path: Path, beside: Path) -> None:
     """Delete a folder. What cannot be deleted, such as files that a container wrote, moves to `beside/undeletable/`."""
     try:

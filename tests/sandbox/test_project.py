@@ -193,15 +193,15 @@ def test_a_check_does_not_find_what_an_earlier_check_built_outside_the_project(f
 
 
 def test_an_ignored_symlink_into_the_project_leads_to_the_worktree(fleet):
-    ignore(fleet, "/app/shared /current /latest data/", **{"shared/version": "1\n", "app/main": ""})
+    ignore(fleet, "/app/common /current /latest data/", **{"common/version": "1\n", "app/main": ""})
     write_files(fleet.repo, {"data/run/rows": ""})
-    for name, target in {"app/shared": "../shared", "current": fleet.repo, "latest": "data/run"}.items():
+    for name, target in {"app/common": "../common", "current": fleet.repo, "latest": "data/run"}.items():
         (fleet.repo / name).symlink_to(target)
-    sees_work = "grep -qx 2 app/shared/version && grep -qx 2 current/shared/version && test -f latest/rows"
+    sees_work = "grep -qx 2 app/common/version && grep -qx 2 current/common/version && test -f latest/rows"
     fleet.configure(check=sees_work)
-    lands(fleet, f"echo 2 > shared/version; {sees_work} || exit 1")
+    lands(fleet, f"echo 2 > common/version; {sees_work} || exit 1")
 
-    assert fleet.git("show", "--name-only", "--format=").split() == ["shared/version", "work.txt"]
+    assert fleet.git("show", "--name-only", "--format=").split() == ["common/version", "work.txt"]
 
 
 def test_the_users_worktrees_in_an_ignored_folder_are_hidden(fleet):
