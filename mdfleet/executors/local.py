@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
-import signal
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,20 +31,4 @@ class LocalExecutor:
         )
 
     def run_in_terminal(self, spec: ProcessSpec) -> None:
-        with _ignoring_terminal_signals():
-            subprocess.run(spec.argv, cwd=spec.cwd, env={**spec.env, "PWD": str(spec.cwd)}, check=False)
-
-
-@contextlib.contextmanager
-def _ignoring_terminal_signals() -> Iterator[None]:
-    """Ctrl-C is meant for the child, and mdfleet must outlive a closed window to clean up.
-
-    A handler that does nothing is used, because the child would inherit SIG_IGN.
-    """
-    numbers = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
-    previous = {number: signal.signal(number, lambda *_: None) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        subprocess.run(spec.argv, cwd=spec.cwd, env={**spec.env, "PWD": str(spec.cwd)}, check=False)

@@ -32,4 +32,4 @@ class Executor(Protocol):
         """Run a process to its end, and end everything that it started. `should_stop` is polled meanwhile."""
 
     def run_in_terminal(self, spec: ProcessSpec) -> None:
-        """Run a process on the user's terminal, until the user leaves it."""
+        """Run a process on the user's terminal, until the user leaves it. The caller must ignore Ctrl-C."""

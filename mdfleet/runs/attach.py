@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from mdfleet import words
@@ -61,22 +63,42 @@ def attach(board: Board, task_id: str, by: str, say: Callable[[str], None], on_t
         resolved = require_attachable(board, task_file)
         task_file = claims.claim(board, task_file, resolved, Move.CLAIM, by, "attached; its agent is paused")
     folder = RunFolder.of(board.layout, task_id, task_file.record.claim.ref)
-    try:
-        on_taken()
-        if supervisor_status.read(board.layout) is None:
-            end_orphans(board.layout)
-        # The folder's lock is free once the agent's run has noticed the claim and ended.
-        with folder.worktree_lock(), ports.reserve_block(board.layout.ports) as port:
-            folder.clear_endings()
-            _open_conversation(board, board.require(task_id), resolved, port, say)
-    finally:
-        outcome = _give_back(board, task_id, folder, resolved, by)
+    with contextlib.ExitStack() as until_given_back:
+        try:
+            on_taken()
+            if supervisor_status.read(board.layout) is None:
+                end_orphans(board.layout)
+            # The folder's lock is free once the agent's run has noticed the claim and ended.
+            with folder.worktree_lock(), ports.reserve_block(board.layout.ports) as port:
+                folder.clear_endings()
+                prepared, process = _prepare_conversation(board, board.require(task_id), resolved, port, say)
+                # People leave an agent by pressing Ctrl-C several times, and one press too many must not stop this.
+                until_given_back.enter_context(_ignoring_terminal_signals())
+                with PrivateGit(prepared.worktree).in_use():
+                    prepared.executor.run_in_terminal(process)
+        finally:
+            outcome = _give_back(board, task_id, folder, resolved, by)
     return outcome
 
 
-def _open_conversation(
+@contextlib.contextmanager
+def _ignoring_terminal_signals() -> Iterator[None]:
+    """Ctrl-C is meant for the child, and mdfleet must outlive a closed window to clean up.
+
+    A handler that does nothing is used, because the child would inherit SIG_IGN.
+    """
+    numbers = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)
+    previous = {number: signal.signal(number, lambda *_: None) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+def _prepare_conversation(
     board: Board, task_file: TaskFile, resolved: ResolvedSettings, port: int, say: Callable[[str], None]
-) -> None:
+) -> tuple[workspace.Workspace, ProcessSpec]:
     assignment = _last_assignment(task_file.record.conversation, resolved)
     agent = registry.create_adapter(assignment.agent.type)
     executor = by_hand.executor(board.layout)
@@ -89,10 +111,8 @@ def _open_conversation(
     cwd = prepared.starting_folder(task_file.task.dir)
     place = f"{cwd}, which its sandbox shows at {resolved.repo}" if launch.sandbox == "mdfleet" else cwd
     say(f"{task_file.id} is yours, in {place}. It goes back to the fleet when you leave.")
-    with PrivateGit(prepared.worktree).in_use():
-        env = {**launch.env, **command.env}
-        access = access_for(launch, assignment, agent)
-        prepared.executor.run_in_terminal(ProcessSpec(command.argv, cwd, env, access=access))
+    env = {**launch.env, **command.env}
+    return prepared, ProcessSpec(command.argv, cwd, env, access=access_for(launch, assignment, agent))
 
 
 def _last_assignment(conversation: Conversation, resolved: ResolvedSettings) -> Assignment:
