@@ -8,12 +8,14 @@ from datetime import date, time, timedelta
 
 from mdfleet import words
 from mdfleet.api.errors import BadInput, BadUsage
-from mdfleet.model import experiment, raw_value, task
+from mdfleet.model import experiment, lenient_keys, raw_value, task
 
 Keys = dict[str, str | list[str]]
 
 # `spec=True` stands for `kind: spec`. The title is an argument of its own.
-NEW_TASK_KEYS = frozenset({*task.SCHEMA.readers, *experiment.READERS, "spec", "auto", "pick"} - {"title"})
+NEW_TASK_KEYS = frozenset(
+    {*task.SCHEMA.readers, *lenient_keys.READERS, *experiment.READERS, "spec", "auto", "pick"} - {"title"}
+)
 RETRY_KEYS = ("agent", "model", "budget", "timeout", "attempts")
 
 

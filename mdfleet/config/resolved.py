@@ -9,8 +9,9 @@ from mdfleet import words
 from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.config.settings import Settings, real_path
 from mdfleet.errors import BadInput
-from mdfleet.model import globs, needs
+from mdfleet.model import globs, needs, typos
 from mdfleet.model.lane import Lane
+from mdfleet.model.lenient_keys import NOBODY
 from mdfleet.model.task import Task
 from mdfleet.model.values import Budget
 
@@ -32,6 +33,11 @@ class ResolvedSettings:
     budget: Budget | None
     timeout: float
     attempts: int
+    test_changes: str
+    prove: bool
+    reviewer: str | None  # This and the next have names like "codex" and "claude:opus".
+    escalate: tuple[str, ...]
+    effort: str | None
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,8 @@ class QueueConfig:
             _choose_agent(replace(task, agent=rival), lane, settings)
         _check_experiment(task, lane, settings)
 
+        levels: list[Task | Lane | Settings] = [level for level in (task, lane, settings) if level]
+        reviewers = _first_agents("reviewer", [[level.reviewer] for level in levels if level.reviewer], settings)
         checks = [task.check]
         if lane:
             checks.append(lane.check)
@@ -100,6 +108,11 @@ class QueueConfig:
             budget=task.budget or settings.budget,
             timeout=task.timeout or settings.timeout,
             attempts=task.attempts or settings.attempts,
+            test_changes=task.test_changes or settings.test_changes,
+            prove=next(level.prove for level in levels if level.prove is not None),
+            reviewer=next(iter(reviewers), None),
+            escalate=_first_agents("escalate", [level.escalate for level in levels if level.escalate], settings),
+            effort=next((level.effort for level in levels if level.effort), None),
         )
 
     def _require_lane(self, task: Task) -> Lane | None:
@@ -144,6 +157,24 @@ def _choose_agent(task: Task, lane: Lane | None, settings: Settings) -> tuple[Ag
     if not agent.model and settings.agent.partition(":")[0] == name:
         return agent, settings.model
     return agent, agent.model
+
+
+def _first_agents(key: str, levels: Sequence[Sequence[str]], settings: Settings) -> tuple[str, ...]:
+    """Return the first of the task's, the lane's and the queue's values that names agents.
+
+    A value like `reviewer: Ada` is the user's own note, and is passed over. One that is close to an agent's is refused.
+    """
+    for names in levels:
+        if [name.lower() for name in names] == [NOBODY]:
+            return ()
+        unknown = [name for name in names if not settings.find_agent(name.partition(":")[0])]
+        if not unknown:
+            return tuple(names)
+        name = unknown[0].partition(":")[0]
+        is_typo = any(typos.is_typo(name.lower(), agent) for agent in settings.agents)
+        if is_typo or len(unknown) < len(names):
+            raise BadInput(f"{key}: unknown agent {name}", words.suggest(name, settings.agents))
+    return ()
 
 
 def _check_experiment(task: Task, lane: Lane | None, settings: Settings) -> None:

@@ -18,12 +18,18 @@ from mdfleet.config.ray_settings import RAY_KEYS, RaySettings
 from mdfleet.config.toml_values import Readers, TableReader
 from mdfleet.errors import BadInput
 from mdfleet.model import globs, values
-from mdfleet.model.task import LAND_CHOICES, PLAN_CHOICES
+from mdfleet.model.lenient_keys import EFFORT_CHOICES, NOBODY
+from mdfleet.model.task import LAND_CHOICES, PLAN_CHOICES, TEST_CHANGES_CHOICES
 from mdfleet.model.values import Budget
 
 # `init --auto` writes these keys. Each could stop work that lands without it, so none of them is a default.
 # It writes `sandbox` too, but only where the sandbox works.
-RECOMMENDED: Mapping[str, str | bool | int] = {"hooks": True, "max_file_size": "5MB", "max_new_files": 200}
+RECOMMENDED: Mapping[str, str | bool | int] = {
+    "hooks": True,
+    "max_file_size": "5MB",
+    "max_new_files": 200,
+    "test_changes": "hold",
+}
 COMMIT_FIELDS = ("subject", "title", "summary", "id", "lane")
 
 
@@ -63,6 +69,8 @@ class Settings:
 
     agent: str = "claude"
     model: str | None = None
+    effort: str | None = None
+    escalate: tuple[str, ...] = ()
     max_concurrent: int = 3
     repo: str | None = None
     target: str | None = None
@@ -82,6 +90,12 @@ class Settings:
     commit_message: str | None = None
     max_file_size: int | None = None
     max_new_files: int | None = None
+    tests: tuple[str, ...] | None = None  # None means the usual places, and the files that the checks name.
+    test_changes: str = "report"
+    prove: bool = False
+    reviewer: str | None = None
+    review_rounds: int = 3
+    hold: tuple[str, ...] = ()
     after_land: str | None = None
     land: str = "merge"
     plan: str = "none"
@@ -144,6 +158,16 @@ def _as_sandbox(value: object) -> bool | str:
         raise BadInput(f"{value} is not understood", 'Use true, false or "agent".') from None
 
 
+def _as_positive_count(value: object) -> int:
+    return values.parse_count(toml.as_text(value), minimum=1)
+
+
+def _as_effort(value: object) -> str | None:
+    if value == "":
+        return None
+    return values.parse_choice(toml.as_text(value), EFFORT_CHOICES)
+
+
 def _as_commit_template(value: object) -> str | None:
     template = toml.as_optional_text(value)
     for name in re.findall(r"\{(\w*)\}", template or ""):
@@ -185,6 +209,8 @@ def _as_dollars(value: object) -> float:
 REPO_KEYS: Readers = {
     "agent": toml.as_text,
     "model": toml.as_optional_text,
+    "effort": _as_effort,
+    "escalate": toml.as_list,
     "target": toml.as_optional_text,
     "check": toml.as_optional_text,
     "check_timeout": toml.as_time_limit,
@@ -202,11 +228,17 @@ REPO_KEYS: Readers = {
     "commit_message": _as_commit_template,
     "max_file_size": toml.as_size,
     "max_new_files": toml.as_count,
+    "tests": _as_globs,
+    "test_changes": toml.one_of(*TEST_CHANGES_CHOICES),
+    "prove": toml.as_boolean,
+    "reviewer": toml.as_optional_text,
+    "review_rounds": _as_positive_count,
+    "hold": _as_globs,
     "after_land": toml.as_optional_text,
     "land": toml.one_of(*LAND_CHOICES),
     "plan": toml.one_of(*PLAN_CHOICES),
     "budget": _as_budget,
-    "attempts": lambda value: values.parse_count(toml.as_text(value), minimum=1),
+    "attempts": _as_positive_count,
     "timeout": toml.as_time_limit,
     "shared": _as_globs,
     "protected": _as_globs,
@@ -244,7 +276,7 @@ def parse(text: str) -> Settings:
     keys["agents"] = read_agents(reader, keys.get("agents", {}))
     keys["repos"] = _read_repos(reader, keys.get("repos", {}))
     settings = Settings(**keys)
-    _check_fallbacks(settings)
+    _check_agent_names(settings)
     return settings
 
 
@@ -279,10 +311,13 @@ def _read_repos(reader: TableReader, tables: Mapping[str, object]) -> dict[str, 
     return {real_path(path): reader.read(table, REPO_KEYS, f'repos."{path}"') for path, table in tables.items()}
 
 
-def _check_fallbacks(settings: Settings) -> None:
-    for agent in settings.agents.values():
-        for fallback in agent.fallback:
-            name = fallback.partition(":")[0]
-            if not settings.find_agent(name):
-                cause = f"agents.{agent.name}.fallback: unknown agent {name}"
-                raise BadInput(cause, words.suggest(name, settings.agents))
+def _check_agent_names(settings: Settings) -> None:
+    named = [(f"agents.{agent.name}.fallback", name) for agent in settings.agents.values() for name in agent.fallback]
+    for level in (settings, *map(settings.for_repo, settings.repos)):
+        named += [("escalate", name) for name in level.escalate if name != NOBODY]
+        if level.reviewer and level.reviewer != NOBODY:
+            named.append(("reviewer", level.reviewer))
+    for key, agent_and_model in named:
+        name = agent_and_model.partition(":")[0]
+        if not settings.find_agent(name):
+            raise BadInput(f"{key}: unknown agent {name}", words.suggest(name, settings.agents))

@@ -61,8 +61,9 @@ def author(record: Record) -> tuple[str, str | None]:
     """Who did the work, and with which model."""
     if record.claim.person:
         return f"{record.claim.person} (by hand)", None
-    if record.runs:
-        return record.runs[-1].agent, record.runs[-1].model
+    if record.author_runs:
+        last = record.author_runs[-1]
+        return last.agent, last.model
     return "mdfleet", None
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from mdfleet.errors import BadInput
-from mdfleet.model import frontmatter
+from mdfleet.model import frontmatter, lenient_keys
 from mdfleet.model.raw_value import RawValue
 from mdfleet.model.task import read_globs
 
@@ -24,10 +24,15 @@ class Lane(NamedTuple):
     agent: str | None = None
     model: str | None = None
     check: str | None = None
+    prove: bool | None = None
+    reviewer: str | None = None
+    escalate: tuple[str, ...] = ()
+    effort: str | None = None
 
 
 def parse(name: str, text: str) -> Lane:
-    parsed = frontmatter.read(text, SCHEMA)
-    if not parsed.values.get("owns"):
+    entries, body = frontmatter.split_entries(text, SCHEMA)
+    keys, _ = SCHEMA.read_entries(entries)
+    if not keys.get("owns"):
         raise BadInput("the lane owns nothing", "Start the file with ---, a line like `owns: [src/api/**]`, and ---.")
-    return Lane(name, parsed.body, **parsed.values)
+    return Lane(name, body, **keys, **lenient_keys.read(entries))

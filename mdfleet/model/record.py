@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
 from mdfleet.model.states import Block, Phase, State
 from mdfleet.model.usage import RunRecord
@@ -95,6 +96,33 @@ class Work:
 
 
 @dataclass(frozen=True)
+class TestFindings:
+    """What the merge queue found out about the tests of the work that was last handed in."""
+
+    added: tuple[str, ...] = ()  # new test files, and new scripts and configuration of the checks
+    changed: tuple[str, ...] = ()  # such files that the work changes or deletes
+    old_tests_pass: bool | None = None  # whether the checks pass with the target's versions; None if that was not run
+    proved: bool | None = None  # whether its tests fail without the change; None if no proof was asked for or needed
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How one review ended."""
+
+    kind: Literal["approve", "reject", "ask", "none"]
+    text: str
+    reviewer: str  # the agent, with its model if that is known
+    work: str  # the commit that was reviewed
+
+
+@dataclass(frozen=True)
+class Review:
+    """The second opinions on the task's work."""
+
+    verdicts: tuple[Verdict, ...] = ()  # oldest first
+
+
+@dataclass(frozen=True)
 class Landing:
     """How far the work has come in the merge queue, and where it landed."""
 
@@ -166,11 +194,18 @@ class Record:
     question: Question = Question()
     approvals: Approvals = Approvals()
     work: Work = Work()
+    tests: TestFindings = TestFindings()
+    review: Review = Review()
     landing: Landing = Landing()
     earlier: tuple[LandedCommit, ...] = ()  # what it had landed before it was retried
     relations: Relations = Relations()
     workflow: WorkflowProgress = WorkflowProgress()
     step: WorkflowStep | None = None
+
+    @property
+    def author_runs(self) -> tuple[RunRecord, ...]:
+        """The runs that did the work, without those that reviewed it."""
+        return tuple(run for run in self.runs if not run.is_review)
 
     @property
     def landings(self) -> tuple[LandedCommit, ...]:

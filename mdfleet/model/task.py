@@ -8,7 +8,7 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.model import experiment, frontmatter, globs, markdown, syntax, times, values
+from mdfleet.model import experiment, frontmatter, globs, lenient_keys, markdown, syntax, times, values
 from mdfleet.model.experiment import Experiment
 from mdfleet.model.hold_keys import HoldKey, find_hold_keys
 from mdfleet.model.raw_value import RawValue
@@ -17,6 +17,7 @@ from mdfleet.model.values import Budget
 MAX_BYTES = 1024 * 1024
 LAND_CHOICES = ("merge", "review", "branch")
 PLAN_CHOICES = ("approve", "none")
+TEST_CHANGES_CHOICES = ("hold", "report", "allow")  # from the strictest
 PICK_CHOICES = ("cheapest", "fastest", "smallest")
 
 
@@ -35,6 +36,11 @@ class Task:
     check: str | None = None
     land: str | None = None
     plan: str | None = None
+    test_changes: str | None = None
+    prove: bool | None = None
+    reviewer: str | None = None
+    escalate: tuple[str, ...] = ()
+    effort: str | None = None
     repo: str | None = None
     target: str | None = None
     dir: str = ""
@@ -84,6 +90,7 @@ SCHEMA = frontmatter.Schema(
         "check": RawValue.command,
         "land": lambda raw: values.parse_choice(raw.word(), LAND_CHOICES),
         "plan": lambda raw: values.parse_choice(raw.word(), PLAN_CHOICES),
+        "test_changes": lambda raw: values.parse_choice(raw.word(), TEST_CHANGES_CHOICES),
         "repo": RawValue.word,
         "target": RawValue.word,
         "dir": lambda raw: values.parse_repo_path(raw.word()),
@@ -140,6 +147,7 @@ def parse(task_id: str, text: str) -> Task:
     if any(key.clearly_asks_for_review for key in hold_keys):
         keys.setdefault("land", "review")
 
+    keys |= lenient_keys.read(entries)
     keys.pop("kind", None)
     agents = keys.pop("agent", ())
     if agents:

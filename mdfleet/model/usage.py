@@ -44,6 +44,7 @@ class RunRecord:
     fault: str | None = None  # why it ended badly, if it did
     asleep: float = 0.0  # how long the machine slept during the run
     denials: int = 0  # how many of its tool calls were denied, repeats included
+    is_review: bool = False  # it reviewed the task's work, and wrote none of it
 
     @property
     def ended(self) -> float:
