@@ -144,6 +144,9 @@ class LandedCommit:
     target: str
     branch: str | None = None
     undone_by: str | None = None
+    tests: TestFindings = TestFindings()
+    review: Review = Review()
+    approved: bool = False  # a person reviewed the work, and said yes
 
 
 @dataclass(frozen=True)
@@ -213,7 +216,8 @@ class Record:
         last, claim = self.landing, self.claim
         if not last.commit:
             return self.earlier
-        return (*self.earlier, LandedCommit(last.commit, claim.repo, claim.target, last.branch, last.undone_by))
+        place = (last.commit, claim.repo, claim.target, last.branch)
+        return (*self.earlier, LandedCommit(*place, last.undone_by, self.tests, self.review, self.approvals.review))
 
     @property
     def last_landing(self) -> LandedCommit | None:
