@@ -7,19 +7,20 @@ import pytest
 
 from mdfleet.errors import MdfleetError
 from mdfleet.model import record_format
-from mdfleet.model.record import Claim, Question, Record, Work, WorkflowStep
+from mdfleet.model.record import Claim, Question, Record, Verdict, Work, WorkflowStep
 from mdfleet.model.states import Block
 from mdfleet.model.usage import Usage
 
 
 def test_each_field_of_each_part_is_stored_under_a_key_of_its_own():
     samples = {bool: True, int: 7, float: 7.5, str: "text", tuple: ("text",)}
-    optional = {"kind": Block.PLAN, "after_land_due": 7.5}
+    optional = {"kind": Block.PLAN, "after_land_due": 7.5, "old_tests_pass": False, "proved": False}
+    typed = {"verdicts": (Verdict("reject", "text", "codex", "c0ffee"),)}
     parts = [part for part in fields(Record) if is_dataclass(part.default)]
     assert parts
     for part in parts:
         for field in fields(part.default):
-            value = samples.get(type(field.default)) or optional.get(field.name, "text")
+            value = typed.get(field.name) or samples.get(type(field.default)) or optional.get(field.name, "text")
             record = Record(**{part.name: replace(part.default, **{field.name: value})})
             assert record_format.loads(record_format.dumps(record)) == record
 
