@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from mdfleet.agents import credentials, faults, permissions, user_args
+from mdfleet.agents import credentials, effort, faults, permissions, user_args
 from mdfleet.agents.parsing import MAX_MESSAGE_LENGTH, JsonLinesAgent, describe_call
 from mdfleet.agents.protocol import (
     Acted,
@@ -37,6 +37,7 @@ from mdfleet.system import files
 # The input count excludes cached tokens, and the output count includes thinking.
 _TOKEN_KEYS = ("input_tokens", "output_tokens", "cache_read_tokens")
 _REFUSAL = re.compile("permission check failed|user denied permission")
+_EFFORT_LEVELS = ("low", "medium", "high")
 
 
 class Antigravity(JsonLinesAgent):
@@ -57,6 +58,7 @@ class Antigravity(JsonLinesAgent):
         self._resumed = launch.conversation is not None
         argv = [*self.base(launch), "--input-format", "stream-json", "--output-format", "stream-json"]
         argv += _session_flags(launch)
+        argv += _effort_flags(launch)
         if launch.model:
             argv += ["--model", launch.model]
         if launch.settings.permissions == "full":
@@ -68,7 +70,7 @@ class Antigravity(JsonLinesAgent):
         return Command(argv, {"AGY_CLI_DISABLE_AUTO_UPDATE": "true"}, f"{prompt_event}\n")
 
     def interactive(self, launch: Launch) -> Command:
-        return Command([*self.base(launch), *_session_flags(launch)])
+        return Command([*self.base(launch), *_session_flags(launch), *_effort_flags(launch)])
 
     def carry(self, conversation: str, source: Env, target: Env) -> bool:
         return _config_folder(source) == _config_folder(target)
@@ -163,6 +165,15 @@ class Antigravity(JsonLinesAgent):
         if re.search(r"conversation\b.{0,60}\bnot found", text, re.I):
             return Finished(text, Fault.LOST_CONVERSATION)
         return faults.failure(text, faults.reset_time(text))
+
+
+def _effort_flags(launch: Launch) -> list[str]:
+    """Antigravity refuses `--effort` for Claude's models, and a name like `gemini-3.8-flash-high` has its own level."""
+    model = launch.model or "gemini"
+    takes_effort = model.startswith("gemini") and not model.endswith(_EFFORT_LEVELS)
+    if not launch.effort or not takes_effort or user_args.values(launch.settings, "--effort"):
+        return []
+    return ["--effort", effort.nearest(launch.effort, _EFFORT_LEVELS)]
 
 
 def _session_flags(launch: Launch) -> list[str]:

@@ -90,6 +90,7 @@ class Claude(JsonLinesAgent):
         argv += claude_options.permission_flags(launch)
         if launch.model:
             argv += ["--model", launch.model]
+        argv += claude_options.effort_flags(launch)
         if launch.conversation:
             argv += ["--resume", launch.conversation]
         if launch.moved:
@@ -108,7 +109,7 @@ class Claude(JsonLinesAgent):
         return self._prepare(launch, Command(argv, env, stdin), claude_options.hooks(launch))
 
     def interactive(self, launch: Launch) -> Command:
-        argv = [*self.base(launch), "--resume", launch.conversation or ""]
+        argv = [*self.base(launch), "--resume", launch.conversation or "", *claude_options.effort_flags(launch)]
         if launch.sandbox is None:
             claude_storage.bring_conversation(launch)
             return Command([*argv, "--add-dir", *permissions.writable_folders(launch)])

@@ -1,4 +1,4 @@
-"""The permission rules, hooks and shell timeout that Claude Code gets for one run."""
+"""The permission rules, hooks, effort and shell timeout that Claude Code gets for one run."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from mdfleet.agents import claude_approver, claude_settings, claude_subagent, permissions
+from mdfleet.agents import claude_approver, claude_settings, claude_subagent, effort, permissions, user_args
 from mdfleet.agents.protocol import Launch
 
 # These tools would take the run out of its worktree, outlive the run, or wait for a user.
@@ -20,6 +20,7 @@ _EDIT_TOOLS = "Write|Edit|MultiEdit|NotebookEdit"
 _DEFAULT_SHELL_SECONDS = 120  # This is Claude Code's own limit on a command.
 # By editing these files, an agent could change its own permissions.
 _OWN_SETTINGS = (".claude", ".mcp.json", ".git")
+_EFFORT_LEVELS = ("low", "medium", "high", "xhigh", "max")
 
 
 def hooks(launch: Launch) -> dict[str, Any]:
@@ -66,6 +67,12 @@ def shell_timeout_variables(launch: Launch) -> dict[str, str]:
             return {}
     seconds = permissions.shell_timeout(launch, _DEFAULT_SHELL_SECONDS)
     return {"BASH_DEFAULT_TIMEOUT_MS": str(seconds * 1000)}
+
+
+def effort_flags(launch: Launch) -> list[str]:
+    if not launch.effort or user_args.values(launch.settings, "--effort"):
+        return []
+    return ["--effort", effort.nearest(launch.effort, _EFFORT_LEVELS)]
 
 
 def _bash_rules(prefixes: Iterable[str]) -> list[str]:

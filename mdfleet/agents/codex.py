@@ -88,6 +88,7 @@ class Codex(JsonLinesAgent):
         argv += codex_options.config_flags(settings)
         if launch.model:
             argv += ["--model", launch.model]
+        argv += codex_options.effort_flags(launch)
         argv += launch.settings.args
         argv += codex_options.config_flags(codex_options.hook_settings(launch))
         if launch.conversation:
@@ -100,6 +101,7 @@ class Codex(JsonLinesAgent):
         thread = launch.conversation or ""
         codex_storage.fetch(launch, thread)
         flags = [*_STAY_HERE, *self._prepare_sandbox(launch), *codex_options.variable_flags(launch)]
+        flags += codex_options.effort_flags(launch)
         if launch.sandbox:  # The shared background server would run commands outside the sandbox.
             flags += ["--no-daemon", "--ask-for-approval", "never"]
         return Command([*self.base(launch), "resume", *flags, thread])

@@ -1,4 +1,4 @@
-"""The command-line options that set up the variables of Codex's shell and the pre-edit hook for one run."""
+"""The command-line options that set up the variables of Codex's shell, its effort and the pre-edit hook for one run."""
 
 from __future__ import annotations
 
@@ -13,17 +13,18 @@ from typing import Any
 
 import tomlkit
 
-from mdfleet.agents import user_args
+from mdfleet.agents import effort, user_args
 from mdfleet.agents.protocol import Env, Launch, config_folder
 from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.system import files
 
 _HOOK_SECONDS = 600
+_EFFORT_LEVELS = ("low", "medium", "high", "xhigh", "max")  # No model in Codex's own list has `minimal`.
 # These are the variables that mdfleet sets. None of them holds a secret.
 _OWN_VARIABLES = re.compile(
     r"PATH|PYTHONPATH|NODE_PATH|VIRTUAL_ENV|CARGO_TARGET_DIR|UV_VENV_CLEAR|POETRY_VIRTUALENVS_IN_PROJECT"
     r"|HUSKY|LEFTHOOK|SKIP_INSTALL_SIMPLE_GIT_HOOKS"
-    r"|MDFLEET_(HOME|RUN|TASK|PORT|MODEL|STAGE|STEP|TRIAL)|GIT_CONFIG_(KEY_\d+|GLOBAL)|GIT_TRACE2_\w+"
+    r"|MDFLEET_(HOME|RUN|TASK|PORT|MODEL|EFFORT|STAGE|STEP|TRIAL)|GIT_CONFIG_(KEY_\d+|GLOBAL)|GIT_TRACE2_\w+"
 )
 
 
@@ -48,6 +49,12 @@ def variable_flags(launch: Launch) -> list[str]:
         if _OWN_VARIABLES.fullmatch(name) or (name.isidentifier() and _points_into_run(value, launch)):
             settings.append(variable_setting(name, value))
     return config_flags(settings)
+
+
+def effort_flags(launch: Launch) -> list[str]:
+    if not launch.effort or "model_reasoning_effort" in _config_in_args(launch.settings):
+        return []
+    return ["-c", f'model_reasoning_effort="{effort.nearest(launch.effort, _EFFORT_LEVELS)}"']
 
 
 def hook_settings(launch: Launch) -> list[str]:

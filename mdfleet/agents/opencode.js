@@ -18,9 +18,12 @@ export const Mdfleet = async ({ directory }) => {
       permission.bash = Object.fromEntries([["*", "deny"], ...oursThat("allow"), ...theirs, ...oursThat("deny")])
     },
 
-    "chat.params": async ({ sessionID, model }) => {
+    "chat.params": async ({ sessionID, model }, { options }) => {
       mainSession ??= sessionID
       if (sessionID !== mainSession) return
+      // Each model has its own levels of effort, and opencode ignores a `--variant` that the model lacks.
+      const variant = JSON.parse(process.env.MDFLEET_VARIANTS ?? "[]").find((name) => model.variants?.[name])
+      if (variant) Object.assign(options, model.variants[variant])
       emit("request", { sessionID, model: `${model.providerID}/${model.id}`, window: model.limit?.context })
     },
 

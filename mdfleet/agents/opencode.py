@@ -37,6 +37,7 @@ from mdfleet.agents.protocol import (
 )
 from mdfleet.config.agent_settings import AgentSettings
 from mdfleet.errors import MdfleetError
+from mdfleet.model.lenient_keys import EFFORT_CHOICES
 from mdfleet.model.usage import Usage
 from mdfleet.system import files
 
@@ -81,13 +82,17 @@ class Opencode(JsonLinesAgent):
             argv += ["--auto"]
         if launch.model:
             argv += ["--model", launch.model]
+        env = _environment(launch) | opencode_storage.prepare(launch)
+        if launch.effort and not user_args.values(launch.settings, "--variant"):
+            argv += ["--variant", launch.effort]
+            env["MDFLEET_VARIANTS"] = json.dumps(_variants_to_try(launch.effort))
         if launch.conversation:
             argv += ["--session", launch.conversation]
         else:
             # Without a title, opencode spends a request on making one up.
             title = launch.env.get("MDFLEET_TASK", "mdfleet")
             argv += [f"--title={title}"]
-        return Command([*argv, *launch.settings.args], _environment(launch) | opencode_storage.prepare(launch))
+        return Command([*argv, *launch.settings.args], env)
 
     def interactive(self, launch: Launch) -> Command:
         return Command([*self.base(launch), "--session", launch.conversation or ""], opencode_storage.prepare(launch))
@@ -253,6 +258,12 @@ def _prefer_named_keys(config: dict[str, Any], env: Env) -> None:
         if env.get(key) and provider in _logins(env):
             options = config.setdefault("provider", {}).setdefault(provider, {}).setdefault("options", {})
             options.setdefault("apiKey", f"{{env:{key}}}")
+
+
+def _variants_to_try(effort: str) -> list[str]:
+    """Return the level, then each lower one, then the next higher. One far above it would cost more than none."""
+    position = EFFORT_CHOICES.index(effort)
+    return [*reversed(EFFORT_CHOICES[: position + 1]), *EFFORT_CHOICES[position + 1 : position + 2]]
 
 
 def _environment(launch: Launch) -> dict[str, str]:

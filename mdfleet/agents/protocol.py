@@ -40,6 +40,7 @@ class Launch:
     hidden: Sequence[Path] = ()  # The program's own sandbox is to keep commands from reading these.
     cwd: Path | None = None  # The folder in which the program starts, as the program sees it.
     rules: str = ""  # The opening prompt of every task begins with this text.
+    effort: str | None = None  # How hard the model is to think: minimal, low, medium, high, xhigh or max.
 
 
 @dataclass(frozen=True)

@@ -157,7 +157,7 @@ class Fleet:
         return steering.approve(self._session, id, question_id)
 
     def retry(self, id: str, *, question_id: str | None = None, **keys: Any) -> TaskInfo:
-        """Run a task again with fresh attempts. `keys` may change its agent, model, budget, timeout and attempts."""
+        """Run a task again with fresh attempts. `keys` may set agent, model, effort, budget, timeout, attempts."""
         from mdfleet.api import steering
 
         return steering.retry(self._session, id, question_id, keys)

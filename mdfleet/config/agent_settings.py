@@ -10,6 +10,7 @@ from mdfleet.config import agent_types
 from mdfleet.config import toml_values as toml
 from mdfleet.config.toml_values import Readers, TableReader
 from mdfleet.errors import BadInput
+from mdfleet.model.lenient_keys import EFFORT_CHOICES
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class AgentSettings:
     fallback: tuple[str, ...] = ()
     reserve: float | None = None
     overage: bool = False  # Whether runs go on at extra cost once a plan is used up.
+    effort: str | None = None
 
 
 _ACCOUNT_KEYS: Readers = {"name": toml.as_text, "env": toml.as_env, "overage": toml.as_boolean}
@@ -73,6 +75,7 @@ AGENT_KEYS: Readers = {
     "reserve": toml.as_fraction,
     "overage": toml.as_boolean,
     "model": toml.as_optional_text,
+    "effort": toml.one_of(*EFFORT_CHOICES),
     "permissions": toml.one_of("workspace", "full"),
     "allow": toml.as_list,
     "max_concurrent": toml.as_count,

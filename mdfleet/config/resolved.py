@@ -39,6 +39,10 @@ class ResolvedSettings:
     escalate: tuple[str, ...]
     effort: str | None
 
+    def agent_named(self, name: str) -> tuple[AgentSettings, str | None]:
+        """The agent and the model that a name like `claude:opus` stands for, as if it were the task's `agent`."""
+        return _choose_agent(Task("", "", agent=name), self.lane, self.settings)
+
 
 @dataclass(frozen=True)
 class QueueConfig:
@@ -91,6 +95,9 @@ class QueueConfig:
 
         levels: list[Task | Lane | Settings] = [level for level in (task, lane, settings) if level]
         reviewers = _first_agents("reviewer", [[level.reviewer] for level in levels if level.reviewer], settings)
+        escalate = _first_agents("escalate", [level.escalate for level in levels if level.escalate], settings)
+        if task.escalated_to in escalate:
+            agent, model = _choose_agent(Task("", "", agent=task.escalated_to), lane, settings)
         checks = [task.check]
         if lane:
             checks.append(lane.check)
@@ -111,7 +118,7 @@ class QueueConfig:
             test_changes=task.test_changes or settings.test_changes,
             prove=next(level.prove for level in levels if level.prove is not None),
             reviewer=next(iter(reviewers), None),
-            escalate=_first_agents("escalate", [level.escalate for level in levels if level.escalate], settings),
+            escalate=escalate,
             effort=next((level.effort for level in levels if level.effort), None),
         )
 

@@ -91,7 +91,14 @@ class Inventory:
 
     @cached_property
     def settings_in_use(self) -> list[ResolvedSettings]:
-        return self._resolve_valid(self.blank_tasks) + self.task_settings
+        """What tasks run with, both on their own agents and on those in `escalate` and `reviewer`."""
+        in_use = self._resolve_valid(self.blank_tasks) + self.task_settings
+        others = []
+        for resolved in in_use:
+            for name in filter(None, [*resolved.escalate, resolved.reviewer]):
+                agent, model = resolved.agent_named(name)
+                others.append(replace(resolved, agent=agent, model=model))
+        return in_use + others
 
     @cached_property
     def accounts(self) -> list[Assignment]:

@@ -88,7 +88,9 @@ class Batch:
         if record.claim.person:
             how = f"Commit your work, run `git merge {branch}`, resolve the conflicts and hand it in again."
         record = replace(policy.needing_rebase(record), landing=replace(record.landing, suspect=False))
-        return policy.fail_attempt(record, resolved, what, how)
+        sent_back = policy.fail_attempt(record, resolved, what, how)
+        # A conflict says nothing about the model, so its run is not marked as failed.
+        return replace(sent_back, record=replace(sent_back.record, runs=record.runs))
 
     def _commit(self, proposed: ProposedCommit, remarks: Sequence[str]) -> Candidate | Hold:
         task_file, resolved, parent = proposed.task_file, proposed.resolved, proposed.parent

@@ -7,6 +7,7 @@ import time
 from dataclasses import replace
 
 from mdfleet import words
+from mdfleet.budgets import escalation
 from mdfleet.checks.check import Check, Failure
 from mdfleet.checks.checker import Checker
 from mdfleet.config.resolved import ResolvedSettings
@@ -27,6 +28,9 @@ from mdfleet.store.task_file import TaskFile
 # A red target is checked again after this long even if it has not moved, since the cause may have been elsewhere.
 RED_FOR = 600.0
 TARGET_IS_RED = "the check already fails on the target; it lands once that is fixed"
+_TAKES_OVER = """\
+To the next agent: you take over from another model, whose work and notes you have. Keep what is right in them, and \
+redo what is not."""
 
 
 class Blame:
@@ -61,7 +65,16 @@ class Blame:
         record = policy.needing_rebase(candidate.task_file.record)
         record = replace(record, landing=replace(record.landing, suspect=True))
         what = f"{failure.subject} {failure.ended} on this work, on top of {self._target.branch}."
-        return policy.fail_attempt(record, candidate.resolved, what, markdown.code(words.tail(failure.ended.tail)))
+        output = markdown.code(words.tail(failure.ended.tail))
+        escalated = escalation.escalate(candidate.task_file.task, record, candidate.resolved)
+        if escalated is None:
+            return policy.fail_attempt(record, candidate.resolved, what, output)
+
+        # The failure costs an attempt as usual, but the next entry gets its try even if none is left.
+        resolved = replace(candidate.resolved, attempts=record.attempts.failures + 2)
+        *_, previous, entry = escalated.escalation.chain
+        what = f"Escalated from {previous} to {entry}. {what}"
+        return policy.fail_attempt(escalated, resolved, what, f"{output}\n\n{_TAKES_OVER}".strip())
 
     def wait_for_fix(self, task_file: TaskFile, resolved: ResolvedSettings, tip: str, failure: Failure) -> Transition:
         """Park work because the target fails without it. Parked work holds no paths, which the fix may need."""

@@ -73,6 +73,9 @@ def effort(record: Record) -> list[str]:
     lines = [f"- Agent: {words.one_line(agent)}"]
     if model:
         lines[0] += f" ({words.one_line(model)})"
+    if record.escalation.chain:
+        chain = " to ".join(map(words.one_line, record.escalation.chain))
+        lines.append(f"- Escalated: from {chain}; the time and cost are those of all of them")
     if record.workflow.picked:
         lines.append(f"- Picked: {words.one_line(record.workflow.picked)}; the time and cost are those of all entries")
     return [*lines, _time(record), _cost(record)]

@@ -100,6 +100,8 @@ def _move_to_done(board: Board, work: LandedWork) -> None:
 
 
 def _as_landed(record: Record, work: LandedWork, settings: Settings) -> Record:
+    if work.commit:
+        record = record.with_outcome("landed")
     after_land_due = time.time() if work.commit and settings.after_land else None
     landing = replace(record.landing, commit=work.commit, branch=work.branch, after_land_due=after_land_due)
     return replace(record, landing=landing, claim=replace(record.claim, taken=()))

@@ -109,6 +109,6 @@ def _resolve(layout: Layout, task_file: TaskFile) -> ResolvedSettings | None:
     if task_file.error:
         return None
     try:
-        return load_config(layout).resolve(task_file.task)
+        return load_config(layout).resolve(task_file.effective_task)
     except BadInput:
         return None

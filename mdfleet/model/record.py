@@ -7,7 +7,7 @@ It is made of immutable parts. To change one, build a new record with `dataclass
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from mdfleet.model.states import Block, Phase, State
@@ -57,6 +57,19 @@ class Conversation:
     handing_over: bool = False  # the next run only writes notes for a fresh conversation
     handovers: int = 0
     overflows: int = 0  # how many fresh conversations in a row did not fit in the context
+
+
+@dataclass(frozen=True)
+class Escalation:
+    """The agents that the task has been passed on to, by the `escalate` key."""
+
+    chain: tuple[str, ...] = ()  # the agent that failed first, and then each entry that took over
+    own_agent: str | None = None  # This and the next are the task's own keys at that time, to tell if they are edited.
+    own_model: str | None = None
+
+    @property
+    def current(self) -> str | None:
+        return next(reversed(self.chain), None)
 
 
 @dataclass(frozen=True)
@@ -194,6 +207,7 @@ class Record:
     claim: Claim = Claim()
     attempts: Attempts = Attempts()
     conversation: Conversation = Conversation()
+    escalation: Escalation = Escalation()
     question: Question = Question()
     approvals: Approvals = Approvals()
     work: Work = Work()
@@ -209,6 +223,15 @@ class Record:
     def author_runs(self) -> tuple[RunRecord, ...]:
         """The runs that did the work, without those that reviewed it."""
         return tuple(run for run in self.runs if not run.is_review)
+
+    def with_outcome(self, outcome: Literal["failed", "landed"]) -> Record:
+        """Note on the author's last run what became of its work. What a person did by hand is not an agent's doing."""
+        if self.claim.person or not self.author_runs or self.author_runs[-1].outcome != "open":
+            return self
+        runs = list(self.runs)
+        last = self.author_runs[-1]
+        runs[runs.index(last)] = replace(last, outcome=outcome)
+        return replace(self, runs=tuple(runs))
 
     @property
     def landings(self) -> tuple[LandedCommit, ...]:

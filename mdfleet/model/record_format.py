@@ -28,6 +28,7 @@ _PARTS = {
     "claim": _keys_of(parts.Claim, time="claimed", person="claimed_by"),
     "attempts": _keys_of(parts.Attempts),
     "conversation": _keys_of(parts.Conversation, id="conversation"),
+    "escalation": _keys_of(parts.Escalation, chain="escalated"),
     "question": _keys_of(parts.Question, kind="block", text="question"),
     "approvals": _keys_of(parts.Approvals, plan="plan_approved", review="reviewed"),
     "work": _keys_of(parts.Work, commit="work", instructions="told"),

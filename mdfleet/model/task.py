@@ -40,6 +40,7 @@ class Task:
     prove: bool | None = None
     reviewer: str | None = None
     escalate: tuple[str, ...] = ()
+    escalated_to: str | None = None  # This is no key. It comes from the record; see `TaskFile.effective_task`.
     effort: str | None = None
     repo: str | None = None
     target: str | None = None

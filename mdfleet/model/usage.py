@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from mdfleet.model.values import Budget
 
@@ -45,6 +45,9 @@ class RunRecord:
     asleep: float = 0.0  # how long the machine slept during the run
     denials: int = 0  # how many of its tool calls were denied, repeats included
     is_review: bool = False  # it reviewed the task's work, and wrote none of it
+    # What became of its work. It stays "open" if the run neither failed nor landed, as when it asked a question.
+    # It is None for a workflow's step, and in the records of earlier versions.
+    outcome: Literal["open", "failed", "landed"] | None = None
 
     @property
     def ended(self) -> float:

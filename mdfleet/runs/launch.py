@@ -37,6 +37,8 @@ def build_launch(
     settings = resolved.settings
     worktree, folder = workspace.worktree, workspace.folder
     env = _environment(layout, task_file, assignment, workspace)
+    effort = _effort(task_file, resolved, assignment)
+    env["MDFLEET_EFFORT"] = effort or ""
     conversation = None
     if folder.received_text:  # otherwise the earlier conversation never got as far as reading the task
         conversation = _conversation_to_resume(layout, record.conversation, assignment, agent, env, folder.scratch)
@@ -60,6 +62,7 @@ def build_launch(
         check_timeout=settings.check_timeout,
         cwd=cwd,
         rules=prompt.RULES,
+        effort=effort,
     )
     if settings.sandbox is True:
         return replace(launch, sandbox="mdfleet", settings=replace(launch.settings, permissions="full"), writable=())
@@ -96,6 +99,13 @@ def _environment(layout: Layout, task_file: TaskFile, assignment: Assignment, wo
     if task_file.record.step:
         env |= task_file.record.step.env
     return env
+
+
+def _effort(task_file: TaskFile, resolved: ResolvedSettings, assignment: Assignment) -> str | None:
+    """An agent's own table gives way to the task and its lane, but not to the queue's setting."""
+    if task_file.task.effort or (resolved.lane and resolved.lane.effort):
+        return resolved.effort
+    return assignment.agent.effort or resolved.effort
 
 
 def _git_dirs(worktree: Worktree) -> list[Path]:

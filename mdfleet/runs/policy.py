@@ -82,13 +82,14 @@ def fail_attempt(record: Record, resolved: ResolvedSettings, what: str, details:
 
     failures = record.attempts.failures + 1
     record = replace(
-        record,
+        record.with_outcome("failed"),
         attempts=replace(record.attempts, failures=failures, reminded=False),
         approvals=replace(record.approvals, review=False),
     )
     if failures < resolved.attempts:
         return Transition(Move.HAND_BACK, what, record, message)
-    why = f"{what} That was attempt {failures} of {resolved.attempts}."
+    allowed = max(failures, resolved.attempts)  # Each entry of `escalate` has had a try, whatever `attempts` says.
+    why = f"{what} That was attempt {failures} of {allowed}."
     return Transition.block(record, Question(Block.FAILED, why), details, explain_denials(record))
 
 
@@ -211,6 +212,7 @@ def _remind(result: RunResult, record: Record) -> Transition:
         return Transition(Move.HAND_BACK, "it said neither done nor ask, and is reminded", _reminded(record, True))
     why = f"The agent stopped twice without handing in or asking. It said: {words.one_line(result.last_words, 300)}"
     in_full = markdown.quote(result.last_words) if len(result.last_words) > 300 else ""
+    record = record.with_outcome("failed")
     return Transition.block(record, Question(Block.FAILED, why), in_full, explain_denials(record))
 
 

@@ -137,6 +137,7 @@ class Run:
             started=time.time(),
             account=self.assignment.account.name,
             lane=self.resolved.lane.name if self.resolved.lane else None,
+            outcome=None if self.task_file.record.step else "open",
         )
 
     def _reserve(self) -> float:

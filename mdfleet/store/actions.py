@@ -15,6 +15,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model import edit, hold_keys, markdown, values
 from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.lenient_keys import NOBODY
 from mdfleet.model.record import Approvals, Question, Record, Relations
 from mdfleet.model.states import Block, Move, State
 from mdfleet.model.transition import Transition
@@ -116,6 +117,8 @@ def answer(
         record = _with_fresh_attempts(record)
     if markdown.is_yes(text):
         record = _approved(record)
+    elif question.kind is Block.REVIEW:
+        record = record.with_outcome("failed")
     section = "" if written else markdown.section("Answer", markdown.verbatim(text))
     return board.move(task_file, Move.ANSWER, by, text, section, record)
 
@@ -192,7 +195,10 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
     with board.locked():
         if keys:
             data = edit.set_keys(task_file.data(), keys)
-            validate(load_config(board.layout), task_file.id, data)
+            config = load_config(board.layout)
+            task = validate(config, task_file.id, data)
+            if keys.keys() & {"agent", "model"} and config.resolve(task).escalate:
+                data = edit.set_keys(data, {"escalate": NOBODY})  # The user's choice keeps the task.
             task_file = board.rewrite(task_file, data)
         old = task_file.record
         record = old

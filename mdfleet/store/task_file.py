@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from mdfleet.errors import BadInput
 from mdfleet.model import markdown, names, task
 from mdfleet.model.document import Document
+from mdfleet.model.lenient_keys import NOBODY
 from mdfleet.model.record import Record
 from mdfleet.model.states import State
 from mdfleet.model.task import Task
@@ -89,7 +90,12 @@ class TaskFile:
             effective = replace(effective, workflow=None)
         if progress.picked and effective.rivals:
             effective = replace(effective, agent=progress.picked, model=None, rivals=())
-        return effective
+        escalation = self.record.escalation
+        if not escalation.chain:
+            return effective
+        if (escalation.own_agent, escalation.own_model) != (self.task.agent, self.task.model):
+            return replace(effective, escalate=(NOBODY,))  # The user has chosen an agent since, and that choice wins.
+        return replace(effective, escalated_to=escalation.current)
 
     @property
     def runs_workflow(self) -> bool:

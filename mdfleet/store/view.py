@@ -207,7 +207,7 @@ class View:
         if resolved is not None or task_file.error:
             return resolved
         try:
-            return self.snapshot.config.resolve(task_file.task)
+            return self.snapshot.config.resolve(task_file.effective_task)
         except BadInput:
             return None
 

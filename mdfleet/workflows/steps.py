@@ -136,6 +136,7 @@ class WorkflowSteps:
             "paths": task.paths,
             "agent": task.agent,
             "model": task.model,
+            "effort": task.effort,
             "check": task.check,
             "repo": task.repo,
             "target": self.parent.record.claim.target,

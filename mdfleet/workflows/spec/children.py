@@ -19,7 +19,7 @@ from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import documents
 from mdfleet.workflows.spec.planned_task import PlannedTask
 
-_COPIED_KEYS = ("repo", "dir", "agent", "model", "land", "plan", "labels")
+_COPIED_KEYS = ("repo", "dir", "agent", "model", "effort", "escalate", "land", "plan", "labels")
 
 
 def compose_tasks(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> dict[str, str]:
