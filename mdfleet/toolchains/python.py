@@ -16,7 +16,7 @@ from mdfleet.toolchains.toolchain import Project, Toolchain, read_toml
 MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg")
 _TEST_REQUIREMENTS_FORMS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "requirements/{}.txt")
 # An install compiles these files, so the install is stale once they change.
-_NATIVE_SOURCES = "**/*.{c,cc,cpp,h,hpp,pyx,pxd,rs}"
+NATIVE_SOURCES = "**/*.{c,cc,cpp,h,hpp,pyx,pxd,rs}"
 # Each install of the project writes this file in the virtual environment.
 _INSTALL_RECORD = "lib/*/site-packages/*.dist-info/direct_url.json"
 # The user's own sync may have removed what these options install, so a `setup` that has one is never skipped.
@@ -80,7 +80,7 @@ def _uv_toolchain(project: Project, manifest: dict[str, Any]) -> Toolchain:
         "uv",
         check=f"uv run --no-sync python {_test_arguments(project)}",
         setup=shlex.join(setup),
-        setup_inputs=project.present("**/pyproject.toml", "uv.lock", ".python-version", _NATIVE_SOURCES),
+        setup_inputs=project.present("**/pyproject.toml", "uv.lock", ".python-version", NATIVE_SOURCES),
         commands=("uv", *_COMMANDS),
         caches=project.output_lines("uv", "cache", "dir"),
         setup_outputs=outputs,
@@ -103,7 +103,7 @@ def _poetry_toolchain(project: Project, manifest: dict[str, Any]) -> Toolchain:
         "Poetry",
         check=f"poetry run python {_test_arguments(project)}",
         setup=shlex.join(setup),
-        setup_inputs=project.present("pyproject.toml", "poetry.lock", _NATIVE_SOURCES),
+        setup_inputs=project.present("pyproject.toml", "poetry.lock", NATIVE_SOURCES),
         commands=("poetry", *_COMMANDS),
         caches=project.output_lines("poetry", "config", "cache-dir"),
         setup_outputs=outputs,
@@ -152,7 +152,7 @@ def _pip_toolchain(project: Project, manifest: dict[str, Any], venv: Path | None
         name,
         check=f"{program} {_test_arguments(project, has_pytest)}",
         setup=setup,
-        setup_inputs=[*inputs, *project.present(_NATIVE_SOURCES)],
+        setup_inputs=[*inputs, *project.present(NATIVE_SOURCES)],
         commands=tuple(commands),
         caches=pip_cache + project.output_lines("uv", "cache", "dir"),
         link=link,

@@ -1,0 +1,47 @@
+"""A runner that had nothing to run is told apart from one whose tests failed."""
+
+import subprocess
+import sys
+
+import pytest
+
+from mdfleet.checks.suite import found_no_tests
+
+CASES = "import unittest\nclass T(unittest.TestCase):\n    def test_good(self): pass\n    def test_bad(self): 1 / 0\n"
+# These are the outputs of mocha 12, jest 30, vitest 4, and unittest in Python 3.12.
+NOTHING_TO_RUN = [
+    '\n> js@1.0.0 test\n> mocha\n\nError: No test files found: "test"\n',
+    "No tests found, exiting with code 1\nRun with `--passWithNoTests` to exit with code 0\n",
+    "\x1b[31mNo test files found, exiting with code 1\n\x1b[39m\n",
+    "Ran 0 tests in 0.000s\n\nNO TESTS RAN\n",
+]
+FAILURES = ["  1 failing\n", "Tests:       1 failed, 1 total\n", "not ok 3 adds\n", "TypeError: x is not a function\n"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("pytest -q test_a.py::test_new", True),
+        ("pytest test_a.py -k new", True),
+        ("pytest -q test_new.py", True),
+        ("pytest -q test_a.py -k bad", False),
+        ("pytest -q broken.py::test_new", False),
+        ("unittest test_a.T.test_new test_a.T.test_good test_new", True),
+        ("unittest test_a.T.test_new test_a.T.test_bad", False),
+        ("unittest broken", False),
+    ],
+)
+def test_pythons_runners(tmp_path, arguments, expected):
+    (tmp_path / "test_a.py").write_text(CASES)
+    (tmp_path / "broken.py").write_text("import missing\n")
+    argv = [sys.executable, "-m", *arguments.split()]
+    env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(argv, cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode != 0
+    assert found_no_tests(done.stdout + done.stderr) == expected
+
+
+@pytest.mark.parametrize("output", NOTHING_TO_RUN)
+def test_any_other_failure_in_the_output_counts(output):
+    assert found_no_tests(output)
+    assert [failure for failure in FAILURES if found_no_tests(failure + output) or found_no_tests(failure)] == []
