@@ -41,7 +41,11 @@ class TaskOutcome:
 
 @dataclass(frozen=True)
 class LandedTask(TaskOutcome):
-    """`undo` is the command that reverts the commit. `denied` has the last few of the `denials`."""
+    """`diff` and `undo` are the commands that show and revert the commit. `denied` has the last few of the `denials`.
+
+    `reasons` says why the commit is worth reading, and `kinds` has the kind of each reason.
+    `output` is that of the old tests, if they failed.
+    """
 
     commit: str
     branch: str
@@ -51,6 +55,10 @@ class LandedTask(TaskOutcome):
     undone_by: str | None
     denials: int
     denied: list[str]
+    reasons: list[str]
+    kinds: list[str]
+    diff: str | None
+    output: str | None
 
 
 @dataclass(frozen=True)
@@ -144,7 +152,10 @@ class LimitWaits:
 
 @dataclass(frozen=True)
 class Report:
-    """`needs`, `questions`, `notices`, `warnings` and `unfinished` tell of now. The other fields cover the period."""
+    """`needs`, `questions`, `notices`, `warnings` and `unfinished` tell of now. The other fields cover the period.
+
+    `read_first` has the few of `landed` that are most worth reading. `more_to_read` counts the others with reasons.
+    """
 
     since: int | float
     until: float
@@ -162,6 +173,8 @@ class Report:
     warnings: list[str]
     unfinished: list[UnfinishedTask]
     cancelled: list[DroppedTask]
+    read_first: list[LandedTask]
+    more_to_read: int
 
 
 def build(session: Session, since: Since) -> Report:

@@ -1,4 +1,4 @@
-"""Finds what the user should be told: all that needs them, and finished experiments.
+"""Finds what the user should be told: all that needs them, finished experiments, and landings that broke the old tests.
 
 News is read from the board as it stands and not from events, so that a missed event loses nothing.
 """
@@ -18,8 +18,10 @@ from mdfleet.model.record import Record
 from mdfleet.model.states import Block, State
 from mdfleet.reports import needs
 from mdfleet.reports.need import Kind, Need
+from mdfleet.reports.read_first.reasons import broke_tests_unseen, broken_tests
 from mdfleet.store import control
 from mdfleet.store.board import Board
+from mdfleet.store.reader import Reader
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import View
 from mdfleet.system import files
@@ -28,6 +30,7 @@ from mdfleet.system import files
 BLOCKED = "blocked"
 PAUSE = "pause"  # any need but a blocked task
 EXPERIMENT = "experiment"
+BROKEN_TESTS = "broken tests"
 
 _APPROVALS = (Block.PLAN, Block.REVIEW, Block.LANDING)
 _TITLES = {
@@ -118,17 +121,17 @@ def _notice_key(need: Need, resumed: float) -> str:
 
 
 class NewsReader:
-    """Reads all current news from a board. Experiments that ended before `since` are not news."""
+    """Reads all current news from a board. Work that was handed in before `since` is not news."""
 
     def __init__(self, board: Board, since: float) -> None:
         self._board = board
         self._since = since
         self._done_signature: object = None
-        self._news_of_done: dict[str, NewsItem | None] = {}
+        self._news_of_done: dict[str, list[NewsItem]] = {}
 
     def read(self, notices: Iterable[NewsItem]) -> list[NewsItem]:
         """`notices` are from `read_notices`. Questions are read afresh, so that an answered one is never sent."""
-        return [*self._questions(), *notices, *self._experiments()]
+        return [*self._questions(), *notices, *self._finished()]
 
     def _questions(self) -> Iterator[NewsItem]:
         for task_id in self._ids_in(State.BLOCKED):
@@ -139,22 +142,41 @@ class NewsReader:
             if item:
                 yield item
 
-    def _experiments(self) -> list[NewsItem]:
+    def _finished(self) -> list[NewsItem]:
         # A folder's modification time is coarse, so the number of moves that this process made is compared too.
         signature = (files.signature(self._board.layout.folders[State.DONE]), self._board.journal.performed)
         if signature != self._done_signature:
             self._reread_done()
             self._done_signature = signature
-        return [item for item in self._news_of_done.values() if item]
+        return [item for items in self._news_of_done.values() for item in items]
 
     def _reread_done(self) -> None:
+        reader = Reader(self._board.layout)  # The supervisor's own board must not keep every finished task's record.
         news = {}
         for task_id in self._ids_in(State.DONE):
             if task_id in self._news_of_done:
                 news[task_id] = self._news_of_done[task_id]
             else:
-                news[task_id] = self._finished_experiment(task_id)
+                items = [self._finished_experiment(task_id), self._broken_tests(reader, task_id)]
+                news[task_id] = [item for item in items if item]
         self._news_of_done = news
+
+    def _broken_tests(self, reader: Reader, task_id: str) -> NewsItem | None:
+        record = reader.record(task_id)
+        landed = record.last_landing
+        if not landed or landed.tests.old_tests_pass is not False or record.work.handed_in < self._since:
+            return None  # The task's file is not read for most tasks, since `done/` may be long.
+        task_file = reader.get(task_id)
+        if task_file is None or not broke_tests_unseen(task_file):
+            return None
+        paragraphs = [
+            task_file.task.title,
+            broken_tests(landed.tests).text,
+            f"It is {landed.commit[:10]} on {landed.branch or landed.target}.",
+            "`mdfleet report` has its evidence, and the commands to see it and undo it.",
+        ]
+        title = f"Read first: {task_id} changed tests and landed"
+        return NewsItem(_key(task_id, landed.commit), BROKEN_TESTS, title, "\n\n".join(paragraphs))
 
     def _finished_experiment(self, task_id: str) -> NewsItem | None:
         if not files.signature(f"{self._board.layout.notes}/{task_id}/experiment.json"):

@@ -27,12 +27,14 @@ def _list_item(item: outline.ReportItem) -> str:
     head = _escape(item.head)
     if item.name:
         head = f"{markdown.inline(item.name)} {head}".rstrip()
+    if item.aside:
+        return f"- {head} ({_escape(item.aside)})"
     lines = [f"- {head}"]
+    lines += [f"  - **Why:** {_escape(reason)}" for reason in item.reasons]
     lines += [f"  - {_escape(line)}" for line in item.lines]
     if item.output.strip():
         lines += [f"    {line}" for line in markdown.code(item.output).splitlines()]
-    if item.command:
-        lines.append(f"  - {item.command.label}: {markdown.inline(item.command.text)}")
+    lines += [f"  - {command.label}: {markdown.inline(command.text)}" for command in item.commands]
     return "\n".join(lines)
 
 

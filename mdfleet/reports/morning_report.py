@@ -11,6 +11,7 @@ from mdfleet.model.verbs import Verb
 from mdfleet.reports import limits, needs, notice_needs, usage
 from mdfleet.reports.need import Kind, Need
 from mdfleet.reports.outcomes import Outcomes
+from mdfleet.reports.read_first import ranking
 from mdfleet.store.audit.reader import AuditEntry, entries_since
 from mdfleet.store.board import Board
 from mdfleet.store.view import Json, View
@@ -44,7 +45,7 @@ def build(board: Board, since: float) -> Json:
         "notices": _notices(all_needs, warnings),
         "needs": [asdict(need) for need in all_needs],
         "warnings": warnings + _left_aside(view, trail),
-        "landed": outcomes.landed(),
+        **ranking.rank(board, outcomes.landed(), trail, since),
         "finished": outcomes.finished(),
         "undone": outcomes.undone(),
         "failed": outcomes.failed(),

@@ -10,6 +10,7 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.config.loader import load_config
@@ -18,8 +19,9 @@ from mdfleet.model.events import Event
 from mdfleet.model.record import LandedCommit
 from mdfleet.model.states import Block, State
 from mdfleet.model.verbs import Verb
+from mdfleet.reports import evidence_section
 from mdfleet.reports.commands import task_command
-from mdfleet.runs.denials import DENIED
+from mdfleet.reports.evidence_section import EvidenceSection
 from mdfleet.store import reverts
 from mdfleet.store.audit import legacy_events
 from mdfleet.store.audit.reader import AuditEntry
@@ -27,9 +29,15 @@ from mdfleet.store.board import Board
 from mdfleet.store.view import Json
 
 _FAILURE_KINDS = (Block.FAILED, Block.LANDING, Block.BUDGET, Block.BROKEN)
-_CODE_BLOCK = re.compile(r"^(`{3,})\w*\n(?P<code>.*?)\n\1$", re.M | re.S)
-_DENIED_COUNT = re.compile(r"Denied: (\d+)")
 _TRIAL_ID = re.compile(r"\.trial-\d+$")
+
+
+class Landing(NamedTuple):
+    """An item of the report's `landed`, with what is needed to tell whether it is worth reading."""
+
+    item: Json
+    landed: LandedCommit
+    failures: int  # as the record counts them, which it does only for the task's latest landing
 
 
 class Outcomes:
@@ -38,15 +46,16 @@ class Outcomes:
     def __init__(self, board: Board, trail: Sequence[AuditEntry]) -> None:
         self._board = board
         self._trail = trail
+        self._project = load_config(board.layout).project
         self._sections_of = functools.cache(self._read_sections)
 
-    def landed(self) -> list[Json]:
-        items = []
+    def landed(self) -> list[Landing]:
+        landings = []
         for entry in self._entries(Verb.FINISHED):
             event = entry.event
             if event.commit and event.branch:
-                items.append(self._item(entry) | self._landing(event.task, event.commit[:10], event.branch))
-        return items
+                landings.append(self._landing(entry, event.commit[:10], event.branch))
+        return landings
 
     def finished(self) -> list[Json]:
         """The tasks that are done with no commit: they changed no file, or a user moved them to `done/`."""
@@ -54,7 +63,7 @@ class Outcomes:
         for entry in self._entries(Verb.FINISHED):
             if not entry.event.commit:
                 summary = self._board.record(entry.event.task).work.summary
-                denials = _denials(self._evidence_lines(entry.event.task, "none"))
+                denials = _denials(self._evidence(entry.event.task, "none"))
                 items.append(self._item(entry) | {"why": entry.event.why, "summary": summary or None} | denials)
         return items
 
@@ -85,10 +94,9 @@ class Outcomes:
             if not _is_failure(event, explanation):
                 continue
             counts[event.task] += 1
-            output = _CODE_BLOCK.search(explanation)
             items[event.task] = self._item(entry) | {
                 "why": event.why,
-                "output": words.tail(output["code"], 1000) if output else None,
+                "output": evidence_section.output_in(explanation),
                 "failures": counts[event.task],
                 "state": self._state(event.task),
             }
@@ -126,35 +134,44 @@ class Outcomes:
             return markdown.sections(task_file.text())
         return []
 
-    def _landing(self, task_id: str, commit: str, branch: str) -> Json:
+    def _landing(self, entry: AuditEntry, commit: str, branch: str) -> Landing:
         """The record knows each landing, unless the task's file was deleted in a retry or it is from an old queue."""
+        task_id = entry.event.task
         record = self._board.record(task_id)
-        landed = next((each for each in record.landings if each.commit.startswith(commit)), None)
-        evidence = self._evidence_lines(task_id, commit)
-        summary = "\n".join(line[2:] for line in evidence if line.startswith(">"))
-        facts, _ = _bullets(evidence)
-        landing = {
-            "commit": commit,
+        known = next((each for each in record.landings if each.commit.startswith(commit)), None)
+        landed = known or LandedCommit(commit, record.claim.repo or self._project or "", record.claim.target)
+        evidence = self._evidence(task_id, commit)
+        summary = evidence.summary
+        failures = 0
+        if landed.commit == record.landing.commit:
+            summary = summary or record.work.summary
+            failures = record.attempts.failures
+
+        item = self._item(entry) | {
+            "commit": landed.commit,
             "branch": branch,
             "summary": summary or None,
-            "evidence": facts,
-            "undo": self._undo_command(task_id, commit, branch, landed),
-            "undone_by": None,
+            "evidence": evidence.facts,
+            "output": evidence.output,
+            "diff": shlex.join([*self._git_in(landed.repo), "show", commit]),
+            "undo": self._undo_command(task_id, commit, branch, known),
+            "undone_by": landed.undone_by,
             **_denials(evidence),
         }
-        if landed:
-            landing["commit"] = landed.commit
-            landing["undone_by"] = landed.undone_by
-        if landed and landed.commit == record.landing.commit:
-            landing["summary"] = summary or record.work.summary or None
-        return landing
+        return Landing(item, landed, failures)
 
-    def _evidence_lines(self, task_id: str, commit: str) -> list[str]:
+    def _evidence(self, task_id: str, commit: str) -> EvidenceSection:
         for section in reversed(self._sections_of(task_id)):
-            lines = section.text.split("\n")
-            if section.name == "Evidence" and any(line.startswith(f"- Commit: {commit}") for line in lines):
-                return lines
-        return []
+            if section.name == "Evidence":
+                evidence = evidence_section.parse(section.text)
+                if evidence.commit.startswith(commit):
+                    return evidence
+        return EvidenceSection()
+
+    def _git_in(self, repo: str) -> list[str]:
+        if repo in ("", self._project):
+            return ["git"]
+        return ["git", "-C", repo]
 
     def _undo_command(self, task_id: str, commit: str, branch: str, landed: LandedCommit | None) -> str | None:
         if landed and landed.undone_by:
@@ -162,9 +179,7 @@ class Outcomes:
 
         record = self._board.record(task_id)
         place = landed or record.claim
-        git = ["git"]
-        if place.repo not in ("", load_config(self._board.layout).project):
-            git += ["-C", place.repo]
+        git = self._git_in(place.repo)
         is_on_own_branch = branch.startswith("mdfleet/") and branch != place.target
         if is_on_own_branch:
             is_latest = landed and landed == record.last_landing
@@ -196,23 +211,8 @@ class Outcomes:
         return answered
 
 
-def _bullets(evidence: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The evidence's facts, but for the commit, and the denied calls, which are listed after them."""
-    facts: list[str] = []
-    denied: list[str] = []
-    bullets = facts
-    for line in evidence:
-        if line.startswith(DENIED):
-            bullets = denied
-        elif line.startswith("- ") and not line.startswith("- Commit: "):
-            bullets.append(line[2:])
-    return facts, denied
-
-
-def _denials(evidence: Sequence[str]) -> Json:
-    facts, denied = _bullets(evidence)
-    counts = [int(match[1]) for match in map(_DENIED_COUNT.match, facts) if match]
-    return {"denials": max([len(denied), *counts]), "denied": denied}
+def _denials(evidence: EvidenceSection) -> Json:
+    return {"denials": evidence.denials, "denied": evidence.denied}
 
 
 def _is_failure(event: Event, explanation: str) -> bool:

@@ -5,14 +5,18 @@ Everything here is plain text, except that backticks mark code.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mdfleet import words
+from mdfleet.landing.evidence import NO_CHECK
 from mdfleet.model.events import PERSON
 from mdfleet.reports.commands import task_command
+from mdfleet.reports.evidence_section import is_reminder
 from mdfleet.reports.need import Kind
+from mdfleet.reports.read_first.reason import LABELS, ReasonKind
 from mdfleet.store.view import Json
 
 _STATE_PHRASES = {
@@ -38,7 +42,9 @@ class ReportItem:
     head: str
     lines: Sequence[str] = ()
     output: str = ""  # The output is that of a command that failed.
-    command: SuggestedCommand | None = None
+    commands: Sequence[SuggestedCommand] = ()
+    reasons: Sequence[str] = ()  # These say why a landing is worth reading, and come before its lines.
+    aside: str = ""  # An item that has an aside takes one line, with the aside after its head.
 
 
 def title(report: Json) -> str:
@@ -47,13 +53,19 @@ def title(report: Json) -> str:
 
 def headline(report: Json) -> str:
     needs = len(report["needs"])
-    if needs == 0:
-        parts = ["Nothing needs you"]
-    elif needs == 1:
-        parts = ["1 thing needs you"]
-    else:
-        parts = [f"{needs} things need you"]
+    broke_tests = [task for task in report["landed"] if ReasonKind.BROKEN_TESTS in task["kinds"]]
+    parts = []
+    if needs == 1:
+        parts.append("1 thing needs you")
+    elif needs:
+        parts.append(f"{needs} things need you")
+    elif not broke_tests:
+        parts.append("Nothing needs you")
 
+    if report["read_first"]:
+        parts.append(f"{len(report['read_first'])} to read first")
+    if broke_tests:
+        parts.append(f"{len(broke_tests)} changed tests and broke the old ones")
     parts.append(f"{len(report['landed'])} landed")
     if report["undone"]:
         parts.append(f"{len(report['undone'])} undone")
@@ -73,13 +85,16 @@ def sections(report: Json) -> dict[str, list[ReportItem]]:
     """The items under each heading. Empty sections are left out."""
     questions = [_question(task) for task in report["questions"]]
     notices = [ReportItem("", need["cause"], [need["fix"]]) for need in report["needs"] if need["kind"] != Kind.BLOCKED]
+    read_first = {task["commit"] for task in report["read_first"]}
+    others = [task for task in report["landed"] if task["commit"] not in read_first]
     all_sections = {
         "Needs you": questions + notices,
-        "Warnings": [ReportItem("", text) for text in report["warnings"]],
-        "Landed": [_landing(task) for task in report["landed"]],
+        "Read first": [*map(_landing_in_full, report["read_first"]), *_more_to_read(report["more_to_read"])],
+        "Failed": [_failure(task) for task in report["failed"]],
+        "Warnings": [ReportItem("", text) for text in report["warnings"]] + _reminders(others),
+        "Landed": [_landing_in_brief(task) for task in others],
         "Done with no commit": [_no_commit(task) for task in report["finished"]],
         "Undone": [_task_item(task, [f"Undone by {task['undone_by']}"]) for task in report["undone"]],
-        "Failed": [_failure(task) for task in report["failed"]],
         "Not landed yet": [
             _task_item(task, [f"In {task['state']}/: {task['status']}"]) for task in report["unfinished"]
         ],
@@ -93,11 +108,11 @@ def sections(report: Json) -> dict[str, list[ReportItem]]:
 
 
 def _task_item(
-    task: Json, lines: Sequence[str | None], output: str = "", command: SuggestedCommand | None = None
+    task: Json, lines: Sequence[str | None], output: str = "", commands: Sequence[SuggestedCommand] = ()
 ) -> ReportItem:
     head = "" if task["title"] == task["id"] else words.one_line(task["title"])
     short_lines = [words.one_line(line, 600) for line in lines if line]
-    return ReportItem(words.one_line(task["id"]), head, short_lines, output, command)
+    return ReportItem(words.one_line(task["id"]), head, short_lines, output, commands)
 
 
 def _question(task: Json) -> ReportItem:
@@ -106,13 +121,13 @@ def _question(task: Json) -> ReportItem:
         lines.append(f"Options: {' / '.join(task['options'])}")
     if task["holds_up"]:
         lines.append(f"Holds up {words.plural(task['holds_up'], 'task')}")
-    command = None
+    commands = []
     if task["answerable"]:
-        command = SuggestedCommand("Answer", task_command("answer", task["id"]) + ' "..."')
-    return _task_item(task, lines, command=command)
+        commands.append(SuggestedCommand("Answer", task_command("answer", task["id"]) + ' "..."'))
+    return _task_item(task, lines, commands=commands)
 
 
-def _landing(task: Json) -> ReportItem:
+def _landing_in_full(task: Json) -> ReportItem:
     lines = []
     if task["summary"]:
         lines.append(f"Summary: {task['summary']}")
@@ -121,10 +136,39 @@ def _landing(task: Json) -> ReportItem:
     lines += [fact for fact in task["evidence"] if fact not in effort and not fact.startswith("Denied: ")]
     lines += _denials(task)
     lines.append("; ".join(effort))
+    item = _task_item(task, lines, _last_lines(task["output"]), _commands(Diff=task["diff"], Undo=task["undo"]))
+    return replace(item, reasons=task["reasons"])
+
+
+def _more_to_read(count: int) -> list[ReportItem]:
+    if not count:
+        return []
+    return [ReportItem("", f"{count} more had reasons to be read, which are named under Landed.")]
+
+
+def _landing_in_brief(task: Json) -> ReportItem:
+    parts = [f"{task['commit'][:10]} on {words.one_line(task['branch'])}"]
+    if NO_CHECK.removeprefix("- ") in task["evidence"]:
+        parts.append("no check")
+    if task["kinds"]:
+        parts.append(", ".join(LABELS[kind] for kind in task["kinds"]))
     if task["undone_by"]:
-        lines.append(f"Undone by {task['undone_by']}")
-    command = SuggestedCommand("Undo", task["undo"]) if task["undo"] else None
-    return _task_item(task, lines, command=command)
+        parts.append(f"undone by {words.one_line(task['undone_by'])}")
+    item = _task_item(task, [], commands=_commands(Undo=task["undo"]))
+    return replace(item, aside="; ".join(parts))
+
+
+def _commands(**by_label: str | None) -> list[SuggestedCommand]:
+    return [SuggestedCommand(label, text) for label, text in by_label.items() if text]
+
+
+def _reminders(landed: Sequence[Json]) -> list[ReportItem]:
+    """What the evidence of these landings asks of the reader. A reminder that several of them have is given once."""
+    task_ids = defaultdict(list)
+    for task in landed:
+        for fact in filter(is_reminder, task["evidence"]):
+            task_ids[fact].append(words.one_line(task["id"]))
+    return [ReportItem("", fact, [f"From {words.listing(ids)}"]) for fact, ids in task_ids.items()]
 
 
 def _no_commit(task: Json) -> ReportItem:
@@ -144,9 +188,13 @@ def _failure(task: Json) -> ReportItem:
     failures = words.plural(task["failures"], "failure")
     status = f"{failures}, the last at {_minute(task['time'])}; {_STATE_PHRASES[task['state']]}"
     output = ""
-    if task["output"] and task["state"] != "done":
-        output = "\n".join(task["output"].split("\n")[-_OUTPUT_LINES:])
+    if task["state"] != "done":
+        output = _last_lines(task["output"])
     return _task_item(task, [status, task["why"]], output=output)
+
+
+def _last_lines(output: str | None) -> str:
+    return "\n".join((output or "").split("\n")[-_OUTPUT_LINES:])
 
 
 def _answer(task: Json) -> ReportItem:

@@ -14,7 +14,7 @@ from mdfleet.cli import common
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print markdown.")
 @common.json_option
 def report(since: str, as_markdown: bool, as_json: bool) -> None:
-    """Tell what needs you, and what landed, failed and was spent.
+    """Tell what needs you, what to read first, and what landed, failed and was spent.
 
     \b
       mdfleet report

@@ -12,7 +12,7 @@ from mdfleet import words
 from mdfleet.cli.render import tables
 from mdfleet.reports import outline
 
-_COLOURS = {"Needs you": "yellow", "Landed": "green", "Failed": "red"}
+_COLOURS = {"Needs you": "yellow", "Read first": "magenta", "Landed": "green", "Failed": "red"}
 
 
 def show(data: dict[str, Any]) -> None:
@@ -28,14 +28,19 @@ def show(data: dict[str, Any]) -> None:
 
 def _print_item(console: Console, item: outline.ReportItem) -> None:
     heading_parts = [Text(item.name, "bold"), Text(words.one_line(item.head, 4000))]
-    _print(console, Text("  ").join(part for part in heading_parts if part), indent=2)
+    heading = Text("  ").join(part for part in heading_parts if part)
+    if item.aside:
+        _print(console, Text.assemble(heading, (f"  ({item.aside})", "dim")), indent=2, wrap=False)
+        return
+    _print(console, heading, indent=2)
+    for reason in item.reasons:
+        _print(console, Text(f"Why: {words.one_line(reason, 1000)}", "magenta"), indent=4)
     for line in item.lines:
         _print(console, Text(words.one_line(line, 600)), indent=4)
     for line in words.printable(item.output).splitlines():
         _print(console, Text(f"| {line}", "dim"), indent=4)
-    if item.command:
+    for label, command in item.commands:
         # A command is never wrapped, so that it can be copied.
-        label, command = item.command
         _print(console, Text.assemble(f"{label}: ", (words.printable(command), "cyan")), indent=4, wrap=False)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from mdfleet.config.layout import Layout
@@ -29,8 +30,14 @@ class AuditEntry:
 
 def task_history(layout: Layout, task_id: str) -> list[AuditEntry]:
     """The committed events of one task, oldest first."""
-    entries = _read_log(layout, "--fixed-strings", f"--grep={messages.TASK_TRAILER}: {task_id}")
-    return [entry for entry in entries if entry.event.task == task_id]
+    return entries_about(layout, [task_id], since=0)
+
+
+def entries_about(layout: Layout, task_ids: Collection[str], since: float) -> list[AuditEntry]:
+    """The committed events of some tasks from `since` on, oldest first."""
+    patterns = [f"--grep={messages.TASK_TRAILER}: {task_id}" for task_id in task_ids]
+    entries = _read_log(layout, f"--max-age={int(since)}", "--fixed-strings", *patterns)
+    return [entry for entry in entries if entry.event.task in task_ids]
 
 
 def entries_since(board: Board, since: float) -> list[AuditEntry]:

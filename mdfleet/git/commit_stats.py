@@ -1,0 +1,52 @@
+"""The files that commits change, with their line counts. Any number of commits takes two git processes."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mdfleet.git.command import Git, split_nul
+from mdfleet.git.trees import Change, TreeEntry
+
+
+@dataclass(frozen=True)
+class FileStat:
+    change: Change  # For a renamed file, `change.old` has the old path.
+    lines: int  # Lines added plus lines removed, or 0 for a binary file.
+
+
+def read(git: Git, commits: Iterable[str]) -> dict[str, list[FileStat]]:
+    """Map the full id of each commit to its files. The ids may be abbreviated, and a missing commit is left out."""
+    names = "".join(f"{commit}\n" for commit in commits)
+    existing = git("rev-list", "--no-walk", "--ignore-missing", "--stdin", stdin=names)
+    output = git("diff-tree", "--stdin", "--root", "-r", "-M", "-z", "--raw", "--numstat", stdin=f"{existing}\n")
+
+    # Each commit's id is followed by a `--raw` entry for each file, and then by a `--numstat` entry for each.
+    fields = deque(split_nul(output))
+    stats = {}
+    while fields:
+        commit = fields.popleft()
+        changes = []
+        while fields and fields[0].startswith(":"):
+            changes.append(_take_change(fields))
+        stats[commit] = [FileStat(change, _take_line_count(fields)) for change in changes]
+    return stats
+
+
+def _take_change(fields: deque[str]) -> Change:
+    old_mode, mode, old_blob, blob, status = fields.popleft().removeprefix(":").split()
+    old_path = path = fields.popleft()
+    if status.startswith("R"):
+        path = fields.popleft()
+    return Change(path, mode, blob, old=TreeEntry(old_path, old_mode, old_blob))
+
+
+def _take_line_count(fields: deque[str]) -> int:
+    added, removed, path = fields.popleft().split("\t", 2)
+    if not path:  # A rename's two paths follow as fields of their own.
+        fields.popleft()
+        fields.popleft()
+    if added == "-":
+        return 0
+    return int(added) + int(removed)

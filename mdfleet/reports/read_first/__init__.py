@@ -1,0 +1,1 @@
+"""Which landings are most worth reading, and why."""
