@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from mdfleet.model.events import Event
 from mdfleet.model.states import Phase, State
 from mdfleet.model.verbs import Verb
 from mdfleet.reports import limits, needs, notice_needs, usage
@@ -28,12 +30,13 @@ _NOTICE_KINDS = {
     Kind.BUDGET: "pause",
     Kind.SUPERVISOR: "supervisor",
 }
+_REVIEW_STEP_ID = re.compile(r"(?P<parent>.+)\.review-\d+")
 
 
 def build(board: Board, since: float) -> Json:
     """What needs the user now, and what has happened from `since` on."""
     view = View(board)
-    trail = entries_since(board, since)
+    trail = [entry for entry in entries_since(board, since) if not _is_of_a_review(board, entry.event)]
     outcomes = Outcomes(board, trail)
     spent = usage.report(board, since, ["account"])
     all_needs = needs.collect(view)
@@ -56,6 +59,18 @@ def build(board: Board, since: float) -> Json:
         "spend": {**spent["total"], "by": spent["by"]["account"]},
         "limits": limits.time_lost(view, trail, since),
     }
+
+
+def _is_of_a_review(board: Board, event: Event) -> bool:
+    """Whether the event is about a review's step, which the reviewed task stands for. The step may be long gone."""
+    step_id = _REVIEW_STEP_ID.fullmatch(event.task)
+    if not step_id or event.commit or event.verb == Verb.RESCUED:
+        return False
+    record = board.record(event.task)
+    if record.state:
+        return record.step is not None
+    parent = board.record(step_id["parent"])
+    return bool(parent.state or parent.runs)
 
 
 def _notices(all_needs: Sequence[Need], warnings: Sequence[str]) -> list[Json]:

@@ -29,6 +29,7 @@ from mdfleet.store.board import Board
 from mdfleet.store.view import Json
 
 _FAILURE_KINDS = (Block.FAILED, Block.LANDING, Block.BUDGET, Block.BROKEN)
+_REVIEWER = "reviewer "  # An event that a verdict causes is by this, followed by the agent's name.
 _TRIAL_ID = re.compile(r"\.trial-\d+$")
 
 
@@ -216,9 +217,11 @@ def _denials(evidence: EvidenceSection) -> Json:
 
 
 def _is_failure(event: Event, explanation: str) -> bool:
-    """Tell a failure from a task that was blocked to ask a question, or handed back for a fresh conversation."""
+    """Tell a failure from a question, a reviewer's rejection, or a hand-over to a fresh conversation."""
     if event.verb == Verb.AFTER_LAND_FAILED:
         return True
+    if event.by.startswith(_REVIEWER):
+        return False  # A rejection costs no attempt. It is told as a reason to read the landing.
     if event.verb != Verb.BLOCKED:
         return bool(explanation)
     if not explanation:

@@ -43,9 +43,10 @@ def find_reasons(landed: LandedCommit, diff: CommitDiff | None, denials: int, fa
 def broken_tests(tests: TestFindings) -> Reason:
     """This weighs more than all the other reasons together."""
     text = "Changed tests: the old tests fail on the new code."
-    paths = tests.changed or tests.added
-    if paths:
-        text += f" It changed {_names(paths)}."
+    if tests.changed:
+        text += f" It changed {_names(tests.changed)}."
+    if tests.added:
+        text += f" It added {_names(tests.added)}."
     return Reason(ReasonKind.BROKEN_TESTS, 1000, text)
 
 
