@@ -7,6 +7,7 @@ import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from mdfleet.checks import check_files
 from mdfleet.checks.check import Check, Failure
 from mdfleet.checks.local_runner import LocalRunner
 from mdfleet.checks.ray_runner import RayRunner
@@ -67,7 +68,7 @@ class Checker:
             if self.failed[commit, check]:
                 why = f"{markdown.inline(check.command)} failed and then passed on the same commit, {commit[:10]}"
                 self._board.note(tasks[-1], Verb.FLAKY_CHECK, SUPERVISOR, why)
-        return None
+        return self.first_failure(commit, checks)  # Any checks that need other files have yet to run.
 
     def confirmed_failure(self, commit: str, checks: Sequence[Check]) -> Failure | None:
         """Return the first check that fails twice on this commit. One failure may be a flaky test."""
@@ -103,16 +104,22 @@ class Checker:
         self.run(Job(commit, (JobCommand("check", "true", (task_id,)),)))
 
     def _due(self, commit: str, checks: Sequence[Check]) -> dict[Check, tuple[str, ...]]:
-        """Return the checks that the commit has yet to pass, each with all the tasks that ask for it."""
+        """Return the next checks that the commit has yet to pass, each with all the tasks that ask for it.
+
+        They run as one job, so they end before the first check that needs other files; see `check_files`.
+        """
         tasks: dict[Check, tuple[str, ...]] = {}
         for check in checks:
             if (commit, check) not in self.passed:
                 tasks[check] = tasks.get(check, ()) + check.tasks
-        return tasks
+        for _, group in itertools.groupby(tasks, key=lambda check: check_files.attached_for(self._board, check)):
+            return {check: tasks[check] for check in group}
+        return {}
 
     def _job(self, commit: str, due: Mapping[Check, tuple[str, ...]]) -> Job:
         commands = tuple(JobCommand("check", check.command, tasks) for check, tasks in due.items())
-        return Job(commit, commands, self.env, self.needs)
+        patch = check_files.attached_for(self._board, next(iter(due)))
+        return Job(check_files.add_to(self._pool.repo, commit, patch), commands, self.env, self.needs)
 
     def _likely_jobs(self, likely: Iterable[ChecksOnCommit]) -> Iterator[Job]:
         for commit, checks in likely:
