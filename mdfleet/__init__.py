@@ -15,6 +15,7 @@ __all__ = [
     "Allowance",
     "BadInput",
     "BadUsage",
+    "Bisection",
     "CancelledTask",
     "Command",
     "Comparison",
@@ -69,6 +70,7 @@ if TYPE_CHECKING:
         Storage,
         Used,
     )
+    from mdfleet.api.bisect import Bisection
     from mdfleet.api.comparisons import Comparison, ComparisonEntry, EntryDiff, PickedTask
     from mdfleet.api.errors import BadInput, BadUsage, MdfleetError, NoSuchTask, Stale
     from mdfleet.api.fleet import Fleet
@@ -100,6 +102,7 @@ _MODULES = (
     "api.usage",
     "api.report",
     "api.comparisons",
+    "api.bisect",
 )
 
 

@@ -106,7 +106,7 @@ def _full_id(session: Session, typed: str) -> str:
 def _location(session: Session, keys: Keys) -> Keys:
     """Return the keys for the repository and the subfolder, where the queue does not imply them."""
     if "repo" in keys:
-        return {"repo": _named_repository(session, require_text("repo", keys["repo"]))}
+        return {"repo": named_repository(session, require_text("repo", keys["repo"]))}
     if not session.layout.central:
         return {}
 
@@ -132,7 +132,7 @@ def _location(session: Session, keys: Keys) -> Keys:
     return location
 
 
-def _named_repository(session: Session, typed: str) -> str:
+def named_repository(session: Session, typed: str) -> str:
     base = session.folder or load_config(session.layout).project or ""
     folder = Path(real_path(typed, str(base)))
     project = locate.project_of(folder)

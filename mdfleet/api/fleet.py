@@ -6,7 +6,7 @@ A method imports its topic's module when it is called, so that each command load
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -14,6 +14,7 @@ from mdfleet.api.session import Session, open_session
 from mdfleet.store import supervisor_status
 
 if TYPE_CHECKING:
+    from mdfleet.api.bisect import Bisection
     from mdfleet.api.comparisons import Comparison, EntryDiff, PickedTask
     from mdfleet.api.history import HistoryEntry
     from mdfleet.api.lanes import LaneMap
@@ -183,6 +184,25 @@ class Fleet:
         from mdfleet.api import steering
 
         return steering.undo(self._session, id)
+
+    def bisect(
+        self,
+        command: str | Sequence[str],
+        *,
+        good: str | None = None,
+        target: str | None = None,
+        repo: str | os.PathLike[str] | None = None,
+        fix: bool = False,
+        undo: bool = False,
+        progress: Callable[[str], None] | None = None,
+    ) -> Bisection:
+        """Find the commit and the task that made `command`, a shell string or a list of words, fail.
+
+        `fix` files a follow-up task, and `undo` a revert. `progress` is called with a line for each run.
+        """
+        from mdfleet.api import bisect
+
+        return bisect.bisect(self._session, command, good, target, repo, fix, undo, progress)
 
     @overload
     def pause(self) -> Status: ...

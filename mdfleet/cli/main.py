@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 SECTIONS = {
     "Set up": ["init", "demo", "doctor", "config", "import", "completion"],
     "Run": ["run", "start", "stop", "pause", "resume", "status", "dismiss"],
-    "Tasks": ["add", "answer", "approve", "send", "retry", "cancel", "undo"],
+    "Tasks": ["add", "answer", "approve", "send", "retry", "cancel", "undo", "bisect"],
     "Phone": ["notify"],
     "Compare": ["compare", "pick"],
     "Look": ["tasks", "ready", "task", "search", "lanes", "usage", "serve", "report", "watch"],
