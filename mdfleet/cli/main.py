@@ -32,11 +32,12 @@ SECTIONS = {
     "Compare": ["compare", "pick"],
     "Look": ["tasks", "ready", "task", "search", "lanes", "usage", "serve", "report", "watch"],
     "By hand": ["claim", "done", "release", "attach"],
-    "Inside a run": ["ask", "check", "inbox", "remember"],
+    "Inside a run": ["ask", "reject", "check", "inbox", "remember"],
 }
 _HIDDEN = ["guard", "audit", "relay"]  # Only mdfleet itself calls these.
 _COMMANDS = [*itertools.chain(*SECTIONS.values()), *_HIDDEN]
-_WITHOUT_QUEUE = ("done", "ask", "completion")  # In a sandbox, only these commands run where they are typed.
+# In a sandbox, only these commands run where they are typed.
+_WITHOUT_QUEUE = ("done", "ask", "approve", "reject", "completion")
 # These commands end so soon that they need no garbage collection.
 _SHORT_LIVED = {"add", "done", "guard", "ready", "status", "tasks"}
 

@@ -13,6 +13,7 @@ from mdfleet.runs.denials import count_denials, explain_denials
 
 NO_CHECK = "- Check: none was set"
 TOO_LATE = "- Note: this task was edited or sent a note while it was landing, too late for its agent to see"
+_VERDICT_WORDS = {"approve": "approved", "reject": "rejected", "ask": "asked", "none": "gave no verdict"}
 
 
 def section(
@@ -25,11 +26,29 @@ def section(
         lines += results
     else:
         lines.append(NO_CHECK if commit else "- Check: none was run")
+    lines += tests_and_reviews(record)
     if record.attempts.denied:
         lines.append(f"- Denied: {words.plural(count_denials(record), 'tool call')}")
     lines += effort(record)
     lines += notes
-    return markdown.section("Evidence", markdown.quote(record.work.summary), "\n".join(lines), explain_denials(record))
+    summary = markdown.quote(record.work.summary)
+    return markdown.section("Evidence", summary, "\n".join(lines), old_tests_output(record), explain_denials(record))
+
+
+def tests_and_reviews(record: Record) -> list[str]:
+    lines = list(record.tests.evidence)
+    for verdict in record.review.verdicts:
+        reviewer = words.one_line(verdict.reviewer)
+        lines.append(f"- Review: {reviewer} {_VERDICT_WORDS[verdict.kind]}: {words.one_line(verdict.text, 1000)}")
+    if record.approvals.review:
+        lines.append("- Review: a person approved")
+    return lines
+
+
+def old_tests_output(record: Record) -> str:
+    if not record.tests.output.strip():
+        return ""
+    return f"The old tests on the new code printed:\n\n{markdown.code(record.tests.output)}"
 
 
 def check_passed(command: str, seconds: float | None = None, flaky: bool = False) -> str:

@@ -12,6 +12,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.checks.checker import Checker
@@ -28,6 +29,7 @@ from mdfleet.landing.batch import Batch, CommitCache
 from mdfleet.landing.blame import Blame
 from mdfleet.landing.candidate import Candidate, checks_of
 from mdfleet.landing.conflict_turns import ConflictTurns
+from mdfleet.landing.examiner import Examiner
 from mdfleet.landing.finish import LandedWork, finish_tasks
 from mdfleet.landing.gates.hooks import HookGate
 from mdfleet.landing.gates.protocol import Hold
@@ -60,6 +62,7 @@ class MergeQueue:
         self._blame = Blame(board, self._target, self._checker, notices)
         self._hooks = HookGate(self._target.repo, self._checker, self._blame, should_stop)
         self._results = Results(self._checker, self._hooks)
+        self._examiner = Examiner(self._checker, self._target.repo)
         self._turns = ConflictTurns(board)
         self._troubles = trouble.Troubles(board, self._target.repo)
         self._pin = interrupted.pin_for(board.layout, self._target)
@@ -136,6 +139,7 @@ class MergeQueue:
             # What is remembered may name objects that are gone, or work that has landed since.
             self._line.verified.clear()
             self._commits.clear()
+            self._examiner.forget()
             self._hooks.start_batch(waiting_work=())
             if len(task_files) == 1:
                 self._troubles.lay_to(task_files[0], error)
@@ -152,6 +156,7 @@ class MergeQueue:
         self._land_alone = set()
         self._already_landed = AlreadyLanded(self._target.repo, tip)
         self._blame.forget()
+        self._examiner.forget()
         self._checker.forget(keep=tip)
 
     def _admit(
@@ -185,9 +190,12 @@ class MergeQueue:
         return batch
 
     def _must_go_alone(self, task_file: TaskFile, resolved: ResolvedSettings) -> bool:
-        likely_to_fail = task_file.record.landing.suspect or task_file.id in self._troubles or self._blame.target_is_red
-        moves_target = strategy_for(task_file.record, resolved).moves_target
-        return likely_to_fail or not moves_target or task_file.id in self._land_alone
+        record = task_file.record
+        likely_to_fail = record.landing.suspect or task_file.id in self._troubles or self._blame.target_is_red
+        if likely_to_fail or task_file.id in self._land_alone or self._examiner.must_go_alone(task_file, resolved):
+            return True
+        paths = [change.path for change in self._target.repo.changes(f"{record.work.commit}^", record.work.commit)]
+        return not strategy_for(record, resolved, paths).moves_target
 
     def _check_and_land(self, candidates: Sequence[Candidate]) -> None:
         logger.debug("checking a batch of %s", [candidate.task_file.id for candidate in candidates])
@@ -228,10 +236,13 @@ class MergeQueue:
 
     def _passes(self, part: Sequence[Candidate], later: Iterable[Sequence[Candidate]]) -> bool:
         likely = ((other[-1].commit, checks_of(other)) for other in later)
-        return self._checker.first_failure(part[-1].commit, checks_of(part), likely) is None
+        if self._checker.first_failure(part[-1].commit, checks_of(part), likely):
+            return False
+        return self._examiner.passes(part)
 
     def _land(self, part: Sequence[Candidate]) -> bool:
         """Hand commits that have passed to their strategy. Returns whether they landed."""
+        part = self._with_findings(part)
         pruned.secure(self._target.repo, part[0].parent, part[-1].commit)
         with self._marked_as_landing(part):
             self._line.verified -= {candidate.task_file.record.work.commit for candidate in part}
@@ -249,9 +260,27 @@ class MergeQueue:
             finish_tasks(self._board, landed)
         return True
 
+    def _with_findings(self, part: Sequence[Candidate]) -> list[Candidate]:
+        """Save the test evidence in the tasks' records, so that a crash after the landing cannot lose it."""
+        findings = self._examiner.findings(part)
+        updated = []
+        for candidate, tests in zip(part, findings, strict=True):
+            task_file = candidate.task_file
+            if tests != task_file.record.tests:
+                with self._board.locked():
+                    self._require_unchanged([candidate])
+                    task_file = replace(task_file, record=replace(task_file.record, tests=tests))
+                    self._board.save_record(task_file.id, task_file.record)
+            updated.append(replace(candidate, task_file=task_file))
+        return updated
+
     def _run_strategy(self, part: Sequence[Candidate]) -> Landed | None:
-        top = part[-1]
-        strategy = strategy_for(top.task_file.record, top.resolved)
+        # A hook or a rename on the target may have brought a commit under `hold` since its batch was formed.
+        strategies = [strategy_for(each.task_file.record, each.resolved, each.paths) for each in part]
+        if len(part) > 1 and not all(strategy.moves_target for strategy in strategies):
+            self._land_alone.update(candidate.task_file.id for candidate in part)
+            return None
+        top, strategy = part[-1], strategies[-1]
         try:
             outcome = strategy.land(self._target, part, self._results.lines(top, top.commit))
         except TargetBusy as held:
@@ -281,11 +310,14 @@ class MergeQueue:
         """This is the last moment at which a change to a task keeps its work from landing."""
         with contextlib.ExitStack() as marks:
             with self._board.locked():
-                changed = self._line.first_changed(part)
-                if changed:
-                    self._largest_batch = max(len(part) // 2, 1)
-                    raise Stale(changed)
+                self._require_unchanged(part)
                 for candidate in part:
                     marks.callback(landing_marks.remove, self._board.layout, candidate.task_file.id)
                     landing_marks.add(self._board.layout, candidate.task_file)
             yield
+
+    def _require_unchanged(self, part: Sequence[Candidate]) -> None:
+        changed = self._line.first_changed(part)
+        if changed:
+            self._largest_batch = max(len(part) // 2, 1)
+            raise Stale(changed)

@@ -6,6 +6,8 @@ from mdfleet.checks.checker import Checker
 from mdfleet.landing import evidence
 from mdfleet.landing.candidate import Candidate
 from mdfleet.landing.gates.hooks import HookGate
+from mdfleet.model import markdown
+from mdfleet.model.lenient_keys import NOBODY
 
 
 class Results:
@@ -35,4 +37,7 @@ class Results:
                 )
         if candidate.paths and candidate.resolved.settings.hooks is None and self._hooks.warning:
             warnings.append(f"{self._hooks.warning}. Set `hooks` to true or false.")
+        named = candidate.task_file.task.reviewer
+        if candidate.paths and named and named.lower() != NOBODY and not candidate.resolved.reviewer:
+            warnings.append(f"{markdown.inline(f'reviewer: {named}')} names no agent, so nobody reviewed the work.")
         return warnings

@@ -5,15 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mdfleet.checks.check import all_checks
-from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.errors import BadInput
 from mdfleet.git.pools import pool_of
 from mdfleet.landing import finish
 from mdfleet.landing.already_landed import AlreadyLanded
 from mdfleet.landing.candidate import Candidate
 from mdfleet.landing.gates.protocol import Hold
+from mdfleet.landing.resolution import resolve_for_landing
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.ownership import PathLock, landing_blockers
 from mdfleet.model.states import Phase, State
@@ -53,7 +52,7 @@ class WaitingLine:
         broken = load_config(layout).broken_file_for(task_file.task)
         if broken:
             return Hold(f"{broken} cannot be read; it lands once that file is fixed")
-        resolved = _resolve(layout, task_file)
+        resolved = resolve_for_landing(layout, task_file)
         if resolved is None or finish.was_edited(task_file):
             self._send_back(task_file, "the task was edited after the work began")
             return Hold()
@@ -68,7 +67,7 @@ class WaitingLine:
             for candidate in candidates:
                 task_file = candidate.task_file
                 lost_a_file = landing_blockers(PathLock.of(task_file.id, task_file.record), holders)
-                if lost_a_file or self._has_new_check(candidate) or not self._is_untouched(task_file):
+                if lost_a_file or self._has_new_condition(candidate) or not self._is_untouched(task_file):
                     return task_file.id
         return None
 
@@ -77,11 +76,13 @@ class WaitingLine:
         found = [(copy.path, copy.digest, copy.record) for copy in self._board.copies(task_file.id)]
         return found == [(task_file.path, task_file.digest, task_file.record)]
 
-    def _has_new_check(self, candidate: Candidate) -> bool:
-        """Whether the settings or the task's lane have gained a check, or can no longer be read."""
+    def _has_new_condition(self, candidate: Candidate) -> bool:
+        """Whether the settings or the task's lane have gained a check or a review, or can no longer be read."""
         task_file = candidate.task_file
-        resolved = _resolve(self._board.layout, task_file)
+        resolved = resolve_for_landing(self._board.layout, task_file)
         if resolved is None or load_config(self._board.layout).broken_file_for(task_file.task):
+            return True
+        if _review_keys(resolved) != _review_keys(candidate.resolved):
             return True
         return not set(all_checks(task_file, resolved)) <= set(all_checks(task_file, candidate.resolved))
 
@@ -104,11 +105,5 @@ class WaitingLine:
         actions.apply(self._board, task_file, policy.send_back(task_file.record, why), SUPERVISOR)
 
 
-def _resolve(layout: Layout, task_file: TaskFile) -> ResolvedSettings | None:
-    """None if the task's file is no longer valid."""
-    if task_file.error:
-        return None
-    try:
-        return load_config(layout).resolve(task_file.effective_task)
-    except BadInput:
-        return None
+def _review_keys(resolved: ResolvedSettings) -> object:
+    return resolved.reviewer, resolved.test_changes, resolved.settings.hold

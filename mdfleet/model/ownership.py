@@ -22,7 +22,7 @@ from functools import lru_cache
 
 from mdfleet.model import globs, names
 from mdfleet.model.record import Record
-from mdfleet.model.states import Phase
+from mdfleet.model.states import WITH_STEPS, Phase
 
 _AT_WORK = (Phase.RUNNING, Phase.BY_HAND)
 
@@ -135,7 +135,7 @@ def is_under_way(holder: PathLock, holders: Iterable[PathLock]) -> bool:
 def waits_for_another_queue(needs: Iterable[PathLock], holders: Sequence[PathLock]) -> bool:
     """Whether a task of this queue waits, to start or to land, for paths that another queue will free by itself."""
     others = [holder for holder in holders if holder.queue and not holder.is_stuck]
-    working = [other for other in others if other.phase is Phase.WORKFLOW or is_under_way(other, holders)]
+    working = [other for other in others if other.phase in WITH_STEPS or is_under_way(other, holders)]
     if any(start_blockers(need, working) for need in needs):
         return True
     landing = [holder for holder in holders if not holder.queue and holder.phase is Phase.LANDING]

@@ -32,6 +32,8 @@ class Claim:
     wanted: tuple[str, ...] = ()  # files that it tried to write while another task held them
     queue_check: str | None = None
     checks: tuple[str, ...] = ()  # its own and its lane's
+    reviewer: str | None = None  # this and the next are the task's own keys, as they were when it started
+    test_changes: str | None = None
     rebase: bool = False  # whether to move its work onto the target before the next run
 
 
@@ -42,6 +44,7 @@ class Attempts:
     failures: int = 0
     unattended: int = 0  # runs since a person last acted on the task
     excused: int = 0  # how many of those runs were interrupted through no fault of the task
+    reviews: int = 0  # how many reviews have not approved it since a person last acted on it
     reminded: bool = False  # the agent has been reminded to end with `done` or `ask`
     retry_at: float = 0.0
     denied: tuple[str, ...] = ()  # the latest tool calls that the agent was not allowed to make
@@ -82,6 +85,7 @@ class Question:
     default: str | None = None  # the answer that is taken at `default_at`
     default_at: float = 0.0
     held_by: tuple[str, ...] = ()  # the keys, such as `draft: true`, that the question is about
+    for_review: bool = False  # the answer lets the work's review go on, and its author is not run
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,8 @@ class TestFindings:
     changed: tuple[str, ...] = ()  # such files that the work changes or deletes
     old_tests_pass: bool | None = None  # whether the checks pass with the target's versions; None if that was not run
     proved: bool | None = None  # whether its tests fail without the change; None if no proof was asked for or needed
+    evidence: tuple[str, ...] = ()  # lines that say all this
+    output: str = ""  # what the old tests printed, if they failed
 
 
 @dataclass(frozen=True)
@@ -126,6 +132,8 @@ class Verdict:
     text: str
     reviewer: str  # the agent, with its model if that is known
     work: str  # the commit that was reviewed
+    question: Question | None = None  # what the reviewer asks, with its options
+    details: tuple[str, ...] = ()  # paragraphs of markdown on why there is no verdict
 
 
 @dataclass(frozen=True)
@@ -133,6 +141,10 @@ class Review:
     """The second opinions on the task's work."""
 
     verdicts: tuple[Verdict, ...] = ()  # oldest first
+    # The rest is about the review of the work that was last handed in.
+    number: int = 0  # it counts the task's reviews, and is in the name of the review's step
+    stage: Literal["none", "due", "begun", "ended"] = "none"
+    results: tuple[str, ...] = ()  # lines of evidence on the checks, for the reviewer
 
 
 @dataclass(frozen=True)
@@ -183,6 +195,12 @@ class WorkflowStep:
     env: Mapping[str, str] = field(default_factory=dict)
     read_only: bool = False
     pinned: bool = False  # it may not fall back on another agent
+    is_review: bool = False  # `base` is the parent's work, and the step ends with a verdict on it
+
+    @property
+    def parent_phase(self) -> Phase:
+        """The step may run only while its parent is in this phase."""
+        return Phase.REVIEW if self.is_review else Phase.WORKFLOW
 
 
 @dataclass(frozen=True)
@@ -232,6 +250,17 @@ class Record:
         last = self.author_runs[-1]
         runs[runs.index(last)] = replace(last, outcome=outcome)
         return replace(self, runs=tuple(runs))
+
+    @property
+    def is_review(self) -> bool:
+        return self.step is not None and self.step.is_review
+
+    @property
+    def is_approved_by_reviewer(self) -> bool:
+        if self.review.stage != "ended":
+            return False
+        last = self.review.verdicts[-1]
+        return last.kind == "approve" and last.work == self.work.commit
 
     @property
     def landings(self) -> tuple[LandedCommit, ...]:

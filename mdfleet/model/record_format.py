@@ -32,8 +32,10 @@ _PARTS = {
     "question": _keys_of(parts.Question, kind="block", text="question"),
     "approvals": _keys_of(parts.Approvals, plan="plan_approved", review="reviewed"),
     "work": _keys_of(parts.Work, commit="work", instructions="told"),
-    "tests": _keys_of(parts.TestFindings, added="tests_added", changed="tests_changed"),
-    "review": _keys_of(parts.Review),
+    "tests": _keys_of(
+        parts.TestFindings, added="tests_added", changed="tests_changed", evidence="test_evidence", output="test_output"
+    ),
+    "review": _keys_of(parts.Review, number="review_number", stage="review_stage", results="review_results"),
     "landing": _keys_of(parts.Landing, ready="ready_to_land"),
     "relations": _keys_of(parts.Relations),
     "workflow": _keys_of(parts.WorkflowProgress, steps="members", finished="led"),

@@ -24,8 +24,12 @@ class Phase(StrEnum):
     QUEUED = "queued"  # between two runs
     BY_HAND = "by hand"
     LANDING = "landing"
+    REVIEW = "in review"  # its work has passed the checks, and a step is reviewing it
     WORKFLOW = "leading"  # an experiment, spec or comparison, whose steps do the work
     SUBMITTED = "submitted"  # a workflow's step, whose work its parent has yet to judge
+
+
+WITH_STEPS = (Phase.WORKFLOW, Phase.REVIEW)  # in these phases, a task's steps do its work
 
 
 class Block(StrEnum):
@@ -67,12 +71,13 @@ RUNNING = Position(State.DOING, Phase.RUNNING)
 QUEUED = Position(State.DOING, Phase.QUEUED)
 BY_HAND = Position(State.DOING, Phase.BY_HAND)
 LANDING = Position(State.DOING, Phase.LANDING)
+REVIEW = Position(State.DOING, Phase.REVIEW)
 WORKFLOW = Position(State.DOING, Phase.WORKFLOW)
 SUBMITTED = Position(State.DOING, Phase.SUBMITTED)
 MISPLACED = Position(State.DOING)  # a person put the file in doing/
 GONE = None  # the file is deleted
 
-UNFINISHED = (TODO, BLOCKED, RUNNING, QUEUED, BY_HAND, LANDING, WORKFLOW, SUBMITTED, MISPLACED)
+UNFINISHED = (TODO, BLOCKED, RUNNING, QUEUED, BY_HAND, LANDING, REVIEW, WORKFLOW, SUBMITTED, MISPLACED)
 ANYWHERE = (*UNFINISHED, DONE)
 
 
@@ -82,14 +87,17 @@ class Move(Enum):
     # Claims.
     START = Verb.STARTED, (TODO, QUEUED), RUNNING
     START_WORKFLOW = Verb.TAKEN_UP, (TODO, QUEUED), WORKFLOW
-    CLAIM = Verb.CLAIMED, (TODO, BLOCKED, RUNNING, QUEUED, LANDING, WORKFLOW, SUBMITTED, MISPLACED), BY_HAND
+    CLAIM = Verb.CLAIMED, (TODO, BLOCKED, RUNNING, QUEUED, LANDING, REVIEW, WORKFLOW, SUBMITTED, MISPLACED), BY_HAND
     LAND_SAVED_WORK = Verb.HANDED_IN, (TODO, QUEUED), LANDING  # approved or parked work, or a revert
 
     # The end of a run, or of a turn in the merge queue.
     HAND_IN = Verb.HANDED_IN, (RUNNING, BY_HAND, WORKFLOW), LANDING
     SUBMIT = Verb.SUBMITTED, (RUNNING, BY_HAND), SUBMITTED
-    HAND_BACK = Verb.HANDED_BACK, (RUNNING, BY_HAND, LANDING, WORKFLOW, SUBMITTED), QUEUED
-    RETURN = Verb.RETURNED, (LANDING, SUBMITTED), BY_HAND
+    SEND_FOR_REVIEW = Verb.SENT_FOR_REVIEW, (LANDING,), REVIEW
+    APPROVE = Verb.APPROVED, (REVIEW,), LANDING
+    END_REVIEW = Verb.HANDED_IN, (REVIEW,), LANDING  # the review is no longer wanted
+    HAND_BACK = Verb.HANDED_BACK, (RUNNING, BY_HAND, LANDING, REVIEW, WORKFLOW, SUBMITTED), QUEUED
+    RETURN = Verb.RETURNED, (LANDING, REVIEW, SUBMITTED), BY_HAND
     INTERRUPT = Verb.INTERRUPTED, (RUNNING,), QUEUED
     PARK = Verb.PARKED, (RUNNING, QUEUED, LANDING, WORKFLOW), TODO
     RELEASE = Verb.RELEASED, (BY_HAND,), TODO

@@ -10,6 +10,8 @@ class Verb(StrEnum):
     HANDED_IN = "handed in"
     TAKEN_UP = "taken up"
     SUBMITTED = "submitted"
+    SENT_FOR_REVIEW = "sent for review"
+    APPROVED = "approved"
     HANDED_BACK = "handed back"
     RETURNED = "returned"
     INTERRUPTED = "interrupted"

@@ -54,6 +54,8 @@ def objection(board: Board, folder: RunFolder, written: str) -> str | None:
         return f"That is outside your worktree, {worktree}. Scratch files can go in {folder.path}."
     if info.planning:
         return f"The plan is not approved yet. Write it to {folder.path}/PLAN.md and run `mdfleet done`."
+    if info.reviewing:
+        return f"A reviewer changes nothing. Say what must change with `mdfleet reject`, or write to {folder.path}."
     if record.step and record.step.read_only:
         return f"This step changes nothing in the repository. Write to {folder.path}."
     return _check_ownership(board, info.task, record, path.relative_to(worktree).as_posix())

@@ -16,7 +16,7 @@ from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Question, Record
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.transition import Transition
-from mdfleet.runs import policy, requests, workspace
+from mdfleet.runs import policy, requests, verdicts, workspace
 from mdfleet.runs.checkout_watch import CheckoutWatch
 from mdfleet.runs.classify import cannot_run, describe_error
 from mdfleet.runs.monitor import MAX_DENIED
@@ -69,7 +69,8 @@ def finalize_run(board: Board, claimed: TaskFile, resolved: ResolvedSettings, re
 
         task_file = board.get(task_id)
         if task_file and task_file.state is State.DOING and still_running(board, claimed):
-            _move_on(board, task_file, record, policy.decide(result, record, resolved, time.time()), agent)
+            decide = verdicts.decide if record.is_review else policy.decide
+            _move_on(board, task_file, record, decide(result, record, resolved, time.time()), agent)
         else:
             board.save_record(task_id, record)
         LiveRun.clear(board.layout, task_id)
@@ -100,9 +101,11 @@ def block_after_error(board: Board, task_id: str, error: Exception) -> bool:
 
 
 def _with_endings(result: RunResult, folder: RunFolder) -> RunResult:
-    """Add the agent's `done`, its `ask` and its plan."""
+    """Add the agent's `done`, its `ask`, its verdict and its plan."""
     endings = folder.endings()
     result = replace(result, done=endings.get("done"), ask=endings.get("ask"))
+    if folder.info().reviewing:
+        result = replace(result, done=None, approve=endings.get("approve"), reject=endings.get("reject"))
     if folder.info().planning:
         result = replace(result, plan=folder.read("PLAN.md"))
     return result
@@ -150,7 +153,8 @@ def _reply_text(result: RunResult) -> str:
     parts = []
     if result.ask:
         parts.append(f"Asked: {result.ask.text}")
-    summary = result.done.text.strip() if result.done else ""
+    ending = result.done or result.reject or result.approve
+    summary = ending.text.strip() if ending else ""
     parts.append(summary)
     if result.failure or result.retryable_reason:
         parts.append(result.failure or result.retryable_reason)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.model.states import Phase, State
+from mdfleet.model.states import State
 from mdfleet.runs.finalize import still_running
 from mdfleet.runs.workspace import hide_repo_path
 from mdfleet.store.attachments.delivery import RunAttachments
@@ -49,7 +49,7 @@ class TaskFollower:
                 return False
 
         step = self._claimed.record.step
-        if step and self._board.record(step.parent).phase is not Phase.WORKFLOW:
+        if step and self._board.record(step.parent).phase is not step.parent_phase:
             return False
         return still_running(self._board, self._claimed)
 

@@ -15,7 +15,7 @@ from mdfleet.errors import MdfleetError
 from mdfleet.executors import environment, logins
 from mdfleet.git.worktree import Worktree
 from mdfleet.model.record import Conversation
-from mdfleet.runs import prompt
+from mdfleet.runs import prompt, review_prompt
 from mdfleet.runs.workspace import Workspace
 from mdfleet.sandbox import secrets
 from mdfleet.sandbox.view import Access
@@ -61,7 +61,7 @@ def build_launch(
         writable=[worktree.private] if worktree.private.is_dir() else [],
         check_timeout=settings.check_timeout,
         cwd=cwd,
-        rules=prompt.RULES,
+        rules=review_prompt.RULES if record.is_review else prompt.RULES,
         effort=effort,
     )
     if settings.sandbox is True:
@@ -94,7 +94,7 @@ def _environment(layout: Layout, task_file: TaskFile, assignment: Assignment, wo
         "MDFLEET_PORT": str(workspace.port),
         "MDFLEET_RUN": str(workspace.folder.path),
         "MDFLEET_MODEL": assignment.model or "",
-        "MDFLEET_STAGE": "plan" if workspace.folder.info().planning else "work",
+        "MDFLEET_STAGE": workspace.folder.info().stage,
     }
     if task_file.record.step:
         env |= task_file.record.step.env

@@ -13,7 +13,7 @@ from mdfleet import words
 from mdfleet.agents.protocol import Fault
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.model import markdown
-from mdfleet.model.record import LONGEST_BACKOFF, Question, Record
+from mdfleet.model.record import LONGEST_BACKOFF, Question, Record, TestFindings
 from mdfleet.model.states import Block, Move
 from mdfleet.model.transition import Transition
 from mdfleet.model.usage import totals
@@ -64,8 +64,8 @@ def decide(result: RunResult, record: Record, resolved: ResolvedSettings, now: f
 
 def refuse_run(record: Record, resolved: ResolvedSettings) -> Transition | None:
     """Block a task that must not have another run."""
-    if _is_over_budget(record, resolved):
-        return _block_for_budget(record, resolved)
+    if is_over_budget(record, resolved):
+        return block_for_budget(record, resolved)
     attempts = record.attempts
     if attempts.unattended - attempts.excused >= MAX_UNATTENDED + resolved.attempts:
         why = f"It has had {attempts.unattended} runs without finishing."
@@ -133,6 +133,8 @@ def hand_in(record: Record, summary: str, now: float) -> Transition:
         _reminded(record, False),
         work=replace(record.work, summary=summary, handed_in=handed_in),
         approvals=replace(record.approvals, review=False),
+        tests=TestFindings(),
+        review=replace(record.review, stage="none", results=()),
         claim=replace(record.claim, wanted=()),
     )
     move = Move.SUBMIT if record.step else Move.HAND_IN
@@ -164,8 +166,8 @@ def _after_limit(result: RunResult, record: Record, resolved: ResolvedSettings, 
     """Decide for a run that a budget, its provider or the machine has ended. Return None for any other run."""
     reason = result.retryable_reason
     if result.fault is Fault.OVER_BUDGET:
-        if _is_over_budget(record, resolved):
-            return _block_for_budget(record, resolved)
+        if is_over_budget(record, resolved):
+            return block_for_budget(record, resolved)
         reason = reason or "it has used its part of a shared budget"
     if not reason:
         return None
@@ -216,11 +218,11 @@ def _remind(result: RunResult, record: Record) -> Transition:
     return Transition.block(record, Question(Block.FAILED, why), in_full, explain_denials(record))
 
 
-def _is_over_budget(record: Record, resolved: ResolvedSettings) -> bool:
+def is_over_budget(record: Record, resolved: ResolvedSettings) -> bool:
     return resolved.budget is not None and totals(record.runs).exhausts(resolved.budget)
 
 
-def _block_for_budget(record: Record, resolved: ResolvedSettings) -> Transition:
+def block_for_budget(record: Record, resolved: ResolvedSettings) -> Transition:
     why = f"It has used up its budget of {resolved.budget}. Its work is kept."
     return Transition.block(record, Question(Block.BUDGET, why))
 

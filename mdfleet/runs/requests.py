@@ -26,12 +26,13 @@ from mdfleet.system import files
 
 # A task filed from a run takes these keys from its parent, so that an agent cannot avoid a review or reach another
 # repository by filing a task.
-INHERITED_KEYS = ("repo", "target", "land", "plan")
-_STRICTER_VALUES = {"land": "review", "plan": "approve"}  # These only add a review, so an agent may set them.
+INHERITED_KEYS = ("repo", "target", "land", "plan", "reviewer", "test_changes")
+# These only add a review, so an agent may set them.
+_STRICTER_VALUES = {"land": "review", "plan": "approve", "test_changes": "hold"}
 
 
 def serve(board: Board, folder: RunFolder) -> None:
-    """Carry out the requests in the run's outbox. `done` and `ask` stay there until the run is over."""
+    """Carry out the requests in the run's outbox. Those that end the run stay there until it is over."""
     for path, request in folder.requests():
         if request.kind in ENDINGS:
             continue
@@ -65,7 +66,8 @@ def check_inherited_keys(parent: Task, keys: Mapping[str, object]) -> None:
     for key in INHERITED_KEYS:
         inherited = getattr(parent, key)
         if keys.get(key) not in (inherited, _STRICTER_VALUES.get(key, inherited)):
-            raise MdfleetError(f"a task filed from a run takes `{key}` from its parent", f"Leave out --{key}.")
+            fix = f"Leave out --{key.replace('_', '-')}."
+            raise MdfleetError(f"a task filed from a run takes `{key}` from its parent", fix)
 
 
 def _carry_out(board: Board, folder: RunFolder, request: AgentRequest) -> None:

@@ -17,6 +17,8 @@ class RunResult:
     # What the agent said.
     done: AgentRequest | None = None
     ask: AgentRequest | None = None
+    approve: AgentRequest | None = None
+    reject: AgentRequest | None = None
     plan: str | None = None  # the text of PLAN.md, if the run was only to plan
     last_words: str = ""
     denied: tuple[str, ...] = ()

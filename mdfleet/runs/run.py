@@ -26,7 +26,7 @@ from mdfleet.git.private_git import PrivateGit
 from mdfleet.model import markdown
 from mdfleet.model.record import Conversation
 from mdfleet.model.usage import RunRecord
-from mdfleet.runs import prompt, requests
+from mdfleet.runs import prompt, requests, review_prompt
 from mdfleet.runs.accounting import RunAccounting
 from mdfleet.runs.checkout_watch import CheckoutWatch
 from mdfleet.runs.classify import cannot_run, classify_exit
@@ -137,6 +137,7 @@ class Run:
             started=time.time(),
             account=self.assignment.account.name,
             lane=self.resolved.lane.name if self.resolved.lane else None,
+            is_review=self.task_file.record.is_review,
             outcome=None if self.task_file.record.step else "open",
         )
 
@@ -163,10 +164,15 @@ class Run:
             news.append(sandbox or prompt.LEFT_SANDBOX)
         self.folder.was_sandboxed = bool(sandbox)
 
+        step = task_file.record.step
+        if launch.conversation and task_file.record.is_review:
+            return review_prompt.continuation(self.folder, text)
         if launch.conversation:
             return hide_repo_path(attachments.relink(prompt.continuation(task_file, self.folder, text, news)))
         allowed = f"{sandbox} {permissions.describe(launch, agent)}".strip()
         text = attachments.relink(text)
+        if step and step.is_review:
+            return review_prompt.opening(workspace.worktree.repo, step.base, self.folder, text, allowed)
         return hide_repo_path(prompt.opening(self._board, task_file, self.resolved, self.folder, text, news, allowed))
 
     def _process(self, agent: Agent, launch: Launch, workspace: Workspace) -> ProcessSpec:

@@ -109,6 +109,7 @@ def answer(
         return board.move(task_file, Move.CANCEL, by, "not to be run again")
     if question.held_by and not markdown.is_yes(text):
         return _keep_on_hold(board, task_file, text, by, written)
+    resumes_review = question.for_review and _is_unedited(task_file)
     if question.kind is Block.BUDGET:
         task_file = _set_budget(board, task_file, text.strip(), written)
 
@@ -120,6 +121,8 @@ def answer(
     elif question.kind is Block.REVIEW:
         record = record.with_outcome("failed")
     section = "" if written else markdown.section("Answer", markdown.verbatim(text))
+    if resumes_review:
+        record = _answered_for_review(record, task_file.text() + section)
     return board.move(task_file, Move.ANSWER, by, text, section, record)
 
 
@@ -138,6 +141,18 @@ def _require_answerable(task_file: TaskFile) -> None:
     question = task_file.record.question
     if question.kind is Block.BROKEN:
         raise MdfleetError(f"{task_file.id} needs its file fixed, not an answer: {question.text}")
+
+
+def _is_unedited(task_file: TaskFile) -> bool:
+    """Whether the task is as its author last read it, apart from the answer to its last question."""
+    before_answer, heading, _ = task_file.text().rpartition(_ANSWER_HEADING.rstrip())
+    return markdown.fingerprint(before_answer + heading) == task_file.record.work.instructions
+
+
+def _answered_for_review(record: Record, text: str) -> Record:
+    """The answer is for the reviewer, so the work goes on without its author having read it."""
+    work = replace(record.work, instructions=markdown.fingerprint(text))
+    return replace(record, work=work, landing=replace(record.landing, ready=True))
 
 
 def _set_budget(board: Board, task_file: TaskFile, budget: str, written: bool) -> TaskFile:
@@ -162,7 +177,7 @@ def _keep_on_hold(board: Board, task_file: TaskFile, text: str, by: str, written
 def _with_fresh_attempts(record: Record) -> Record:
     return replace(
         record,
-        attempts=replace(record.attempts, failures=0, unattended=0, reminded=False, retry_at=0.0),
+        attempts=replace(record.attempts, failures=0, unattended=0, reviews=0, reminded=False, retry_at=0.0),
         landing=replace(record.landing, ready=False),
     )
 

@@ -170,7 +170,7 @@ class BoardSnapshot:
             return Wait("its file is still being written")
         if record.state is State.DONE and task_file.digest != record.digest:
             return Wait("it has the name of a finished task")
-        if record.step and self.board.record(record.step.parent).phase is not Phase.WORKFLOW:
+        if record.step and self.board.record(record.step.parent).phase is not record.step.parent_phase:
             return Wait(f"it works for {record.step.parent}, which is not under way")
         unclear = self.unclear_keys(task_file)
         if unclear:

@@ -59,6 +59,8 @@ def prepare(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move:
         # Until a user acts on the task, checks can be added but not dropped: an agent could have edited them.
         checks = tuple(dict.fromkeys([*old.checks, *new.checks]))
         new = replace(new, queue_check=old.queue_check or new.queue_check, checks=checks)
+    else:
+        new = replace(new, reviewer=task_file.task.reviewer, test_changes=task_file.task.test_changes)
     if move is not Move.LAND_SAVED_WORK:
         new = replace(new, person=by if move is Move.CLAIM else None)
 
@@ -154,7 +156,8 @@ def _make_run_folder(board: Board, task_id: str, record: Record, resolved: Resol
         former.clear_endings()
         folder.path.parent.mkdir(parents=True, exist_ok=True)
         former.path.rename(folder.path)
-    folder.create(RunInfo(task_id, str(board.layout.root), record.claim.repo, record.claim.ref, planning))
+    claim = record.claim
+    folder.create(RunInfo(task_id, str(board.layout.root), claim.repo, claim.ref, planning, record.is_review))
 
 
 def _result_of(board: Board, task_id: str) -> str:

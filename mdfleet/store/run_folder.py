@@ -16,7 +16,7 @@ from mdfleet.system import files
 from mdfleet.system.locks import Lock
 
 NOTE_FILES = ("PLAN.md", "KNOWLEDGE.md")  # the notes that every run of a task is given
-ENDINGS = ("done", "ask")  # these requests stay in the outbox until the run is over
+ENDINGS = ("done", "ask", "approve", "reject")  # these requests stay in the outbox until the run is over
 _MAX_NOTE = 1024 * 1024
 
 
@@ -29,11 +29,19 @@ class RunInfo:
     repo: str
     ref: str
     planning: bool = False  # the agent may only write a plan
+    reviewing: bool = False  # the agent reviews another's work, and ends with a verdict
+
+    @property
+    def stage(self) -> str:
+        """The value of $MDFLEET_STAGE."""
+        if self.reviewing:
+            return "review"
+        return "plan" if self.planning else "work"
 
 
 @dataclass(frozen=True)
 class AgentRequest:
-    """Something that an agent asked for: done, ask, add, note or remember."""
+    """Something that an agent asked for: done, ask, approve, reject, add, note or remember."""
 
     kind: str
     text: str = ""
@@ -164,7 +172,7 @@ class RunFolder:
         return found
 
     def endings(self) -> dict[str, AgentRequest]:
-        """By kind: the last `done`, and all the questions joined into one `ask`."""
+        """By kind: the last `done`, `approve` and `reject`, and all the questions joined into one `ask`."""
         endings: dict[str, AgentRequest] = {}
         for _, request in self.requests():
             earlier = endings.get(request.kind)

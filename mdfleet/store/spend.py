@@ -58,7 +58,10 @@ def workflow_usage(board: Board, task_id: str) -> Usage:
         for run in own_runs(board, relative):
             runs[run.started] = run
         record = board.record(relative)
-        family += [child for child in (*record.workflow.steps, *record.relations.children) if child not in family]
+        members = record.workflow.steps
+        if relative != task_id or record.phase is not Phase.REVIEW:  # A plain task pays for its reviews alone.
+            members += record.relations.children
+        family += [member for member in members if member not in family]
     return totals(tuple(runs.values()))
 
 

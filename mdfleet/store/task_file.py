@@ -102,6 +102,11 @@ class TaskFile:
         """Whether a workflow, and not an agent, does the task's next work."""
         return self.task.workflow is not None and not self.record.workflow.finished
 
+    @property
+    def is_plain_revert(self) -> bool:
+        """Whether the task's work is a revert that a person asked for, and that no agent has touched."""
+        return bool(self.task.reverts) and not self.record.author_runs
+
     def data(self) -> bytes:
         return files.read_up_to(self.path, READ_LIMIT)[0]
 

@@ -236,6 +236,8 @@ class View:
             return self._unsupervised_status(task_file)
         if record.phase is Phase.WORKFLOW:
             return record.work.summary.partition("\n")[0]
+        if record.phase is Phase.REVIEW:
+            return "in review"
         if record.phase is Phase.SUBMITTED:
             return "being judged"
         if task_file.state is not State.DOING or record.phase is Phase.QUEUED:

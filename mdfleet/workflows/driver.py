@@ -1,4 +1,4 @@
-"""Advances every running workflow on behalf of the supervisor, which knows nothing of what workflows do."""
+"""Advances every running workflow and review on behalf of the supervisor, which knows nothing of what workflows do."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.protocol import Workflow, WorkflowHost
 from mdfleet.workflows.registry import create_workflow
+from mdfleet.workflows.review import workflow as review
 from mdfleet.workflows.steps import absorb_dismissed_steps
 
 
@@ -42,6 +43,8 @@ class WorkflowDriver:
                 step = partial(self._dismiss_if_orphaned, task_file, record.step.parent)
             elif record.phase is Phase.WORKFLOW and task_file.state is State.DOING:
                 step = partial(self._advance_parent, task_file, snapshot, may_spawn)
+            elif record.phase is Phase.REVIEW and task_file.state is State.DOING:
+                step = partial(self._advance_review, task_file, may_spawn)
             else:
                 continue
             self._host.attempt(f"the workflow of {task_file.id}", step, task_file.id)
@@ -61,6 +64,10 @@ class WorkflowDriver:
         context = WorkflowContext(self._board, parent, resolved, self._host, may_spawn)
         self._workflow_of(parent).advance(context)
 
+    def _advance_review(self, parent: TaskFile, may_spawn: bool) -> None:
+        if review.advance(self._board, parent, may_spawn):
+            self._host.look_again()
+
     def _workflow_of(self, parent: TaskFile) -> Workflow:
         key = _claim_key(parent)
         if key not in self._workflows:
@@ -71,8 +78,12 @@ class WorkflowDriver:
     def _dismiss_if_orphaned(self, step: TaskFile, parent_id: str) -> None:
         parent = self._board.record(parent_id)
         parent_is_over = parent.workflow.finished or parent.state in (None, State.DONE)
+        why = f"{parent_id} is over"
+        if step.record.is_review:
+            parent_is_over = parent.phase is not Phase.REVIEW or step.id != review.step_id(parent_id, parent)
+            why = f"{parent_id} is no longer in this review"
         if parent_is_over or step.id not in parent.workflow.steps:
-            self._board.move(step, Move.DISMISS, SUPERVISOR, f"{parent_id} is over")
+            self._board.move(step, Move.DISMISS, SUPERVISOR, why)
 
 
 def _claim_key(parent: TaskFile) -> tuple[str, float]:

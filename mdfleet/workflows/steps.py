@@ -17,7 +17,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.model import edit
 from mdfleet.model.record import Record, Relations, WorkflowStep
-from mdfleet.model.states import Move, Phase, State
+from mdfleet.model.states import WITH_STEPS, Move, State
 from mdfleet.model.transition import Transition
 from mdfleet.runs import policy
 from mdfleet.store import actions, drafting
@@ -70,16 +70,17 @@ class WorkflowSteps:
         env: Mapping[str, str] | None = None,
         read_only: bool = False,
         pinned: bool = False,
+        is_review: bool = False,
     ) -> bool:
         """File a step that works on the commit `base`. Return False if the workflow must try again later.
 
         The step inherits the parent's frontmatter. `keys` override that, and an empty value leaves a key out.
-        `env`, `read_only` and `pinned` are the fields of `WorkflowStep`.
+        `env`, `read_only`, `pinned` and `is_review` are the fields of `WorkflowStep`.
         """
         parent_id = self.parent.id
         step_id = self._id_of(name)
         data = edit.compose(title, text, {**self._inherited_keys(), **keys}).encode(errors="replace")
-        step = WorkflowStep(parent_id, name, base, env or {}, read_only, pinned)
+        step = WorkflowStep(parent_id, name, base, env or {}, read_only, pinned, is_review)
 
         with self.board.locked():
             record = reread_parent(self.board, parent_id).record
@@ -152,7 +153,7 @@ class WorkflowSteps:
 def reread_parent(board: Board, parent_id: str) -> TaskFile:
     """Read a parent again. Raise Stale if its workflow is no longer running."""
     parent = board.require(parent_id)
-    if parent.state is not State.DOING or parent.record.phase is not Phase.WORKFLOW:
+    if parent.state is not State.DOING or parent.record.phase not in WITH_STEPS:
         raise Stale(parent_id)
     return parent
 

@@ -27,4 +27,7 @@ def ask(question: tuple[str, ...], options: tuple[str, ...], default: str | None
     choices = [words.one_line(option, 500) for option in options[:_MAX_OPTIONS]]
     run = common.require_run()
     run.post(AgentRequest("ask", common.required_text(question), options=choices, default=default, after=seconds))
-    common.say("Asked. Stop now; you are resumed with the answer.")
+    if run.info().reviewing:
+        common.say("Asked. Stop now; a new review is given the answer.")
+    else:
+        common.say("Asked. Stop now; you are resumed with the answer.")

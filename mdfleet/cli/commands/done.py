@@ -30,6 +30,9 @@ def done(summary_words: tuple[str, ...], task_id: str | None, subject: str, amen
     subject = common.text_argument(subject)
     run = RunFolder.current()
     if run:
+        if run.info().reviewing:
+            fix = 'End with `mdfleet approve "why"` or `mdfleet reject "what to change"`.'
+            raise MdfleetError("a review hands in no work", fix)
         if not run.info().task.startswith(task_id or ""):
             raise MdfleetError(f"this run can hand in only {run.task_id}", "Leave out --task.")
         run.post(AgentRequest("done", summary, subject=subject, amend=amend))

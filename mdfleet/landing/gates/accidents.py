@@ -52,7 +52,7 @@ class Accident:
 class AccidentGate(Gate):
     def inspect(self, proposed: ProposedCommit) -> Reject | None:
         record = proposed.record
-        if proposed.task_file.task.reverts and not record.runs:
+        if proposed.task_file.is_plain_revert:
             return None  # a plain revert only brings back what the project had
         inspection = Inspection(proposed.repo, proposed.parent, proposed.changes)
         found = inspection.accidents(proposed.resolved.settings, record.claim.worktree)

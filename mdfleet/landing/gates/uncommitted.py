@@ -26,7 +26,7 @@ class UncommittedChangesGate(Gate):
         self._hang: Hold | None = None  # so that not every task waits for a git that hangs
 
     def inspect(self, proposed: ProposedCommit) -> Reject | Hold | None:
-        if not strategy_for(proposed.record, proposed.resolved).moves_target:
+        if not strategy_for(proposed.record, proposed.resolved, proposed.paths).moves_target:
             return None
         if self._hang:
             return self._hang

@@ -1,0 +1,59 @@
+"""Whose approval work needs before it lands, and the question with which a person is asked for theirs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mdfleet import words
+from mdfleet.config.resolved import ResolvedSettings
+from mdfleet.git.repository import Repository
+from mdfleet.landing import evidence
+from mdfleet.model import globs, markdown
+from mdfleet.model.record import Question, Record
+from mdfleet.model.states import Block
+from mdfleet.model.transition import Transition
+
+_LONGEST_DIFF = 30_000
+_LONGEST_STAT = 4000
+
+
+def needs_reviewer(record: Record, resolved: ResolvedSettings) -> bool:
+    """A person's yes stands in for the reviewer's."""
+    return bool(resolved.reviewer) and not (record.is_approved_by_reviewer or record.approvals.review)
+
+
+def needs_person(record: Record, resolved: ResolvedSettings, paths: Sequence[str]) -> bool:
+    if record.approvals.review:
+        return False
+    return resolved.land == "review" or bool(reasons_to_hold(record, resolved, paths))
+
+
+def reasons_to_hold(record: Record, resolved: ResolvedSettings, paths: Sequence[str]) -> list[str]:
+    """A sentence for each key that holds this work for a person."""
+    reasons = []
+    tests = record.tests
+    if resolved.test_changes == "hold" and tests.old_tests_pass is False and not record.is_approved_by_reviewer:
+        reasons.append(f"The work changes what the tests demand, in {words.listing([*tests.changed, *tests.added])}.")
+    held = [path for path in paths if globs.matches(resolved.settings.hold, path)]
+    if held:
+        reasons.append(f"`hold` covers {words.listing(held)}.")
+    return reasons
+
+
+def ask_person(
+    repo: Repository, task_id: str, record: Record, commit: str, results: Sequence[str], reasons: Sequence[str]
+) -> Transition:
+    """Block a task until a person has read the evidence and the diff of `commit`."""
+    diff = repo.diff(f"{commit}^", commit)
+    stat = repo.diff(f"{commit}^", commit, "--stat")
+    details = [
+        markdown.quote(record.work.summary),
+        "\n".join([*results, *evidence.tests_and_reviews(record), *evidence.effort(record)]),
+        evidence.old_tests_output(record),
+        markdown.code(stat[-_LONGEST_STAT:]),
+        markdown.code(diff[:_LONGEST_DIFF], "diff"),
+    ]
+    if len(diff) > _LONGEST_DIFF:
+        details.append(f"The diff is cut short. See all of it with `mdfleet task {task_id} diff`.")
+    text = " ".join([*reasons, f"Land this on {record.claim.target}?", words.one_line(record.work.summary, 300)])
+    return Transition.block(record, Question(Block.REVIEW, text, options=("yes",)), *details)

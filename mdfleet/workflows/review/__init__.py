@@ -1,0 +1,1 @@
+"""A second opinion: another agent reviews a task's work before it lands."""
