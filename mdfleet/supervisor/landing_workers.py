@@ -98,10 +98,11 @@ class LandingWorkers:
 
 def _board_state(snapshot: BoardSnapshot) -> object:
     """Everything on the board that decides whether work may land. Until it changes, a drain would do nothing new."""
-    doing = [
-        (task_file.id, task_file.digest, task_file.writing, task_file.record.phase, task_file.record.work.commit)
-        for task_file in snapshot.order
-        if task_file.state is State.DOING
-    ]
+    doing = []
+    for task_file in snapshot.order:
+        record = task_file.record
+        if task_file.state is State.DOING:
+            file_state = (task_file.id, task_file.digest, task_file.writing)
+            doing.append((*file_state, record.phase, record.work.commit, record.review.number))
     in_other_queues = [holder for holder in snapshot.holders if holder.queue]
     return doing, in_other_queues, len(snapshot.scan.duplicates)

@@ -303,12 +303,12 @@ def test_a_lane_or_a_task_names_its_own_reviewer(fleet):
     fleet.configure(reviewer="", agents={"other": CRITIC})
     fleet.lane("core", "in-lane.txt", reviewer="other")
     fleet.drop("in-lane", lane="core")
-    fleet.cli("add", "own", "--reviewer", "critic", "--description", "RUN: touch own.txt")
+    own = fleet.json("add", "own", "--reviewer", "critic", "--description", "RUN: touch own.txt")["id"]
     fleet.drop("neither")
     fleet.run()
 
     assert "- Review: other approved" in fleet.text("in-lane")
-    assert "- Review: critic approved" in fleet.text("own")
+    assert "- Review: critic approved" in fleet.text(own)
     assert "- Review:" not in fleet.text("neither")
 
 
@@ -328,8 +328,8 @@ def test_an_agent_cannot_drop_the_review_of_its_task_or_of_one_that_it_files(fle
     script = f"""
         touch a.txt
         [ "$RUN" = 1 ] || exit 0
-        sed -i 's/^priority: .*/reviewer: none/' {fleet.queue}/doing/a.md
         ! mdfleet add child --reviewer none 2> "$OUT/error"
+        sed -i 's/^priority: .*/reviewer: none/' {fleet.queue}/doing/a.md
     """
     fleet.drop("a", script, priority=2)
     fleet.run()
@@ -365,7 +365,7 @@ def test_work_done_by_hand_goes_back_to_its_person(fleet):
     worktree = fleet.json("claim", "a")["worktree"]
     fleet.call("touch", "a.txt", cwd=worktree)
     fleet.cli("done", "--task", "a", "Done")
-    fleet.run()
+    fleet.run(code=3)
 
     assert (fleet.task("a")["phase"], fleet.runs()) == ("by hand", [])
     assert "> More" in fleet.text("a")
