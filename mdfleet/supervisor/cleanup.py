@@ -166,5 +166,7 @@ def _release_worktree(board: Board, info: RunInfo) -> None:
         rescued = pool.abandon(info.ref)
     if rescued:
         board.note(info.task, Verb.RESCUED, SUPERVISOR, f"git could not save all of its worktree; see {rescued}{cause}")
+    elif info.reviewing:  # A reviewer's edits are not work, and are not kept.
+        pool.repo.delete_ref(info.ref)
     elif handed_in and pool.repo.resolve(info.ref):
         board.note(info.task, Verb.SAVED, SUPERVISOR, f"its worktree changed after the hand-in; see {info.ref}")

@@ -200,17 +200,16 @@ def test_a_review_holds_up_no_other_landing(fleet):
 
 def test_a_review_goes_ahead_of_tasks_that_have_not_started(fleet):
     fleet.configure(max_concurrent=1)
-    fleet.drop("a", text=reviewed_by('echo review >> "$OUT/runs"; mdfleet approve Fine'))
-    fleet.drop("b", "await b", reviewer="none")
-    fleet.drop("c", reviewer="none", priority=3)
-    fleet.drop("d", reviewer="none", priority=1, depends_on=["b"])
+    fleet.drop("a", text=reviewed_by('echo review >> "$OUT/runs"; mdfleet approve Fine'), priority=1)
+    fleet.drop("b", "await b", reviewer="none", priority=1)
+    fleet.drop("c", reviewer="none")
     fleet.start()
     fleet.reached("b")
     fleet.until("a.review-1", "todo")
     fleet.open("b")
     fleet.until("c", "done")
 
-    assert fleet.runs()[:3] == ["a", "b", "review"]
+    assert fleet.runs() == ["a", "b", "review", "c"]
 
 
 def test_work_that_is_sent_back_after_its_approval_is_reviewed_again(fleet):
