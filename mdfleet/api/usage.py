@@ -23,7 +23,10 @@ GROUPINGS = tuple(usage.GROUPINGS)
 
 @dataclass(frozen=True)
 class UsageTotal:
-    """The sums over some runs. They leave out the tokens of `unmetered_runs` and the cost of `unpriced_runs`."""
+    """The sums over some runs. They leave out the tokens of `unmetered_runs` and the cost of `unpriced_runs`.
+
+    `first_try_share` is `landed_first_try` out of `first_tries`, from 0 to 1. `runs` and `cost_usd` include reviews.
+    """
 
     runs: int
     tokens: int | None
@@ -37,6 +40,11 @@ class UsageTotal:
     unpriced_runs: int
     landed: int
     cost_per_landed_usd: float | None
+    first_tries: int
+    landed_first_try: int
+    first_try_share: float | None
+    review_runs: int
+    review_cost_usd: int | float | None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from mdfleet.config.agent_settings import Account
 from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput
 from mdfleet.model import times
+from mdfleet.model.record import Record
 from mdfleet.model.usage import RunRecord, totals
 from mdfleet.store import spend
 from mdfleet.store.board import Board
@@ -26,7 +27,9 @@ _SECONDS_IN_A_DAY = 86400
 class TaskRun:
     task: str
     run: RunRecord
-    landed: bool  # Only a landed task's last run has this set, so that the rows of a grouping add up to the total.
+    # A task has each of these set on one run at most, so that the rows of a grouping add up to the total.
+    landed: bool
+    ends_first_try: bool
 
 
 def account_name(run: RunRecord) -> str:
@@ -49,6 +52,8 @@ GROUPINGS: Mapping[str, Callable[[TaskRun], str | None]] = {
     "account": lambda task_run: account_name(task_run.run),
     "day": lambda task_run: date.fromtimestamp(task_run.run.ended).isoformat(),
 }
+# These group by who did the work. What a model spent on reviewing other work is no part of what its own tasks cost.
+_BY_AUTHOR = ("agent", "model", "account")
 
 
 def parse_since(text: str, now: float) -> float:
@@ -76,7 +81,7 @@ def report(board: Board, since: float | None = None, by: Iterable[str] = GROUPIN
             needs_prices.add(run.model or run.agent)
     return {
         "since": since,
-        "total": _totals(task_runs),
+        "total": _totals(task_runs, charges_reviews=True),
         "by": {grouping: _rows(task_runs, grouping) for grouping in by},
         "needs_prices": sorted(needs_prices),
     }
@@ -92,17 +97,36 @@ def _priced_runs(board: Board, since: float) -> list[TaskRun]:
     task_runs = []
     for task_id, run in spend.runs_since(board, since):
         record = board.record(task_id)
-        landed = record.landing.commit is not None and record.runs[-1:] == (run,)
+        landed = run == _run_that_landed(record)
+        ends_first_try = run == _end_of_first_try(record)
         usage = pricing.priced(run.usage, run.model, f"{run.agent}:{run.model or ''}", run.agent)
-        task_runs.append(TaskRun(task_id, replace(run, usage=usage), landed))
+        task_runs.append(TaskRun(task_id, replace(run, usage=usage), landed, ends_first_try))
     return task_runs
+
+
+def _run_that_landed(record: Record) -> RunRecord | None:
+    """The author's last run, unless a person finished the task by hand."""
+    if record.landing.commit and record.author_runs and not record.claim.person:
+        return record.author_runs[-1]
+    return None
+
+
+def _end_of_first_try(record: Record) -> RunRecord | None:
+    """The first run whose work failed or landed. None if there is none yet, or if an earlier outcome is unknown."""
+    for run in record.author_runs:
+        if run.outcome is None:
+            return None
+        if run.outcome != "open":
+            return run
+    return None
 
 
 def _rows(task_runs: Sequence[TaskRun], grouping: str) -> list[Json]:
     groups = defaultdict(list)
     for task_run in task_runs:
         groups[GROUPINGS[grouping](task_run)].append(task_run)
-    rows = [{"name": name, **_totals(group)} for name, group in groups.items()]
+    charges_reviews = grouping not in _BY_AUTHOR
+    rows = [{"name": name, **_totals(group, charges_reviews)} for name, group in groups.items()]
     rows.sort(key=lambda row: row["name"] or "")
     if grouping != "day":
         rows.sort(key=_costliest_first)
@@ -117,13 +141,14 @@ def _costliest_first(row: Json) -> tuple[float, int]:
     return -row["cost_usd"], -tokens
 
 
-def _totals(task_runs: Sequence[TaskRun]) -> Json:
+def _totals(task_runs: Sequence[TaskRun], charges_reviews: bool) -> Json:
     runs = tuple(task_run.run for task_run in task_runs)
     used = totals(runs)
     landed = sum(1 for task_run in task_runs if task_run.landed)
-    cost_per_landed = None
-    if landed and used.cost_usd is not None:
-        cost_per_landed = round(used.cost_usd / landed, 8)
+    reviews = [run for run in runs if run.is_review]
+    charged = [run for run in runs if charges_reviews or not run.is_review]
+    first_tries = [task_run.run for task_run in task_runs if task_run.ends_first_try]
+    landed_first_try = sum(1 for run in first_tries if run.outcome == "landed")
     return {
         "runs": len(runs),
         "tokens": used.tokens,
@@ -136,5 +161,16 @@ def _totals(task_runs: Sequence[TaskRun]) -> Json:
         "cost_is_estimate": used.estimated,
         "unpriced_runs": sum(1 for run in runs if is_unpriced(run)),
         "landed": landed,
-        "cost_per_landed_usd": cost_per_landed,
+        "cost_per_landed_usd": _ratio(totals(charged).cost_usd, landed),
+        "first_tries": len(first_tries),
+        "landed_first_try": landed_first_try,
+        "first_try_share": _ratio(landed_first_try, len(first_tries)),
+        "review_runs": len(reviews),
+        "review_cost_usd": totals(reviews).cost_usd,
     }
+
+
+def _ratio(amount: float | None, count: int) -> float | None:
+    if amount is None or not count:
+        return None
+    return round(amount / count, 8)

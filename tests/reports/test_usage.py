@@ -1,5 +1,6 @@
 """`mdfleet usage`, over records that the tests write and one that a real run leaves."""
 
+import itertools
 import json
 import sys
 import time
@@ -15,6 +16,7 @@ from mdfleet.model.states import Phase, State
 from mdfleet.model.usage import RunRecord, Usage
 from mdfleet.reports.usage import parse_since
 from mdfleet.store.task_log import LiveRun
+from support.browser import Dashboard
 from support.fleet import MDFLEET
 
 
@@ -56,6 +58,62 @@ def test_every_grouping_adds_up_and_failed_work_raises_the_cost_of_a_landed_task
     assert list(report["by"]) == ["task", "lane", "agent", "model", "account", "day"]
     for grouping in report["by"].values():
         assert [sum(row[key] for row in grouping) for key in ("runs", "cost_usd", "landed")] == [3, 7, 1]
+
+
+def test_a_failed_first_try_stays_with_its_model_and_a_review_lands_nothing(fleet):
+    minutes = itertools.count(10)
+
+    def by(model, cost, outcome=None, **keys):
+        return run(cost, model=model, outcome=outcome, started=f"2025-03-01 12:{next(minutes)}", **keys)
+
+    save_runs(fleet, "asked-first", by("small", 1, "open"), by("small", 2, "landed"), landed=True)
+    save_runs(fleet, "escalated", by("small", 1, "failed"), by("big", 8, "landed"), landed=True)
+    save_runs(fleet, "reviewed", by("small", 1, "landed"), by("big", 5, is_review=True), landed=True)
+    save_runs(fleet, "given-up", by("small", 1, "failed"), by("small", 2, "failed"))
+    save_runs(fleet, "under-way", by("small", 2, "open"))
+    save_runs(fleet, "begun-before-the-upgrade", by("old", 1), by("old", 2, "landed"), landed=True)
+
+    report = fleet.json("usage")
+
+    keys = ("cost_usd", "landed", "cost_per_landed_usd", "first_tries", "first_try_share", "review_cost_usd")
+    assert rows(report, "model", *keys) == [
+        ("big", 13, 1, 8, 0, None, 5),
+        ("small", 10, 2, 5, 4, 0.5, None),
+        ("old", 3, 1, 3, 0, None, None),
+    ]
+    assert [report["total"][key] for key in keys] == [26, 4, 6.5, 4, 0.5, 5]
+    table = [" ".join(line.split()) for line in fleet.cli("usage", "--by", "model").stdout.splitlines()]
+    assert "big 2 (1 review) 2.0k $13.00 1 $8.00 -" in table
+    assert "small 7 7.0k $10.00 2 $5.00 50% of 4" in table
+    with Dashboard(fleet) as dashboard:
+        page = dashboard.get("/usage").text
+    assert "<td>$5.00</td><td>50% of 4</td>" in page and "1 review" in page
+
+
+def test_what_ends_a_first_try(fleet):
+    fleet.commit({"shared": "old\n"})
+    fleet.configure(shared=["shared"], attempts=2)
+    fleet.drop("conflict", "echo ours > shared\n[ $RUN = 2 ] || await conflict")
+    fleet.drop("question", "touch question; [ $RUN = 2 ] || mdfleet ask Well?")
+    fleet.drop("check", "echo $RUN > check", check="grep 2 check")
+    fleet.drop("feedback", "echo $RUN > feedback", land="review")
+    fleet.drop("cancelled", "exit 1", attempts=1)
+    supervisor = fleet.start()
+    fleet.reached("conflict")
+    fleet.commit({"shared": "theirs\n"})
+    fleet.open("conflict")
+    for task in ("question", "feedback"):
+        fleet.until(task, "blocked")
+        fleet.cli("answer", task, "Do it again.")
+    fleet.until("cancelled", "blocked")
+    fleet.cli("cancel", "cancelled")
+    for task in ("conflict", "question", "check"):
+        fleet.until(task, "done")
+    supervisor.interrupt()
+
+    assert fleet.task("conflict")["runs"] == 2
+    shares = dict(rows(fleet.json("usage"), "task", "first_try_share"))
+    assert shares == {"conflict": 1, "question": 1, "check": 0, "feedback": 0, "cancelled": 0}
 
 
 def test_a_run_counts_on_the_day_that_it_ended(fleet):

@@ -13,7 +13,7 @@ from mdfleet.api.usage import GROUPINGS, UsageGroup, UsageReport, UsageTotal
 from mdfleet.cli import common
 
 _TASKS_SHOWN = 10  # Without --by, only the costliest tasks are listed.
-_HEADINGS = ("RUNS", "TOKENS", "COST", "LANDED", "PER LANDED")
+_HEADINGS = ("RUNS", "TOKENS", "COST", "LANDED", "PER LANDED", "FIRST TRY")
 _COLUMN_GAP = "  "
 _MIN_NAME_WIDTH = 12
 
@@ -26,7 +26,8 @@ _MIN_NAME_WIDTH = 12
 def usage(by: tuple[str, ...], since: str | None, as_json: bool) -> None:
     """Show the tokens and money spent, and the cost of a landed task.
 
-    A run counts on the day that it ended, whatever became of its task. A landed task counts where its last run does.
+    A run counts on the day that it ended, whatever became of its task. A landed task counts where its author's last
+    run does. FIRST TRY is the share of first tries that landed, counted for the model that made them.
 
     \b
       mdfleet usage
@@ -73,7 +74,10 @@ def _headline(total: UsageTotal, period: str) -> str:
     landed = f"{words.plural(total.landed, 'task')} landed"
     if total.cost_per_landed_usd is not None:
         landed += f", {_money(total, total.cost_per_landed_usd, 'at least ')} each"
-    return f"{words.plural(total.runs, 'run')} {period}: {tokens}, {cost}; {landed}."
+    headline = f"{words.plural(total.runs, 'run')} {period}: {tokens}, {cost}; {landed}."
+    if total.first_tries:
+        headline += f" Landed at the first try: {_first_try(total)}."
+    return headline
 
 
 def _table_lines(groupings: Mapping[str, Sequence[UsageGroup]], task_limit: int | None, width: int) -> Iterator[str]:
@@ -102,12 +106,25 @@ def _table_lines(groupings: Mapping[str, Sequence[UsageGroup]], task_limit: int 
 def _cells(group: UsageGroup) -> list[str]:
     return [
         words.one_line(group.name or "(none)"),
-        str(group.runs),
+        _runs(group),
         _tokens(group, "≥"),
         _money(group, group.cost_usd, "≥"),
         str(group.landed),
         _money(group, group.cost_per_landed_usd, "≥") if group.landed else "-",
+        _first_try(group),
     ]
+
+
+def _runs(total: UsageTotal) -> str:
+    if total.review_runs:
+        return f"{total.runs} ({words.plural(total.review_runs, 'review')})"
+    return str(total.runs)
+
+
+def _first_try(total: UsageTotal) -> str:
+    if total.first_try_share is None:
+        return "-"
+    return f"{total.first_try_share:.0%} of {total.first_tries}"
 
 
 def _tokens(total: UsageTotal, at_least: str) -> str:
@@ -133,6 +150,8 @@ def _footnotes(report: UsageReport) -> list[str]:
     notes = []
     if total.cost_is_estimate:
         notes.append("~ is an estimate from tokens, where the agent reported no cost.")
+    if total.review_runs:
+        notes.append("Reviews count in COST, but not in the PER LANDED of an agent, a model or an account.")
     left_out = []
     if total.unpriced_runs:
         left_out.append(f"{words.plural(total.unpriced_runs, 'run')} with no known cost")
