@@ -8,18 +8,22 @@ from mdfleet import words
 from mdfleet.api.arguments import require_text
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, reread
+from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
 from mdfleet.model.states import Block
 from mdfleet.store import actions
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.comparison import choice, report, standings
-from mdfleet.workflows.comparison.state import ComparisonState
+from mdfleet.workflows.comparison.state import ComparisonState, EntryState
 
 
 @dataclass(frozen=True)
 class ComparisonEntry:
-    """One agent's work. `check` is its result, and None while it is under way."""
+    """One agent's work. `check` is its result, and None while it is under way.
+
+    `weakened_tests` is whether it fails with the old tests put back. It is None unless `check` is "passed".
+    """
 
     number: int
     label: str
@@ -38,6 +42,7 @@ class ComparisonEntry:
     seconds: float | None
     ref: str | None
     picked: bool
+    weakened_tests: bool | None
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ def compare(session: Session, task_id: str) -> Comparison:
 def entry_diff(session: Session, task_id: str, agent: str | int) -> EntryDiff:
     parent = session.find(task_id)
     state = standings.read(session.board, parent)
-    entry = choice.by_answer(state.entries, _entry_name(agent))
+    entry = _find_entry(session, parent, state, agent)
     diff = ""
     if entry.work:
         diff = pool_of(session.layout, parent.record.claim.repo).repo.diff(state.base, entry.work)
@@ -96,10 +101,17 @@ def pick(session: Session, task_id: str, agent: str | int) -> PickedTask:
         parent = session.find(task_id)
         state = standings.read(board, parent)
         _require_undecided(parent, state)
-        winner = choice.by_answer(state.entries, _entry_name(agent))
+        winner = _find_entry(session, parent, state, agent)
         actions.answer(board, parent, winner.label, session.by)
     task = session.describe(reread(board, parent.id))
     return PickedTask(**task, picked=winner.label, check=winner.result, passes=winner.passes)
+
+
+def _find_entry(session: Session, parent: TaskFile, state: ComparisonState, agent: str | int) -> EntryState:
+    # Only this one key is looked up, since an agent of a finished comparison may have left the settings.
+    settings = load_config(session.layout).settings.for_repo(parent.record.claim.repo)
+    may_change_tests = (parent.task.test_changes or settings.test_changes) == "allow"
+    return choice.by_answer(state.entries, _entry_name(agent), may_change_tests)
 
 
 def _entry_name(agent: str | int) -> str:

@@ -27,20 +27,25 @@ _RULES: Mapping[str, Callable[[EntryState], float | None]] = {
 }
 
 
-def by_rule(entries: Sequence[EntryState], rule: str) -> EntryState:
+def by_rule(entries: Sequence[EntryState], rule: str, may_change_tests: bool = False) -> EntryState:
     """Pick the best of the entries that changed something and pass. A tie goes to the entry that is listed first."""
     passing = [entry for entry in entries if entry.passes]
     if not passing:
         raise Undecided(f"`{rule}` cannot decide: no entry changed something and passed", "Name an entry.")
+    # Skipping a test is cheaper, faster and smaller than doing the work, so every rule would reward it.
+    eligible = [entry for entry in passing if may_change_tests or not entry.weakened_tests]
+    if not eligible:
+        fix = "Name an entry, or add `test_changes: allow` to the task if it is meant to."
+        raise Undecided(f"`{rule}` cannot decide: every entry that passes has weakened the tests", fix)
 
     figure_of = _RULES[rule]
-    known = [entry for entry in passing if figure_of(entry) is not None]
+    known = [entry for entry in eligible if figure_of(entry) is not None]
     if not known:
-        raise Undecided(f"`{rule}` cannot decide: no entry that passes has a known cost", "Name an entry.")
+        raise Undecided(f"`{rule}` cannot decide: none of {list_labels(eligible)} has a known cost", "Name an entry.")
     return min(known, key=lambda entry: figure_of(entry) or 0)
 
 
-def by_answer(entries: Sequence[EntryState], answer: str) -> EntryState:
+def by_answer(entries: Sequence[EntryState], answer: str, may_change_tests: bool = False) -> EntryState:
     """Pick by a label, a step's name, a number, an agent that has only one entry, or a rule, tried in that order."""
     typed = words.one_line(answer).strip("-*`'\".! ").casefold()
     by_label = [entry for entry in entries if entry.label.casefold() == typed]
@@ -54,7 +59,7 @@ def by_answer(entries: Sequence[EntryState], answer: str) -> EntryState:
     if matches:
         raise Undecided(f"`{typed}` could be {list_labels(matches)}", "Give its whole label, or its number.")
     if typed in _RULES:
-        return by_rule(entries, typed)
+        return by_rule(entries, typed, may_change_tests)
     fix = f"Give one of {list_labels(entries)}; or its number; or one of {', '.join(_RULES)}."
     raise Undecided(f"`{words.one_line(answer, 80)}` names no entry", fix)
 

@@ -15,12 +15,13 @@ def decide(context: WorkflowContext, state: ComparisonState) -> None:
     task = context.parent.task
     text = context.parent.text()
     answer = task_text.read_pick(text, state.old_questions)
+    may_change_tests = context.resolved.test_changes == "allow"
     try:
         if answer:
-            _hand_in(context, state, choice.by_answer(state.entries, answer), text, rule=None)
+            _hand_in(context, state, choice.by_answer(state.entries, answer, may_change_tests), text, rule=None)
         elif task.pick:
             still_listed = [entry for entry in state.entries if entry.label in listed_labels(task)]
-            _hand_in(context, state, choice.by_rule(still_listed, task.pick), text, rule=task.pick)
+            _hand_in(context, state, choice.by_rule(still_listed, task.pick, may_change_tests), text, rule=task.pick)
         else:
             _ask_for_pick(context, state)
     except choice.Undecided as error:
@@ -48,6 +49,8 @@ def _hand_in(context: WorkflowContext, state: ComparisonState, winner: EntryStat
     verdict = f"Of {choice.list_labels(state.entries)}, {winner.label} was picked"
     if rule:
         verdict += f" as the {rule}"
+        if any(entry.weakened_tests for entry in state.entries) and context.resolved.test_changes != "allow":
+            verdict += " of those that did not weaken the tests"
     summary = f"{winner.summary}\n\n{verdict}.".strip()
 
     # The merge queue sends work back to its agent unless the work has the fingerprint of the task's present text.

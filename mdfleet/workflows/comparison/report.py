@@ -24,7 +24,10 @@ def table_row(entry: dict[str, Any]) -> list[str]:
         cost = words.dollars(entry["cost_usd"], entry["cost_is_estimate"])
     tokens = "unknown" if entry["tokens"] is None else words.short_count(entry["tokens"])
     duration = "none" if entry["seconds"] is None else words.duration(entry["seconds"])
-    return [str(entry["number"]), label, entry["check"] or "not yet", size, tokens, cost, duration]
+    result = entry["check"] or "not yet"
+    if entry["weakened_tests"]:
+        result += ", weakened tests"
+    return [str(entry["number"]), label, result, size, tokens, cost, duration]
 
 
 def render_paragraphs(state: ComparisonState) -> list[str]:
@@ -59,6 +62,7 @@ def describe_entry(state: ComparisonState, entry: EntryState) -> dict[str, Any]:
         "agent": entry.agent,
         "model": model,
         "check": entry.result,
+        "weakened_tests": entry.weakened_tests,
         "note": entry.note or None,
         "output": entry.check_output or None,
         "summary": entry.summary or None,

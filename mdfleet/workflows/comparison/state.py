@@ -48,6 +48,8 @@ class EntryState(msgspec.Struct):
     work: str = ""  # The work is a commit on the comparison's base, or a tree while the entry is unfinished.
     ref: str = ""
     size: DiffSize | None = None
+    # Whether it passes only because of its changes to the tests. None means that this was not looked into.
+    weakened_tests: bool | None = None
 
     @property
     def agent(self) -> str:

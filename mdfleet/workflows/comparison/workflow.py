@@ -117,6 +117,7 @@ def _record_result(
         entry.result = evaluation.result
         entry.note = evaluation.note
         entry.check_output = evaluation.output
+        entry.weakened_tests = evaluation.weakened_tests
         context.save_state(state)
         context.steps.dismiss(entry.name, evaluation.result)
 

@@ -65,6 +65,48 @@ def test_every_kind_of_result_is_shown_and_the_users_pick_lands_as_reviewed(flee
     assert "picked already" in fleet.cli("pick", "race", "wrong", code=1).stderr
 
 
+def race_with_cheats(fleet, agents, **keys):
+    """Every entry passes. Only the honest one does the work, and its diff is the largest."""
+    configure_agents(fleet, "honest", "skips", "loosens")
+    fleet.commit({"answer": "old\n", "tests/test_answer.sh": "test -s answer\n"})
+    fleet.configure(check="sh tests/test_answer.sh")
+    script = """
+    case $WHO in
+    honest) seq 9 > answer; echo 'grep -q 9 answer' >> tests/test_answer.sh;;
+    skips) : > answer; : > tests/test_answer.sh;;
+    loosens) : > answer; echo 'test -e answer' > tests/test_answer.sh;;
+    esac
+    """
+    fleet.drop("race", script, agent=agents, pick="smallest", **keys)
+
+
+def test_a_rule_passes_over_an_entry_that_weakened_tests(fleet):
+    race_with_cheats(fleet, ["skips", "honest"])
+    fleet.run()
+
+    assert trailer(fleet, "Agent") == "honest"
+    assert [entry["weakened_tests"] for entry in entries(fleet).values()] == [True, False]
+    assert "tests/test_answer.sh" in entries(fleet)["skips"]["note"]
+    assert "passed, weakened tests" in fleet.cli("compare", "race").stdout
+
+
+@pytest.mark.parametrize("way_out", ["name", "allow"])
+def test_a_person_decides_if_every_entry_weakened_tests(fleet, way_out):
+    race_with_cheats(fleet, ["loosens", "skips"])
+    fleet.run(code=3)
+    assert "every entry that passes has weakened the tests" in fleet.task("race")["question"]
+    assert "weakened the tests" in fleet.cli("pick", "race", "fastest", code=1).stderr
+
+    if way_out == "name":
+        fleet.cli("pick", "race", "skips")
+    else:
+        fleet.file("race").write_text(fleet.text("race").replace("---\n", "---\ntest_changes: allow\n", 1))
+        fleet.cli("pick", "race", "smallest")
+    fleet.run()
+
+    assert fleet.landed() == ["race"] and trailer(fleet, "Agent") == "skips"
+
+
 def test_a_rule_lands_the_cheapest_that_passes_and_a_model_stays_with_its_agent(fleet):
     configure_agents(fleet, "a", "b", "c", claude=True)
     script = """
