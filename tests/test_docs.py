@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 # mdfleet uses these only to talk to itself, to its own plugin and to the shell's completion.
 PRIVATE = {"--log", "MDFLEET_MARK", "MDFLEET_SUPERVISOR"}
-PRIVATE |= {"MDFLEET_GUARD", "MDFLEET_SHELL_RULES", "MDFLEET_COMPLETE"}
+PRIVATE |= {"MDFLEET_GUARD", "MDFLEET_SHELL_RULES", "MDFLEET_VARIANTS", "MDFLEET_COMPLETE"}
 FLAG = r"(?<![\w-])--[a-z][a-z-]*"
 
 

@@ -56,7 +56,7 @@ def test_each_entry_gets_a_try_whatever_attempts_says_and_a_persons_choice_wins(
 
 @pytest.mark.parametrize("edited", ["task", "settings"])
 def test_an_edit_takes_the_task_back_from_the_entry(fleet, edited):
-    fleet.configure(escalate=["b"])
+    fleet.configure(escalate=["b", "b:big"])
     fleet.drop("fix", f"{ATTEMPT}\n[ $RUN != 2 ] || mdfleet ask Well?", check="test $(wc -l < $OUT/who) = 4")
     fleet.run(code=3)
     if edited == "task":
