@@ -14,7 +14,7 @@ import pytest
 import mdfleet.cli.render.live
 import mdfleet.notify.notifier
 import mdfleet.workflows.experiment.workflow  # noqa: F401 - Importing these modules here saves time in each fork.
-from support import experiment, invariants, landing
+from support import experiment, invariants, landing, reviews
 from support.crash import Tripwire, command
 from support.fleet import wait_for
 
@@ -112,6 +112,30 @@ class Batch:
         assert (fleet.git("show", ":README.md"), (fleet.repo / "README.md").read_text()) == ("staged", "typed since\n")
 
 
+class Review:
+    """Work that fails the old tests is rejected by its reviewer, handed in again, approved and landed."""
+
+    command_to_crash = RUN
+
+    def prepare(self, fleet):
+        fleet.commit({"tests/test_old.sh": "test ! -e work.txt\n"})
+        reviews.use_reviewer(fleet, check=f"{landing.LOGGED}; sh tests/test_old.sh", test_changes="hold")
+        author = f"""
+            {WORK}; echo true > tests/test_old.sh
+            if grep -q "^> Again" "$MDFLEET_RUN/TASK.md"; then touch again; fi
+        """
+        reviewer = "if [ -e again ]; then mdfleet approve Fine; else mdfleet reject Again; fi"
+        fleet.drop("a", author, reviews.reviewed_by(reviewer))
+
+    def verify(self, fleet):
+        assert command(fleet, *RUN) == 0
+        invariants.assert_all(fleet, {"a": "done"}, landed=["a"])
+        assert (fleet.repo / "again").exists()
+        evidence = fleet.text("a").partition("## Evidence")[2]
+        assert (evidence.count("critic rejected"), evidence.count("critic approved")) == (1, 1)
+        assert "- Old tests: failed" in evidence
+
+
 class Trial:
     """An experiment's trial is finished, measured and kept, and the gain lands."""
 
@@ -173,7 +197,7 @@ def run_story(fleet, library, story, capsys):
 
 
 @pytest.mark.parametrize("part", range(PARTS))
-@pytest.mark.parametrize("story", [Question, Answer, TypedAnswer, Batch, Trial])
+@pytest.mark.parametrize("story", [Question, Answer, TypedAnswer, Batch, Review, Trial])
 def test_a_crash_at_any_step_breaks_no_invariant(run_story, part, record_property):
     """Steps alternate between killing one process and killing all of them. The next seed swaps the two."""
     steps = range(1, run_story() + 1)

@@ -1,6 +1,7 @@
 """Old tests on new code, new tests on old code, and what holds work for a person."""
 
 import pytest
+
 from support.reviews import reviewed_by, reviews, use_reviewer
 
 # Each test is a shell script. The check counts its own runs.

@@ -1,6 +1,7 @@
 """A second opinion: `reviewer`."""
 
 import pytest
+
 from support.fleet import FAKE_CLAUDE, wait_for
 from support.reviews import CRITIC, reviewed_by, reviews, use_reviewer
 
@@ -199,7 +200,7 @@ def test_a_review_holds_up_no_other_landing(fleet):
 
 
 def test_a_review_goes_ahead_of_tasks_that_have_not_started(fleet):
-    fleet.configure(max_concurrent=1)
+    fleet.configure(max_concurrent=1, check='until [ -e "$OUT/b.reached" ]; do sleep 0.03; done')
     fleet.drop("a", text=reviewed_by('echo review >> "$OUT/runs"; mdfleet approve Fine'), priority=1)
     fleet.drop("b", "await b", reviewer="none", priority=1)
     fleet.drop("c", reviewer="none")
