@@ -20,7 +20,7 @@ def resolve_for_landing(layout: Layout, task_file: TaskFile) -> ResolvedSettings
     if task_file.error:
         return None
     config = load_config(layout)
-    task, claim = task_file.task, task_file.record.claim
+    task, claim = task_file.effective_task, task_file.record.claim
     try:
         now = config.resolve(task)
     except BadInput:

@@ -31,11 +31,12 @@ def decide(repo: Repository, task_id: str, record: Record, resolved: ResolvedSet
         if was_last_round:  # Default answers must not keep reviews going for ever.
             return block_until_answered(record, replace(verdict.question, default=None), asks)
         return block_until_answered(record, verdict.question, asks, *verdict.details)
-    if verdict.kind == "reject" and not was_last_round:
-        why = f"{_REJECTED} {verdict.text}"
-        return policy.send_back(record, why, _REJECTED, markdown.quote(verdict.text), _TO_THE_AUTHOR)
 
     if verdict.kind == "reject":
+        record = record.with_outcome("failed")
+        if not was_last_round:
+            why = f"{_REJECTED} {verdict.text}"
+            return policy.send_back(record, why, _REJECTED, markdown.quote(verdict.text), _TO_THE_AUTHOR)
         why = f"{_REJECTED} That was round {rounds} of {resolved.settings.review_rounds}."
         explanation: tuple[str, ...] = (markdown.quote(verdict.text),)
     else:
