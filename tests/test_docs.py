@@ -14,7 +14,7 @@ from mdfleet.config import agent_settings, settings
 from mdfleet.config.layout import Layout
 from mdfleet.config.notify_settings import NOTIFY_KEYS
 from mdfleet.config.ray_settings import RAY_KEYS
-from mdfleet.model import experiment, lane, task
+from mdfleet.model import experiment, lane, lenient_keys, task
 from mdfleet.store.board import Board
 from mdfleet.store.view import View
 from mdfleet.web import json_api
@@ -102,7 +102,7 @@ def test_the_tables_of_commands_are_the_commands():
 
 @pytest.mark.parametrize("name", [name for name in reference() if name in COMMANDS])
 def test_a_commands_rows_have_its_flags(name):
-    keys = {*task.SCHEMA.readers, *experiment.READERS, "auto", "pick"} - {"kind", "reverts"}
+    keys = {*task.SCHEMA.readers, *lenient_keys.READERS, *experiment.READERS, "auto", "pick"} - {"kind", "reverts"}
     keys = {f"--{key.replace('_', '-')}" for key in keys}
     said_once = {"--json", "--queue", "--verbose", *PRIVATE, *(keys if name == "add" else ())}
     assert_same(reference()[name] - said_once, flags(COMMANDS[name]) - said_once)
@@ -130,11 +130,13 @@ def test_the_settings():
 
 
 def test_the_keys_of_tasks_and_lanes():
-    assert_same(listed("tasks.md", "Keys"), task.SCHEMA.readers.keys())
+    assert_same(listed("tasks.md", "Keys"), {*task.SCHEMA.readers, *lenient_keys.READERS})
     assert_same(listed("experiments.md", "Keys") - task.SCHEMA.readers.keys() - {"paths"}, experiment.READERS.keys())
     aliases = sentence("tasks.md", "the keys that they stand for")
     assert_same({name.replace("_", "") for name in aliases}, task.SCHEMA.aliases.keys())
-    assert all(re.search(rf"(?m)`{key}`|^{key}:", PAGES["lanes.md"]) for key in lane.SCHEMA.readers)
+    assert all(
+        re.search(rf"(?m)`{key}`|^{key}:", PAGES["lanes.md"]) for key in (*lane.SCHEMA.readers, *lenient_keys.READERS)
+    )
 
 
 def test_every_example_of_a_file_can_be_read():

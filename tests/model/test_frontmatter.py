@@ -171,8 +171,8 @@ def test_prose_is_not_taken_for_frontmatter(text):
 
 def test_a_note_keeps_its_own_keys():
     own = """aliases author category clan created cssclasses date description draft due id lang layout line link metrics
-    mode module name owner page parent_id part patch plain planned play present project publish related report reviewer
-    rope slug source status subtitle tags time title_en type updated url widget"""
+    mode module name owner page parent_id part patch plain planned play present project publish related report reviewed
+    reviewers effort prove rope slug source status subtitle tags time title_en type updated url widget"""
     block = "".join(f"{key}: x\n" for key in own.split())
     block += 'meta:\n  priority: 0\n  up: "[[Home]]"\nnotes: |\n  lane: api\nkind: [bug, ui]\npriority: 1'
     assert read(block) == Task("t", "t", priority=1)

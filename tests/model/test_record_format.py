@@ -15,7 +15,7 @@ from mdfleet.model.usage import Usage
 def test_each_field_of_each_part_is_stored_under_a_key_of_its_own():
     samples = {bool: True, int: 7, float: 7.5, str: "text", tuple: ("text",)}
     optional = {"kind": Block.PLAN, "after_land_due": 7.5, "old_tests_pass": False, "proved": False}
-    typed = {"verdicts": (Verdict("reject", "text", "codex", "c0ffee"),)}
+    typed = {"verdicts": (Verdict("reject", "text", "codex", "c0ffee", Question(Block.QUESTION)),), "stage": "due"}
     parts = [part for part in fields(Record) if is_dataclass(part.default)]
     assert parts
     for part in parts:
@@ -29,12 +29,13 @@ def test_the_keys_are_the_released_ones():
     record = Record(
         claim=Claim(person="ada"), work=Work("c0ffee"), question=Question(Block.PLAN), step=WorkflowStep("p", "s", "b")
     )
+    added_since = {"is_review": False}
     assert json.loads(record_format.dumps(record)) == {
         "format": 1,
         "claimed_by": "ada",
         "work": "c0ffee",
         "block": "plan",
-        "member": {"lead": "p", "name": "s", "base": "b", "env": {}, "read_only": False, "pinned": False},
+        "member": {"lead": "p", "name": "s", "base": "b", "env": {}, "read_only": False, "pinned": False} | added_since,
     }
 
 

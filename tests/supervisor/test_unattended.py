@@ -1,6 +1,7 @@
 """The commands for unattended use: `start`, `stop`, `pause`, `resume`, `run --until` and `attach`."""
 
 import shutil
+import signal
 import subprocess
 import tempfile
 
@@ -85,6 +86,27 @@ def test_attach_pauses_the_agent_opens_its_conversation_and_gives_it_back(fleet)
     fleet.until("guided", "done")
 
     assert (fleet.repo / "work.txt").read_text() == "agent\nperson\n"
+
+
+def test_ctrl_c_pressed_too_often_does_not_cut_the_end_of_attach_short(fleet):
+    shell = fleet.root / "shell"
+    shell.write_text('#!/bin/sh\ntouch mine.txt; mdfleet done Mine; touch "$OUT/in.reached"; read -r _\n')
+    shell.chmod(0o755)
+    fleet.drop("stuck", 'mdfleet ask "How?"')
+    fleet.run(code=3)
+
+    def press_until_it_exits():
+        attach.send_signal(signal.SIGINT)
+        return attach.poll() is not None
+
+    env = fleet.env | {"SHELL": str(shell)}
+    with subprocess.Popen([MDFLEET, "attach", "stuck"], cwd=fleet.repo, env=env, stdin=subprocess.PIPE) as attach:
+        fleet.reached("in")
+        attach.stdin.close()
+        wait_for(press_until_it_exits, "attach to exit")
+    fleet.run()
+
+    assert (fleet.repo / "mine.txt").exists()
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from support import experiment
 from support.fleet import AGENT, replace, wait_for
 
 ROOT_PLACEHOLDER = b"@ROOT@"
-GATES = ("runs", "fails", "check", "metric")
+GATES = ("review", "runs", "fails", "check", "metric")
 SHOWN = ("title", "state", "phase", "priority", "depends_on", "lane", "paths", "labels", "parent", "workflow")
 SHOWN += ("question", "options", "tokens", "cost_usd", "runs", "failures", "commit", "branch", "summary", "claimed_by")
 _ASKS = '[ -e $MDFLEET_TASK.txt ] || { echo before > $MDFLEET_TASK.txt; mdfleet ask "Which?" --option A --option B; }'
@@ -45,7 +45,8 @@ def write(fleet):
     fleet.make_repo({"README.md": "hello\n", "gains/start": "100\n"}).cli("init")
     script = {"command": ["sh", "-c", 'exec sh "$SUPPORT/agent.sh"']}
     model = {"type": "claude", "command": ["sh", "-c", 'exec sh "$SUPPORT/fake_claude.sh" "$@"', "claude"]}
-    agents = {"script": script, "rival": script, "claude": model}
+    critic = {"command": ["sh", "-c", 'exec sh "$SUPPORT/reviewer.sh"']}
+    agents = {"script": script, "rival": script, "claude": model, "critic": critic}
     fleet.configure(agent="script", agents=agents, check="test -f README.md", max_concurrent=6, min_free_disk=0)
     fleet.configure(settle=0.3, daily_budget="$50", protected=[".github/**"], prices={"m": {"input": 3, "output": 15}})
     fleet.lane("api", "api/**", text="Handlers stay thin.\n")
@@ -101,6 +102,8 @@ def _write_idle_tasks(fleet):
 
 def _write_active_tasks(fleet):
     supervisor = fleet.start()
+    fleet.drop("in-review", text="REVIEW: await review; mdfleet approve Fine", reviewer="critic")
+    fleet.reached("review")
     metric = f'[ "$MDFLEET_TRIAL" != 2 ] || {{ {_waits_for("metric")}; }}; {experiment.METRIC}'
     experiment.drop(fleet, "gain 5", "gain 3", "gain -1", metric=metric)
     fleet.drop("runs", "await runs; touch runs.txt")
