@@ -87,7 +87,7 @@ def test_a_failed_first_try_stays_with_its_model_and_a_review_lands_nothing(flee
     assert "small 7 7.0k $10.00 2 $5.00 50% of 4" in table
     with Dashboard(fleet) as dashboard:
         page = dashboard.get("/usage").text
-    assert "<td>$5.00</td><td>50% of 4</td>" in page and "1 review" in page
+    assert "<td>small</td><td>$5.00</td>" in page and "50% of 4" in page and "1 review" in page
 
 
 def test_what_ends_a_first_try(fleet):
