@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from mdfleet import words
 from mdfleet.api import keys as task_keys
 from mdfleet.api.arguments import one_or_many, require_flag, require_path, require_text
 from mdfleet.api.errors import BadInput, MdfleetError, NoSuchTask
@@ -16,6 +17,7 @@ from mdfleet.config import locate
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import real_path
 from mdfleet.model import task, values
+from mdfleet.model.lenient_keys import NOBODY
 from mdfleet.model.states import State
 from mdfleet.store import drafting
 from mdfleet.store.run_folder import AgentRequest, RunFolder
@@ -41,6 +43,7 @@ def add(session: Session, title: str, description: str, given: Mapping[str, obje
         keys=task_keys.for_new_task(given),
         attachments=_read_attachments(session, attach),
     )
+    _require_known_agents(session, new.keys)
     if session.run:
         return _add_from_run(session, session.run, new, wait)
     if wait:
@@ -71,6 +74,16 @@ def _save_attachments(session: Session, task_id: str, contents: Mapping[str, byt
     else:
         attachments.save(session.layout, task_id, contents)
     return attachments.listing(session.layout, task_id, contents)
+
+
+def _require_known_agents(session: Session, keys: Keys) -> None:
+    """In a file, `reviewer: Ada` is the user's own note. As a flag or an argument it can only be a mistake."""
+    for key in ("escalate", "reviewer"):
+        for entry in task_keys.items(keys.get(key, [])):
+            name = entry.partition(":")[0]
+            settings = load_config(session.layout).settings
+            if name.lower() != NOBODY and not settings.find_agent(name):
+                raise BadInput(f"{key}: unknown agent {name}", words.suggest(name, settings.agents))
 
 
 def _add_from_user(session: Session, new: NewTask) -> TaskFile:

@@ -56,7 +56,19 @@ def _convert(given: Mapping[str, object], known: Collection[str]) -> Keys:
         converted = _convert_value(key, value)
         if converted:
             keys[key] = converted
+    _require_understood(keys)
     return keys
+
+
+def _require_understood(keys: Keys) -> None:
+    """In a file, `effort: 2 days` is the user's own note. As a flag or an argument it can only be a mistake."""
+    for key in ("effort", "prove"):
+        if key not in keys:
+            continue
+        try:
+            lenient_keys.READERS[key](raw_value.RawValue(str(keys[key]), []))
+        except BadInput as error:
+            raise BadInput(f"{key}: {error.cause}", error.fix) from None
 
 
 def _convert_value(key: str, value: object) -> str | list[str]:

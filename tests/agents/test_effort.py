@@ -23,6 +23,15 @@ def test_the_task_comes_first_then_its_lane_its_agent_and_the_queue(fleet):
     assert set((fleet.out / "efforts").read_text().split()) == expected
 
 
+def test_a_flag_that_is_not_understood_is_refused_and_not_taken_for_a_note(fleet):
+    assert "Use one of: minimal" in fleet.cli("add", "Fix", "--effort", "huge", code=1).stderr
+    assert "escalate: unknown agent nobody" in fleet.cli("add", "Fix", "--escalate", "nobody:big", code=1).stderr
+    assert fleet.json("tasks") == []
+
+    task = fleet.cli("add", "Fix", "--effort", "high", "--escalate", "claude:opus,codex", "--prove", "true").stdout
+    assert "effort: high" in fleet.text(task.strip())
+
+
 @pytest.mark.parametrize(
     ("model", "args", "expected"),
     [
