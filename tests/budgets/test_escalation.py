@@ -3,6 +3,7 @@
 import pytest
 
 from support.fleet import AGENT, FAKE_CLAUDE
+from support.reviews import reviewed_by, use_reviewer
 
 # Each run notes who it is, and leaves its model's name as the work.
 ATTEMPT = 'echo "$WHO:$MDFLEET_MODEL" | tee -a "$OUT/who" > answer'
@@ -86,6 +87,18 @@ def test_a_refusal_by_a_gate_a_red_target_and_a_comparisons_entry_escalate_nothi
     fleet.run(code=None)
 
     assert sorted(who(fleet)) == ["a:one", "a:small", "a:small", "a:small", "a:two"]
+
+
+def test_a_rejection_escalates_nothing_but_ends_the_first_try(fleet):
+    use_reviewer(fleet, escalate=["b:big"])
+    review = "if grep -q 2 round; then mdfleet approve Good; else mdfleet reject Again; fi"
+    fleet.drop("fix", f"{ATTEMPT}; echo $RUN > round", reviewed_by(review))
+    fleet.run()
+
+    assert who(fleet) == ["a:small", "a:small"]
+    keys = ("review_runs", "landed", "first_try_share")
+    by_agent = {row["name"]: [row[key] for key in keys] for row in fleet.json("usage")["by"]["agent"]}
+    assert by_agent == {"a": [0, 1, 0], "critic": [2, 0, None]}
 
 
 @pytest.mark.parametrize("key", [{"escalate": ["absent:big"]}, {"reviewer": "absent"}])
