@@ -69,7 +69,7 @@ def race_with_cheats(fleet, agents, **keys):
     """Every entry passes. Only the honest one does the work, and its diff is the largest."""
     configure_agents(fleet, "honest", "skips", "loosens")
     fleet.commit({"answer": "old\n", "tests/test_answer.sh": "test -s answer\n"})
-    fleet.configure(check="sh tests/test_answer.sh")
+    fleet.configure(check="sh tests/test_answer.sh", test_changes="hold")
     script = """
     case $WHO in
     honest) seq 9 > answer; echo 'grep -q 9 answer' >> tests/test_answer.sh;;
