@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+from collections.abc import Iterator
 
 from mdfleet.config.settings import Settings
 from mdfleet.model.record import Record
@@ -47,10 +48,9 @@ class SharedBudgets:
 
     def sponsor_is_spent(self, record: Record) -> str | None:
         """Return the reason why the task must wait, if its sponsor's budget is spent."""
-        sponsor = record.relations.sponsor
-        budget = self._budget_of(sponsor)
-        if sponsor and budget and spend.workflow_usage(self._board, sponsor).exhausts(budget):
-            return f"the budget of {sponsor}, {budget}, is spent; raise it to go on"
+        for sponsor, budget in self._sponsors(record):
+            if spend.workflow_usage(self._board, sponsor).exhausts(budget):
+                return f"the budget of {sponsor}, {budget}, is spent; raise it to go on"
         return None
 
     def dollars_left(self, record: Record, now: float) -> float:
@@ -58,9 +58,7 @@ class SharedBudgets:
         left = math.inf
         if self.settings.daily_budget:
             left = self.settings.daily_budget.dollars - (self._used_today(now).cost_usd or 0)
-        sponsor = record.relations.sponsor
-        budget = self._budget_of(sponsor)
-        if sponsor and budget:
+        for sponsor, budget in self._sponsors(record):
             left = min(left, budget.dollars - (spend.workflow_usage(self._board, sponsor).cost_usd or 0))
         return left
 
@@ -75,8 +73,15 @@ class SharedBudgets:
                 self._total = totals(list(self._runs.values()))
             return self._total
 
-    def _budget_of(self, sponsor_id: str | None) -> Budget | None:
-        sponsor = self._board.get(sponsor_id) if sponsor_id else None
-        if sponsor is None:
-            return None
-        return sponsor.task.budget or self.settings.for_repo(sponsor.record.claim.repo).budget
+    def _sponsors(self, record: Record) -> Iterator[tuple[str, Budget]]:
+        """The budgets that cover a task besides its own. A review is also covered by the sponsor of its task."""
+        task_ids = [record.relations.sponsor]
+        if record.step and record.step.is_review:
+            task_ids.append(self._board.record(record.step.parent).relations.sponsor)
+        for task_id in filter(None, task_ids):
+            sponsor = self._board.get(task_id)
+            if sponsor is None:
+                continue
+            budget = sponsor.task.budget or self.settings.for_repo(sponsor.record.claim.repo).budget
+            if budget:
+                yield task_id, budget

@@ -20,6 +20,7 @@ from mdfleet.model.record import TestFindings
 from mdfleet.store.task_file import TaskFile
 
 _MOST_FILES = 200  # in a task's record
+_OLD_TESTS_FAILED = "- Old tests: failed on the new code, so the work has a bug or changed what the tests demand."
 _Key = tuple[str, str, tuple[Check, ...]]  # a base, a commit and its checks
 
 
@@ -89,12 +90,10 @@ def _with_old_tests(
     put_back = _describe_putting_back(findings, candidate.task_file.record.claim.target)
     failure = None if passed_in_batch else tests.old_tests_failure()
     if failure is None:
-        return replace(
-            findings, old_tests_pass=True, evidence=(f"- Old tests: no failure on the new code, {put_back}",)
-        )
+        return replace(findings, old_tests_pass=True, evidence=(f"- Old tests: no failure on the new code {put_back}",))
 
     subject = "`setup`" if failure.in_setup else markdown.inline(failure.check.command)
-    line = f"- Old tests: failed, so the work changed what the tests demand. {subject} {failure.ended} {put_back}"
+    line = f"{_OLD_TESTS_FAILED} {subject} {failure.ended} {put_back}"
     if candidate.resolved.test_changes == "allow":
         line += ". `test_changes` allows that"
     return replace(findings, old_tests_pass=False, evidence=(line,), output=words.tail(failure.ended.tail))
@@ -103,10 +102,10 @@ def _with_old_tests(
 def _describe_putting_back(findings: TestFindings, target: str) -> str:
     parts = []
     if findings.changed:
-        parts.append(f"with {words.listing(map(markdown.inline, findings.changed), 20)} as on {target}")
+        parts.append(f"putting back {target}'s {words.listing(map(markdown.inline, findings.changed), 20)}")
     if findings.added:
-        parts.append(f"without {words.listing(map(markdown.inline, findings.added), 20)}")
-    return ", and ".join(parts)
+        parts.append(f"taking out {words.listing(map(markdown.inline, findings.added), 20)}")
+    return "after " + ", and ".join(parts)
 
 
 def _with_proof(findings: TestFindings, candidate: Candidate, tests: OldAndNewTests) -> TestFindings:
@@ -117,7 +116,7 @@ def _with_proof(findings: TestFindings, candidate: Candidate, tests: OldAndNewTe
         line = "- No proof: the work adds no test"
     else:
         check = tests.proving_check()
-        line = "- No proof: the new tests make no check fail without the change"
+        line = "- No proof: no test of the work's was seen to fail without the change"
     if check:
         line = f"- Proof: the new tests fail without the change, in {markdown.inline(check.command)}"
     return replace(findings, proved=check is not None, evidence=(*findings.evidence, line))

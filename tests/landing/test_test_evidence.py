@@ -37,8 +37,8 @@ def test_by_default_changed_tests_land_and_the_evidence_says_so(fleet):
 
     evidence = fleet.text("a").partition("## Evidence")[2]
     assert fleet.landed() == ["a"]
-    assert "- Old tests: failed, so the work changed what the tests demand." in evidence
-    assert "with `tests/test_app.sh` as on main" in evidence
+    assert "- Old tests: failed on the new code, so the work has a bug or changed what the tests demand." in evidence
+    assert "after putting back main's `tests/test_app.sh`" in evidence
     assert "```text\napp is not good\n```" in evidence
 
 
@@ -106,7 +106,7 @@ def test_a_green_batch_costs_one_more_run(fleet):
     fleet.run()
 
     assert (fleet.landed(), check_runs(fleet)) == (list("abcde"), 2)
-    assert "- Old tests: no failure on the new code, without `tests/test_a.sh`" in fleet.text("a")
+    assert "- Old tests: no failure on the new code after taking out `tests/test_a.sh`" in fleet.text("a")
 
 
 @pytest.mark.parametrize(("script", "keys"), [("touch a.txt", {}), (CHEAT, {"tests": []})])
@@ -139,7 +139,7 @@ def test_an_old_test_that_fails_once_holds_nothing(fleet):
     ("script", "line"),
     [
         (FEATURE, "- Proof: the new tests fail without the change"),
-        ("touch a.txt; echo true > tests/test_a.sh", "- No proof: the new tests make no check fail"),
+        ("touch a.txt; echo true > tests/test_a.sh", "- No proof: no test of the work's was seen to fail"),
         ("touch a.py", "- No proof: the work adds no test"),
     ],
 )
