@@ -40,6 +40,8 @@ def tests_and_reviews(record: Record) -> list[str]:
     for verdict in record.review.verdicts:
         reviewer = words.one_line(verdict.reviewer)
         lines.append(f"- Review: {reviewer} {_VERDICT_WORDS[verdict.kind]}: {words.one_line(verdict.text, 1000)}")
+        if verdict.doubt:
+            lines.append(f"- Review: {reviewer} still doubts: {verdict.doubt}")
     if record.approvals.review:
         lines.append("- Review: a person approved")
     return lines

@@ -134,6 +134,7 @@ class Verdict:
     work: str  # the commit that was reviewed
     question: Question | None = None  # what the reviewer asks, with its options
     details: tuple[str, ...] = ()  # paragraphs of markdown on why there is no verdict
+    doubt: str = ""  # what a reviewer that approved would still have a person look at
 
 
 @dataclass(frozen=True)

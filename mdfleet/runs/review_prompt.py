@@ -25,14 +25,17 @@ else, so say where each fault is and what must change.
 - End with one of these three, then stop. Keep the single quotes, or the shell runs `backticks` and expands `$`.
 
 mdfleet approve - <<'EOF'
-Why it may land, and what you checked. Add any doubt that remains; the user reads this later.
+Why it may land, and what you checked.
 EOF
 
 mdfleet reject - <<'EOF'
 What must change.
 EOF
 
-mdfleet ask 'A question that only a person can decide' --option 'A' --option 'B'"""
+mdfleet ask 'A question that only a person can decide' --option 'A' --option 'B'
+
+If you approve but a person should still look at something, add `--doubt 'what'`. The work lands, and their report \
+tells them to read it first."""
 
 _GO_ON = "Go on with the review. End with `mdfleet approve`, `mdfleet reject` or `mdfleet ask`."
 _CUT_SHORT = "The diff is cut short. Read the rest with `git diff HEAD^ HEAD -- PATH`."

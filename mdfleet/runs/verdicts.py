@@ -24,7 +24,8 @@ def decide(result: RunResult, record: Record, resolved: ResolvedSettings, now: f
     if stands and result.reject:  # A reviewer that has said both has a doubt.
         return _submit(record, replace(verdict, kind="reject", text=result.reject.text))
     if stands and result.approve:
-        return _submit(record, replace(verdict, kind="approve", text=result.approve.text))
+        doubt = words.one_line(result.approve.doubt, 1000)
+        return _submit(record, replace(verdict, kind="approve", text=result.approve.text, doubt=doubt))
 
     # Limits, failures and reminders are handled as for any run. What the reviewer left in its worktree does not count.
     transition = policy.decide(replace(result, stranded=""), record, resolved, now)

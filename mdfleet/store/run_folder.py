@@ -52,6 +52,7 @@ class AgentRequest:
     after: float = 0.0  # seconds until the default is taken
     subject: str = ""  # the subject of the commit that lands
     amend: bool = False  # the text replaces the summary of earlier rounds
+    doubt: str = ""  # what remains in doubt about work that is approved
 
 
 class RunFolder:

@@ -373,3 +373,13 @@ def test_work_done_by_hand_goes_back_to_its_person(fleet):
 
 def test_reject_outside_a_run_names_the_command_for_a_person(fleet):
     assert "mdfleet answer ID" in fleet.cli("reject", "a", code=1).stderr
+
+
+def test_a_doubt_that_remains_puts_the_landing_among_those_to_read_first(fleet):
+    fleet.drop("a", text=reviewed_by("mdfleet approve Fine --doubt 'It may be slow'"))
+    fleet.drop("b")
+    fleet.run()
+
+    [landing] = fleet.json("report")["read_first"]
+    assert (landing["id"], landing["reasons"]) == ("a", ["The reviewer approved it with a doubt: It may be slow"])
+    assert "- Review: critic still doubts: It may be slow" in fleet.text("a")

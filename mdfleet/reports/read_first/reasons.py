@@ -109,6 +109,8 @@ def _doubts(landed: LandedCommit) -> Iterator[Reason]:
     if not verdicts:
         return
     last = verdicts[-1]
+    if last.doubt:
+        yield Reason(ReasonKind.REVIEWER, 30, f"The reviewer approved it with a doubt: {last.doubt}")
     doubts = [verdict for verdict in verdicts if verdict.kind in ("reject", "ask")]
     if last.kind == "approve" and not doubts:
         return
