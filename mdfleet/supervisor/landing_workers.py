@@ -29,7 +29,7 @@ class _Branch(NamedTuple):
 
 @dataclass(frozen=True)
 class _LastDrain:
-    board_state: object
+    board_version: int
     ended: float
 
 
@@ -41,6 +41,8 @@ class LandingWorkers:
         self._should_stop = should_stop
         self._queues: dict[_Branch, MergeQueue] = {}
         self._last_drains: dict[_Branch, _LastDrain] = {}
+        self._board_state: object = None
+        self._board_version = 0  # it rises with each change, since a task may leave the line and return just as it was
         self._untried = set(awaiting_after_land(board))  # left by an earlier supervisor, and due again at once
         self.holds: dict[str, str] = {}  # why a task that is handed in has not landed, by its id
 
@@ -51,8 +53,11 @@ class LandingWorkers:
             if task_file.state is State.DOING and task_file.record.phase is Phase.LANDING
         }
         board_state = _board_state(snapshot)
+        if board_state != self._board_state:
+            self._board_state = board_state
+            self._board_version += 1
         for branch in set(targets.values()):
-            self._start_if_due(branch, board_state)
+            self._start_if_due(branch, self._board_version)
 
         self.holds = {}
         lasting = {}
@@ -82,27 +87,26 @@ class LandingWorkers:
                 self._untried.discard(task_id)
         return later
 
-    def _start_if_due(self, branch: _Branch, board_state: object) -> None:
+    def _start_if_due(self, branch: _Branch, version: int) -> None:
         if branch not in self._queues:
             self._queues[branch] = MergeQueue(self._board, branch.repo, branch.name, self._notices, self._should_stop)
         last = self._last_drains.get(branch)
-        if last is None or last.board_state != board_state or time.monotonic() - last.ended > _RETRY:
-            self._workers.start(f"landing on {branch.name} in {branch.repo}", partial(self._drain, branch, board_state))
+        if last is None or last.board_version != version or time.monotonic() - last.ended > _RETRY:
+            self._workers.start(f"landing on {branch.name} in {branch.repo}", partial(self._drain, branch, version))
 
-    def _drain(self, branch: _Branch, board_state: object) -> None:
+    def _drain(self, branch: _Branch, version: int) -> None:
         try:
             self._queues[branch].drain()
         finally:
-            self._last_drains[branch] = _LastDrain(board_state, time.monotonic())
+            self._last_drains[branch] = _LastDrain(version, time.monotonic())
 
 
 def _board_state(snapshot: BoardSnapshot) -> object:
     """Everything on the board that decides whether work may land. Until it changes, a drain would do nothing new."""
-    doing = []
-    for task_file in snapshot.order:
-        record = task_file.record
-        if task_file.state is State.DOING:
-            file_state = (task_file.id, task_file.digest, task_file.writing)
-            doing.append((*file_state, record.phase, record.work.commit, record.review.number))
+    doing = [
+        (task_file.id, task_file.digest, task_file.writing, task_file.record.phase, task_file.record.work.commit)
+        for task_file in snapshot.order
+        if task_file.state is State.DOING
+    ]
     in_other_queues = [holder for holder in snapshot.holders if holder.queue]
     return doing, in_other_queues, len(snapshot.scan.duplicates)
