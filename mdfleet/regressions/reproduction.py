@@ -26,6 +26,8 @@ _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".
 _OUTPUT_REDIRECTION = re.compile(r">\s*[\w./-]+")
 _WORD = re.compile(r"""[^\s;&|()<>=:,'"`]+""")
 _CHANGE_OF_FOLDER = re.compile(r"\bcd\s+([\w./-]+)")
+# Python, sh, Node and pytest say this of a missing file, and their exit code does not tell it from another failure.
+_NO_SUCH_SCRIPT = r"(?:can't open file|cannot open|Cannot find module|file or directory not found:) '?(?:.*/)?{name}\b"
 _MAX_FILES_IN_FOLDER = 100  # A larger untracked folder is build output or data, and no reproduction.
 _MAX_FILE_BYTES = 10 * 2**20
 
@@ -36,6 +38,14 @@ class Reproduction:
     needs: tuple[str, ...]  # The committed files and folders that the command names. Older commits may lack them.
     carried: tuple[str, ...]  # The uncommitted files that it names, which are added to each commit.
     patch: bytes  # The contents of `carried`; see `check_files`.
+
+    def missing_script(self, output: str) -> str | None:
+        """Return the name of a script in the command that its interpreter reports as missing."""
+        for word in _WORD.findall(self.command):
+            name = Path(word).name
+            if name.endswith(_SCRIPT_SUFFIXES) and re.search(_NO_SUCH_SCRIPT.format(name=re.escape(name)), output):
+                return name
+        return None
 
 
 def prepare(repo: Repository, tip: str, settings: Settings, typed: str, checkout: Path, folder: Path) -> Reproduction:

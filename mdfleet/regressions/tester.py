@@ -95,6 +95,10 @@ class Tester:
                 return Run(commit, Status.SKIPPED, f"{path} does not exist there", output)
         if ended.code in _CANNOT_START_CODES:
             return Run(commit, Status.SKIPPED, why, output, could_not_start=True)
+        script = self._reproduction.missing_script(output)
+        # If the script was there once, the commit that deleted it is at fault.
+        if script and not self._repo.git("rev-list", "-1", commit, "--", f":(glob)**/{script}"):
+            return Run(commit, Status.SKIPPED, f"{script} does not exist there", output, could_not_start=True)
         return Run(commit, Status.FAILS, why, output)
 
 

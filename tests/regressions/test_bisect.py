@@ -111,6 +111,7 @@ def test_a_command_that_passes_at_the_tip_mentions_uncommitted_changes(fleet):
     [
         ("false", "never_passed", "never passed: it was tried on 2 commits"),
         ("no-such-program", "command_not_found", "was not found"),
+        ("python3 typo.py", "command_not_found", "typo.py does not exist there"),
         ("exit 125", "untestable", "cannot be tested, since it exited with 125"),
     ],
 )
@@ -146,6 +147,13 @@ def test_a_failed_setup_and_a_missing_test_file_are_skipped(fleet):
         "`setup` exited with 1",
         "tést.py does not exist there",
     }
+
+
+@slow
+def test_the_commit_that_deleted_the_script_is_at_fault(fleet):
+    commit(fleet, {"tool.py": ""})
+    fleet.git("revert", "--no-edit", "HEAD")
+    assert bisect(fleet, "python3 tool.py")["commit"] == fleet.git("rev-parse", "HEAD")
 
 
 @pytest.mark.parametrize("first", ["passes", "fails"])

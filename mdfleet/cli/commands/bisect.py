@@ -78,4 +78,6 @@ def _show(result: Bisection) -> None:
     for note in result.notes:
         common.say(note)
     if result.commit and not result.filed and not result.refused:
-        common.say("Add --fix to file a task that mends it" + (", or --undo to revert it." if result.task else "."))
+        common.say("To file a task that mends it, add --fix.")
+        if result.task:
+            common.say("To revert it, add --undo.")
