@@ -6,6 +6,7 @@ in the user's checkout would find them in the queue's folder and run them.
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -44,6 +45,12 @@ def add_to(repo: Repository, commit: str, patch: bytes) -> str:
             raise MdfleetError(f"{NAME} cannot be applied: {applied.err.strip()}", "It may only add whole files.")
         added = repo.changes(empty, git("write-tree"))
     return repo.scratch_commit(_tree_with(repo, commit, added), [commit], "Files for a check")
+
+
+def grouped(board: Board, checks: Iterable[Check]) -> list[tuple[bytes, list[Check]]]:
+    """Split checks into the groups that can run as one job, in order and each with its patch."""
+    groups = itertools.groupby(checks, key=lambda check: attached_for(board, check))
+    return [(patch, list(group)) for patch, group in groups]
 
 
 def attached_for(board: Board, check: Check) -> bytes:

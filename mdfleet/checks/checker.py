@@ -112,9 +112,10 @@ class Checker:
         for check in checks:
             if (commit, check) not in self.passed:
                 tasks[check] = tasks.get(check, ()) + check.tasks
-        for _, group in itertools.groupby(tasks, key=lambda check: check_files.attached_for(self._board, check)):
-            return {check: tasks[check] for check in group}
-        return {}
+        if not tasks:
+            return {}
+        _, first_group = check_files.grouped(self._board, tasks)[0]
+        return {check: tasks[check] for check in first_group}
 
     def _job(self, commit: str, due: Mapping[Check, tuple[str, ...]]) -> Job:
         commands = tuple(JobCommand("check", check.command, tasks) for check, tasks in due.items())

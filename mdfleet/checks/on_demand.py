@@ -5,14 +5,16 @@ from __future__ import annotations
 import contextlib
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TextIO
 
 from mdfleet import words
 from mdfleet.agents import claude_placeholders
-from mdfleet.checks.check import Failure, all_checks
-from mdfleet.checks.checker import CheckerPool
-from mdfleet.checks.runner import Job, JobCommand
+from mdfleet.checks import check_files
+from mdfleet.checks.check import Check, Failure, all_checks
+from mdfleet.checks.checker import Checker, CheckerPool
+from mdfleet.checks.runner import Job, JobCommand, JobResult
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError
 from mdfleet.executors.shell import Stopped
@@ -72,12 +74,11 @@ class OnDemandChecks:
         checks = all_checks(self._task_file, self._resolved)
         if not checks:
             return CheckReply(True, "This task has no checks.")
-        commands = tuple(JobCommand("check", check.command, check.tasks) for check in checks)
-        job = Job(self._commit_work_so_far(), commands, needs=self._needs(), listener=_OutputFile(output))
+        commit = self._commit_work_so_far()
         checkers = CheckerPool(self._board, self._task_file.record.claim.repo, _PURPOSE, should_stop)
         try:
             with checkers.borrow() as checker:
-                result = checker.run(job)
+                result = self._run_in_groups(checker, commit, checks, output)
         finally:
             checkers.prune(keep=_KEPT_WORKTREES)
 
@@ -89,6 +90,19 @@ class OnDemandChecks:
         if result.in_setup:  # The agent has not seen the output of `setup`.
             text = f"{words.tail(result.last.tail)}\n{text}"
         return CheckReply(False, text)
+
+    def _run_in_groups(self, checker: Checker, commit: str, checks: Sequence[Check], output: TextIO) -> JobResult:
+        """A check that has files of its own needs a job of its own; see `check_files`."""
+        repo = pool_of(self._board.layout, self._task_file.record.claim.repo).repo
+        result = JobResult(())
+        for patch, group in check_files.grouped(self._board, checks):
+            commands = tuple(JobCommand("check", check.command, check.tasks) for check in group)
+            with_files = check_files.add_to(repo, commit, patch)
+            latest = checker.run(Job(with_files, commands, needs=self._needs(), listener=_OutputFile(output)))
+            result = replace(latest, process_results=result.process_results + latest.process_results)
+            if not result.last.ok:
+                break
+        return result
 
     def _commit_work_so_far(self) -> str:
         claim = self._task_file.record.claim
@@ -113,9 +127,10 @@ class _OutputFile:
 
     def __init__(self, output: TextIO) -> None:
         self._output = output
+        self._start = output.tell()
 
     def begin(self) -> None:
-        if self._output.tell():
+        if self._output.tell() > self._start:
             self.on_line("mdfleet: that node may be at fault, so the checks start again.", stderr=True)
 
     def on_line(self, line: str, stderr: bool) -> None:

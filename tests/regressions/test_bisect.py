@@ -350,6 +350,7 @@ def test_a_trailer_from_another_queue_does_not_blame_this_queues_task(fleet):
 
 def test_fix_files_one_task_with_the_notes_and_the_command(fleet):
     fleet.lane("core", "value.txt")
+    fleet.configure(test_changes="hold")
     notes = 'echo "## Answer" > "$MDFLEET_RUN/PLAN.md"; echo "Values are words" > "$MDFLEET_RUN/KNOWLEDGE.md"'
     culprit = land(fleet, "breaker", f"{BREAK}; {notes}; mdfleet done 'Shortened the value'", lane="core")
     filed = bisect(fleet, flags=["--fix"])["filed"]
@@ -365,9 +366,10 @@ def test_fix_files_one_task_with_the_notes_and_the_command(fleet):
     assert f"Mdfleet-Check: {IS_GOOD}" in fleet.git("log", "-1")
 
 
-@pytest.mark.parametrize("sandboxed", [False, pytest.param(True, marks=slow)])
+@slow
+@pytest.mark.parametrize("sandboxed", [False, True])
 def test_only_the_follow_ups_own_check_gets_the_uncommitted_script(fleet, sandboxed):
-    fleet.configure(check="test ! -e tools/repro.sh")
+    fleet.configure(check="test ! -e tools/repro.sh", test_changes="hold", prove=True, attempts=1)
     if sandboxed:
         sandbox.turn_on(fleet)
     break_by_hand(fleet)
@@ -376,7 +378,7 @@ def test_only_the_follow_ups_own_check_gets_the_uncommitted_script(fleet, sandbo
     filed = bisect(fleet, "./repro.sh", flags=["--fix"], cwd=fleet.repo / "tools")["filed"]
 
     try_it = 'git apply "$MDFLEET_RUN/attachments/check-files.patch"; test -x tools/repro.sh; rm -r tools'
-    land_follow_up(fleet, filed, f"{try_it}; if mdfleet check; then exit 1; fi; echo good > value.txt")
+    land_follow_up(fleet, filed, f"{try_it}; if mdfleet check; then exit 1; fi; echo good > value.txt; mdfleet check")
     assert fleet.state(filed) == "done", fleet.text(filed)
     assert fleet.git("show", "--format=", "--name-only") == "value.txt"
 
