@@ -26,8 +26,8 @@ change what the command tests. If both cannot hold, because the commit was meant
 _CARRIED = """\
 The command needs files that are not in the repository: {paths}. The check is given them, so `mdfleet check` works as \
 it is. To run the command yourself, add them with `git apply "$MDFLEET_RUN/attachments/{patch}"` at the top of the \
-worktree. Delete them before you hand in: the user has uncommitted files at those paths, so your work could not land. \
-A test that you want to keep needs another file."""
+worktree. Delete your copies before you hand in: the user's own checkout has files at those paths, so your work could \
+not land. A test that you want to keep needs another file."""
 
 
 @dataclass(frozen=True)
