@@ -3,7 +3,9 @@
 Each task edits a source file and adds a test to a file of 200 lines. One in ten also adds a dependency.
 """
 
+import os
 import sys
+from statistics import median
 
 from harness import MDFLEET, Project, row, scratch, seconds
 
@@ -26,11 +28,19 @@ def land(folder, count):
     return project
 
 
+def cpu_time(project):
+    """Return the seconds of CPU time that one report takes, with its git processes."""
+    before = os.times()
+    project.run(MDFLEET, "report")
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
+
+
 def main():
     count = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     with scratch() as folder:
         project = land(folder, count)
-        row(f"`mdfleet report`, {count:,} landings", seconds(project.median(MDFLEET, "report")))
+        row(f"`mdfleet report`, {count:,} landings", f"{seconds(median(cpu_time(project) for _ in range(7)))} of CPU")
 
 
 if __name__ == "__main__":

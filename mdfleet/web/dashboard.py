@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 
 from starlette.requests import Request
 
@@ -18,6 +19,7 @@ from mdfleet.model import names
 from mdfleet.model.states import State
 from mdfleet.model.usage import Usage
 from mdfleet.reports import needs
+from mdfleet.reports.read_first.reasons import broke_tests_unseen
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json, View
@@ -30,12 +32,16 @@ logger = logging.getLogger(__name__)
 _VIEW_LIFETIME_FACTOR = 10
 _MIN_VIEW_LIFETIME = 1
 _MAX_VIEW_LIFETIME = 5
+# The board points to the report if one of the latest finished tasks broke the old tests within the report's period.
+_LATEST_FINISHED = 200
+_REPORT_SECONDS = 12 * 3600
 
 
 class SharedView(View):
     """A view that also keeps what several requests would each work out from it."""
 
     status: Status | None = None
+    broke_tests: list[str] | None = None
 
     @cached_property
     def questions(self) -> list[Json]:
@@ -98,6 +104,15 @@ class Dashboard(Session):
         if view.status is None:
             view.status = self.fleet.status(ask_cluster=False)
         return view.status
+
+    def broke_tests_lately(self) -> list[str]:
+        """Return the ids of the tasks whose recent landings fail the old tests, worked out once for each view."""
+        view = self.view()
+        if view.broke_tests is None:
+            latest = islice(self.finished(view), _LATEST_FINISHED)
+            recent = [task_file for task_file in latest if task_file.modified > view.snapshot.now - _REPORT_SECONDS]
+            view.broke_tests = [task_file.id for task_file in recent if broke_tests_unseen(task_file)]
+        return view.broke_tests
 
     def in_state(self, view: View, state: State) -> Iterable[TaskFile]:
         """Return a folder's tasks in scheduling order or, for `done/`, latest first."""

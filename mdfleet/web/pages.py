@@ -19,7 +19,6 @@ from mdfleet.api.tasks import parse_state
 from mdfleet.model.states import State
 from mdfleet.reports import outline
 from mdfleet.reports.need import Kind
-from mdfleet.reports.read_first.reasons import broke_tests_unseen
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import View
 from mdfleet.system import files
@@ -31,9 +30,6 @@ from mdfleet.web.params import query_number, query_text
 _SHOWN_ON_BOARD = {State.BLOCKED: 12, State.DOING: 60, State.TODO: 8, State.DONE: 8}
 _LIST_ORDER = (State.BLOCKED, State.DOING, State.TODO, State.DONE)
 _PAGE_SIZE = 50
-# The board points to the report if one of the latest finished tasks broke the old tests within the report's period.
-_LATEST_FINISHED = 200
-_REPORT_SECONDS = 12 * 3600
 # An agent can write to the notes, so a plot must run no script, even when it is opened by itself.
 _PLOT_POLICY = "default-src 'none'; style-src 'unsafe-inline'; sandbox; frame-ancestors 'none'"
 
@@ -72,14 +68,8 @@ def board(request: Request) -> Response:
         rows[state.value] = [view.describe(task_file) for task_file in shown]
     status = dashboard.status()
     needs = [need for need in status.needs if need.kind is not Kind.BLOCKED]
-    to_read = _broke_tests_lately(dashboard, view)
+    to_read = words.listing(dashboard.broke_tests_lately())
     return _render(request, "board", cards=cards, needs=needs, to_read=to_read, rows=rows, today=to_dict(status.today))
-
-
-def _broke_tests_lately(dashboard: Dashboard, view: View) -> str:
-    latest = islice(dashboard.finished(view), _LATEST_FINISHED)
-    recent = [task_file for task_file in latest if task_file.modified > view.snapshot.now - _REPORT_SECONDS]
-    return words.listing(task_file.id for task_file in recent if broke_tests_unseen(task_file))
 
 
 def tasks(request: Request) -> Response:

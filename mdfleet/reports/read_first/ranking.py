@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mdfleet.reports.outcomes import Landing
 from mdfleet.reports.read_first.commit_diff import SHORT_ID, read_diffs
 from mdfleet.reports.read_first.reason import Reason
-from mdfleet.reports.read_first.reasons import find_reasons, is_plain_revert
+from mdfleet.reports.read_first.reasons import find_reasons
 from mdfleet.reports.read_first.retries import failed_attempts
 from mdfleet.store.audit.reader import AuditEntry
 from mdfleet.store.board import Board
@@ -53,4 +53,4 @@ def rank(board: Board, landings: Sequence[Landing], trail: Sequence[AuditEntry],
 
 def _is_revert(board: Board, task_id: str) -> bool:
     task_file = board.get(task_id)
-    return task_file is not None and is_plain_revert(task_file)
+    return task_file is not None and task_file.is_plain_revert

@@ -50,18 +50,12 @@ def broken_tests(tests: TestFindings) -> Reason:
     return Reason(ReasonKind.BROKEN_TESTS, 1000, text)
 
 
-def is_plain_revert(task_file: TaskFile) -> bool:
-    """Whether a person asked for this revert, and no agent touched it. Such a landing is not worth reading."""
-    record = task_file.record
-    return bool(task_file.task.reverts) and not record.author_runs and not record.relations.depth
-
-
 def broke_tests_unseen(task_file: TaskFile) -> bool:
     """Whether the old tests fail on a finished task's landing, which no person has approved or undone."""
     record = task_file.record
     if not record.landing.commit or record.tests.old_tests_pass is not False:
         return False
-    return not (record.approvals.review or record.landing.undone_by or is_plain_revert(task_file))
+    return not (record.approvals.review or record.landing.undone_by)
 
 
 def _from_the_diff(diff: CommitDiff | None, tests: TestFindings) -> Iterator[Reason]:
