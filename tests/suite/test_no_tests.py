@@ -8,12 +8,14 @@ import pytest
 from mdfleet.checks.suite import found_no_tests
 
 CASES = "import unittest\nclass T(unittest.TestCase):\n    def test_good(self): pass\n    def test_bad(self): 1 / 0\n"
-# These are the outputs of mocha 12, jest 30, vitest 4, and unittest in Python 3.12.
+# These are the outputs of mocha 12, jest 30, vitest 4, and unittest in Python 3.12 and 3.13.
 NOTHING_TO_RUN = [
     '\n> js@1.0.0 test\n> mocha\n\nError: No test files found: "test"\n',
     "No tests found, exiting with code 1\nRun with `--passWithNoTests` to exit with code 0\n",
     "\x1b[31mNo test files found, exiting with code 1\n\x1b[39m\n",
     "Ran 0 tests in 0.000s\n\nNO TESTS RAN\n",
+    "ERROR: test_b (unittest.loader._FailedTest.test_b)\n-----\n"
+    "AttributeError: type object 'T' has no attribute 'test_b'. Did you mean: 'test_a'?\n\nFAILED (errors=1)\n",
 ]
 FAILURES = ["  1 failing\n", "Tests:       1 failed, 1 total\n", "not ok 3 adds\n", "TypeError: x is not a function\n"]
 

@@ -23,7 +23,7 @@ _FAILURE = re.compile(
 # except that the error is about another name.
 _UNKNOWN_TO_UNITTEST = re.compile(
     r"""(?mx)^ERROR:\ (?P<name>\w+)\ \(unittest\.loader\._FailedTest\b.*\n-+\n(?:
-        AttributeError:\ .*\ has\ no\ attribute\ '(?P=name)'
+        AttributeError:\ .*\ has\ no\ attribute\ '(?P=name)'.*
       | ImportError:\ Failed\ to\ import.*\nTraceback.*\n(?:\ .*\n)+
         ModuleNotFoundError:\ No\ module\ named\ '(?:[\w.]+\.)?(?P=name)'
     )$"""
