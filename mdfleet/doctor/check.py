@@ -12,6 +12,7 @@ from mdfleet import words
 from mdfleet.checks import git_hooks
 from mdfleet.checks.local_runner import LocalRunner
 from mdfleet.checks.runner import Job, JobCommand, JobResult
+from mdfleet.config.editor import explicit_keys
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import RECOMMENDED
 from mdfleet.doctor import cluster, proof
@@ -54,7 +55,7 @@ def findings(inventory: Inventory, quick: bool, show_running: ShowRunning) -> It
             in_repo = f" in {abbreviate_home(target.repo.root)}"
             check_key = f'repos."{abbreviate_home(target.repo.root)}".check'
 
-        yield from _missing_settings(target, in_repo, sandbox_starts)
+        yield from _missing_settings(board.layout, target, in_repo, sandbox_starts)
         if target.settings.sandbox is True and not sandbox_starts:
             continue  # The sandbox topic reports this, and nothing is run without the sandbox.
         if not target.settings.check:
@@ -98,7 +99,7 @@ def run_trial(layout: Layout, target: TargetBranch, label: str, show_running: Sh
         lock.release()
 
 
-def _missing_settings(target: TargetBranch, in_repo: str, sandbox_starts: bool) -> Iterator[Finding]:
+def _missing_settings(layout: Layout, target: TargetBranch, in_repo: str, sandbox_starts: bool) -> Iterator[Finding]:
     if target.settings.hooks is None:
         warning = git_hooks.skipped_warning(target.repo)
         if warning:
@@ -108,7 +109,8 @@ def _missing_settings(target: TargetBranch, in_repo: str, sandbox_starts: bool) 
         recommended.insert(0, "allow")
     if sandbox_starts:
         recommended.append("sandbox")
-    missing = [key for key in recommended if getattr(target.settings, key) in (None, ())]
+    written = explicit_keys(layout, str(target.repo.root))
+    missing = [key for key in recommended if key not in written or getattr(target.settings, key) in (None, ())]
     if missing:
         yield Finding(OK, f"recommended, and not set{in_repo}: {', '.join(missing)}", "mdfleet init --auto")
 

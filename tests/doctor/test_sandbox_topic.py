@@ -19,7 +19,7 @@ def report(fleet, *flags, topic="sandbox", code=0):
 
 def test_a_sandbox_that_cannot_start_is_a_problem_only_if_it_is_on(fleet):
     assert "would start" in report(fleet, "--quick")
-    assert "max_new_files, sandbox" in report(fleet, "--quick", topic="check")
+    assert "max_new_files, test_changes, sandbox" in report(fleet, "--quick", topic="check")
     sandbox.wrap_bubblewrap(fleet, "echo 'bwrap: No permissions' >&2; exit 1")
     assert report(fleet, "--quick").startswith("ok: `sandbox` is off: the sandbox cannot start: bwrap: No permissions")
 

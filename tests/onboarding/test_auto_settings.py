@@ -62,6 +62,7 @@ def test_it_writes_shows_and_proves_and_a_second_time_changes_nothing(bare):
     bare.make_repo(MAKE)
     output = bare.cli("init", "--auto").stdout
     assert written(bare).items() >= {"check": "make test", "hooks": True, "sandbox": True}.items()
+    assert written(bare)["test_changes"] == "hold"
     assert 'check = "make test"' in output and "the check reads the commit" in output
     assert bare.git("status", "--porcelain", cwd=bare.queue) == ""
 
@@ -73,8 +74,10 @@ def test_it_writes_shows_and_proves_and_a_second_time_changes_nothing(bare):
 @pytest.mark.slow
 def test_it_upgrades_an_old_queue_and_keeps_every_key_that_is_set(fleet):
     fleet.commit({"package.json": package()})
-    assert "recommended, and not set: allow, hooks, max_file_size" in fleet.cli("doctor", "--quick").stdout
+    missing = "allow, hooks, max_file_size, max_new_files, test_changes"
+    assert f"recommended, and not set: {missing}" in fleet.cli("doctor", "--quick").stdout
     own = {"check": "", "setup": "true", "Max-File-Size": "1GB", "hooks": False, "sandbox": False}
+    own["test_changes"] = "report"
     fleet.configure(**own)
     fleet.cli("init", "--auto")
 
