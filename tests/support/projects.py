@@ -1,6 +1,7 @@
 """For tests on projects with installed dependencies, such as a .venv or node_modules."""
 
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -57,6 +58,17 @@ def install(fleet, script, cwd=None):
 def unpack_from_pypi(fleet, requirement):
     download = f"{sys.executable} -m pip download -q --no-deps --no-binary :all: -d sdist {requirement}"
     install(fleet, f"{download}; tar xf sdist/*.tar.gz --strip-components=1 -C '{fleet.repo}'", cwd=fleet.root)
+
+
+def unpack_fastq_and_reusify(fleet):
+    """fastq depends on reusify. Only their manifests are changed, to use the workspace's tools."""
+    for name, version, tests in [("fastq", "1.17.1", "test/test.js"), ("reusify", "1.0.4", "test.js")]:
+        folder = fleet.repo / "packages" / name
+        folder.mkdir(parents=True)
+        install(fleet, f"npm pack {name}@{version}; tar xf *.tgz --strip-components=1; rm *.tgz", cwd=folder)
+        manifest = json.loads((folder / "package.json").read_text())
+        manifest |= {"scripts": {"test": f"tape {tests}"}, "devDependencies": {}}
+        (folder / "package.json").write_text(json.dumps(manifest))
 
 
 def commit_all(fleet):

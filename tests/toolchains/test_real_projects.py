@@ -10,7 +10,7 @@ import pytest
 
 from support import sandbox
 from support.fleet import MDFLEET, frontmatter
-from support.projects import commit_all, contents, install, require, unpack_from_pypi
+from support.projects import commit_all, contents, install, require, unpack_fastq_and_reusify, unpack_from_pypi
 from support.real import Model, steps
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
@@ -62,14 +62,7 @@ def uv_project(fleet):
 
 
 def node_workspace(fleet):
-    """fastq depends on reusify. Only their manifests are changed, to use the workspace's tools."""
-    for name, version, tests in [("fastq", "1.17.1", "test/test.js"), ("reusify", "1.0.4", "test.js")]:
-        folder = fleet.repo / "packages" / name
-        folder.mkdir(parents=True)
-        install(fleet, f"npm pack {name}@{version}; tar xf *.tgz --strip-components=1; rm *.tgz", cwd=folder)
-        manifest = json.loads((folder / "package.json").read_text())
-        manifest |= {"scripts": {"test": f"tape {tests}"}, "devDependencies": {}}
-        (folder / "package.json").write_text(json.dumps(manifest))
+    unpack_fastq_and_reusify(fleet)
     root = {
         "name": "queues",
         "private": True,
