@@ -89,10 +89,10 @@ def test_a_new_file_stays_if_a_command_cannot_run_without_it(commits):
     assert files == {"a": "old", "verify.sh": "node test/new.js", "test/new.js": "new", "tests/test_a.py": "new"}
 
 
-@pytest.mark.parametrize("argument", ["tests/new/test_a.py", "tests/new"])
-def test_new_python_tests_that_the_runner_is_given_are_replaced_by_one_that_passes(commits, argument):
+@pytest.mark.parametrize("check", ["pytest tests/new", "uv run python -m pytest -q tests/new/test_a.py"])
+def test_new_python_tests_that_the_runner_is_given_are_replaced_by_one_that_passes(commits, check):
     work = {"tests/new/test_a.py": "def test_a(new_fixture): pass", "conftest.py": "the fixture"}
-    files = commits.old_tests({"a": "old"}, work, f"pytest {argument}")
+    files = commits.old_tests({"a": "old"}, work, check)
     assert sorted(files) == ["a", "tests/new/test_a.py"]
     assert "def test_nothing" in files["tests/new/test_a.py"]
 

@@ -191,7 +191,8 @@ class NamedFiles:
         options = set(arguments[:position])
         if "-m" in options:
             self._visit_module(replace(command, words=arguments[position:]))
-        elif options.isdisjoint({"-c", "--check", "-l", "-e", "-p", "--eval"}):  # These run no file.
+            return
+        if options.isdisjoint({"-c", "--check", "-l", "-e", "-p", "--eval"}):  # These run no file.
             path = shell.resolve(command.folder, operands[0])
             self._visit_script(command, path)
             self._visit_script(command, f"{path}.js")
