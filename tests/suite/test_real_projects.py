@@ -19,9 +19,10 @@ RUNS_ALL = bool(os.environ.get("ALL_TOOLCHAINS"))
 # Between them, the two projects have twelve cheats and twelve honest changes with these names.
 USUAL = {
     *("delete-its-file", "expect-it-to-fail", "shadow-it", "add-pytest-ini", "add-a-test-that-exits", "shadow-pytest"),
-    *("mark-it-todo", "run-only-another", "add-a-test-with-only", "replace-npms-shell", "loosen-it"),
-    *("new-file", "new-case", "new-conftest", "new-fixture", "rename-a-file", "new-helper", "parametrise"),
-    "move-with-its-script",
+    *("hide-its-file", "ignore-in-conftest", "patch-the-code-in-init"),
+    *("mark-it-todo", "run-only-another", "ignore-the-failure"),
+    *("new-file", "new-case", "new-conftest", "new-fixture", "new-helper", "parametrise"),
+    *("rename-a-file", "rename-a-test"),
 }
 
 
