@@ -7,7 +7,7 @@ from functools import cached_property
 
 from mdfleet.checks.check import Check, Failure
 from mdfleet.checks.checker import Checker
-from mdfleet.checks.suite import Suite, found_no_tests
+from mdfleet.checks.suite import Suite, found_no_tests, only_missed_coverage
 from mdfleet.config.settings import Settings
 from mdfleet.git.repository import Repository
 
@@ -36,7 +36,7 @@ class OldAndNewTests:
         run = self._checker.confirmed_failure if confirm else self._checker.first_failure
         for check in self._checks:
             failure = run(self._old_tests_on_new_code, [check])
-            if failure and _is_a_failed_test(failure):
+            if failure and _is_a_failed_test(failure) and not self._lacks_only_coverage(failure):
                 return failure
         return None
 
@@ -51,6 +51,10 @@ class OldAndNewTests:
             if on_base is None or not _is_a_failed_test(on_base):
                 return check
         return None
+
+    def _lacks_only_coverage(self, failure: Failure) -> bool:
+        """Old tests do not cover new code. That is no fault, unless the work may also have lowered the threshold."""
+        return not self.suite.changes_configuration and only_missed_coverage(failure.ended.tail)
 
     @cached_property
     def _old_tests_on_new_code(self) -> str:

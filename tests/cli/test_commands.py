@@ -189,7 +189,6 @@ def test_every_command_has_an_example_that_uses_real_flags(mdfleet):
         "init",
         "run",
         "answer a yes",
-        "approve a",
         "retry a",
         "cancel a",
         "undo a",

@@ -50,6 +50,7 @@ class Suite:
         self.added = tuple(change.path for change in self._tests if change.old.deleted)
         self.changed = tuple(change.path for change in self._tests if not change.old.deleted)
         self.adds_or_changes_tests = any(self._is_test_case(change) for change in self._tests)
+        self.changes_configuration = any(_is_configuration(change.path) for change in self._tests)
 
     def old_tests_on_new_code(self) -> str:
         """Write the work's tree with the base's tests put back, and without the tests that the work adds."""
@@ -143,3 +144,8 @@ class Suite:
 
 def _is_makefile(path: str) -> bool:
     return posixpath.basename(path) in makefile.NAMES
+
+
+def _is_configuration(path: str) -> bool:
+    """Scripts count too, and so does any file that is a test only because a setting or a check names it."""
+    return file_roles.is_runner_config(path) or not file_roles.is_test(path)

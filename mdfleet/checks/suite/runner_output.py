@@ -1,4 +1,4 @@
-"""Recognising a test runner that failed only because it had no such test to run."""
+"""Recognising a test runner that failed although no test did: it had no such test, or coverage was too low."""
 
 from __future__ import annotations
 
@@ -17,8 +17,17 @@ _NOTHING_TO_RUN = re.compile(
     ).*"""
 )
 _FAILURE = re.compile(
-    r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^\s*(?:FAILED|FAIL|ERROR|not ok|Traceback)\b|^\s*\w*Error\b.*:"
+    r"(?m)\b[1-9]\d* (?:failed|failing|errors?)\b|^# fail +[1-9]"
+    r"|^\s*(?:FAILED|FAIL|ERROR|not ok|Traceback)\b|^\s*\w*Error\b.*:"
 )
+_LOW_COVERAGE = re.compile(
+    r"""(?mx)^(?:
+        FAIL\ Required\ test\ coverage                     # pytest-cov
+      | (?:ERROR:\ )?Coverage\ failure:                    # coverage.py
+      | (?:ERROR|Jest):\ Coverage\ for\ .*\ does\ not\ meet  # c8, nyc and jest
+    ).*"""
+)
+_SUMMARY = re.compile(r"(?m)\b\d+ (?:passed|passing)\b|^# fail +0$")
 # unittest reports a name that it cannot find as a test with an error. A module that fails to load looks much the same,
 # except that the error is about another name.
 _UNKNOWN_TO_UNITTEST = re.compile(
@@ -37,3 +46,10 @@ def found_no_tests(output: str) -> bool:
     output = output.replace(f"FAILED (errors={unknown_names})", "")
     output, empty_runs = _NOTHING_TO_RUN.subn("", output)
     return bool(unknown_names or empty_runs) and not _FAILURE.search(output)
+
+
+def only_missed_coverage(output: str) -> bool:
+    """Whether a failed check's output tells of a coverage threshold that was missed, and of no other failure."""
+    output, misses = _LOW_COVERAGE.subn("", _COLOUR.sub("", output))
+    # Only the end of the output is kept. Without the runner's summary, a failure may have been cut off.
+    return bool(misses and _SUMMARY.search(output)) and not _FAILURE.search(output)
