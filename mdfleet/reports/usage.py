@@ -105,8 +105,8 @@ def _priced_runs(board: Board, since: float) -> list[TaskRun]:
 
 
 def _run_that_landed(record: Record) -> RunRecord | None:
-    """The author's last run, unless a person finished the task by hand."""
-    if record.landing.commit and record.author_runs and not record.claim.person:
+    """The author's last run, if the task has landed."""
+    if record.landing.commit and record.author_runs:
         return record.author_runs[-1]
     return None
 

@@ -11,7 +11,7 @@ import pytest
 from mdfleet.config.layout import Layout
 from mdfleet.errors import BadInput
 from mdfleet.model import record_format
-from mdfleet.model.record import Landing, Record
+from mdfleet.model.record import Claim, Landing, Record
 from mdfleet.model.states import Phase, State
 from mdfleet.model.usage import RunRecord, Usage
 from mdfleet.reports.usage import parse_since
@@ -88,6 +88,14 @@ def test_a_failed_first_try_stays_with_its_model_and_a_review_lands_nothing(flee
     with Dashboard(fleet) as dashboard:
         page = dashboard.get("/usage").text
     assert "<td>small</td><td>$5.00</td>" in page and "50% of 4" in page and "1 review" in page
+
+
+def test_a_task_that_a_person_finished_after_an_agent_counts_as_landed(fleet):
+    record = Record(state=State.DONE, runs=(run(2),), claim=Claim(person="ada"), landing=Landing(commit="c0ffee"))
+    (fleet.queue / "notes/a").mkdir(parents=True)
+    (fleet.queue / "notes/a/record.json").write_text(record_format.dumps(record))
+
+    assert fleet.json("usage")["total"]["landed"] == 1
 
 
 def test_what_ends_a_first_try(fleet):
