@@ -150,9 +150,13 @@ def _budgets(view: View) -> Iterator[Need]:
             cause, _, fix = spent.rpartition("; ")
             yield Need.of(Kind.BUDGET, None, f"Paused: {cause}", f"{fix}.")
 
-    sponsored = {task_file.record.relations.sponsor: task_file for task_file in waiting if not task_file.record.step}
-    for sponsor, task_file in sponsored.items():
-        spent = budgets.sponsor_is_spent(task_file.record)
+    records = [task_file.record for task_file in waiting if not task_file.record.step]
+    # A review that waits is held by the sponsor of the task that it reviews.
+    steps = [task_file.record.step for task_file in waiting]
+    records += [view.board.record(step.parent) for step in steps if step and step.is_review]
+    sponsored = {record.relations.sponsor: record for record in records}
+    for sponsor, record in sponsored.items():
+        spent = budgets.sponsor_is_spent(record)
         if spent:
             cause, _, fix = spent.rpartition("; ")
             yield Need.of(Kind.BUDGET, sponsor, f"The tasks of {sponsor} wait: {cause}", f"{fix}.")

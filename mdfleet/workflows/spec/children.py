@@ -20,6 +20,7 @@ from mdfleet.workflows.spec import documents
 from mdfleet.workflows.spec.planned_task import PlannedTask
 
 _COPIED_KEYS = ("repo", "dir", "agent", "model", "effort", "escalate", "land", "plan", "labels")
+_REVIEW_KEYS = ("reviewer", "test_changes")
 
 
 def compose_tasks(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> dict[str, str]:
@@ -87,9 +88,11 @@ def outstanding_tasks(context: WorkflowContext) -> list[str]:
 
 
 def _inherited_keys(spec: TaskFile) -> dict[str, Any]:
-    keys = {key: getattr(spec.task, key) for key in _COPIED_KEYS}
+    keys = {key: getattr(spec.task, key) for key in (*_COPIED_KEYS, *_REVIEW_KEYS)}
     keys["target"] = spec.record.claim.target
     keys["priority"] = str(spec.task.priority)
+    if spec.task.prove is not None:
+        keys["prove"] = str(spec.task.prove).lower()
     if spec.task.timeout:
         keys["timeout"] = f"{spec.task.timeout:.12g}"
     if spec.task.attempts:

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.fleet import replace, wait_for
+from support.fleet import FAKE_CLAUDE, replace, wait_for
+from support.reviews import reviews, use_reviewer
 
 # A step's run hands in the first of these that exists: $OUT/NAME.RUN.md, $OUT/NAME.md, $OUT/STEP.md.
 STEP = """
@@ -197,3 +198,27 @@ def test_a_specs_steps_and_tasks_get_its_attachments(fleet):
     fleet.run()
     assert fleet.landed() == ["shop-table"]
     assert [path.parent.name for path in fleet.queue.glob("*/shot.png")] == ["done"]
+
+
+@pytest.mark.slow
+def test_a_spec_passes_its_review_keys_on_to_its_tasks(fleet):
+    use_reviewer(fleet, reviewer="")
+    script_steps(fleet)
+    drop_spec(fleet, auto=True, reviewer="critic", test_changes="hold", prove=True)
+    fleet.run()
+
+    assert reviews(fleet) == ["shop-table"]
+    assert "test_changes: hold" in fleet.text("shop-table") and "- No proof" in fleet.text("shop-table")
+
+
+@pytest.mark.slow
+def test_a_review_that_waits_for_the_specs_budget_needs_the_user(fleet):
+    use_reviewer(fleet).configure(agents={"claude": FAKE_CLAUDE})
+    fleet.lane("db", "table.txt", agent="claude")
+    script = "begin; reply 10; touch table.txt; mdfleet done Made > /dev/null; finish 2"
+    script_steps(fleet, tasks=planned("table", script, lane="db", paths=""))
+    drop_spec(fleet, auto=True, budget="$1")
+    fleet.run(code=3)
+
+    assert fleet.task("shop-table")["phase"] == "in review"
+    assert "The tasks of shop wait: the budget of shop" in fleet.cli("status").stdout
