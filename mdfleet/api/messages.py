@@ -58,6 +58,9 @@ def _send_note(session: Session, to: str, text: str, wait: bool) -> TaskFile:
         raise MdfleetError("a note has no reply to wait for", "Leave out --wait, or send to a lane.")
 
     if session.run:
+        from mdfleet.runs.requests import check_may_send
+
+        check_may_send(session.run)
         if task_file.state is State.DONE:
             raise MdfleetError(f"{task_file.id} is done, so nobody would read a note")
         session.run.post(AgentRequest("note", text, task_file.id))

@@ -40,8 +40,8 @@ class ResolvedSettings:
     effort: str | None
 
     def agent_named(self, name: str) -> tuple[AgentSettings, str | None]:
-        """The agent and the model that a name like `claude:opus` stands for, as if it were the task's `agent`."""
-        return _choose_agent(Task("", "", agent=name), self.lane, self.settings)
+        """The agent and the model that a name like `claude:opus` stands for, in `reviewer` or `escalate`."""
+        return _agent_named(name, self.lane, self.settings)
 
 
 @dataclass(frozen=True)
@@ -94,10 +94,9 @@ class QueueConfig:
         _check_experiment(task, lane, settings)
 
         levels: list[Task | Lane | Settings] = [level for level in (task, lane, settings) if level]
-        reviewers = _first_agents("reviewer", [[level.reviewer] for level in levels if level.reviewer], settings)
         escalate = _first_agents("escalate", [level.escalate for level in levels if level.escalate], settings)
-        if task.escalated_to in escalate:
-            agent, model = _choose_agent(Task("", "", agent=task.escalated_to), lane, settings)
+        if task.escalated_to and task.escalated_to in escalate:
+            agent, model = _agent_named(task.escalated_to, lane, settings)
         checks = [task.check]
         if lane:
             checks.append(lane.check)
@@ -117,7 +116,7 @@ class QueueConfig:
             attempts=task.attempts or settings.attempts,
             test_changes=task.test_changes or settings.test_changes,
             prove=next(level.prove for level in levels if level.prove is not None),
-            reviewer=next(iter(reviewers), None),
+            reviewer=_choose_reviewer(levels, settings),
             escalate=escalate,
             effort=next((level.effort for level in levels if level.effort), None),
         )
@@ -164,6 +163,21 @@ def _choose_agent(task: Task, lane: Lane | None, settings: Settings) -> tuple[Ag
     if not agent.model and settings.agent.partition(":")[0] == name:
         return agent, settings.model
     return agent, agent.model
+
+
+def _agent_named(name: str, lane: Lane | None, settings: Settings) -> tuple[AgentSettings, str | None]:
+    """A lane's `model` is for the agent that does the lane's work. Another agent would not know it."""
+    if lane and not lane.agent:
+        lane = lane._replace(agent=settings.agent)
+    return _choose_agent(Task("", "", agent=name), lane, settings)
+
+
+def _choose_reviewer(levels: Sequence[Task | Lane | Settings], settings: Settings) -> str | None:
+    named = [[name.strip() for name in level.reviewer.split(",")] for level in levels if level.reviewer]
+    reviewers = _first_agents("reviewer", named, settings)
+    if len(reviewers) > 1:
+        raise BadInput(f"reviewer: it takes one agent, not {len(reviewers)}", "Keep one.")
+    return next(iter(reviewers), None)
 
 
 def _first_agents(key: str, levels: Sequence[Sequence[str]], settings: Settings) -> tuple[str, ...]:

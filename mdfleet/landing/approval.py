@@ -41,7 +41,13 @@ def reasons_to_hold(record: Record, resolved: ResolvedSettings, paths: Sequence[
 
 
 def ask_person(
-    repo: Repository, task_id: str, record: Record, commit: str, results: Sequence[str], reasons: Sequence[str]
+    repo: Repository,
+    task_id: str,
+    record: Record,
+    land: str,
+    commit: str,
+    results: Sequence[str],
+    reasons: Sequence[str],
 ) -> Transition:
     """Block a task until a person has read the evidence and the diff of `commit`."""
     diff = repo.diff(f"{commit}^", commit)
@@ -55,5 +61,6 @@ def ask_person(
     ]
     if len(diff) > _LONGEST_DIFF:
         details.append(f"The diff is cut short. See all of it with `mdfleet task {task_id} diff`.")
-    text = " ".join([*reasons, f"Land this on {record.claim.target}?", words.one_line(record.work.summary, 300)])
+    where = "a branch of its own" if land == "branch" else record.claim.target
+    text = " ".join([*reasons, f"Land this on {where}?", words.one_line(record.work.summary, 300)])
     return Transition.block(record, Question(Block.REVIEW, text, options=("yes",)), *details)

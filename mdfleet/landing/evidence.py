@@ -39,7 +39,10 @@ def tests_and_reviews(record: Record) -> list[str]:
     lines = list(record.tests.evidence)
     for verdict in record.review.verdicts:
         reviewer = words.one_line(verdict.reviewer)
-        lines.append(f"- Review: {reviewer} {_VERDICT_WORDS[verdict.kind]}: {words.one_line(verdict.text, 1000)}")
+        said = _VERDICT_WORDS[verdict.kind]
+        if verdict.kind == "approve" and verdict.work != record.work.commit:
+            said += " an earlier version"
+        lines.append(f"- Review: {reviewer} {said}: {words.one_line(verdict.text, 1000)}")
         if verdict.doubt:
             lines.append(f"- Review: {reviewer} still doubts: {verdict.doubt}")
     if record.approvals.review:

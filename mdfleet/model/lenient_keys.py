@@ -21,9 +21,17 @@ def _read_boolean(raw: RawValue) -> bool:
     return values.parse_choice(raw.word(), ("true", "false", "yes", "no")) in ("true", "yes")
 
 
+def _read_names(raw: RawValue) -> str:
+    """Several names are kept, so that `reviewer: [codex, claude]` is refused later and not passed over."""
+    try:
+        return raw.word()
+    except BadInput:
+        return ", ".join(raw.items())
+
+
 # Whether a name is an agent's is known only from the settings; see `config/resolved.py`.
 READERS: Mapping[str, Callable[[RawValue], Any]] = {
-    "reviewer": RawValue.word,
+    "reviewer": _read_names,
     "escalate": lambda raw: tuple(raw.items()),
     "effort": lambda raw: values.parse_choice(raw.word(), EFFORT_CHOICES),
     "prove": _read_boolean,

@@ -32,8 +32,8 @@ class Claim:
     wanted: tuple[str, ...] = ()  # files that it tried to write while another task held them
     queue_check: str | None = None
     checks: tuple[str, ...] = ()  # its own and its lane's
-    reviewer: str | None = None  # this and the next are the task's own keys, as they were when it started
-    test_changes: str | None = None
+    reviewer: str | None = None  # its own or its lane's, as it was when the task started
+    test_changes: str | None = None  # its own, likewise
     rebase: bool = False  # whether to move its work onto the target before the next run
 
 

@@ -6,6 +6,7 @@ import re
 
 # These ordinary words are one keystroke away from a key.
 _NOT_TYPOS = {"attempted", "kinds", "lean", "metrics", "mode", "parents", "patent", "pats", "reverse", "tile"}
+_NOT_TYPOS |= {"lastchanges", "testschanged", "textchanges"}  # These are two keystrokes from `test_changes`.
 
 
 def is_typo(typed: str, key: str) -> bool:

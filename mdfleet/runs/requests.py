@@ -61,6 +61,12 @@ def check_may_file(record: Record, settings: Settings, pending: int = 0) -> None
         raise MdfleetError(f"a task may file at most {settings.max_filed} others (max_filed)", fix)
 
 
+def check_may_send(folder: RunFolder) -> None:
+    """A reviewer's note would send the work back to its author, in a round that `review_rounds` does not count."""
+    if folder.info().reviewing:
+        raise MdfleetError("a reviewer sends no notes", 'Say what must change with `mdfleet reject "..."`.')
+
+
 def check_inherited_keys(parent: Task, keys: Mapping[str, object]) -> None:
     """Raise unless a task that the parent's agent files may have these values for the `INHERITED_KEYS`."""
     for key in INHERITED_KEYS:
@@ -75,6 +81,7 @@ def _carry_out(board: Board, folder: RunFolder, request: AgentRequest) -> None:
     if request.kind == "add":
         _add(board, folder, request, by)
     elif request.kind == "note":
+        check_may_send(folder)
         with board.locked():
             actions.send_note(board, task_ids.find_task(board, request.task), request.text, by, quoted=True)
     elif request.kind == "remember":

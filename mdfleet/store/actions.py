@@ -132,6 +132,14 @@ def answer_by_default(board: Board, task_file: TaskFile) -> None:
     answer(board, task_file, text, "its default", attended=False)
 
 
+def unblock_for_budget(board: Board, task_file: TaskFile, by: str, why: str) -> None:
+    """Let a task go on whose budget has been raised without an answer."""
+    record = task_file.record
+    if record.question.for_review and _is_unedited(task_file):
+        record = _answered_for_review(record, task_file.text() + FIXED_SECTION)
+    board.move(task_file, Move.UNBLOCK, by, why, FIXED_SECTION, record)
+
+
 def _require_answerable(task_file: TaskFile) -> None:
     if task_file.state is not State.BLOCKED:
         fix = ""

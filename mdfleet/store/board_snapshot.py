@@ -156,6 +156,9 @@ class BoardSnapshot:
         resolved = self.config.resolve(task_file.effective_task)
         if resolved.repo is None and self.board.layout.central:
             raise BadInput("the task names no repository", "Add `repo: ~/path/to/it` to its frontmatter.")
+        if task_file.record.is_review and task_file.task.agent:
+            _, model = resolved.agent_named(task_file.task.agent)
+            resolved = replace(resolved, model=model)
         if task_file.record.step:
             return replace(resolved, budget=None)  # a step is covered by its parent's budget
         return resolved

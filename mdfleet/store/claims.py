@@ -60,7 +60,10 @@ def prepare(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move:
         checks = tuple(dict.fromkeys([*old.checks, *new.checks]))
         new = replace(new, queue_check=old.queue_check or new.queue_check, checks=checks)
     else:
-        new = replace(new, reviewer=task_file.task.reviewer, test_changes=task_file.task.test_changes)
+        reviewer = task_file.task.reviewer
+        if resolved.lane and not reviewer:
+            reviewer = resolved.lane.reviewer
+        new = replace(new, reviewer=reviewer, test_changes=task_file.task.test_changes)
     if move is not Move.LAND_SAVED_WORK:
         new = replace(new, person=by if move is Move.CLAIM else None)
 

@@ -232,6 +232,10 @@ class View:
             return _done_status(record)
         if record.phase is Phase.BY_HAND:
             return _claimed_status(record)
+        if record.phase is Phase.REVIEW:
+            for step_id in record.workflow.steps:
+                if step_id in self.snapshot.waits:
+                    return f"in review, which waits: {self.snapshot.waits[step_id].why}"
         if not self.supervisor:
             return self._unsupervised_status(task_file)
         if record.phase is Phase.WORKFLOW:
@@ -266,7 +270,9 @@ def _runs_with_live(record: Record, live: LiveRun | None) -> Sequence[RunRecord]
 def _agent_and_model(
     task_file: TaskFile, resolved: ResolvedSettings | None, runs: Sequence[RunRecord]
 ) -> tuple[str | None, str | None]:
-    """Return the agent and model of the last run, unless the task is to start again with another agent."""
+    """Return the agent and model of the task's last run of its own, unless it is to start again with another agent."""
+    if not task_file.record.is_review:
+        runs = [run for run in runs if not run.is_review]
     agent = task_file.task.agent
     model = task_file.task.model
     if resolved:

@@ -15,7 +15,8 @@ from typing import Any
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import ResolvedSettings
-from mdfleet.model import edit
+from mdfleet.errors import BadInput
+from mdfleet.model import edit, names
 from mdfleet.model.record import Record, Relations, WorkflowStep
 from mdfleet.model.states import WITH_STEPS, Move, State
 from mdfleet.model.transition import Transition
@@ -74,6 +75,7 @@ class WorkflowSteps:
     ) -> bool:
         """File a step that works on the commit `base`. Return False if the workflow must try again later.
 
+        Raises BadInput if the step cannot be a task.
         The step inherits the parent's frontmatter. `keys` override that, and an empty value leaves a key out.
         `env`, `read_only`, `pinned` and `is_review` are the fields of `WorkflowStep`.
         """
@@ -87,6 +89,10 @@ class WorkflowSteps:
             # An earlier step of the same name must be absorbed before its id is used again.
             if not self.may_spawn or step_id in record.workflow.steps:
                 return False
+            if not names.task_id(f"{step_id}.md"):
+                raise BadInput(f"the task's id leaves no room for `.{name}`", "Give the task a shorter one.")
+            if self.board.get(step_id):
+                raise BadInput(f"there is already a task {step_id}", "Rename or delete that one.")
             drafting.validate(load_config(self.board.layout), step_id, data)
             self.board.save_record(parent_id, _with_steps(record, [*record.workflow.steps, step_id]))
             relations = Relations(sponsor=parent_id, depth=record.relations.depth)

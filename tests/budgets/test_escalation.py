@@ -109,3 +109,12 @@ def test_doctor_finds_a_missing_program(fleet, key):
     fleet.configure(**key)
 
     assert "absent cannot run: no-such-program is not installed" in fleet.cli("doctor", "--quick", code=1).stdout
+
+
+def test_a_lanes_model_is_not_given_to_another_agent_that_takes_over(fleet):
+    fleet.configure(agent="a", escalate=["b"])
+    fleet.lane("core", "answer", model="small")
+    fleet.drop("fix", ATTEMPT, lane="core", check="grep b: answer")
+    fleet.run()
+
+    assert who(fleet) == ["a:small", "b:"]

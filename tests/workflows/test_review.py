@@ -34,6 +34,7 @@ def test_a_rejection_goes_to_the_author_and_the_changed_work_is_reviewed_again(f
     evidence = fleet.text("a").partition("## Evidence")[2]
     assert "- Review: critic rejected: Add `round 2`\n- Review: critic approved: It is whole\n" in evidence
     assert "- Agent: script\n" in evidence
+    assert fleet.task("a")["agent"] == "script"
     assert "Mdfleet-Agent: script" in fleet.git("log", "-1")
     assert "a: handed back by reviewer critic" in fleet.audit()
     assert "a: approved by reviewer critic: It is whole" in fleet.audit()
@@ -65,11 +66,13 @@ def test_a_reviewer_can_land_nothing(fleet):
         echo mine > a.txt; echo mine > extra.txt; git add -A; git commit -qm Mine
         ! mdfleet done Mine 2> "$OUT/done"
         ! mdfleet add "More work" 2> "$OUT/add"
+        ! mdfleet send a "Change it" 2> "$OUT/send"
         mdfleet approve Fine
     """
     fleet.drop("a", text=reviewed_by(review))
     fleet.run()
 
+    assert (fleet.runs(), "mdfleet reject" in (fleet.out / "send").read_text()) == (["a"], True)
     assert fleet.git("show", "--format=", "--name-only") == "a.txt"
     assert (fleet.repo / "a.txt").read_text() == "a\n"
     assert "mdfleet approve" in (fleet.out / "done").read_text()
@@ -224,6 +227,7 @@ def test_work_that_is_sent_back_after_its_approval_is_reviewed_again(fleet):
 
     assert reviews(fleet) == ["a", "a"]
     assert "+run 2" in fleet.prompt("a.review", 2)
+    assert "- Review: critic approved an earlier version: Fine\n- Review: critic approved: Fine" in fleet.text("a")
 
 
 def test_a_note_during_the_review_stops_it_and_reaches_the_author(fleet):
@@ -263,14 +267,16 @@ def test_a_review_that_died_with_its_supervisor_is_made_again(fleet):
     nothing_is_left(fleet)
 
 
-def test_a_review_is_paid_from_the_tasks_budget(fleet):
+@pytest.mark.parametrize("raise_it", [("answer", "a", "$5"), ("config", "set", "budget=$5")])
+def test_a_review_is_paid_from_the_tasks_budget(fleet, raise_it):
     fleet.use_fake_claude()
-    fleet.drop("a", "begin; work 1.5", budget="$1")
+    fleet.configure(budget="$1")
+    fleet.drop("a", "begin; work 1.5")
     fleet.run(code=3)
     assert "used up its budget" in fleet.task("a")["question"]
     assert reviews(fleet) == []
 
-    fleet.cli("answer", "a", "$5")
+    fleet.cli(*raise_it)
     fleet.run()
     assert (fleet.landed(), fleet.runs(), reviews(fleet)) == (["a"], ["a"], ["a"])
 
@@ -290,7 +296,7 @@ def test_no_review_starts_once_the_days_budget_is_spent(fleet):
 def test_a_reviewer_that_is_not_installed_is_reported_and_can_be_replaced(fleet):
     fleet.configure(reviewer="gone", agents={"gone": {"command": ["no-such-program"]}})
     fleet.drop("a")
-    fleet.run(code=3)
+    assert "a is waiting: in review, which waits: gone cannot run" in fleet.run(code=3)
     assert fleet.landed() == []
     assert "no-such-program is not installed" in fleet.cli("report").stdout
 
@@ -315,10 +321,13 @@ def test_a_lane_or_a_task_names_its_own_reviewer(fleet):
 def test_a_persons_name_is_no_reviewer_but_a_misspelt_agent_is_refused(fleet):
     fleet.configure(reviewer="")
     fleet.drop("note", reviewer="Ada Lovelace", reviewed="never", effort="2 days", escalate="to Bob")
+    fleet.drop("people", reviewer=["Ada", "Bob"], tests_changed="yes")
     fleet.drop("typo", reviewer="critc")
+    fleet.drop("two", reviewer=["critic", "script"])
     fleet.run(code=3)
 
-    assert fleet.landed() == ["note"]
+    assert sorted(fleet.landed()) == ["note", "people"]
+    assert "it takes one agent, not 2" in fleet.task("two")["question"]
     assert "- Warning: `reviewer: Ada Lovelace` names no agent" in fleet.text("note")
     assert "unknown agent critc. Did you mean critic?" in fleet.task("typo")["question"]
     assert "unknown agent" in fleet.cli("config", "set", "reviewer=Ada", code=1).stderr
@@ -336,6 +345,17 @@ def test_an_agent_cannot_drop_the_review_of_its_task_or_of_one_that_it_files(fle
 
     assert reviews(fleet) == ["a"]
     assert "takes `reviewer` from its parent" in (fleet.out / "error").read_text()
+
+
+def test_a_task_that_leaves_its_lane_midway_keeps_the_lanes_reviewer(fleet):
+    fleet.configure(reviewer="")
+    fleet.lane("core", "a.txt", reviewer="critic")
+    fleet.drop(
+        "a", f"touch a.txt\n[ $RUN != 1 ] || sed -i '/^lane:/d' {fleet.queue}/doing/a.md", lane="core", priority=2
+    )
+    fleet.run()
+
+    assert (fleet.landed(), reviews(fleet)) == (["a"], ["a"])
 
 
 def test_with_land_review_a_person_is_asked_after_the_reviewer(fleet):
@@ -383,3 +403,42 @@ def test_a_doubt_that_remains_puts_the_landing_among_those_to_read_first(fleet):
     [landing] = fleet.json("report")["read_first"]
     assert (landing["id"], landing["reasons"]) == ("a", ["The reviewer approved it with a doubt: It may be slow"])
     assert "- Review: critic still doubts: It may be slow" in fleet.text("a")
+
+
+def test_the_reviewer_gets_all_of_a_task_that_uses_mdfleets_headings(fleet):
+    fleet.drop("a", text=f"## Evidence\n\nIt crashes.\n\n## Question\n\n{'Why? ' * 1000}Keep the old flag.\n")
+    fleet.run()
+
+    assert "It crashes." in fleet.prompt("a.review")
+    assert "Keep the old flag." in fleet.prompt("a.review")
+
+
+def test_a_person_decides_if_the_review_cannot_be_filed(fleet):
+    long_id = "x" * 195
+    fleet.drop(long_id)
+    fleet.drop("a.review-1", reviewer="none")
+    fleet.drop("a")
+    fleet.run(code=3)
+    assert "the task's id leaves no room" in fleet.task(long_id)["question"]
+    assert "there is already a task a.review-1" in fleet.task("a")["question"]
+
+    fleet.cli("approve", long_id)
+    fleet.cli("answer", "a", "Again")
+    fleet.run()
+    assert (sorted(fleet.landed()), reviews(fleet)) == (["a", "a.review-1", long_id], ["a"])
+
+
+def test_a_lanes_model_is_not_given_to_another_agent_that_reviews(fleet):
+    fleet.lane("core", "a.txt", model="small")
+    fleet.drop("a", text=reviewed_by('mdfleet approve "[$MDFLEET_MODEL]"'), lane="core")
+    fleet.run()
+
+    assert "- Review: critic approved: []\n- Agent: script (small)" in fleet.text("a")
+
+
+def test_held_work_for_a_branch_is_not_said_to_land_on_the_target(fleet):
+    fleet.configure(reviewer="", hold=["a.txt"])
+    fleet.drop("a", land="branch")
+    fleet.run(code=3)
+
+    assert "Land this on a branch of its own?" in fleet.task("a")["question"]

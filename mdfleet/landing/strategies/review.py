@@ -15,6 +15,6 @@ class ReviewStrategy:
 
     def land(self, target: Target, candidates: Sequence[Candidate], results: Sequence[str]) -> Transition:
         [candidate] = candidates
-        task_file = candidate.task_file
-        reasons = approval.reasons_to_hold(task_file.record, candidate.resolved, candidate.paths)
-        return approval.ask_person(target.repo, task_file.id, task_file.record, candidate.commit, results, reasons)
+        task_id, record, resolved = candidate.task_file.id, candidate.task_file.record, candidate.resolved
+        reasons = approval.reasons_to_hold(record, resolved, candidate.paths)
+        return approval.ask_person(target.repo, task_id, record, resolved.land, candidate.commit, results, reasons)

@@ -188,8 +188,7 @@ class Reconciler:
         elif question.kind is Block.BUDGET and task_file.id in snapshot.resolved:
             budget = snapshot.resolved[task_file.id].budget
             if not budget or not totals(task_file.record.runs).exhausts(budget):
-                why = f"its budget is now {budget or 'unlimited'}"
-                self.board.move(task_file, Move.UNBLOCK, PERSON, why, actions.FIXED_SECTION)
+                actions.unblock_for_budget(self.board, task_file, PERSON, f"its budget is now {budget or 'unlimited'}")
         elif question.default is not None:
             if question.default_at <= snapshot.now:
                 actions.answer_by_default(self.board, task_file)

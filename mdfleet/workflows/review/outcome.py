@@ -45,7 +45,7 @@ def decide(repo: Repository, task_id: str, record: Record, resolved: ResolvedSet
     work = record.work.commit
     paths = [change.path for change in repo.changes(f"{work}^", work)]
     reasons = [why, *approval.reasons_to_hold(record, resolved, paths)]
-    question = approval.ask_person(repo, task_id, record, work, record.review.results, reasons)
+    question = approval.ask_person(repo, task_id, record, resolved.land, work, record.review.results, reasons)
     return replace(question, details=(*explanation, *question.details))
 
 

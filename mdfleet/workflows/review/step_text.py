@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
+
 from mdfleet.landing import evidence
 from mdfleet.model import frontmatter, markdown
-from mdfleet.model.task import SCHEMA
+from mdfleet.model.task import MAX_BYTES, SCHEMA
 from mdfleet.store.task_file import TaskFile
 
-_HEADINGS = {"Message": "A message to the author:", "Question": "A question to a person:", "Answer": "Their answer:"}
-_LATEST_SECTIONS = 20
-_LONGEST_SECTION = 4000
+_LABELS = {
+    "Message": "A message to the author:",
+    "Question": "A question:",
+    "Answer": "Their answer:",
+    "Evidence": "Evidence that came with the task, or that an earlier landing left:",
+}
+_LONGEST_ANSWERED_QUESTION = 4000  # It may hold the whole diff of earlier work.
 
 
 def compose(task_file: TaskFile) -> str:
@@ -18,11 +24,15 @@ def compose(task_file: TaskFile) -> str:
     task = frontmatter.read(markdown.without_sections(text), SCHEMA).body
     paragraphs = [f"# The author's task: {task_file.id}", markdown.verbatim(task)]
 
-    sections = [section for section in markdown.sections(text) if section.name in _HEADINGS and section.text]
+    # A task may use these headings for its own text, as a bug report does `## Evidence`, so none is left out.
+    sections = [section for section in markdown.sections(text) if section.text]
     if sections:
-        paragraphs.append("# Said since, oldest first")
-    for section in sections[-_LATEST_SECTIONS:]:
-        paragraphs += [_HEADINGS[section.name], markdown.quote(section.text, _LONGEST_SECTION)]
+        paragraphs.append("# The rest of the task, and what was said since, oldest first")
+    for section, following in zip_longest(sections, sections[1:]):
+        limit = MAX_BYTES
+        if section.name == "Question" and following and following.name == "Answer":
+            limit = _LONGEST_ANSWERED_QUESTION
+        paragraphs += [_LABELS[section.name], markdown.quote(section.text, limit)]
 
     if record.work.summary:
         paragraphs += ["# The author's summary", markdown.quote(record.work.summary)]

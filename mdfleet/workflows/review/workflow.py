@@ -13,6 +13,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from mdfleet.config.resolved import ResolvedSettings
+from mdfleet.errors import BadInput
 from mdfleet.git.pools import pool_of
 from mdfleet.landing import finish
 from mdfleet.landing.resolution import resolve_for_landing
@@ -77,11 +78,14 @@ class _Review:
         if stage == "ended":
             self._act_on_verdict()
         elif stage == "begun":
-            self._end(Verdict("none", "The review was cancelled.", self._reviewer, self._record.work.commit))
+            self._end_without_verdict("The review was cancelled.")
         elif self._is_over_budget():
             self._block_for_budget()
         else:
-            return self._file_step()
+            try:
+                return self._file_step()
+            except BadInput as error:
+                self._end_without_verdict(f"The review could not start: {error}")
         return True
 
     def _file_step(self) -> bool:
@@ -120,6 +124,9 @@ class _Review:
     def _end(self, verdict: Verdict) -> None:
         review = self._record.review
         self._save(replace(review, stage="ended", verdicts=(*review.verdicts, verdict)))
+
+    def _end_without_verdict(self, why: str) -> None:
+        self._end(Verdict("none", why, self._reviewer, self._record.work.commit))
 
     def _act_on_verdict(self) -> None:
         repo = pool_of(self._board.layout, self._record.claim.repo).repo
