@@ -115,6 +115,7 @@ class Dispatcher:
             if (wait and wait.tasks) or resolved.owns != record.claim.owns:
                 why = wait.why if wait else "its ownership was changed"
                 actions.apply(self._board, task_file, policy.park(record, why), SUPERVISOR)
+                snapshot.waits.setdefault(task_file.id, Wait(why))  # The snapshot has its file where it no longer is.
 
     def _try_to_start(self, task_id: str, snapshot: BoardSnapshot, paused: str | None) -> bool:
         """Called for each task whose paths are free. Returns whether it took them."""
