@@ -122,14 +122,15 @@ def _search(
     with scratch_runner(session.layout, settings, pool) as runner:
         tester = Tester(runner, prepared, progress)
         finding = Search(repo, branch, tester, partial(origin.revert_of, session.board, repo)).run(tip, good)
+        culprit = None
+        if finding.outcome is Outcome.FOUND:
+            culprit = origin.blame(session.board, repo, finding.run.commit, tester.passes)
 
     at_tip = tester.test(tip)
     notes = [f"The command may not have read each commit's code: {leak}." for leak in sorted(tester.leaks)]
     if finding.outcome in _MAY_DIFFER_IN_CHECKOUT:
         notes += _differences_in_checkout(checkout, branch, tip, prepared.carried)
-    culprit = None
-    if finding.outcome is Outcome.FOUND:
-        culprit = origin.trace(session.board, repo, finding.run.commit)
+    if culprit:
         notes += wording.culprit_notes(finding, culprit, at_tip)
 
     suspects = [origin.trace(session.board, repo, commit) for commit in finding.suspects]

@@ -26,6 +26,8 @@ class Narrowing:
 
     def visit(self, position: int) -> Run:
         self._runs[position] = self._test(self._commits[position])
+        # One run can change what the earlier ones mean. Asking for those again runs nothing.
+        self._runs = {tested: self._test(self._commits[tested]) for tested in self._runs}
         return self._runs[position]
 
     def narrow(self) -> tuple[int, int] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from mdfleet import words
@@ -59,6 +60,7 @@ class Origin:
     task: str | None = None
     task_file: TaskFile | None = None  # This is None if the queue no longer has the task.
     landed: LandedCommit | None = None  # Which of the task's landings the commit is.
+    amends: str | None = None  # This names the task's commit that a person changed into this one, if that passes.
 
 
 def trace(board: Board, repo: Repository, commit_id: str) -> Origin:
@@ -80,6 +82,25 @@ def trace(board: Board, repo: Repository, commit_id: str) -> Origin:
     if landed or commit_message.claim_trailer(task_file.record) in claims:
         return Origin(commit, named, task_id, task_file, landed)
     return Origin(commit, named)  # The id was used again, or is from a teammate's queue.
+
+
+def blame(board: Board, repo: Repository, commit_id: str, passes: Callable[[str], bool]) -> Origin:
+    """Trace a commit that fails. A person who amends a task's commit keeps its trailers, and is blamed all the same."""
+    traced = trace(board, repo, commit_id)
+    if traced.landed is None or len(traced.commit.parents) > 1:
+        return traced
+    original = traced.landed.commit
+    if not repo.resolve(f"{original}^{{commit}}"):
+        return traced
+    if _patch_id(repo, original) == _patch_id(repo, commit_id) or not passes(original):
+        return traced
+    return Origin(traced.commit, amends=f"{original[:10]}, from task {traced.task}")
+
+
+def _patch_id(repo: Repository, commit: str) -> str:
+    """Identify the lines that a commit changes. The lines around them are left out, since a rebase changes those."""
+    patch = repo.git("diff-tree", "--root", "--no-commit-id", "--patch", "--unified=0", commit)
+    return repo.git("patch-id", "--stable", stdin=f"{patch}\n")
 
 
 def revert_of(board: Board, repo: Repository, commit_id: str) -> str | None:

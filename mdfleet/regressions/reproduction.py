@@ -26,8 +26,11 @@ _SCRIPT_SUFFIXES = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".
 _OUTPUT_REDIRECTION = re.compile(r">\s*[\w./-]+")
 _WORD = re.compile(r"""[^\s;&|()<>=:,'"`]+""")
 _CHANGE_OF_FOLDER = re.compile(r"\bcd\s+([\w./-]+)")
-# Python, sh, Node and pytest say this of a missing file, and their exit code does not tell it from another failure.
-_NO_SUCH_SCRIPT = r"(?:can't open file|cannot open|Cannot find module|file or directory not found:) '?(?:.*/)?{name}\b"
+# Python, Node, pytest and the shells say this of a missing file. The exit code does not tell it from another failure.
+_NO_SUCH_SCRIPT = (
+    r"(?:can't open file|cannot open|Cannot find module|file or directory not found:) '?(?:.*/)?{name}\b"
+    r"|: (?:\S*/)?{name}: (?:not found|No such file)"
+)
 _MAX_FILES_IN_FOLDER = 100  # A larger untracked folder is build output or data, and no reproduction.
 _MAX_FILE_BYTES = 10 * 2**20
 

@@ -45,7 +45,7 @@ class Search:
 
     def run(self, tip: str, good: str | None) -> Finding:
         at_tip = self._tester.test(tip)
-        if at_tip.could_not_start:
+        if at_tip.status is Status.SKIPPED and at_tip.could_not_start:
             return Finding(Outcome.COMMAND_NOT_FOUND, at_tip)
         if at_tip.status is Status.SKIPPED:
             return Finding(Outcome.UNTESTABLE, at_tip)
@@ -62,6 +62,8 @@ class Search:
                 return self._flakiness([good]) or Finding(Outcome.GOOD_FAILS, at_good)
 
         finding = self._search_line(commits, narrowing)
+        if finding is None and at_tip.could_not_start:
+            return Finding(Outcome.COMMAND_NOT_FOUND, at_tip)
         if finding is None:
             return self._flakiness([tip]) or Finding(Outcome.NEVER_PASSED, at_tip)
         finding = self._look_into_merge(finding)

@@ -54,6 +54,8 @@ class Tester:
         self._repo = runner.worktree.repo
         self._reproduction = reproduction
         self._progress = progress
+        self._needs = list(reproduction.needs)
+        self._results: list[JobResult] = []  # There is one for each of `runs`.
         self.runs: list[Run] = []
         self.leaks: set[str] = set()  # See `JobResult.leaks`.
 
@@ -64,20 +66,33 @@ class Tester:
                 return run
         return self.run(commit)
 
+    def passes(self, commit: str) -> bool:
+        return self.test(commit).status is Status.PASSES
+
     def run(self, commit: str) -> Run:
         command = JobCommand("bisect", self._reproduction.command, (_LOG_NAME,))
         job = Job(check_files.add_to(self._repo, commit, self._reproduction.patch), (command,))
         result = self._runner.run(job, lambda: False)
         self.leaks.update(result.leaks)
         run = self._judge(commit, result)
+        self._results.append(result)
         self.runs.append(run)
+        if run.status is Status.PASSES:
+            self._stop_needing_what_is_missing(commit)
 
         subject = self._repo.git("log", "-1", "--no-show-signature", "--format=%s", commit, "--")
         line = f"{commit[:10]} {words.one_line(subject, 60)}: {run.status}"
-        if run.status is Status.SKIPPED:
+        if run.status is Status.SKIPPED or run.could_not_start:
             line += f", since {run.why}"
         self._progress(line)
         return run
+
+    def _stop_needing_what_is_missing(self, good: str) -> None:
+        """A word may name a file only by chance, as `test` does in `npm test`. A commit that lacks it then counts."""
+        present = [path for path in self._needs if self._repo.resolve(f"{good}:{path}")]
+        if present != self._needs:
+            self._needs = present
+            self.runs = [self._judge(run.commit, result) for run, result in zip(self.runs, self._results, strict=True)]
 
     def _judge(self, commit: str, result: JobResult) -> Run:
         ended = result.last
@@ -90,16 +105,19 @@ class Tester:
             return Run(commit, Status.PASSES, why, output)
         if ended.code == _SKIP_CODE:
             return Run(commit, Status.SKIPPED, why, output)
-        for path in self._reproduction.needs:
+        for path in self._needs:
             if not self._repo.resolve(f"{commit}:{path}"):
                 return Run(commit, Status.SKIPPED, f"{path} does not exist there", output)
-        if ended.code in _CANNOT_START_CODES:
-            return Run(commit, Status.SKIPPED, why, output, could_not_start=True)
         script = self._reproduction.missing_script(output)
         # If the script was there once, the commit that deleted it is at fault.
         if script and not self._repo.git("rev-list", "-1", commit, "--", f":(glob)**/{script}"):
             return Run(commit, Status.SKIPPED, f"{script} does not exist there", output, could_not_start=True)
-        return Run(commit, Status.FAILS, why, output)
+        if ended.code not in _CANNOT_START_CODES:
+            return Run(commit, Status.FAILS, why, output)
+        # The first run is at the tip. If a program is missing there too, a commit may have deleted or misspelt it.
+        if not self.runs or self.runs[0].could_not_start:
+            return Run(commit, Status.FAILS, why, output, could_not_start=True)
+        return Run(commit, Status.SKIPPED, why, output)
 
 
 @contextlib.contextmanager

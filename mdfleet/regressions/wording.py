@@ -59,6 +59,8 @@ def culprit_notes(finding: Finding, culprit: Origin, at_tip: Run) -> Iterator[st
         yield f"It came in with the merge {finding.merge[:10]}."
     if is_merge:
         yield "It is a merge, and no commit of the merged branch was found to be at fault by itself."
+    if culprit.amends:
+        yield f"It is an amended or squashed copy of {culprit.amends}, on which the command passes."
     if finding.batch_end:
         end = finding.batch_end[:10]
         yield f"It arrived in one batch with the commits up to {end}, and the command does not pass there either."

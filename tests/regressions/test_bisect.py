@@ -112,6 +112,7 @@ def test_a_command_that_passes_at_the_tip_mentions_uncommitted_changes(fleet):
         ("false", "never_passed", "never passed: it was tried on 2 commits"),
         ("no-such-program", "command_not_found", "was not found"),
         ("python3 typo.py", "command_not_found", "typo.py does not exist there"),
+        ("./typo.sh", "command_not_found", "typo.sh does not exist there"),
         ("exit 125", "untestable", "cannot be tested, since it exited with 125"),
     ],
 )
@@ -154,6 +155,30 @@ def test_the_commit_that_deleted_the_script_is_at_fault(fleet):
     commit(fleet, {"tool.py": ""})
     fleet.git("revert", "--no-edit", "HEAD")
     assert bisect(fleet, "python3 tool.py")["commit"] == fleet.git("rev-parse", "HEAD")
+
+
+@pytest.mark.parametrize(
+    ("command", "change"),
+    [
+        ("sh check.sh", "git rm -q tool.sh"),
+        pytest.param("./tool.sh", "git rm -q tool.sh", marks=slow),
+        pytest.param("./tool.sh", "chmod -x tool.sh", marks=slow),
+    ],
+)
+def test_the_commit_after_which_a_program_cannot_start_is_at_fault(fleet, command, change):
+    sandbox.write_files(fleet.repo, {"tool.sh": "#!/bin/sh\n"})
+    (fleet.repo / "tool.sh").chmod(0o755)
+    commit(fleet, {"check.sh": "./tool.sh\n", "tool.sh": "#!/bin/sh\n"})
+    fleet.call("sh", "-c", f"{change} && git commit -qam Tidy")
+    pad(fleet, 1)
+    assert bisect(fleet, command)["commit"] == fleet.git("rev-parse", "HEAD~")
+
+
+def test_a_word_that_names_a_newer_folder_by_chance_skips_no_commit(fleet):
+    culprit = commit(fleet, {"junk": ""})
+    commit(fleet, {"test/new.js": ""})
+    result = bisect(fleet, "test ! -f junk")
+    assert (result["commit"], result["skipped"]) == (culprit, [])
 
 
 @pytest.mark.parametrize("first", ["passes", "fails"])
@@ -254,6 +279,17 @@ def test_a_task_is_known_after_a_rebase_and_a_cherry_pick(fleet):
     assert bisect(fleet, flags=["--undo"])["task"] == "breaker"
     fleet.run()
     assert (fleet.repo / "value.txt").read_text() == "good\n"
+
+
+@slow
+def test_a_task_is_not_blamed_for_what_a_person_amended_into_its_commit(fleet):
+    landed = land(fleet, "honest")
+    (fleet.repo / "value.txt").write_text("bad\n")
+    fleet.git("commit", "-q", "--all", "--amend", "--no-edit")
+    result = bisect(fleet, flags=["--undo"], code=1)
+    assert (result["task"], result["commit"], result["filed"]) == (None, fleet.git("rev-parse", "HEAD"), None)
+    assert f"copy of {landed[:10]}, from task honest, on which the command passes" in result["notes"][0]
+    assert bisect(fleet, "test ! -f honest.txt")["task"] == "honest"
 
 
 @slow
