@@ -44,7 +44,7 @@ class LandedTask(TaskOutcome):
     """`diff` and `undo` are the commands that show and revert the commit. `denied` has the last few of the `denials`.
 
     `reasons` says why the commit is worth reading, and `kinds` has the kind of each reason.
-    `output` is that of the old tests, if they failed.
+    `output` is that of the old tests, if they failed. `approved` is true if a person reviewed the work and said yes.
     """
 
     commit: str
@@ -59,6 +59,7 @@ class LandedTask(TaskOutcome):
     kinds: list[str]
     diff: str | None
     output: str | None
+    approved: bool
 
 
 @dataclass(frozen=True)

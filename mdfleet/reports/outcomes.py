@@ -157,6 +157,7 @@ class Outcomes:
             "diff": shlex.join([*self._git_in(landed.repo), "show", commit]),
             "undo": self._undo_command(task_id, commit, branch, known),
             "undone_by": landed.undone_by,
+            "approved": landed.approved,
             **_denials(evidence),
         }
         return Landing(item, landed, failures)

@@ -53,7 +53,8 @@ def title(report: Json) -> str:
 
 def headline(report: Json) -> str:
     needs = len(report["needs"])
-    broke_tests = [task for task in report["landed"] if ReasonKind.BROKEN_TESTS in task["kinds"]]
+    unapproved = [task for task in report["landed"] if not task["approved"]]
+    broke_tests = [task for task in unapproved if ReasonKind.BROKEN_TESTS in task["kinds"]]
     parts = []
     if needs == 1:
         parts.append("1 thing needs you")
@@ -65,7 +66,7 @@ def headline(report: Json) -> str:
     if report["read_first"]:
         parts.append(f"{len(report['read_first'])} to read first")
     if broke_tests:
-        parts.append(f"{len(broke_tests)} changed tests and broke the old ones")
+        parts.append(f"the old tests fail on {words.plural(len(broke_tests), 'landing')}")
     parts.append(f"{len(report['landed'])} landed")
     if report["undone"]:
         parts.append(f"{len(report['undone'])} undone")
@@ -87,6 +88,7 @@ def sections(report: Json) -> dict[str, list[ReportItem]]:
     notices = [ReportItem("", need["cause"], [need["fix"]]) for need in report["needs"] if need["kind"] != Kind.BLOCKED]
     read_first = {task["commit"] for task in report["read_first"]}
     others = [task for task in report["landed"] if task["commit"] not in read_first]
+    others.sort(key=lambda task: not task["reasons"])
     all_sections = {
         "Needs you": questions + notices,
         "Read first": [*map(_landing_in_full, report["read_first"]), *_more_to_read(report["more_to_read"])],
@@ -143,7 +145,7 @@ def _landing_in_full(task: Json) -> ReportItem:
 def _more_to_read(count: int) -> list[ReportItem]:
     if not count:
         return []
-    return [ReportItem("", f"{count} more had reasons to be read, which are named under Landed.")]
+    return [ReportItem("", f"{count} more had reasons to be read, and come first under Landed.")]
 
 
 def _landing_in_brief(task: Json) -> ReportItem:
@@ -151,7 +153,7 @@ def _landing_in_brief(task: Json) -> ReportItem:
     if NO_CHECK.removeprefix("- ") in task["evidence"]:
         parts.append("no check")
     if task["kinds"]:
-        parts.append(", ".join(LABELS[kind] for kind in task["kinds"]))
+        parts.append(", ".join(LABELS[kind] for kind in dict.fromkeys(task["kinds"])))
     if task["undone_by"]:
         parts.append(f"undone by {words.one_line(task['undone_by'])}")
     item = _task_item(task, [], commands=_commands(Undo=task["undo"]))

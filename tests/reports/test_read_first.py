@@ -110,7 +110,7 @@ def test_five_landings_are_ranked_and_the_rest_take_a_line_after_the_failures(fl
     assert "    Why: Changed tests: the old tests fail on the new code. It changed `test_a.py`.\n" in text
     assert f"    Diff: git show {commit[:10]}\n    Undo: mdfleet undo cheat\n" in text
     assert "2 more had reasons" in text
-    plain, retried, seen = text.partition("\nLanded\n")[2].partition("\n\n")[0].splitlines()
+    retried, seen, plain = text.partition("\nLanded\n")[2].partition("\n\n")[0].splitlines()
     assert plain.startswith("  plain  Task plain  (") and plain.endswith(" on main)")
     assert retried.endswith("; retries)") and seen.endswith("; the old tests fail)")
 
@@ -119,7 +119,7 @@ def test_broken_tests_are_in_the_headline_on_the_dashboard_and_on_the_phone_unti
     land("unproved", tests=UNPROVED)
     assert outline.headline(build(board, 0)).startswith("Nothing needs you; 1 to read first; 1 landed")
     land("cheat", tests=replace(BROKEN, changed=("<b>test.py",)))
-    headline = "2 to read first; 1 changed tests and broke the old ones; 2 landed; no runs."
+    headline = "2 to read first; the old tests fail on 1 landing; 2 landed; no runs."
     assert outline.headline(build(board, 0)) == headline
     [news] = NewsReader(board, since=0).read([])
     assert news.title == "Read first: cheat changed tests and landed" and "the old tests fail" in news.text
@@ -136,6 +136,20 @@ def test_broken_tests_are_in_the_headline_on_the_dashboard_and_on_the_phone_unti
     assert list(kinds(report)) == ["unproved"]
     assert outline.headline(report).startswith("Nothing needs you")
     assert NewsReader(board, since=0).read([]) == []
+
+
+def test_broken_tests_that_a_person_approved_do_not_need_them_again(board, land):
+    land("seen", tests=BROKEN, approvals=Approvals(review=True))
+    assert outline.headline(build(board, 0)) == "Nothing needs you; 1 to read first; 1 landed; no runs."
+
+
+def test_two_reasons_of_one_kind_have_one_label(board, land):
+    doubtful = Verdict("approve", "Fine", "codex", "c0ffee", doubt="Is it fast?")
+    land("work", review=Review((*verdicts("reject").verdicts, doubtful)))
+    report = build(board, 0)
+    assert report["read_first"][0]["reasons"][0] == "The reviewer approved it with a doubt: Is it fast?"
+    [line] = outline.sections(report | {"read_first": []})["Landed"]
+    assert line.aside.endswith("on main; a reviewer's doubts")
 
 
 def test_a_reviewers_doubts(board, land):
@@ -197,7 +211,7 @@ def test_a_failed_runs_output_is_shown_and_is_not_taken_for_facts(board, land):
 def test_the_one_line_form_loses_no_reminder(board, land):
     install = "Install: `uv.lock` changed, so install again"
     flaky = "Check: `make` passed in 2s (flaky: it failed once first)"
-    land("a", evidence=f"{CHECKED}\n- {install}\n- Review: approved\n- Agent: script")
+    land("a", evidence=f"{CHECKED}\n- {install}\n- Review: approved\n- Escalated: from a to b")
     land("b", evidence=f"- {flaky}\n- {install}")
     land("c", evidence="- Check: none was set")
 

@@ -35,7 +35,7 @@ def test_with_default_settings_a_cheat_is_first_in_the_report_and_is_sent_to_the
     assert [message["title"] for message in received] == ["Read first: cheat changed tests and landed"]
     assert kinds(fleet.json("report")) == [("cheat", ["broken_tests"])]
     text = fleet.cli("report").stdout
-    assert text.splitlines()[1].startswith("1 to read first; 1 changed tests and broke the old ones; 2 landed")
+    assert text.splitlines()[1].startswith("1 to read first; the old tests fail on 1 landing; 2 landed")
     assert "    | > app is not good\n" in text and "Warnings" not in text
 
 
