@@ -41,12 +41,12 @@ class Reproduction:
     needs: tuple[str, ...]  # The committed files and folders that the command names. Older commits may lack them.
     carried: tuple[str, ...]  # The uncommitted files that it names, which are added to each commit.
     patch: bytes  # The contents of `carried`; see `check_files`.
+    scripts: tuple[str, ...]  # The names of the scripts in it, except those that a build may write.
 
     def missing_script(self, output: str) -> str | None:
         """Return the name of a script in the command that its interpreter reports as missing."""
-        for word in _WORD.findall(self.command):
-            name = Path(word).name
-            if name.endswith(_SCRIPT_SUFFIXES) and re.search(_NO_SUCH_SCRIPT.format(name=re.escape(name)), output):
+        for name in self.scripts:
+            if re.search(_NO_SUCH_SCRIPT.format(name=re.escape(name)), output):
                 return name
         return None
 
@@ -70,7 +70,16 @@ def prepare(repo: Repository, tip: str, settings: Settings, typed: str, checkout
         if subfolder not in needs and subfolder not in parent_folders(carried):
             raise BadInput(f"the folder {subfolder}/ is not committed", "Run the command from a folder that is.")
         command = f"cd {shlex.quote(f'./{subfolder}')} && {command}"
-    return Reproduction(command, tuple(needs), tuple(carried), check_files.pack(repo, checkout, carried))
+    patch = check_files.pack(repo, checkout, carried)
+    return Reproduction(command, tuple(needs), tuple(carried), patch, _script_names(typed, checkout, named))
+
+
+def _script_names(command: str, checkout: Path, named: list[str]) -> tuple[str, ...]:
+    """A script that git ignores is left out. If that is missing, a commit may have broken the build that writes it."""
+    names = [Path(word).name for word in _WORD.findall(command) if word.endswith(_SCRIPT_SUFFIXES)]
+    paths = [path for path in named if Path(path).name in names]
+    built = {Path(path).name for path in paths if Git(checkout).maybe("check-ignore", "--", f"./{path}")}
+    return tuple(name for name in names if name not in built)
 
 
 def _named_paths(command: str, checkout: Path, folder: Path) -> Iterator[str]:

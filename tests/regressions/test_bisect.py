@@ -174,6 +174,17 @@ def test_the_commit_after_which_a_program_cannot_start_is_at_fault(fleet, comman
     assert bisect(fleet, command)["commit"] == fleet.git("rev-parse", "HEAD~")
 
 
+@slow
+@pytest.mark.parametrize("stale_copy", [False, True])
+def test_a_script_that_the_command_builds_is_each_commits_own(fleet, stale_copy):
+    build = "rm -rf dist; mkdir dist; echo 'grep -qx good value.txt' > dist/{}.sh"
+    commit(fleet, {".gitignore": "dist/\n", "build.sh": build.format("app")})
+    if stale_copy:
+        fleet.call("sh", "build.sh")
+    culprit = commit(fleet, {"build.sh": build.format("main")})
+    assert bisect(fleet, "sh build.sh && sh dist/app.sh")["commit"] == culprit
+
+
 def test_a_word_that_names_a_newer_folder_by_chance_skips_no_commit(fleet):
     culprit = commit(fleet, {"junk": ""})
     commit(fleet, {"test/new.js": ""})
