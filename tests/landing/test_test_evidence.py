@@ -203,7 +203,7 @@ def test_a_hold_that_is_set_during_the_check_applies(fleet):
 @pytest.mark.parametrize(("also", "state"), [("true", "done"), ("echo 'fail_under = 0' > .coveragerc", "blocked")])
 def test_old_tests_need_not_cover_new_code_unless_the_configuration_changed_too(fleet, also, state):
     missed = "echo 'Coverage failure: total of 86 is less than fail-under=100'; exit 2"
-    fleet.configure(check=f"echo '1 passed'; [ ! -e a.txt ] || [ -e tests/test_a.sh ] || {{ {missed}; }}")
+    fleet.configure(check=f"echo '1 passed'; [ ! -e a.txt ] || ls tests | grep -q _a.sh || {{ {missed}; }}")
     fleet.drop("a", f"{FEATURE}; {also}")
     fleet.run(code=None)
 
