@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -14,6 +15,8 @@ from mdfleet.model.lane import Lane
 from mdfleet.model.lenient_keys import NOBODY
 from mdfleet.model.task import Task
 from mdfleet.model.values import Budget
+
+_MODEL_NAME = re.compile(r"(?:opus|sonnet|haiku|gpt-|claude-|gemini-|[a-z-]+:)[\w./-]*")
 
 
 @dataclass(frozen=True)
@@ -183,7 +186,7 @@ def _choose_reviewer(levels: Sequence[Task | Lane | Settings], settings: Setting
 def _first_agents(key: str, levels: Sequence[Sequence[str]], settings: Settings) -> tuple[str, ...]:
     """Return the first of the task's, the lane's and the queue's values that names agents.
 
-    A value like `reviewer: Ada` is the user's own note, and is passed over. One that is close to an agent's is refused.
+    A value like `reviewer: Ada` is the user's own note, and is passed over. A misspelt agent or a model is refused.
     """
     for names in levels:
         if [name.lower() for name in names] == [NOBODY]:
@@ -192,6 +195,8 @@ def _first_agents(key: str, levels: Sequence[Sequence[str]], settings: Settings)
         if not unknown:
             return tuple(names)
         name = unknown[0].partition(":")[0]
+        if _MODEL_NAME.fullmatch(unknown[0]):
+            raise BadInput(f"{key}: unknown agent {name}", "Name an agent, and then any model, like claude:opus.")
         is_typo = any(typos.is_typo(name.lower(), agent) for agent in settings.agents)
         if is_typo or len(unknown) < len(names):
             raise BadInput(f"{key}: unknown agent {name}", words.suggest(name, settings.agents))

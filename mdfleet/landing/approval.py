@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.git.repository import Repository
 from mdfleet.landing import evidence
 from mdfleet.model import globs, markdown
-from mdfleet.model.record import Question, Record
+from mdfleet.model.record import Question, Record, TestFindings
 from mdfleet.model.states import Block
 from mdfleet.model.transition import Transition
 
@@ -38,6 +39,15 @@ def reasons_to_hold(record: Record, resolved: ResolvedSettings, paths: Sequence[
     if held:
         reasons.append(f"`hold` covers {words.listing(held)}.")
     return reasons
+
+
+def with_findings(record: Record, resolved: ResolvedSettings, tests: TestFindings) -> Record:
+    """An approval does not cover a failure of the old tests that came after it, as when the target gained a test."""
+    is_new_failure = tests.old_tests_pass is False and record.tests.old_tests_pass is not False
+    if is_new_failure and resolved.test_changes == "hold":
+        approvals = replace(record.approvals, review=False)
+        record = replace(record, approvals=approvals, review=replace(record.review, stage="none"))
+    return replace(record, tests=tests)
 
 
 def ask_person(

@@ -23,7 +23,7 @@ from mdfleet.executors.shell import Stopped
 from mdfleet.git import pruned
 from mdfleet.git.pools import pool_of
 from mdfleet.git.target import Target, TargetBusy
-from mdfleet.landing import bisect, interrupted, trouble
+from mdfleet.landing import approval, bisect, interrupted, trouble
 from mdfleet.landing.already_landed import AlreadyLanded
 from mdfleet.landing.batch import Batch, CommitCache
 from mdfleet.landing.blame import Blame
@@ -269,7 +269,8 @@ class MergeQueue:
             if tests != task_file.record.tests:
                 with self._board.locked():
                     self._require_unchanged([candidate])
-                    task_file = replace(task_file, record=replace(task_file.record, tests=tests))
+                    record = approval.with_findings(task_file.record, candidate.resolved, tests)
+                    task_file = replace(task_file, record=record)
                     self._board.save_record(task_file.id, task_file.record)
             updated.append(replace(candidate, task_file=task_file))
         return updated

@@ -208,3 +208,17 @@ def test_old_tests_need_not_cover_new_code_unless_the_configuration_changed_too(
     fleet.run(code=None)
 
     assert fleet.state("a") == state
+
+
+def test_a_yes_does_not_cover_old_tests_that_fail_only_afterwards(fleet):
+    fleet.configure(check=f"if ls tests | grep -qx off; then exit 0; fi; {CHECK}")
+    fleet.drop("a", "touch tests/off a.txt", land="review")
+    fleet.run(code=3)
+    fleet.commit({"tests/test_new.sh": "test ! -e a.txt\n"})
+    fleet.cli("approve", "a")
+    fleet.run(code=3)
+    assert fleet.task("a")["question"].startswith("The work changes what the tests demand")
+
+    fleet.cli("approve", "a")
+    fleet.run()
+    assert fleet.landed() == ["a"]

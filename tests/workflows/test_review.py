@@ -323,12 +323,14 @@ def test_a_persons_name_is_no_reviewer_but_a_misspelt_agent_is_refused(fleet):
     fleet.drop("note", reviewer="Ada Lovelace", reviewed="never", effort="2 days", escalate="to Bob")
     fleet.drop("people", reviewer=["Ada", "Bob"], tests_changed="yes")
     fleet.drop("typo", reviewer="critc")
+    fleet.drop("model", reviewer="opus")
     fleet.drop("two", reviewer=["critic", "script"])
     fleet.run(code=3)
 
     assert sorted(fleet.landed()) == ["note", "people"]
     assert "it takes one agent, not 2" in fleet.task("two")["question"]
     assert "- Warning: `reviewer: Ada Lovelace` names no agent" in fleet.text("note")
+    assert "like claude:opus" in fleet.task("model")["question"]
     assert "unknown agent critc. Did you mean critic?" in fleet.task("typo")["question"]
     assert "unknown agent" in fleet.cli("config", "set", "reviewer=Ada", code=1).stderr
 
