@@ -63,7 +63,8 @@ _REMINDER = """\
 You stopped without `mdfleet done` or `mdfleet ask`. Finish the task, then run one of them."""
 _GO_ON = "Go on with the task. End with `mdfleet done` or `mdfleet ask`."
 _ADDS_TO_SUMMARY = """\
-Your earlier summary stays in the commit, and the next is added to it. To replace it, use `mdfleet done --amend`."""
+Your next summary is added to the earlier one. To replace that, as you must if it is no longer true, end with \
+`mdfleet done --amend -` in place of `mdfleet done -`."""
 _SUBJECT_FORM = "Commit subjects here look like {example}. To choose yours, add `--subject '...'` to `mdfleet done`."
 _UNTITLED = "This task has no title, so add `--subject '...'` to `mdfleet done` for the commit's first line."
 _HAND_OVER = """\
@@ -218,7 +219,7 @@ def _earlier_work(record: Record) -> Iterator[str]:
     elif record.work.commit:
         yield "An earlier run began this task. The worktree is as it left it."
     if record.work.summary and record.work.commit:
-        yield f"{_ADDS_TO_SUMMARY} It reads:\n\n{markdown.quote(record.work.summary, 4000)}"
+        yield f"{_ADDS_TO_SUMMARY} The earlier summary reads:\n\n{markdown.quote(record.work.summary, 4000)}"
 
 
 def _is_read_only(task_file: TaskFile) -> bool:

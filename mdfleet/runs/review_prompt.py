@@ -34,8 +34,8 @@ EOF
 
 mdfleet ask 'A question that only a person can decide' --option 'A' --option 'B'
 
-If you approve but a person should still look at something, add `--doubt 'what'`. The work lands, and their report \
-tells them to read it first."""
+If you approve but a person should still look at something, use `mdfleet approve --doubt 'what' -`. Their report \
+then tells them to read it first."""
 
 _GO_ON = "Go on with the review. End with `mdfleet approve`, `mdfleet reject` or `mdfleet ask`."
 _CUT_SHORT = "The diff is cut short. Read the rest with `git diff HEAD^ HEAD -- PATH`."

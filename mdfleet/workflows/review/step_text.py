@@ -10,7 +10,7 @@ from mdfleet.model.task import MAX_BYTES, SCHEMA
 from mdfleet.store.task_file import TaskFile
 
 _LABELS = {
-    "Message": "A message to the author:",
+    "Message": "A message to the author, from before the work was last handed in:",
     "Question": "A question:",
     "Answer": "Their answer:",
     "Evidence": "Evidence that came with the task, or that an earlier landing left:",
