@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from mdfleet.model import markdown
-from mdfleet.model.record import Record
+from mdfleet.model.record import Record, TestFindings
 from mdfleet.workflows.comparison import choice, report, task_text
 from mdfleet.workflows.comparison.state import ComparisonState, EntryState, listed_labels
 from mdfleet.workflows.context import WorkflowContext
@@ -63,6 +63,8 @@ def _hand_in(context: WorkflowContext, state: ComparisonState, winner: EntryStat
     def credit_winner(record: Record) -> Record:
         # The winner's runs are sorted to the end, because a task's last run names the author of its commit.
         winning_runs = {run.started for run in winner.runs}
+        if winner.weakened_tests:  # Whoever picked it has been told, so the merge queue need not ask again.
+            record = replace(record, tests=TestFindings(old_tests_pass=False))
         return replace(
             record,
             runs=tuple(sorted(record.runs, key=lambda run: run.started in winning_runs)),
