@@ -31,7 +31,7 @@ def pack(repo: Repository, checkout: Path, paths: Iterable[str]) -> bytes:
     if not entries:
         return b""
     empty = _empty_tree(repo)
-    return os.fsencode(repo.diff(empty, _tree_with(repo, empty, entries), "--patch", "--binary") + "\n")
+    return os.fsencode(repo.diff(empty, index.replace_entries(repo.git, empty, entries), "--patch", "--binary") + "\n")
 
 
 def add_to(repo: Repository, commit: str, patch: bytes) -> str:
@@ -44,7 +44,7 @@ def add_to(repo: Repository, commit: str, patch: bytes) -> str:
         if applied.code:
             raise MdfleetError(f"{NAME} cannot be applied: {applied.err.strip()}", "It may only add whole files.")
         added = repo.changes(empty, git("write-tree"))
-    return repo.scratch_commit(_tree_with(repo, commit, added), [commit], "Files for a check")
+    return repo.scratch_commit(index.replace_entries(repo.git, commit, added), [commit], "Files for a check")
 
 
 def grouped(board: Board, checks: Iterable[Check]) -> list[tuple[bytes, list[Check]]]:
@@ -66,9 +66,3 @@ def attached_for(board: Board, check: Check) -> bytes:
 
 def _empty_tree(repo: Repository) -> str:
     return repo.git("mktree")
-
-
-def _tree_with(repo: Repository, tree: str, entries: Iterable[TreeEntry]) -> str:
-    with index.of_commit(repo.git, tree) as git:
-        index.set_entries(git, entries)
-        return git("write-tree", "--missing-ok")  # A partial clone need not fetch the other files.

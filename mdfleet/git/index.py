@@ -129,6 +129,13 @@ def differing_files(git: Git, *options: str) -> list[str]:
     return git.fields("diff-files", "-z", "--name-only", *options)
 
 
+def replace_entries(git: Git, tree: str, entries: Iterable[TreeEntry]) -> str:
+    """Write a copy of `tree` with these entries, which are applied in order."""
+    with of_commit(git, tree) as git:
+        set_entries(git, entries)
+        return git("write-tree", "--missing-ok")  # A partial clone need not fetch the other files.
+
+
 def replace_files(git: Git, tree: str, contents: Mapping[str, bytes]) -> str:
     """Write a copy of `tree` in which the files in `contents` have new contents and their old modes."""
     with of_commit(git, tree) as git, tempfile.TemporaryDirectory(prefix="mdfleet-") as scratch:

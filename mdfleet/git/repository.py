@@ -92,6 +92,10 @@ class Repository:
             return b""
         return self.read_blob(blob)
 
+    def text(self, blob: str) -> str:
+        """Return a blob as text to scan. It is empty if the blob is too large."""
+        return self.contents(blob).decode("utf-8-sig", errors="replace")
+
     def _sole_parent(self, commit_id: str) -> str | None:
         """Return a commit's parent, or None for a merge or a root commit."""
         if self.resolve(f"{commit_id}^2"):

@@ -10,6 +10,7 @@ from mdfleet.model.verbs import Verb
 
 SUPERVISOR = "the supervisor"
 PERSON = "a person"
+REVIEWER = "reviewer "  # An event that a verdict causes is by this, followed by the agent's name.
 
 
 @dataclass(frozen=True)

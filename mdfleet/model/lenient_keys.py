@@ -17,7 +17,7 @@ EFFORT_CHOICES = ("minimal", "low", "medium", "high", "xhigh", "max")
 NOBODY = "none"  # As a `reviewer` or in `escalate`, this overrides the lane's and the queue's choice.
 
 
-def _read_boolean(raw: RawValue) -> bool:
+def read_boolean(raw: RawValue) -> bool:
     return values.parse_choice(raw.word(), ("true", "false", "yes", "no")) in ("true", "yes")
 
 
@@ -34,7 +34,7 @@ READERS: Mapping[str, Callable[[RawValue], Any]] = {
     "reviewer": _read_names,
     "escalate": lambda raw: tuple(raw.items()),
     "effort": lambda raw: values.parse_choice(raw.word(), EFFORT_CHOICES),
-    "prove": _read_boolean,
+    "prove": read_boolean,
 }
 
 

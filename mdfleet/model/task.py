@@ -75,10 +75,6 @@ def _read_not_before(raw: RawValue) -> str:
     return raw.word()
 
 
-def _read_auto(raw: RawValue) -> bool:
-    return values.parse_choice(raw.word(), ("true", "false", "yes", "no")) in ("true", "yes")
-
-
 SCHEMA = frontmatter.Schema(
     readers={
         "title": lambda raw: words.one_line(raw.text(), 500),
@@ -124,7 +120,7 @@ SCHEMA = frontmatter.Schema(
 # Keys like `goal` and `auto` are the user's own, except in the workflow that gives them a meaning.
 _WORKFLOW_READERS: Mapping[str, Mapping[str, Callable[[RawValue], Any]]] = {
     "experiment": experiment.READERS,
-    "spec": {"auto": _read_auto},
+    "spec": {"auto": lenient_keys.read_boolean},
     "comparison": {"pick": lambda raw: values.parse_choice(raw.word(), PICK_CHOICES)},
 }
 

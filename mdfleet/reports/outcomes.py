@@ -15,7 +15,7 @@ from typing import NamedTuple
 from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.model import markdown
-from mdfleet.model.events import Event
+from mdfleet.model.events import REVIEWER, Event
 from mdfleet.model.record import LandedCommit
 from mdfleet.model.states import Block, State
 from mdfleet.model.verbs import Verb
@@ -29,7 +29,6 @@ from mdfleet.store.board import Board
 from mdfleet.store.view import Json
 
 _FAILURE_KINDS = (Block.FAILED, Block.LANDING, Block.BUDGET, Block.BROKEN)
-_REVIEWER = "reviewer "  # An event that a verdict causes is by this, followed by the agent's name.
 _TRIAL_ID = re.compile(r"\.trial-\d+$")
 
 
@@ -221,7 +220,7 @@ def _is_failure(event: Event, explanation: str) -> bool:
     """Tell a failure from a question, a reviewer's rejection, or a hand-over to a fresh conversation."""
     if event.verb == Verb.AFTER_LAND_FAILED:
         return True
-    if event.by.startswith(_REVIEWER):
+    if event.by.startswith(REVIEWER):
         return False  # A rejection costs no attempt. It is told as a reason to read the landing.
     if event.verb != Verb.BLOCKED:
         return bool(explanation)

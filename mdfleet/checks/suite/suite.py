@@ -132,9 +132,7 @@ class Suite:
 
     def _write_tree(self, commit: str, entries: Iterable[TreeEntry], contents: Mapping[str, bytes]) -> str:
         # Removals come first, because a file may take the place of a folder, or a folder that of a file.
-        with index.of_commit(self._repo.git, commit) as git:
-            index.set_entries(git, sorted(entries, key=lambda entry: not entry.deleted))
-            tree = git("write-tree", "--missing-ok")
+        tree = index.replace_entries(self._repo.git, commit, sorted(entries, key=lambda entry: not entry.deleted))
         # A folder that a file has replaced takes its contents along.
         contents = {path: data for path, data in contents.items() if self._repo.resolve(f"{tree}:{path}")}
         if not contents:

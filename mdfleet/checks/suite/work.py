@@ -30,7 +30,7 @@ class Work:
         blob = self._blob(path)
         if not blob:
             return ""
-        return self._repo.contents(blob).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        return self._repo.text(blob).replace("\r\n", "\n")
 
     def touched_under(self, path: str) -> list[str]:
         """List the changed files at the path, or in the folder at the path."""

@@ -28,7 +28,7 @@ class CommitDiff:
         """The text of one side of a change. It is empty if that is no file, or is too large to scan."""
         if not entry.is_file:
             return ""
-        return self.repo.contents(entry.blob).decode("utf-8-sig", errors="replace")
+        return self.repo.text(entry.blob)
 
 
 def read_diffs(landings: Iterable[LandedCommit]) -> dict[str, CommitDiff]:

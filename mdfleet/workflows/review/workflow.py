@@ -17,7 +17,7 @@ from mdfleet.errors import BadInput
 from mdfleet.git.pools import pool_of
 from mdfleet.landing import finish
 from mdfleet.landing.resolution import resolve_for_landing
-from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.events import REVIEWER, SUPERVISOR
 from mdfleet.model.record import Record, Review, Verdict
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.runs import policy, verdicts
@@ -132,7 +132,7 @@ class _Review:
         repo = pool_of(self._board.layout, self._record.claim.repo).repo
         transition = outcome.decide(repo, self._parent.id, self._record, self._resolved)
         verdict = self._record.review.verdicts[-1]
-        by = SUPERVISOR if verdict.kind == "none" else f"reviewer {verdict.reviewer}"
+        by = SUPERVISOR if verdict.kind == "none" else REVIEWER + verdict.reviewer
         actions.apply(self._board, self._parent, transition, by)
 
     def _is_over_budget(self) -> bool:
