@@ -76,6 +76,8 @@ class Settings:
     target: str | None = None
     check: str | None = None
     check_timeout: float = 1800
+    max_checks: int | None = None  # None means one at a time here, and as many as there is room for on Ray.
+    recheck: str = "always"
     runner: str = "local"
     setup: str | None = None
     setup_inputs: tuple[str, ...] = ()
@@ -214,6 +216,8 @@ REPO_KEYS: Readers = {
     "target": toml.as_optional_text,
     "check": toml.as_optional_text,
     "check_timeout": toml.as_time_limit,
+    "max_checks": _as_positive_count,
+    "recheck": toml.one_of("always", "overlap"),
     "runner": toml.one_of("local", "ray"),
     "setup": toml.as_optional_text,
     "setup_inputs": _as_globs,

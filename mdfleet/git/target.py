@@ -53,6 +53,9 @@ class Target:
     def tip(self) -> str:
         return self.repo.tip(self.branch)
 
+    def refresh(self) -> None:
+        """Bring `tip` up to date. That of a local branch always is."""
+
     def recover(self) -> None:
         """Clean up after a landing that was interrupted, even if the branch had already moved."""
         if not self._fast_forward.recover():
