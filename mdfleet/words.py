@@ -23,6 +23,11 @@ def one_line(text: str, limit: int = 200) -> str:
     return shorten(" ".join(printable(text).split()), limit)
 
 
+def without_credentials(text: str) -> str:
+    """Remove the user name and password from each URL. A token may stand in the place of either."""
+    return re.sub(r"://[^/\s]*@", "://", text)
+
+
 def shorten(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text

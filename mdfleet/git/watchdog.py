@@ -102,7 +102,7 @@ class Watchdog:
             self._end()
             raise ProcessKilled(f"{self._name} was ended, because mdfleet is stopping")
         if self._idle > limit or self._total > limit * _TOTAL_FACTOR:
-            waited_for = words.one_line(self._youngest_command(), 120)
+            waited_for = words.one_line(words.without_credentials(self._youngest_command()), 120)
             self._end()
             raise GitHung(
                 f"{self._name} hung{waited_for}, and was ended after {words.duration(self._total)}",
