@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 from mdfleet import words
-from mdfleet.config import agent_types
+from mdfleet.config import agent_types, forge_settings
 from mdfleet.config import toml_values as toml
 from mdfleet.config.agent_settings import AgentSettings, read_agents
 from mdfleet.config.notify_settings import NOTIFY_KEYS, NotifySettings
@@ -100,6 +100,9 @@ class Settings:
     hold: tuple[str, ...] = ()
     after_land: str | None = None
     land: str = "merge"
+    forge: str | None = None  # None means that it is told from the remote.
+    forge_url: str | None = None
+    forge_token: str | None = None  # `$NAME`: the variable that holds the token, and never the token itself.
     plan: str = "none"
     budget: Budget | None = None
     daily_budget: Budget | None = None
@@ -240,6 +243,9 @@ REPO_KEYS: Readers = {
     "hold": _as_globs,
     "after_land": toml.as_optional_text,
     "land": toml.one_of(*LAND_CHOICES),
+    "forge": toml.one_of("github", "gitea", "forgejo"),
+    "forge_url": forge_settings.as_forge_url,
+    "forge_token": forge_settings.as_token_variable,
     "plan": toml.one_of(*PLAN_CHOICES),
     "budget": _as_budget,
     "attempts": _as_positive_count,

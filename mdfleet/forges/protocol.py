@@ -64,3 +64,6 @@ class Forge(Protocol):
 
     def failed_statuses(self, commit: str) -> list[FailedStatus]:
         """Return the jobs whose latest run on the commit has failed."""
+
+    def check_access(self) -> str:
+        """Raise an error with its fix unless the login may open pull requests here. Return a line about the login."""

@@ -1,0 +1,28 @@
+"""Finds the forge of a git remote."""
+
+from __future__ import annotations
+
+import functools
+
+from mdfleet.config.forge_settings import GITEA_TOKEN_VARIABLES
+from mdfleet.config.settings import Settings
+from mdfleet.forges.gitea import Gitea
+from mdfleet.forges.location import locate
+from mdfleet.forges.protocol import Forge
+
+
+def forge_for(url: str, settings: Settings) -> Forge:
+    """Return the forge of the remote at `url`. `settings` are the repository's own, from `Settings.for_repo`.
+
+    The first call may have to ask the server what it is, and so may raise ForgeUnavailable. Later calls return the same
+    object, which remembers permissions and rate limits.
+    """
+    return _connect(url, settings.forge, settings.forge_url, settings.forge_token)
+
+
+@functools.cache
+def _connect(url: str, kind: str | None, forge_url: str | None, token_variable: str | None) -> Forge:
+    location = locate(url, forge_url)
+    if token_variable:
+        return Gitea(location, [token_variable[1:]])
+    return Gitea(location, GITEA_TOKEN_VARIABLES)
