@@ -53,7 +53,12 @@ def _merge_trees(repo: Repository, base: str, onto: str, work: str) -> Merge:
     if not _forks_at(repo, base, onto, work):
         # Merging from the work's own base keeps the commits that a rewritten target has dropped from coming back.
         ours = repo.scratch_commit(f"{onto}^{{tree}}", [base], "target")
-    args = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, work)
+    return merge_commits(repo, ours, work)
+
+
+def merge_commits(repo: Repository, ours: str, theirs: str) -> Merge:
+    """Merge two commits as `git merge` would, by their own history."""
+    args = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
     result = repo.git.attempt(*args)
     if result.code not in (0, 1) or not result.out:
         raise repo.git.error_for(args, result.code, result.err)

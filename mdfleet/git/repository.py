@@ -206,9 +206,11 @@ class Repository:
             args += ["-p", parent]
         return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=env)
 
-    def commit(self, tree: str, parent: str, message: str, sign: bool) -> str:
-        """Make a commit that will land. It is in the user's name."""
+    def commit(self, tree: str, parent: str, message: str, sign: bool, merged: str | None = None) -> str:
+        """Make a commit that will land. It is in the user's name. `merged` is the second parent of a merge."""
         args = [*_COMMIT_TREE, "-p", parent]
+        if merged:
+            args += ["-p", merged]
         if sign:
             args.append("-S")
         return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=self.missing_identity())

@@ -196,6 +196,13 @@ class Worktree:
         self.update_slot(base=tip)
         return conflicts
 
+    def replace_work(self, work: str) -> None:
+        """Give the worktree the files of another piece of work. The caller has put that on the task's ref."""
+        base = self.repo.object_id(f"{work}^")
+        self.reset(work, same_task=True)
+        self.git("reset", "--quiet", "--soft", base)
+        self.update_slot(base=base)
+
     def snapshot(self, tip: str | None, leave_out: Iterable[str] = ()) -> Snapshot:
         """Read the worktree without changing it, so an agent may be working meanwhile."""
         git = self.git  # Repairing `.git` may restore files, so it must come before the files are read.

@@ -18,6 +18,7 @@ from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
 from mdfleet.model.states import Move
+from mdfleet.runs import published
 from mdfleet.store import landing_marks, reverts
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
@@ -69,6 +70,7 @@ def was_edited(task_file: TaskFile) -> bool:
 def _release_worktree(layout: Layout, record: Record) -> None:
     pool = pool_of(layout, record.claim.repo)
     try:
+        published.forget(pool.repo, record)
         if record.claim.worktree:
             pool.release(record.claim.ref, accounted_for=record.work.commit)
         else:  # a revert that needed no agent

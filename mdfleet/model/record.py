@@ -162,6 +162,16 @@ class Landing:
 
 
 @dataclass(frozen=True)
+class Published:
+    """The branch of its own that the work has been put on. People may add commits to it; see runs/published.py."""
+
+    branch: str = ""
+    is_remote: bool = False  # the branch is on the target's remote, and not in the user's repository
+    head: str = ""  # the branch's latest commit that the work includes
+    work: str = ""  # what the branch held at `head`, as a piece of work
+
+
+@dataclass(frozen=True)
 class LandedCommit:
     """One landing of a task. A task that is retried may land again."""
 
@@ -233,6 +243,7 @@ class Record:
     tests: TestFindings = TestFindings()
     review: Review = Review()
     landing: Landing = Landing()
+    published: Published = Published()
     earlier: tuple[LandedCommit, ...] = ()  # what it had landed before it was retried
     relations: Relations = Relations()
     workflow: WorkflowProgress = WorkflowProgress()

@@ -37,6 +37,13 @@ _PARTS = {
     ),
     "review": _keys_of(parts.Review, number="review_number", stage="review_stage", results="review_results"),
     "landing": _keys_of(parts.Landing, ready="ready_to_land"),
+    "published": _keys_of(
+        parts.Published,
+        branch="published_branch",
+        is_remote="published_remotely",
+        head="published_head",
+        work="published_work",
+    ),
     "relations": _keys_of(parts.Relations),
     "workflow": _keys_of(parts.WorkflowProgress, steps="members", finished="led"),
 }

@@ -23,13 +23,14 @@ from mdfleet.git.command import GitError
 from mdfleet.git.pools import pool_of
 from mdfleet.git.private_git import PrivateGit
 from mdfleet.git.provision import invalidate_stale_setup
+from mdfleet.git.remote import RemoteUnavailable
 from mdfleet.git.worktree import Worktree
 from mdfleet.isolation.protocol import Isolation
 from mdfleet.model import globs, markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
 from mdfleet.model.verbs import Verb
-from mdfleet.runs import prompt
+from mdfleet.runs import prompt, published
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
@@ -142,6 +143,9 @@ def _fill_worktree(board: Board, task_file: TaskFile, settings: Settings, worktr
     if rescued:
         board.note(task_file.id, Verb.RESCUED, SUPERVISOR, f"git had forgotten its worktree; see {rescued}")
         news.append(f"The worktree was rebuilt from the work last saved. Its earlier files are in {rescued}.")
+    if record.published.branch:
+        news += _take_in_commits(board, task_file, worktree)
+        tip = worktree.repo.tip(record.claim.target)
     if record.claim.rebase and worktree.slot.base != tip:
         conflicts = worktree.rebase(tip, task_file.task.title, settings.shared)
         if worktree.slot.base == tip:
@@ -149,6 +153,26 @@ def _fill_worktree(board: Board, task_file: TaskFile, settings: Settings, worktr
         if conflicts:
             news.append(f"Resolve the conflicts in {words.listing(conflicts, 30)}, and leave no markers.")
     return news
+
+
+def _take_in_commits(board: Board, task_file: TaskFile, worktree: Worktree) -> list[str]:
+    """Give the worktree what people have added to the task's own branch. Returns news for the agent."""
+    record = task_file.record
+    try:
+        head = published.current_head(worktree.repo, record)
+    except RemoteUnavailable:
+        logger.debug("new commits on %s are taken in before it is pushed to", record.published.branch, exc_info=True)
+        return []
+    if head is None or head == record.published.head:
+        return []
+    updated, conflicts = published.take_in(board.layout, record, head)
+    with board.locked():
+        current = board.record(task_file.id)
+        if current.claim.ref == record.claim.ref:  # It has not been cancelled.
+            board.save_record(task_file.id, replace(current, work=updated.work, published=updated.published))
+    if updated == record:
+        return []
+    return [published.describe(record, conflicts)]
 
 
 def _unresolved_inputs(worktree: Worktree, settings: Settings) -> list[str]:

@@ -54,7 +54,7 @@ class AccidentGate(Gate):
         record = proposed.record
         if proposed.task_file.is_plain_revert:
             return None  # a plain revert only brings back what the project had
-        inspection = Inspection(proposed.repo, proposed.parent, proposed.changes)
+        inspection = Inspection(proposed.repo, proposed.parent, proposed.own_changes)
         found = inspection.accidents(proposed.resolved.settings, record.claim.worktree)
         accidents = [accident for accident in found if accident.name not in record.approvals.waived]
         if not accidents:

@@ -12,6 +12,8 @@ class ConflictMarkerGate(Gate):
 
     def inspect(self, proposed: ProposedCommit) -> Reject | None:
         marked = proposed.repo.conflict_markers(proposed.parent, proposed.tree)
+        own_paths = {change.path for change in proposed.own_changes}
+        marked = [path for path in marked if path in own_paths]
         if not marked:
             return None
         what = f"Conflict markers are left in {words.listing(marked, 20)}."

@@ -20,9 +20,10 @@ class OwnershipGate(Gate):
         claim = proposed.record.claim
         settings = proposed.resolved.settings
         protected = protected_paths(proposed.layout, claim.repo, settings)
-        violations = ownership.violations(
-            proposed.paths, claim.owns, settings.shared, protected, ignores_case(claim.repo)
-        )
+        paths = [change.path for change in proposed.own_changes]
+        if proposed.published:  # The task has to resolve its branch's conflicts, even in files that people changed.
+            paths = [path for path in paths if path not in proposed.published.conflicts]
+        violations = ownership.violations(paths, claim.owns, settings.shared, protected, ignores_case(claim.repo))
         if not violations:
             return None
 

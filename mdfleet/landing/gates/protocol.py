@@ -9,6 +9,7 @@ from functools import cached_property
 
 from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
+from mdfleet.git.merge import Merge
 from mdfleet.git.pools import pool_of
 from mdfleet.git.repository import Repository
 from mdfleet.git.trees import Change
@@ -44,6 +45,23 @@ class ProposedCommit:
     @property
     def paths(self) -> list[str]:
         return [change.path for change in self.changes]
+
+    @cached_property
+    def published(self) -> Merge | None:
+        """What the task's own branch holds already, on top of `parent`. People may have written some of it."""
+        work = self.record.published.work
+        if not work or not self.repo.resolve(work):
+            return None
+        return self.repo.apply(work, self.parent, self.resolved.settings.shared)
+
+    @cached_property
+    def own_changes(self) -> Sequence[Change]:
+        """The changes that the task must answer for. A file that is just as its branch has it is not judged again."""
+        if self.published is None:
+            return self.changes
+        differing = {change.path for change in self.repo.changes(self.published.tree, self.tree)}
+        differing.update(self.published.conflicts)
+        return [change for change in self.changes if change.path in differing]
 
 
 @dataclass(frozen=True)
