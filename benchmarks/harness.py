@@ -12,14 +12,17 @@ from pathlib import Path
 from statistics import median
 
 MDFLEET = Path(sys.executable).with_name("mdfleet")
+ROOT = Path(__file__).resolve().parents[1]
+RELEASE = "77b4780"
 ONE_FILE = 'echo done > "$MDFLEET_TASK.txt"'
 
 
 class Project:
     """A repository of `files` files, with a queue whose agent is the shell command `agent`."""
 
-    def __init__(self, folder, agent=ONE_FILE, slots=10, files=1):
+    def __init__(self, folder, agent=ONE_FILE, slots=10, files=1, mdfleet=MDFLEET):
         self.folder = folder
+        self.mdfleet = mdfleet
         self.repo = folder / "repo"
         self.queue = self.repo / "queue"
         self.env = {"PATH": os.environ["PATH"], "HOME": str(folder), "GIT_CONFIG_NOSYSTEM": "1"}
@@ -29,9 +32,9 @@ class Project:
             path.write_text(f"value = {number}\n" * 50)
         (folder / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.com\n")
         self.shell("git init -qb main && git add -A && git commit -qm Start && git gc -q")
-        self.run(MDFLEET, "init")
+        self.run(mdfleet, "init")
         command = json.dumps(["sh", "-c", agent])
-        self.run(MDFLEET, "config", "set", "agent=sh", f"agents.sh.command={command}", f"max_concurrent={slots}")
+        self.run(mdfleet, "config", "set", "agent=sh", f"agents.sh.command={command}", f"max_concurrent={slots}")
 
     def run(self, *argv):
         """Run a command in the repository, and return the seconds that it took."""
@@ -62,13 +65,28 @@ class Project:
     def supervised(self):
         """Run a supervisor for the duration of the block, and yield its process."""
         supervisor = subprocess.Popen(
-            [MDFLEET, "run"], cwd=self.repo, env=self.env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
+            [self.mdfleet, "run"], cwd=self.repo, env=self.env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL
         )
         with supervisor:
             try:
                 yield supervisor
             finally:
                 supervisor.terminate()
+
+
+def released_mdfleet():
+    """Return the command of the released version. The first call installs it in .tools/, from this repository."""
+    venv = ROOT / ".tools" / f"release-{RELEASE}"
+    command = venv / "bin/mdfleet"
+    if command.exists():
+        return command
+    commit = subprocess.run(["git", "rev-parse", "--verify", RELEASE], cwd=ROOT, capture_output=True, text=True)
+    if commit.returncode:
+        sys.exit(f"This clone does not have the commit {RELEASE}. To get it: git fetch --unshallow")
+    source = f"git+{ROOT.as_uri()}@{commit.stdout.strip()}"
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin/python", "-m", "pip", "install", "--quiet", source], check=True)
+    return command
 
 
 @contextlib.contextmanager
