@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mdfleet.api.cluster import ClusterInfo, describe_cluster
 from mdfleet.api.session import Session
 from mdfleet.budgets.accounts import Accounts, Cooldown
 from mdfleet.model.states import State
-from mdfleet.reports import needs, notice_needs
+from mdfleet.reports import merge_queues, needs, notice_needs
+from mdfleet.reports.merge_queues import MergeQueueInfo
 from mdfleet.reports.need import Kind, Need
 from mdfleet.store import control
 from mdfleet.store.view import EMPTY_STATUS, View
@@ -73,6 +74,7 @@ class Status:
     notices: list[str]
     ignored: list[IgnoredFile]
     needs: list[Need]
+    merge_queues: list[MergeQueueInfo] = field(default_factory=list)
 
     @property
     def other_notices(self) -> list[str]:
@@ -107,6 +109,7 @@ def build(session: Session, ask_cluster: bool) -> Status:
         notices=_notices(view, all_needs, cooldowns),
         ignored=_ignored_files(view),
         needs=all_needs,
+        merge_queues=merge_queues.describe(view),
     )
 
 

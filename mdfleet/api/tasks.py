@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mdfleet import words
 from mdfleet.api.arguments import require_flag, require_limit, require_text
@@ -13,6 +13,7 @@ from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model.states import State
 from mdfleet.store import task_ids
 from mdfleet.store.board import Board
+from mdfleet.store.merge_progress import Place
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import TaskLog
 from mdfleet.store.view import View, first_ready, without_settings
@@ -58,6 +59,7 @@ class TaskInfo:
     cost_is_estimate: bool
     file: str | None
     question_id: str | None
+    place: Place | None = field(default=None, kw_only=True)
 
 
 def describe(session: Session, task_file: TaskFile) -> TaskInfo:

@@ -43,6 +43,7 @@ from mdfleet.model.ownership import PathLock
 from mdfleet.model.transition import Transition
 from mdfleet.store import actions, landing_marks
 from mdfleet.store.board import Board, Stale
+from mdfleet.store.merge_progress import Place
 from mdfleet.store.notices import Notices
 from mdfleet.store.task_file import TaskFile
 
@@ -52,7 +53,16 @@ _PAUSE_AFTER_ERROR = 0.5
 
 
 class MergeQueue:
-    def __init__(self, board: Board, repo: str, branch: str, notices: Notices, should_stop: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        board: Board,
+        repo: str,
+        branch: str,
+        notices: Notices,
+        should_stop: Callable[[], bool],
+        on_progress: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._on_progress = on_progress
         self._board = board
         self._notices = notices
         self._should_stop = should_stop
@@ -68,6 +78,7 @@ class MergeQueue:
         self._pin = interrupted.pin_for(board.layout, self._target)
 
         self.holds: dict[str, str] = {}  # why a task that is handed in has not landed, by its id
+        self.places: dict[str, Place] = {}  # by the task's id; it is replaced whole, and `on_progress` is then called
         self._refused_by_git: dict[str, str] = {}  # such holds that last until the end of this drain
         self._has_failed = False  # whether this batch has met an error
         self._largest_batch = math.inf  # lowered after an edit or an error, so that one task cannot spoil every batch
@@ -115,7 +126,8 @@ class MergeQueue:
             if not batch.candidates:
                 return batch.rejected_any
             self.holds = dict(holds)  # the checks may take long
-            self._check_and_land(batch.candidates)
+            with self._shown_as_checking(batch.candidates):
+                self._check_and_land(batch.candidates)
             return True
         except (Stale, ProcessKilled):
             raise
@@ -124,6 +136,18 @@ class MergeQueue:
             self._line.verified.clear()
             holds |= {task_file.id: words.one_line(str(error), 400) for task_file in waiting}
             return False
+
+    @contextlib.contextmanager
+    def _shown_as_checking(self, candidates: Sequence[Candidate]) -> Iterator[None]:
+        ids = [candidate.task_file.id for candidate in candidates]
+        now = time.time()
+        self.places = {each: Place(number, len(ids), now, len(ids) - 1) for number, each in enumerate(ids, start=1)}
+        self._on_progress()
+        try:
+            yield
+        finally:
+            self.places = {}
+            self._on_progress()
 
     @contextlib.contextmanager
     def _on_behalf_of(self, task_files: Sequence[TaskFile]) -> Iterator[None]:

@@ -9,7 +9,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.model.states import Phase, State
 from mdfleet.model.usage import Usage, totals
 from mdfleet.model.values import Budget
-from mdfleet.reports import needs, notice_needs
+from mdfleet.reports import merge_queues, needs, notice_needs
 from mdfleet.reports.need import Kind
 from mdfleet.reports.usage import is_unpriced
 from mdfleet.store import spend
@@ -47,8 +47,7 @@ def read_live_status(board: Board) -> LiveStatus:
     blocked = [task_file for task_file in unfinished if task_file.state is State.BLOCKED]
 
     waiting = [task_file for task_file in doing if task_file.record.phase is Phase.QUEUED] + todo
-    landing = [task_file for task_file in doing if task_file.record.phase is Phase.LANDING]
-    landing.sort(key=lambda task_file: task_file.record.work.handed_in)
+    landing = merge_queues.in_order(view)
     working = [task_file for task_file in doing if task_file.record.phase not in (Phase.LANDING, Phase.QUEUED)]
     working.sort(key=lambda task_file: task_file.id)
 

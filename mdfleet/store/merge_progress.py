@@ -2,7 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from mdfleet import words
+
+
+class Stage(StrEnum):
+    WAITING = "waiting"
+    CHECKING = "checking"
+    PASSED = "passed"
 
 
 @dataclass(frozen=True)
@@ -15,3 +25,39 @@ class Place:
     checked_with: int = 0  # how many other tasks' work is in that commit
     is_suspect: bool = False  # it is in a batch that has failed, and the culprit is being looked for
     has_passed: bool = False  # it only waits for work below it
+
+    @property
+    def stage(self) -> Stage:
+        if self.has_passed:
+            return Stage.PASSED
+        if self.checking_since is not None:
+            return Stage.CHECKING
+        return Stage.WAITING
+
+    def describe(self, now: float) -> str:
+        """Say where the task stands, as in "3 of 12: being checked for 14s, with 7 others"."""
+        position = f"{self.number} of {self.length}"
+        if self.has_passed:
+            return f"{position}: passed; waits for the work ahead of it"
+        activity = "waits for a check"
+        if self.checking_since is not None:
+            activity = f"being checked for {words.duration(now - self.checking_since)}"
+            if self.checked_with:
+                activity += f", with {words.plural(self.checked_with, 'other')}"
+        if self.is_suspect:
+            activity += "; a suspect in a failed batch"
+        return f"{position}: {activity}"
+
+
+def line_up(handed_in: Sequence[str], known: Mapping[str, Place]) -> dict[str, Place]:
+    """Give a place to each task that is `handed_in` now, from the places that its merge queue last told of.
+
+    Tasks may have come and gone since. Those that have come go to the back, in the order given.
+    """
+    line = sorted((task_id for task_id in handed_in if task_id in known), key=lambda task_id: known[task_id].number)
+    line += [task_id for task_id in handed_in if task_id not in known]
+    places = {}
+    for number, task_id in enumerate(line, start=1):
+        place = known.get(task_id) or Place(number, len(line))
+        places[task_id] = replace(place, number=number, length=len(line))
+    return places

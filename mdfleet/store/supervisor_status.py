@@ -13,6 +13,7 @@ from typing import Any
 from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
+from mdfleet.store.merge_progress import Place
 from mdfleet.system import files, holders
 from mdfleet.system.locks import Lock
 
@@ -30,6 +31,7 @@ class SupervisorStatus:
     started: float = field(default_factory=time.time)
     queue: str = ""  # the queue's path when the supervisor started
     holds: dict[str, str] = field(default_factory=dict)  # by id, the waits that only the supervisor knows of
+    places: dict[str, Place] = field(default_factory=dict)  # by id, where each task stands in its merge queue
     cluster: dict[str, Any] | None = None  # the cluster's status, as it was last seen
     cluster_notices: list[str] = field(default_factory=list)
 

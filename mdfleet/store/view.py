@@ -24,6 +24,7 @@ from mdfleet.model.usage import RunRecord, Usage, totals
 from mdfleet.store import control, lazy_scan, red_target, spend, supervisor_status
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
+from mdfleet.store.merge_progress import Place
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import LiveRun
@@ -128,6 +129,12 @@ class View:
             return self.snapshot.waits.get(task_file.id)
         return None
 
+    def place(self, task_file: TaskFile) -> Place | None:
+        """Tell where the task stands in its merge queue. Only a supervisor that is running knows that."""
+        if self.supervisor and task_file.state is State.DOING and task_file.record.phase is Phase.LANDING:
+            return self.supervisor.places.get(task_file.id)
+        return None
+
     def is_behind_red_target(self, task_file: TaskFile) -> bool:
         """Whether the task's work was parked because the check fails on the target, which has not moved since."""
         record = task_file.record
@@ -192,6 +199,7 @@ class View:
             "cost_is_estimate": usage.estimated,
             "file": None,
             "question_id": question_id(task_file),
+            "place": self.place(task_file),
         }
         described.update(_fields_of_state(task_file))
         if wait:
@@ -247,10 +255,16 @@ class View:
         if task_file.state is not State.DOING or record.phase is Phase.QUEUED:
             return "ready; waits for a free slot"
         if record.phase is Phase.LANDING:
-            return "landing"
+            return self._landing_status(task_file)
         if live and live.action:
             return live.action
         return "starting"
+
+    def _landing_status(self, task_file: TaskFile) -> str:
+        place = self.place(task_file)
+        if place is None:
+            return "landing"
+        return f"landing, {place.describe(self.snapshot.now)}"
 
     def _unsupervised_status(self, task_file: TaskFile) -> str:
         paused_by = control.read(self.board.layout).paused_by

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from mdfleet.landing.merge_queue import MergeQueue
 from mdfleet.model.states import Phase, State
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
+from mdfleet.store.merge_progress import Place, line_up
 from mdfleet.store.notices import Notices
 from mdfleet.store.view import awaiting_after_land
 from mdfleet.supervisor.timers import Timer
@@ -34,17 +35,27 @@ class _LastDrain:
 
 
 class LandingWorkers:
-    def __init__(self, board: Board, workers: Workers, notices: Notices, should_stop: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        board: Board,
+        workers: Workers,
+        notices: Notices,
+        should_stop: Callable[[], bool],
+        on_progress: Callable[[], None],
+    ) -> None:
+        """A merge queue calls `on_progress` from its own thread, whenever its tasks' places change."""
         self._board = board
         self._workers = workers
         self._notices = notices
         self._should_stop = should_stop
+        self._on_progress = on_progress
         self._queues: dict[_Branch, MergeQueue] = {}
         self._last_drains: dict[_Branch, _LastDrain] = {}
         self._board_state: object = None
         self._board_version = 0  # it rises with each change, since a task may leave the line and return just as it was
         self._untried = set(awaiting_after_land(board))  # left by an earlier supervisor, and due again at once
         self.holds: dict[str, str] = {}  # why a task that is handed in has not landed, by its id
+        self.places: dict[str, Place] = {}  # where each task stands in its merge queue, by its id
 
     def start_merge_queues(self, snapshot: BoardSnapshot) -> None:
         targets = {
@@ -68,6 +79,7 @@ class LandingWorkers:
             if why and not self._queues[branch].waits_its_turn(task_id):
                 lasting[task_id] = f"{task_id} cannot land yet: {why}"
         self._notices.replace("held", lasting)
+        self.places = self._line_up(snapshot, targets)
 
     def start_after_land(self, now: float) -> list[Timer]:
         """Start the `after_land` that has been due the longest. Returns the times of those that are due later."""
@@ -87,9 +99,21 @@ class LandingWorkers:
                 self._untried.discard(task_id)
         return later
 
+    def _line_up(self, snapshot: BoardSnapshot, targets: Mapping[str, _Branch]) -> dict[str, Place]:
+        """A task that is held has no place, unless its merge queue keeps one for it."""
+        handed_in = sorted(targets, key=lambda task_id: snapshot.scan.task_files[task_id].record.work.handed_in)
+        places: dict[str, Place] = {}
+        for branch in set(targets.values()):
+            known = self._queues[branch].places
+            ids = [task_id for task_id in handed_in if targets[task_id] == branch]
+            places |= line_up([task_id for task_id in ids if task_id in known or task_id not in self.holds], known)
+        return places
+
     def _start_if_due(self, branch: _Branch, version: int) -> None:
         if branch not in self._queues:
-            self._queues[branch] = MergeQueue(self._board, branch.repo, branch.name, self._notices, self._should_stop)
+            self._queues[branch] = MergeQueue(
+                self._board, branch.repo, branch.name, self._notices, self._should_stop, self._on_progress
+            )
         last = self._last_drains.get(branch)
         if last is None or last.board_version != version or time.monotonic() - last.ended > _RETRY:
             self._workers.start(f"landing on {branch.name} in {branch.repo}", partial(self._drain, branch, version))

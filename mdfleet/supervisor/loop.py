@@ -68,7 +68,7 @@ class Supervisor:
         self._admission = Admission(board, self._notices)
         self._dispatcher = Dispatcher(board, self._workers, self._admission, self._notices)
         self._workflows = WorkflowDriver(board, self)
-        self._landings = LandingWorkers(board, self._workers, self._notices, self.is_stopping)
+        self._landings = LandingWorkers(board, self._workers, self._notices, self.is_stopping, self._wake.set)
         self._cleaner = Cleaner(board, self._workers, self._notices)
         self._committer = AuditCommitter(board, self._notices)
         self._awake = SleepInhibitor()
@@ -329,4 +329,5 @@ class Supervisor:
         status.cluster = asdict(cluster) if cluster else None
         status.cluster_notices = cluster_notices
         status.holds = {task_id: hold.why for task_id, hold in self._dispatcher.holds.items()} | self._landings.holds
+        status.places = self._landings.places
         self._instance_lock.publish()

@@ -16,9 +16,9 @@ from mdfleet.api.fleet import Fleet
 from mdfleet.api.session import Session
 from mdfleet.api.status import Status
 from mdfleet.model import names
-from mdfleet.model.states import State
+from mdfleet.model.states import Phase, State
 from mdfleet.model.usage import Usage
-from mdfleet.reports import needs
+from mdfleet.reports import merge_queues, needs
 from mdfleet.reports.read_first.reasons import broke_tests_unseen
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
@@ -115,10 +115,17 @@ class Dashboard(Session):
         return view.broke_tests
 
     def in_state(self, view: View, state: State) -> Iterable[TaskFile]:
-        """Return a folder's tasks in scheduling order or, for `done/`, latest first."""
+        """Return a folder's tasks in scheduling order or, for `done/`, latest first.
+
+        The tasks that are landing come last in `doing/`, in the order of the merge queue.
+        """
         if state is State.DONE:
             return self.finished(view)
-        return (task_file for task_file in view.unfinished() if task_file.state is state)
+        found = (task_file for task_file in view.unfinished() if task_file.state is state)
+        if state is not State.DOING:
+            return found
+        at_work = [task_file for task_file in found if task_file.record.phase is not Phase.LANDING]
+        return at_work + merge_queues.in_order(view)
 
     def _queue_version(self) -> object:
         """Return a value that changes whenever a task moves, or the lanes or settings are replaced."""

@@ -16,7 +16,7 @@ from mdfleet import words
 from mdfleet.api.convert import to_dict
 from mdfleet.api.status import Status
 from mdfleet.api.tasks import parse_state
-from mdfleet.model.states import State
+from mdfleet.model.states import Phase, State
 from mdfleet.reports import outline
 from mdfleet.reports.need import Kind
 from mdfleet.store.task_file import TaskFile
@@ -27,7 +27,7 @@ from mdfleet.web.cards import card
 from mdfleet.web.dashboard import Dashboard
 from mdfleet.web.params import query_number, query_text
 
-_SHOWN_ON_BOARD = {State.BLOCKED: 12, State.DOING: 60, State.TODO: 8, State.DONE: 8}
+_SHOWN_ON_BOARD = {"blocked": 12, "doing": 60, "landing": 12, "todo": 8, "done": 8}
 _LIST_ORDER = (State.BLOCKED, State.DOING, State.TODO, State.DONE)
 _PAGE_SIZE = 50
 # An agent can write to the notes, so a plot must run no script, even when it is opened by itself.
@@ -59,17 +59,27 @@ def board(request: Request) -> Response:
     dashboard = Dashboard.of(request)
     view = dashboard.view()
     cards = []
-    for question in view.questions[: _SHOWN_ON_BOARD[State.BLOCKED]]:
+    for question in view.questions[: _SHOWN_ON_BOARD["blocked"]]:
         task_file = view.snapshot.scan.task_files[question["id"]]
         cards.append(card(view, task_file) | {"holds_up": question["holds_up"]})
+    doing = list(dashboard.in_state(view, State.DOING))
+    at_work = [task_file for task_file in doing if task_file.record.phase is not Phase.LANDING]
+    landing = [task_file for task_file in doing if task_file.record.phase is Phase.LANDING]
+    groups = {
+        "doing": at_work,
+        "landing": landing,
+        "todo": dashboard.in_state(view, State.TODO),
+        "done": dashboard.in_state(view, State.DONE),
+    }
     rows = {}
-    for state in (State.DOING, State.TODO, State.DONE):
-        shown = islice(dashboard.in_state(view, state), _SHOWN_ON_BOARD[state])
-        rows[state.value] = [view.describe(task_file) for task_file in shown]
+    for name, task_files in groups.items():
+        rows[name] = [view.describe(task_file) for task_file in islice(task_files, _SHOWN_ON_BOARD[name])]
     status = dashboard.status()
+    counts = to_dict(status.counts) | {"doing": len(at_work), "landing": len(landing)}
     needs = [need for need in status.needs if need.kind is not Kind.BLOCKED]
     to_read = words.listing(dashboard.broke_tests_lately())
-    return _render(request, "board", cards=cards, needs=needs, to_read=to_read, rows=rows, today=to_dict(status.today))
+    today = to_dict(status.today)
+    return _render(request, "board", cards=cards, needs=needs, to_read=to_read, rows=rows, counts=counts, today=today)
 
 
 def tasks(request: Request) -> Response:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,7 @@ from mdfleet.cli.render import agent_table, frame
 from mdfleet.model.usage import Usage
 from mdfleet.model.values import Budget
 from mdfleet.reports.live_status import LiveStatus
+from mdfleet.store.merge_progress import Place
 
 EVENTS = [f"12:00:{second:02} something happened" for second in range(30)]
 AGENT = {"agent": "claude", "status": "Bash: pytest", "claimed_by": None, "idle_seconds": 1, "elapsed_seconds": 90}
@@ -17,6 +19,10 @@ FIGURES = {"tokens": 12_300, "cost_usd": 1.5, "cost_is_estimate": False, "contex
 
 def agent(name, **changes):
     return {"id": name, **AGENT, **FIGURES, **changes}
+
+
+def landing(name, place, **changes):
+    return {"id": name, "place": place, "waiting_for": [], "repo": "/shop", "target": "main", **changes}
 
 
 def fleet_of(agents, questions=2, text="Red or blue?"):
@@ -28,7 +34,7 @@ def fleet_of(agents, questions=2, text="Red or blue?"):
         questions=[{"id": f"asks-{n}", "status": text, "options": [], "holds_up": 3} for n in range(questions)],
         notices=["A notice."],
         working=[agent(f"task-{number:02}") for number in range(agents)],
-        landing=[{"id": "lands", "waiting_for": ["an edit is in the way"]}],
+        landing=[landing("lands", None, waiting_for=["an edit is in the way"])],
         waiting=[{"id": "waits", "status": text}],
         cooldowns=["claude/work rests until 07:00 (usage limit)"],
         today=Usage(input=1, cost_usd=3.2),
@@ -65,6 +71,38 @@ def test_an_agent_that_is_quiet_or_nearly_full_is_on_every_page():
 
 def test_a_large_screen_shows_all_fifty_at_once():
     assert screen(fleet_of(50), 190, 45).count("task-") == 50
+
+
+def test_the_merge_queue_has_a_row_for_each_check_and_counts_what_does_not_fit():
+    places = [Place(1, 30, -14, 1, is_suspect=True), Place(2, 30, -14, 1, is_suspect=True), Place(3, 30, -9, 2)]
+    places += [Place(4, 30, -2, 4, has_passed=True), *(Place(number, 30) for number in range(5, 31))]
+    tasks = [landing(f"t{place.number}", place) for place in places] + [landing("stuck", None, waiting_for=["why"])]
+    status = replace(fleet_of(1), landing=tasks)
+
+    rows = [
+        "Merge queue (31)",
+        "1-2 checking 14s, suspect t1, t2",
+        "3 checking 9s t3",
+        "4 passed t4",
+        "5-30 waiting t5, t6, t7, t8, t9, t10, t11, t12 and 18 more",
+        "held stuck",
+    ]
+    assert "\n".join(rows) in screen(status)
+    assert "Merge queue (31, 1 not shown)" in screen(status, height=19)
+    assert "Merge queue (31) t1 (checking), t2 (checking)" in screen(replace(fleet_of(50), landing=tasks))
+
+
+@pytest.mark.parametrize(
+    ("other", "rows"),
+    [
+        ({"target": "next"}, "main 1 waiting a\nnext 1 waiting b"),
+        ({"repo": "/blog"}, "shop 1 waiting a\nblog 1 waiting b"),
+    ],
+)
+def test_two_merge_queues_are_told_apart(other, rows):
+    tasks = [landing("a", Place(1, 1)), landing("b", Place(1, 1), **other)]
+
+    assert rows in screen(replace(fleet_of(1), landing=tasks))
 
 
 def test_questions_that_do_not_fit_are_counted():

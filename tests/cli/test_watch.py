@@ -10,6 +10,7 @@ import termios
 import pytest
 
 from support.fleet import MDFLEET, wait_for
+from support.landing import GATED
 
 ENTER = "\x1b[?1049h\x1b[H\x1b[?25l"  # switch to the alternate screen, and hide the cursor
 LEAVE = "\x1b[?25h\x1b[?1049l"
@@ -125,6 +126,26 @@ def test_run_in_the_background_leaves_the_screen_alone(fleet, terminal):
     assert screen.exit_code() == 0
     assert "works: finished" in screen.output
     assert "\x1b" not in screen.output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "text"), [('"$MDFLEET" watch', "Merge queue (1)"), ('"$MDFLEET" watch | cat', "checking works")]
+)
+def test_watch_shows_a_check_that_starts_later(fleet, terminal, script, text):
+    fleet.configure(check=GATED)
+    fleet.drop("works", "await work")
+    fleet.start()
+    fleet.reached("work")
+    screen = terminal(script)
+    screen.shows("1 working")
+    fleet.open("work")
+    screen.shows("checking")
+    screen.shows(text)
+
+    screen.type(b"\x03")
+    screen.exit_code()
+    assert "Traceback" not in screen.output
 
 
 @pytest.mark.slow

@@ -12,6 +12,7 @@ from mdfleet.cli import common
 if TYPE_CHECKING:
     from mdfleet.api.cluster import ClusterInfo
     from mdfleet.api.status import Status
+    from mdfleet.reports.merge_queues import MergeQueueInfo
 
 
 @click.command()
@@ -31,6 +32,8 @@ def status(as_json: bool) -> None:
     _print_row("Queue", result.queue)
     _print_row("Supervisor", _supervisor_line(result))
     _print_row("Tasks", _counts_line(result))
+    for queue in result.merge_queues:
+        _print_row("Merge queue", _merge_queue_line(queue, with_repo=len(result.merge_queues) > 1))
     if result.cluster:
         _print_cluster(result.cluster, result.running)
     if result.today.tokens or result.daily_budget:
@@ -63,6 +66,17 @@ def _supervisor_line(result: Status) -> str:
 def _counts_line(result: Status) -> str:
     counts = ", ".join(f"{count} {state}" for state, count in asdict(result.counts).items())
     return f"{counts}; {words.plural(result.max_concurrent, 'slot')}"
+
+
+def _merge_queue_line(queue: MergeQueueInfo, with_repo: bool) -> str:
+    line = f"{words.plural(len(queue.tasks), 'task')} for {queue.target}"
+    if with_repo:
+        line += f" in {queue.repo}"
+    if queue.checking:
+        line += f"; checking {words.listing(queue.checking, 3)}"
+    if queue.suspects:
+        line += f"; a batch failed, suspects: {words.listing(queue.suspects, 3)}"
+    return words.one_line(line, 1000)
 
 
 def _print_cluster(info: ClusterInfo, supervised: bool) -> None:

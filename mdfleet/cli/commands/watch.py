@@ -39,7 +39,8 @@ def watch() -> None:
 
 
 def _follow(board: Board, show_event: Callable[[str], None]) -> None:
-    """Show each new event until interrupted. Without a screen, no board lists the notices, so show those too."""
+    """Show each new event until interrupted. Without a screen, also show new notices and checks."""
+    from mdfleet.cli.render import merge_queue_table
     from mdfleet.store.audit.reader import AuditFollower
 
     follower = AuditFollower(board.layout, _BACKLOG_COMMITS)
@@ -51,7 +52,8 @@ def _follow(board: Board, show_event: Callable[[str], None]) -> None:
             for entry in follower.poll():
                 show_event(f"{_timestamp(entry.time)} {entry.event}")
             if not live.has_screen():
-                notices = live.read_status(board).notices
+                status = live.read_status(board)
+                notices = status.notices + merge_queue_table.running_checks(status.landing)
         except MdfleetError as error:
             notices = [str(error)]
         for notice in notices:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from mdfleet import words
-from mdfleet.cli.render import agent_table, cells
+from mdfleet.cli.render import agent_table, cells, merge_queue_table
 from mdfleet.cli.render.cells import TaskJson
 from mdfleet.reports.live_status import LiveStatus
 
@@ -26,9 +26,7 @@ def draw(status: LiveStatus, events: Sequence[str], width: int, height: int) -> 
 
     needs_you = _questions(status.questions, width, heights["questions"])
     needs_you += _limit_lines(notices, heights["header and notices"] - 1)
-    queues = []
-    if heights["merge queue"]:
-        queues.append(_merge_queue(status.landing))
+    queues = merge_queue_table.draw(status.landing, status.now, width, heights["merge queue"])
     queues += _limit_lines(cooldowns, heights["cooldowns"])
     queues += _waiting(status, width, heights["waiting"])
     agents = agent_table.draw(status.working, status.now, width, heights["agents"])
@@ -58,7 +56,7 @@ def plain_lines(status: LiveStatus) -> Iterator[str]:
             label += f" ({figures})"
         yield f"{label}: {task['status']}"
     for task in status.landing:
-        yield f"landing {task['id']}"
+        yield f"landing {task['id']}: {task['status'].removeprefix('landing, ')}"
     for text in status.cooldowns:
         yield f"resting {text}"
 
@@ -92,13 +90,14 @@ def _share_height(status: LiveStatus, events: Sequence[str], width: int, height:
         "agents": _with_heading(agent_table.rows_needed(status.working, width)),
         "questions": len(_questions(status.questions, width, height)),
         "header and notices": 1 + len(status.notices),
+        "merge queue": _with_heading(min(merge_queue_table.rows_needed(status.landing), height // 4)),
         "cooldowns": len(status.cooldowns),
         "waiting": _with_heading(min(len(status.waiting), height // 6)),
     }
     heights = dict.fromkeys([*minimum, *full, "separators"], 0)
     remaining = height
     for part, wanted in [*minimum.items(), *full.items()]:
-        granted = min(wanted - heights[part], remaining)
+        granted = min(max(wanted - heights[part], 0), remaining)
         heights[part] += granted
         remaining -= granted
     if remaining >= _SEPARATOR_LINES:
@@ -203,16 +202,6 @@ def _question_text(task: TaskJson) -> str:
     if task["options"]:
         text += f" [{' / '.join(task['options'])}]"
     return words.one_line(text, 600)
-
-
-def _merge_queue(tasks: Sequence[TaskJson]) -> Text:
-    names = []
-    for task in tasks[:20]:
-        name = words.one_line(task["id"])
-        if task["waiting_for"]:
-            name += " (held)"
-        names.append(name)
-    return Text.assemble((f"Merge queue ({len(tasks)})  ", "bold"), ", ".join(names))
 
 
 def _waiting(status: LiveStatus, width: int, height: int) -> list[Text]:
