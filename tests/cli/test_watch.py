@@ -134,7 +134,7 @@ def test_run_in_the_background_leaves_the_screen_alone(fleet, terminal):
 )
 def test_watch_shows_a_check_that_starts_later(fleet, terminal, script, text):
     fleet.configure(check=GATED)
-    fleet.drop("works", "await work")
+    fleet.drop("works", "await work; touch works.txt")
     fleet.start()
     fleet.reached("work")
     screen = terminal(script)
