@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from mdfleet.checks import check_files
 from mdfleet.checks.check import Check, Failure
@@ -26,7 +27,7 @@ from mdfleet.system import files
 from mdfleet.system.locks import Lock
 from mdfleet.system.process import ProcessResult
 
-ChecksOnCommit = tuple[str, Sequence[Check]]
+_MOST_ON_A_CLUSTER = 16  # This applies only if `max_checks` is not set.
 
 
 class Checker:
@@ -44,22 +45,40 @@ class Checker:
         self.needs: Needs = {}
         self.passed: dict[tuple[str, Check], ProcessResult] = {}
         self.failed: Counter[tuple[str, Check]] = Counter()
-        self.leaks: tuple[str, ...] = ()  # The `JobResult.leaks` of the last checks that ran.
+        self.leaks: list[str] = []  # The `JobResult.leaks` of the last checks that ran.
 
-    def forget(self, keep: str) -> None:
-        """Drop every result except the passes of the commit `keep`."""
-        self.passed = {(commit, check): result for (commit, check), result in self.passed.items() if commit == keep}
-        self.failed.clear()
+    def beside(self, number: int, should_stop: Callable[[], bool]) -> Checker:
+        """Return a checker that shares this one's results. Those with different numbers can run at the same time."""
+        other = copy.copy(self)
+        other._speculation = Speculation(should_stop)
+        if number and self._settings().runner == "local":
+            other._worktree_name = f"{self._worktree_name}-{number}"
+        return other
 
-    def first_failure(
-        self, commit: str, checks: Sequence[Check], likely: Iterable[ChecksOnCommit] = ()
-    ) -> Failure | None:
-        """Run the checks in order, and return the first that fails. `likely` is what may be asked next; see `run`."""
+    def room_beside(self, running: int) -> int:
+        """Return how many more checks may start while this many are running."""
+        limit = self._settings().max_checks
+        if limit:
+            return limit - running
+        spare = min(self._runner().spare_capacity(self.needs), _MOST_ON_A_CLUSTER - running)
+        return max(spare, 1 - running)
+
+    def forget(self, keep: Collection[str], keep_passes: Collection[str]) -> None:
+        """Drop the results of all commits but those in `keep`, and the passes of those in `keep_passes`."""
+        for commit, check in list(self.passed):
+            if commit not in keep and commit not in keep_passes:
+                del self.passed[commit, check]
+        for commit, check in list(self.failed):
+            if commit not in keep:
+                del self.failed[commit, check]
+
+    def first_failure(self, commit: str, checks: Sequence[Check]) -> Failure | None:
+        """Run the checks in order, and return the first that fails."""
         due = self._due(commit, checks)
         if not due:
             return None
-        result = self.run(self._job(commit, due), self._likely_jobs(likely))
-        self.leaks = result.leaks
+        result = self.run(self._job(commit, due))
+        self.leaks[:] = result.leaks
         for (check, tasks), ended in zip(due.items(), result.process_results, strict=False):
             if not ended.ok:
                 self.failed[commit, check] += 1
@@ -121,12 +140,6 @@ class Checker:
         commands = tuple(JobCommand("check", check.command, tasks) for check, tasks in due.items())
         patch = check_files.attached_for(self._board, next(iter(due)))
         return Job(check_files.add_to(self._pool.repo, commit, patch), commands, self.env, self.needs)
-
-    def _likely_jobs(self, likely: Iterable[ChecksOnCommit]) -> Iterator[Job]:
-        for commit, checks in likely:
-            due = self._due(commit, checks)
-            if due:
-                yield self._job(commit, due)
 
     def _runner(self) -> Runner:
         settings = self._settings()

@@ -29,7 +29,7 @@ class LocalRunner:
     registry: Path | None = None  # See `executor_for`.
 
     def spare_capacity(self, needs: Needs) -> int:
-        return 0  # Jobs are never started early, because the agents need this machine too.
+        return 0  # Only `max_checks` runs jobs side by side here, because the agents need this machine too.
 
     def run(self, job: Job, should_stop: Callable[[], bool]) -> JobResult:
         units = self.settings.resources

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from mdfleet.git.repository import Repository
 from mdfleet.system import files
@@ -16,13 +15,12 @@ class Pin:
         self._repo = repo
         self._ref = f"refs/mdfleet/@landing/{files.digest(owner.encode(errors='replace'))[:8]}"
 
-    @contextlib.contextmanager
-    def holding(self, commit: str) -> Iterator[None]:
-        self._repo.set_ref(self._ref, commit)
-        try:
-            yield
-        finally:
-            self.release()
+    def hold(self, commits: Sequence[str]) -> None:
+        """Keep these commits, in place of those that were kept before."""
+        top = commits[0]
+        if len(set(commits)) > 1:
+            top = self._repo.scratch_commit(f"{top}^{{tree}}", commits, "Commits that are being checked")
+        self._repo.set_ref(self._ref, top)
 
     def release(self) -> None:
         self._repo.delete_ref(self._ref)

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.git.target import Target
 from mdfleet.landing import commit_message
-from mdfleet.landing.candidate import Candidate
+from mdfleet.landing.candidate import Candidate, work_of
 from mdfleet.landing.conflict_turns import ConflictTurns
 from mdfleet.landing.gates.protocol import Gate, Hold, ProposedCommit, Reject
 from mdfleet.landing.gates.registry import Passed, run_gates
+from mdfleet.landing.strategies.registry import strategy_for
 from mdfleet.model import globs
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
@@ -23,8 +25,16 @@ from mdfleet.store import actions
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 
-# Commits by their tree, parent and message. Reusing a commit lets its passed checks be reused too.
-CommitCache = dict[tuple[str, str, str], str]
+
+class _CommitKey(NamedTuple):
+    work: str
+    tree: str
+    parent: str
+    message: str
+
+
+# Reusing a commit lets the results of its checks be reused too.
+CommitCache = dict[_CommitKey, str]
 
 
 class Batch:
@@ -97,10 +107,11 @@ class Batch:
         if not proposed.paths:  # a formatter has undone every change
             return Candidate(task_file, resolved, parent, parent, remarks=remarks) if proposed.is_first else Hold()
 
-        key = (proposed.tree, parent, proposed.message)
+        key = _CommitKey(work_of(task_file), proposed.tree, parent, proposed.message)
         if key not in self._commits:
             self._commits[key] = self._repo.commit(proposed.tree, parent, proposed.message, self._sign)
-        return Candidate(task_file, resolved, parent, self._commits[key], proposed.paths, remarks)
+        moves_target = strategy_for(task_file.record, resolved, proposed.paths).moves_target
+        return Candidate(task_file, resolved, parent, self._commits[key], proposed.paths, remarks, moves_target)
 
     @cached_property
     def _sign(self) -> bool:

@@ -34,34 +34,31 @@ redo what is not."""
 
 
 class Blame:
-    def __init__(self, board: Board, target: Target, checker: Checker, notices: Notices) -> None:
+    def __init__(self, board: Board, target: Target, notices: Notices) -> None:
         self._board = board
         self._target = target
-        self._checker = checker
         self._notices = notices
         self._notice_key = ("red", (str(target.repo.root), target.branch))
         self._target_failures: dict[Check, Failure] = {}
+        self._red_tip = ""  # the commit that has those failures
         self._recheck_at = 0.0
 
-    @property
-    def target_is_red(self) -> bool:
-        return bool(self._target_failures)
+    def is_red(self, tip: str) -> bool:
+        return bool(self._target_failures) and tip == self._red_tip
 
     @property
     def is_outdated(self) -> bool:
-        return self.target_is_red and time.time() >= self._recheck_at
+        return bool(self._target_failures) and time.time() >= self._recheck_at
 
     def forget(self) -> None:
         self._target_failures = {}
 
     def target_is_green(self) -> None:
+        self.forget()
         self._notices.clear(self._notice_key)
 
-    def after_failure(self, candidate: Candidate, failure: Failure) -> Transition:
-        """Where a task goes whose commit, directly on top of the target, has failed a check."""
-        on_target = self._failure_on_target(candidate, failure)
-        if on_target:
-            return self.wait_for_fix(candidate.task_file, candidate.resolved, candidate.parent, on_target)
+    def send_back(self, candidate: Candidate, failure: Failure) -> Transition:
+        """Where a task goes whose commit, directly on top of a green target, has failed a check."""
         record = policy.needing_rebase(candidate.task_file.record)
         record = replace(record, landing=replace(record.landing, suspect=True))
         what = f"{failure.subject} {failure.ended} on this work, on top of {self._target.branch}."
@@ -84,7 +81,9 @@ class Blame:
             text = f"The queue's check has changed since this task started. The old one, {old}, fails. Use the new one?"
             return Transition.block(record, Question(Block.LANDING, text))
 
-        if not self.target_is_red:
+        if not self.is_red(tip):
+            self.forget()
+            self._red_tip = tip
             # All parked work comes back at the same time, and so in one batch: together it may fix the target.
             self._recheck_at = time.time() + RED_FOR
         self._target_failures[failure.check] = failure
@@ -95,13 +94,14 @@ class Blame:
             red_target.remember(self._board.layout, record.work.commit, red, time.time())
         return Transition(Move.PARK, TARGET_IS_RED, replace(record, landing=replace(record.landing, ready=True)))
 
-    def _failure_on_target(self, candidate: Candidate, failure: Failure) -> Failure | None:
+    def failure_on_target(self, checker: Checker, candidate: Candidate, failure: Failure) -> Failure | None:
         """The target's own failure, if it excuses this one. A task's own check is expected to fail without the task."""
         check = failure.check
         is_queue_check = check in candidate.queue_checks and not check.scope
         if not is_queue_check and not failure.in_setup:
             return None
-        on_target = self._target_failures.get(check) or self._checker.confirmed_failure(candidate.parent, [check])
+        known = self._target_failures.get(check) if self.is_red(candidate.parent) else None
+        on_target = known or checker.confirmed_failure(candidate.parent, [check])
         if on_target and (is_queue_check or on_target.in_setup):
             return on_target
         return None

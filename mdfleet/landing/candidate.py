@@ -20,6 +20,11 @@ class Candidate:
     commit: str
     paths: Sequence[str] = ()
     remarks: Sequence[str] = ()  # lines that the gates add to its evidence
+    moves_target: bool = False  # If it does not, its pass counts although the target has moved since.
+
+    @property
+    def work(self) -> str:
+        return work_of(self.task_file)
 
     @property
     def own_checks(self) -> list[Check]:
@@ -34,6 +39,11 @@ class Candidate:
     @property
     def checks(self) -> list[Check]:
         return [*self.own_checks, *self.queue_checks]
+
+
+def work_of(task_file: TaskFile) -> str:
+    """A name for the work that a task has handed in. The task's next hand-in has another."""
+    return f"{task_file.id} {task_file.record.work.commit}"
 
 
 def checks_of(candidates: Sequence[Candidate]) -> list[Check]:

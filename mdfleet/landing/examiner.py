@@ -29,11 +29,9 @@ class Examiner:
         self._checker = checker
         self._repo = repo
         self._tests: dict[_Key, OldAndNewTests] = {}
-        self._findings: dict[_Key, TestFindings] = {}
 
     def forget(self) -> None:
         self._tests = {}
-        self._findings = {}
 
     def must_go_alone(self, task_file: TaskFile, resolved: ResolvedSettings) -> bool:
         """A proof is one task's own, and work that is expected to fail the old tests would spoil its batch."""
@@ -55,13 +53,7 @@ class Examiner:
 
     def findings(self, part: Sequence[Candidate]) -> list[TestFindings]:
         """What was found for each commit. `part` is a single commit, or else a chain for which `passes` was true."""
-        if len(part) > 1:
-            return [self._examine(candidate, passed_in_batch=True) for candidate in part]
-        [candidate] = part
-        key = (candidate.parent, candidate.commit, tuple(candidate.checks))
-        if key not in self._findings:
-            self._findings[key] = self._examine(candidate, passed_in_batch=False)
-        return [self._findings[key]]
+        return [self._examine(candidate, passed_in_batch=len(part) > 1) for candidate in part]
 
     def _examine(self, candidate: Candidate, passed_in_batch: bool) -> TestFindings:
         if candidate.task_file.is_plain_revert:  # It takes the tests of the reverted work with it.

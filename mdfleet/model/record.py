@@ -153,7 +153,8 @@ class Landing:
     """How far the work has come in the merge queue, and where it landed."""
 
     ready: bool = False  # the work goes back to the merge queue without another run
-    suspect: bool = False  # the work has failed a check, so it is checked alone and not in a batch
+    suspect: bool = False  # the work has failed a check, so the merge queue doubts its next version
+    checked: str | None = None  # the commit that passed, if `recheck` let the work land as another
     commit: str | None = None
     branch: str | None = None  # set if the commit was left on a branch of its own
     after_land_due: float | None = None

@@ -32,6 +32,7 @@ _KINDS_AND_FIXES = {
     "cluster": (Kind.PAUSE, "`mdfleet doctor` tests the cluster."),
     "held": (Kind.LANDING, "A running supervisor keeps trying."),
     "notify": (Kind.NOTIFY, "`mdfleet notify test` tries every channel."),
+    "races": (Kind.LANDING, "A running supervisor keeps trying."),
     "red": (Kind.LANDING, "`mdfleet doctor` runs the check and shows its output."),
     "trouble": (Kind.PAUSE, "Once that is corrected, a supervisor goes on by itself."),
     "undeletable": (Kind.OTHER, "Work goes on meanwhile."),
@@ -77,7 +78,7 @@ def _still_holds(view: View, notice: Notice) -> bool:
         return view.snapshot.config.settings.notify != NotifySettings()
     if notice.group == "breaker":
         return bool(view.unfinished()) and notice.since >= control.read(layout).resumed
-    if notice.group in ("agent", "waiting", "cluster"):
+    if notice.group in ("agent", "waiting", "cluster", "races"):
         return bool(view.unfinished())
     return True
 

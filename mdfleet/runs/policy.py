@@ -126,8 +126,8 @@ def hand_in_round(record: Record, done: AgentRequest, now: float) -> Transition:
 
 
 def hand_in(record: Record, summary: str, now: float) -> Transition:
-    # Work that is back from a conflict keeps its place in line, or it could lose the same race for ever.
-    keeps_its_place = record.work.handed_in and not record.landing.suspect
+    # Mended work keeps its place in line. A person's does not, since their time is counted up to the hand-in.
+    keeps_its_place = record.work.handed_in and not record.claim.person
     handed_in = record.work.handed_in if keeps_its_place else now
     record = replace(
         _reminded(record, False),

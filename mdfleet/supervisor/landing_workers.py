@@ -67,6 +67,8 @@ class LandingWorkers:
         if board_state != self._board_state:
             self._board_state = board_state
             self._board_version += 1
+            for queue in self._queues.values():
+                queue.wake()
         for branch in set(targets.values()):
             self._start_if_due(branch, self._board_version)
 

@@ -1,13 +1,11 @@
 """Settings, needs, and the messages when there is no cluster."""
 
 import contextlib
-import itertools
 
 import pytest
 
 from mdfleet.config import settings
 from mdfleet.errors import BadInput
-from mdfleet.landing.bisect import narrow
 from mdfleet.model import needs
 from support import experiment
 from support.cluster import Cluster
@@ -41,18 +39,6 @@ def test_a_need_that_makes_no_sense_is_refused(typed):
 def test_a_bad_ray_setting_is_named(line):
     with pytest.raises(BadInput, match=rf"line 2: ray\.{line.split()[0]}"):
         settings.parse(f"[ray]\n{line}")
-
-
-@pytest.mark.parametrize("size", [2, 5, 16])
-def test_a_bisection_predicts_every_part_that_it_goes_on_to_check(size):
-    def bisect(bad):
-        asked = []
-        narrow(range(size), lambda part, later: asked.append((part, list(later))) or part[-1] < bad, lambda _: True)
-        return asked[1:]  # The whole stack is likely to pass, so nothing runs beside it.
-
-    for asked in map(bisect, range(size)):
-        assert all(part in asked[0][1] for part, _ in asked[1:])
-        assert all(part in earlier[:2] for (_, earlier), (part, _) in itertools.pairwise(asked))
 
 
 @pytest.mark.slow

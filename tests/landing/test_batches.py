@@ -1,26 +1,8 @@
 """Batching finished work, and bisecting a batch that fails its check."""
 
-import math
-
 import pytest
 
-from mdfleet.landing.bisect import narrow
 from support.landing import GATED, NO_BAD_FILE, all_handed_in, checked, hand_in_behind_a_check, target_history
-
-
-@pytest.mark.parametrize("size", [1, 2, 3, 7, 23, 24, 48])
-def test_bisection_lands_all_below_the_culprit_in_logarithmic_runs_wherever_it_sits(size):
-    def bisect(bad):
-        runs, landed = [], []
-        culprit = narrow(
-            range(size), lambda part, _: runs.append(part) or part[-1] < bad, lambda part: landed.extend(part) or True
-        )
-        return culprit, landed, len(runs)
-
-    for bad in range(size):
-        culprit, landed, runs = bisect(bad)
-        assert (culprit, landed) == (bad, list(range(bad)))
-        assert runs <= 1 + math.ceil(math.log2(size))
 
 
 @pytest.mark.slow

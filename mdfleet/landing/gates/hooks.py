@@ -47,9 +47,12 @@ class HookGate(Gate):
         """What to tell the user of a queue in which `hooks` is not set."""
         return git_hooks.skipped_warning(self._repo)
 
-    def start_batch(self, waiting_work: Collection[str]) -> None:
-        """Look for hooks afresh, and forget the work that has left the merge queue."""
+    def start_batch(self, checker: Checker) -> None:
+        """Look for hooks afresh, and run them in this checker's worktree."""
+        self._checker = checker
         self._installed = None
+
+    def keep_only(self, waiting_work: Collection[str]) -> None:
         self._earlier = {(work, text): run for (work, text), run in self._earlier.items() if work in waiting_work}
 
     def inspect(self, proposed: ProposedCommit) -> Reject | Hold | Amend | None:

@@ -1,0 +1,59 @@
+"""Checking the result of a landing that `recheck = "overlap"` let through. Its tasks are done once that is known."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mdfleet import words
+from mdfleet.checks.checker import Checker
+from mdfleet.landing import trouble
+from mdfleet.landing.candidate import Candidate, checks_of
+from mdfleet.landing.lander import Delivery, Lander
+from mdfleet.landing.outcomes import Failed, Outcome, Passed
+from mdfleet.landing.slots import Slot, Slots
+from mdfleet.store.notices import Notices
+
+
+class Rechecks:
+    def __init__(self, lander: Lander, slots: Slots, notices: Notices) -> None:
+        self._lander = lander
+        self._slots = slots
+        self._notices = notices
+        self._deliveries: dict[Slot, Delivery] = {}
+
+    def __contains__(self, task_id: str) -> bool:
+        return any(work.task_file.id == task_id for each in self._deliveries.values() for work in each.works)
+
+    def start(self, landed: Sequence[Candidate], delivery: Delivery) -> None:
+        def check(checker: Checker) -> Outcome:
+            failure = checker.confirmed_failure(landed[-1].commit, checks_of(landed))
+            return Failed(failure) if failure else Passed({})
+
+        self._deliveries[self._slots.start((), check)] = delivery
+
+    def end(self, slot: Slot) -> None:
+        delivery = self._deliveries.pop(slot)
+        try:
+            outcome = slot.outcome.result()
+        except Exception as error:
+            cause = trouble.explain(error) if trouble.is_one_tasks(error) else str(error)
+            self._warn(delivery, f"the result was not checked: {words.one_line(cause, 300) or 'mdfleet was stopped'}")
+            return
+        if isinstance(outcome, Failed) and outcome.failure:
+            failure = outcome.failure
+            output = words.one_line(words.tail(failure.ended.tail, 300), 300) or "it printed nothing"
+            self._warn(delivery, f"the result fails. {failure.subject} {failure.ended}: {output}")
+        else:
+            self._lander.finish(delivery, ["- Recheck: the result passed right after it landed"])
+
+    def abandon(self) -> None:
+        """Finish the tasks whose check was cut short. The slots have ended."""
+        for slot in list(self._deliveries):
+            self.end(slot)
+
+    def _warn(self, delivery: Delivery, what: str) -> None:
+        ids = [work.task_file.id for work in delivery.works]
+        commit = delivery.works[-1].commit or ""
+        text = f"{words.listing(ids)} landed over other commits as {commit[:10]}, and {what}"
+        self._notices.set(("recheck", ids[-1]), text)
+        self._lander.finish(delivery, [f"- Warning: {what}"])
