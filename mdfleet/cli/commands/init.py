@@ -70,6 +70,8 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
     if choice and project and not _prove_check(board.layout, project, choice):
         warn("The settings are kept. After a change, `mdfleet doctor` runs the proof again.")
         sys.exit(1)
+    if auto and project:
+        _suggest_max_checks(board.layout, project)
 
     todo = board.layout.root / "todo"
     if todo.is_relative_to(Path.cwd()):
@@ -111,8 +113,7 @@ def _write_missing_settings(board: Board) -> tuple[str, Choice]:
     if not proposal.settings:
         say("No setting is missing.")
         return project, choice
-    # A queue without a project of its own keeps each repository's settings in a table.
-    prefix = "" if config.project else f"repos.{as_toml(project)}."
+    prefix = _key_prefix(board.layout, project)
     changes = {prefix + key: as_toml(value) for key, value in proposal.settings.items()}
     settings_api.write(board, changes, user_name())
     history.commit(board)
@@ -120,6 +121,25 @@ def _write_missing_settings(board: Board) -> tuple[str, Choice]:
     for key, value in changes.items():
         say(f"  {key} = {value}")
     return project, choice
+
+
+def _key_prefix(layout: Layout, project: str) -> str:
+    """A queue without a project of its own keeps each repository's settings in a table."""
+    if load_config(layout).project:
+        return ""
+    return f"repos.{as_toml(project)}."
+
+
+def _suggest_max_checks(layout: Layout, project: str) -> None:
+    from mdfleet.cli.render import findings
+    from mdfleet.doctor.diagnostics import TopicFinding
+    from mdfleet.onboarding import max_checks
+
+    settings = load_config(layout).settings.for_repo(project)
+    key = f"{_key_prefix(layout, project)}max_checks"
+    finding = max_checks.suggest(Path(project), settings, max_checks.Machine.this_one(), key)
+    if finding:
+        findings.show([TopicFinding("merge queue", finding)])
 
 
 def _prove_check(layout: Layout, project: str, choice: Choice) -> bool:
