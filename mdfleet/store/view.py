@@ -24,7 +24,7 @@ from mdfleet.model.usage import RunRecord, Usage, totals
 from mdfleet.store import control, lazy_scan, red_target, spend, supervisor_status
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
-from mdfleet.store.merge_progress import Place
+from mdfleet.store.merge_progress import Place, Stage
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import LiveRun
@@ -180,7 +180,7 @@ class View:
             "cost_usd": usage.cost_usd,
             "commit": None,
             "worktree": record.claim.worktree,
-            "status": wait.why if wait else self._status(task_file, live),
+            "status": self._waiting_status(task_file, wait) if wait else self._status(task_file, live),
             "phase": None,
             "options": list(record.question.options),
             "parent": task.parent,
@@ -259,6 +259,13 @@ class View:
         if live and live.action:
             return live.action
         return "starting"
+
+    def _waiting_status(self, task_file: TaskFile, wait: Wait) -> str:
+        """Work can be delayed and be checked at once, as when the target keeps moving. Then both are said."""
+        place = self.place(task_file)
+        if place and place.stage is Stage.CHECKING:
+            return f"{self._landing_status(task_file)}; {wait.why}"
+        return wait.why
 
     def _landing_status(self, task_file: TaskFile) -> str:
         place = self.place(task_file)

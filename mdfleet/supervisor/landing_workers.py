@@ -81,7 +81,7 @@ class LandingWorkers:
             if why and not self._queues[branch].waits_its_turn(task_id):
                 lasting[task_id] = f"{task_id} cannot land yet: {why}"
         self._notices.replace("held", lasting)
-        self.places = self._line_up(snapshot, targets)
+        self.places = self._line_up(snapshot, {each: targets[each] for each in targets if each not in lasting})
 
     def start_after_land(self, now: float) -> list[Timer]:
         """Start the `after_land` that has been due the longest. Returns the times of those that are due later."""
@@ -102,13 +102,12 @@ class LandingWorkers:
         return later
 
     def _line_up(self, snapshot: BoardSnapshot, targets: Mapping[str, _Branch]) -> dict[str, Place]:
-        """A task that is held has no place, unless its merge queue keeps one for it."""
+        """Number the tasks of each merge queue. `targets` leaves out those that are held with no end in sight."""
         handed_in = sorted(targets, key=lambda task_id: snapshot.scan.task_files[task_id].record.work.handed_in)
         places: dict[str, Place] = {}
         for branch in set(targets.values()):
-            known = self._queues[branch].places
             ids = [task_id for task_id in handed_in if targets[task_id] == branch]
-            places |= line_up([task_id for task_id in ids if task_id in known or task_id not in self.holds], known)
+            places |= line_up(ids, self._queues[branch].places)
         return places
 
     def _start_if_due(self, branch: _Branch, version: int) -> None:
