@@ -111,6 +111,7 @@ def _search(
 ) -> tuple[Bisection, follow_up.Regression | None]:
     pool = pool_of(session.layout, root)
     repo = pool.repo
+    repo.fetch(branch)
     tip = repo.tip(branch)
     checkout, folder = _users_place(session, repo)
     if good is not None:

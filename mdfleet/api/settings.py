@@ -66,7 +66,7 @@ def likely_mistakes(layout: Layout) -> list[str]:
             mistakes.append(f"{program} is not installed. Install it, or choose another: mdfleet config set agent=NAME")
     if config.project and settings.target:
         try:
-            pool_of(layout, config.project).repo.tip(settings.target)
+            pool_of(layout, config.project).repo.require_branch(settings.target)
         except MdfleetError as error:
             mistakes.append(str(error))
     return mistakes

@@ -62,6 +62,7 @@ def approve(session: Session, task_id: str, question_id: str | None) -> TaskInfo
 
 def retry(session: Session, task_id: str, question_id: str | None, keys: Mapping[str, object]) -> TaskInfo:
     new_keys = task_keys.for_retry(keys)
+    _catch_up_after_crash(session)
     with session.changing("retry") as board, board.locked():
         task_file = _find_unchanged(session, task_id, question_id)
         _require_not_landing(board, [task_file], "retry")
@@ -71,6 +72,7 @@ def retry(session: Session, task_id: str, question_id: str | None, keys: Mapping
 
 def retry_many(session: Session, task_ids: Iterable[str], keys: Mapping[str, object]) -> list[TaskInfo]:
     new_keys = task_keys.for_retry(keys)
+    _catch_up_after_crash(session)
     with session.changing("retry") as board, board.locked():
         task_files = _find_all(session, task_ids)
         _require_not_landing(board, task_files, "retry")
@@ -81,6 +83,7 @@ def retry_many(session: Session, task_ids: Iterable[str], keys: Mapping[str, obj
 
 def pause(session: Session, task_id: str) -> TaskInfo:
     """Move the task's file to `blocked/`, as a user could by hand, and record who did it."""
+    _catch_up_after_crash(session)
     with session.changing("pause") as board, board.locked():
         task_file = session.find(task_id)
         target = board.layout.make(board.layout.folders[State.BLOCKED]) / task_file.path.name
@@ -103,6 +106,7 @@ def resume(session: Session, task_id: str) -> TaskInfo:
 
 
 def cancel_many(session: Session, task_ids: Iterable[str]) -> list[CancelledTask]:
+    _catch_up_after_crash(session)
     with session.changing("cancel") as board:
         history.commit(board)  # The tasks' text must be in the audit trail before their files are deleted.
         with board.locked():
@@ -141,6 +145,15 @@ def _find_all(session: Session, task_ids: Iterable[str]) -> list[TaskFile]:
         task_file = session.find(task_id)
         found[task_file.id] = task_file
     return list(found.values())
+
+
+def _catch_up_after_crash(session: Session) -> None:
+    """`_require_not_landing` runs under the board's lock, so any fetch that it needs comes first."""
+    layout = session.layout
+    if landing_marks.task_ids(layout) and not supervisor_status.read(layout):
+        from mdfleet.landing.already_landed import fetch_interrupted_targets  # This import is slow.
+
+        fetch_interrupted_targets(layout)
 
 
 def _require_not_landing(board: Board, task_files: Iterable[TaskFile], verb: str) -> None:

@@ -106,7 +106,7 @@ class QueueConfig:
         return ResolvedSettings(
             settings=settings,
             repo=repo,
-            target=task.target or self._default_target(repo, settings),
+            target=task.target or self.default_target(repo),
             lane=lane,
             owns=_owned_patterns(task, lane, settings),
             agent=agent,
@@ -133,10 +133,10 @@ class QueueConfig:
             raise BadInput(f"unknown lane {task.lane}", fix).at(task.lines.get("lane"))
         return lane
 
-    def _default_target(self, repo: str | None, settings: Settings) -> str | None:
+    def default_target(self, repo: str | None) -> str | None:
         """The name of the project's branch says nothing about another repository."""
         if self.project in (None, repo):
-            return settings.target
+            return self.settings.for_repo(repo).target
         return self.settings.repos.get(repo or "", {}).get("target")
 
 

@@ -56,7 +56,7 @@ def prove_check(layout: Layout, project: str, settings: Settings, show_running: 
     """Run only the trial of one repository's check, as `init --auto` does."""
     pool = pool_of(layout, project)
     branch = settings.target or pool.repo.current_branch() or ""
-    target = TargetBranch(branch, pool.repo.tip(branch), pool, settings, layout.root)
+    target = TargetBranch(branch, pool.repo.require_branch(branch), pool, settings, layout.root)
     with closing(connection):
         yield from _run_topic("check", check.run_trial(layout, target, branch, show_running))
 

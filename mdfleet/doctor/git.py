@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from mdfleet import words
+from mdfleet.doctor import remote
 from mdfleet.doctor.finding import OK, PROBLEM, WARNING, Finding, abbreviate_home
 from mdfleet.doctor.inventory import Inventory
 from mdfleet.doctor.target_branch import TargetBranch
@@ -30,6 +31,7 @@ def findings(inventory: Inventory) -> Iterator[Finding]:
             yield Finding.from_error(error)
             continue
         yield Finding(OK, f"work lands on {target.name} in {abbreviate_home(path)}")
+        yield from remote.findings(target)
         yield from _missing_task_targets(inventory, target)
         yield _check_identity(target.repo)
         if target.repo.signs_commits():
@@ -44,7 +46,7 @@ def _missing_task_targets(inventory: Inventory, target: TargetBranch) -> Iterato
             branches.add(resolved.target)
     for branch in sorted(branches - {target.name}):
         try:
-            target.repo.tip(branch)
+            target.repo.require_branch(branch)
         except MdfleetError as error:
             yield Finding.from_error(error, WARNING, about="a task's target")
 

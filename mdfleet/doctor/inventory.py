@@ -70,7 +70,7 @@ class Inventory:
         if not branch:
             raise MdfleetError(f"{repo_path} has no branch checked out", "Name one: mdfleet config set target=BRANCH")
         queue = self.board.layout.root if self.board else None
-        return TargetBranch(branch, pool.repo.tip(branch), pool, resolved.settings, queue)
+        return TargetBranch(branch, pool.repo.require_branch(branch), pool, resolved.settings, queue)
 
     @cached_property
     def task_settings(self) -> list[ResolvedSettings]:

@@ -29,6 +29,7 @@ _ENVIRONMENT = {
     "GIT_LFS_FORCE_PROGRESS": "1",
 }
 _FETCH = (
+    *("-c", "core.logAllRefUpdates=always"),  # `mdfleet bisect` reads the target's reflog.
     *("fetch", "--progress", "--no-write-fetch-head", "--no-tags", "--no-prune", "--no-recurse-submodules"),
     *("--no-auto-maintenance", "--no-write-commit-graph", "--refmap="),
 )
@@ -55,7 +56,7 @@ class PushRefused(MdfleetError):
     """The remote will not take the commit, as when the branch is protected. `reason` is what the remote said."""
 
     def __init__(self, branch: RemoteBranch, reason: str) -> None:
-        super().__init__(f"{branch.remote} refused the push to {branch.branch}: {words.one_line(reason, 600)}")
+        super().__init__(f"{branch.remote} refused the push to {branch.branch}: {words.one_line(reason, 400)}")
         self.reason = reason
 
 
@@ -67,7 +68,8 @@ class RemoteBranch:
         self.remote = remote
         self.branch = branch
         self.name = f"{remote}/{branch}"
-        self.ref = own_ref(self.name)
+        self.ref = _own_ref(self.name)
+        self.tracking_ref = f"refs/remotes/{self.name}"
         self._remote_ref = f"refs/heads/{branch}"
         # Without this lock, a slow fetch could put an older tip over the one that a push has just recorded.
         self._lock = Lock(repo.common_dir / "mdfleet-remotes.lock")
@@ -79,7 +81,15 @@ class RemoteBranch:
 
     def last_known(self) -> str | None:
         """Return the tip as mdfleet last saw it, or else as the user last fetched it. This needs no network."""
-        return self.repo.resolve(self.ref) or self.repo.resolve(f"refs/remotes/{self.name}")
+        return self.repo.resolve(self.ref) or self.repo.resolve(self.tracking_ref)
+
+    def adopt_users_fetch(self) -> None:
+        """Take the tip that the user last fetched, if that is ahead. This is for when the remote is unreachable."""
+        with self._lock:
+            own = self.repo.resolve(self.ref)
+            users = self.repo.resolve(self.tracking_ref)
+            if own and users and own != users and self.repo.is_ancestor(own, users):
+                self.repo.set_ref(self.ref, users)
 
     def fetch(self) -> str | None:
         """Return the tip, or None if the remote has no such branch."""
@@ -142,14 +152,19 @@ class RemoteBranch:
         return RemoteUnavailable(f"{self.name} cannot be reached: {words.one_line(reason, 300)}")
 
 
-def own_ref(name: str) -> str:
+def _own_ref(name: str) -> str:
     """The ref in which mdfleet keeps the tip of a branch such as `origin/main`. No task's ref begins with `@`."""
     return f"refs/mdfleet/@remotes/{quote(name, safe='')}"
 
 
 def remote_branch(repo: Repository, target: str) -> RemoteBranch | None:
-    """Return the remote's branch that a name such as `origin/main` means. A local branch of that name comes first."""
-    if "/" not in target or repo.resolve(f"refs/heads/{target}"):
+    """Return the remote's branch that a name such as `origin/main` means.
+
+    A local branch of that name comes first, unless it was made after mdfleet had begun to use the remote's.
+    """
+    if "/" not in target:
+        return None
+    if repo.resolve(f"refs/heads/{target}") and not repo.resolve(_own_ref(target)):
         return None
     if repo.git.maybe("check-ref-format", f"refs/heads/{target}") is None:
         return None

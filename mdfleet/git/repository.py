@@ -15,6 +15,8 @@ from mdfleet.errors import MdfleetError, ProcessKilled
 from mdfleet.git import index
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git, GitError, GitNotFound
 from mdfleet.git.merge import Merge, apply_work
+from mdfleet.git.remote import remote_branch
+from mdfleet.git.remote_target import RemoteTarget
 from mdfleet.git.trees import Change
 from mdfleet.system import files
 
@@ -39,6 +41,7 @@ class Repository:
         self.root = Path(root)
         self.git = Git(self.root, NO_HOOKS)
         self._has_identity = False
+        self.remote_targets: dict[str, RemoteTarget] = {}  # those that this process has used, by name
         # Several gates look at the same files, and each task in a batch walks the same commits.
         self.size = lru_cache(1024)(self._size)
         self.contents = lru_cache(8)(self._contents)
@@ -116,9 +119,46 @@ class Repository:
                 return name
         return None
 
+    def remote_target(self, branch: str) -> RemoteTarget | None:
+        """Return the remote's branch that a target such as `origin/main` names, or None for a local branch."""
+        if branch not in self.remote_targets:
+            remote = remote_branch(self, branch)
+            if remote:
+                self.remote_targets.setdefault(branch, RemoteTarget(remote))  # Another thread may have been quicker.
+        return self.remote_targets.get(branch)
+
+    def ref_of(self, branch: str) -> str:
+        """Return the ref that has a target's tip."""
+        remote = self.remote_target(branch)
+        if remote:
+            return remote.branch.ref
+        return f"refs/heads/{branch}"
+
+    def find_tip(self, branch: str) -> str | None:
+        """Like `tip`, but return None if there is no such branch."""
+        remote = self.remote_target(branch)
+        if remote:
+            return remote.branch.last_known()
+        return self.resolve(f"refs/heads/{branch}")
+
+    def fetch(self, branch: str) -> None:
+        """Bring the tip of a remote target up to date, if the remote can be reached. This may take a minute."""
+        remote = self.remote_target(branch)
+        if remote:
+            remote.try_refresh()
+
+    def require_branch(self, branch: str) -> str:
+        """Like `tip`, but first fetch a remote target of which no tip is known."""
+        if not self.find_tip(branch):
+            self.fetch(branch)
+        return self.tip(branch)
+
     def tip(self, branch: str) -> str:
-        """Return a branch's commit, or raise an error that says how to get the branch."""
+        """Return a branch's commit, or raise an error that says how to get the branch. This never fetches."""
         self.require()
+        remote = self.remote_target(branch)
+        if remote:
+            return remote.tip()
         has_revision_syntax = re.search(r"[~^:]|@\{", branch)
         if not has_revision_syntax:
             commit = self.resolve(f"refs/heads/{branch}")

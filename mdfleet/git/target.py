@@ -1,8 +1,12 @@
-"""Moving the target branch, which the user may have checked out, without disturbing the user's work."""
+"""Moving the target branch, which the user may have checked out, without disturbing the user's work.
+
+A target on a remote is moved by a push, and has nothing to do with any checkout.
+"""
 
 from __future__ import annotations
 
 import re
+import shlex
 import time
 from collections.abc import Callable
 from functools import cached_property
@@ -15,6 +19,7 @@ from mdfleet.git.command import Git, git_dir_of
 from mdfleet.git.fast_forward import USER_IS_IN_THE_WAY, FastForward
 from mdfleet.git.obstacles import Obstacle, Obstacles
 from mdfleet.git.pool import Pool
+from mdfleet.git.refusals import Refusals
 from mdfleet.system import files
 
 # Each of these files exists in a checkout's git folder while the operation is in progress.
@@ -33,11 +38,12 @@ _DETACHED_OPERATION_MARKERS = {
 }
 # An editor's git often holds the index lock for a moment. These are the seconds to wait after each try.
 _LOCK_RETRY_DELAYS = (0.05, 0.2, 0.5, 1.0, 0)
+_MAX_TIP_AGE = 5.0  # While work waits to land, a remote target is fetched this often, in seconds.
 _LOCK_IS_TAKEN = re.compile(r"\.lock'?: File exists|cannot lock references")
 
 
 class TargetBusy(MdfleetError):
-    """The branch cannot move at the moment, because of something that the user is doing."""
+    """The branch cannot move at the moment, because the user is in the way, or its remote refuses."""
 
 
 class Target:
@@ -46,6 +52,7 @@ class Target:
     def __init__(self, pool: Pool, branch: str) -> None:
         self.repo = pool.repo
         self.branch = branch
+        self.refusals = Refusals()
         self._pool = pool
         self._ref = f"refs/heads/{branch}"
         self._fast_forward = FastForward(self.repo, branch, pool.folder)
@@ -54,7 +61,17 @@ class Target:
         return self.repo.tip(self.branch)
 
     def refresh(self) -> None:
-        """Bring `tip` up to date. That of a local branch always is."""
+        """Bring a remote's `tip` up to date, to within a few seconds. Raise if that cannot be done."""
+        remote = self.repo.remote_target(self.branch)
+        if remote:
+            remote.refresh(_MAX_TIP_AGE)
+
+    def merge_command(self) -> str:
+        """The command with which a person merges the target into their work."""
+        remote = self.repo.remote_target(self.branch)
+        if remote:
+            return shlex.join(["git", "pull", "--no-rebase", remote.branch.remote, remote.branch.branch])
+        return f"git merge {self.branch}"
 
     def recover(self) -> None:
         """Clean up after a landing that was interrupted, even if the branch had already moved."""
@@ -69,6 +86,8 @@ class Target:
 
     def checkout(self) -> Path | None:
         """Return where the branch is checked out. Raise TargetBusy during a rebase or a merge on it."""
+        if self.repo.remote_target(self.branch):
+            return None
         self.recover()
         self._require_no_detached_operation()
         with self._pool.lock:
@@ -101,7 +120,11 @@ class Target:
         """Move the branch from `old` to its descendant `new`. Return False if the branch has moved meanwhile.
 
         Raise TargetBusy if the user is in the way, and GitError if git fails for any other reason.
+        A remote may also raise RemoteUnavailable or PushRefused.
         """
+        remote = self.repo.remote_target(self.branch)
+        if remote:
+            return remote.advance(old, new)
         for delay in _LOCK_RETRY_DELAYS:
             checkout = self.checkout()
             if self.tip() != old:

@@ -9,6 +9,14 @@ from mdfleet.git.repository import CLAIM_TRAILER, Repository
 from mdfleet.landing import commit_message
 from mdfleet.model.record import Record
 from mdfleet.model.states import Phase
+from mdfleet.store import landing_marks
+
+
+def fetch_interrupted_targets(layout: Layout) -> None:
+    """After a crash during a push, only the remote knows whether the work landed. Hold no lock while calling this."""
+    marks = [landing_marks.read(layout, task_id) for task_id in landing_marks.task_ids(layout)]
+    for repo, target in {(mark.repo, mark.target) for mark in marks if mark}:
+        pool_of(layout, repo).repo.fetch(target)
 
 
 def landed_commit(layout: Layout, task_id: str, record: Record) -> str | None:
@@ -16,7 +24,7 @@ def landed_commit(layout: Layout, task_id: str, record: Record) -> str | None:
     if record.phase is not Phase.LANDING:
         return None
     repo = pool_of(layout, record.claim.repo).repo
-    tip = repo.resolve(f"refs/heads/{record.claim.target}")
+    tip = repo.find_tip(record.claim.target)
     if not tip:
         return None
     return AlreadyLanded(repo, tip).commit_of(task_id, record)

@@ -96,7 +96,8 @@ class Batch:
         what = f"The work conflicts with {branch} in {words.listing(conflicts, 20)}."
         how = ""  # an agent's work is rebased for it
         if record.claim.person:
-            how = f"Commit your work, run `git merge {branch}`, resolve the conflicts and hand it in again."
+            merge = self._target.merge_command()
+            how = f"Commit your work, run `{merge}`, resolve the conflicts and hand it in again."
         record = replace(policy.needing_rebase(record), landing=replace(record.landing, suspect=False))
         sent_back = policy.fail_attempt(record, resolved, what, how)
         # A conflict says nothing about the model, so its run is not marked as failed.

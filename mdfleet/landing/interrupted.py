@@ -11,7 +11,7 @@ from mdfleet.git.pin import Pin
 from mdfleet.git.pools import pool_of
 from mdfleet.git.target import Target, TargetBusy
 from mdfleet.landing import finish, trouble
-from mdfleet.landing.already_landed import landed_commit
+from mdfleet.landing.already_landed import fetch_interrupted_targets, landed_commit
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.verbs import Verb
 from mdfleet.store import landing_marks
@@ -43,6 +43,7 @@ def recover_all(board: Board, notices: Notices) -> None:
         except Exception:
             logger.debug("%s could not be repaired; its merge queue will say why", branch, exc_info=True)
 
+    fetch_interrupted_targets(layout)
     for task_id in landing_marks.misplaced(board):  # The merge queue finishes the others.
         try:
             _finish_if_landed(board, task_id)

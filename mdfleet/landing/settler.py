@@ -252,7 +252,7 @@ class Settler:
         except TargetBusy as held:
             outcome = NotLanded.MUST_GO_APART  # The task that is in the user's way must delay no other.
             if len(batch) == 1:
-                self._refused_by_git[batch[0].task_file.id] = words.one_line(str(held), 400)
+                self._refused_by_git[batch[0].task_file.id] = words.one_line(str(held), 800)
         if outcome is NotLanded.MUST_GO_APART:
             self.stacker.keep_apart_for_now(batch)
         if isinstance(outcome, Delivery) and outcome.has_moved_target:

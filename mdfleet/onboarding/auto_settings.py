@@ -38,7 +38,7 @@ class Proposal:
 
 def propose(repo: Repository, target: str, already_set: dict[str, object], sandbox: Support | None = None) -> Proposal:
     """With `sandbox`, the settings are those for this machine's sandbox, and turn it on."""
-    commit = repo.tip(target)
+    commit = repo.require_branch(target)
     tracked = set(repo.git.fields("ls-tree", "-r", "-z", "--name-only", commit))
     project = Project(repo.root, commit, tracked)
     if sandbox:

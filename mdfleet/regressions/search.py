@@ -41,7 +41,7 @@ class Search:
         self._repo = repo
         self._tester = tester
         self._revert_of = revert_of
-        self._former_tips = set((repo.git.maybe("rev-list", "--walk-reflogs", f"refs/heads/{branch}") or "").split())
+        self._former_tips = set((repo.git.maybe("rev-list", "--walk-reflogs", repo.ref_of(branch)) or "").split())
 
     def run(self, tip: str, good: str | None) -> Finding:
         at_tip = self._tester.test(tip)

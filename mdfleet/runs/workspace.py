@@ -135,6 +135,8 @@ def _prepare(
 def _fill_worktree(board: Board, task_file: TaskFile, settings: Settings, worktree: Worktree) -> list[str]:
     """Give the worktree the task's work so far, rebased if the record asks for that. Returns news for the agent."""
     record = task_file.record
+    if not record.step:
+        worktree.repo.fetch(record.claim.target)
     tip = record.step.base if record.step else worktree.repo.tip(record.claim.target)
     news = []
     if record.work.commit and record.claim.worktree and not worktree.slot.base:
@@ -226,10 +228,15 @@ def save(layout: Layout, task_id: str, record: Record, settings: Settings) -> Sa
 def _save_worktree(worktree: Worktree, record: Record, settings: Settings) -> SavedWork:
     private_git = PrivateGit(worktree)
     private_git.leave()  # a run that died with its supervisor has not done this
-    target = f"refs/heads/{record.claim.target}"
+    target = record.claim.target
     # If the agent checked out the target, its worktree would pass for the user's own, with changes in the way.
-    worktree.detach(only_from=target)
-    tip = None if record.step else worktree.repo.resolve(target)
+    worktree.detach(only_from=f"refs/heads/{target}")
+    tip = None
+    if not record.step:
+        # Commits that were pulled from a remote target would count as the task's work if they were not known here.
+        if worktree.head != worktree.slot.base or worktree.is_merging:
+            worktree.repo.fetch(target)
+        tip = worktree.repo.find_tip(target)
     commit, snapshot = worktree.save(tip)
     invalidate_stale_setup(worktree, settings)
 

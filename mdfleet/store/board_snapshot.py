@@ -103,6 +103,11 @@ class BoardSnapshot:
         undecided = [key for key in task_file.task.hold_keys if str(key) not in task_file.record.approvals.overruled]
         return [key for key in undecided if not self._is_honoured(task_file, key)]
 
+    @property
+    def awaited_targets(self) -> list[tuple[str, str]]:
+        """The repository and name of each target on whose tip it depends whether a task has to wait."""
+        return list(self._tips)
+
     def prefetch_merges(self) -> None:
         """Ask git again whether the branches that tasks wait for are merged. The next snapshot reuses the answers."""
         for repo, target, commit in self._branch_work:

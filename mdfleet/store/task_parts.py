@@ -43,7 +43,7 @@ def _diff(layout: Layout, task_file: TaskFile) -> str:
     if task_file.state is not State.DONE:
         worktree = pool.find(claim.ref)
         if worktree and worktree.slot.base and worktree.intact:
-            snapshot = worktree.snapshot(pool.repo.resolve(f"refs/heads/{claim.target}"))
+            snapshot = worktree.snapshot(pool.repo.find_tip(claim.target))
             return pool.repo.diff(snapshot.base, snapshot.tree)
     commit = pool.repo.resolve(claim.ref)
     if not commit:

@@ -39,6 +39,7 @@ from mdfleet.supervisor.dispatcher import Dispatcher
 from mdfleet.supervisor.failures import Failures
 from mdfleet.supervisor.landing_workers import LandingWorkers
 from mdfleet.supervisor.notice_keeper import NoticeKeeper
+from mdfleet.supervisor.remote_watch import RemoteWatch
 from mdfleet.supervisor.timers import task_timers
 from mdfleet.supervisor.workers import Workers
 from mdfleet.system.sleep_inhibitor import SleepInhibitor
@@ -69,6 +70,7 @@ class Supervisor:
         self._dispatcher = Dispatcher(board, self._workers, self._admission, self._notices)
         self._workflows = WorkflowDriver(board, self)
         self._landings = LandingWorkers(board, self._workers, self._notices, self.is_stopping, self._wake.set)
+        self._remotes = RemoteWatch(board, self._workers, self._notices)
         self._cleaner = Cleaner(board, self._workers, self._notices)
         self._committer = AuditCommitter(board, self._notices)
         self._awake = SleepInhibitor()
@@ -135,7 +137,7 @@ class Supervisor:
         settings = config.settings.for_repo(config.project)
         require_version()
         if config.project and settings.target:
-            pool_of(layout, config.project).repo.tip(settings.target)  # raises if there is no such branch
+            pool_of(layout, config.project).repo.require_branch(settings.target)
 
         self._instance_lock.acquire()
         with contextlib.ExitStack() as on_exit:  # these are called in reverse order
@@ -248,6 +250,8 @@ class Supervisor:
             dispatcher.dispatch(snapshot, self._reconciler.being_edited, paused)
         self._workflows.advance(snapshot, dispatcher.busy, not paused)
         self._landings.start_merge_queues(snapshot)
+        self._remotes.follow_awaited_targets(snapshot)
+        self._remotes.compare_with_upstreams(snapshot, dispatcher.repos)
         self._set_timers(snapshot)
         self._cleaner.start_if_due(dispatcher.busy, dispatcher.repos, snapshot.config.settings.max_concurrent)
         self._committer.update(self._reconciler.unsettled, self._watcher.events, idle=not self._workers)

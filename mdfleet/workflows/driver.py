@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from functools import partial
 
+from mdfleet.git.remote_target import RemoteTarget
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.states import Move, Phase, State
 from mdfleet.store.board import Board
@@ -25,6 +26,7 @@ class WorkflowDriver:
         self._board = board
         self._host = host
         self._workflows: dict[tuple[str, float], Workflow] = {}
+        self._fetched_for: set[tuple[str, float]] = set()  # the parents for which a remote target has been fetched
 
     def advance(self, snapshot: BoardSnapshot, busy: Collection[str], may_spawn: bool) -> None:
         """Advance each workflow once.
@@ -36,6 +38,7 @@ class WorkflowDriver:
 
         running = {_claim_key(task_file) for task_file in snapshot.order if task_file.record.phase is Phase.WORKFLOW}
         self._workflows = {key: workflow for key, workflow in self._workflows.items() if key in running}
+        self._fetched_for &= running
 
         for task_file in snapshot.order:
             record = task_file.record
@@ -62,7 +65,18 @@ class WorkflowDriver:
             return
 
         context = WorkflowContext(self._board, parent, resolved, self._host, may_spawn)
+        target = parent.record.claim.target
+        remote = context.repo.remote_target(target)
+        if remote and _claim_key(parent) not in self._fetched_for:
+            self._host.start_worker(
+                f"fetching {target} for {parent.id}", partial(self._fetch, remote, parent), parent.id
+            )
+            return
         self._workflow_of(parent).advance(context)
+
+    def _fetch(self, remote: RemoteTarget, parent: TaskFile) -> None:
+        remote.try_refresh()
+        self._fetched_for.add(_claim_key(parent))
 
     def _advance_review(self, parent: TaskFile, may_spawn: bool) -> None:
         if review.advance(self._board, parent, may_spawn):

@@ -161,6 +161,8 @@ def _mention_other_branches(repo: Repository, target: str, auto: bool) -> None:
     """Tell the user if the target is not the main branch, or if `--auto` did not choose the current branch."""
     default = repo.default_branch()
     current = repo.current_branch()
+    if repo.remote_target(target):
+        return
     if default and target != default:
         fix = f"mdfleet config set target={shlex.quote(default)}"
         warn(f"Warning: {target} is not the repository's main branch. To land on {default} instead: {fix}")

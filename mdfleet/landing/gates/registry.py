@@ -12,6 +12,7 @@ from mdfleet.landing.gates.hooks import HookGate
 from mdfleet.landing.gates.name_clashes import NameClashGate
 from mdfleet.landing.gates.ownership import OwnershipGate
 from mdfleet.landing.gates.protocol import Amend, Gate, Hold, ProposedCommit, Reject
+from mdfleet.landing.gates.refused import RefusedPushGate
 from mdfleet.landing.gates.uncommitted import UncommittedChangesGate
 
 # The gates that look only at the commit. Accidents come first: a stray `node_modules/` also violates
@@ -20,7 +21,7 @@ CONTENT_GATES: Sequence[Gate] = (AccidentGate(), OwnershipGate(), NameClashGate(
 
 
 def gates_for_batch(target: Target, hooks: HookGate) -> list[Gate]:
-    return [*CONTENT_GATES, UncommittedChangesGate(target), hooks]
+    return [*CONTENT_GATES, UncommittedChangesGate(target), RefusedPushGate(target), hooks]
 
 
 @dataclass(frozen=True)

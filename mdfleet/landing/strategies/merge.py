@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mdfleet.errors import ProcessKilled
-from mdfleet.git.target import Target
+from mdfleet.git.remote import PushRefused
+from mdfleet.git.target import Target, TargetBusy
 from mdfleet.git.watchdog import GitHung
 from mdfleet.landing.candidate import Candidate
 from mdfleet.landing.strategies.protocol import Landed
@@ -16,9 +17,13 @@ class MergeStrategy:
 
     def land(self, target: Target, candidates: Sequence[Candidate], results: Sequence[str]) -> Landed | None:
         top = candidates[-1].commit
+        works = [candidate.task_file.record.work.commit for candidate in candidates]
         try:
             if target.advance(candidates[0].parent, top):
+                target.refusals.forget(works)
                 return Landed()
+        except PushRefused as error:
+            raise TargetBusy(target.refusals.add(works, error)) from error
         except (GitHung, ProcessKilled) as error:
             if not target.repo.is_ancestor(top, target.tip()):
                 raise
