@@ -46,6 +46,7 @@ class Client:
         self._transport = transport
         self._cached: dict[str, Response] = {}
         self._paused_until = 0.0
+        self._refusals = 0  # how many requests in a row have met a rate limit
 
     def get(self, path: str, shape: type[T]) -> T:
         return self._convert(self._parse(self._get(path)), shape)
@@ -101,9 +102,11 @@ class Client:
         response = self._transport.send(method, path, headers, body)
         asks_for_pause = response.is_rate_limit or (response.status == 503 and "retry-after" in response.headers)
         if asks_for_pause or response.is_last_allowed:
-            self._paused_until = response.pause_end()
+            self._paused_until = response.pause_end(self._refusals)
         if asks_for_pause:
+            self._refusals += 1
             raise self._paused()
+        self._refusals = 0
         if response.status >= 300 and response.status != 304:
             raise self._explain(response)
         return response

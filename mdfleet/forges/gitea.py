@@ -12,13 +12,16 @@ from msgspec import Struct
 
 from mdfleet.errors import MdfleetError
 from mdfleet.forges import http
-from mdfleet.forges.client import Client, Refused
+from mdfleet.forges.client import Client
+from mdfleet.forges.gitea_writers import Writers
 from mdfleet.forges.location import Location
 from mdfleet.forges.protocol import Comment, FailedStatus, PullRequest
-from mdfleet.forges.pulls import Pull, PullRequests, Remark, User
+from mdfleet.forges.pulls import Kind, Pull, PullRequests, Remark, User
 from mdfleet.forges.response import Response
 
 _RECENT_PULLS = 300
+# A review that is pending, or only asked for, has another state.
+_REVIEW_KINDS: dict[str, Kind] = {"APPROVED": "approval", "REQUEST_CHANGES": "changes requested", "COMMENT": "comment"}
 
 
 class _Review(Struct):
@@ -42,26 +45,17 @@ class _ReviewComment(Struct):
     original_position: int = 0  # the line in the old file, for a comment on a removed line
 
 
+class _Event(Struct):
+    type: str
+    review_id: int = 0
+
+
 class _Status(Struct):
     id: int
     context: str
     status: str
     target_url: str = ""
     description: str = ""
-
-
-class _Permission(Struct):
-    permission: str
-
-
-class _Permissions(Struct):
-    push: bool = False
-
-
-class _Repository(Struct):
-    permissions: _Permissions
-    has_pull_requests: bool = True
-    archived: bool = False
 
 
 class _TokenTransport:
@@ -72,7 +66,7 @@ class _TokenTransport:
         self._variables = variables
         self.login_fix = (
             f"Make a token at {location.site}/user/settings/applications that may write to repositories and read "
-            f"issues and organizations, and export it as {variables[0]} before `mdfleet run`."
+            f"issues, organizations and the user, and export it as {variables[0]} before `mdfleet run`."
         )
         self.permission_fix = f"The token's user must be able to write to the repository. {self.login_fix}"
 
@@ -94,9 +88,8 @@ class Gitea(PullRequests):
     """`token_variables` are the environment variables that may hold the token. The first that is set counts."""
 
     def __init__(self, location: Location, token_variables: Sequence[str]) -> None:
-        self._location = location
-        self._transport = _TokenTransport(location, token_variables)
-        super().__init__(Client(location, self._transport), location.repository)
+        super().__init__(Client(location, _TokenTransport(location, token_variables)), location)
+        self._writers = Writers(self._client, self._repo)
         self._branches: dict[int, str | None] = {}  # the branch of each pull request seen so far; None for a fork's
         self._inline: dict[int, list[_ReviewComment]] = {}  # the comments of each review seen so far
 
@@ -112,16 +105,14 @@ class Gitea(PullRequests):
 
     def comments(self, number: int) -> list[Comment]:
         remarks = self._conversation(number)
-        for review in self._client.list(f"{self._repo}/pulls/{number}/reviews", _Review):
-            if review.dismissed or review.state not in ("APPROVED", "REQUEST_CHANGES", "COMMENT"):
-                continue
-            remark = Remark(f"review-{review.id}", review.submitted_at, review.user, review.body)
-            if review.state == "APPROVED":
-                remark.kind = "approval"
-            if review.state == "REQUEST_CHANGES":
-                remark.kind = "changes requested"
-            remarks += [remark, *self._inline_remarks(number, review)]
-        return self._from_writers(remarks, self._may_write)
+        for review in self._standing_reviews(number):
+            kind = _REVIEW_KINDS[review.state]
+            remarks.append(Remark(f"review-{review.id}", review.submitted_at, review.user, review.body, kind))
+            remarks += self._inline_remarks(number, review)
+            if review.official and review.user and review.user.login not in self._writers.official:
+                self._writers.official.add(review.user.login)
+                self._permissions.pop(review.user.login, None)
+        return self._from_writers(remarks, self._writers.include)
 
     def failed_statuses(self, commit: str) -> list[FailedStatus]:
         statuses = self._client.list(f"{self._repo}/commits/{commit}/statuses", _Status, sort="highestindex")
@@ -134,14 +125,16 @@ class Gitea(PullRequests):
         ]
 
     def check_access(self) -> str:
-        repository = self._client.get(self._repo, _Repository)
-        name = f"{self._location.repository} on {self._location.host}"
-        if repository.archived or not repository.has_pull_requests:
-            raise MdfleetError(f"{name} takes no pull requests", "Turn them on in the repository's settings.")
-        if not repository.permissions.push:
-            raise MdfleetError(f"the token's user may not write to {name}", "Ask its owner for write access.")
-        next(self._client.list(f"{self._repo}/issues/comments", dict), None)  # Comments need a scope of their own.
-        return f"the token may open pull requests in {name}"
+        repository = self._repository()
+        self._require_open(repository)
+        if not repository.permissions or not repository.permissions.push:
+            fix = "Ask its owner for write access."
+            raise MdfleetError(f"the token's user may not write to {self._location}", fix)
+        self._client.get(f"{self._repo}/issues?limit=1", list[object])  # Comments need a scope of their own.
+        access = f"the token's user may open pull requests in {self._location}"
+        if self._writers.are_all_known():
+            return access
+        return f"{access}. People outside their teams count only after an approval or a request for changes"
 
     def _new_pulls(self) -> Iterator[Pull]:
         """Yield what was opened since the last look. The first look takes the recent ones, and all that are open."""
@@ -155,6 +148,17 @@ class Gitea(PullRequests):
         if len(recent) == _RECENT_PULLS:
             yield from self._client.list(f"{self._repo}/pulls", Pull, state="open")
 
+    def _standing_reviews(self, number: int) -> list[_Review]:
+        """Return the reviews that were submitted, and that nobody has dismissed."""
+        reviews = self._client.list(f"{self._repo}/pulls/{number}/reviews", _Review)
+        submitted = [review for review in reviews if review.state in _REVIEW_KINDS]
+        if not any(review.dismissed for review in submitted):
+            return submitted
+        # Gitea also calls a review dismissed once its author has written another, though it may not have been read.
+        events = self._client.get(f"{self._repo}/issues/{number}/timeline", list[_Event])
+        by_hand = {event.review_id for event in events if event.type == "dismiss_review"}
+        return [review for review in submitted if not (review.dismissed and review.id in by_hand)]
+
     def _inline_remarks(self, number: int, review: _Review) -> Iterator[Remark]:
         if len(self._inline.get(review.id, ())) != review.comments_count:
             path = f"{self._repo}/pulls/{number}/reviews/{review.id}/comments"
@@ -163,10 +167,3 @@ class Gitea(PullRequests):
             place = f"{comment.path}:{comment.position or comment.original_position}"
             at = max(comment.created_at, review.submitted_at)  # A comment is not seen until its review is submitted.
             yield Remark(f"inline-{comment.id}", at, comment.user, comment.body, place=place)
-
-    def _may_write(self, login: str) -> bool:
-        try:
-            answer = self._client.get(f"{self._repo}/collaborators/{login}/permission", _Permission)
-        except Refused:
-            return any(user.login == login for user in self._client.get(f"{self._repo}/assignees", list[User]))
-        return answer.permission in ("write", "admin", "owner")

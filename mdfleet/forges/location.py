@@ -27,6 +27,9 @@ class Location:
     def host(self) -> str:
         return urlsplit(self.site).netloc
 
+    def __str__(self) -> str:
+        return f"{self.repository} on {self.host}"
+
 
 def locate(remote_url: str, forge_url: str | None = None) -> Location:
     """`forge_url` is the setting: the web address of the forge, or of the repository on it."""
@@ -87,4 +90,8 @@ def _resolve_ssh_alias(host: str) -> str:
     match = re.search(rb"(?m)^hostname (\w[\w.-]*)$", done.stdout)
     if not match:
         return host
-    return match[1].decode()
+    resolved = match[1].decode()
+    # A tunnel or a bare address is only ssh's way to a host that has a proper name, which its certificate is for.
+    if "." in host and re.fullmatch(r"localhost|[\d.]+", resolved):
+        return host
+    return resolved

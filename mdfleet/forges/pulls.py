@@ -9,9 +9,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from mdfleet.errors import MdfleetError
 from mdfleet.forges import text
 from mdfleet.forges.client import Client
+from mdfleet.forges.location import Location
 from mdfleet.forges.protocol import Comment, PullRequest
+
+Kind = Literal["changes requested", "approval", "comment"]
 
 _PERMISSION_SECONDS = 600
 
@@ -27,12 +31,33 @@ class User(Struct):
         return self.type == "User" and self.id > 0
 
 
+class Permission(Struct):
+    permission: str
+
+    @property
+    def may_write(self) -> bool:
+        return self.permission in ("write", "admin", "owner")
+
+
+class _OwnPermissions(Struct):
+    pull: bool = False
+    push: bool = False
+
+
+class Repository(Struct):
+    full_name: str
+    permissions: _OwnPermissions | None = None
+    has_pull_requests: bool = True
+    archived: bool = False
+
+
 class _RepositoryId(Struct):
     id: int
 
 
 class _Branch(Struct):
     sha: str
+    ref: str
     label: str | None = None
     repo: _RepositoryId | None = None  # None if the fork was deleted
 
@@ -75,16 +100,17 @@ class Remark(Struct):
     at: datetime
     user: User | None
     text: str | None
-    kind: Literal["changes requested", "approval", "comment"] = "comment"
+    kind: Kind = "comment"
     place: str = ""
 
 
 class PullRequests:
     """The part of a forge that is the same on both."""
 
-    def __init__(self, client: Client, repository: str) -> None:
+    def __init__(self, client: Client, location: Location) -> None:
         self._client = client
-        self._repo = f"repos/{repository}"
+        self._location = location
+        self._repo = f"repos/{location.repository}"
         self._permissions: dict[str, tuple[bool, float]] = {}
 
     def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
@@ -96,6 +122,14 @@ class PullRequests:
 
     def edit(self, number: int, body: str) -> None:
         self._client.write("PATCH", f"{self._repo}/pulls/{number}", {"body": text.fit_body(body)}, Pull)
+
+    def _repository(self) -> Repository:
+        return self._client.get(self._repo, Repository)
+
+    def _require_open(self, repository: Repository) -> None:
+        if repository.archived or not repository.has_pull_requests:
+            cause = f"{self._location} is archived, or has pull requests turned off"
+            raise MdfleetError(cause, "Change that in the repository's settings.")
 
     def _conversation(self, number: int) -> list[Remark]:
         comments = self._client.list(f"{self._repo}/issues/{number}/comments", IssueComment)

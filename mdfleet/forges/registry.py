@@ -6,7 +6,9 @@ import functools
 
 from mdfleet.config.forge_settings import GITEA_TOKEN_VARIABLES
 from mdfleet.config.settings import Settings
+from mdfleet.forges.detection import detect
 from mdfleet.forges.gitea import Gitea
+from mdfleet.forges.github import GitHub
 from mdfleet.forges.location import locate
 from mdfleet.forges.protocol import Forge
 
@@ -21,8 +23,11 @@ def forge_for(url: str, settings: Settings) -> Forge:
 
 
 @functools.cache
-def _connect(url: str, kind: str | None, forge_url: str | None, token_variable: str | None) -> Forge:
+def _connect(url: str, kind: str | None, forge_url: str | None, forge_token: str | None) -> Forge:
     location = locate(url, forge_url)
+    token_variable = forge_token and forge_token.removeprefix("$")
+    if (kind or detect(location)) == "github":
+        return GitHub(location, token_variable)
     if token_variable:
-        return Gitea(location, [token_variable[1:]])
+        return Gitea(location, [token_variable])
     return Gitea(location, GITEA_TOKEN_VARIABLES)

@@ -11,7 +11,7 @@ from email.utils import parsedate_to_datetime
 
 from mdfleet import words
 
-_DEFAULT_PAUSE = 60  # GitHub asks for at least a minute when it names no time.
+_DEFAULT_PAUSE = 60  # When GitHub names no time, it asks for a minute, and for longer each time that it refuses.
 _LONGEST_PAUSE = 2 * 3600
 
 
@@ -46,7 +46,7 @@ class Response:
         """Whether the login has no requests left until its rate limit is reset."""
         return self.headers.get("x-ratelimit-remaining") == "0"
 
-    def pause_end(self) -> float:
+    def pause_end(self, earlier_refusals: int) -> float:
         """Return when the next request may be made after a rate limit, in seconds since the epoch."""
         now = time.time()
         # The forge's clock may differ from this machine's, so its times are compared with its own Date header.
@@ -55,7 +55,7 @@ class Response:
         retry_date = _parse_date(retry_after)
         reset = self.headers.get("x-ratelimit-reset", "")
 
-        seconds: float = _DEFAULT_PAUSE
+        seconds: float = _DEFAULT_PAUSE * 2**earlier_refusals
         if retry_after.isdecimal():
             seconds = int(retry_after)
         elif retry_date:

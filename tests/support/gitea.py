@@ -20,6 +20,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from urllib.parse import quote
 
 from mdfleet.config.settings import Settings
 from mdfleet.forges import registry
@@ -63,9 +64,9 @@ LEVEL = Warn
 
 
 class Gitea:
-    """The server. `page_size` is the most items that it puts on a page."""
+    """The server. `page_size` is the most items that it puts on a page, and `config` is added to its app.ini."""
 
-    def __init__(self, page_size=50):
+    def __init__(self, page_size=50, config=""):
         if not PROGRAM.exists():
             skip_or_fail("Gitea is not installed: make forges")
         self.url = f"http://127.0.0.1:{PORT}"
@@ -78,7 +79,8 @@ class Gitea:
         # perhaps not the checkout, so Gitea gets a folder of its own with a copy of the program.
         self.folder = Path(tempfile.mkdtemp(prefix="mdfleet-gitea-"))
         shutil.copy(PROGRAM, self.folder / "gitea")
-        (self.folder / "app.ini").write_text(_CONFIG.format(folder=self.folder, port=PORT, page_size=page_size))
+        config = _CONFIG.format(folder=self.folder, port=PORT, page_size=page_size) + config
+        (self.folder / "app.ini").write_text(config)
         if os.geteuid() == 0:
             user = pwd.getpwnam("nobody")
             for path in (self.folder, *self.folder.iterdir()):
@@ -138,9 +140,10 @@ class Gitea:
         assert status == 201, answer
         return answer["sha1"]
 
-    def project(self, private=False):
-        """Make an empty repository of `owner`, to which `ada` and `bob` may write and which `reader` may read."""
+    def project(self, private=False, empty=True):
+        """Make a repository of `owner`, to which `ada` and `bob` may write and which `reader` may read."""
         fields = {"name": f"project-{next(self._numbers)}", "default_branch": "main", "private": private}
+        fields["auto_init"] = not empty
         project = Project(self, self.api("POST", "user/repos", fields, user="owner")["full_name"])
         for user, permission in (("ada", "write"), ("bob", "write"), ("reader", "read")):
             project.collaborator(user, permission)
@@ -158,7 +161,7 @@ class Gitea:
     def _is_up(self):
         assert self.process.poll() is None, (self.folder / "output").read_text()
         try:
-            return self.namespace.call(_request, "GET", "version", None, "")[0] == 200
+            return self.namespace.call(_request, "GET", "version", None, "")[0] in (200, 403)
         except OSError:
             return False
 
@@ -204,11 +207,20 @@ class Project:
     def commit(self, branch, path, text, user="bob", start=None):
         """Commit a file to a branch, which is new if `start` names the branch to start it from. Return the commit."""
         file = {"operation": "create", "path": path, "content": base64.b64encode(text.encode()).decode()}
-        status, old = self.gitea.try_api("GET", f"repos/{self.name}/contents/{path}?ref={start or branch}")
+        status, old = self.gitea.try_api("GET", f"repos/{self.name}/contents/{path}?ref={quote(start or branch)}")
         if status == 200 and old:
             file |= {"operation": "update", "sha": old["sha"]}
         fields = {"branch": start or branch, "new_branch": branch, "message": f"Change {path}", "files": [file]}
         return self.api("POST", "contents", fields, user)["commit"]["sha"]
+
+    def tip(self, branch):
+        return self.api("GET", f"branches/{quote(branch)}")["commit"]["id"]
+
+    def open_from_fork(self, branch):
+        """`stranger` opens a pull request from a branch of that name in their fork."""
+        fork = Project(self.gitea, self.api("POST", "forks", {}, "stranger")["full_name"])
+        fork.commit(branch, "fork.txt", "from a fork\n", "stranger")
+        self.api("POST", "pulls", {"head": f"stranger:{branch}", "base": "main", "title": "From a fork"}, "stranger")
 
     def pulls(self, state="all"):
         """The pull requests as Gitea gives them, the oldest first."""
