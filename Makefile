@@ -9,7 +9,7 @@ NEWEST_TESTS := tests/release tests/git tests/sandbox/test_git.py tests/model te
 # Without cached bytecode, every pytest worker compiles all the test files on every run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-newest test-under-load soak lint agents toolchains ntfy ray backlog bench digits
+.PHONY: demo test test-all test-newest test-under-load soak lint agents toolchains ntfy forges ray backlog bench digits
 
 demo: $(VENV)/installed
 	$(BIN)/mdfleet demo
@@ -42,7 +42,7 @@ lint: $(VENV)/installed
 	$(BIN)/mypy --strict mdfleet
 	$(BIN)/lint-imports
 
-# The next four targets install real programs for the tests. A test is skipped if its program is missing.
+# The next five targets install real programs for the tests. A test is skipped if its program is missing.
 
 # Installs the agent programs in a private folder.
 agents:
@@ -56,6 +56,10 @@ toolchains:
 
 ntfy:
 	test -x .tools/ntfy/bin/ntfy || micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/ntfy" --channel conda-forge ntfy
+
+forges:
+	test -x .tools/forges/bin/gitea -a -x .tools/forges/bin/gh || \
+		micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/forges" --channel conda-forge gitea gh
 
 ray: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet --editable '.[ray]'
