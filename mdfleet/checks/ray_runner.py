@@ -123,6 +123,7 @@ class RayRunner:
             "commit": job.commit,
             "copies": inputs.copies,
             "env": {**env, **job.env},
+            "withheld": environment.forge_token_variables(self.layout),
             "gpu": "gpu" in job.needs,
             "setup": setup,
             "commands": commands,

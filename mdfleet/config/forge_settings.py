@@ -8,6 +8,8 @@ from mdfleet.config import toml_values as toml
 from mdfleet.errors import BadInput
 
 GITEA_TOKEN_VARIABLES = ("GITEA_TOKEN", "FORGEJO_TOKEN")
+_GH_TOKEN_VARIABLES = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
+TOKEN_VARIABLES = (*GITEA_TOKEN_VARIABLES, *_GH_TOKEN_VARIABLES)
 
 
 def as_forge_url(value: object) -> str | None:

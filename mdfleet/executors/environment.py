@@ -16,6 +16,8 @@ from mdfleet.config.layout import SETTINGS, Layout
 from mdfleet.config.toml_values import VARIABLE
 from mdfleet.errors import MdfleetError
 from mdfleet.git.command import REPOSITORY_VARIABLES
+from mdfleet.sandbox.secrets import named_variables
+from mdfleet.store import forge_use
 from mdfleet.system import files
 
 SUPERVISOR_MARK = "MDFLEET_SUPERVISOR"  # Only the supervisor's own git commands have this variable.
@@ -34,6 +36,7 @@ _DISABLED_GIT_SETTINGS = (
 _NEVER_INHERITED = re.compile(
     r"MDFLEET_(QUEUE|RUN|TASK|PORT|MODEL|EFFORT|STAGE|BRANCH|COMMIT|TOKEN|SUPERVISOR|TRIAL|SEED|STEP)|OLDPWD"
 )
+_SHORTEST_TOKEN = 16  # A shorter value is a placeholder, which could be part of any other variable by chance.
 
 
 def inheritable() -> dict[str, str]:
@@ -45,14 +48,42 @@ def inheritable() -> dict[str, str]:
     }
 
 
-def for_commands(layout: Layout) -> dict[str, str]:
+def for_commands(layout: Layout, with_forge_token: bool = False) -> dict[str, str]:
     """Return the environment for `setup`, checks and `after_land`.
 
     The secrets of `[notify]` are left out. With them, code that an agent wrote could answer the agent's questions.
+    So is the forge's token, with which that code could merge its own pull request.
     """
-    settings_in_use = settings.parse(files.read_text(layout.last_good / SETTINGS))
+    settings_in_use = _settings_in_use(layout)
     secrets = settings_in_use.notify.variables
-    return {name: value for name, value in inheritable().items() if name not in secrets}
+    env = {name: value for name, value in inheritable().items() if name not in secrets}
+    if with_forge_token:
+        return env
+    names = forge_use.token_variables(layout, settings_in_use)
+    return _without_tokens(env, names, named_variables(settings_in_use.allow))
+
+
+def forge_token_variables(layout: Layout) -> list[str]:
+    """Name the variables that a cluster's node must withhold, as it may have been started from the user's shell."""
+    settings_in_use = _settings_in_use(layout)
+    names = forge_use.token_variables(layout, settings_in_use) - named_variables(settings_in_use.allow)
+    with_copies = for_commands(layout, with_forge_token=True).items() - for_commands(layout).items()
+    return sorted({*names, *dict(with_copies)})
+
+
+def _settings_in_use(layout: Layout) -> settings.Settings:
+    return settings.parse(files.read_text(layout.last_good / SETTINGS))
+
+
+def _without_tokens(env: Mapping[str, str], names: set[str], allowed: set[str]) -> dict[str, str]:
+    """Leave out the named variables, and take their tokens out of all others. What the user has allowed stays."""
+    withheld = names - allowed
+    tokens = [env[name].strip() for name in withheld if len(env.get(name, "").strip()) >= _SHORTEST_TOKEN]
+    kept = {name: value for name, value in env.items() if name not in withheld}
+    for name in kept.keys() - allowed:
+        for token in tokens:
+            kept[name] = kept[name].replace(token, "")
+    return kept
 
 
 def for_account(shell: Mapping[str, str], agent: AgentSettings, account: Account) -> dict[str, str]:

@@ -69,6 +69,7 @@ class Shell:
     private_git: PrivateGit | None = None
     runs_hooks: bool = False
     is_sandboxed: bool = False
+    has_forge_token: bool = False  # This is only for a command that runs no work before it has landed.
     access: Access = field(default_factory=Access)
 
     def run(self, label: str, command: str, listener: OnLine | None = None) -> ProcessResult:
@@ -80,7 +81,7 @@ class Shell:
             if listener:
                 listener(line, stderr)
 
-        env = environment.for_commands(self.layout)
+        env = environment.for_commands(self.layout, self.has_forge_token)
         if self.isolation:
             command = self.isolation.prepare_command(command)
             env = self.isolation.variables(env, self.runs_hooks)

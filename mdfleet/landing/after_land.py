@@ -39,7 +39,7 @@ def run(board: Board, task_id: str, notices: Notices, should_stop: Callable[[], 
     shell = Shell(
         layout, executor_for(layout), [task_id], Path(record.claim.repo), env, settings.check_timeout, should_stop
     )
-    ended = shell.run("after", settings.after_land)
+    ended = replace(shell, has_forge_token=True).run("after", settings.after_land)
 
     tries = record.landing.after_land_tries + 1
     next_try = None

@@ -17,7 +17,7 @@ from mdfleet.git.worktree import Worktree
 from mdfleet.model.record import Conversation
 from mdfleet.runs import prompt, review_prompt
 from mdfleet.runs.workspace import Workspace
-from mdfleet.sandbox import secrets
+from mdfleet.sandbox import git_logins, secrets
 from mdfleet.sandbox.view import Access
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
@@ -68,6 +68,7 @@ def build_launch(
         return replace(launch, sandbox="mdfleet", settings=replace(launch.settings, permissions="full"), writable=())
     if settings.sandbox == "agent" and agent.has_sandbox:
         hidden = [*secrets.credential_paths(env), *secrets.named_paths(settings.hide, worktree.repo.root)]
+        hidden += git_logins.paths(layout, worktree.repo)
         return replace(launch, sandbox="agent", hidden=hidden)
     return launch
 

@@ -12,7 +12,7 @@ from mdfleet.agents.protocol import Storage
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import Settings
 from mdfleet.git.worktree import Worktree
-from mdfleet.sandbox import agent_storage, caches, machine, mounts, secrets, support
+from mdfleet.sandbox import agent_storage, caches, git_logins, machine, mounts, secrets, support
 from mdfleet.sandbox.layers import Layer, LayerStore
 from mdfleet.sandbox.mounts import Mount
 from mdfleet.sandbox.project import Project
@@ -61,6 +61,7 @@ class View:
         """`logins` are the files of all accounts. Of two mounts on one path the later is used, so the order matters."""
         allowed = self._allowed(env, access)
         hidden = [*secrets.credential_paths(env), *logins, *self.project.secrets()]
+        hidden += git_logins.paths(self._layout, self.worktree.repo)
         revealed = self._revealed(access, hidden)
         hidden = [path for path in hidden if path not in (*allowed, *revealed)]
         named = []

@@ -21,7 +21,7 @@ from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.task import Task
 from mdfleet.runs import policy
 from mdfleet.runs.run import Run
-from mdfleet.store import actions, claims, reverts
+from mdfleet.store import actions, claims, forge_use, reverts
 from mdfleet.store.attachments.lookup import BadAttachment
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot, save_reservations
@@ -66,6 +66,7 @@ class Dispatcher:
 
     def dispatch(self, snapshot: BoardSnapshot, being_edited: Collection[str], paused: str | None) -> None:
         """The caller holds the board's lock, and has held it since the snapshot. `paused` says why no run may start."""
+        forge_use.remember(self._board.layout, snapshot.resolved.values())
         self.holds = {}
         self._slots = self._usable_slots(snapshot.config.settings.max_concurrent)
         self._failures.keep_only({task_file.id for task_file in snapshot.order if task_file.state is not State.BLOCKED})

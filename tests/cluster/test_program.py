@@ -26,6 +26,7 @@ def start_job(fleet, tmp_path):
             "repository": "repo",
             "commit": fleet.git("rev-parse", "HEAD"),
             "copies": {},
+            "withheld": [],
             "env": {"OUT": str(fleet.out)},
             "setup": setup,
             "commands": [{"is_setup": False, "argv": ["sh", "-c", script], "timeout": 60, "env": {}}],

@@ -21,7 +21,8 @@ class NodeJob:
         self._spec = spec
         self._slot = slot
         self._checkout = NodeCheckout(slot.work, slot)
-        self._env = {**os.environ, **spec["env"], "MDFLEET_PORT": str(first_port)}
+        inherited = {name: value for name, value in os.environ.items() if name not in spec["withheld"]}
+        self._env = {**inherited, **spec["env"], "MDFLEET_PORT": str(first_port)}
 
     def run(self) -> None:
         """Run the commands in order until one fails."""
