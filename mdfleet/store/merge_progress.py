@@ -24,21 +24,21 @@ class Place:
     checking_since: float | None = None  # when the oldest running check of a commit with its work began
     checked_with: int = 0  # how many other tasks' work is in that commit
     is_suspect: bool = False  # it is in a batch that has failed, and the culprit is being looked for
-    has_passed: bool = False  # it only waits for work below it
+    has_passed: bool = False  # it has passed in some batch, and may yet be checked again on the commit that lands
 
     @property
     def stage(self) -> Stage:
-        if self.has_passed:
-            return Stage.PASSED
         if self.checking_since is not None:
             return Stage.CHECKING
+        if self.has_passed:
+            return Stage.PASSED
         return Stage.WAITING
 
     def describe(self, now: float) -> str:
         """Say where the task stands, as in "3 of 12: being checked for 14s, with 7 others"."""
         position = f"{self.number} of {self.length}"
-        if self.has_passed:
-            return f"{position}: passed; waits for the work ahead of it"
+        if self.stage is Stage.PASSED:
+            return f"{position}: passed; waits for other work"
         activity = "waits for a check"
         if self.checking_since is not None:
             activity = f"being checked for {words.duration(now - self.checking_since)}"

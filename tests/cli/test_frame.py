@@ -75,7 +75,7 @@ def test_a_large_screen_shows_all_fifty_at_once():
 
 def test_the_merge_queue_has_a_row_for_each_check_and_counts_what_does_not_fit():
     places = [Place(1, 30, -14, 1, is_suspect=True), Place(2, 30, -14, 1, is_suspect=True), Place(3, 30, -9, 2)]
-    places += [Place(4, 30, -2, 4, has_passed=True), *(Place(number, 30) for number in range(5, 31))]
+    places += [Place(4, 30, has_passed=True), *(Place(number, 30) for number in range(5, 31))]
     tasks = [landing(f"t{place.number}", place) for place in places] + [landing("stuck", None, waiting_for=["why"])]
     status = replace(fleet_of(1), landing=tasks)
 

@@ -28,7 +28,8 @@ def test_places_close_up_when_a_task_has_left_and_new_tasks_go_to_the_back():
         (Place(1, 1, 86.0), "1 of 1: being checked for 14s"),
         (Place(2, 9, 86.0, 7), "2 of 9: being checked for 14s, with 7 others"),
         (Place(2, 9, is_suspect=True), "2 of 9: waits for a check; a suspect in a failed batch"),
-        (Place(2, 9, 86.0, 7, has_passed=True), "2 of 9: passed; waits for the work ahead of it"),
+        (Place(2, 9, has_passed=True), "2 of 9: passed; waits for other work"),
+        (Place(2, 9, 86.0, 1, has_passed=True), "2 of 9: being checked for 14s, with 1 other"),
     ],
 )
 def test_a_place_is_put_into_words(place, text):
