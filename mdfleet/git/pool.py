@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from mdfleet.git import saved_work
 from mdfleet.git.private_git import PrivateGit
 from mdfleet.git.repository import Repository
 from mdfleet.git.snapshot import Snapshot
@@ -107,7 +108,7 @@ class Pool:
                 self.repo.delete_ref(worktree.slot.lease)
             return None
         if not worktree.intact:
-            worktree.save_last_commit()
+            saved_work.save_last_commit(worktree)
             return worktree.discard(rescue=True)
         snapshot = worktree.with_repairs(lambda: self._save_unless_accounted_for(worktree, accounted_for))
         if snapshot.stranded:
@@ -121,7 +122,7 @@ class Pool:
         if self._has_tree_of(accounted_for, snapshot.tree):
             self.repo.delete_ref(worktree.slot.lease)
         elif snapshot.paths or snapshot.head != snapshot.base or worktree.interrupted_rebase:
-            worktree.save_snapshot(snapshot)
+            saved_work.save_snapshot(worktree, snapshot)
         return snapshot
 
     def _has_tree_of(self, commit: str, other: str) -> bool:
