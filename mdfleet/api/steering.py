@@ -116,6 +116,10 @@ def cancel_many(session: Session, task_ids: Iterable[str]) -> list[CancelledTask
             task_files.sort(key=lambda task_file: task_file.state is not State.DONE)
             for task_file in task_files:
                 actions.cancel(board, task_file, session.by)
+    for task_file in task_files:
+        pull = task_file.record.pull_request
+        if pull.stage == "open":
+            session.warn(f"Note: {pull.url} stays open. Close it, or merge it yourself.")
     _warn_of_dependents(session, {task_file.id for task_file in task_files if not task_file.record.landings})
     return [_cancelled(task_file) for task_file in task_files]
 

@@ -60,6 +60,7 @@ class TaskInfo:
     file: str | None
     question_id: str | None
     place: Place | None = field(default=None, kw_only=True)
+    pull_request: str | None = field(default=None, kw_only=True)
 
 
 def describe(session: Session, task_file: TaskFile) -> TaskInfo:

@@ -103,6 +103,8 @@ class Settings:
     forge: str | None = None  # None means that it is told from the remote.
     forge_url: str | None = None
     forge_token: str | None = None  # `$NAME`: the variable that holds the token, and never the token itself.
+    max_open_prs: int | None = None
+    pr_poll: float = 60
     plan: str = "none"
     budget: Budget | None = None
     daily_budget: Budget | None = None
@@ -165,6 +167,13 @@ def _as_sandbox(value: object) -> bool | str:
 
 def _as_positive_count(value: object) -> int:
     return values.parse_count(toml.as_text(value), minimum=1)
+
+
+def _as_poll_interval(value: object) -> float:
+    seconds = toml.as_duration(value)
+    if seconds <= 0:
+        raise BadInput("there must be a pause between polls", 'Use a time like "1m".')
+    return seconds
 
 
 def _as_effort(value: object) -> str | None:
@@ -246,6 +255,8 @@ REPO_KEYS: Readers = {
     "forge": toml.one_of("github", "gitea", "forgejo"),
     "forge_url": forge_settings.as_forge_url,
     "forge_token": forge_settings.as_token_variable,
+    "max_open_prs": _as_positive_count,
+    "pr_poll": _as_poll_interval,
     "plan": toml.one_of(*PLAN_CHOICES),
     "budget": _as_budget,
     "attempts": _as_positive_count,

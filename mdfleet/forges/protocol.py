@@ -59,6 +59,10 @@ class Forge(Protocol):
 
     def edit(self, number: int, body: str) -> None: ...
 
+    def reopen(self, number: int) -> None: ...
+
+    def comment(self, number: int, body: str) -> None: ...
+
     def comments(self, number: int) -> list[Comment]:
         """Return the reviews and comments of people who may write to the repository, the oldest first."""
 

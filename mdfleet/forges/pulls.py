@@ -123,6 +123,13 @@ class PullRequests:
     def edit(self, number: int, body: str) -> None:
         self._client.write("PATCH", f"{self._repo}/pulls/{number}", {"body": text.fit_body(body)}, Pull)
 
+    def reopen(self, number: int) -> None:
+        self._client.write("PATCH", f"{self._repo}/pulls/{number}", {"state": "open"}, Pull)
+
+    def comment(self, number: int, body: str) -> None:
+        fields = {"body": text.fit_body(body)}
+        self._client.write("POST", f"{self._repo}/issues/{number}/comments", fields, IssueComment)
+
     def _repository(self) -> Repository:
         return self._client.get(self._repo, Repository)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from mdfleet.git.command import Git, split_nul
@@ -16,11 +16,16 @@ class FileStat:
     lines: int  # Lines added plus lines removed, or 0 for a binary file.
 
 
-def read(git: Git, commits: Iterable[str]) -> dict[str, list[FileStat]]:
-    """Map the full id of each commit to its files. The ids may be abbreviated, and a missing commit is left out."""
+def read(git: Git, commits: Iterable[str], bases: Mapping[str, str] | None = None) -> dict[str, list[FileStat]]:
+    """Map the full id of each commit to its files. The ids may be abbreviated, and a missing commit is left out.
+
+    A commit whose full id is in `bases` is compared with that base, and not with its parent.
+    """
     names = "".join(f"{commit}\n" for commit in commits)
     existing = git("rev-list", "--no-walk", "--ignore-missing", "--stdin", stdin=names)
-    output = git("diff-tree", "--stdin", "--root", "-r", "-M", "-z", "--raw", "--numstat", stdin=f"{existing}\n")
+    bases = bases or {}
+    lines = "".join(f"{commit} {bases.get(commit, '')}".strip() + "\n" for commit in existing.split())
+    output = git("diff-tree", "--stdin", "--root", "-r", "-M", "-z", "--raw", "--numstat", stdin=lines)
 
     # Each commit's id is followed by a `--raw` entry for each file, and then by a `--numstat` entry for each.
     fields = deque(split_nul(output))

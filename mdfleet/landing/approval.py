@@ -72,5 +72,8 @@ def ask_person(
     if len(diff) > _LONGEST_DIFF:
         details.append(f"The diff is cut short. See all of it with `mdfleet task {task_id} diff`.")
     where = "a branch of its own" if land == "branch" else record.claim.target
-    text = " ".join([*reasons, f"Land this on {where}?", words.one_line(record.work.summary, 300)])
+    asked = f"Land this on {where}?"
+    if land == "pr":
+        asked = f"Send this as a pull request into {where}?"
+    text = " ".join([*reasons, asked, words.one_line(record.work.summary, 300)])
     return Transition.block(record, Question(Block.REVIEW, text, options=("yes",)), *details)

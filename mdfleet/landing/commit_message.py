@@ -10,7 +10,7 @@ from mdfleet.checks.check import own_checks, queue_checks
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.git.repository import CLAIM_TRAILER
 from mdfleet.landing import evidence
-from mdfleet.model import commit_subject
+from mdfleet.model import commit_subject, forge_text
 from mdfleet.model.record import Record
 from mdfleet.store.audit.messages import TASK_TRAILER
 from mdfleet.store.task_file import TaskFile
@@ -56,8 +56,12 @@ def with_trailers(edited: str, original: str) -> str:
 
 def _subject_and_body(task_file: TaskFile, resolved: ResolvedSettings) -> tuple[str, str]:
     task, work = task_file.task, task_file.record.work
-    summary = words.printable(work.summary).strip()
+    summary = words.printable(task_file.record.pull_request.answer or work.summary).strip()
     subject = _subject(task_file, summary)
+    if resolved.land == "pr":  # What the user wrote in the title is meant.
+        summary = forge_text.without_closing_keywords(summary)
+        if subject != task.title:
+            subject = forge_text.without_closing_keywords(subject)
     if subject != task.title and subject == summary.removesuffix("."):
         summary = ""  # the body would only repeat the subject
     if resolved.settings.hooks:  # a hook must not refuse the work, and cost another run, over a long line
@@ -80,7 +84,7 @@ def _subject_and_body(task_file: TaskFile, resolved: ResolvedSettings) -> tuple[
 
 def _subject(task_file: TaskFile, summary: str) -> str:
     chosen = task_file.record.work.subject
-    has_title = task_file.task.title != task_file.id
+    has_title = task_file.task.title != task_file.id and not task_file.record.pull_request.answer
     if chosen or has_title or not summary:
         return words.one_line(chosen or task_file.task.title, 200)
     first_sentence = re.split(r"(?<=\w\.) |\n", summary)[0]

@@ -14,13 +14,14 @@ from mdfleet.config.settings import Settings
 from mdfleet.errors import MdfleetError
 from mdfleet.git.pools import pool_of
 from mdfleet.landing import evidence, trouble
+from mdfleet.landing.strategies.pull_request import propose_no_change
 from mdfleet.model import markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
-from mdfleet.model.states import Move
+from mdfleet.model.states import Move, State
 from mdfleet.runs import published
-from mdfleet.store import landing_marks, reverts
-from mdfleet.store.board import Board
+from mdfleet.store import actions, landing_marks, reverts
+from mdfleet.store.board import Board, Stale
 from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
@@ -36,12 +37,19 @@ class LandedWork:
     paths: Sequence[str]
     results: Sequence[str]  # lines of evidence
     branch: str | None = None  # where the commit is, if not on the target
+    base: str | None = None  # the target before a pull request's merge
+    keeps_work: bool = False  # the task has more work than has landed, which the cleanup saves on its ref
 
 
 def finish_tasks(board: Board, landed: Sequence[LandedWork]) -> None:
+    unmerged = [work for work in landed if work.task_file.record.pull_request.may_exist and not work.base]
+    for work in unmerged:
+        _return_to_pull_request(board, work)
+    landed = [work for work in landed if work not in unmerged]
+
     # Worktrees are freed first, so that a task which waits for one of these can reuse its worktree.
     with ThreadPoolExecutor(_RELEASES_AT_ONCE, thread_name_prefix="release") as threads:
-        list(threads.map(lambda work: _release_worktree(board.layout, work.task_file.record), landed))
+        list(threads.map(lambda work: _release_worktree(board.layout, work), landed))
     # The lock is taken once. Queueing for it behind every run, task by task, would let work pile up.
     with board.locked():
         for work in landed:
@@ -67,10 +75,20 @@ def was_edited(task_file: TaskFile) -> bool:
     return markdown.fingerprint(task_file.text()) != task_file.record.work.instructions
 
 
-def _release_worktree(layout: Layout, record: Record) -> None:
+def _return_to_pull_request(board: Board, work: LandedWork) -> None:
+    """The merge queue has found nothing left to land. The forge knows whether that is because of a merge."""
+    record = work.task_file.record
+    repo = pool_of(board.layout, record.claim.repo).repo
+    actions.apply(board, work.task_file, propose_no_change(repo, record, work.results), SUPERVISOR)
+
+
+def _release_worktree(layout: Layout, work: LandedWork) -> None:
+    record = work.task_file.record
     pool = pool_of(layout, record.claim.repo)
     try:
         published.forget(pool.repo, record)
+        if work.keeps_work:
+            return
         if record.claim.worktree:
             pool.release(record.claim.ref, accounted_for=record.work.commit)
         else:  # a revert that needed no agent
@@ -91,6 +109,8 @@ def _move_to_done(board: Board, work: LandedWork) -> None:
         landing_marks.restore_file(board, task_id)
         notes.append(_DELETED_TOO_LATE)
     current = board.require(task_id)
+    if work.base and (current.record.claim.ref != record.claim.ref or current.record.state is State.DONE):
+        raise Stale(task_id)  # No mark keeps a user from ending a task while its pull request is looked at.
     if work.commit and current.task.reverts:
         reverts.mark_undone(board, current)
     if not work.commit and record.last_landing:
@@ -105,5 +125,7 @@ def _as_landed(record: Record, work: LandedWork, settings: Settings) -> Record:
     if work.commit:
         record = record.with_outcome("landed")
     after_land_due = time.time() if work.commit and settings.after_land else None
-    landing = replace(record.landing, commit=work.commit, branch=work.branch, after_land_due=after_land_due)
+    landing = replace(
+        record.landing, commit=work.commit, branch=work.branch, base=work.base, after_land_due=after_land_due
+    )
     return replace(record, landing=landing, claim=replace(record.claim, taken=()))

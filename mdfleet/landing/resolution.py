@@ -32,4 +32,5 @@ def resolve_for_landing(layout: Layout, task_file: TaskFile) -> ResolvedSettings
 
     reviewer = None if task_file.is_plain_revert else now.reviewer or then.reviewer
     strictest = min(now.test_changes, then.test_changes, key=TEST_CHANGES_CHOICES.index)
-    return replace(now, reviewer=reviewer, test_changes=strictest)
+    land = "pr" if task_file.record.lands_by_pull_request else now.land
+    return replace(now, reviewer=reviewer, test_changes=strictest, land=land)

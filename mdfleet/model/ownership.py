@@ -44,6 +44,8 @@ class PathLock:
     def of(cls, task: str, record: Record) -> PathLock:
         if record.step:  # its parent holds the paths
             return cls(task, record.claim.repo, phase=record.phase)
+        if record.phase is Phase.PULL_REQUEST:  # People may take days, and other tasks must not wait for that.
+            return cls(task, record.claim.repo, phase=record.phase)
         files: frozenset[str] = frozenset()
         if not record.claim.owns:
             files = frozenset(record.claim.taken)

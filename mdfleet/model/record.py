@@ -157,6 +157,7 @@ class Landing:
     checked: str | None = None  # the commit that passed, if `recheck` let the work land as another
     commit: str | None = None
     branch: str | None = None  # set if the commit was left on a branch of its own
+    base: str | None = None  # the target before a pull request's merge, which may have put many commits on it
     after_land_due: float | None = None
     after_land_tries: int = 0
     undone_by: str | None = None  # the task that reverted it
@@ -173,6 +174,34 @@ class Published:
 
 
 @dataclass(frozen=True)
+class PullRequestProgress:
+    """For `land: pr`. The stages are explained in landing/pull_requests/follower.py."""
+
+    stage: Literal["none", "due", "opening", "open", "closed"] = "none"
+    number: int = 0
+    url: str = ""
+    title: str = ""
+    forked_at: str = ""  # the target's commit on which the branch began
+    seen: tuple[str, ...] = ()  # the ids of the comments and CI failures that the agent has been given
+    waits_for: str = ""
+    may_reopen: bool = False  # the user has been told that it is closed
+    # The rest is about the latest round.
+    answer: str = ""  # the summary of that round alone, unless it was the first
+    work: str = ""  # the work that was checked
+    commit: str = ""  # the commit for the branch, which has exactly the files that were checked
+    results: tuple[str, ...] = ()  # lines of evidence on the checks
+    is_sent: bool = False  # the commit is pushed, and the pull request describes it
+
+    @property
+    def may_exist(self) -> bool:
+        return self.stage in ("opening", "open", "closed")
+
+    @property
+    def question_if_closed(self) -> str:
+        return f"The pull request {self.url} was closed without being merged. Reopen it?"
+
+
+@dataclass(frozen=True)
 class LandedCommit:
     """One landing of a task. A task that is retried may land again."""
 
@@ -184,6 +213,8 @@ class LandedCommit:
     tests: TestFindings = TestFindings()
     review: Review = Review()
     approved: bool = False  # a person reviewed the work, and said yes
+    pull_request: str | None = None  # the URL of the one by which it landed
+    base: str | None = None  # the target before it, if that may not be the commit's parent
 
 
 @dataclass(frozen=True)
@@ -245,6 +276,7 @@ class Record:
     review: Review = Review()
     landing: Landing = Landing()
     published: Published = Published()
+    pull_request: PullRequestProgress = PullRequestProgress()
     earlier: tuple[LandedCommit, ...] = ()  # what it had landed before it was retried
     relations: Relations = Relations()
     workflow: WorkflowProgress = WorkflowProgress()
@@ -276,13 +308,23 @@ class Record:
         return last.kind == "approve" and last.work == self.work.commit
 
     @property
+    def lands_by_pull_request(self) -> bool:
+        """Once work has been proposed, it keeps its target and its way to land."""
+        return self.pull_request.stage != "none"
+
+    @property
+    def is_asking_to_reopen(self) -> bool:
+        return self.pull_request.may_reopen and self.question.text == self.pull_request.question_if_closed
+
+    @property
     def landings(self) -> tuple[LandedCommit, ...]:
         """Every commit that the task has landed, oldest first."""
         last, claim = self.landing, self.claim
         if not last.commit:
             return self.earlier
         place = (last.commit, claim.repo, claim.target, last.branch)
-        return (*self.earlier, LandedCommit(*place, last.undone_by, self.tests, self.review, self.approvals.review))
+        landed = LandedCommit(*place, last.undone_by, self.tests, self.review, self.approvals.review)
+        return (*self.earlier, replace(landed, pull_request=self.pull_request.url or None, base=last.base))
 
     @property
     def last_landing(self) -> LandedCommit | None:

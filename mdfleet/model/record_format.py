@@ -36,7 +36,7 @@ _PARTS = {
         parts.TestFindings, added="tests_added", changed="tests_changed", evidence="test_evidence", output="test_output"
     ),
     "review": _keys_of(parts.Review, number="review_number", stage="review_stage", results="review_results"),
-    "landing": _keys_of(parts.Landing, ready="ready_to_land"),
+    "landing": _keys_of(parts.Landing, ready="ready_to_land", base="landed_on"),
     "published": _keys_of(
         parts.Published,
         branch="published_branch",
@@ -44,6 +44,7 @@ _PARTS = {
         head="published_head",
         work="published_work",
     ),
+    "pull_request": {field.name: f"pr_{field.name}" for field in fields(parts.PullRequestProgress)},
     "relations": _keys_of(parts.Relations),
     "workflow": _keys_of(parts.WorkflowProgress, steps="members", finished="led"),
 }

@@ -18,13 +18,14 @@ class State(StrEnum):
 
 
 class Phase(StrEnum):
-    """What a task in `doing/` is busy with. It owns its paths in every phase, but only RUNNING takes a slot."""
+    """What a task in `doing/` is busy with. Only RUNNING takes a slot, and only PULL_REQUEST owns no paths."""
 
     RUNNING = "running"
     QUEUED = "queued"  # between two runs
     BY_HAND = "by hand"
     LANDING = "landing"
     REVIEW = "in review"  # its work has passed the checks, and a step is reviewing it
+    PULL_REQUEST = "pull request"  # its work has passed the checks, and waits for people to merge it on a forge
     WORKFLOW = "leading"  # an experiment, spec or comparison, whose steps do the work
     SUBMITTED = "submitted"  # a workflow's step, whose work its parent has yet to judge
 
@@ -72,12 +73,14 @@ QUEUED = Position(State.DOING, Phase.QUEUED)
 BY_HAND = Position(State.DOING, Phase.BY_HAND)
 LANDING = Position(State.DOING, Phase.LANDING)
 REVIEW = Position(State.DOING, Phase.REVIEW)
+PULL_REQUEST = Position(State.DOING, Phase.PULL_REQUEST)
 WORKFLOW = Position(State.DOING, Phase.WORKFLOW)
 SUBMITTED = Position(State.DOING, Phase.SUBMITTED)
 MISPLACED = Position(State.DOING)  # a person put the file in doing/
 GONE = None  # the file is deleted
 
-UNFINISHED = (TODO, BLOCKED, RUNNING, QUEUED, BY_HAND, LANDING, REVIEW, WORKFLOW, SUBMITTED, MISPLACED)
+UNCLAIMED = (TODO, BLOCKED, RUNNING, QUEUED, LANDING, REVIEW, PULL_REQUEST, WORKFLOW, SUBMITTED, MISPLACED)
+UNFINISHED = (*UNCLAIMED, BY_HAND)
 ANYWHERE = (*UNFINISHED, DONE)
 
 
@@ -87,7 +90,7 @@ class Move(Enum):
     # Claims.
     START = Verb.STARTED, (TODO, QUEUED), RUNNING
     START_WORKFLOW = Verb.TAKEN_UP, (TODO, QUEUED), WORKFLOW
-    CLAIM = Verb.CLAIMED, (TODO, BLOCKED, RUNNING, QUEUED, LANDING, REVIEW, WORKFLOW, SUBMITTED, MISPLACED), BY_HAND
+    CLAIM = Verb.CLAIMED, UNCLAIMED, BY_HAND
     LAND_SAVED_WORK = Verb.HANDED_IN, (TODO, QUEUED), LANDING  # approved or parked work, or a revert
 
     # The end of a run, or of a turn in the merge queue.
@@ -97,11 +100,16 @@ class Move(Enum):
     APPROVE = Verb.APPROVED, (REVIEW,), LANDING
     END_REVIEW = Verb.HANDED_IN, (REVIEW,), LANDING  # the review is no longer wanted
     HAND_BACK = Verb.HANDED_BACK, (RUNNING, BY_HAND, LANDING, REVIEW, WORKFLOW, SUBMITTED), QUEUED
-    RETURN = Verb.RETURNED, (LANDING, REVIEW, SUBMITTED), BY_HAND
+    RETURN = Verb.RETURNED, (LANDING, REVIEW, PULL_REQUEST, SUBMITTED), BY_HAND
     INTERRUPT = Verb.INTERRUPTED, (RUNNING,), QUEUED
-    PARK = Verb.PARKED, (RUNNING, QUEUED, LANDING, WORKFLOW), TODO
+    PARK = Verb.PARKED, (RUNNING, QUEUED, LANDING, PULL_REQUEST, WORKFLOW), TODO
     RELEASE = Verb.RELEASED, (BY_HAND,), TODO
     BLOCK = Verb.BLOCKED, UNFINISHED, BLOCKED
+
+    # A pull request. Another round starts in todo/, because the task has to get its paths again.
+    PROPOSE = Verb.PROPOSED, (LANDING,), PULL_REQUEST
+    FAIL_CI = Verb.HANDED_BACK, (PULL_REQUEST,), TODO
+    PASS_ON_FEEDBACK = Verb.GIVEN_FEEDBACK, (PULL_REQUEST,), TODO
 
     # What people do.
     PAUSE = Verb.PAUSED, (BLOCKED,), BLOCKED  # the person has moved the file already

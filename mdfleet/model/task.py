@@ -15,7 +15,7 @@ from mdfleet.model.raw_value import RawValue
 from mdfleet.model.values import Budget
 
 MAX_BYTES = 1024 * 1024
-LAND_CHOICES = ("merge", "review", "branch")
+LAND_CHOICES = ("merge", "review", "branch", "pr")
 PLAN_CHOICES = ("approve", "none")
 TEST_CHANGES_CHOICES = ("hold", "report", "allow")  # from the strictest
 PICK_CHOICES = ("cheapest", "fastest", "smallest")

@@ -48,7 +48,9 @@ def read_live_status(board: Board) -> LiveStatus:
 
     waiting = [task_file for task_file in doing if task_file.record.phase is Phase.QUEUED] + todo
     landing = merge_queues.in_order(view)
-    working = [task_file for task_file in doing if task_file.record.phase not in (Phase.LANDING, Phase.QUEUED)]
+    waiting += [task_file for task_file in doing if task_file.record.phase is Phase.PULL_REQUEST]
+    idle_phases = (Phase.LANDING, Phase.QUEUED, Phase.PULL_REQUEST)
+    working = [task_file for task_file in doing if task_file.record.phase not in idle_phases]
     working.sort(key=lambda task_file: task_file.id)
 
     midnight, _ = spend.day_bounds(now)

@@ -14,6 +14,7 @@ class Kind(StrEnum):
     DEPENDENCY = "dependency"
     CLAIM = "claim"
     LANDING = "landing"
+    PULL_REQUEST = "pull_request"
     AFTER_LAND = "after_land"
     NO_CHANGE = "no_change"
     PAUSE = "pause"

@@ -33,6 +33,7 @@ _KINDS_AND_FIXES = {
     "held": (Kind.LANDING, "A running supervisor keeps trying."),
     "notify": (Kind.NOTIFY, "`mdfleet notify test` tries every channel."),
     "races": (Kind.LANDING, "A running supervisor keeps trying."),
+    "pull requests": (Kind.LANDING, "Nothing is lost, and a running supervisor keeps trying."),
     "red": (Kind.LANDING, "`mdfleet doctor` runs the check and shows its output."),
     "trouble": (Kind.PAUSE, "Once that is corrected, a supervisor goes on by itself."),
     "undeletable": (Kind.OTHER, "Work goes on meanwhile."),
@@ -63,6 +64,8 @@ def _still_holds(view: View, notice: Notice) -> bool:
     layout = view.board.layout
     if notice.group == "held":
         return view.board.record(notice.name).phase is Phase.LANDING
+    if notice.group == "pull requests":
+        return any(task_file.record.lands_by_pull_request for task_file in view.unfinished())
     if notice.group == "red":
         return any(view.is_behind_red_target(task_file) for task_file in view.unfinished())
     if notice.group == "no change":

@@ -147,13 +147,16 @@ class Outcomes:
             summary = summary or record.work.summary
             failures = record.attempts.failures
 
+        show = ["show", commit]
+        if landed.base:  # A pull request may have landed as a merge commit, or as several commits.
+            show = ["diff", landed.base[:10], commit]
         item = self._item(entry) | {
             "commit": landed.commit,
             "branch": branch,
             "summary": summary or None,
             "evidence": evidence.facts,
             "output": evidence.output,
-            "diff": shlex.join([*self._git_in(landed.repo), "show", commit]),
+            "diff": shlex.join([*self._git_in(landed.repo), *show]),
             "undo": self._undo_command(task_id, commit, branch, known),
             "undone_by": landed.undone_by,
             "approved": landed.approved,

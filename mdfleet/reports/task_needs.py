@@ -15,7 +15,7 @@ from mdfleet.model.states import Phase, State
 from mdfleet.reports.commands import task_command
 from mdfleet.reports.need import Kind, Need
 from mdfleet.store.task_file import TaskFile
-from mdfleet.store.view import Json, View
+from mdfleet.store.view import Json, View, pull_request_status
 
 # A supervisor deals with a new or changed file within this many seconds after `settle`.
 _GRACE = 10.0
@@ -41,6 +41,8 @@ def collect(view: View) -> Iterator[Need]:
     for task_file in view.unfinished():
         if task_file.record.phase is Phase.BY_HAND:
             yield from _returned_work(task_file)
+        elif task_file.state is State.DOING and task_file.record.phase is Phase.PULL_REQUEST:
+            yield from _pull_request(task_file)
         elif task_file.state is not State.BLOCKED:
             yield from _bad_file(view, task_file)
             yield from _red_target(view, task_file)
@@ -62,6 +64,13 @@ def _returned_work(task_file: TaskFile) -> Iterator[Need]:
     if messages:
         cause += ". " + words.one_line(messages[-1].partition("\n")[0])
     yield Need.of(Kind.CLAIM, task_file.id, cause, _end_claim(task_file.id))
+
+
+def _pull_request(task_file: TaskFile) -> Iterator[Need]:
+    record = task_file.record
+    if record.pull_request.is_sent:
+        cause = f"{task_file.id}: {pull_request_status(record)}"
+        yield Need.of(Kind.PULL_REQUEST, task_file.id, cause, "The task is done once that is merged.")
 
 
 def _end_claim(task_id: str) -> str:
@@ -121,4 +130,6 @@ def _dead_end(view: View, task_id: str) -> tuple[str, str]:
         return "was undone", f"Run `{task_command('retry', task_id)}`"
     if landed and landed.branch:
         return f"is on the branch {landed.branch}", f"Merge that into {landed.target}"
+    if landed:
+        return f"landed on {landed.target}, and not yet on this task's target", "Pull or push that commit"
     return "is no task", "File it"

@@ -48,7 +48,7 @@ def require_attachable(board: Board, task_file: TaskFile) -> ResolvedSettings:
         raise task_file.error
 
     resolved = load_config(board.layout).resolve(task_file.effective_task)
-    if task_file.state is not State.DOING:
+    if task_file.state is not State.DOING or record.phase is Phase.PULL_REQUEST:
         need = PathLock(task_id, record.claim.repo, resolved.owns, frozenset(record.claim.taken))
         holders = [holder.task for holder in start_blockers(need, board.holders())]
         if holders:

@@ -104,6 +104,11 @@ def park(record: Record, why: str) -> Transition:
     return Transition(Move.PARK, why, needing_rebase(record))
 
 
+def check_again(record: Record, why: str) -> Transition:
+    """Send work through the merge queue again, without a run, once its paths are free."""
+    return park(replace(record, landing=replace(record.landing, ready=True)), why)
+
+
 def needing_rebase(record: Record) -> Record:
     return replace(record, claim=replace(record.claim, rebase=True))
 
@@ -120,7 +125,11 @@ def hand_in_round(record: Record, done: AgentRequest, now: float) -> Transition:
         summary = f"{earlier}\n\n{latest}"
     summary = words.shorten(summary.strip(), 2 * _LONGEST_SUMMARY)
 
-    subject = words.one_line(done.subject, 200) or record.work.subject
+    subject = words.one_line(done.subject, 200)
+    if record.pull_request.number:  # This round is a commit of its own, and an answer to the reviewers.
+        record = replace(record, pull_request=replace(record.pull_request, answer=latest))
+    elif not subject:
+        subject = record.work.subject
     record = replace(record, work=replace(record.work, subject=subject))
     return replace(hand_in(record, summary, now), why=latest)
 

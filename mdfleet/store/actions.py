@@ -14,10 +14,10 @@ from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model import edit, hold_keys, markdown, values
-from mdfleet.model.events import SUPERVISOR
+from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.lenient_keys import NOBODY
 from mdfleet.model.record import Approvals, Question, Record, Relations
-from mdfleet.model.states import Block, Move, State
+from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.transition import Transition
 from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
@@ -80,6 +80,8 @@ def pause(board: Board, task_file: TaskFile, by: str) -> TaskFile:
     record = task_file.record
     if record.state is State.DONE:
         record = Record(runs=record.runs, earlier=record.landings)
+    if record.phase is Phase.PULL_REQUEST:  # Resuming it needs no run.
+        record = replace(record, landing=replace(record.landing, ready=True))
     transition = Transition.block(record, Question(Block.PAUSED, "Paused; its work is kept."))
     return apply(board, task_file, replace(transition, move=Move.PAUSE), by)
 
@@ -107,6 +109,8 @@ def answer(
         raise BadInput("the answer is empty", "Type something.")
     if question.kind is Block.ECHO and markdown.is_no(text):
         return board.move(task_file, Move.CANCEL, by, "not to be run again")
+    if task_file.record.is_asking_to_reopen and markdown.is_no(text):
+        return cancel(board, task_file, by)
     if question.held_by and not markdown.is_yes(text):
         return _keep_on_hold(board, task_file, text, by, written)
     resumes_review = question.for_review and _is_unedited(task_file)
@@ -138,6 +142,13 @@ def unblock_for_budget(board: Board, task_file: TaskFile, by: str, why: str) -> 
     if record.question.for_review and _is_unedited(task_file):
         record = _answered_for_review(record, task_file.text() + FIXED_SECTION)
     board.move(task_file, Move.UNBLOCK, by, why, FIXED_SECTION, record)
+
+
+def unblock_reopened(board: Board, task_file: TaskFile, record: Record) -> TaskFile:
+    """Let a task go on whose pull request has been reopened. Its agent runs only if it has something new to read."""
+    record = replace(record, landing=replace(record.landing, ready=True))
+    section = markdown.section("Answer", "Yes")  # A bare yes is no new instruction.
+    return board.move(task_file, Move.UNBLOCK, PERSON, "its pull request was reopened", section, record)
 
 
 def _require_answerable(task_file: TaskFile) -> None:
@@ -233,11 +244,19 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
         elif record.question.kind and markdown.is_yes(markdown.question_and_answer(task_file.text())[1]):
             # Users often type their yes and then move the file, without waiting for it to move by itself.
             record = _approved(record)
+        if _goes_back_to_waiting(old) and not keys:
+            record = replace(record, landing=replace(record.landing, ready=True))
         origin = old.state or task_file.state
         why = "with fresh attempts"
         if origin is not State.TODO:
             why = f"back from {origin}/ {why}"
         return board.move(task_file, Move.RETRY, by, why, record=record)
+
+
+def _goes_back_to_waiting(record: Record) -> bool:
+    """Whether the task was paused, or its pull request closed, when its agent had nothing to do."""
+    was_paused = record.question.kind is Block.PAUSED and record.landing.ready
+    return record.lands_by_pull_request and (was_paused or record.is_asking_to_reopen)
 
 
 def without_work(old: Record) -> Record:
@@ -247,7 +266,7 @@ def without_work(old: Record) -> Record:
     return Record(left=old.left, runs=old.runs, earlier=old.landings, relations=relations, approvals=approvals)
 
 
-def cancel(board: Board, task_file: TaskFile, by: str) -> None:
+def cancel(board: Board, task_file: TaskFile, by: str) -> TaskFile:
     """Delete an unfinished task. A task that had landed before it was retried goes back to `done/` instead."""
     if task_file.state is State.DONE:
         fix = f"To take it back, run: mdfleet undo {shlex.quote(task_file.id)}"
@@ -255,14 +274,15 @@ def cancel(board: Board, task_file: TaskFile, by: str) -> None:
     record = task_file.record
     why = describe_kept_work(record)
     if not record.landings:
-        board.move(task_file, Move.CANCEL, by, why)
-        return
+        return board.move(task_file, Move.CANCEL, by, why)
     section = markdown.section("Message", f"Its retry was cancelled; {why}. What it landed before stays.")
-    board.move(task_file, Move.CANCEL_RETRY, by, f"its retry only; {why}", section, without_work(record))
+    return board.move(task_file, Move.CANCEL_RETRY, by, f"its retry only; {why}", section, without_work(record))
 
 
 def describe_kept_work(record: Record) -> str:
     """Tells the user where to find the work of a task that ends without landing."""
+    if record.pull_request.stage == "open":
+        return f"any work stays on {record.claim.ref}, and {record.pull_request.url} stays open"
     if record.claim.ref:
         return f"any work stays on {record.claim.ref}"
     return "it had not started"

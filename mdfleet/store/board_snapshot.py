@@ -188,7 +188,7 @@ class BoardSnapshot:
     def _wait_for_tasks(self, task_file: TaskFile) -> Wait | None:
         unmet = {}
         for task_id in task_file.needs:
-            why = self._why_unmet(task_id)
+            why = self._why_unmet(task_id) or self._why_not_on_target(task_file, task_id)
             # Only `depends_on` waits for a missing task. A task filed from a run is not waited for once it is undone.
             if why == _NO_SUCH_TASK and task_id not in task_file.task.depends_on:
                 continue
@@ -232,6 +232,21 @@ class BoardSnapshot:
         if landed and self._is_on_unmerged_branch(landed):
             return f"{landed.branch} is not merged into {landed.target}; if it was but altered, edit depends_on"
         return None
+
+    def _why_not_on_target(self, task_file: TaskFile, done_id: str) -> str | None:
+        """Pull requests land on a remote, and other work may land on a local branch. Either can lack the other's."""
+        landed = self.board.record(done_id).last_landing
+        resolved = self.resolved[task_file.id]
+        if not landed or landed.repo != resolved.repo or not (landed.pull_request or resolved.land == "pr"):
+            return None
+        target = task_file.record.claim.target or _first_target(self.board.layout, landed.repo, resolved)
+        if not target or target == landed.target:
+            return None
+        self._branch_work.add((landed.repo, target, landed.commit))
+        tip = self._target_tip(Claim(repo=landed.repo, target=target))
+        if tip is None or _is_merged(landed.repo, tip, landed.commit):
+            return None
+        return f"it is on {landed.target}, but not yet on {target}"
 
     def _is_on_unmerged_branch(self, landed: LandedCommit) -> bool:
         if not landed.branch:
@@ -288,6 +303,12 @@ def _wants_a_run(task_file: TaskFile) -> bool:
     if task_file.state is State.DOING:
         return task_file.record.phase is Phase.QUEUED
     return task_file.state is State.TODO
+
+
+def _first_target(layout: Layout, repo: str, resolved: ResolvedSettings) -> str | None:
+    from mdfleet.git import default_target  # late, since most commands that read the board need no git
+
+    return default_target.predict(pool_of(layout, repo).repo, resolved.target, resolved.land == "pr")
 
 
 def _read_tip(layout: Layout, repo: str, branch: str) -> str | None:

@@ -12,6 +12,7 @@ from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError
+from mdfleet.git.default_target import base_of_pull_request
 from mdfleet.git.pools import pool_of
 from mdfleet.git.repository import Repository, ref_name
 from mdfleet.model import markdown
@@ -50,6 +51,10 @@ def prepare(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move:
         record = replace(actions.without_work(record), claim=Claim(ref=ref, repo=resolved.repo), step=record.step)
     old = record.claim
     target = resolved.target or old.target or _checked_out_branch(pool_of(board.layout, resolved.repo).repo)
+    if record.lands_by_pull_request:
+        target = old.target
+    elif resolved.land == "pr" and not record.step:
+        target = base_of_pull_request(pool_of(board.layout, resolved.repo).repo, target)
     new = replace(old, target=target, owns=resolved.owns, taken=(), wanted=())
     new = replace(new, queue_check=resolved.settings.check, checks=resolved.checks)
     new = replace(new, origin=claim_origin.identity(board.layout))

@@ -117,6 +117,8 @@ def _compose_revert(layout: Layout, task_file: TaskFile, landed: LandedCommit, d
     if dependents:
         text += f"\n\nThese tasks depend on it: {words.listing((other.id for other in dependents), 50)}."
     keys = {"reverts": task_file.id, "priority": "1", "land": "merge", "plan": "none", "target": landed.target}
+    if landed.pull_request:
+        keys["land"] = "pr"
     if landed.repo != load_config(layout).project:
         keys["repo"] = landed.repo
     return edit.compose(f'Revert "{task_file.task.title}"', text, keys)

@@ -72,6 +72,16 @@ def block_kind(task_file: TaskFile) -> Block | None:
     return Block.QUESTION if task_file.question else Block.PAUSED
 
 
+def pull_request_status(record: Record) -> str:
+    """Say what a task in the phase `pull request` waits for."""
+    pull = record.pull_request
+    if pull.stage == "due":
+        return "checked; waits for its turn to open a pull request (max_open_prs)"
+    if not pull.is_sent:
+        return f"checked; waits to be pushed to {pull.url or 'a new pull request'}"
+    return f"{pull.url} waits for {pull.waits_for}"
+
+
 def awaiting_after_land(board: Board) -> list[str]:
     """Return the ids of the tasks that have landed, and whose `after_land` has yet to succeed."""
     started = {folder.task_id for folder in RunFolder.all(board.layout)}
@@ -200,6 +210,7 @@ class View:
             "file": None,
             "question_id": question_id(task_file),
             "place": self.place(task_file),
+            "pull_request": record.pull_request.url or None,
         }
         described.update(_fields_of_state(task_file))
         if wait:
@@ -240,6 +251,8 @@ class View:
             return _done_status(record)
         if record.phase is Phase.BY_HAND:
             return _claimed_status(record)
+        if task_file.state is State.DOING and record.phase is Phase.PULL_REQUEST:
+            return pull_request_status(record)
         if record.phase is Phase.REVIEW:
             for step_id in record.workflow.steps:
                 if step_id in self.snapshot.waits:
@@ -338,6 +351,8 @@ def _done_status(record: Record) -> str:
     if landed.undone_by:
         return f"undone by {landed.undone_by}"
     status = f"{landed.commit[:10]} on {landed.branch or landed.target}"
+    if landed.pull_request:
+        status += f", by {landed.pull_request}"
     if not record.landing.commit:
         status += "; its retry landed nothing"
     return status

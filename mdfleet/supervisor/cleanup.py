@@ -155,6 +155,8 @@ def _release_worktree(board: Board, info: RunInfo) -> None:
     pool = pool_of(board.layout, info.repo)
     record = board.record(info.task)
     handed_in = record.work.commit if record.claim.ref == info.ref else ""
+    if record.pull_request.number:  # It may have been merged without the work of the last round.
+        handed_in = ""
     cause = ""
     try:
         rescued = pool.release(info.ref, handed_in)

@@ -190,7 +190,8 @@ class Dispatcher:
             raise MdfleetError(f"reverts: {reverted_id} has landed no commit", "Correct or remove the key.")
         commit = landed.commit
         repo = pool_of(self._board.layout, resolved.repo).repo
-        inverse = repo.scratch_commit(f"{commit}^^{{tree}}", [commit], task_file.task.title)
+        before = landed.base or f"{commit}^"
+        inverse = repo.scratch_commit(f"{before}^{{tree}}", [commit], task_file.task.title)
         work = Work(
             commit=inverse,
             summary=f"This reverts commit {commit}.",

@@ -39,6 +39,7 @@ from mdfleet.supervisor.dispatcher import Dispatcher
 from mdfleet.supervisor.failures import Failures
 from mdfleet.supervisor.landing_workers import LandingWorkers
 from mdfleet.supervisor.notice_keeper import NoticeKeeper
+from mdfleet.supervisor.pull_request_poller import PullRequestPoller
 from mdfleet.supervisor.remote_watch import RemoteWatch
 from mdfleet.supervisor.timers import task_timers
 from mdfleet.supervisor.workers import Workers
@@ -71,6 +72,7 @@ class Supervisor:
         self._workflows = WorkflowDriver(board, self)
         self._landings = LandingWorkers(board, self._workers, self._notices, self.is_stopping, self._wake.set)
         self._remotes = RemoteWatch(board, self._workers, self._notices)
+        self._pull_requests = PullRequestPoller(board, self._workers, self._notices, self.is_stopping)
         self._cleaner = Cleaner(board, self._workers, self._notices)
         self._committer = AuditCommitter(board, self._notices)
         self._awake = SleepInhibitor()
@@ -309,6 +311,7 @@ class Supervisor:
         now = snapshot.now
         horizon = self._until if self._until < math.inf else now + _IDLE_HORIZON
         timers = self._landings.start_after_land(now)
+        timers += self._pull_requests.start_if_due(snapshot)
         timers += task_timers(snapshot, self._dispatcher.holds.values(), horizon)
         soonest = min([self._reconciler.next_due, *(timer.due - now for timer in timers)])
         self._next_timer = max(soonest, 0)
@@ -334,4 +337,5 @@ class Supervisor:
         status.cluster_notices = cluster_notices
         status.holds = {task_id: hold.why for task_id, hold in self._dispatcher.holds.items()} | self._landings.holds
         status.places = self._landings.places
+        status.holds |= self._pull_requests.holds
         self._instance_lock.publish()

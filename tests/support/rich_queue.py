@@ -97,6 +97,10 @@ def _write_idle_tasks(fleet):
     replace(fleet.file("study", "todo"), stale_copy)
     fleet.drop("by-hand")
     fleet.cli("claim", "by-hand")
+    fleet.git("init", "--quiet", "--bare", fleet.root / "remote.git")
+    fleet.git("remote", "add", "origin", fleet.root / "remote.git")
+    fleet.git("push", "--quiet", "--set-upstream", "origin", "main")
+    fleet.drop("proposed", land="pr")  # The remote is on no forge, so its pull request waits to be opened.
     fleet.run(code=3)
 
 

@@ -34,7 +34,10 @@ class CommitDiff:
 def read_diffs(landings: Iterable[LandedCommit]) -> dict[str, CommitDiff]:
     """Map the short id of each commit to its diff. A commit that is gone, or whose repository is, is left out."""
     commits_by_root = defaultdict(list)
+    bases = {}
     for landed in landings:
+        if landed.base:
+            bases[landed.commit] = landed.base
         if landed.repo:
             commits_by_root[landed.repo].append(landed.commit)
 
@@ -42,7 +45,7 @@ def read_diffs(landings: Iterable[LandedCommit]) -> dict[str, CommitDiff]:
     for root, commits in commits_by_root.items():
         repo = Repository(root)
         try:
-            stats = commit_stats.read(repo.git, commits)
+            stats = commit_stats.read(repo.git, commits, bases)
         except MdfleetError as error:
             logger.debug("the commits that landed in %s cannot be read: %s", root, error)
             continue
