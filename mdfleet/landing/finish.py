@@ -60,6 +60,8 @@ def finish_found(board: Board, task_file: TaskFile, commit: str) -> None:
     """Finish a task whose commit was found on the target, where it landed before a crash or an error."""
     claim = task_file.record.claim
     results = [evidence.check_passed(check) for check in [claim.queue_check, *claim.checks] if check]
+    if task_file.record.landing.checked:
+        results.append("- Warning: the result was not checked: mdfleet was stopped")
     try:
         changes = pool_of(board.layout, claim.repo).repo.changes(f"{commit}^", commit)
         finish_tasks(board, [LandedWork(task_file, commit, [change.path for change in changes], results)])

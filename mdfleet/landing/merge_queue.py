@@ -198,7 +198,7 @@ class MergeQueue:
         free = self._slots.free()
         while free > 0 and not self._should_stop():
             running = [Running(slot.works, slot.can_land) for slot in self._slots.running if slot.batch]
-            plan = Planner(line, alone, running, self._settler.verdicts).next(free)
+            plan = Planner(line, alone, running, self._settler.verdicts).next(free, self._settler.races.keep_being_lost)
             if plan is None:
                 break
             if not plan.below and len(plan.works) == 1 and self._settler.confirm(plan.works[0]):

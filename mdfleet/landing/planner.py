@@ -49,7 +49,14 @@ class Planner:
         self._chances = verdicts.chances([*line, *self._busy])
         self._group_of = {work: group for group in verdicts.suspect_groups() for work in group}
 
-    def next(self, free_slots: int) -> Plan | None:
+    def next(self, free_slots: int, is_losing_races: bool = False) -> Plan | None:
+        """None if there is nothing to start."""
+        plan = self._choose(free_slots, is_losing_races)
+        if plan and self._verdicts.must_fail([*plan.below, *plan.works]):
+            return Plan(plan.works)
+        return plan
+
+    def _choose(self, free_slots: int, is_losing_races: bool) -> Plan | None:
         landing = {work for batch in self._running if batch.can_land for work in batch.works}
         if any(work in self._alone and work in self._verdicts.passed for work in landing):
             return None  # It has been overtaken once, and cannot join the batches that would overtake it again.
@@ -62,6 +69,8 @@ class Planner:
 
         below = self._safest_stack()
         passed = [work for work in self._verdicts.passed if work in self._line and work not in landing]
+        if is_losing_races and unchecked:
+            passed = []  # Another try at landing it may be in vain, and the other work can be judged meanwhile.
         if passed and passed[0] in self._alone:
             return Plan(passed[:1])
         new = [work for work in unchecked if work not in self._group_of and work not in self._alone]
@@ -103,7 +112,7 @@ class Planner:
         # With a slot for each suspect, each goes on top of the last. One round then lands all below the culprit.
         stacks = [batch.works for batch in self._running if self._can_carry(batch) and batch.works[-1] in group]
         below = max(stacks, key=len, default=())
-        if below and len(suspects) <= free_slots + 1 and not self._verdicts.must_fail([*below, *part]):
+        if below and len(suspects) <= free_slots + 1:
             return Plan(part, below)
         return Plan(part, self._safest_stack())
 

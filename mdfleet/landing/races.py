@@ -30,10 +30,14 @@ class Races:
         self._losers: set[str] = set()  # the ids of the tasks
         self._touched = lru_cache(64)(self._files_touched_by_people)
 
+    @property
+    def keep_being_lost(self) -> bool:
+        return len(self._lost_to) >= _TOLD_AFTER
+
     def lost(self, batch: Sequence[Candidate], tip: str) -> None:
         self._lost_to.add(tip)
         self._losers.update(candidate.task_file.id for candidate in batch)
-        if not self.holds():
+        if not self.keep_being_lost:
             return
         cause = f"{self._target.branch} keeps moving while work is checked"
         fix = _FIXES[batch[0].resolved.settings.recheck]
@@ -47,7 +51,7 @@ class Races:
 
     def holds(self) -> dict[str, str]:
         """Why each task that keeps losing has not landed."""
-        if len(self._lost_to) < _TOLD_AFTER:
+        if not self.keep_being_lost:
             return {}
         return dict.fromkeys(self._losers, f"{self._target.branch} keeps moving during its check")
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from mdfleet import words
 from mdfleet.checks.checker import Checker
+from mdfleet.errors import MdfleetError
 from mdfleet.landing import trouble
 from mdfleet.landing.candidate import Candidate, checks_of
 from mdfleet.landing.lander import Delivery, Lander
@@ -29,7 +30,10 @@ class Rechecks:
             failure = checker.confirmed_failure(landed[-1].commit, checks_of(landed))
             return Failed(failure) if failure else Passed({})
 
-        self._deliveries[self._slots.start((), check)] = delivery
+        try:
+            self._deliveries[self._slots.start((), check)] = delivery
+        except MdfleetError as error:
+            self._warn(delivery, f"the result was not checked: {error}")
 
     def end(self, slot: Slot) -> None:
         delivery = self._deliveries.pop(slot)

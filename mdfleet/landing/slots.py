@@ -61,7 +61,7 @@ class Slots:
         slot = Slot(self._free_number(), batch)
         logger.debug("checking a batch of %s", [candidate.task_file.id for candidate in batch])
         checker = self._checker.beside(slot.number, lambda: slot.cancelled.is_set() or self._should_stop())
-        name = f"check of {batch[-1].commit[:10]}"
+        name = f"check {slot.number}"
         try:
             threading.Thread(target=self._run, args=(slot, check, checker), name=name, daemon=True).start()
         except RuntimeError as error:
