@@ -11,7 +11,7 @@ from typing import NamedTuple
 from mdfleet.cluster import connection
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import Settings
-from mdfleet.doctor import agents, check, cluster, disk, git, lanes, queue, sandbox
+from mdfleet.doctor import agents, check, cluster, disk, forge, git, lanes, queue, sandbox
 from mdfleet.doctor.check import ShowRunning
 from mdfleet.doctor.context import report
 from mdfleet.doctor.context.audit import ContextAudit, audit_accounts
@@ -39,6 +39,7 @@ class Diagnostics:
             inventory = Inventory(Path(scratch))
             yield from _run_topic("queue", queue.findings(inventory))
             yield from _run_topic("git", git.findings(inventory))
+            yield from _run_topic("forge", forge.findings(inventory))
             yield from _run_topic("agents", agents.findings(inventory))
             yield from _run_topic("sandbox", sandbox.findings(inventory))
             yield from _run_topic("lanes", lanes.findings(inventory))

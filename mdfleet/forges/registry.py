@@ -11,6 +11,15 @@ from mdfleet.forges.gitea import Gitea
 from mdfleet.forges.github import GitHub
 from mdfleet.forges.location import locate
 from mdfleet.forges.protocol import Forge
+from mdfleet.git.remote import RemoteBranch
+
+
+def forge_of(branch: RemoteBranch, settings: Settings) -> Forge:
+    """Return the forge that hosts a remote's branch."""
+    url = branch.url
+    if url.startswith(("/", "file://")):  # Git's `insteadOf` may lead from the forge to a mirror on this machine.
+        url = branch.repo.git.maybe("config", f"remote.{branch.remote}.url") or url
+    return forge_for(url, settings)
 
 
 def forge_for(url: str, settings: Settings) -> Forge:

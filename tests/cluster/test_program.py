@@ -26,14 +26,14 @@ def start_job(fleet, tmp_path):
             "repository": "repo",
             "commit": fleet.git("rev-parse", "HEAD"),
             "copies": {},
-            "withheld": [],
+            "withheld": ["GH_TOKEN"],
             "env": {"OUT": str(fleet.out)},
             "setup": setup,
             "commands": [{"is_setup": False, "argv": ["sh", "-c", script], "timeout": 60, "env": {}}],
         }
         installed = relay.install(program.read_sources(), data_folder)
         argv = [sys.executable, "-I", "-S", installed, data_folder, libraries]
-        env = {"PATH": os.environ["PATH"]}
+        env = {"PATH": os.environ["PATH"], "GH_TOKEN": "from the shell that started the node"}
         job = subprocess.Popen(argv, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
         print(json.dumps(spec), file=job.stdin)
         request = json.loads(job.stdout.readline())
@@ -44,8 +44,8 @@ def start_job(fleet, tmp_path):
     return start
 
 
-def test_it_runs_a_command_in_a_checkout_of_the_commit(start_job):
-    with start_job("cat README.md; exit 3") as job:
+def test_it_runs_a_command_in_a_checkout_of_the_commit_without_the_forges_token(start_job):
+    with start_job("cat README.md; printenv GH_TOKEN; exit 3") as job:
         began, output, ended, finished = map(json.loads, job.stdout)
 
     assert began == {"event": "began", "is_setup": False}

@@ -71,3 +71,12 @@ def test_a_sandbox_shows_no_file_in_which_gh_or_git_keeps_it(fleet):
     seen = (fleet.out / "seen").read_text()
     assert "This file is shown." in seen and "user.name=Ada" in seen
     assert TOKEN not in seen
+
+
+def test_one_task_that_asks_for_a_pull_request_keeps_it_from_the_others(fleet):
+    fleet.drop("later", land="pr", depends_on=["missing"])
+    fleet.env["GH_TOKEN"] = TOKEN
+    sandbox.lands(fleet, 'test -z "$GH_TOKEN"')
+    fleet.file("later").unlink()
+    sandbox.lands(fleet, 'test -z "$GH_TOKEN"', task="afterwards")
+    assert fleet.landed() == ["work", "afterwards"]
