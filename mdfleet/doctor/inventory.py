@@ -125,7 +125,12 @@ class Inventory:
         # The `mdfleet` launcher is written to the scratch folder, because a supervisor may be using the queue's.
         layout = Layout(self.scratch)
         layout.launcher = self.scratch / "bin/mdfleet"
-        return environment.for_agent(layout, account.agent, account.account, {})
+        env = environment.for_agent(layout, account.agent, account.account, {})
+        if self.board:
+            for name in environment.forge_token_variables(self.board.layout):
+                if name not in {**account.agent.env, **account.account.env}:
+                    env.pop(name, None)
+        return env
 
     def _resolve_valid(self, tasks: Iterable[Task]) -> list[ResolvedSettings]:
         resolved = []

@@ -16,7 +16,10 @@ from mdfleet.forges.protocol import FailedStatus, ForgeUnavailable
 _FAILED = ("failure", "timed_out")
 _MAX_DETAILED = 10  # Details take two requests for each job, and the jobs of a large matrix mostly fail alike.
 _MAX_ANNOTATIONS = 20
-_MAX_PART = 3000
+# The agent is told 4,000 characters of each job. Its output gets what the annotations and the log leave.
+_REPORT_LENGTH = 3950
+_ANNOTATIONS_LENGTH = 1200
+_LOG_LENGTH = 2000
 _LOG_TIMESTAMP = re.compile(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ")
 
 
@@ -56,6 +59,13 @@ class _CheckRun(Struct):
     def is_actions_job(self) -> bool:
         return self.app == _App("github-actions")
 
+    @property
+    def summary(self) -> str:
+        parts = [self.output.title, self.output.summary, self.output.text]
+        if self.conclusion == "timed_out":
+            parts.insert(0, "The job timed out.")
+        return words.printable("\n\n".join(filter(None, parts)))
+
 
 class _Annotation(Struct):
     path: str
@@ -85,13 +95,11 @@ class Checks:
                 failures.append(FailedStatus(f"status-{status.id}", status.context, url, status.description or ""))
 
         for index, run in enumerate(self._failed_runs(commit)):
-            parts = [run.output.title, run.output.summary, run.output.text]
-            parts = [words.shorten(words.printable(part), _MAX_PART) for part in parts if part]
-            if run.conclusion == "timed_out":
-                parts.append("The job timed out.")
+            details = ""
             if index < _MAX_DETAILED:
-                parts.append(self._details_of(run))
-            text = "\n\n".join(filter(None, parts))
+                details = self._details_of(run)
+            output = words.shorten(run.summary, _REPORT_LENGTH - len(details))
+            text = f"{output}\n\n{details}".strip()
             failures.append(FailedStatus(f"check-{run.id}", run.name, run.html_url or "", text))
         return failures
 
@@ -120,8 +128,10 @@ class Checks:
     def _annotations(self, run: _CheckRun) -> str:
         annotations = self._client.list(f"{self._repo}/check-runs/{run.id}/annotations", _Annotation)
         failures = (each for each in annotations if each.annotation_level == "failure")
-        first = itertools.islice(failures, _MAX_ANNOTATIONS)
-        return "\n".join(words.one_line(f"{each.path}:{each.start_line}: {each.message or ''}", 400) for each in first)
+        lines = []
+        for each in itertools.islice(failures, _MAX_ANNOTATIONS):
+            lines.append(words.one_line(f"{each.path}:{each.start_line}: {each.message or ''}", 400))
+        return words.shorten("\n".join(lines), _ANNOTATIONS_LENGTH)
 
     def _log_tail(self, run: _CheckRun) -> str:
         """A job of GitHub Actions has the id of its check run. What follows the log's last error is only clean-up."""
@@ -129,7 +139,7 @@ class Checks:
         before, marker, after = log.rpartition("##[error]")
         if marker:
             log = before + marker + after.partition("\n")[0]
-        return words.tail(_LOG_TIMESTAMP.sub("", log[-10 * _MAX_PART :]), _MAX_PART)
+        return words.tail(_LOG_TIMESTAMP.sub("", log[-10 * _LOG_LENGTH :]), _LOG_LENGTH)
 
 
 def _if_available(read: Callable[[_CheckRun], str], run: _CheckRun) -> str:

@@ -12,6 +12,7 @@ import os
 import re
 import shutil
 import socketserver
+import subprocess
 import tempfile
 import threading
 import time
@@ -116,11 +117,12 @@ class GitHub:
         if project.name != match[1]:
             moved = f"https://{host}{target.replace(match[1], project.name)}"
             return Answer(301 if method == "GET" else 307, {"message": "Moved Permanently"}, (("Location", moved),))
+        project.notice_pushes()
         return _Api(project, user, url.path, dict(parse_qsl(url.query)), fields).route(method, match[2])
 
 
 class Project:
-    """One repository. It has no git: a commit is only a name."""
+    """One repository. A commit is only a name, unless `connect` has given it a real repository."""
 
     def __init__(self, github, name, private):
         self.github = github
@@ -131,6 +133,7 @@ class Project:
         self.roles = {"owner": "admin", "ada": "write", "bob": "write", "reader": "read", "helper[bot]": "write"}
         self.branches = {"main": self._new_commit()}
         self.all_pulls = []
+        self.git = None
         self.comments, self.reviews, self.inline = {}, {}, {}  # by the pull request's number
         self.statuses, self.check_runs, self.workflow_runs = {}, {}, {}  # by commit
         self.annotations, self.logs = {}, {}  # by check run
@@ -141,6 +144,27 @@ class Project:
         variables = self.github.environment(login) | (env or {})
         return self.github.namespace.build(variables, _new_forge, self.url, {"forge": "github", **settings})
 
+    def connect(self, fleet):
+        """Log the fleet in as `ada`, inside the namespace. Git reaches `origin` as a folder, through `insteadOf`."""
+        env = self.github.environment(self.github.tokens["ada"])
+        fleet.env |= {"PATH": env["PATH"], "GH_CONFIG_DIR": f"{env['HOME']}/.config/gh", "GH_TELEMETRY": "false"}
+        folder = fleet.root / "origin.git"
+        fleet.git("init", "-q", "--bare", folder)
+        fleet.git("config", f"url.{folder}.insteadOf", self.url)
+        fleet.git("remote", "add", "origin", self.url)
+        fleet.git("push", "-q", "-u", "origin", "HEAD")
+        fleet.configure(forge="github")
+        fleet.prefix = self.github.namespace.prefix
+        self.git = lambda *args: subprocess.check_output(["git", "-C", folder, *args], text=True)
+
+    def notice_pushes(self):
+        if self.git:
+            listed = self.git("for-each-ref", "--format=%(refname:short) %(objectname)", "refs/heads")
+            self.branches = dict(line.split() for line in listed.splitlines())
+        for pull in self.all_pulls:
+            if pull["state"] == "open" and pull["head"]["repo"]["id"] == self.id:
+                pull["head"]["sha"] = self.branches[pull["head"]["ref"]]
+
     def rename(self, name):
         self.github.projects[name] = self
         self.name = name
@@ -150,9 +174,6 @@ class Project:
 
     def commit(self, branch, path, text, user="bob", start=None):
         self.branches[branch] = self._new_commit()
-        for pull in self.all_pulls:
-            if pull["state"] == "open" and pull["head"]["label"] == self.label(branch):
-                pull["head"]["sha"] = self.branches[branch]
         return self.branches[branch]
 
     def label(self, branch):
@@ -217,8 +238,12 @@ class Project:
 
     def merge(self, number, method="merge", delete_branch=False, user="owner"):
         pull = self.pull(number)
-        self.branches["main"] = self._new_commit()
-        pull |= {"state": "closed", "merged_at": self._now(), "merge_commit_sha": self.branches["main"]}
+        commit = self._new_commit()
+        if self.git:
+            commit = pull["head"]["sha"]
+            self.git("update-ref", "refs/heads/main", commit)
+        self.branches["main"] = commit
+        pull |= {"state": "closed", "merged_at": self._now(), "merge_commit_sha": commit}
         if delete_branch:
             del self.branches[pull["head"]["ref"]]
 

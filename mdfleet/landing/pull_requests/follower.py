@@ -21,7 +21,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
 from mdfleet.forges.client import Refused
 from mdfleet.forges.protocol import Forge, PullRequest
-from mdfleet.forges.registry import forge_for
+from mdfleet.forges.registry import forge_of
 from mdfleet.git.pools import pool_of
 from mdfleet.git.remote import RemoteBranch, remote_branch
 from mdfleet.landing import finish
@@ -103,7 +103,7 @@ class Follower:
 
     @cached_property
     def _forge(self) -> Forge:
-        return forge_for(self._base.url, self._settings)
+        return forge_of(self._base, self._settings)
 
     # What has become of it.
 
