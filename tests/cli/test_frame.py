@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mdfleet.cli.render import agent_table, frame
+from mdfleet.cli.render import agent_table, frame, merge_queue_table
 from mdfleet.model.usage import Usage
 from mdfleet.model.values import Budget
 from mdfleet.reports.live_status import LiveStatus
@@ -103,6 +103,12 @@ def test_two_merge_queues_are_told_apart(other, rows):
     tasks = [landing("a", Place(1, 1)), landing("b", Place(1, 1), **other)]
 
     assert rows in screen(replace(fleet_of(1), landing=tasks))
+
+
+def test_a_pipe_gets_one_line_for_a_check_even_if_its_tasks_are_not_neighbours():
+    tasks = [landing("a", Place(1, 3, 5.0, 1)), landing("b", Place(2, 3, 7.0)), landing("c", Place(3, 3, 5.0, 1))]
+
+    assert merge_queue_table.running_checks(tasks) == ["checking a, c", "checking b"]
 
 
 def test_questions_that_do_not_fit_are_counted():

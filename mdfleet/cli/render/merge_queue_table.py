@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -52,8 +53,11 @@ def draw(tasks: Sequence[TaskJson], now: float, width: int, height: int) -> list
 
 def running_checks(tasks: Sequence[TaskJson]) -> list[str]:
     """A line for each check that runs, with the tasks that wait for its result."""
-    checked = [group for group in _groups(tasks) if _stage(group[0]) == Stage.CHECKING]
-    return [f"checking {words.listing((task['id'] for task in group), _MAX_NAMES)}" for group in checked]
+    ids_by_start = defaultdict(list)
+    for task in tasks:
+        if _stage(task) == Stage.CHECKING:
+            ids_by_start[task["place"].checking_since].append(task["id"])
+    return [f"checking {words.listing(ids, _MAX_NAMES)}" for ids in ids_by_start.values()]
 
 
 def _groups(tasks: Sequence[TaskJson]) -> list[list[TaskJson]]:
