@@ -1,6 +1,6 @@
 """The merge queue's test evidence: whether work has changed what the tests demand, and whether its new tests prove it.
 
-A batch is examined as a whole, which costs one more run of its checks. If the old tests fail, it is bisected.
+A batch is examined as a whole, which costs one more run of its checks. If the old tests fail, it is split.
 """
 
 from __future__ import annotations

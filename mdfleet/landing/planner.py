@@ -48,6 +48,8 @@ class Planner:
         self._busy = {work for batch in running for work in batch.works}
         self._chances = verdicts.chances([*line, *self._busy])
         self._group_of = {work: group for group in verdicts.suspect_groups() for work in group}
+        self._unchecked = [work for work in line if work not in self._busy and work not in verdicts.passed]
+        self._new = [work for work in self._unchecked if work not in self._group_of and work not in alone]
 
     def next(self, free_slots: int, is_losing_races: bool = False) -> Plan | None:
         """None if there is nothing to start."""
@@ -60,33 +62,36 @@ class Planner:
         landing = {work for batch in self._running if batch.can_land for work in batch.works}
         if any(work in self._alone and work in self._verdicts.passed for work in landing):
             return None  # It has been overtaken once, and cannot join the batches that would overtake it again.
-
-        unchecked = [work for work in self._line if work not in self._busy and work not in self._verdicts.passed]
-        for work in unchecked:
-            if self._group_of.get(work) == [work] and not self._awaits_fellows(work):
+        for work in self._unchecked:
+            if self._is_sole_suspect(work) and not self._awaits_fellows(work):
                 return Plan([work])
-        unchecked = [work for work in unchecked if self._group_of.get(work) != [work]]
 
-        below = self._safest_stack()
+        plan = self._plan_unchecked(free_slots)
         passed = [work for work in self._verdicts.passed if work in self._line and work not in landing]
-        if is_losing_races and unchecked:
-            passed = []  # Another try at landing it may be in vain, and the other work can be judged meanwhile.
-        if passed and passed[0] in self._alone:
+        if not passed:
+            return plan
+        if plan and is_losing_races:
+            return plan  # Another try at landing may be in vain, and the other work can be judged meanwhile.
+        if passed[0] in self._alone:
             return Plan(passed[:1])
-        new = [work for work in unchecked if work not in self._group_of and work not in self._alone]
-        if passed:
-            together = [work for work in passed if work not in self._alone]
-            taken_along = self._take(new, _LIKELY)
-            return Plan([*together, *taken_along], below)
+        passed = [work for work in passed if work not in self._alone]
+        # Among several slots, work that has passed rides along with suspects. It lands as soon as some of those pass.
+        if plan and self._running and plan.works[0] in self._group_of and plan.works[0] not in self._alone:
+            return Plan([*passed, *plan.works], plan.below)
+        return Plan([*passed, *self._take(self._new, _LIKELY)], self._safest_stack())
 
-        if not unchecked:
+    def _plan_unchecked(self, free_slots: int) -> Plan | None:
+        first = next((work for work in self._unchecked if not self._is_sole_suspect(work)), None)
+        if first is None:
             return None
-        first = unchecked[0]
         if first in self._alone:
             return Plan([first])
         if first in self._group_of:
-            return self._narrow(self._group_of[first], unchecked, free_slots)
-        return Plan(self._new_batch(new), below)
+            return self._narrow(self._group_of[first], free_slots)
+        return Plan(self._new_batch(), self._safest_stack())
+
+    def _is_sole_suspect(self, work: str) -> bool:
+        return self._group_of.get(work) == [work]
 
     def _awaits_fellows(self, work: str) -> bool:
         """If the others of a failed batch pass, that failure counts as this work's second, which saves a check."""
@@ -95,16 +100,16 @@ class Planner:
             return False
         return all(other in self._line and other not in self._group_of for other in others[0])
 
-    def _new_batch(self, new: Sequence[str]) -> Sequence[str]:
-        batch = self._take(new, _EVEN) or new[:1]
+    def _new_batch(self) -> Sequence[str]:
+        batch = self._take(self._new, _EVEN) or self._new[:1]
         tried = self._verdicts.seen + len(self._busy)
-        if tried < _SAMPLE and len(new) > _LONG_LINE:
+        if tried < _SAMPLE and len(self._new) > _LONG_LINE:
             return batch[: tried + 1]
         return batch
 
-    def _narrow(self, group: Sequence[str], unchecked: Sequence[str], free_slots: int) -> Plan:
+    def _narrow(self, group: Sequence[str], free_slots: int) -> Plan:
         """Check the first suspects of a group: those that are as likely to hold its first culprit as the rest are."""
-        suspects = [work for work in unchecked if work in group and work not in self._alone]
+        suspects = [work for work in self._unchecked if work in group and work not in self._alone]
         halfway = (1 + self._chance_to_pass(group)) / 2
         size = min(len(self._take(suspects, halfway)), len(group) - 1, math.ceil(len(suspects) / free_slots))
         part = suspects[: max(size, 1)]

@@ -120,7 +120,7 @@ def test_the_more_work_fails_the_more_it_is_like_a_serial_queue(bad, margin):
 
 
 def test_four_slots_find_six_culprits_side_by_side():
-    assert max(each.now for each in with_bad(6, slots=4)) <= 15
+    assert max(each.now for each in with_bad(6, slots=4)) <= 14
 
 
 def test_with_four_slots_arriving_work_is_checked_at_once_on_top_of_the_work_ahead():
