@@ -26,6 +26,9 @@ class Candidate:
     def work(self) -> str:
         return work_of(self.task_file)
 
+    def can_land_on(self, tip: str) -> bool:
+        return self.parent == tip or not self.moves_target
+
     @property
     def own_checks(self) -> list[Check]:
         return own_checks(self.task_file, self.resolved)

@@ -64,6 +64,7 @@ class MergeQueue:
         self._slots = Slots(checker, should_stop, self.wake)
         self._settler = Settler(board, self._target, self._line, checker, self._slots, notices, should_stop)
         self._stacker = self._settler.stacker
+        self._watch = self._settler.watch
 
         self.holds: dict[str, str] = {}  # why a task that is handed in has not landed, by its id
         self.places: dict[str, Place] = {}
@@ -105,7 +106,7 @@ class MergeQueue:
         deadline = time.monotonic() + _LOOK_AGAIN_AFTER
         while not self._woken.wait(_WATCH_TARGET_EVERY) and time.monotonic() < deadline:
             with contextlib.suppress(MdfleetError):
-                if self._target.tip() != self._settler.tip:
+                if self._target.tip() != self._watch.tip:
                     return
 
     def _step(self) -> bool:
@@ -142,13 +143,13 @@ class MergeQueue:
         self._settler.keep_only(waiting, holders)
         try:
             if not self._is_ready_to_start():
-                self._settler.follow_target()
+                self._watch.look()
                 self.holds = self._settler.races.holds() | self.holds
                 return False
             interrupted.repair_checkout(self._board, self._target, self._notices)
             if waiting:
                 self._target.refresh()
-            self._settler.follow_target()
+            self._watch.look()
             holds: dict[str, str] = {}
             admitted = self._admit(waiting, holders, holds)
             has_rejected = self._fill_slots(admitted)
@@ -172,7 +173,7 @@ class MergeQueue:
     def _admit(self, waiting: Sequence[TaskFile], holders: Sequence[PathLock], holds: dict[str, str]) -> _Admitted:
         """Why each of the other tasks waits is added to `holds`."""
         admitted = {}
-        already_landed = AlreadyLanded(self._target.repo, self._settler.tip)
+        already_landed = AlreadyLanded(self._target.repo, self._watch.tip)
         for task_file in waiting:
             why = self._settler.why_held(task_file)
             if why:
@@ -220,7 +221,7 @@ class MergeQueue:
         works = [*plan.below, *plan.works]
         if len(works) > self._stacker.largest or not admitted.keys() >= set(works):
             works = list(plan.works)
-        batch = self._stacker.new_batch(self._settler.tip, self._slots.idle_checker())
+        batch = self._stacker.new_batch(self._watch.tip, self._slots.idle_checker())
         tried = set()
         for work in works:
             task_file, resolved = admitted[work]

@@ -24,6 +24,7 @@ from mdfleet.landing.rechecks import Rechecks
 from mdfleet.landing.results import Results
 from mdfleet.landing.slots import Slot, Slots
 from mdfleet.landing.stacker import Stacker
+from mdfleet.landing.tip_watch import TipWatch
 from mdfleet.landing.verdicts import Verdicts
 from mdfleet.landing.waiting import WaitingLine
 from mdfleet.model.events import SUPERVISOR
@@ -63,8 +64,8 @@ class Settler:
         self.stacker = Stacker(board, target, checker, self._hooks)
         self.races = Races(board, target, notices)
         self.verdicts = Verdicts()
+        self.watch = TipWatch(target, slots, self.verdicts, self.races, self.stacker.target_has_moved)
 
-        self.tip = ""  # the target's, as last seen
         self.has_met_error = False
         self._refused_by_git: dict[str, str] = {}  # holds by task id, which last until the end of this drain
         self._failed_alone: dict[str, tuple[Candidate, Failure]] = {}  # by work; each failure has yet to be confirmed
@@ -74,7 +75,7 @@ class Settler:
         return self._refused_by_git.get(task_file.id) or self._troubles.why_held(task_file)
 
     def must_go_alone(self, task_file: TaskFile, resolved: ResolvedSettings) -> bool:
-        likely_to_fail = task_file.id in self._troubles or self.blame.is_red(self.tip)
+        likely_to_fail = task_file.id in self._troubles or self.blame.is_red(self.watch.tip)
         return likely_to_fail or self.stacker.must_go_alone(task_file, resolved)
 
     def check(self, batch: Sequence[Candidate]) -> None:
@@ -94,7 +95,7 @@ class Settler:
         is_confirmed = self.verdicts.has_failed_twice(work, failure.check)
         self._pin_with([candidate])
         self._slots.start([candidate], BatchCheck(self._target.repo, self.blame, [candidate], failure, is_confirmed))
-        self._review_slots()
+        self.watch.review_slots()
         return True
 
     def settle_one(self) -> bool:
@@ -111,23 +112,15 @@ class Settler:
         except Stale:
             self.stacker.shrink_below(slot.batch)
             raise
-        self._review_slots()
+        self.watch.review_slots()
         return True
-
-    def follow_target(self) -> None:
-        """Notice a move of the target that this merge queue has not made."""
-        tip = self._target.tip()
-        if tip != self.tip:
-            for slot in self._slots.running:
-                slot.is_overtaken |= slot.can_land
-            self._target_is_at(tip)
 
     def keep_only(self, waiting: Sequence[TaskFile], holders: Sequence[PathLock]) -> None:
         """Forget the work that has left the line, and stop the checks that it was in."""
         works = {work_of(task_file) for task_file in waiting}
         self._troubles.keep_only({task_file.id for task_file in waiting}, {holder.task for holder in holders})
         self._hooks.keep_only({task_file.record.work.commit for task_file in waiting})
-        self.stacker.keep_only(works, holders, self.tip)
+        self.stacker.keep_only(works, holders, self.watch.tip)
         self.verdicts.keep_only(works)
         self.verdicts.doubt([work_of(each) for each in waiting if each.record.landing.suspect])
         self._failed_alone = {work: failed for work, failed in self._failed_alone.items() if work in works}
@@ -148,7 +141,7 @@ class Settler:
         self._unlanded = {key: passed for key, passed in self._unlanded.items() if kept.issuperset(passed.findings)}
         failed = [candidate for candidate, _ in self._failed_alone.values()]
         kept |= {candidate.commit for candidate in failed}
-        self._checker.forget(keep=kept, keep_passes={self.tip, *(candidate.parent for candidate in failed)})
+        self._checker.forget(keep=kept, keep_passes={self.watch.tip, *(candidate.parent for candidate in failed)})
 
     def end_drain(self) -> None:
         self._slots.cancel_all()
@@ -207,8 +200,8 @@ class Settler:
             self.verdicts.blamed(candidate.work)
             return
         self._forget_failures()
-        self.follow_target()
-        if candidate.parent == self.tip:  # Otherwise the target may have been mended since.
+        self.watch.look()
+        if candidate.parent == self.watch.tip:  # Otherwise the target may have been mended since.
             parked = self.blame.wait_for_fix(task_file, resolved, candidate.parent, on_target)
             actions.apply(self._board, task_file, parked, SUPERVISOR)
 
@@ -221,7 +214,7 @@ class Settler:
             self.stacker.keep_alone(batch)
 
         outcome: Delivery | NotLanded = NotLanded.TARGET_MOVED
-        if batch[0].parent == self.tip or not batch[0].moves_target:
+        if batch[0].can_land_on(self.watch.tip):
             outcome = self._land(batch, batch[-1].commit, findings)
         elif not slot.is_overtaken:
             return  # Another batch has landed first. This work goes into the next one.
@@ -231,20 +224,20 @@ class Settler:
             self._after_lost_race(batch, findings)
 
     def _after_lost_race(self, batch: Sequence[Candidate], findings: Sequence[TestFindings]) -> None:
-        self.follow_target()
+        self.watch.look()
         outcome: Delivery | NotLanded = NotLanded.TARGET_MOVED
-        overlapping = self.races.overlapping(batch, self.tip)
+        overlapping = self.races.overlapping(batch, self.watch.tip)
         if overlapping:
             self.stacker.keep_alone(overlapping)  # The others can then land without it.
         elif overlapping is not None:
-            restacked = self.stacker.restack(batch, self.tip, self._slots.idle_checker())
+            restacked = self.stacker.restack(batch, self.watch.tip, self._slots.idle_checker())
             if restacked:
                 self._pin_with(restacked)
                 outcome = self._land(restacked, batch[-1].commit, findings)
             if isinstance(outcome, Delivery):
                 self.rechecks.start(restacked, outcome)
         if outcome is NotLanded.TARGET_MOVED:
-            self.races.lost(batch, self.tip)
+            self.races.lost(batch, self.watch.tip)
 
     def _land(self, batch: Sequence[Candidate], checked: str, findings: Sequence[TestFindings]) -> Delivery | NotLanded:
         try:
@@ -260,36 +253,11 @@ class Settler:
         return outcome
 
     def _after_landing(self, batch: Sequence[Candidate]) -> None:
-        commits = {candidate.commit for candidate in batch}
-        for slot in self._slots.running:
-            if slot.batch and commits.issuperset(candidate.commit for candidate in slot.batch):
-                slot.cancelled.set()
-            slot.batch = [candidate for candidate in slot.batch if candidate.commit not in commits]
         self.verdicts.landed([candidate.work for candidate in batch])
         self.blame.target_is_green()
         self.races.are_over()
         self.stacker.grow_after(batch)
-        self._target_is_at(batch[-1].commit)
-
-    def _target_is_at(self, tip: str) -> None:
-        self.tip = tip
-        self.stacker.target_has_moved()
-        self._review_slots()
-
-    def _review_slots(self) -> None:
-        """Stop the checks that can neither land their work nor tell anything new."""
-        for slot in self._slots.running:
-            if not slot.batch:
-                continue
-            first = slot.batch[0]
-            is_on_tip = first.parent == self.tip or not first.moves_target
-            slot.can_land = is_on_tip or self.races.may_land_over(slot.batch, self.tip)
-            if len(slot.batch) > 1 and self.verdicts.must_fail(slot.works):
-                slot.cancelled.set()
-            elif not slot.can_land and all(work in self.verdicts.passed for work in slot.works):
-                slot.cancelled.set()
-                if slot.is_overtaken:
-                    self.races.lost(slot.batch, self.tip)
+        self.watch.landed(batch)
 
     def _forget_failures(self) -> None:
         self.verdicts.forget_failures()
