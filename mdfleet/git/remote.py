@@ -7,6 +7,7 @@ takes it for what the user has seen, and would then overwrite work that has land
 from __future__ import annotations
 
 import re
+import time
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -33,6 +34,8 @@ _FETCH = (
     *("fetch", "--progress", "--no-write-fetch-head", "--no-tags", "--no-prune", "--no-recurse-submodules"),
     *("--no-auto-maintenance", "--no-write-commit-graph", "--refmap="),
 )
+# A fetch reads the HEAD of every worktree, and fails on one that is just being added. These are seconds to wait.
+_FETCH_RETRY_DELAYS = (0.05, 0.2, 0.5, 0)
 # The `pre-push` hook would run in the user's checkout, and test or stash files that are not the ones being pushed.
 _PUSH = ("push", "--progress", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
 _NOISE = re.compile(
@@ -95,9 +98,13 @@ class RemoteBranch:
         """Return the tip, or None if the remote has no such branch."""
         with self._lock:
             files.remove(self.repo.common_dir / f"{self.ref}.lock")  # Only a git that was killed can have left this.
-            result = self._run(*_FETCH, "--", self.remote, f"+{self._remote_ref}:{self.ref}")
-            if not result.code:
-                return self.repo.object_id(self.ref)
+            for delay in _FETCH_RETRY_DELAYS:
+                result = self._run(*_FETCH, "--", self.remote, f"+{self._remote_ref}:{self.ref}")
+                if not result.code:
+                    return self.repo.object_id(self.ref)
+                if "worktrees/" not in result.err:
+                    break
+                time.sleep(delay)
         if "couldn't find remote ref" in result.err:
             return None
         raise self._unavailable(_explanation(result))

@@ -20,6 +20,7 @@ from mdfleet.git.fast_forward import USER_IS_IN_THE_WAY, FastForward
 from mdfleet.git.obstacles import Obstacle, Obstacles
 from mdfleet.git.pool import Pool
 from mdfleet.git.refusals import Refusals
+from mdfleet.git.remote import RemoteUnavailable
 from mdfleet.system import files
 
 # Each of these files exists in a checkout's git folder while the operation is in progress.
@@ -57,14 +58,24 @@ class Target:
         self._ref = f"refs/heads/{branch}"
         self._fast_forward = FastForward(self.repo, branch, pool.folder)
 
+    def other(self, branch: str) -> Target:
+        """Another branch of the same repository, to be moved with the same care."""
+        return Target(self._pool, branch)
+
     def tip(self) -> str:
         return self.repo.tip(self.branch)
 
     def refresh(self) -> None:
         """Bring a remote's `tip` up to date, to within a few seconds. Raise if that cannot be done."""
         remote = self.repo.remote_target(self.branch)
-        if remote:
+        if remote is None:
+            return
+        try:
             remote.refresh(_MAX_TIP_AGE)
+        except RemoteUnavailable:
+            with self._pool.lock:  # A worktree that a crash left half made would fail every fetch.
+                admin_folder.remove_half_registered(self.repo, self._pool.folder)
+            raise
 
     def merge_command(self) -> str:
         """The command with which a person merges the target into their work."""

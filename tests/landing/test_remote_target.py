@@ -264,3 +264,21 @@ def test_two_fleets_land_on_one_branch_even_with_the_same_ids(fleet, origin, tmp
     assert len(origin.git("ls-tree", "--name-only", "main").split()) == 13
     assert sorted(fleet.runs()) == sorted(other.runs()) == tasks
     assert origin.tip() in checked(fleet) + checked(other)
+
+
+@pytest.mark.slow
+def test_a_worktree_that_a_crash_left_half_made_does_not_stop_fetches_for_good(fleet, origin):
+    fleet.drop("stuck")
+    with origin.offline():
+        fleet.run(code=3)
+    admin = fleet.repo / ".git/worktrees/half"
+    admin.mkdir()
+    pool = Path(fleet.task("stuck")["worktree"]).parent
+    contents = {"gitdir": f"{pool}/half/.git", "HEAD": "0" * 40, "commondir": "../..", "locked": "initializing"}
+    for name, text in contents.items():
+        (admin / name).write_text(f"{text}\n")
+    origin.colleague_pushes({"theirs": "1\n"})
+
+    fleet.start()
+    fleet.until("stuck", "done")
+    assert origin.landed() == ["stuck"]
