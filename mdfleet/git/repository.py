@@ -214,6 +214,10 @@ class Repository:
         """Whether `commit` was merged, rebased or squashed into `tip`, even if its files have changed again since."""
         if self.is_ancestor(commit, tip):
             return True
+        merged_target = self.resolve(f"{commit}^2")
+        if merged_target:  # A task's branch has merged the target, whose own changes are no part of the work.
+            message = self.git("log", "-1", "--no-show-signature", "--format=%B", commit)
+            commit = self.scratch_commit(f"{commit}^{{tree}}", [merged_target], message)
         since = f"{commit}^..{tip}"
         claims = self.trailers(f"{commit}^!", CLAIM_TRAILER)
         if claims.keys() & self.trailers(since, CLAIM_TRAILER).keys():

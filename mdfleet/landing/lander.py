@@ -109,7 +109,8 @@ class Lander:
         works = []
         for each in batch:
             results = self._results.lines(each, checked) + remarks
-            works.append(LandedWork(each.task_file, each.commit, each.paths, results, outcome.branch))
+            commit = outcome.commit or each.commit
+            works.append(LandedWork(each.task_file, commit, each.paths, results, outcome.branch))
         return Delivery(works, strategy.moves_target)
 
     def _mark(self, batch: Sequence[Candidate]) -> None:

@@ -80,8 +80,10 @@ def take_in(layout: Layout, record: Record, head: str) -> tuple[Record, list[str
 def describe(record: Record, conflicts: list[str]) -> str:
     """What the task's agent is told once `take_in` has changed its worktree."""
     text = f"The worktree has the commits that people have added to the branch {record.published.branch}. Keep them."
+    if not record.published.head:
+        text = f"The worktree has the work that is on the branch {record.published.branch} already. Build on it."
     if conflicts:
-        text += f" They conflict with your work in {words.listing(conflicts, 30)}. Resolve that, and leave no markers."
+        text += f" There are conflicts in {words.listing(conflicts, 30)}. Resolve them, and leave no markers."
     return text
 
 

@@ -24,13 +24,14 @@ from mdfleet.git.pools import pool_of
 from mdfleet.git.private_git import PrivateGit
 from mdfleet.git.provision import invalidate_stale_setup
 from mdfleet.git.remote import RemoteUnavailable
+from mdfleet.git.repository import Repository
 from mdfleet.git.worktree import Worktree
 from mdfleet.isolation.protocol import Isolation
 from mdfleet.model import globs, markdown
 from mdfleet.model.events import SUPERVISOR
-from mdfleet.model.record import Record
+from mdfleet.model.record import Published, Record
 from mdfleet.model.verbs import Verb
-from mdfleet.runs import prompt, published
+from mdfleet.runs import own_branch, prompt, published
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
@@ -107,7 +108,7 @@ def _prepare(
 ) -> Workspace:
     layout, record = board.layout, task_file.record
     worktree = pool_of(layout, record.claim.repo).lease(record.claim.ref)
-    news = _fill_worktree(board, task_file, resolved.settings, worktree)
+    news = _fill_worktree(board, task_file, resolved, worktree)
     with board.locked():
         current = board.record(task_file.id)
         claim = replace(current.claim, worktree=str(worktree.path), rebase=False)
@@ -132,7 +133,7 @@ def _prepare(
     return Workspace(worktree, folder, prepared.isolation, executor, port, " ".join(news), prepared.failed_setup)
 
 
-def _fill_worktree(board: Board, task_file: TaskFile, settings: Settings, worktree: Worktree) -> list[str]:
+def _fill_worktree(board: Board, task_file: TaskFile, resolved: ResolvedSettings, worktree: Worktree) -> list[str]:
     """Give the worktree the task's work so far, rebased if the record asks for that. Returns news for the agent."""
     record = task_file.record
     if not record.step:
@@ -145,16 +146,27 @@ def _fill_worktree(board: Board, task_file: TaskFile, settings: Settings, worktr
     if rescued:
         board.note(task_file.id, Verb.RESCUED, SUPERVISOR, f"git had forgotten its worktree; see {rescued}")
         news.append(f"The worktree was rebuilt from the work last saved. Its earlier files are in {rescued}.")
-    if record.published.branch:
+    if resolved.land == "branch" and not record.step:
+        task_file = _with_earlier_round(worktree.repo, task_file, tip)
+    if task_file.record.published.branch:
         news += _take_in_commits(board, task_file, worktree)
         tip = worktree.repo.tip(record.claim.target)
     if record.claim.rebase and worktree.slot.base != tip:
-        conflicts = worktree.rebase(tip, task_file.task.title, settings.shared)
+        conflicts = worktree.rebase(tip, task_file.task.title, resolved.settings.shared)
         if worktree.slot.base == tip:
             news.append(f"Your work so far now sits on the latest {record.claim.target}.")
         if conflicts:
             news.append(f"Resolve the conflicts in {words.listing(conflicts, 30)}, and leave no markers.")
     return news
+
+
+def _with_earlier_round(repo: Repository, task_file: TaskFile, tip: str) -> TaskFile:
+    """A task that has left work on its own branch goes on from there, unless the target has that work by now."""
+    record = task_file.record
+    branch = own_branch.name_for(repo, task_file.id, record, tip)
+    if record.published.branch or not own_branch.has_more(repo, record, own_branch.head_of(repo, branch), tip):
+        return task_file
+    return replace(task_file, record=replace(record, published=Published(branch)))
 
 
 def _take_in_commits(board: Board, task_file: TaskFile, worktree: Worktree) -> list[str]:

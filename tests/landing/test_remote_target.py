@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from support.fleet import AGENT, FleetDriver
+from support import sandbox
+from support.fleet import AGENT, FleetDriver, wait_for
+from support.gitea import Gitea
 from support.landing import GATED, LOGGED, NO_BAD_FILE, checked, phase
 from support.origin import Origin
 

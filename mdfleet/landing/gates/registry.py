@@ -10,6 +10,7 @@ from mdfleet.landing.gates.accidents import AccidentGate
 from mdfleet.landing.gates.conflict_markers import ConflictMarkerGate
 from mdfleet.landing.gates.hooks import HookGate
 from mdfleet.landing.gates.name_clashes import NameClashGate
+from mdfleet.landing.gates.own_branch import OwnBranchGate
 from mdfleet.landing.gates.ownership import OwnershipGate
 from mdfleet.landing.gates.protocol import Amend, Gate, Hold, ProposedCommit, Reject
 from mdfleet.landing.gates.refused import RefusedPushGate
@@ -21,7 +22,7 @@ CONTENT_GATES: Sequence[Gate] = (AccidentGate(), OwnershipGate(), NameClashGate(
 
 
 def gates_for_batch(target: Target, hooks: HookGate) -> list[Gate]:
-    return [*CONTENT_GATES, UncommittedChangesGate(target), RefusedPushGate(target), hooks]
+    return [OwnBranchGate(), *CONTENT_GATES, UncommittedChangesGate(target), RefusedPushGate(target), hooks]
 
 
 @dataclass(frozen=True)

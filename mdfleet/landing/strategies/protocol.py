@@ -17,6 +17,7 @@ class Landed:
 
     branch: str | None = None  # where the commit is, if not on the target
     warning: str | None = None  # for the user, and for the evidence
+    commit: str | None = None  # the commit on `branch` that has the candidate's files, if it is not the candidate's own
 
 
 class Strategy(Protocol):
