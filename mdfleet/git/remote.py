@@ -40,7 +40,7 @@ _FETCH_RETRY_DELAYS = (0.05, 0.2, 0.5, 0)
 _PUSH = ("push", "--progress", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
 _NOISE = re.compile(
     r"\d+% \(\d+/\d+\)|^(remote: )?(Enumerating objects|Counting objects|Delta compression|Total \d)"
-    r"|^(To |Done$|hint:|error: failed to push some refs)|^(remote:)?\s*$"
+    r"|^(To |Done$|hint:|error: failed to push some refs)|^(remote:)?( error:)?\s*$"
 )
 _CONNECTION_FAILED = re.compile(
     r"hung up unexpectedly|unexpected disconnect|Could not resolve|Failed to connect|returned error: (5\d\d|429)"

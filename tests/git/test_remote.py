@@ -126,7 +126,7 @@ def test_no_password_is_asked_for_and_none_is_shown(fleet, main, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         fleet.git("remote", "set-url", "origin", f"http://s3cret@127.0.0.1:{server.server_port}/repo")
         try:
-            with pytest.raises(RemoteUnavailable, match="could not read Password") as error:
+            with pytest.raises(RemoteUnavailable, match="terminal prompts disabled") as error:
                 main.fetch()
         finally:
             server.shutdown()

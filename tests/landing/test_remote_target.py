@@ -56,6 +56,7 @@ def test_a_lost_race_is_stacked_and_checked_again(fleet, origin):
     assert fleet.runs() == ["slow"]
 
 
+@pytest.mark.slow
 def test_commits_that_were_forced_off_the_remote_are_not_pushed_back(fleet, origin):
     start = origin.tip()
     origin.colleague_pushes({"leaked-key": "1\n"})
@@ -71,6 +72,7 @@ def test_commits_that_were_forced_off_the_remote_are_not_pushed_back(fleet, orig
     assert origin.git("ls-tree", "--name-only", "main").split() == ["README.md", "slow.txt"]
 
 
+@pytest.mark.slow
 def test_offline_work_starts_from_the_last_known_tip_and_waits_at_no_cost(fleet, origin):
     assert "can be fetched" in fleet.cli("doctor", "--quick", code=None).stdout
     origin.colleague_pushes({"theirs": "1\n"})
@@ -118,6 +120,7 @@ def test_work_that_a_hook_refuses_holds_up_no_other(fleet, origin):
     assert (origin.landed(), phase(fleet, "leak")) == (["fine"], "landing")
 
 
+@pytest.mark.slow
 def test_after_a_crash_during_the_push_the_work_cannot_be_cancelled_and_lands_once(fleet, origin):
     origin.hook("post-receive", 'touch "$OUT/push.reached"; until [ -e "$OUT/push.open" ]; do sleep 0.05; done')
     fleet.drop("once")
@@ -132,6 +135,7 @@ def test_after_a_crash_during_the_push_the_work_cannot_be_cancelled_and_lands_on
     assert fleet.task("once")["commit"] == origin.tip()
 
 
+@pytest.mark.slow
 def test_what_an_agent_pulls_from_the_remote_is_not_its_work(fleet, origin):
     script = "await pushed; git pull -q --rebase origin main; echo 1 > mine"
     fleet.drop("pulls", script, paths=["mine"])
@@ -284,3 +288,38 @@ def test_a_worktree_that_a_crash_left_half_made_does_not_stop_fetches_for_good(f
     fleet.start()
     fleet.until("stuck", "done")
     assert origin.landed() == ["stuck"]
+
+
+@pytest.mark.slow
+def test_in_the_sandbox_too_an_agent_and_a_check_see_the_remotes_tip(fleet, origin):
+    sandbox.turn_on(fleet, attempts=1)
+    fleet.configure(check='[ "$(git diff --name-only origin/main)" = seen ]')
+    theirs = origin.colleague_pushes({"theirs": "1\n"})
+    fleet.drop("boxed", "git rev-parse origin/main > seen")
+    fleet.run()
+
+    assert origin.git("show", "main:seen") == theirs
+
+
+@pytest.mark.slow
+def test_gitea_takes_work_until_the_branch_is_protected_and_then_the_advice_helps(fleet):
+    with Gitea() as gitea:
+        project = gitea.project(private=True)
+        project.connect(fleet)
+        fleet.git("remote", "set-url", "origin", project.url_for("ada"))
+        fleet.configure(target="origin/main")
+        supervisor = fleet.start()
+        fleet.drop("pushed")
+        fleet.until("pushed", "done")
+        assert project.tip("main") == fleet.task("pushed")["commit"]
+
+        project.protect("main")
+        fleet.drop("refused")
+        supervisor.says("Not allowed to push to protected branch main")
+        supervisor.says('later. To open pull requests instead, set land = "pr".')
+        fleet.cli("config", "set", "land=pr")
+        wait_for(project.pulls, "a pull request")
+        supervisor.interrupt()
+
+        assert fleet.runs() == ["pushed", "refused"]
+        assert gitea.tokens["ada"] not in supervisor.output + fleet.audit() + fleet.text("refused")
