@@ -187,6 +187,7 @@ class PullRequestProgress:
     may_reopen: bool = False  # the user has been told that it is closed
     # The rest is about the latest round.
     answer: str = ""  # the summary of that round alone, unless it was the first
+    is_answer_posted: bool = False
     work: str = ""  # the work that was checked
     commit: str = ""  # the commit for the branch, which has exactly the files that were checked
     results: tuple[str, ...] = ()  # lines of evidence on the checks

@@ -70,7 +70,7 @@ def _check_ownership(board: Board, task_id: str, record: Record, name: str) -> s
         why = config.explain_violation(name, protected)
         return f"You may not write {name}: {why}. If it must change, use `mdfleet ask`."
     if ownership.violations([name], claim.owns, settings.shared, protected, ignores_case(claim.repo)):
-        if _is_ignored(record, name):
+        if _is_ignored(record, name) or _is_conflict_of_its_branch(record, name):
             return None
         return _explain_violation(board, claim.repo, name, protected)
 
@@ -131,3 +131,13 @@ def _is_ignored(record: Record, name: str) -> bool:
     from mdfleet.git.command import Git  # late, since the hook runs before every edit and rarely gets here
 
     return Git(Path(record.claim.worktree or "")).maybe("check-ignore", "--quiet", "--", f"./{name}") is not None
+
+
+def _is_conflict_of_its_branch(record: Record, name: str) -> bool:
+    """People may have changed any file on the task's own branch, and the task has to resolve its conflicts."""
+    from mdfleet.git.command import Git
+
+    if not record.published.head:
+        return False
+    git = Git(Path(record.claim.worktree or ""))
+    return bool(git.maybe("--literal-pathspecs", "ls-files", "--unmerged", "--", name))

@@ -116,18 +116,13 @@ def needing_rebase(record: Record) -> Record:
 def hand_in_round(record: Record, done: AgentRequest, now: float) -> Transition:
     """Hand in one round of work. Its summary is added to those of earlier rounds, which say what the work is for."""
     latest = _clean_summary(done.text)
-    earlier = record.work.summary
-    if done.amend or earlier in latest:
-        summary = latest
-    elif latest in earlier:
-        summary = earlier
-    else:
-        summary = f"{earlier}\n\n{latest}"
-    summary = words.shorten(summary.strip(), 2 * _LONGEST_SUMMARY)
+    summary = _joined(record.work.summary, latest, done.amend)
 
     subject = words.one_line(done.subject, 200)
     if record.pull_request.number:  # This round is a commit of its own, and an answer to the reviewers.
-        record = replace(record, pull_request=replace(record.pull_request, answer=latest))
+        pull = record.pull_request
+        answer = _joined(pull.answer, latest, done.amend or pull.is_answer_posted)
+        record = replace(record, pull_request=replace(pull, answer=answer, is_answer_posted=False))
     elif not subject:
         subject = record.work.subject
     record = replace(record, work=replace(record.work, subject=subject))
@@ -243,6 +238,16 @@ def _block_for_checkout(result: RunResult, record: Record) -> Transition:
     commands = [shlex.join(["cd", record.claim.repo]), *(change.way_back for change in changes)]
     way_back = "mdfleet has undone nothing. This is the way back:"
     return Transition.block(record, Question(Block.FAILED, why), way_back, markdown.code("\n".join(commands), "sh"))
+
+
+def _joined(earlier: str, latest: str, replaces: bool) -> str:
+    if replaces or earlier in latest:
+        summary = latest
+    elif latest in earlier:
+        summary = earlier
+    else:
+        summary = f"{earlier}\n\n{latest}"
+    return words.shorten(summary.strip(), 2 * _LONGEST_SUMMARY)
 
 
 def _clean_summary(text: str) -> str:

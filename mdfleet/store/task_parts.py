@@ -36,7 +36,7 @@ def _diff(layout: Layout, task_file: TaskFile) -> str:
     claim = task_file.record.claim
     landed = task_file.record.last_landing
     if landed and task_file.state is State.DONE:
-        return pool_of(layout, landed.repo).repo.diff(f"{landed.commit}^", landed.commit)
+        return pool_of(layout, landed.repo).repo.diff(landed.base or f"{landed.commit}^", landed.commit)
     if not claim.repo:
         return ""
     pool = pool_of(layout, claim.repo)

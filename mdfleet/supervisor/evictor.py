@@ -58,7 +58,7 @@ def evict(board: Board, folder: RunFolder, even_if_edited: bool) -> bool:
         record = board.record(folder.task_id)
         if not _is_waiting(board, folder, record):
             return True
-        if record.phase in (Phase.LANDING, Phase.REVIEW, Phase.SUBMITTED):
+        if record.phase in (Phase.LANDING, Phase.REVIEW, Phase.PULL_REQUEST, Phase.SUBMITTED):
             even_if_edited = False  # Saving again would take the ref off the work that was handed in.
         return eviction.evict(pool_of(board.layout, record.claim.repo), record.claim.ref, even_if_edited)
     except Exception:

@@ -50,6 +50,7 @@ class PullRequestPoller:
         self._should_stop = should_stop
         self._schedules: dict[str, _Schedule] = {}  # by the claim's ref
         self._paused_until: dict[str, float] = {}  # by repository
+        self._next_poll: dict[str, float] = {}  # by repository; only a change of a task is acted on before then
         self._told: dict[str, str] = {}  # the notice of each repository that has trouble
         self.holds: dict[str, str] = {}  # why a waiting task's pull request cannot be reached, by the task's id
 
@@ -84,20 +85,23 @@ class PullRequestPoller:
 
     def _due(self, task_file: TaskFile, has_room: bool) -> float:
         schedule = self._schedule(task_file)
-        due = schedule.due
+        repo = task_file.record.claim.repo
+        due = max(schedule.due, self._next_poll.get(repo, 0.0))
         if _is_waiting(task_file) and schedule.seen != _fingerprint(task_file):
             due = 0.0
         elif task_file.record.pull_request.stage == "due" and not schedule.trouble:
             due = 0.0 if has_room and not task_file.writing else math.inf
-        return max(due, self._paused_until.get(task_file.record.claim.repo, 0.0))
+        return max(due, self._paused_until.get(repo, 0.0))
 
     def _look_at_each(self, repo: str, due: Mapping[str, _Schedule], interval: float) -> None:
         fetched: set[str] = set()
-        for task_id, schedule in due.items():
+        # A task that has met trouble goes last, so that it cannot keep the others from their turn.
+        for task_id, schedule in sorted(due.items(), key=lambda item: bool(item[1].trouble)):
             if self._should_stop() or time.time() < self._paused_until.get(repo, 0.0):
                 break
             self._look_at(task_id, schedule, fetched, interval)
         # The pauses count from here. Otherwise a slow forge would be polled without a break.
+        self._next_poll[repo] = time.time() + interval
         for schedule in due.values():
             schedule.due = time.time() + interval * schedule.slowdown
 

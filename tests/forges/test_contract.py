@@ -52,6 +52,16 @@ def test_a_pull_request_is_found_in_every_state_and_one_from_a_fork_is_not_ours(
         assert (closed.number, closed.state, closed.merge_commit) == (1, "closed", None)
 
 
+def test_a_closed_pull_request_is_reopened_and_commented_on(project):
+    forge = project.forge()
+    forge.open(BRANCH, "main", "Fix it", "")
+    project.close(1)
+    forge.reopen(1)
+    forge.comment(1, "<!-- mark -->\nDone.")
+    assert forge.get(1).state == "open"
+    assert [(comment.author, comment.text) for comment in forge.comments(1)] == [("ada", "<!-- mark -->\nDone.")]
+
+
 def test_titles_and_bodies_are_text_and_are_cut_to_fit(project, tmp_path):
     (tmp_path / "file").write_text("the file's contents")
     text = f"@{tmp_path / 'file'}"

@@ -286,6 +286,7 @@ class _Api:
             r"GET /pulls/(\d+)": self.pull,
             r"PATCH /pulls/(\d+)": self.pull,
             r"GET /issues/(\d+)/comments": lambda number: self.page(project.comments.get(int(number), [])),
+            r"POST /issues/(\d+)/comments": self.comment,
             r"GET /pulls/(\d+)/reviews": lambda number: self.page(project.reviews.get(int(number), [])),
             r"GET /pulls/(\d+)/comments": lambda number: self.page(project.inline.get(int(number), [])),
             r"GET /collaborators/([^/]+)/permission": self.permission,
@@ -340,6 +341,10 @@ class _Api:
             return NOT_FOUND
         self.project.pull(int(number)).update(self.fields)
         return Answer(200, self.project.pull(int(number)))
+
+    def comment(self, number):
+        self.project.comment(int(number), self.fields["body"], self.user)
+        return Answer(201, self.project.comments[int(number)][-1])
 
     def permission(self, user):
         if user == "stranger" and self.project.private:

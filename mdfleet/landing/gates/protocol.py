@@ -56,12 +56,14 @@ class ProposedCommit:
 
     @cached_property
     def own_changes(self) -> Sequence[Change]:
-        """The changes that the task must answer for. A file that is just as its branch has it is not judged again."""
+        """The changes that the task must answer for. A file that it has left as its branch has it is not among them."""
         if self.published is None:
             return self.changes
-        differing = {change.path for change in self.repo.changes(self.published.tree, self.tree)}
-        differing.update(self.published.conflicts)
-        return [change for change in self.changes if change.path in differing]
+        handed_in = self.repo.apply(self.record.work.commit, self.parent, self.resolved.settings.shared)
+        on_branch = {change.path for change in self.repo.changes(self.parent, self.published.tree)}
+        changed_since = {change.path for change in self.repo.changes(self.published.tree, handed_in.tree)}
+        untouched = on_branch - changed_since - set(self.published.conflicts)
+        return [change for change in self.changes if change.path not in untouched]
 
 
 @dataclass(frozen=True)

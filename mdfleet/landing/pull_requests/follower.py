@@ -22,6 +22,7 @@ from mdfleet.errors import MdfleetError
 from mdfleet.forges.client import Refused
 from mdfleet.forges.protocol import Forge, PullRequest
 from mdfleet.forges.registry import forge_of
+from mdfleet.git import merged
 from mdfleet.git.pools import pool_of
 from mdfleet.git.remote import RemoteBranch, remote_branch
 from mdfleet.landing import finish
@@ -129,13 +130,21 @@ class Follower:
         commit = pull.merge_commit
         if not commit or not self._repo.is_ancestor(commit, tip):
             commit = compare(self._repo, head, tip, self._settings.shared).merged_as
-        if commit:
+        if commit and (pull.state == "merged" or not self._was_reset(head, tip)):
             completion.finish_merged(self._board, self._repo, self._task_file, pull, commit)
             return True
         if pull.state == "merged":
             cause = f"{pull.url} is merged, but {self._base.name} lacks its work"
             raise MdfleetError(cause, "If it went into another branch, move the task's file to done/.")
         return False
+
+    def _was_reset(self, head: str, tip: str) -> bool:
+        """A branch that somebody has reset to a commit of the target looks merged to git."""
+        if not self._repo.is_ancestor(head, tip):
+            return False
+        if self._repo.is_ancestor(self._record.published.head or self._progress.commit, head):
+            return False
+        return not merged.has_work(self._repo, head, self._record.published.work or self._progress.work)
 
     def _head(self, pull: PullRequest) -> str:
         """The forge may take a while to notice a push, so git decides if the two differ."""
@@ -205,7 +214,7 @@ class Follower:
             if body != pull.body:
                 self._forge.edit(pull.number, body)
             self._post_answer(pull)
-        self._save_progress(replace(self._progress, is_sent=True, waits_for="review"))
+        self._save_progress(replace(self._progress, is_sent=True, is_answer_posted=True, waits_for="review"))
 
     def _push(self) -> bool:
         """Return whether the branch has the checked commit. If not, the work is on its way to another check."""
@@ -225,7 +234,7 @@ class Follower:
         return has_arrived
 
     def _post_answer(self, pull: PullRequest) -> None:
-        if not self._progress.answer:
+        if not self._progress.answer or self._progress.is_answer_posted:
             return
         mark = description.answer_mark(self._record)
         if any(comment.text.startswith(mark) for comment in self._forge.comments(pull.number)):

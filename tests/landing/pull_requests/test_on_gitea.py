@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from support.fleet import wait_for
+from support.hook import WRITE
 
 pytestmark = pytest.mark.slow
 
@@ -40,8 +41,8 @@ def test_work_is_proposed_reviewed_merged_and_undone(team, fleet):
     project.review(1, "REQUEST_CHANGES", "Not yet.", inline=[("a.txt", 1, "## Answer\nSay more.")])
     project.comment(1, "I agree.", user="ada")
     team.push("main", {"later.txt": "later\n"})
-    for _ in range(2):
-        assert "waits for another review by bob" in fleet.run(code=3) or _ == 0
+    fleet.run(code=3)
+    assert "waits for another review by bob" in fleet.run(code=3)
     assert fleet.runs() == ["a", "a"]
     assert "talk-1" in fleet.args("a", 2)
     prompt = fleet.prompt("a", 2)
@@ -72,6 +73,7 @@ def test_work_is_proposed_reviewed_merged_and_undone(team, fleet):
 
 def test_peoples_commits_are_kept_whenever_they_come(team, fleet):
     script = f"[ $RUN != 2 ] || {{ test -f before.txt; await second; }}; {EACH_ROUND}"
+    script += f"\n{WRITE}\n[ $RUN != 3 ] || {{ rm before.txt; write before.txt; }}"
     fleet.configure(protected=["during.txt"], check='git ls-files | xargs >> "$OUT/checked"')
     fleet.drop("a", script, paths=["a.txt"])
     fleet.start()
@@ -93,7 +95,11 @@ def test_peoples_commits_are_kept_whenever_they_come(team, fleet):
     assert team.bob("rev-parse", "HEAD^") == pushed
     assert team.read(branch, "a.txt") == "round 1\nround 2"
     assert (fleet.out / "checked").read_text().splitlines()[-1] == files
-    assert (fleet.runs(), fleet.task("a")["failures"]) == (["a", "a"], 0)
+
+    team.push("main", {"before.txt": "the base's\n"})
+    team.waiting("a", runs=3)
+    assert team.read(branch, "before.txt") == "a"
+    assert (fleet.runs(), fleet.task("a")["failures"]) == (["a"] * 3, 0)
 
 
 def test_red_ci_is_bounded_and_is_not_blamed_on_a_task_if_the_base_has_it_too(team, fleet):
@@ -134,6 +140,7 @@ def test_a_merge_by_hand_or_during_a_round_finishes_the_task(team, fleet):
     fleet.drop("busy", "echo $RUN >> busy.txt; [ $RUN = 1 ] || await second")
     fleet.drop("merged")
     fleet.drop("squashed")
+    fleet.drop("reset")
     fleet.start()
     number = team.waiting("busy")
     commits = {}
@@ -149,13 +156,18 @@ def test_a_merge_by_hand_or_during_a_round_finishes_the_task(team, fleet):
         fleet.until(task, "done")
         assert fleet.task(task)["commit"] == commit
 
+    team.waiting("reset")
+    team.bob("push", "-q", "--force", "origin", f"main:{team.branch('reset')}")
+    team.project.close(team.record("reset").pull_request.number)
+    fleet.until("reset", "blocked")
+
     team.project.comment(number, "More, please.")
     fleet.reached("second")
     team.project.merge(number, "merge")
     fleet.until("busy", "done")
     ref = team.record("busy").claim.ref
     assert f"it stays on {ref}" in fleet.text("busy")
-    wait_for(lambda: not list(fleet.home.glob("queues/*/runs/*")), "the cleanup")
+    wait_for(lambda: not list(fleet.home.glob("queues/*/runs/busy.*")), "the cleanup")
     assert (fleet.git("show", f"{ref}:busy.txt"), team.read("main", "busy.txt")) == ("1\n2", "1")
 
 

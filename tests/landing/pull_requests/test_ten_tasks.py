@@ -81,5 +81,5 @@ def test_each_is_mended_and_merged_and_there_are_exactly_ten(bare, gitea):
     ]
     assert (fleet.git("rev-parse", "HEAD"), fleet.git("status", "--porcelain")) == (own_commit, "")
     for task, told in [("reviewed", "Add another round."), ("red", "test_red failed"), ("conflicts", "conflicts with")]:
-        assert fleet.text(task).count(f"{told}") - fleet.text(task).partition("## Message")[0].count(told) == 1
+        assert fleet.text(task).partition("## Message")[2].count(told) == 1
         assert "--resume" in fleet.args(task, fleet.runs().count(task))
