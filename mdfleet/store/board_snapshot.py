@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mdfleet import words
 from mdfleet.config.layout import Layout
@@ -26,6 +26,9 @@ from mdfleet.store.board import Board
 from mdfleet.store.reader import Scan
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
+
+if TYPE_CHECKING:
+    from mdfleet.git.repository import Repository
 
 _NO_SUCH_TASK = "no such task"
 _UNDONE = "undone"
@@ -242,9 +245,8 @@ class BoardSnapshot:
         target = task_file.record.claim.target or _first_target(self.board.layout, landed.repo, resolved)
         if not target or target == landed.target:
             return None
-        self._branch_work.add((landed.repo, target, landed.commit))
         tip = self._target_tip(Claim(repo=landed.repo, target=target))
-        if tip is None or _is_merged(landed.repo, tip, landed.commit):
+        if tip is None or _has_landing(pool_of(self.board.layout, landed.repo).repo, tip, landed):
             return None
         return f"it is on {landed.target}, but not yet on {target}"
 
@@ -324,5 +326,21 @@ def _is_merged(repo: str, tip: str, commit: str) -> bool:
 
     try:
         return Repository(repo).contains_work(tip, commit)
+    except MdfleetError:
+        return False
+
+
+@lru_cache(maxsize=1024)
+def _has_landing(repo: Repository, tip: str, landed: LandedCommit) -> bool:
+    """A pull request's commit may be a merge, or the last of many, so its own changes are not the whole work."""
+    from mdfleet.git import merged
+
+    if not landed.base:
+        return _is_merged(landed.repo, tip, landed.commit)
+    try:
+        if repo.is_ancestor(landed.commit, tip):
+            return True
+        work = repo.scratch_commit(f"{landed.commit}^{{tree}}", [landed.base], "A pull request")
+        return merged.has_work(repo, tip, work)
     except MdfleetError:
         return False

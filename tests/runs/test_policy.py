@@ -61,11 +61,11 @@ TABLE = {
         Move.HAND_IN,
         {"work.handed_in": 5},
     ),
-    "done after a failed check goes to the back": (
+    "done after a failed check keeps its place too": (
         agent(done=DONE),
         Record(work=Work(handed_in=5), landing=Landing(suspect=True)),
         Move.HAND_IN,
-        {"work.handed_in": NOW},
+        {"work.handed_in": 5},
     ),
     "done with work in a submodule": (
         agent(done=DONE, stranded="This cannot land: vendor."),
