@@ -39,6 +39,8 @@ def _local_findings(target: TargetBranch) -> Iterator[Finding]:
     if target.repo.resolve(f"refs/remotes/{target.name}"):
         fix = f"To land on the remote, rename the local one: git branch -m {shlex.quote(target.name)} NEW_NAME"
         yield Finding(WARNING, f"{target.name} is also a local branch, so work lands there and is not pushed", fix)
+    if target.settings.land == "pr":  # Such work starts on the upstream anyway.
+        return
     lag = upstream.lag(target.repo, target.name)
     if lag:
         yield Finding.from_error(lag, WARNING)

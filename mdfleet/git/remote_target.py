@@ -98,4 +98,4 @@ class RemoteTarget:
     def _raise_last_error(self) -> None:
         error = self._error
         if error:
-            raise type(error)(error.cause, error.fix)
+            raise error.with_traceback(None)

@@ -48,6 +48,8 @@ class RemoteWatch:
         config = snapshot.config
         for repo in {*repos, config.project or ""} - self._compared - {""}:
             self._compared.add(repo)
+            if config.settings.for_repo(repo).land == "pr":  # Such work starts on the upstream anyway.
+                continue
             target = config.default_target(repo)
             self._workers.start(f"comparing {repo} with its upstream", partial(self._compare, repo, target))
 

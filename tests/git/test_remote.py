@@ -103,11 +103,11 @@ def test_a_push_whose_answer_was_lost_counts(fleet, origin, main):
     assert main.last_known() == commit
 
 
-def test_a_connection_that_hangs_is_ended(fleet, main, monkeypatch):
+def test_a_connection_that_hangs_is_ended_and_named_without_its_password(fleet, main, monkeypatch):
     monkeypatch.setenv("MDFLEET_GIT_TIMEOUT", "0.5")
-    fleet.git("config", "remote.origin.uploadpack", "sleep 600 #")
+    fleet.git("config", "remote.origin.uploadpack", "exec sh -c 'read line' x://s3cret@host #")
 
-    with pytest.raises(RemoteUnavailable, match="hung"):
+    with pytest.raises(RemoteUnavailable, match=r"hung, waiting for `sh -c read line x://host`"):
         main.fetch()
 
 

@@ -172,6 +172,8 @@ def test_run_and_doctor_say_that_a_local_target_is_behind_its_upstream(fleet, or
     assert "main is 1 commit behind origin/main" in fleet.run()
     assert "main is 1 commit behind origin/main" in fleet.cli("doctor", "--quick", code=None).stdout
     assert users_repository(fleet) == before
+    fleet.configure(land="pr")
+    assert "behind" not in fleet.run()
 
 
 @pytest.mark.slow
