@@ -14,6 +14,7 @@ _DENIED_COUNT = re.compile(r"Denied: (\d+)")
 # These facts only tell what happened. Any other, such as `Install:` or `Warning:`, asks something of the reader.
 _ROUTINE = re.compile(
     r"(?:Files|Agent|Time|Cost|Picked|Escalated|Earlier|Hooks|Denied|Old tests|Proof|No proof|Review): "
+    r"|(?:Pull request|Checked): "
     r"|Check: (?:none was set|`.*` passed(?: in \w+)?)$"
 )
 

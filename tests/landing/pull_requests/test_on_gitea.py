@@ -59,6 +59,7 @@ def test_work_is_proposed_reviewed_merged_and_undone(team, fleet):
     assert "it is on origin/main, but not yet on main" in fleet.task("local")["status"]
     [landed] = fleet.json("report")["landed"]
     assert f"Pull request: {pull['html_url']}" in landed["evidence"]
+    assert "Warnings" not in fleet.cli("report").stdout
     assert "+round 1\n+round 2" in fleet.call(*landed["diff"].split()).stdout
     assert not fleet.git("for-each-ref", "refs/mdfleet/a")
 
