@@ -12,7 +12,7 @@ class Team:
         self.project = gitea.project()
         self.project.connect(fleet)
         self.project.protect(enable_push=True, enable_push_whitelist=True, push_whitelist_usernames=["bob"])
-        fleet.configure(land="pr", pr_poll=0.4)
+        fleet.configure(land="pr", pr_poll=0.5)
         self.clone = fleet.root / "bob"
         fleet.git("clone", "-q", self.project.url_for("bob"), self.clone)
         self.bob("config", "user.name", "Bob")

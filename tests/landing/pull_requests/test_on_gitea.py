@@ -219,7 +219,7 @@ def test_a_lost_answer_never_leads_to_a_second_pull_request(team, fleet):
     assert "Left out" not in fleet.text("merged")
 
 
-def test_work_waits_for_a_token_and_for_room_without_being_checked_again(team, fleet):
+def test_work_waits_for_a_token_the_forge_and_room_without_being_checked_again(team, fleet, gitea):
     fleet.configure(max_open_prs=2, check='echo x >> "$OUT/checks"')
     for task in "abc":
         fleet.drop(task, paths=["*.txt"])
@@ -228,7 +228,12 @@ def test_work_waits_for_a_token_and_for_room_without_being_checked_again(team, f
     assert "does not accept the login" in output.partition("Needs you")[2]
     assert team.project.pulls() == []
 
-    assert "does not accept" not in fleet.run(code=3)
+    gitea.stop()
+    output = fleet.run(code=3)
+    gitea.start()
+    assert output.partition("Needs you")[0].count("Pull requests wait:") == 1
+
+    assert "Pull requests wait" not in fleet.run(code=3)
     assert len(team.project.pulls()) == 2
     assert "max_open_prs" in fleet.task("c")["status"]
 
