@@ -30,7 +30,7 @@ def findings(target: TargetBranch) -> Iterator[Finding]:
     if _has_pre_push_hook(repo.root):
         fix = "If it guards something, add its command to `check`."
         yield Finding(WARNING, "mdfleet pushes without running your pre-push hook", fix)
-    if "git push" in (target.settings.after_land or ""):
+    if "git push" in (target.settings.after_land or "") and target.settings.land != "branch":
         fix = "Unless it pushes somewhere else, remove it: mdfleet config unset after_land"
         yield Finding(WARNING, f"after_land runs `git push`, although work is on {target.name} by then", fix)
 

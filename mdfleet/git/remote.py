@@ -82,6 +82,11 @@ class RemoteBranch:
         """The remote's address, without any user name and password after its `://`."""
         return words.without_credentials(self.repo.git("remote", "get-url", "--", self.remote))
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether a fetch or push of any branch is under way in this repository. Another would wait for it."""
+        return self._lock.is_held()
+
     def last_known(self) -> str | None:
         """Return the tip as mdfleet last saw it, or else as the user last fetched it. This needs no network."""
         return self.repo.resolve(self.ref) or self.repo.resolve(self.tracking_ref)

@@ -21,8 +21,10 @@ class RemoteTarget:
     def __init__(self, branch: RemoteBranch) -> None:
         self.branch = branch
         self._lock = threading.RLock()
-        self._fetched_at = -math.inf  # when the last successful fetch began, on the monotonic clock
-        self._error: MdfleetError | None = None
+        self._fetch_began = -math.inf  # These are of the last successful fetch, on the monotonic clock.
+        self._fetch_ended = -math.inf
+        self.seen_tip: str | None = None  # the result of this process's last fetch or push that succeeded
+        self.error: MdfleetError | None = None  # why the remote cannot be used, until a fetch succeeds
         self._failed_at = -math.inf
         self._delay = 0.0
 
@@ -35,18 +37,22 @@ class RemoteTarget:
         raise MdfleetError(f"{self.branch.name} has not been fetched yet", "`mdfleet doctor` fetches it.")
 
     def refresh(self, max_age: float = 0.0) -> None:
-        """Make `tip` at most `max_age` seconds old. Raise if the remote is unreachable, or has no such branch."""
-        oldest = time.monotonic() - max_age
+        """Fetch, unless a fetch has ended within `max_age` seconds, or has begun since this call.
+
+        Raise if the remote is unreachable, or has no such branch.
+        """
+        asked = time.monotonic()
         with self._lock:
             if time.monotonic() < self._failed_at + self._delay:
                 self._raise_last_error()
-            if self._error or self._fetched_at < oldest:
+            is_recent = max_age > 0 and asked - self._fetch_ended < max_age
+            if self.error or not (is_recent or self._fetch_began >= asked):
                 self._fetch()
 
     def try_refresh(self) -> None:
         """Like `refresh`, for a caller that can do with the last known tip."""
         # While the remote is failing, another thread's try may hang for a minute, and is not waited for.
-        if self._error:
+        if self.error:
             if not self._lock.acquire(blocking=False):
                 return
             self._lock.release()
@@ -61,7 +67,9 @@ class RemoteTarget:
             if self.tip() != old:
                 return self.branch.repo.is_ancestor(new, self.tip())
             with self._backing_off_after(RemoteUnavailable):
-                return self.branch.push(new)
+                is_pushed = self.branch.push(new)
+            self.seen_tip = self.tip()
+            return is_pushed
 
     def _fetch(self) -> None:
         began = time.monotonic()
@@ -69,13 +77,15 @@ class RemoteTarget:
         with self._backing_off_after(MdfleetError):
             try:
                 tip = branch.fetch()
-            except RemoteUnavailable:
+            except (RemoteUnavailable, ProcessKilled):
                 branch.adopt_users_fetch()
                 raise
             if tip is None:
                 raise MdfleetError(f"{branch.remote} has no branch {branch.branch}", "Push it, or correct `target`.")
-        self._fetched_at = began
-        self._error = None
+        self._fetch_began = began
+        self._fetch_ended = time.monotonic()
+        self.seen_tip = tip
+        self.error = None
 
     @contextlib.contextmanager
     def _backing_off_after(self, kind: type[MdfleetError]) -> Iterator[None]:
@@ -86,16 +96,16 @@ class RemoteTarget:
         except kind as error:
             now = time.monotonic()
             # A fetch that succeeds does not end the run of failures, because it may be only the push that fails.
-            if not self._error and now - self._failed_at > 2 * _LONGEST_DELAY:
+            if not self.error and now - self._failed_at > 2 * _LONGEST_DELAY:
                 self._delay = 0.0
             self._delay = min(max(2 * self._delay, _FIRST_DELAY), _LONGEST_DELAY)
             self._failed_at = now
             # Git's words vary from one try to the next. The first are kept, so that the user is told once.
-            if type(error) is not type(self._error):
-                self._error = error
+            if type(error) is not type(self.error):
+                self.error = error
             self._raise_last_error()
 
     def _raise_last_error(self) -> None:
-        error = self._error
+        error = self.error
         if error:
             raise error.with_traceback(None)

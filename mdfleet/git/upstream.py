@@ -17,7 +17,8 @@ def lag(repo: Repository, branch: str) -> MdfleetError | None:
     upstream = remote_branch(repo, name or "")
     if upstream is None:
         return None
-    RemoteTarget(upstream).try_refresh()
+    if not upstream.is_busy:  # The other fetch may hang, and a warning is not worth waiting for.
+        RemoteTarget(upstream).try_refresh()
     tip = upstream.last_known()
     if not tip:
         return None

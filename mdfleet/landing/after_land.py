@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,6 +12,7 @@ from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.executors.registry import executor_for
 from mdfleet.executors.shell import Shell
+from mdfleet.git.pools import pool_of
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Record
 from mdfleet.model.verbs import Verb
@@ -26,7 +28,8 @@ def run(board: Board, task_id: str, notices: Notices, should_stop: Callable[[], 
     layout = board.layout
     record = board.record(task_id)
     settings = load_config(layout).settings.for_repo(record.claim.repo)
-    if not settings.after_land:  # the key was removed after the work landed
+    # The key may have been removed since the work landed.
+    if not settings.after_land or _only_pushes_again(board, record, settings.after_land, notices):
         notices.clear(("after_land", task_id))
         with board.locked():
             board.save_record(task_id, _due_at(board.record(task_id), None, record.landing.after_land_tries))
@@ -59,6 +62,25 @@ def run(board: Board, task_id: str, notices: Notices, should_stop: Callable[[], 
         notices.set(("after_land", task_id), f"{task_id} has landed, but after_land {ended}: {output}")
     with board.locked():
         board.note(task_id, verb, SUPERVISOR, why, _due_at(board.record(task_id), next_try, tries))
+
+
+def _only_pushes_again(board: Board, record: Record, command: str, notices: Notices) -> bool:
+    """Whether the command is left over from a local target. Any other push of work on a remote only gets a warning.
+
+    `git push origin origin/main` would fail, or else create the ref `refs/remotes/origin/main` on the remote.
+    """
+    if "git push" not in command or record.landing.branch:
+        return False
+    target = record.claim.target
+    remote = pool_of(board.layout, record.claim.repo).repo.remote_target(target)
+    if remote is None:
+        return False
+    fix = "remove it: mdfleet config unset after_land"
+    if re.fullmatch(rf'git push {re.escape(remote.branch.remote)} "?\$MDFLEET_BRANCH"?', command.strip()):
+        notices.warn(f"after_land is skipped, because work is on {target} already. If all work lands there, {fix}")
+        return True
+    notices.warn(f"after_land runs `git push`, although work is on {target} already. Unless it pushes elsewhere, {fix}")
+    return False
 
 
 def _due_at(record: Record, due: float | None, tries: int) -> Record:

@@ -49,7 +49,7 @@ def collect(view: View, known: Sequence[Need] = ()) -> dict[Notice, Need]:
         is_repeat = notice.group == "waiting" and any(notice.name in need.text for need in known)
         if notice.group not in (*_READ_FROM_THE_QUEUE, *WARNINGS) and not is_repeat and _still_holds(view, notice):
             found[notice] = _as_need(view, notice)
-    return found
+    return found | _shared_holds([notice for notice in found if notice.group == "held"])
 
 
 def warnings(view: View, groups: Sequence[str] = WARNINGS) -> list[str]:
@@ -58,6 +58,20 @@ def warnings(view: View, groups: Sequence[str] = WARNINGS) -> list[str]:
         return []
     stored = notices.read(view.board.layout)
     return [each.text for each in stored if each.group in groups and each.since >= view.supervisor.started]
+
+
+def _shared_holds(held: Sequence[Notice]) -> dict[Notice, Need]:
+    """Give one need to all the tasks that cannot land for the same reason, if they are many."""
+    by_reason: dict[str, list[Notice]] = {}
+    for notice in held:
+        by_reason.setdefault(notice.text.removeprefix(notice.name), []).append(notice)
+    kind, fix = _KINDS_AND_FIXES["held"]
+    shared: dict[Notice, Need] = {}
+    for reason, alike in by_reason.items():
+        if len(alike) > notices.MOST_TOLD_APART:
+            cause = words.listing(sorted(notice.name for notice in alike)) + reason
+            shared |= dict.fromkeys(alike, Need.of(kind, None, cause, fix))
+    return shared
 
 
 def _still_holds(view: View, notice: Notice) -> bool:
@@ -71,6 +85,9 @@ def _still_holds(view: View, notice: Notice) -> bool:
     if notice.group == "no change":
         task_file = view.board.get(notice.name)
         return task_file is not None and task_file.state is State.DONE and not task_file.record.landing.commit
+    if notice.group == "dropped":
+        task_file = view.board.get(notice.name)
+        return task_file is not None and task_file.state is State.DONE
     if notice.group == "after_land":
         return bool(view.snapshot.config.settings.for_repo(view.board.record(notice.name).claim.repo).after_land)
     if notice.group == "audit":
@@ -92,6 +109,10 @@ def _as_need(view: View, notice: Notice) -> Need:
         retry, dismiss = task_command("retry", task_id), task_command("dismiss", task_id)
         fix = f"The task's file says how to allow those calls. Then run `{retry}`, or `{dismiss}` if all is well."
         return Need.of(Kind.NO_CHANGE, task_id, notice.text, fix, dismissible=True)
+    if notice.group == "dropped":
+        retry, dismiss = task_command("retry", task_id), task_command("dismiss", task_id)
+        fix = f"Run `{retry}` to have it done again, or `{dismiss}` if that was meant."
+        return Need.of(Kind.OTHER, task_id, notice.text, fix, dismissible=True)
     if notice.group == "after_land":
         return _after_land(view, notice)
 

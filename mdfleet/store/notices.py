@@ -21,6 +21,7 @@ from mdfleet.system import files
 logger = logging.getLogger(__name__)
 
 _LONGEST_TEXT = 4000
+MOST_TOLD_APART = 3  # If more tasks than this cannot land for one reason, the user is told of them together.
 
 
 @dataclass(frozen=True)

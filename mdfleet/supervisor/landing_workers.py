@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ from mdfleet.model.states import Phase, State
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.merge_progress import Place, line_up
-from mdfleet.store.notices import Notices
+from mdfleet.store.notices import MOST_TOLD_APART, Notices
 from mdfleet.store.view import awaiting_after_land
 from mdfleet.supervisor.timers import Timer
 from mdfleet.supervisor.workers import Workers
@@ -54,6 +55,7 @@ class LandingWorkers:
         self._board_state: object = None
         self._board_version = 0  # it rises with each change, since a task may leave the line and return just as it was
         self._untried = set(awaiting_after_land(board))  # left by an earlier supervisor, and due again at once
+        self._printed_reasons: set[str] = set()
         self.holds: dict[str, str] = {}  # why a task that is handed in has not landed, by its id
         self.places: dict[str, Place] = {}  # where each task stands in its merge queue, by its id
 
@@ -79,8 +81,8 @@ class LandingWorkers:
             if why:
                 self.holds[task_id] = why
             if why and not self._queues[branch].waits_its_turn(task_id):
-                lasting[task_id] = f"{task_id} cannot land yet: {why}"
-        self._notices.replace("held", lasting)
+                lasting[task_id] = why
+        self._tell_of_holds(lasting)
         self.places = self._line_up(snapshot, {each: targets[each] for each in targets if each not in lasting})
 
     def start_after_land(self, now: float) -> list[Timer]:
@@ -100,6 +102,17 @@ class LandingWorkers:
             if self._workers.start("after_land", work):
                 self._untried.discard(task_id)
         return later
+
+    def _tell_of_holds(self, reasons: Mapping[str, str]) -> None:
+        """Each task gets a notice. A reason that holds many, such as an unreachable remote, is not printed for each."""
+        counts = Counter(reasons.values())
+        self._printed_reasons.intersection_update(counts)
+        texts = {task_id: f"{task_id} cannot land yet: {why}" for task_id, why in reasons.items()}
+        for task_id, why in reasons.items():
+            if why in self._printed_reasons and counts[why] > MOST_TOLD_APART:
+                self._notices.keep(("held", task_id), texts[task_id])
+            self._printed_reasons.add(why)
+        self._notices.replace("held", texts)
 
     def _line_up(self, snapshot: BoardSnapshot, targets: Mapping[str, _Branch]) -> dict[str, Place]:
         """Number the tasks of each merge queue. `targets` leaves out those that are held with no end in sight."""

@@ -63,6 +63,7 @@ class Supervisor:
         self._keeper = NoticeKeeper(board, say)
         self._notices = self._keeper.notices
         self._workers = Workers(Failures(board, self._keeper.worker_notices), self._wake.set)
+        self._background = Workers(self._workers.failures, self._wake.set)  # These keep no idle supervisor running.
 
         self._instance_lock = InstanceLock(board.layout)
         self._watcher = Watcher(board.layout, self._wake.set)
@@ -71,7 +72,7 @@ class Supervisor:
         self._dispatcher = Dispatcher(board, self._workers, self._admission, self._notices)
         self._workflows = WorkflowDriver(board, self)
         self._landings = LandingWorkers(board, self._workers, self._notices, self.is_stopping, self._wake.set)
-        self._remotes = RemoteWatch(board, self._workers, self._notices)
+        self._remotes = RemoteWatch(board, self._workers, self._background, self._notices)
         self._pull_requests = PullRequestPoller(board, self._workers, self._notices, self.is_stopping)
         self._cleaner = Cleaner(board, self._workers, self._notices)
         self._committer = AuditCommitter(board, self._notices)
@@ -179,6 +180,7 @@ class Supervisor:
             self._say(f"Stopping {words.plural(len(runs), 'run')} and keeping the work.")
         self._dispatcher.stop_all()
         self._workers.join()
+        self._background.join()  # By now, a git that hangs is ended within two seconds.
 
     def _unfinished(self) -> dict[str, str]:
         if not self.board.layout.present:
@@ -253,7 +255,8 @@ class Supervisor:
         self._workflows.advance(snapshot, dispatcher.busy, not paused)
         self._landings.start_merge_queues(snapshot)
         self._remotes.follow_awaited_targets(snapshot)
-        self._remotes.compare_with_upstreams(snapshot, dispatcher.repos)
+        self._remotes.fetch_at_start(snapshot, dispatcher.repos)
+        self._remotes.tell_of_trouble()
         self._set_timers(snapshot)
         self._cleaner.start_if_due(dispatcher.busy, dispatcher.repos, snapshot.config.settings.max_concurrent)
         self._committer.update(self._reconciler.unsettled, self._watcher.events, idle=not self._workers)

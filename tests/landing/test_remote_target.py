@@ -85,7 +85,69 @@ def test_offline_work_starts_from_the_last_known_tip_and_waits_at_no_cost(fleet,
     fleet.until("train", "done")
 
     assert origin.landed() == fleet.runs() == ["train"]
-    assert supervisor.output.count("cannot be reached") == 1
+    assert supervisor.output.count("cannot land yet") == supervisor.output.count("last known tip") == 1
+
+
+def test_being_offline_is_told_before_any_work_waits_and_not_for_each_task(fleet, origin):
+    fleet.configure(max_concurrent=5)
+    with origin.offline():
+        assert "because origin/main cannot be reached" in fleet.run()
+        for number in range(5):
+            fleet.drop(f"t{number}")
+        output = fleet.run(code=3)
+
+    [need] = [need for need in fleet.json("status")["needs"] if need["kind"] == "landing"]
+    assert need["cause"].startswith("t0, t1, t2, t3, t4 cannot land yet: origin/main cannot be reached")
+    assert 1 <= output.partition("Needs you")[0].count("cannot land yet") <= 3
+
+
+@pytest.mark.slow
+def test_a_done_task_whose_commit_was_forced_off_is_told_until_it_is_retried_or_dismissed(fleet, origin):
+    def needs():
+        return sorted(need["task"] for need in fleet.json("status")["needs"])
+
+    fleet.drop("reworded")
+    fleet.drop("wanted", depends_on=["reworded"])
+    fleet.drop("unwanted", depends_on=["wanted"])
+    supervisor = fleet.start()
+    fleet.until("unwanted", "done")
+    commit = fleet.git("commit-tree", "-p", "main~3", "-m", "Other words", "main~2^{tree}", cwd=origin.path)
+    origin.git("update-ref", "refs/heads/main", commit)
+    fleet.drop("later")
+    fleet.until("later", "done")
+    wait_for(lambda: needs() == ["unwanted", "wanted"], "the needs")
+    supervisor.says("wanted is done, but a force-push has taken its commit")
+    supervisor.interrupt()
+
+    fleet.cli("dismiss", "unwanted")
+    fleet.cli("retry", "wanted")
+    assert "force-push" not in fleet.run()
+    assert (needs(), origin.landed()) == ([], ["later", "wanted"])
+
+    origin.git("update-ref", "refs/heads/main", "main^")
+    assert "wanted is done, but" in fleet.run(code=3)
+
+
+def test_an_after_land_that_is_left_over_from_a_local_target_pushes_nothing(fleet, origin):
+    fleet.configure(after_land='git push origin "$MDFLEET_BRANCH"')
+    fleet.drop("work")
+
+    assert "after_land is skipped" in fleet.run()
+    assert origin.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+
+
+def test_a_hanging_upstream_does_not_keep_a_run_with_a_local_target_from_ending(fleet, origin):
+    fleet.configure(target="main")
+    fleet.run()
+    origin.colleague_pushes({"theirs": "1\n"})
+    fleet.git("fetch", "-q")
+    fleet.git("config", "remote.origin.uploadpack", "exec sh -c 'read line' #")
+    fleet.drop("work")
+    supervisor = fleet.start("--until-idle", env={"MDFLEET_GIT_TIMEOUT": "3600"})
+
+    supervisor.says("main is 1 commit behind origin/main")
+    wait_for(lambda: not fleet.processes(), "the end of the supervisor and its git")
+    assert fleet.landed() == ["work"]
 
 
 def test_a_deleted_branch_is_not_made_again(fleet, origin):
