@@ -19,7 +19,7 @@ KEY_FLAGS = {
     "agent": ("NAME", "The agent to run."),
     "model": ("NAME", "The agent's model."),
     "check": ("COMMAND", "Must pass, besides the queue's check."),
-    "land": ("HOW", "merge, review or branch."),
+    "land": ("HOW", "merge, review, branch or pr."),
     "plan": ("approve", "Wait for a yes to the plan before any edit."),
     "test_changes": ("HOW", "allow, if it is meant to change what the tests demand."),
     "prove": ("true|false", "Tell whether its new tests fail without the change."),

@@ -2,6 +2,9 @@
 
 import pytest
 
+from mdfleet.model import record_format
+from mdfleet.model.record import PullRequestProgress, Record
+from mdfleet.model.states import Phase, State
 from mdfleet.web import render
 
 
@@ -12,6 +15,17 @@ def test_a_long_queue_is_shown_a_page_at_a_time_and_can_be_searched(fleet, dashb
     assert [dashboard.get(f"/tasks?page={page}").text.count('class="row"') for page in (1, 2, 3)] == [50, 50, 20]
     assert dashboard.get("/tasks?q=NUMBER11").text.count('class="row"') == 10
     assert len(dashboard.get("/api/tasks?state=done&limit=7").json) == 7
+
+
+def test_a_waiting_pull_request_is_linked_with_what_it_waits_for(fleet, dashboard):
+    url = "https://forge.example/acme/shop/pulls/7"
+    pull = PullRequestProgress("open", 7, url, waits_for="review", is_sent=True)
+    fleet.file("a", "doing").write_text("# A\n")
+    (fleet.queue / "notes/a").mkdir()
+    record = Record(State.DOING, Phase.PULL_REQUEST, pull_request=pull)
+    (fleet.queue / "notes/a/record.json").write_text(record_format.dumps(record))
+    assert f"{url} waits for review" in dashboard.get("/").text
+    assert f'<a href="{url}" rel="noreferrer">#7</a>' in dashboard.get("/tasks/a").text
 
 
 @pytest.mark.slow
