@@ -50,6 +50,7 @@ class Batch:
         self._commits = commits
         self.candidates: list[Candidate] = []
         self.holds: dict[str, str] = {}  # why a task was left out, by its id
+        self.misfits: list[str] = []  # the work that was left out because it does not fit on the work below it
         self.rejected_any = False
 
     def add(self, task_file: TaskFile, resolved: ResolvedSettings) -> Candidate | None:
@@ -63,6 +64,8 @@ class Batch:
             self.rejected_any = True
         elif result.why:
             self.holds[task_file.id] = result.why
+        elif self.candidates:
+            self.misfits.append(work_of(task_file))
         return None
 
     def _propose(self, task_file: TaskFile, resolved: ResolvedSettings) -> Candidate | Reject | Hold:

@@ -42,6 +42,7 @@ class Blame:
         self._target_failures: dict[Check, Failure] = {}
         self._red_tip = ""  # the commit that has those failures
         self._recheck_at = 0.0
+        self._first_red = ""  # the first commit of the target that was found to fail since work last landed
 
     def is_red(self, tip: str) -> bool:
         return bool(self._target_failures) and tip == self._red_tip
@@ -55,7 +56,13 @@ class Blame:
 
     def target_is_green(self) -> None:
         self.forget()
+        self._first_red = ""
         self._notices.clear(self._notice_key)
+
+    def may_be_mended(self, red: str, tip: str) -> bool:
+        """Whether to try the new tip before reporting a red commit. A target that keeps moving gets one such try."""
+        self._first_red = self._first_red or red
+        return red != tip and red == self._first_red
 
     def send_back(self, candidate: Candidate, failure: Failure) -> Transition:
         """Where a task goes whose commit, directly on top of a green target, has failed a check."""

@@ -56,8 +56,7 @@ class Lander:
             results = self._results.lines(batch[0], checked)
             return Delivery([LandedWork(batch[0].task_file, None, [], results)], has_moved_target=False)
 
-        other_commit = checked if checked != batch[-1].commit else None
-        batch = [self._with_evidence(each, tests, other_commit) for each, tests in zip(batch, findings, strict=True)]
+        batch = self.with_evidence(batch, checked, findings)
         pruned.secure(self._target.repo, batch[0].parent, batch[-1].commit)
         with contextlib.ExitStack() as unless_landed:
             unless_landed.callback(self._unmark, [candidate.task_file.id for candidate in batch])
@@ -74,8 +73,16 @@ class Lander:
         finally:
             self._unmark([work.task_file.id for work in delivery.works])
 
-    def _with_evidence(self, candidate: Candidate, tests: TestFindings, checked: str | None) -> Candidate:
-        """Save what the checks found in the task's record, so that a crash after the landing cannot lose it."""
+    def with_evidence(
+        self, batch: Sequence[Candidate], checked: str, findings: Sequence[TestFindings]
+    ) -> Sequence[Candidate]:
+        """Save what the checks found in the tasks' records, so that a crash after the landing cannot lose it."""
+        if not batch[0].paths:
+            return batch
+        other_commit = checked if checked != batch[-1].commit else None
+        return [self._save_evidence(each, tests, other_commit) for each, tests in zip(batch, findings, strict=True)]
+
+    def _save_evidence(self, candidate: Candidate, tests: TestFindings, checked: str | None) -> Candidate:
         task_file = candidate.task_file
         record = approval.with_findings(task_file.record, candidate.resolved, tests)
         record = replace(record, landing=replace(record.landing, checked=checked))

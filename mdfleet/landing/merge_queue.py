@@ -37,7 +37,7 @@ from mdfleet.store.task_file import TaskFile
 logger = logging.getLogger(__name__)
 
 _PAUSE_AFTER_ERROR = 0.5
-_WATCH_TARGET_EVERY = 0.25
+_WATCH_TARGET_EVERY = 0.1
 _LOOK_AGAIN_AFTER = 2.0  # What holds work, such as an uncommitted edit, ends without an event.
 
 _Admitted = Mapping[str, tuple[TaskFile, ResolvedSettings]]  # by work
@@ -66,32 +66,36 @@ class MergeQueue:
         self._stacker = self._settler.stacker
         self._watch = self._settler.watch
 
-        self.holds: dict[str, str] = {}  # why a task that is handed in has not landed, by its id
         self.places: dict[str, Place] = {}
+        self._holds: dict[str, str] = {}
         self._held_by_gates: dict[str, str] = {}  # A task keeps such a hold until it is stacked again.
-        self._halted_by = ""  # After everyone's trouble, no check starts until the next drain.
+        self._halted_by = ""  # After an error that no task has caused, no check starts until the next drain.
         self._settings: object = None  # what the remembered results are valid for
+
+    @property
+    def holds(self) -> dict[str, str]:
+        """Why a task that is handed in has not landed, by its id."""
+        return self._settler.races.holds() | self._holds
 
     def wake(self) -> None:
         """Tell a running drain that the board has changed."""
         self._woken.set()
 
     def waits_its_turn(self, task_id: str) -> bool:
-        """Whether the task's hold needs no notice of its own."""
-        why = self.holds.get(task_id)
-        return why in (self._stacker.turns.waits.get(task_id), self._settler.races.holds().get(task_id))
+        """Whether the task's hold needs no notice of its own. Lost races have one notice for all tasks."""
+        return self._holds.get(task_id) in (None, self._stacker.turns.waits.get(task_id))
 
     def drain(self) -> None:
         """Land everything that can land now."""
         self._halted_by = ""
-        ever_held = set(self.holds)
+        ever_held = set(self._holds)
         try:
             while not self._should_stop():
                 self._woken.clear()
                 has_more = self._step()
                 # A new hold gets a second look, since a single failure of git may have caused it.
-                if not ever_held.issuperset(self.holds):
-                    ever_held.update(self.holds)
+                if not ever_held.issuperset(self._holds):
+                    ever_held.update(self._holds)
                     self._halted_by = ""
                 elif not has_more and not self._slots:
                     return
@@ -106,6 +110,7 @@ class MergeQueue:
         deadline = time.monotonic() + _LOOK_AGAIN_AFTER
         while not self._woken.wait(_WATCH_TARGET_EVERY) and time.monotonic() < deadline:
             with contextlib.suppress(MdfleetError):
+                self._target.refresh()
                 if self._target.tip() != self._watch.tip:
                     return
 
@@ -121,7 +126,7 @@ class MergeQueue:
             has_more = True
         except ProcessKilled:
             raise
-        except MdfleetError as error:  # This is no one task's trouble.
+        except MdfleetError as error:  # No single task has caused this, so all of them wait.
             logger.debug("nothing can land on %s", self._target.branch, exc_info=True)
             self._line.verified.clear()
             self._halted_by = words.one_line(str(error), 400)
@@ -129,7 +134,7 @@ class MergeQueue:
             has_more = False
         if self._halted_by:
             waiting = self._line.tasks(self._board.holders())
-            self.holds = {task_file.id: self._halted_by for task_file in waiting}
+            self._holds = {task_file.id: self._halted_by for task_file in waiting}
         if self._settler.has_met_error:
             time.sleep(_PAUSE_AFTER_ERROR)
         return has_more or self._settler.has_met_error
@@ -144,7 +149,6 @@ class MergeQueue:
         try:
             if not self._is_ready_to_start():
                 self._watch.look()
-                self.holds = self._settler.races.holds() | self.holds
                 return False
             interrupted.repair_checkout(self._board, self._target, self._notices)
             if waiting:
@@ -155,7 +159,7 @@ class MergeQueue:
             has_rejected = self._fill_slots(admitted)
             admitted_ids = {task_file.id for task_file, _ in admitted.values()}
             self._held_by_gates = {each: why for each, why in self._held_by_gates.items() if each in admitted_ids}
-            self.holds = self._settler.races.holds() | holds | self._held_by_gates
+            self._holds = holds | self._held_by_gates
             return has_rejected
         finally:
             self._show_places(waiting)
@@ -188,13 +192,8 @@ class MergeQueue:
         return admitted
 
     def _fill_slots(self, admitted: _Admitted) -> bool:
-        line, alone = [], set()
-        for work, (task_file, resolved) in admitted.items():
-            with self._settler.on_behalf_of([task_file]):
-                if self._settler.must_go_alone(task_file, resolved):
-                    alone.add(work)
-                line.append(work)
-
+        """Returns whether the gates have sent any task back."""
+        line, alone = self._line_up(admitted)
         has_rejected = False
         free = self._slots.free()
         while free > 0 and not self._should_stop():
@@ -209,21 +208,34 @@ class MergeQueue:
             has_rejected |= batch.rejected_any
             stacked = {candidate.work for candidate in batch.candidates}
             line = [work for work in line if work in stacked or work not in tried]
-            if not stacked.isdisjoint(plan.works):
-                self._settler.check(batch.candidates)
-                free -= 1
-            else:
+            if stacked.isdisjoint(plan.works):
                 line = [work for work in line if work != plan.works[0]]
+                continue
+            self._settler.check(batch.candidates)
+            free -= 1
         return has_rejected
+
+    def _line_up(self, admitted: _Admitted) -> tuple[list[str], set[str]]:
+        """Returns the work that may be checked, and the part of it that may share no batch."""
+        being_checked = {work for slot in self._slots.running for work in slot.works}
+        line, alone = [], set()
+        for work, (task_file, resolved) in admitted.items():
+            if self._stacker.waits_behind.get(work) in being_checked:
+                continue
+            with self._settler.on_behalf_of([task_file]):
+                if self._settler.must_go_alone(task_file, resolved):
+                    alone.add(work)
+                line.append(work)
+        return line, alone
 
     def _stack(self, plan: Plan, admitted: _Admitted) -> tuple[Batch, set[str]]:
         """Returns the batch, and the work that was offered to it. The gates may have left some of that out."""
-        works = [*plan.below, *plan.works]
-        if len(works) > self._stacker.largest or not admitted.keys() >= set(works):
-            works = list(plan.works)
+        below = plan.below
+        if len(below) + len(plan.works) > self._stacker.largest or not admitted.keys() >= set(below):
+            below = ()
         batch = self._stacker.new_batch(self._watch.tip, self._slots.idle_checker())
         tried = set()
-        for work in works:
+        for work in [*below, *plan.works]:
             task_file, resolved = admitted[work]
             tried.add(work)
             self._held_by_gates.pop(task_file.id, None)
@@ -232,6 +244,8 @@ class MergeQueue:
                 if added and (not added.paths or len(batch.candidates) >= self._stacker.largest):
                     break
         self._held_by_gates |= batch.holds
+        if below:
+            self._stacker.waits_behind |= {work: below[-1] for work in batch.misfits if work not in below}
         return batch, tried
 
     def _show_places(self, waiting: Sequence[TaskFile]) -> None:

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 
 from mdfleet.landing.verdicts import Verdicts
 
-# These are chances that a batch passes.
+# These two are chances that a batch passes.
 _EVEN = 0.53  # It is a little over half, since a pass also lands the work.
 _LIKELY = 0.7  # Work is stacked on a running batch, or on work that has passed, at these odds.
-# A queue that has seen less work than this takes a sample before it stakes a check on a long line.
+# A queue that has seen less work than this takes a sample before it checks a long line as one batch.
 _SAMPLE = 3
 _LONG_LINE = 16
 
@@ -61,7 +61,8 @@ class Planner:
     def _choose(self, free_slots: int, is_losing_races: bool) -> Plan | None:
         landing = {work for batch in self._running if batch.can_land for work in batch.works}
         if any(work in self._alone and work in self._verdicts.passed for work in landing):
-            return None  # It has been overtaken once, and cannot join the batches that would overtake it again.
+            # That work has passed before, but another batch landed first. A new batch could do so again, for ever.
+            return None
         for work in self._unchecked:
             if self._is_sole_suspect(work) and not self._awaits_fellows(work):
                 return Plan([work])
@@ -75,7 +76,7 @@ class Planner:
         if passed[0] in self._alone:
             return Plan(passed[:1])
         passed = [work for work in passed if work not in self._alone]
-        # Among several slots, work that has passed rides along with suspects. It lands as soon as some of those pass.
+        # With several slots, work that has passed goes into the suspects' batches, and lands with the first to pass.
         if plan and self._running and plan.works[0] in self._group_of and plan.works[0] not in self._alone:
             return Plan([*passed, *plan.works], plan.below)
         return Plan([*passed, *self._take(self._new, _LIKELY)], self._safest_stack())
@@ -94,11 +95,15 @@ class Planner:
         return self._group_of.get(work) == [work]
 
     def _awaits_fellows(self, work: str) -> bool:
-        """If the others of a failed batch pass, that failure counts as this work's second, which saves a check."""
-        _, *others = self._verdicts.fellow_suspects(work)
-        if self._running or not others or not others[0] or not self._verdicts.is_steady:
+        """Whether to put off a sole suspect's second run until the rest of an earlier failed batch has been checked.
+
+        If the rest passes, that batch's failure counts as this work's second, which saves a check.
+        """
+        failures = self._verdicts.fellow_suspects(work)
+        if self._running or len(failures) < 2 or not self._verdicts.is_steady:
             return False
-        return all(other in self._line and other not in self._group_of for other in others[0])
+        fellows = failures[1]  # The first is the failure that has no other suspect.
+        return bool(fellows) and all(other in self._line and other not in self._group_of for other in fellows)
 
     def _new_batch(self) -> Sequence[str]:
         batch = self._take(self._new, _EVEN) or self._new[:1]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 
+from mdfleet.errors import MdfleetError
 from mdfleet.git.repository import CLAIM_TRAILER
 from mdfleet.git.target import Target
 from mdfleet.landing.candidate import Candidate, checks_of
@@ -63,7 +64,10 @@ class Races:
         """The work whose files the new commits touch. None if any new commit calls for a new check."""
         if batch[0].resolved.settings.recheck != "overlap" or not checks_of(batch):
             return None
-        touched = self._touched(batch[0].parent, tip)
+        try:
+            touched = self._touched(batch[0].parent, tip)
+        except MdfleetError:  # For example, the target was rewritten and its old commits were pruned.
+            return None
         if touched is None:
             return None
         return [candidate for candidate in batch if not touched.isdisjoint(candidate.paths)]

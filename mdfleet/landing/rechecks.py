@@ -12,11 +12,17 @@ from mdfleet.landing.candidate import Candidate, checks_of
 from mdfleet.landing.lander import Delivery, Lander
 from mdfleet.landing.outcomes import Failed, Outcome, Passed
 from mdfleet.landing.slots import Slot, Slots
+from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
+
+# These are groups of notices. No later landing runs a task's own check, so only the user can end a notice of that.
+_QUEUE_CHECK = "recheck"
+_OWN_CHECK = "own recheck"
 
 
 class Rechecks:
-    def __init__(self, lander: Lander, slots: Slots, notices: Notices) -> None:
+    def __init__(self, board: Board, lander: Lander, slots: Slots, notices: Notices) -> None:
+        self._board = board
         self._lander = lander
         self._slots = slots
         self._notices = notices
@@ -46,7 +52,8 @@ class Rechecks:
         if isinstance(outcome, Failed) and outcome.failure:
             failure = outcome.failure
             output = words.one_line(words.tail(failure.ended.tail, 300), 300) or "it printed nothing"
-            self._warn(delivery, f"the result fails. {failure.subject} {failure.ended}: {output}")
+            group = _OWN_CHECK if failure.check.scope and not failure.in_setup else _QUEUE_CHECK
+            self._warn(delivery, f"the result fails. {failure.subject} {failure.ended}: {output}", group)
         else:
             self._lander.finish(delivery, ["- Recheck: the result passed right after it landed"])
 
@@ -55,9 +62,21 @@ class Rechecks:
         for slot in list(self._deliveries):
             self.end(slot)
 
-    def _warn(self, delivery: Delivery, what: str) -> None:
+    def clear_warnings(self, landed: Sequence[Candidate]) -> None:
+        """This batch has passed on top of all earlier landings, so the warnings about their results are over."""
+        if not any(candidate.queue_checks for candidate in landed):
+            return
+        ours = landed[0].task_file.record.claim
+        for notice in self._notices.all():
+            if notice.group != _QUEUE_CHECK:
+                continue
+            theirs = self._board.record(notice.name).claim
+            if (theirs.repo, theirs.target) == (ours.repo, ours.target):
+                self._notices.clear((notice.group, notice.name))
+
+    def _warn(self, delivery: Delivery, what: str, group: str = _QUEUE_CHECK) -> None:
         ids = [work.task_file.id for work in delivery.works]
         commit = delivery.works[-1].commit or ""
         text = f"{words.listing(ids)} landed over other commits as {commit[:10]}, and {what}"
-        self._notices.set(("recheck", ids[-1]), text)
+        self._notices.set((group, ids[-1]), text)
         self._lander.finish(delivery, [f"- Warning: {what}"])

@@ -18,7 +18,7 @@ from mdfleet.landing.blame import Blame
 from mdfleet.landing.candidate import Candidate, checks_of, work_of
 from mdfleet.landing.gates.hooks import HookGate
 from mdfleet.landing.lander import Delivery, Lander, NotLanded
-from mdfleet.landing.outcomes import Failed, FailedTwice, Passed, Uncheckable
+from mdfleet.landing.outcomes import Failed, FailedTwice, Outcome, Passed, Uncheckable
 from mdfleet.landing.races import Races
 from mdfleet.landing.rechecks import Rechecks
 from mdfleet.landing.results import Results
@@ -60,7 +60,7 @@ class Settler:
         self.blame = Blame(board, target, notices)
         self._hooks = HookGate(target.repo, checker, self.blame, should_stop)
         self._lander = Lander(board, target, line, Results(checker, self._hooks), notices)
-        self.rechecks = Rechecks(self._lander, slots, notices)
+        self.rechecks = Rechecks(board, self._lander, slots, notices)
         self.stacker = Stacker(board, target, checker, self._hooks)
         self.races = Races(board, target, notices)
         self.verdicts = Verdicts()
@@ -81,20 +81,18 @@ class Settler:
     def check(self, batch: Sequence[Candidate]) -> None:
         """Start a batch's check. One that has passed before, and was then held up, is not run again."""
         passed = self._unlanded.get(_key(batch))
-        self._pin_with(batch)
         if passed:
-            self._slots.start(batch, lambda _: passed)
+            self._start(batch, lambda _: passed)
         else:
-            self._slots.start(batch, BatchCheck(self._target.repo, self.blame, batch))
+            self._start(batch, BatchCheck(self._target.repo, self.blame, batch))
 
     def confirm(self, work: str) -> bool:
-        """If this work has failed alone, start on the second run of that very commit. Returns whether it has."""
+        """If this work has failed alone, start the second run of the same commit. Returns whether it has."""
         if work not in self._failed_alone:
             return False
         candidate, failure = self._failed_alone.pop(work)
         is_confirmed = self.verdicts.has_failed_twice(work, failure.check)
-        self._pin_with([candidate])
-        self._slots.start([candidate], BatchCheck(self._target.repo, self.blame, [candidate], failure, is_confirmed))
+        self._start([candidate], BatchCheck(self._target.repo, self.blame, [candidate], failure, is_confirmed))
         self.watch.review_slots()
         return True
 
@@ -146,8 +144,10 @@ class Settler:
     def end_drain(self) -> None:
         self._slots.cancel_all()
         self._refused_by_git.clear()
-        self.rechecks.abandon()
-        self._pin.release()
+        try:
+            self.rechecks.abandon()
+        finally:
+            self._pin.release()
 
     @contextlib.contextmanager
     def on_behalf_of(self, task_files: Sequence[TaskFile]) -> Iterator[None]:
@@ -170,6 +170,12 @@ class Settler:
             else:
                 logger.debug("a batch failed", exc_info=True)
                 self.stacker.shrink_below(task_files)
+
+    def _start(self, batch: Sequence[Candidate], check: Callable[[Checker], Outcome]) -> None:
+        """The pin fails if `git gc` has deleted a remembered commit, which is then made again."""
+        with self.on_behalf_of([candidate.task_file for candidate in batch]):
+            self._pin_with(batch)
+            self._slots.start(batch, check)
 
     def _settle(self, slot: Slot) -> None:
         first = slot.batch[0]
@@ -201,7 +207,7 @@ class Settler:
             return
         self._forget_failures()
         self.watch.look()
-        if candidate.parent == self.watch.tip:  # Otherwise the target may have been mended since.
+        if not self.blame.may_be_mended(candidate.parent, self.watch.tip):
             parked = self.blame.wait_for_fix(task_file, resolved, candidate.parent, on_target)
             actions.apply(self._board, task_file, parked, SUPERVISOR)
 
@@ -210,11 +216,13 @@ class Settler:
         findings = [passed.findings[candidate.commit] for candidate in batch]
         self.verdicts.batch_passed(slot.works)
         self._unlanded[_key(batch)] = passed
-        if findings[0].old_tests_pass is False:  # It would spoil any batch that it joined.
+        if findings[0].old_tests_pass is False:  # Any batch that it joined would fail the old tests too.
             self.stacker.keep_alone(batch)
 
         outcome: Delivery | NotLanded = NotLanded.TARGET_MOVED
         if batch[0].can_land_on(self.watch.tip):
+            # This changes the tasks' records. A second try, after a lost race, must not take that for an edit.
+            batch = self._lander.with_evidence(batch, batch[-1].commit, findings)
             outcome = self._land(batch, batch[-1].commit, findings)
         elif not slot.is_overtaken:
             return  # Another batch has landed first. This work goes into the next one.
@@ -255,6 +263,7 @@ class Settler:
     def _after_landing(self, batch: Sequence[Candidate]) -> None:
         self.verdicts.landed([candidate.work for candidate in batch])
         self.blame.target_is_green()
+        self.rechecks.clear_warnings(batch)
         self.races.are_over()
         self.stacker.grow_after(batch)
         self.watch.landed(batch)
@@ -266,7 +275,9 @@ class Settler:
     def _pin_with(self, batch: Sequence[Candidate]) -> None:
         tops = [slot.batch[-1] for slot in self._slots.running if slot.batch]
         tops += [candidate for candidate, _ in self._failed_alone.values()]
-        self._pin.hold([candidate.commit for candidate in [*tops, batch[-1]]])
+        # A `git gc` that was running already may have deleted one of those, which is not this batch's fault.
+        commits = [top.commit for top in tops if self._target.repo.resolve(f"{top.commit}^{{commit}}")]
+        self._pin.hold([*commits, batch[-1].commit])
 
 
 def _key(batch: Sequence[Candidate]) -> tuple[object, ...]:

@@ -29,6 +29,8 @@ class Stacker:
         self._commits: CommitCache = {}
         self._alone: set[str] = set()  # by work
         self._apart_for_now: set[str] = set()  # likewise, until the target moves
+        # Work that does not fit on a running batch waits for that batch's top work, and is then tried on the target.
+        self.waits_behind: dict[str, str] = {}
         self.turns = ConflictTurns(board)
         self.largest = math.inf  # This is lowered after an edit or an error, so that one task cannot spoil every batch.
 
@@ -49,11 +51,13 @@ class Stacker:
 
     def must_go_alone(self, task_file: TaskFile, resolved: ResolvedSettings) -> bool:
         work = work_of(task_file)
-        if work in self._alone or work in self._apart_for_now or self._examiner.must_go_alone(task_file, resolved):
+        if work in self._alone or work in self._apart_for_now or work in self.waits_behind:
+            return True
+        if self._examiner.must_go_alone(task_file, resolved):
             return True
         record = task_file.record
         paths = [change.path for change in self._target.repo.changes(f"{record.work.commit}^", record.work.commit)]
-        return not strategy_for(record, resolved, paths).moves_target
+        return not paths or not strategy_for(record, resolved, paths).moves_target
 
     def keep_alone(self, candidates: Iterable[Candidate]) -> None:
         self._alone.update(candidate.work for candidate in candidates)
@@ -78,6 +82,7 @@ class Stacker:
         """A commit on the tip is kept in any case, since its work may come back from a review."""
         self.turns.keep_only(holders)
         self._alone.intersection_update(works)
+        self.waits_behind = {work: below for work, below in self.waits_behind.items() if work in works}
         self._commits = {key: commit for key, commit in self._commits.items() if key.work in works or key.parent == tip}
 
     def commits(self) -> set[str]:

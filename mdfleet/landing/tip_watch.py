@@ -31,11 +31,13 @@ class TipWatch:
             self._move_to(tip)
 
     def landed(self, batch: Sequence[Candidate]) -> None:
-        """The checks that were stacked on these commits go on for the work above them."""
+        """The checks that were stacked on these commits go on for the work above them. Others of this work stop."""
         commits = {candidate.commit for candidate in batch}
+        works = {candidate.work for candidate in batch}
         for slot in self._slots.running:
             rest = [candidate for candidate in slot.batch if candidate.commit not in commits]
-            if slot.batch and not rest:
+            has_older_copy = any(candidate.work in works for candidate in rest)
+            if has_older_copy or (slot.batch and not rest):
                 slot.cancelled.set()
             slot.batch = rest
         self._move_to(batch[-1].commit)

@@ -210,6 +210,7 @@ def test_a_storm_loses_nothing_doubles_nothing_and_leaks_nothing(fleet, record_p
     fleet.configure(max_concurrent=AGENTS, check=f"{landing.LOGGED}; {landing.NO_BAD_FILE}", attempts=20)
     unsound = {}
     if bad_night:
+        fleet.configure(max_checks=3)
         accidents.as_ordinary_user(fleet, descriptors=256)
         accidents.give_the_user_things_to_lose(fleet)
         unsound = accidents.UNSOUND

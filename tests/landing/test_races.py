@@ -4,6 +4,7 @@ import pytest
 
 from support.fleet import wait_for
 from support.landing import LOGGED, NO_BAD_FILE, all_handed_in, checked
+from support.origin import Origin
 
 # Run number N of this check ends when the test opens the gate "N", or the gate "all".
 NUMBERED = (
@@ -35,6 +36,7 @@ def test_two_lost_races_are_told_and_a_check_that_cannot_land_starts_again_at_on
 
     assert supervisor.process.wait(60) == 0
     assert checked(fleet)[-1] == fleet.git("rev-parse", "HEAD")
+    assert "cannot land yet" not in supervisor.output
     assert "keeps moving" not in fleet.cli("status").stdout
     assert "Recheck" not in fleet.text("t")
 
@@ -71,7 +73,7 @@ def test_with_overlap_work_lands_over_other_files_and_is_done_once_the_result_is
     assert "the result passed" in fleet.text("t")
 
 
-def test_with_overlap_a_result_that_fails_is_told(fleet):
+def test_with_overlap_a_result_that_fails_is_told_until_the_target_passes_again(fleet):
     check = "test ! -e mine.txt -o ! -e t.txt || { echo they clash; false; }"
     supervisor = start(fleet, check=check, recheck="overlap")
     fleet.commit({"mine.txt": "mine\n"})
@@ -80,6 +82,42 @@ def test_with_overlap_a_result_that_fails_is_told(fleet):
     supervisor.process.wait(60)
     assert "the result fails" in fleet.text("t") and "they clash" in fleet.text("t")
     assert "t landed over other commits" in fleet.cli("status").stdout
+
+    fleet.drop("fix", "rm mine.txt")
+    fleet.run()
+    assert "t landed over other commits" not in fleet.cli("status").stdout
+
+
+def test_with_overlap_work_with_a_new_test_lands_over_a_push_that_is_only_found_at_the_end(fleet):
+    origin = Origin(fleet)
+    colleague_pushes = f'[ -e "$OUT/pushed" ] || {{ touch "$OUT/pushed"; git -C {origin.clone} push -q; }}'
+    fleet.git("commit", "-q", "--allow-empty", "-m", "Theirs", cwd=origin.clone)
+    fleet.configure(check=colleague_pushes, target="origin/main", recheck="overlap")
+    fleet.drop("t", "mkdir tests; touch t.txt tests/test_t.py")
+    fleet.run()
+    assert origin.landed() == ["t"]
+    assert "the result passed" in fleet.text("t")
+
+
+@pytest.mark.slow
+def test_a_check_that_cannot_land_starts_again_after_a_push_to_a_remote_target(fleet):
+    origin = Origin(fleet)
+    supervisor = start(fleet, target="origin/main")
+    origin.colleague_pushes({"one.txt": "1\n"})
+    fleet.open("1")
+    fleet.reached("2")
+    origin.colleague_pushes({"two.txt": "2\n"})
+    fleet.reached("3")
+    fleet.open("3")
+    assert supervisor.process.wait(60) == 0
+    assert origin.tip() == checked(fleet)[-1]
+
+
+def test_a_red_target_is_told_although_it_moves_during_every_check(fleet):
+    fleet.configure(check=f"git -C {fleet.repo} commit -q --allow-empty -m Mine; false")
+    fleet.drop("t")
+    fleet.start().says("already fails on main, so no task is blamed")
+    assert fleet.runs() == ["t"]
 
 
 @pytest.mark.parametrize("move", ["same file", "another task", "rewritten"])

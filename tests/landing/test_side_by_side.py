@@ -124,3 +124,36 @@ def test_the_check_of_a_cancelled_task_is_stopped(fleet):
     fleet.cli("cancel", "first")
     assert supervisor.process.wait(60) == 0
     assert fleet.landed() == ["other"]
+
+
+def test_a_task_that_changes_no_file_holds_up_no_check_behind_it(fleet):
+    fleet.configure(check="true", max_checks=2)
+    fleet.drop("audit", "true", check=GATED)
+    supervisor = fleet.start("--until-idle")
+    fleet.reached("check")
+    fleet.drop("b")
+    fleet.until("b", "done")
+    fleet.open("check")
+    assert supervisor.process.wait(60) == 0
+
+
+def test_work_that_cannot_be_stacked_gets_its_answer_although_the_line_never_empties(fleet):
+    hook = fleet.repo / ".git/hooks/pre-commit"
+    hook.write_text('#!/bin/sh\n[ ! -e ugly ] || { echo refused >> "$OUT/refusals"; exit 1; }\n')
+    hook.chmod(0o755)
+    fleet.configure(check=BY_TASKS, max_checks=3, hooks=True, attempts=1)
+    fleet.drop("a")
+    fleet.start()
+    fleet.reached("a")
+    fleet.drop("ugly", "touch ugly")
+    wait_for((fleet.out / "refusals").exists, "the hook to refuse the work on top of a")
+    fleet.drop("b")
+    fleet.reached("ab")
+    refusals = (fleet.out / "refusals").read_text()
+    fleet.drop("c")
+    fleet.reached("abc")
+    assert (fleet.out / "refusals").read_text() == refusals
+
+    fleet.open("a")
+    fleet.until("ugly", "blocked")
+    assert fleet.landed() == ["a"]

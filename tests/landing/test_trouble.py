@@ -237,3 +237,17 @@ def test_a_task_whose_record_cannot_be_written_holds_up_no_other(fleet):
     (fleet.queue / "notes/bad").chmod(0o755)
     fleet.run()
     invariants.assert_all(fleet, dict.fromkeys(["first", "bad", "sound"], "done"), ["first", "bad", "sound"])
+
+
+def test_a_commit_that_is_pruned_during_a_review_is_made_again(fleet):
+    fleet.configure(check="true")
+    fleet.drop("t", land="review")
+    supervisor = fleet.start()
+    fleet.until("t", "blocked")
+    fleet.drop("other", land="branch")  # The check's worktree then no longer leads to the commit either.
+    fleet.until("other", "done")
+    fleet.git("reflog", "expire", "--expire=now", "--all")
+    fleet.git("gc", "-q", "--prune=now")
+    fleet.cli("approve", "t")
+    fleet.until("t", "done")
+    assert "cannot land yet" not in supervisor.output
