@@ -30,7 +30,11 @@ def findings(inventory: Inventory) -> Iterator[Finding]:
         except MdfleetError as error:
             yield Finding.from_error(error)
             continue
-        yield Finding(OK, f"work lands on {target.name} in {abbreviate_home(path)}")
+        where = f"{target.name} in {abbreviate_home(path)}"
+        if target.settings.land == "pr":
+            yield Finding(OK, f"work becomes pull requests for {where}")
+        else:
+            yield Finding(OK, f"work lands on {where}")
         yield from remote.findings(target)
         yield from _missing_task_targets(inventory, target)
         yield _check_identity(target.repo)

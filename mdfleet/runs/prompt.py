@@ -217,7 +217,7 @@ def _earlier_work(record: Record) -> Iterator[str]:
     if record.workflow.finished:
         yield "The worktree holds the work that was chosen for this task. Go on from it."
     elif record.work.commit:
-        yield "An earlier run began this task. The worktree is as it left it."
+        yield "An earlier run began this task. Its work is in the worktree."
     if record.work.summary and record.work.commit:
         yield f"{_ADDS_TO_SUMMARY} The earlier summary reads:\n\n{markdown.quote(record.work.summary, 4000)}"
 
