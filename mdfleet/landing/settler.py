@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.checks.check import Failure
@@ -36,6 +37,8 @@ from mdfleet.store.notices import Notices
 from mdfleet.store.task_file import TaskFile
 
 logger = logging.getLogger(__name__)
+
+_TRIES_OVER_NEW_COMMITS = 5
 
 
 class Settler:
@@ -232,20 +235,32 @@ class Settler:
             self._after_lost_race(batch, findings)
 
     def _after_lost_race(self, batch: Sequence[Candidate], findings: Sequence[TestFindings]) -> None:
-        self.watch.look()
-        outcome: Delivery | NotLanded = NotLanded.TARGET_MOVED
-        overlapping = self.races.overlapping(batch, self.watch.tip)
-        if overlapping:
-            self.stacker.keep_alone(overlapping)  # The others can then land without it.
-        elif overlapping is not None:
-            restacked = self.stacker.restack(batch, self.watch.tip, self._slots.idle_checker())
-            if restacked:
-                self._pin_with(restacked)
-                outcome = self._land(restacked, batch[-1].commit, findings)
+        """Land over the new commits if `recheck` allows it. Yet another commit may come first, so this tries again."""
+        checked = batch[-1].commit
+        for _ in range(_TRIES_OVER_NEW_COMMITS):
+            restacked = self._restack_over_new_commits(batch)
+            if not restacked:
+                break
+            self._pin_with(restacked)
+            restacked = self._lander.with_evidence(restacked, checked, findings)
+            outcome = self._land(restacked, checked, findings)
             if isinstance(outcome, Delivery):
                 self.rechecks.start(restacked, outcome)
-        if outcome is NotLanded.TARGET_MOVED:
-            self.races.lost(batch, self.watch.tip)
+            if outcome is not NotLanded.TARGET_MOVED:
+                return
+            batch = [replace(old, task_file=new.task_file) for old, new in zip(batch, restacked, strict=True)]
+        self.races.lost(batch, self.watch.tip)
+
+    def _restack_over_new_commits(self, batch: Sequence[Candidate]) -> Sequence[Candidate]:
+        """The same work on the target's new tip, or nothing if it needs a new check."""
+        self.watch.look()
+        overlapping = self.races.overlapping(batch, self.watch.tip)
+        if overlapping is None:
+            return []
+        if overlapping:
+            self.stacker.keep_alone(overlapping)  # The others can then land without it.
+            return []
+        return self.stacker.restack(batch, self.watch.tip, self._slots.idle_checker())
 
     def _land(self, batch: Sequence[Candidate], checked: str, findings: Sequence[TestFindings]) -> Delivery | NotLanded:
         try:

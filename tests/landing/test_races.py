@@ -151,3 +151,16 @@ def test_with_overlap_the_evidence_is_true_if_the_result_is_never_checked(fleet,
 
     assert (fleet.landed(), fleet.state("t")) == (["t"], "done")
     assert "not on this commit" in fleet.text("t") and "the result was not checked" in fleet.text("t")
+
+
+def test_with_overlap_a_push_that_comes_first_at_the_last_moment_costs_no_check(fleet):
+    origin = Origin(fleet)
+    supervisor = start(fleet, target="origin/main", recheck="overlap")
+    origin.colleague_pushes({"one.txt": "1\n"})
+    fleet.git("commit", "-q", "--allow-empty", "-m", "Two", cwd=origin.clone)
+    origin.hook("pre-receive", f'rm "$0"; env -i PATH="$PATH" git -C {origin.clone} push -q')
+    fleet.open("all")
+
+    assert supervisor.process.wait(60) == 0
+    assert origin.git("log", "-1", "--format=%s", "main^") == "Two"
+    assert len(checked(fleet)) == 2 and "the result passed" in fleet.text("t")
