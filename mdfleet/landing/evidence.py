@@ -22,15 +22,15 @@ def section(
     lines = [f"- Commit: {commit} on {where}" if commit else "- Commit: none; no file was changed"]
     if paths:
         lines.append(f"- Files: {words.listing(map(markdown.inline, paths), 50)}")
-    if results:
-        lines += results
-    else:
-        lines.append(NO_CHECK if commit else "- Check: none was run")
     if commit and record.landing.checked:
         lines.append(
             f"- Recheck: the checks passed on {record.landing.checked[:10]}, not on this commit. "
             "The work then landed over commits that touch none of its files"
         )
+    if results:
+        lines += results
+    else:
+        lines.append(NO_CHECK if commit else "- Check: none was run")
     lines += tests_and_reviews(record)
     if record.attempts.denied:
         lines.append(f"- Denied: {words.plural(count_denials(record), 'tool call')}")

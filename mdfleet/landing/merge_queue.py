@@ -249,7 +249,7 @@ class MergeQueue:
         return batch, tried
 
     def _show_places(self, waiting: Sequence[TaskFile]) -> None:
-        current = places.of(waiting, self._slots.running, self._settler.verdicts)
+        current = places.of(waiting, self._slots.running, self._settler.verdicts) | self._settler.rechecks.places()
         if current != self.places:
             self.places = current
             self._on_progress()

@@ -13,6 +13,7 @@ from mdfleet.landing.lander import Delivery, Lander
 from mdfleet.landing.outcomes import Failed, Outcome, Passed
 from mdfleet.landing.slots import Slot, Slots
 from mdfleet.store.board import Board
+from mdfleet.store.merge_progress import Place
 from mdfleet.store.notices import Notices
 
 # These are groups of notices. No later landing runs a task's own check, so only the user can end a notice of that.
@@ -29,7 +30,15 @@ class Rechecks:
         self._deliveries: dict[Slot, Delivery] = {}
 
     def __contains__(self, task_id: str) -> bool:
-        return any(work.task_file.id == task_id for each in self._deliveries.values() for work in each.works)
+        return task_id in self.places()
+
+    def places(self) -> dict[str, Place]:
+        """The tasks that have landed, and wait for the check of the result."""
+        places = {}
+        for slot, delivery in self._deliveries.items():
+            place = Place(0, 0, slot.since, checked_with=len(delivery.works) - 1, has_landed=True)
+            places |= {work.task_file.id: place for work in delivery.works}
+        return places
 
     def start(self, landed: Sequence[Candidate], delivery: Delivery) -> None:
         def check(checker: Checker) -> Outcome:

@@ -25,6 +25,7 @@ class Place:
     checked_with: int = 0  # how many other tasks' work is in that commit
     is_suspect: bool = False  # it is in a batch that has failed, and the culprit is being looked for
     has_passed: bool = False  # it has passed in some batch, and may yet be checked again on the commit that lands
+    has_landed: bool = False  # `recheck` has let it land over other commits, and the result is being checked
 
     @property
     def stage(self) -> Stage:
@@ -44,6 +45,8 @@ class Place:
             activity = f"being checked for {words.duration(now - self.checking_since)}"
             if self.checked_with:
                 activity += f", with {words.plural(self.checked_with, 'other')}"
+        if self.has_landed:
+            activity = f"landed; the result is {activity}"
         if self.is_suspect:
             activity += "; a suspect in a failed batch"
         return f"{position}: {activity}"

@@ -62,6 +62,7 @@ def test_with_overlap_work_lands_over_other_files_and_is_done_once_the_result_is
     fleet.open("1")
     fleet.reached("2")
     assert (fleet.landed(), fleet.state("t")) == (["t"], "doing")
+    wait_for(lambda: "landed; the result is being checked" in fleet.task("t")["status"], "its place to say so")
     assert "too late" in fleet.cli("cancel", "t", code=1).stderr
     fleet.open("2")
 
