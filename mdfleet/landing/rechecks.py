@@ -34,7 +34,7 @@ class Rechecks:
 
     def places(self) -> dict[str, Place]:
         """The tasks that have landed, and wait for the check of the result."""
-        places = {}
+        places: dict[str, Place] = {}
         for slot, delivery in self._deliveries.items():
             place = Place(0, 0, slot.since, checked_with=len(delivery.works) - 1, has_landed=True)
             places |= {work.task_file.id: place for work in delivery.works}
