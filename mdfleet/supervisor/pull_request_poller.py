@@ -14,8 +14,8 @@ from mdfleet import words
 from mdfleet.errors import is_transient
 from mdfleet.forges.protocol import ForgeUnavailable
 from mdfleet.landing import trouble
-from mdfleet.landing.pull_requests import room
-from mdfleet.landing.pull_requests.follower import Follower
+from mdfleet.landing.pull_requests import follower, room
+from mdfleet.landing.pull_requests.followed_task import FollowedTask
 from mdfleet.model.states import Phase, State
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot
@@ -115,7 +115,7 @@ class PullRequestPoller:
             schedule.slowdown = 1.0
         schedule.seen = seen
         try:
-            Follower(self._board, task_file, fetched).look()
+            follower.look(FollowedTask(self._board, task_file, fetched))
         except Stale:
             logger.debug("%s changed while its pull request was looked at", task_id)
             schedule.slowdown = 1.0

@@ -1,6 +1,6 @@
 """`land = "pr"`: make the next commit of the task's branch, and leave it to be pushed.
 
-Nothing here needs the network. The commit is in the task's record before `pull_requests/follower.py` pushes it, so
+Nothing here needs the network. The commit is in the task's record before `pull_requests/sender.py` pushes it, so
 neither a crash nor a day offline loses the check.
 """
 
