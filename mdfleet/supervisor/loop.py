@@ -37,6 +37,7 @@ from mdfleet.supervisor.audit_committer import AuditCommitter
 from mdfleet.supervisor.cleanup import Cleaner
 from mdfleet.supervisor.dispatcher import Dispatcher
 from mdfleet.supervisor.failures import Failures
+from mdfleet.supervisor.forge_logins import ForgeLogins
 from mdfleet.supervisor.landing_workers import LandingWorkers
 from mdfleet.supervisor.notice_keeper import NoticeKeeper
 from mdfleet.supervisor.pull_request_poller import PullRequestPoller
@@ -73,6 +74,7 @@ class Supervisor:
         self._workflows = WorkflowDriver(board, self)
         self._landings = LandingWorkers(board, self._workers, self._notices, self.is_stopping, self._wake.set)
         self._remotes = RemoteWatch(board, self._workers, self._background, self._notices)
+        self._logins = ForgeLogins(board.layout, self._workers, self._notices)
         self._pull_requests = PullRequestPoller(board, self._workers, self._notices, self.is_stopping)
         self._cleaner = Cleaner(board, self._workers, self._notices)
         self._committer = AuditCommitter(board, self._notices)
@@ -250,7 +252,7 @@ class Supervisor:
         with board.locked():
             snapshot = self._reconciler.reconcile(time.monotonic(), dispatcher.busy, self._watcher.touched(RESCAN))
             self._admission.begin_round(snapshot.config.settings)
-            paused = paused or self._check_disk(snapshot)
+            paused = paused or self._check_disk(snapshot) or self._logins.try_new(snapshot)
             dispatcher.dispatch(snapshot, self._reconciler.being_edited, paused)
         self._workflows.advance(snapshot, dispatcher.busy, not paused)
         self._landings.start_merge_queues(snapshot)

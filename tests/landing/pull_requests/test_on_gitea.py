@@ -224,6 +224,7 @@ def test_work_waits_for_a_token_the_forge_and_room_without_being_checked_again(t
     for task in "abc":
         fleet.drop(task, paths=["*.txt"])
     output = fleet.run(code=3, env={"GITEA_TOKEN": "expired"})
+    assert "does not accept the login" in output.partition("run 1")[0]
     assert output.partition("Needs you")[0].count("Pull requests wait:") == 1
     assert "does not accept the login" in output.partition("Needs you")[2]
     assert team.project.pulls() == []

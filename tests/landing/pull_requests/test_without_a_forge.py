@@ -29,6 +29,7 @@ def test_work_waits_until_the_remote_has_what_it_depends_on_and_then_for_a_forge
     fleet.git("push", "-q")
     output = fleet.run(code=3)
 
+    assert "Warning: finished work will wait for its pull request" in output.partition("run 1")[0]
     assert "Pull requests wait:" in output.partition("Needs you")[2]
     assert (fleet.task("a")["phase"], fleet.task("a")["failures"]) == ("pull request", 0)
     assert fleet.git("ls-remote", "origin", "refs/heads/mdfleet/*") == ""
