@@ -40,6 +40,8 @@ class _Schedule:
     due: float = 0.0
     slowdown: float = 1.0
     trouble: str = ""
+    is_outage: bool = False  # the trouble will pass without the user
+    troubled_at: float = 0.0  # when the last look failed, or 0 if it did not
 
 
 class PullRequestPoller:
@@ -51,7 +53,7 @@ class PullRequestPoller:
         self._schedules: dict[str, _Schedule] = {}  # by the claim's ref
         self._paused_until: dict[str, float] = {}  # by repository
         self._next_poll: dict[str, float] = {}  # by repository; only a change of a task is acted on before then
-        self._told: dict[str, str] = {}  # the notice of each repository that has trouble
+        self._told: dict[str, str] = {}  # the text of each notice, by its name
         self.holds: dict[str, str] = {}  # why a waiting task's pull request cannot be reached, by the task's id
 
     def start_if_due(self, snapshot: BoardSnapshot) -> list[Timer]:
@@ -95,8 +97,8 @@ class PullRequestPoller:
 
     def _look_at_each(self, repo: str, due: Mapping[str, _Schedule], interval: float) -> None:
         fetched: set[str] = set()
-        # A task that has met trouble goes last, so that it cannot keep the others from their turn.
-        for task_id, schedule in sorted(due.items(), key=lambda item: bool(item[1].trouble)):
+        # The task that met trouble last goes last, so that it cannot keep the others from their turn.
+        for task_id, schedule in sorted(due.items(), key=lambda item: item[1].troubled_at):
             if self._should_stop() or time.time() < self._paused_until.get(repo, 0.0):
                 break
             self._look_at(task_id, schedule, fetched, interval)
@@ -122,25 +124,33 @@ class PullRequestPoller:
         except Exception as error:
             logger.debug("the pull request of %s could not be followed", task_id, exc_info=True)
             schedule.trouble = words.one_line(trouble.explain(error), 1000)
-            if isinstance(error, ForgeUnavailable) or is_transient(error):  # The other tasks would meet it too.
+            schedule.troubled_at = time.time()
+            schedule.is_outage = isinstance(error, ForgeUnavailable) or is_transient(error)
+            if schedule.is_outage:  # The other tasks would meet it too.
                 until = time.time() + interval * schedule.slowdown
                 if isinstance(error, ForgeUnavailable) and error.retry_at:
                     until = max(until, error.retry_at)
                 self._paused_until[task_file.record.claim.repo] = until
         else:
             schedule.trouble = ""
+            schedule.troubled_at = 0.0
 
     def _report_trouble(self, by_repo: Mapping[str, Sequence[TaskFile]]) -> None:
-        """A repository's trouble is told once, however many tasks meet it and however its wording changes."""
+        """A repository's trouble is told once, however many tasks meet it and however its wording changes.
+
+        An outage has a notice of its own, so that it does not hide what only the user can mend.
+        """
         self.holds = {}
-        told = {}
+        told: dict[str, str] = {}
         for repo, task_files in by_repo.items():
-            troubled = [task_file for task_file in task_files if self._schedule(task_file).trouble]
-            for task_file in filter(_is_waiting, troubled):
-                self.holds[task_file.id] = f"its pull request waits: {self._schedule(task_file).trouble}"
-            causes = [self._schedule(task_file).trouble for task_file in troubled]
-            if causes:
-                told[repo] = self._told.get(repo) or f"Pull requests wait: {causes[0]}"
+            for task_file in task_files:
+                schedule = self._schedule(task_file)
+                if not schedule.trouble:
+                    continue
+                if _is_waiting(task_file):
+                    self.holds[task_file.id] = f"its pull request waits: {schedule.trouble}"
+                name = f"outage {repo}" if schedule.is_outage else repo
+                told.setdefault(name, self._told.get(name) or f"Pull requests wait: {schedule.trouble}")
         self._told = told
         self._notices.replace(_NOTICE, told)
 

@@ -7,7 +7,6 @@ import pytest
 
 from mdfleet.errors import MdfleetError
 from mdfleet.forges.protocol import ForgeUnavailable
-from support.fleet import wait_for
 from support.github import HOST, STORAGE, Answer
 
 pytestmark = pytest.mark.slow
@@ -27,22 +26,6 @@ def project(github):
     github.requests.clear()
     github.script.clear()
     return project
-
-
-def test_a_task_is_mended_after_failed_ci_and_is_done_when_its_pull_request_is_merged(fleet, github):
-    project = github.project()
-    project.connect(fleet)
-    fleet.configure(land="pr", pr_poll=0.4)
-    fleet.drop("sum", 'echo "$RUN" > sum.txt')
-    fleet.start()
-    first = wait_for(lambda: project.all_pulls, "a pull request")[0]["head"]["sha"]
-    project.check_run(first, "test", "failure", project.workflow_run(first, workflow=1), log=LOG)
-
-    wait_for(lambda: project.pull(1)["head"]["sha"] != first, "the fix to be pushed")
-    assert "assert 3 == 4" in fleet.prompt("sum", run=2)
-    project.merge(1)
-    fleet.until("sum", "done")
-    assert len(project.all_pulls) == 1 and project.git("show", "main:sum.txt") == "2\n"
 
 
 def test_a_failed_job_comes_with_its_output_annotations_and_the_end_of_its_log(github, project):

@@ -61,6 +61,7 @@ class GitHub:
         self.projects = {}
         self.requests = []
         self.script = []  # The next requests get these answers. A function is called, and then the request is served.
+        self.broken = None  # Requests whose path has this pattern get a server error.
         self.ids = itertools.count(1000)
         self.namespace = Namespace()
         self.folder = Path(tempfile.mkdtemp(prefix="mdfleet-github-"))  # A socket's path must be short.
@@ -104,6 +105,8 @@ class GitHub:
                 return step
             step()
         url = urlsplit(target)
+        if self.broken and re.search(self.broken, url.path):
+            return Answer(500, {"message": "Server Error"})
         if host == STORAGE:
             _, owner, name, job = url.path.split("/")
             return Answer(200, self.projects[f"{owner}/{name}"].logs[int(job)])
@@ -237,10 +240,15 @@ class Project:
             self.logs[number] = log
 
     def merge(self, number, method="merge", delete_branch=False, user="owner"):
+        """In a real repository, any method but a squash is a fast-forward."""
         pull = self.pull(number)
         commit = self._new_commit()
         if self.git:
             commit = pull["head"]["sha"]
+            if method == "squash":
+                tree = self.git("merge-tree", "--write-tree", "main", commit).strip()
+                author = ["-c", "user.name=Owner", "-c", "user.email=owner@example.com"]
+                commit = self.git(*author, "commit-tree", tree, "-p", "main", "-m", pull["title"]).strip()
             self.git("update-ref", "refs/heads/main", commit)
         self.branches["main"] = commit
         pull |= {"state": "closed", "merged_at": self._now(), "merge_commit_sha": commit}
