@@ -136,6 +136,7 @@ def test_an_after_land_that_is_left_over_from_a_local_target_pushes_nothing(flee
     assert origin.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
 
 
+@pytest.mark.slow
 def test_a_hanging_upstream_does_not_keep_a_run_with_a_local_target_from_ending(fleet, origin):
     fleet.configure(target="main")
     fleet.run()
