@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.config.resolved import ResolvedSettings
+from mdfleet.git.merge import Merge
 from mdfleet.git.target import Target
 from mdfleet.landing import commit_message
 from mdfleet.landing.candidate import Candidate, work_of
@@ -39,7 +40,14 @@ CommitCache = dict[_CommitKey, str]
 
 class Batch:
     def __init__(
-        self, board: Board, target: Target, tip: str, gates: Sequence[Gate], turns: ConflictTurns, commits: CommitCache
+        self,
+        board: Board,
+        target: Target,
+        tip: str,
+        gates: Sequence[Gate],
+        turns: ConflictTurns,
+        commits: CommitCache,
+        apply: Callable[[str, str, tuple[str, ...]], Merge],
     ) -> None:
         self._board = board
         self._target = target
@@ -48,6 +56,7 @@ class Batch:
         self._gates = gates
         self._turns = turns
         self._commits = commits
+        self._apply = apply
         self.candidates: list[Candidate] = []
         self.holds: dict[str, str] = {}  # why a task was left out, by its id
         self.misfits: list[str] = []  # the work that was left out because it does not fit on the work below it
@@ -71,7 +80,7 @@ class Batch:
     def _propose(self, task_file: TaskFile, resolved: ResolvedSettings) -> Candidate | Reject | Hold:
         is_first = not self.candidates
         parent = self._tip if is_first else self.candidates[-1].commit
-        merge = self._repo.apply(task_file.record.work.commit, parent, resolved.settings.shared)
+        merge = self._apply(task_file.record.work.commit, parent, resolved.settings.shared)
         message = commit_message.compose(task_file, resolved)
         proposed = ProposedCommit(self._board.layout, task_file, resolved, parent, merge.tree, message, is_first)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 
 from mdfleet.checks.checker import Checker
 from mdfleet.config.resolved import ResolvedSettings
@@ -27,6 +28,9 @@ class Stacker:
         self._hooks = hooks
         self._examiner = Examiner(checker, target.repo)
         self._commits: CommitCache = {}
+        # The same work is looked at, and put on the same commit, for one batch after another.
+        self._apply = lru_cache(1024)(target.repo.apply)
+        self._paths_of = lru_cache(1024)(self._changed_paths)
         self._alone: set[str] = set()  # by work
         self._apart_for_now: set[str] = set()  # likewise, until the target moves
         # Work that does not fit on a running batch waits for that batch's top work, and is then tried on the target.
@@ -38,7 +42,7 @@ class Stacker:
         """`checker` runs the hooks."""
         self._hooks.start_batch(checker)
         gates = gates_for_batch(self._target, self._hooks)
-        return Batch(self._board, self._target, tip, gates, self.turns, self._commits)
+        return Batch(self._board, self._target, tip, gates, self.turns, self._commits, self._apply)
 
     def restack(self, candidates: Sequence[Candidate], tip: str, checker: Checker) -> list[Candidate]:
         """The same work on another tip. The list is empty unless each commit changes the same files as before."""
@@ -56,7 +60,7 @@ class Stacker:
         if self._examiner.must_go_alone(task_file, resolved):
             return True
         record = task_file.record
-        paths = [change.path for change in self._target.repo.changes(f"{record.work.commit}^", record.work.commit)]
+        paths = self._paths_of(record.work.commit)
         return not paths or not strategy_for(record, resolved, paths).moves_target
 
     def keep_alone(self, candidates: Iterable[Candidate]) -> None:
@@ -90,4 +94,8 @@ class Stacker:
 
     def forget_commits(self) -> None:
         self._commits.clear()
+        self._apply.cache_clear()
         self._examiner.forget()
+
+    def _changed_paths(self, work_commit: str) -> list[str]:
+        return [change.path for change in self._target.repo.changes(f"{work_commit}^", work_commit)]
