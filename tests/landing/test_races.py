@@ -74,6 +74,7 @@ def test_with_overlap_work_lands_over_other_files_and_is_done_once_the_result_is
     assert "the result passed" in fleet.text("t")
 
 
+@pytest.mark.slow
 def test_with_overlap_a_result_that_fails_is_told_until_the_target_passes_again(fleet):
     check = "test ! -e mine.txt -o ! -e t.txt || { echo they clash; false; }"
     supervisor = start(fleet, check=check, recheck="overlap")
@@ -89,6 +90,7 @@ def test_with_overlap_a_result_that_fails_is_told_until_the_target_passes_again(
     assert "t landed over other commits" not in fleet.cli("status").stdout
 
 
+@pytest.mark.slow
 def test_with_overlap_work_with_a_new_test_lands_over_a_push_that_is_only_found_at_the_end(fleet):
     origin = Origin(fleet)
     colleague_pushes = f'[ -e "$OUT/pushed" ] || {{ touch "$OUT/pushed"; git -C {origin.clone} push -q; }}'
@@ -114,6 +116,7 @@ def test_a_check_that_cannot_land_starts_again_after_a_push_to_a_remote_target(f
     assert origin.tip() == checked(fleet)[-1]
 
 
+@pytest.mark.slow
 def test_a_red_target_is_told_although_it_moves_during_every_check(fleet):
     fleet.configure(check=f"git -C {fleet.repo} commit -q --allow-empty -m Mine; false")
     fleet.drop("t")
@@ -121,6 +124,7 @@ def test_a_red_target_is_told_although_it_moves_during_every_check(fleet):
     assert fleet.runs() == ["t"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("move", ["same file", "another task", "rewritten"])
 def test_with_overlap_some_commits_still_call_for_a_new_check(fleet, move):
     fleet.commit({"list.txt": "a\n\n\n\nb\n"})
@@ -140,6 +144,7 @@ def test_with_overlap_some_commits_still_call_for_a_new_check(fleet, move):
     assert "Recheck" not in fleet.text("t")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["kill", "interrupt"])
 def test_with_overlap_the_evidence_is_true_if_the_result_is_never_checked(fleet, end):
     supervisor = start(fleet, recheck="overlap")
@@ -154,6 +159,7 @@ def test_with_overlap_the_evidence_is_true_if_the_result_is_never_checked(fleet,
     assert "not on this commit" in fleet.text("t") and "the result was not checked" in fleet.text("t")
 
 
+@pytest.mark.slow
 def test_with_overlap_a_push_that_comes_first_at_the_last_moment_costs_no_check(fleet):
     origin = Origin(fleet)
     supervisor = start(fleet, target="origin/main", recheck="overlap")

@@ -159,6 +159,7 @@ def test_a_deleted_branch_is_not_made_again(fleet, origin):
     assert (origin.git("for-each-ref"), phase(fleet, "late")) == ("", "landing")
 
 
+@pytest.mark.slow
 def test_a_protected_branch_is_told_with_the_fix_and_is_not_asked_again_for_each_task(fleet, origin):
     hook = origin.hook("pre-receive", 'echo push >> "$OUT/pushes"; echo "GH006: Protected branch"; exit 1')
     for task in ("one", "two", "three"):
@@ -174,6 +175,7 @@ def test_a_protected_branch_is_told_with_the_fix_and_is_not_asked_again_for_each
     assert sorted(origin.landed()) == sorted(fleet.runs()) == ["one", "three", "two"]
 
 
+@pytest.mark.slow
 def test_work_that_a_hook_refuses_holds_up_no_other(fleet, origin):
     origin.hook("pre-receive", 'read old new ref; ! git ls-tree $new | grep -q leak || { echo "A secret"; exit 1; }')
     for task in ("leak", "fine"):

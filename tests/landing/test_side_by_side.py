@@ -118,6 +118,7 @@ def test_a_mended_task_keeps_its_place(fleet):
     assert fleet.landed() == ["b", "a", "c"]
 
 
+@pytest.mark.slow
 def test_the_check_of_a_cancelled_task_is_stopped(fleet):
     fleet.configure(check=f"test -e other.txt || {{ {GATED}; }}")
     supervisor = hand_in_behind_a_check(fleet, other={})
@@ -126,6 +127,7 @@ def test_the_check_of_a_cancelled_task_is_stopped(fleet):
     assert fleet.landed() == ["other"]
 
 
+@pytest.mark.slow
 def test_a_task_that_changes_no_file_holds_up_no_check_behind_it(fleet):
     fleet.configure(check="true", max_checks=2)
     fleet.drop("audit", "true", check=GATED)
@@ -137,6 +139,7 @@ def test_a_task_that_changes_no_file_holds_up_no_check_behind_it(fleet):
     assert supervisor.process.wait(60) == 0
 
 
+@pytest.mark.slow
 def test_work_that_cannot_be_stacked_gets_its_answer_although_the_line_never_empties(fleet):
     hook = fleet.repo / ".git/hooks/pre-commit"
     hook.write_text('#!/bin/sh\n[ ! -e ugly ] || { echo refused >> "$OUT/refusals"; exit 1; }\n')
