@@ -55,11 +55,16 @@ class Checker:
             other._worktree_name = f"{self._worktree_name}-{number}"
         return other
 
-    def room_beside(self, running: int) -> int:
-        """Return how many more checks may start while this many are running."""
+    def room_beside(self, running: int, seeks_culprit: bool) -> int:
+        """Return how many more checks may start while this many are running.
+
+        Without `max_checks` they run one at a time, but a search for a culprit may use a cluster's spare capacity.
+        """
         limit = self._settings().max_checks
         if limit:
             return limit - running
+        if not seeks_culprit:
+            return 1 - running
         spare = min(self._runner().spare_capacity(self.needs), _MOST_ON_A_CLUSTER - running)
         return max(spare, 1 - running)
 

@@ -76,7 +76,7 @@ class Settings:
     target: str | None = None
     check: str | None = None
     check_timeout: float = 1800
-    max_checks: int | None = None  # None means one at a time here, and as many as there is room for on Ray.
+    max_checks: int | None = None  # None means one, but for a search for a culprit on Ray.
     recheck: str = "always"
     runner: str = "local"
     setup: str | None = None

@@ -284,7 +284,8 @@ class Repository:
             loose.unlink()
         with contextlib.suppress(OSError):
             loose.parent.rmdir()
-        if self.resolve(ref):
+        # A packed copy of the ref may name a commit that has been pruned, and would make the user's `git gc` fail.
+        if self.resolve(ref) or f" {ref}\n" in files.read_text(self.common_dir / "packed-refs"):
             with contextlib.suppress(GitError):
                 self._run_with_retry("update-ref", "-d", ref)
 

@@ -169,10 +169,13 @@ class MergeQueue:
         settings = load_config(self._board.layout).settings
         is_outdated = settings != self._settings or self._settler.blame.is_outdated
         if self._slots:
-            return not is_outdated and self._slots.free() > 0
+            return not is_outdated and self._free_slots() > 0
         self._settings = settings
         self._settler.tidy(forget_all=is_outdated)
         return True
+
+    def _free_slots(self) -> int:
+        return self._slots.free(seeks_culprit=bool(self._settler.verdicts.suspect_groups()))
 
     def _admit(self, waiting: Sequence[TaskFile], holders: Sequence[PathLock], holds: dict[str, str]) -> _Admitted:
         """Why each of the other tasks waits is added to `holds`."""
@@ -195,7 +198,7 @@ class MergeQueue:
         """Returns whether the gates have sent any task back."""
         line, alone = self._line_up(admitted)
         has_rejected = False
-        free = self._slots.free()
+        free = self._free_slots()
         while free > 0 and not self._should_stop():
             running = [Running(slot.works, slot.can_land) for slot in self._slots.running if slot.batch]
             plan = Planner(line, alone, running, self._settler.verdicts).next(free, self._settler.races.keep_being_lost)

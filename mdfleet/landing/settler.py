@@ -273,6 +273,8 @@ class Settler:
             self.stacker.keep_apart_for_now(batch)
         if isinstance(outcome, Delivery) and outcome.has_moved_target:
             self._after_landing(batch)
+        if isinstance(outcome, Delivery) and not self._slots.running and not self._failed_alone:
+            self._pin.release()  # After a crash, only an unfinished task would lead the next supervisor to it.
         return outcome
 
     def _after_landing(self, batch: Sequence[Candidate]) -> None:

@@ -50,8 +50,8 @@ class Slots:
         """A cancelled check keeps its slot until its processes have ended, but is not listed here."""
         return [slot for slot in self._taken if not slot.cancelled.is_set()]
 
-    def free(self) -> int:
-        return self._checker.room_beside(len(self._taken))
+    def free(self, seeks_culprit: bool) -> int:
+        return self._checker.room_beside(len(self._taken), seeks_culprit)
 
     def idle_checker(self) -> Checker:
         """A checker in the worktree that the next check will use, for what has to run before that."""

@@ -280,3 +280,15 @@ def test_clean_up_leaves_the_users_own_missing_worktree_registered(bare, pool):
     pool.release(REF)
     pool.trim(0)
     assert "on-a-usb-stick" in bare.git("worktree", "list")
+
+
+def test_a_ref_is_deleted_although_its_packed_copy_names_a_pruned_commit(bare, pool):
+    repo, ref = pool.repo, "refs/mdfleet/@landing/test"
+    repo.set_ref(ref, repo.scratch_commit("HEAD^{tree}", ["HEAD"], "First"))
+    bare.git("pack-refs", "--all")
+    repo.set_ref(ref, repo.scratch_commit("HEAD^{tree}", ["HEAD"], "Second"))
+    bare.git("prune", "--expire=now")
+
+    repo.delete_ref(ref)
+
+    assert bare.git("fsck", "--no-dangling") == ""
