@@ -75,7 +75,8 @@ class RemoteBranch:
         self.tracking_ref = f"refs/remotes/{self.name}"
         self._remote_ref = f"refs/heads/{branch}"
         # Without this lock, a slow fetch could put an older tip over the one that a push has just recorded.
-        self._lock = Lock(repo.common_dir / "mdfleet-remotes.lock")
+        # Its name does not end in `.lock`, because people delete such files from a git folder.
+        self._lock = Lock(repo.common_dir / "mdfleet-remotes")
 
     @property
     def url(self) -> str:

@@ -287,7 +287,23 @@ class Repository:
         # A packed copy of the ref may name a commit that has been pruned, and would make the user's `git gc` fail.
         if self.resolve(ref) or f" {ref}\n" in files.read_text(self.common_dir / "packed-refs"):
             with contextlib.suppress(GitError):
-                self._run_with_retry("update-ref", "-d", ref)
+                self._delete_packed_ref(ref)
+
+    def _delete_packed_ref(self, ref: str) -> None:
+        """If git is killed, remove the lock that it took, since no other git could then delete or pack a ref."""
+        lock = self.common_dir / "packed-refs.lock"
+        before = files.signature(lock)
+        try:
+            self.git("update-ref", "-d", ref)
+            return
+        except ProcessKilled:
+            left = files.signature(lock)
+        # Git waits a second for the lock. One that came with the killed git, and outlasts that, has no owner.
+        is_stuck = self.git.maybe("update-ref", "-d", ref) is None
+        if is_stuck and left and left != before and files.signature(lock) == left:
+            files.remove(self.common_dir / "packed-refs.new")
+            files.remove(lock)
+            self.git("update-ref", "-d", ref)
 
     def _run_with_retry(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         """Run a command that is safe to repeat, and repeat it once if git is killed."""

@@ -53,7 +53,7 @@ class Machine:
 
 
 def suggest(root: Path, settings: Settings, machine: Machine, key: str = "max_checks") -> Finding | None:
-    """Return None if there is nothing to choose. On Ray, the default already uses the room that there is."""
+    """Return None if there is nothing to choose. On Ray, this machine's size says nothing about the number."""
     if not settings.check or settings.max_checks is not None or settings.runner == "ray":
         return None
     kind = "uses one core"

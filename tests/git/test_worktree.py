@@ -1,6 +1,7 @@
 """Whatever happens to a worktree, what was done in it is kept, and nothing outside it is touched."""
 
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -292,3 +293,21 @@ def test_a_ref_is_deleted_although_its_packed_copy_names_a_pruned_commit(bare, p
     repo.delete_ref(ref)
 
     assert bare.git("fsck", "--no-dangling") == ""
+
+
+def test_a_git_that_is_killed_in_deleting_a_packed_ref_leaves_no_lock(bare, pool, tmp_path, monkeypatch):
+    repo, ref = pool.repo, "refs/mdfleet/t/1"
+    repo.set_ref(ref, repo.object_id("HEAD"))
+    bare.git("pack-refs", "--all")
+    lock = repo.common_dir / "packed-refs.lock"
+    dies_once = f'case "$*" in *"update-ref -d"*) mkdir "{tmp_path}/once" && touch "{lock}" && kill -9 $$;; esac'
+    shim = tmp_path / "shim" / "git"
+    shim.parent.mkdir()
+    shim.write_text(f'#!/bin/sh\n{dies_once}\nexec "{shutil.which("git")}" "$@"\n')
+    shim.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{shim.parent}:{os.environ['PATH']}")
+
+    repo.delete_ref(ref)
+
+    assert (tmp_path / "once").exists() and not lock.exists()
+    assert bare.git("for-each-ref", "refs/mdfleet") == ""
