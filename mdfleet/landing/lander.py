@@ -46,9 +46,10 @@ class Lander:
         self._results = results
         self._notices = notices
 
-    def land(self, batch: Sequence[Candidate], checked: str, findings: Sequence[TestFindings]) -> Delivery | NotLanded:
+    def land(self, batch: Sequence[Candidate], checked: str) -> Delivery | NotLanded:
         """`checked` is the commit that has passed: the top of the batch, unless `recheck` lets it be an earlier one.
 
+        The batch comes from `with_evidence`.
         Raises Stale if a task has changed, and TargetBusy if the user is in the way.
         """
         if not batch[0].paths:
@@ -56,7 +57,6 @@ class Lander:
             results = self._results.lines(batch[0], checked)
             return Delivery([LandedWork(batch[0].task_file, None, [], results)], has_moved_target=False)
 
-        batch = self.with_evidence(batch, checked, findings)
         pruned.secure(self._target.repo, batch[0].parent, batch[-1].commit)
         with contextlib.ExitStack() as unless_landed:
             unless_landed.callback(self._unmark, [candidate.task_file.id for candidate in batch])

@@ -226,7 +226,7 @@ class Settler:
         if batch[0].can_land_on(self.watch.tip):
             # This changes the tasks' records. A second try, after a lost race, must not take that for an edit.
             batch = self._lander.with_evidence(batch, batch[-1].commit, findings)
-            outcome = self._land(batch, batch[-1].commit, findings)
+            outcome = self._land(batch, batch[-1].commit)
         elif not slot.is_overtaken:
             return  # Another batch has landed first. This work goes into the next one.
         if isinstance(outcome, Delivery):
@@ -243,7 +243,7 @@ class Settler:
                 break
             self._pin_with(restacked)
             restacked = self._lander.with_evidence(restacked, checked, findings)
-            outcome = self._land(restacked, checked, findings)
+            outcome = self._land(restacked, checked)
             if isinstance(outcome, Delivery):
                 self.rechecks.start(restacked, outcome)
             if outcome is not NotLanded.TARGET_MOVED:
@@ -262,9 +262,9 @@ class Settler:
             return []
         return self.stacker.restack(batch, self.watch.tip, self._slots.idle_checker())
 
-    def _land(self, batch: Sequence[Candidate], checked: str, findings: Sequence[TestFindings]) -> Delivery | NotLanded:
+    def _land(self, batch: Sequence[Candidate], checked: str) -> Delivery | NotLanded:
         try:
-            outcome = self._lander.land(batch, checked, findings)
+            outcome = self._lander.land(batch, checked)
         except TargetBusy as held:
             outcome = NotLanded.MUST_GO_APART  # The task that is in the user's way must delay no other.
             if len(batch) == 1:
