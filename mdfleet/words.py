@@ -87,6 +87,13 @@ def file_size(count: int) -> str:
     return f"{count / 1024:,.0f} KB"
 
 
+def small_file_size(count: int) -> str:
+    """Like `file_size`, but a file of a few bytes does not look empty."""
+    if count < 1024:
+        return plural(count, "byte")
+    return file_size(count)
+
+
 def dollars(cost: float, estimated: bool = False) -> str:
     sign = "~$" if estimated else "$"
     if 0 < cost < 0.1:

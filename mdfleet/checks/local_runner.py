@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mdfleet.checks import git_hooks
-from mdfleet.checks.runner import Job, JobResult
+from mdfleet.checks.runner import Job, JobResult, Outputs
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import Settings
 from mdfleet.executors.preparation import PreparedWorktree, prepare_worktree
@@ -19,6 +19,7 @@ from mdfleet.model.needs import Needs
 from mdfleet.sandbox.view import Access
 from mdfleet.system import ports, resources
 from mdfleet.system.process import ProcessResult
+from mdfleet.system.written_files import Manifest, WrittenFiles
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class LocalRunner:
         results: list[ProcessResult] = []
         leaks: list[str] = []
         on_line = None
+        manifest = None
         if job.listener:
             job.listener.begin()
             on_line = job.listener.on_line
@@ -83,9 +85,21 @@ class LocalRunner:
                     return JobResult((prepared.failed_setup,), in_setup=True)
             command_shell = replace(prepared.shell, tasks=command.tasks, timeout=command.timeout or shell.timeout)
             command_shell = replace(command_shell, access=replace(shell.access, sees_hidden=command.sees_hidden))
+            written = None
+            if job.outputs and command is job.commands[-1]:
+                written = WrittenFiles(self.worktree.path, job.outputs.patterns)
             result = command_shell.run(command.label, command.text, on_line)
             results.append(result)
             leaks += prepared.isolation.leaks([self.settings.setup or "", command.text])
             if not result.ok:
                 break
-        return JobResult(tuple(results), leaks=tuple(dict.fromkeys(leaks)))
+            if job.outputs and written:
+                manifest = _take_outputs(written, job.outputs)
+        return JobResult(tuple(results), leaks=tuple(dict.fromkeys(leaks)), manifest=manifest)
+
+
+def _take_outputs(written: WrittenFiles, outputs: Outputs) -> Manifest:
+    manifest = written.select(outputs.limit)
+    for name in manifest.sizes:
+        written.move(name, outputs.destination / name)
+    return manifest

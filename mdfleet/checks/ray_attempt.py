@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import itertools
 import queue
 import signal
+import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -20,7 +22,9 @@ from mdfleet.config.layout import Layout
 from mdfleet.errors import NeedsUnmet
 from mdfleet.executors.shell import CommandLog, Stopped
 from mdfleet.store.task_log import TaskLog
+from mdfleet.system import files
 from mdfleet.system.process import POLL_SECONDS, TAIL_LENGTH, ProcessResult
+from mdfleet.system.written_files import Manifest
 
 _UPLOAD_NAMES = {"commit": "a bundle", "lfs": "an LFS file"}
 _attempt_numbers = itertools.count(1)
@@ -53,6 +57,7 @@ class RayAttempt:
         self._placement = placement
         self._tag = f"job {next(_attempt_numbers)}"
         self._results: list[ProcessResult] = []
+        self._manifest: Manifest | None = None
         # These three describe the command that is running, or that ran last.
         self._command_log: CommandLog | None = None
         self._in_setup = False
@@ -60,6 +65,8 @@ class RayAttempt:
 
     def run(self, spec: Mapping[str, Any], should_stop: Callable[[], bool]) -> JobResult:
         """Submit the job and follow it to its end. Raise RetryJob if the attempt gives no result."""
+        if self._job.outputs:
+            files.remove(self._job.outputs.destination)  # An earlier attempt may have been lost in sending its files.
         avoided = sorted(self._placement.nodes_to_avoid(self._link.status))
         with self._link.request("start", spec=spec, needs=self._job.needs, avoid=avoided) as ticket:
             for event in self._events(ticket, avoided, should_stop):
@@ -67,7 +74,7 @@ class RayAttempt:
                     break
                 self._handle(ticket, event)
                 self._link.send(ticket, "ack")
-        return JobResult(tuple(self._results), self._in_setup)
+        return JobResult(tuple(self._results), self._in_setup, manifest=self._manifest)
 
     def result_as_killed(self, reason: str) -> JobResult:
         """Return the result that the job would have had on this machine, had the system killed it for its memory."""
@@ -112,6 +119,10 @@ class RayAttempt:
                 self._on_output(event["lines"])
             case "ended":
                 self._on_command_ended(ProcessResult(event["code"], event["seconds"], self._tail, event["timed_out"]))
+            case "files":
+                self._on_files(event["chunks"])
+            case "manifest":
+                self._manifest = Manifest(**event["manifest"])
             case "node_error" if self.node:
                 self._placement.failed_on.add(self.node.id)
                 self._link.quarantine(self.node, words.one_line(event["why"], 300))
@@ -170,6 +181,16 @@ class RayAttempt:
             self._results.append(result)
         elif not result.ok:
             self._results = [result]
+
+    def _on_files(self, chunks: Sequence[tuple[str, int, str]]) -> None:
+        """Append each chunk to its file; see `cluster/node/outputs.py`."""
+        assert self._job.outputs
+        for name, mode, data in chunks:
+            path = self._job.outputs.destination / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as file:
+                file.write(base64.b64decode(data))
+            path.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)
 
     def _on_lost(self, event: JobEvent) -> NoReturn:
         where = "its node"

@@ -117,6 +117,9 @@ class RayRunner:
             }
             for command in job.commands
         ]
+        outputs = None
+        if job.outputs:
+            outputs = {"patterns": job.outputs.patterns, "limit": job.outputs.limit}
         host_key = files.digest(socket.gethostname().encode())[:4]
         return {
             "repository": f"{files.short_key(self.repo.root)}-{host_key}",
@@ -127,6 +130,7 @@ class RayRunner:
             "gpu": "gpu" in job.needs,
             "setup": setup,
             "commands": commands,
+            "outputs": outputs,
         }
 
 

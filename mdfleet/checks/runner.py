@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from mdfleet.model.needs import Needs
 from mdfleet.system.process import ProcessResult
+from mdfleet.system.written_files import Manifest
 
 
 class Listener(Protocol):
@@ -30,6 +32,15 @@ class JobCommand:
 
 
 @dataclass(frozen=True)
+class Outputs:
+    """The files to take from the checkout, out of those that a job's last command writes, if that command passes."""
+
+    patterns: tuple[str, ...]
+    limit: int  # The files come to at most this many bytes.
+    destination: Path  # The files go in this new folder. The caller must delete it, however the job ends.
+
+
+@dataclass(frozen=True)
 class Job:
     """Commands to run on a clean checkout of a commit, after `setup`, in order until one fails."""
 
@@ -38,6 +49,7 @@ class Job:
     env: Mapping[str, str] = field(default_factory=dict)
     needs: Needs = field(default_factory=dict)
     listener: Listener | None = None
+    outputs: Outputs | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +57,7 @@ class JobResult:
     process_results: tuple[ProcessResult, ...]  # The result of each command that ran, or only that of a failed `setup`.
     in_setup: bool = False
     leaks: tuple[str, ...] = ()  # Ways in which the commands may have read the user's checkout instead of the commit.
+    manifest: Manifest | None = None  # What was put in the `destination` of the job's `outputs`.
 
     @property
     def last(self) -> ProcessResult:

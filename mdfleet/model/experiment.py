@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mdfleet.errors import BadInput
-from mdfleet.model import needs, times, values
+from mdfleet.model import globs, needs, times, values
 from mdfleet.model.needs import Needs
 from mdfleet.model.raw_value import RawValue
 from mdfleet.model.syntax import not_understood
@@ -31,6 +31,8 @@ class Experiment:
     patience: int | None = None
     reach: float | None = None
     needs: Needs = field(default_factory=dict)
+    artifacts: tuple[str, ...] = ()
+    artifacts_limit: int = 2 * 1024**3  # The kept artifacts come to at most this many bytes.
 
 
 def _read_goal(raw: RawValue) -> int:
@@ -73,6 +75,17 @@ def _read_until(raw: RawValue) -> str:
     return raw.word()
 
 
+def _read_artifacts(raw: RawValue) -> tuple[str, ...]:
+    return tuple(globs.clean(item) for item in raw.items(ambiguous=globs.FORGOTTEN_COMMA))
+
+
+def _read_size(raw: RawValue) -> int:
+    size = values.parse_size(raw.word())
+    if not size or raw.word()[-1].isdigit():
+        raise not_understood(raw.word(), "Use a size above zero with its unit, like 500MB or 2GB.")
+    return size
+
+
 def _read_count(raw: RawValue) -> int:
     return values.parse_count(raw.word())
 
@@ -89,4 +102,6 @@ READERS: Mapping[str, Callable[[RawValue], Any]] = {
     "patience": _read_count,
     "reach": _read_number,
     "needs": lambda raw: needs.parse(raw.items()),
+    "artifacts": _read_artifacts,
+    "artifacts_limit": _read_size,
 }

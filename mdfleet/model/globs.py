@@ -15,7 +15,9 @@ from functools import lru_cache
 from itertools import product, takewhile
 
 from mdfleet.errors import BadInput
-from mdfleet.model.values import parse_repo_path
+
+# In a list of patterns, a space after `*`, `/` or a file extension probably stands for a forgotten comma.
+FORGOTTEN_COMMA = r"(?:[*/]|\.[a-z]{1,4})\s"
 
 _CHARACTER_OR_SET = re.compile(r"\[!?[^\]]+\]|.", re.S)
 _INNERMOST_BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
@@ -25,6 +27,8 @@ _MAX_LENGTH = 1024
 
 def clean(pattern: str) -> str:
     """Validate a pattern, and return it in the form in which it is stored and compared."""
+    from mdfleet.model.values import parse_repo_path  # Cluster nodes are sent this module, but not that one.
+
     if len(pattern) > _MAX_LENGTH:
         raise BadInput(f"a pattern is over the limit of {_MAX_LENGTH} characters", "Put commas between patterns.")
     pattern = parse_repo_path(pattern) or "**"

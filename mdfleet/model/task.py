@@ -62,8 +62,7 @@ class Task:
 
 
 def read_globs(raw: RawValue) -> tuple[str, ...]:
-    """A space after `*`, `/` or a file extension probably stands for a forgotten comma, and is refused."""
-    return tuple(globs.clean(item) for item in raw.items(ambiguous=r"(?:[*/]|\.[a-z]{1,4})\s"))
+    return tuple(globs.clean(item) for item in raw.items(ambiguous=globs.FORGOTTEN_COMMA))
 
 
 def _read_ids(raw: RawValue) -> tuple[str, ...]:

@@ -32,6 +32,7 @@ from mdfleet.runs.checkout_watch import CheckoutWatch
 from mdfleet.runs.classify import cannot_run, classify_exit
 from mdfleet.runs.finalize import finalize_run
 from mdfleet.runs.follower import TaskFollower
+from mdfleet.runs.given_artifacts import give_artifacts
 from mdfleet.runs.launch import access_for, build_launch
 from mdfleet.runs.limits import Limits, StopReason
 from mdfleet.runs.monitor import Monitor
@@ -153,7 +154,7 @@ class Run:
         if not task_file.record.conversation.handing_over:
             self.folder.shown_text = text
 
-        news = [workspace.news]
+        news = [workspace.news, *give_artifacts(self._board.layout, task_file.record, self.folder)]
         if workspace.failed_setup:
             output = markdown.code(words.tail(workspace.failed_setup.tail))
             news.append(f"`setup` {workspace.failed_setup}. Your changes may be the cause:\n\n{output}")

@@ -78,6 +78,11 @@ class RunFolder:
         return self.path / "attachments"
 
     @cached_property
+    def artifacts(self) -> Path:
+        """A trial's copy of the files that the best commit's measurement wrote."""
+        return self.path / "artifacts"
+
+    @cached_property
     def relay(self) -> Path:
         """The socket through which a sandboxed run's commands are served. It exists only during such a run."""
         return self.private / "relay"

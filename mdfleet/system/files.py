@@ -84,6 +84,12 @@ def rename(source: Path, target: Path) -> None:
     _sync_folder(target.parent)
 
 
+def flush(path: Path) -> None:
+    """Wait until a file that something else wrote is on the disk."""
+    with _open_descriptor(path, os.O_RDONLY) as descriptor:
+        _flush(descriptor)
+
+
 def remove(path: Path) -> None:
     """Delete a file, a link or a whole folder. Links are never followed."""
     if path.is_symlink() or not path.is_dir():

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import logging
 import os
 import re
 import shutil
 import stat
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -20,6 +22,7 @@ from mdfleet.system import files
 UNDELETABLE = "undeletable"
 # These hold most of a worktree's files, and git reads none of them. Looking at each one would take seconds.
 _DEPENDENCIES = ("node_modules", "site-packages")
+_FICLONE = 0x40049409  # This is Linux's request to share a file's blocks. Python names it only from 3.12.
 
 logger = logging.getLogger(__name__)
 
@@ -97,6 +100,11 @@ def passes_through_symlink(path: Path) -> bool:
     return os.path.realpath(path) != str(path)
 
 
+def clone(source: Path, destination: Path) -> None:
+    """Copy a folder, with its links as links. On Btrfs and XFS the copy shares its blocks until one side changes."""
+    shutil.copytree(source, destination, symlinks=True, copy_function=_clone_file)
+
+
 def delete(path: Path, beside: Path) -> None:
     """Delete a folder. What cannot be deleted, such as files that a container wrote, moves to `beside/undeletable/`."""
     try:
@@ -133,6 +141,16 @@ def move_into(path: Path, folder: Path) -> Path:
     folder.mkdir(exist_ok=True)
     os.rename(path, destination)
     return destination
+
+
+def _clone_file(source: str, destination: str) -> None:
+    if sys.platform == "linux":
+        # Other file systems refuse the request.
+        with contextlib.suppress(OSError), open(source, "rb") as original, open(destination, "wb") as copy:
+            fcntl.ioctl(copy, _FICLONE, original.fileno())
+            shutil.copystat(source, destination)
+            return
+    shutil.copy2(source, destination)
 
 
 def _entries(top: Path) -> Iterator[os.DirEntry[str]]:

@@ -22,7 +22,7 @@ from mdfleet.reports.need import Kind
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import View
 from mdfleet.system import files
-from mdfleet.web import json_api, render, task_tabs
+from mdfleet.web import artifacts, json_api, render, task_tabs
 from mdfleet.web.cards import card
 from mdfleet.web.dashboard import Dashboard
 from mdfleet.web.params import query_number, query_text
@@ -157,6 +157,7 @@ ROUTES = [
     Route("/tasks", tasks),
     Route("/tasks/{id}", task),
     Route("/tasks/{id}/progress.svg", plot),
+    Route("/tasks/{id}/artifacts/{name:path}", artifacts.download),
     Route("/tasks/{id}/{tab}", task),
     Route("/add", add),
     Route("/lanes", lanes),

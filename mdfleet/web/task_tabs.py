@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
 from typing import Any
 
 from mdfleet import words
 from mdfleet.api.convert import to_dict
 from mdfleet.api.fleet import Fleet
+from mdfleet.config.layout import Layout
 from mdfleet.model import frontmatter_block, markdown
 from mdfleet.store import task_parts
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json
 from mdfleet.system import files
+from mdfleet.web import artifacts
 from mdfleet.web.dashboard import Dashboard
 
 _MAX_LOG_CHARACTERS = 60_000
@@ -46,7 +47,7 @@ def content(dashboard: Dashboard, task_file: TaskFile, tab: str, agent: str | No
         case "diff":
             return _shortened_diff(fleet.read(task_file.id, tab))
         case "experiment":
-            return _experiment(dashboard.layout.notes / task_file.id)
+            return _experiment(dashboard.layout, task_file.id)
         case "comparison":
             return _comparison(fleet, task_file.id, agent)
         case _:
@@ -67,13 +68,18 @@ def _shortened_diff(diff: str) -> Json | None:
     return {"lines": shown, "left_out": len(lines) - len(shown)}
 
 
-def _experiment(notes: Path) -> Json | None:
+def _experiment(layout: Layout, task_id: str) -> Json | None:
+    notes = layout.notes / task_id
     # The page shows the title and the plot itself, so both are taken out of the report.
     report = re.sub(r"\A# .*\n|!\[Progress\]\(progress\.svg\)", "", files.read_text(notes / "report.md"))
     plot_signature = files.signature(notes / "progress.svg")
     if not report and not plot_signature:
         return None
-    return {"report": report, "plot_version": plot_signature and plot_signature[2]}
+    return {
+        "report": artifacts.without_file_links(report),
+        "plot_version": plot_signature and plot_signature[2],
+        "artifacts": artifacts.offered(layout, task_id),
+    }
 
 
 def _comparison(fleet: Fleet, task_id: str, agent: str | None) -> Json:

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from mdfleet.checks.runner import Outputs
 from mdfleet.executors.shell import Stopped
 from support.fleet import wait_for
 from support.jobs import STUBBORN, Jobs, OutputCollector
@@ -50,6 +51,35 @@ def test_output_comes_while_the_command_runs_and_none_is_lost(fleet, jobs):
     fleet.open("go")
     assert running.result().last.ok
     assert heard.lines == [("42nd", True), *((str(n), False) for n in range(1, 20001)), ("café \ufffd", False)]
+
+
+def test_only_what_the_last_command_wrote_comes_back_and_no_link_is_followed(fleet, jobs, tmp_path):
+    fleet.commit({"out/tracked": "old\n", "out/rewritten": "old\n", ".gitignore": "*.pt\n"})
+    fleet.configure(setup="echo setup > out/setup.pt")
+    (fleet.out / "secret").write_text("not for trials")
+    script = """
+        mkdir -p out/deep/er; seq 1000000 > out/deep/er/large.pt; echo new > out/rewritten; : > out/empty
+        echo true > 'out/café run'; chmod +x out/caf*; echo elsewhere > other; mkfifo out/pipe
+        head -c 9000000 /dev/zero > out/huge
+        ln -s deep/er/large.pt out/best.pt; ln -s "$PWD/out/deep" out/latest; ln -s . out/loop
+        ln -s "$OUT/secret" out/leak; ln -s "$OUT" out/leaks; ln -s "$OUT" linked; ln -s tracked out/old
+        """
+    kept = tmp_path / "kept"
+    outputs = Outputs(("out/**", "linked/secret", "*.png"), 10_000_000, kept)
+    manifest = jobs.run("echo earlier > out/earlier.pt", script, outputs=outputs).manifest
+
+    contents = {str(path.relative_to(kept)): path.read_text() for path in kept.rglob("*") if path.is_file()}
+    assert contents.pop("out/deep/er/large.pt").split() == [str(number) for number in range(1, 1000001)]
+    assert contents == {"out/rewritten": "new\n", "out/empty": "", "out/café run": "true\n"}
+    assert (kept / "out/café run").stat().st_mode & 0o100
+    assert manifest.links == {"out/best.pt": "deep/er/large.pt", "out/latest": "deep"}
+    assert set(manifest.left_out) == {"out/huge", "out/leak", "out/leaks", "out/loop", "out/old"}
+    assert manifest.unmatched == ["linked/secret", "*.png"]
+
+
+def test_a_command_that_fails_brings_no_files_back(jobs, tmp_path):
+    result = jobs.run("touch half; exit 1", outputs=Outputs(("half",), 1000, tmp_path / "kept"))
+    assert result.manifest is None and not (tmp_path / "kept").exists()
 
 
 def test_a_job_gets_its_variables_and_ports_that_no_other_has(fleet, jobs):

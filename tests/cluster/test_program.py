@@ -29,6 +29,7 @@ def start_job(fleet, tmp_path):
             "withheld": ["GH_TOKEN"],
             "env": {"OUT": str(fleet.out)},
             "setup": setup,
+            "outputs": None,
             "commands": [{"is_setup": False, "argv": ["sh", "-c", script], "timeout": 60, "env": {}}],
         }
         installed = relay.install(program.read_sources(), data_folder)

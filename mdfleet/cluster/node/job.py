@@ -7,11 +7,12 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from mdfleet.cluster.node import command
+from mdfleet.cluster.node import command, outputs
 from mdfleet.cluster.node.checkout import NodeCheckout
 from mdfleet.cluster.node.git import NodeGitError
 from mdfleet.cluster.node.slot import JobSlot
 from mdfleet.system import files
+from mdfleet.system.written_files import WrittenFiles
 
 
 class NodeJob:
@@ -27,6 +28,7 @@ class NodeJob:
     def run(self) -> None:
         """Run the commands in order until one fails."""
         commands = self._spec["commands"]
+        wanted = self._spec["outputs"]
         changes_after_setup = None
         for check in commands:
             env = {**self._env, **check["env"]}
@@ -36,8 +38,13 @@ class NodeJob:
                     return
                 if len(commands) > 1:
                     changes_after_setup = self._checkout.changes()
+            written = None
+            if wanted and check is commands[-1]:
+                written = WrittenFiles(self._checkout.path, wanted["patterns"])
             if not command.run(check, self._checkout.path, env, self._slot.registry):
                 return
+            if written:
+                outputs.send(self._checkout.path, written.select(wanted["limit"]))
 
     def _prepare(self, env: Mapping[str, str]) -> bool:
         """Reset the checkout and return whether `setup` passed. Only a cached setup's untracked files are kept."""

@@ -10,6 +10,7 @@ from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import plot
+from mdfleet.workflows.experiment.artifacts_report import describe_artifacts
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow
 
 _TSV_COLUMNS = ("trial", "commit", "metric", "status", "seconds", "cost_usd", "hypothesis")
@@ -74,6 +75,7 @@ def _render_page(context: WorkflowContext, state: ExperimentState) -> str:
         "![Progress](progress.svg)",
         "\n".join(f"- {fact}" for fact in _list_facts(context, state)),
         markdown.table(["Trial", "Status", "Metric", "Hypothesis", "Note"], rows),
+        *describe_artifacts(context, state),
     ]
     return "\n\n".join(parts) + "\n"
 
