@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import itertools
 import queue
 import signal
 import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from mdfleet import words
@@ -65,10 +65,14 @@ class RayAttempt:
 
     def run(self, spec: Mapping[str, Any], should_stop: Callable[[], bool]) -> JobResult:
         """Submit the job and follow it to its end. Raise RetryJob if the attempt gives no result."""
+        scratch = self._inputs.scratch
         if self._job.outputs:
+            scratch.mkdir(parents=True, exist_ok=True)
             files.remove(self._job.outputs.destination)  # An earlier attempt may have been lost in sending its files.
         avoided = sorted(self._placement.nodes_to_avoid(self._link.status))
-        with self._link.request("start", spec=spec, needs=self._job.needs, avoid=avoided) as ticket:
+        with self._link.request(
+            "start", spec=spec, needs=self._job.needs, avoid=avoided, scratch=str(scratch)
+        ) as ticket:
             for event in self._events(ticket, avoided, should_stop):
                 if event["event"] == "finished":
                     break
@@ -120,7 +124,7 @@ class RayAttempt:
             case "ended":
                 self._on_command_ended(ProcessResult(event["code"], event["seconds"], self._tail, event["timed_out"]))
             case "files":
-                self._on_files(event["chunks"])
+                self._on_files(event["parts"], Path(event["payload_file"]))
             case "manifest":
                 self._manifest = Manifest(**event["manifest"])
             case "node_error" if self.node:
@@ -182,15 +186,17 @@ class RayAttempt:
         elif not result.ok:
             self._results = [result]
 
-    def _on_files(self, chunks: Sequence[tuple[str, int, str]]) -> None:
-        """Append each chunk to its file; see `cluster/node/outputs.py`."""
+    def _on_files(self, parts: Sequence[tuple[str, int, int]], payload_file: Path) -> None:
+        """Append each part of the payload to its file; see `cluster/node/outputs.py`."""
         assert self._job.outputs
-        for name, mode, data in chunks:
-            path = self._job.outputs.destination / name
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("ab") as file:
-                file.write(base64.b64decode(data))
-            path.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)
+        with payload_file.open("rb") as payload:
+            for name, mode, size in parts:
+                path = self._job.outputs.destination / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("ab") as file:
+                    file.write(payload.read(size))
+                path.chmod(mode | stat.S_IRUSR | stat.S_IWUSR)
+        payload_file.unlink()
 
     def _on_lost(self, event: JobEvent) -> NoReturn:
         where = "its node"

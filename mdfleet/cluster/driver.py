@@ -16,6 +16,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -38,6 +39,7 @@ logger = logging.getLogger("mdfleet.cluster.driver")  # In this process, `__name
 @dataclass
 class _RemoteJob:
     events: Any  # Ray's generator of the events from `relay.run`.
+    scratch: Path  # An event's payload reaches the supervisor as a file in this folder.
     # Forwarding an event takes one credit, and the supervisor's "ack" gives it back.
     credits: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(_MAX_BUFFERED_EVENTS))
 
@@ -100,7 +102,7 @@ class RayDriver:
         job_id = request["job"]
         try:
             task = self._remote_run.options(**_task_options(request))
-            job = _RemoteJob(task.remote(self._sources, request["spec"]))
+            job = _RemoteJob(task.remote(self._sources, request["spec"]), Path(request["scratch"]))
         except ValueError as error:
             self._emit(job=job_id, event="refused", why=_summarize(error))
             return
@@ -118,6 +120,10 @@ class RayDriver:
                     job.credits.acquire()
                     if job_id not in self._jobs:  # The job was cancelled.
                         return
+                if "payload" in event:
+                    payload_file = job.scratch / os.urandom(8).hex()
+                    payload_file.write_bytes(event.pop("payload"))
+                    event["payload_file"] = str(payload_file)
                 self._emit(job=job_id, **event)
             if job_id in self._jobs:
                 self._emit(job=job_id, event="lost", why="the job's own process was ended", out_of_memory=False)

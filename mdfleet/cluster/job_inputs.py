@@ -44,7 +44,7 @@ class JobInputs:
         self._repo = repo
         self._commit = commit
         self._settings = settings
-        self._scratch = scratch
+        self.scratch = scratch
 
     @cached_property
     def copies(self) -> dict[str, tuple[str, int]]:
@@ -113,7 +113,7 @@ class JobInputs:
 
         A bundle must name a ref, so it is made in a scratch repository that reads the user's objects.
         """
-        folder = self._scratch / commit
+        folder = self.scratch / commit
         files.remove(folder)
         (folder / "refs").mkdir(parents=True)
         (folder / "HEAD").write_text(f"{commit}\n")

@@ -39,7 +39,10 @@ def run(sources: Mapping[str, bytes], spec: Mapping[str, Any]) -> Iterator[JobEv
         job.stdin.write(json.dumps(spec).encode() + b"\n")
         job.stdin.flush()
         for line in job.stdout:
-            yield json.loads(line)
+            event = json.loads(line)
+            if "payload_size" in event:
+                event["payload"] = job.stdout.read(event["payload_size"])
+            yield event
 
 
 def install(sources: Mapping[str, bytes], data_folder: Path) -> Path:

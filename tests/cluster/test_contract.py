@@ -58,9 +58,9 @@ def test_only_what_the_last_command_wrote_comes_back_and_no_link_is_followed(fle
     fleet.configure(setup="echo setup > out/setup.pt")
     (fleet.out / "secret").write_text("not for trials")
     script = """
-        mkdir -p out/deep/er; seq 1000000 > out/deep/er/large.pt; echo new > out/rewritten; : > out/empty
+        mkdir -p out/deep/er; seq 1300000 > out/deep/er/large.pt; echo new > out/rewritten; : > out/empty
         echo true > 'out/café run'; chmod +x out/caf*; echo elsewhere > other; mkfifo out/pipe
-        head -c 9000000 /dev/zero > out/huge
+        head -c 9500000 /dev/zero > out/huge
         ln -s deep/er/large.pt out/best.pt; ln -s "$PWD/out/deep" out/latest; ln -s . out/loop
         ln -s "$OUT/secret" out/leak; ln -s "$OUT" out/leaks; ln -s "$OUT" linked; ln -s tracked out/old
         """
@@ -69,7 +69,7 @@ def test_only_what_the_last_command_wrote_comes_back_and_no_link_is_followed(fle
     manifest = jobs.run("echo earlier > out/earlier.pt", script, outputs=outputs).manifest
 
     contents = {str(path.relative_to(kept)): path.read_text() for path in kept.rglob("*") if path.is_file()}
-    assert contents.pop("out/deep/er/large.pt").split() == [str(number) for number in range(1, 1000001)]
+    assert contents.pop("out/deep/er/large.pt").split() == [str(number) for number in range(1, 1300001)]
     assert contents == {"out/rewritten": "new\n", "out/empty": "", "out/café run": "true\n"}
     assert (kept / "out/café run").stat().st_mode & 0o100
     assert manifest.links == {"out/best.pt": "deep/er/large.pt", "out/latest": "deep"}

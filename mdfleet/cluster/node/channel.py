@@ -24,6 +24,13 @@ def emit(event: str, **fields: object) -> None:
     sys.stdout.flush()
 
 
+def emit_with_payload(event: str, payload: bytearray, **fields: object) -> None:
+    """Send an event with raw bytes after its line. Inside JSON they would travel several times slower."""
+    emit(event, payload_size=len(payload), **fields)
+    sys.stdout.buffer.write(payload)
+    sys.stdout.buffer.flush()
+
+
 def cancel() -> None:
     """Cancel the job and discard its further events, because the exit code of a cancelled command is not a result."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

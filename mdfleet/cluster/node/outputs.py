@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import os
 from dataclasses import asdict
 from pathlib import Path
@@ -10,13 +9,13 @@ from pathlib import Path
 from mdfleet.cluster.node import channel
 from mdfleet.system.written_files import Manifest
 
-_CHUNK_BYTES = 4 * 1024 * 1024
+_CHUNK_BYTES = 8 * 1024 * 1024
 
 
 def send(checkout: Path, manifest: Manifest) -> None:
-    """Send the files in chunks, and then the manifest. An event has many small files, or a part of a large one."""
-    chunks: list[tuple[str, int, str]] = []
-    size = 0
+    """Send the files, and then the manifest. An event holds many small files, or a part of a large one."""
+    parts: list[tuple[str, int, int]] = []  # Each part of the payload has its file's name and mode, and its own size.
+    payload = bytearray()
     for name in manifest.sizes:
         with (checkout / name).open("rb") as file:
             mode = os.fstat(file.fileno()).st_mode & 0o777
@@ -24,12 +23,12 @@ def send(checkout: Path, manifest: Manifest) -> None:
             while not is_at_end:
                 data = file.read(_CHUNK_BYTES)
                 is_at_end = len(data) < _CHUNK_BYTES
-                chunks.append((name, mode, base64.b64encode(data).decode()))
-                size += len(name) + len(data)
-                if size >= _CHUNK_BYTES:
+                parts.append((name, mode, len(data)))
+                payload += data
+                if len(payload) >= _CHUNK_BYTES:
                     channel.raise_if_cancelled()
-                    channel.emit("files", chunks=chunks)
-                    chunks = []
-                    size = 0
-    channel.emit("files", chunks=chunks)
+                    channel.emit_with_payload("files", payload, parts=parts)
+                    parts.clear()
+                    payload.clear()
+    channel.emit_with_payload("files", payload, parts=parts)
     channel.emit("manifest", manifest=asdict(manifest))
