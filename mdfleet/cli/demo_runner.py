@@ -101,7 +101,8 @@ def _print_experiment(board: Board) -> None:
         if row.note:
             line += f" ({row.note})"
         say(line.rstrip())
-    say(f"\n{report.headline(state)}. One measurement varies by about {state.make_judge().noise:.2g} km.")
+    say(f"\n{report.headline(state)}. One measurement varies by about {state.noise:.2g} km.")
+    say(state.describe_gain())
     _print_landed_commits(board.layout, task_file.record.claim.repo)
     say(_NEXT_STEPS_FOR_EXPERIMENT.format(notes=board.layout.notes / TASK_ID, task=task_file.path))
 

@@ -9,10 +9,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mdfleet.errors import BadInput
-from mdfleet.model import globs, needs, times, values
+from mdfleet.model import globs, needs, times, tracking, values
 from mdfleet.model.needs import Needs
 from mdfleet.model.raw_value import RawValue
 from mdfleet.model.syntax import not_understood
+from mdfleet.model.tracking import Limit, Preference
+
+FEWEST_MEASUREMENTS = 10
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,21 @@ class Experiment:
     until: str | None = None
     patience: int | None = None
     reach: float | None = None
+    measurements: int | None = None
+    confidence: float | None = None
+    track: tuple[str, ...] = ()
+    limits: tuple[Limit, ...] = ()
+    prefer: tuple[Preference, ...] = ()
     needs: Needs = field(default_factory=dict)
     artifacts: tuple[str, ...] = ()
     artifacts_limit: int = 2 * 1024**3  # The kept artifacts come to at most this many bytes.
+
+    @property
+    def tracked_names(self) -> tuple[str, ...]:
+        """A value that `limits` or `prefer` names is tracked too."""
+        names = [*self.track, *(limit.name for limit in self.limits)]
+        names += [preference.name for preference in self.prefer if preference.is_tracked]
+        return tuple(dict.fromkeys(names))
 
 
 def _read_goal(raw: RawValue) -> int:
@@ -90,6 +105,30 @@ def _read_count(raw: RawValue) -> int:
     return values.parse_count(raw.word())
 
 
+def _read_measurements(raw: RawValue) -> int:
+    count = _read_count(raw)
+    if count < FEWEST_MEASUREMENTS:
+        fix = f"Allow at least {FEWEST_MEASUREMENTS}."
+        raise BadInput(f"{count} would not cover the baseline, a trial and the final estimate", fix)
+    return count
+
+
+def _read_confidence(raw: RawValue) -> float | None:
+    word = raw.word()
+    if word.lower() in ("low", "medium", "high"):
+        return None  # People rate their own hopes under this name.
+    fix = "Write a probability between 0.5 and 1, like 0.99 or 99%."
+    try:
+        confidence = float(word.removesuffix("%"))
+    except ValueError:
+        raise not_understood(word, fix) from None
+    if word.endswith("%") or confidence >= 50:
+        confidence /= 100
+    if not 0.5 <= confidence < 1:
+        raise not_understood(word, fix)
+    return confidence
+
+
 READERS: Mapping[str, Callable[[RawValue], Any]] = {
     "goal": _read_goal,
     "metric_pattern": _read_pattern,
@@ -101,6 +140,11 @@ READERS: Mapping[str, Callable[[RawValue], Any]] = {
     "until": _read_until,
     "patience": _read_count,
     "reach": _read_number,
+    "measurements": _read_measurements,
+    "confidence": _read_confidence,
+    "track": tracking.read_names,
+    "limits": tracking.read_limits,
+    "prefer": tracking.read_preferences,
     "needs": lambda raw: needs.parse(raw.items()),
     "artifacts": _read_artifacts,
     "artifacts_limit": _read_size,

@@ -46,6 +46,7 @@ class Verb(StrEnum):
     RESCUED = "rescued"
     SAVED = "saved"
     OPENED_PULL_REQUEST = "given a pull request"
+    WARNED = "given a warning"
     FLAKY_CHECK = "flaky check seen"
     AFTER_LAND_PASSED = "followed up"
     AFTER_LAND_FAILED = "follow-up failed"

@@ -12,7 +12,7 @@ from mdfleet.cli.key_options import KEY_FLAGS, WORKFLOW_FLAGS, key_options
 from mdfleet.model import experiment
 
 _EXPERIMENT_KEYS = [key for key in experiment.READERS if key not in WORKFLOW_FLAGS]
-_REPEATABLE = ("depends_on", "paths", "labels", "needs", "agent", "artifacts")
+_REPEATABLE = ("depends_on", "paths", "labels", "needs", "agent", "artifacts", "track", "limits", "prefer")
 _EXPERIMENT_FLAGS = ", ".join(task_keys.flag_of(key) for key in _EXPERIMENT_KEYS)
 _EPILOG = f"An experiment needs --metric, --goal and --paths. It also takes {_EXPERIMENT_FLAGS}."
 

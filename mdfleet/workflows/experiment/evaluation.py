@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -12,14 +11,17 @@ from mdfleet.model import markdown
 from mdfleet.model.usage import totals
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import report
-from mdfleet.workflows.experiment.measurer import MeasurementFailed, Measurer, borrow_measurer
+from mdfleet.workflows.experiment import flags, judge, pace, report, side_goals, stopping
+from mdfleet.workflows.experiment.measurement import Measurement, with_measurements
+from mdfleet.workflows.experiment.measurer import MeasurementFailed, Measurer, OutOfMeasurements, borrow_measurer
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
 
 MAX_REDOS = 2
-_REDO = "Your change is a gain, but conflicts with one that was kept meanwhile. Make it again on top of that."
+_REDO = "Your change looks like a gain, but conflicts with one that was kept meanwhile. Make it again on top of that."
+_CONFLICTS = "it looked like a gain, but conflicts with one kept meanwhile"
 _LONGEST_NOTE = 400
+_SEEDS_AHEAD = 4
 
 
 def evaluate(context: WorkflowContext, shared: SharedState, step: TaskFile, number: int) -> None:
@@ -58,10 +60,11 @@ class _TrialEvaluation:
         self._state = shared.state
         self._step = step
         self._began = time.monotonic()
-        self._min_gain = experiment_keys(context).min_gain
+        self._keys = experiment_keys(context)
         self._redos = self._state.redos.get(str(number), 0)
         self._row = unmeasured_row(context, step, number, TrialStatus.DISCARD)
         self._base = context.repo.resolve(f"{self._row.commit}^") or ""
+        self._measurements: list[Measurement] = []
         self._note_suffix = ""  # Once the work has been rebased, the note says so.
 
     def run(self) -> None:
@@ -74,56 +77,113 @@ class _TrialEvaluation:
             self._finish(TrialStatus.REFUSED, objection)
             return
         try:
-            with borrow_measurer(self._context, self._state.rules, self._row.trial, self._redos) as measurer:
+            with borrow_measurer(self._context, self._shared, self._row.trial) as measurer:
                 self._measure(measurer)
         except MeasurementFailed as failure:
             self._finish_as_crash(failure)
+        except OutOfMeasurements:
+            self._finish(TrialStatus.DISCARD, "cut short: no measurement was left")
 
     def _measure(self, measurer: Measurer) -> None:
-        measurer.check(self._row.commit)
-        first = measurer.sample(self._row.commit)
-        self._row = replace(self._row, samples=[first])
-        if not self._state.make_judge(self._min_gain, against=self._base).is_promising(first):
-            note = "no gain"
-            if self._min_gain:
-                note += f" of {self._min_gain:g}"
-            self._finish(TrialStatus.DISCARD, note)
+        # Rebasing first saves a measurement. Work that cannot be rebased is measured where it is.
+        self._rebase_on_best()
+        if not self._measure_first(measurer):
             return
-
         with self._shared.confirmation_lock:
-            if self._state.best.commit == self._base:
-                self._confirm(measurer, known=first)
-            else:
-                self._rebase_and_confirm(measurer)
+            if self._state.best.commit != self._base:
+                obstacle = self._rebase_on_best()
+                if obstacle:
+                    self._give_way(obstacle)
+                    return
+                if not self._measure_first(measurer):
+                    return
+            self._conclude(self._make_judge().decide(*self._samplers(measurer)))
 
-    def _rebase_and_confirm(self, measurer: Measurer) -> None:
-        """Another trial was kept while this one ran, so this one's work must be a gain on top of that."""
+    def _measure_first(self, measurer: Measurer) -> bool:
+        """Check the work and measure it once. Return whether it may be a gain; if not, the trial is over."""
+        measurer.check(self._row.commit)
+        self._measurements = [measurer.measure(self._row.commit, seed=1)]
+        self._row = with_measurements(self._row, self._measurements)
+        trial_judge = self._make_judge()
+        verdict = trial_judge.verdict()
+        if (verdict.keep or trial_judge.wants_repeat()) and not side_goals.broken_limit(self._keys, self._row):
+            return True
+        self._conclude(verdict)
+        return False
+
+    def _make_judge(self) -> judge.Judge:
+        """Compare the work with the commit that it is on."""
+        with self._shared.lock:
+            state = self._state.as_when_best(self._base)
+            others = self._state.trials_spawned - len(self._state.rows)
+            seconds_left = stopping.seconds_left(self._context, self._state)
+            trial_pace = pace.choose_pace(self._keys, self._state, seconds_left, waiting=max(others, 0))
+        reason = side_goals.reason_to_prefer(self._keys, self._context.repo, state, self._row)
+        self._row = replace(self._row, preferred_for=reason)
+        bar = judge.Bar(self._keys.min_gain, self._keys.confidence, is_preferred=bool(reason))
+        return judge.Judge(state, bar, trial_pace, self._measurements[0].score)
+
+    def _samplers(self, measurer: Measurer) -> tuple[judge.Sampler, judge.Sampler]:
+        def sample_trial(seed: int) -> float:
+            self._measurements.append(measurer.measure(self._row.commit, seed, range(seed + 1, seed + _SEEDS_AHEAD)))
+            return self._measurements[-1].score
+
+        def sample_best(seed: int) -> float:
+            try:
+                sample = measurer.measure(self._base, seed).score
+            except MeasurementFailed as failure:
+                raise judge.NoMoreSamples from failure  # The trial is not at fault.
+            with self._shared.lock:
+                self._state.add_sample_of_best(sample)
+            return sample
+
+        return sample_trial, sample_best
+
+    def _conclude(self, verdict: judge.Verdict) -> None:
+        row = with_measurements(self._row, self._measurements)
+        found = flags.find_flags(self._state.as_when_best(self._base), self._measurements)
+        self._row = replace(row, flags=found)
+        # What a trial shows about an earlier best would mislead the judge about the present one.
+        if self._base == self._state.best.commit:
+            self._row = replace(self._row, finding=verdict.finding)
+
+        broken_limit = side_goals.broken_limit(self._keys, row)
+        if broken_limit:
+            self._finish(TrialStatus.DISCARD, broken_limit)
+        elif verdict.keep:
+            note = f"as good, and {row.preferred_for}" if row.preferred_for else ""
+            self._finish(TrialStatus.KEEP, note, self._measurements[0].output)
+        elif len(verdict.samples) > 1:
+            self._finish(TrialStatus.DISCARD, f"no clear gain on {len(verdict.samples)} seeds{self._note_suffix}")
+        elif self._keys.min_gain:
+            self._finish(TrialStatus.DISCARD, f"no gain of {self._keys.min_gain:g}{self._note_suffix}")
+        else:
+            self._finish(TrialStatus.DISCARD, f"no gain{self._note_suffix}")
+
+    def _rebase_on_best(self) -> str:
+        """Put the work on top of any gains that were kept while it ran. Return what prevents that, if anything."""
         repo = self._context.repo
         row = self._row
         best = self._state.best.commit
+        if best == self._base:
+            return ""
         merge = repo.apply(row.commit, best)
-        if merge.conflicts and self._redos < MAX_REDOS and not self._state.stopped:
-            self._send_back(best)
-        elif merge.conflicts:
-            self._finish(TrialStatus.DISCARD, "it looked like a gain, but conflicts with one kept meanwhile")
-        elif not repo.changes(best, merge.tree):
-            self._finish(TrialStatus.DISCARD, "another trial made the same change first")
-        else:
-            rebased = repo.scratch_commit(merge.tree, [best], _commit_subject(row.trial, row.hypothesis))
-            repo.set_ref(f"{report.trial_ref(self._context, row.trial)}-stacked", rebased)
-            self._row = replace(row, commit=rebased)
-            self._note_suffix = " on top of the new best"
-            measurer.check(rebased)
-            self._confirm(measurer, known=None)
+        if merge.conflicts:
+            return _CONFLICTS
+        if not repo.changes(best, merge.tree):
+            return "another trial made the same change first"
+        rebased = repo.scratch_commit(merge.tree, [best], _commit_subject(row.trial, row.hypothesis))
+        repo.set_ref(f"{report.trial_ref(self._context, row.trial)}-stacked", rebased)
+        self._row = replace(row, commit=rebased)
+        self._base = best
+        self._note_suffix = " on top of the new best"
+        return ""
 
-    def _confirm(self, measurer: Measurer, known: float | None) -> None:
-        sampler = partial(measurer.sample, self._row.commit)
-        confirmation = self._state.make_judge(self._min_gain).confirm(sampler, known)
-        self._row = replace(self._row, samples=confirmation.samples)
-        if confirmation.keep:
-            self._finish(TrialStatus.KEEP, "", measurer.last_output)
+    def _give_way(self, obstacle: str) -> None:
+        if obstacle == _CONFLICTS and self._redos < MAX_REDOS and not self._state.stopped:
+            self._send_back(self._state.best.commit)
         else:
-            self._finish(TrialStatus.DISCARD, f"no clear gain when measured again{self._note_suffix}")
+            self._finish(TrialStatus.DISCARD, obstacle)
 
     def _send_back(self, best: str) -> None:
         # The lock keeps the supervisor's loop from seeing the step as still submitted after this thread has ended.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mdfleet import words
 from mdfleet.checks import check
@@ -14,12 +14,12 @@ from mdfleet.errors import NeedsUnmet
 from mdfleet.model.states import Block
 from mdfleet.store.board import Stale
 from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment import pace
+from mdfleet.workflows.experiment.judge import NoMoreSamples
+from mdfleet.workflows.experiment.measurement import Measurement
 from mdfleet.workflows.experiment.score import ScoreParser
-from mdfleet.workflows.experiment.shared_state import experiment_keys
-from mdfleet.workflows.experiment.state import MetricRules
+from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 
-_SEEDS_PER_TRIAL = 1000
-_SEEDS_PER_REDO = 100
 _LONGEST_OUTPUT = 3000
 
 
@@ -32,19 +32,23 @@ class MeasurementFailed(Exception):
         self.output = output
 
 
+class OutOfMeasurements(NoMoreSamples):
+    """Trials have used all that the key `measurements` allows them."""
+
+
 class Measurer:
     """Runs the checks and measurements of one trial. Each method raises MeasurementFailed if its command fails."""
 
-    def __init__(self, context: WorkflowContext, checker: Checker, rules: MetricRules, trial: int, redos: int) -> None:
+    def __init__(self, context: WorkflowContext, checker: Checker, shared: SharedState, trial: int) -> None:
         checker.env = {"MDFLEET_TRIAL": str(trial)}
         checker.needs = experiment_keys(context).needs
         self._context = context
         self._checker = checker
-        self._rules = rules
-        self._last_seed = trial * _SEEDS_PER_TRIAL + redos * _SEEDS_PER_REDO
+        self._shared = shared
+        self._state = shared.state
+        self._is_for_a_trial = 0 < trial <= shared.state.trials_spawned
         # A job that was started early must be the same object when its turn comes, so each job is made only once.
         self._job_for = functools.cache(self._make_job)
-        self.last_output = ""
 
     def check(self, commit: str) -> None:
         checks = check.all_checks(self._context.parent, self._context.resolved)
@@ -53,50 +57,66 @@ class Measurer:
             subject = failure.subject[0].lower() + failure.subject[1:]
             raise MeasurementFailed(f"{subject} {failure.ended}", words.tail(failure.ended.tail, _LONGEST_OUTPUT))
 
-    def sample(self, commit: str, remaining: int = 0, holdout: str | None = None) -> float:
-        """Run the metric once, or the `holdout` command in its place. The result is signed so that more is better.
+    def measure(
+        self, commit: str, seed: int, later_seeds: Sequence[int] = (), holdout: str | None = None
+    ) -> Measurement:
+        """Run the metric once, or the `holdout` command in its place.
 
-        `remaining` is how many more such samples may be asked for. Their seeds are known, so they can start early.
+        `later_seeds` may be asked for next. A cluster with spare capacity starts on them early.
         """
-        self._last_seed += 1
-        seed = self._last_seed
+        keys = experiment_keys(self._context)
+        if not holdout:
+            self._count_measurement()
+        if keys.measurements:
+            later_seeds = ()
         job, score = self._job_for(commit, holdout, seed)
-        next_seeds = range(seed + 1, seed + 1 + remaining)
-        next_jobs = (self._job_for(commit, holdout, later)[0] for later in next_seeds)
-        outcome = self._checker.run(job, next_jobs)
+        outcome = self._checker.run(job, (self._job_for(commit, holdout, later)[0] for later in later_seeds))
 
         ended = outcome.last
-        self.last_output = words.tail(ended.tail, _LONGEST_OUTPUT)
+        output = words.tail(ended.tail, _LONGEST_OUTPUT)
         label = job.commands[0].label
         if not ended.ok:
             subject = "`setup`" if outcome.in_setup else f"the {label}"
-            raise MeasurementFailed(f"{subject} {ended}", self.last_output)
+            raise MeasurementFailed(f"{subject} {ended}", output)
         if score.value is None:
-            raise MeasurementFailed(f"the {label} printed {score.describe_missing()}", self.last_output)
-        return self._rules.goal * score.value
+            raise MeasurementFailed(f"the {label} printed {score.describe_missing()}", output)
+        for limit in keys.limits:
+            if not holdout and limit.name not in score.tracked:
+                raise MeasurementFailed(
+                    f"the metric printed no line `{limit.name}: NUMBER`, which `limits` needs", output
+                )
+        signed = self._state.rules.goal * score.value
+        return Measurement(signed, ended.seconds, output, score.tracked, score.form, score.other_value)
+
+    def _count_measurement(self) -> None:
+        with self._shared.lock:
+            if self._is_for_a_trial and pace.measurements_left(experiment_keys(self._context), self._state) <= 0:
+                raise OutOfMeasurements
+            self._state.measurements += 1
 
     def _make_job(self, commit: str, holdout: str | None, seed: int) -> tuple[Job, ScoreParser]:
         parent = self._context.parent
-        timeout = experiment_keys(self._context).metric_timeout or parent.task.timeout
+        keys = experiment_keys(self._context)
+        timeout = keys.metric_timeout or parent.task.timeout
         if holdout:
             is_users_own = parent.record.relations.depth == 0  # An agent may file an experiment too.
             command = JobCommand("holdout", holdout, (parent.id,), timeout, sees_hidden=is_users_own)
         else:
-            command = JobCommand("metric", self._rules.metric, (parent.id,), timeout)
+            command = JobCommand("metric", self._state.rules.metric, (parent.id,), timeout)
         env = {**self._checker.env, "MDFLEET_SEED": str(seed)}
-        score = ScoreParser(self._rules.pattern)
+        score = ScoreParser(self._state.rules.pattern, keys.tracked_names, self._state.score_form)
         return Job(commit, (command,), env, self._checker.needs, score), score
 
 
 @contextlib.contextmanager
-def borrow_measurer(context: WorkflowContext, rules: MetricRules, trial: int, redos: int = 0) -> Iterator[Measurer]:
+def borrow_measurer(context: WorkflowContext, shared: SharedState, trial: int) -> Iterator[Measurer]:
     """Measure in the first worktree that is free.
 
     If no node of the cluster can run the jobs, the experiment is blocked and no trial is blamed.
     """
     try:
         with _checkers(context).borrow() as checker, checker.speculating():
-            yield Measurer(context, checker, rules, trial, redos)
+            yield Measurer(context, checker, shared, trial)
     except NeedsUnmet as unmet:
         fix = f"{unmet.fix} Then move this file back to todo/."
         context.ask(f"It cannot be measured: {unmet.cause}.", fix, kind=Block.FAILED)

@@ -46,7 +46,7 @@ def headline(state: ExperimentState) -> str:
 
 def render_summary(state: ExperimentState) -> str:
     """The text for the commit and the evidence. An agent may read it later, so it leaves the holdout out."""
-    lines = [f"The result: {headline(state)}. It stopped because {state.stopped}.", ""]
+    lines = [f"The result: {headline(state)}. It stopped because {state.stopped}.", state.describe_gain(), ""]
     for row in state.kept[1:]:
         lines.append(f"- Trial {row.trial} ({state.format_score(row)}): {row.hypothesis}")
     return "\n".join(lines).strip()

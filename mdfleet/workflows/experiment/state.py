@@ -9,19 +9,20 @@ import math
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from functools import lru_cache
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
 import msgspec
 
 from mdfleet import words
-from mdfleet.workflows.experiment.judge import Judge
+from mdfleet.workflows.experiment.estimate import COVERAGE, Estimate, pooled_deviation
 
 _FEWEST_DIGITS = 4
 _MOST_DIGITS = 12
 
-# Formatting a score needs the noise. Judges are cached so that a report does not compute it again for each row.
-_cached_judge = lru_cache(maxsize=16)(Judge)
+# Formatting a score needs the noise. It is cached so that a report does not compute it again for each row.
+_cached_noise = lru_cache(maxsize=16)(pooled_deviation)
 
 
 class TrialStatus(StrEnum):
@@ -40,6 +41,14 @@ class MetricRules(msgspec.Struct, frozen=True):
     pattern: str | None
 
 
+class Finding(msgspec.Struct, frozen=True):
+    """What the judge learned from a trial of a noisy metric, which it uses on later trials. See `beliefs.py`."""
+
+    lead: float  # This is by how much the first sample exceeded the level of the best commit.
+    scatter: float  # This is the noise that the trial's repeats showed.
+    level: tuple[float, float]  # These are the mean and the standard deviation of the trial's own level.
+
+
 class TrialRow(msgspec.Struct, frozen=True):
     """The result of one trial. Trial 0 is the baseline."""
 
@@ -47,10 +56,16 @@ class TrialRow(msgspec.Struct, frozen=True):
     commit: str  # The commit is empty if the trial was ended before it had saved any work.
     status: TrialStatus
     hypothesis: str
-    samples: Sequence[float] = ()  # Each sample is multiplied by the goal, so that more is always better.
+    # The Nth sample has the seed N. Each is multiplied by the goal, so that more is always better.
+    samples: Sequence[float] = ()
     seconds: float = 0.0
     cost_usd: float | None = None
     note: str = ""  # The note explains the status.
+    finding: Finding | None = None
+    metric_seconds: float = 0.0  # This is how long one run of the metric took.
+    tracked: Mapping[str, float] = {}
+    flags: Sequence[str] = ()  # Each is a reason to distrust the score.
+    preferred_for: str = ""  # If an equal score was enough for this trial, this says why, as in "simpler".
 
 
 class ExperimentState(msgspec.Struct):
@@ -65,6 +80,14 @@ class ExperimentState(msgspec.Struct):
     # The doubt is None until the final measurement. After that it is the reason to ask the user, or else empty.
     doubt: str | None = None
     asked: bool = False  # The user has been asked about the doubt.
+    final: Estimate | None = None
+    last_fresh_seed: int = 2_000_000  # Only the final measurements use seeds above this one, and each only once.
+    measurements: int = 0  # This counts the runs of the metric.
+    warnings: list[str] = []
+    # The next three describe the baseline's output. See `score.py` for a line's form.
+    score_form: str = ""
+    prints_several_scores: bool = False
+    tracked_noise: Mapping[str, float] = {}
 
     @classmethod
     def load(cls, saved: Mapping[str, Any]) -> ExperimentState:
@@ -88,9 +111,14 @@ class ExperimentState(msgspec.Struct):
         return self.kept[-1]
 
     @property
+    def landing_base(self) -> str:
+        """The commit on which the gains are to land, and with which the final measurement compares the best."""
+        return self.baseline.commit
+
+    @property
     def noise(self) -> float:
         """The standard deviation of one measurement. It is 0 for a deterministic metric."""
-        return self.make_judge().noise
+        return _cached_noise(tuple(tuple(row.samples) for row in self.kept if len(row.samples) > 1))
 
     def find_row(self, trial: int) -> TrialRow | None:
         for row in self.rows:
@@ -98,14 +126,33 @@ class ExperimentState(msgspec.Struct):
                 return row
         return None
 
-    def make_judge(self, min_gain: float = 0.0, against: str | None = None) -> Judge:
-        """Make a Judge that compares with the best commit so far, or with the earlier best commit `against`."""
-        samples = []
-        for row in self.kept:
-            samples.append(tuple(row.samples))
-            if row.commit == against:
-                break
-        return _cached_judge(tuple(samples), min_gain)
+    def as_when_best(self, commit: str) -> ExperimentState:
+        """A copy that has the rows up to the last moment at which `commit` was the best, or else all of them."""
+        rows = list(self.rows)
+        for row, successor in pairwise(self.kept):
+            if row.commit == commit:
+                rows = rows[: rows.index(successor)]
+        return msgspec.structs.replace(self, rows=rows)
+
+    def add_sample_of_best(self, sample: float) -> None:
+        best = self.best
+        self.rows[self.rows.index(best)] = msgspec.structs.replace(best, samples=[*best.samples, sample])
+
+    def describe_gain(self) -> str:
+        """The final estimate in a sentence, which is empty until that has been made."""
+        final = self.final
+        if final is None:
+            return ""
+        before, after = (
+            self.format_number(self.rules.goal * fmean(side) + 0.0) for side in (final.before, final.after)
+        )
+        if len(final.before) == 1:
+            return f"Measured once more: {before} → {after}, a gain of {final.gain:.6g} (no noise was seen)."
+        # The ends of the interval get as many digits as tell them apart.
+        digits = _digits_down_to(final.gain, (final.high - final.low) / 10, fewest=2)
+        gain, low, high = (_rounded(value, digits) for value in (final.gain, final.low, final.high))
+        interval = f"{COVERAGE:.0%} interval: {low} to {high}"
+        return f"On {len(final.before)} fresh seeds: {before} → {after}, a gain of {gain} ({interval})."
 
     def mean_score(self, row: TrialRow) -> float | None:
         """A trial's mean score, with the sign that the metric printed."""
@@ -122,13 +169,7 @@ class ExperimentState(msgspec.Struct):
 
     def format_number(self, value: float) -> str:
         """Keep the digits that mean something, which reach down to about a hundredth of the noise."""
-        digits = _MOST_DIGITS
-        noise = self.noise
-        if noise and value:
-            meaningful = math.floor(math.log10(abs(value))) - math.floor(math.log10(noise)) + 3
-            digits = min(max(meaningful, _FEWEST_DIGITS), _MOST_DIGITS)
-        rounded = float(f"{value:.{digits}g}")
-        return f"{rounded:.{_MOST_DIGITS}g}"
+        return _rounded(value, _digits_down_to(value, self.noise / 100, _FEWEST_DIGITS))
 
     def format_outcome(self, row: TrialRow) -> str:
         """A trial's status, score and note, as in `discard 0.91 (no gain)`."""
@@ -138,3 +179,16 @@ class ExperimentState(msgspec.Struct):
         if row.note:
             parts.append(f"({words.shorten(row.note, 300)})")
         return " ".join(parts)
+
+
+def _digits_down_to(value: float, step: float, fewest: int) -> int:
+    """How many significant digits of `value` show a change of `step`."""
+    if not (value and step):
+        return _MOST_DIGITS
+    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(step)) + 1
+    return min(max(digits, fewest), _MOST_DIGITS)
+
+
+def _rounded(value: float, digits: int) -> str:
+    rounded = float(f"{value:.{digits}g}")
+    return f"{rounded:.{_MOST_DIGITS}g}"

@@ -9,6 +9,7 @@ from statistics import fmean
 from mdfleet import words
 from mdfleet.model import times
 from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment import pace
 from mdfleet.workflows.experiment.shared_state import experiment_keys
 from mdfleet.workflows.experiment.state import ExperimentState
 
@@ -17,12 +18,16 @@ DEFAULT_TRIALS = 20
 MAX_TRIALS = 1000
 # After this many trials in a row without a score, the fault is in the experiment and not in the agents' ideas.
 MAX_UNSCORED = 10
+# Trials end early enough for the final measurements to end on time, but they keep most of the time in any case.
+_MOST_TIME_SET_ASIDE = 0.2
 
 
 def trial_limit(context: WorkflowContext) -> int:
     keys = experiment_keys(context)
     if keys.trials:
         return keys.trials
+    if keys.measurements:
+        return max(keys.measurements, MAX_TRIALS)
     if keys.until or keys.patience or _budget_can_run_out(context):
         return MAX_TRIALS
     return DEFAULT_TRIALS
@@ -36,7 +41,9 @@ def reason_to_stop(context: WorkflowContext, state: ExperimentState) -> str:
         return f"it reached {keys.reach:g}"
     if judged >= max(trial_limit(context), state.trials_spawned):
         return f"it ran its {words.plural(judged, 'trial')}"
-    if keys.until and time.time() >= times.parse_deadline(keys.until, context.parent.filed):
+    if pace.measurements_left(keys, state) <= 0:
+        return f"its {keys.measurements} measurements were spent"
+    if seconds_left(context, state) <= 0:
         return f"its time was up ({keys.until})"
     if context.is_over_budget():
         return f"its budget of {context.resolved.budget} was spent"
@@ -47,6 +54,16 @@ def reason_to_stop(context: WorkflowContext, state: ExperimentState) -> str:
     if keys.patience and since_last_gain >= keys.patience:
         return f"{words.plural(keys.patience, 'trial')} in a row brought no gain"
     return ""
+
+
+def seconds_left(context: WorkflowContext, state: ExperimentState) -> float:
+    """How long trials may go on."""
+    keys = experiment_keys(context)
+    if not keys.until:
+        return math.inf
+    deadline = times.parse_deadline(keys.until, context.parent.filed)
+    span = max(deadline - context.parent.filed, 0)
+    return deadline - min(pace.final_seconds(keys, state), _MOST_TIME_SET_ASIDE * span) - time.time()
 
 
 def _budget_can_run_out(context: WorkflowContext) -> bool:

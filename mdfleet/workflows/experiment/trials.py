@@ -8,7 +8,7 @@ from mdfleet.model.states import Block, Phase, State
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import resources
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import evaluation, prompt, stopping
+from mdfleet.workflows.experiment import evaluation, pace, prompt, stopping
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
 
@@ -39,7 +39,9 @@ def advance_trials(context: WorkflowContext, shared: SharedState) -> None:
     active = [step for number, step in steps.items() if not state.find_row(number)]
     if any(_is_waiting_to_start(step) for step in active):
         return
-    if len(active) < experiment_keys(context).parallel and state.trials_spawned < stopping.trial_limit(context):
+    keys = experiment_keys(context)
+    room = min(keys.parallel, pace.measurements_left(keys, state))
+    if len(active) < room and state.trials_spawned < stopping.trial_limit(context):
         _spawn_trial(context, shared, state.trials_spawned + 1)
 
 

@@ -8,9 +8,11 @@ from functools import partial
 from mdfleet.model import markdown
 from mdfleet.model.states import Block
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import judge, report
+from mdfleet.workflows.experiment import report
+from mdfleet.workflows.experiment.baseline import measure_afresh
 from mdfleet.workflows.experiment.finish import finish_experiment
-from mdfleet.workflows.experiment.measurer import MeasurementFailed, borrow_measurer
+from mdfleet.workflows.experiment.measurement import with_measurements
+from mdfleet.workflows.experiment.measurer import MeasurementFailed
 from mdfleet.workflows.experiment.shared_state import SharedState
 from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
 from mdfleet.workflows.experiment.trials import advance_trials
@@ -39,9 +41,7 @@ class ExperimentWorkflow:
 def _measure_baseline(context: WorkflowContext, shared: SharedState, commit: str) -> None:
     began = time.monotonic()
     try:
-        with borrow_measurer(context, shared.state.rules, trial=0) as measurer:
-            measurer.check(commit)
-            samples = judge.sample_baseline(partial(measurer.sample, commit))
+        measurements = measure_afresh(context, shared, commit)
     except MeasurementFailed as failure:
         target = context.parent.record.claim.target
         fix = f"Correct the command, or commit a fix to {target}, and move this file back to todo/."
@@ -50,4 +50,5 @@ def _measure_baseline(context: WorkflowContext, shared: SharedState, commit: str
 
     context.repo.set_ref(report.trial_ref(context, 0), commit)
     seconds = round(time.monotonic() - began, 2)
-    shared.add_row(context, TrialRow(0, commit, TrialStatus.BASELINE, "", samples, seconds), measurer.last_output)
+    row = TrialRow(0, commit, TrialStatus.BASELINE, "", seconds=seconds)
+    shared.add_row(context, with_measurements(row, measurements), measurements[0].output)

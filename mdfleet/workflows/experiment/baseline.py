@@ -1,0 +1,69 @@
+"""Measures a commit from which trials start, and notes what its output says about the metric."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mdfleet.model.verbs import Verb
+from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment import judge
+from mdfleet.workflows.experiment.estimate import pooled_deviation
+from mdfleet.workflows.experiment.measurement import Measurement, tracked_values
+from mdfleet.workflows.experiment.measurer import borrow_measurer
+from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
+from mdfleet.workflows.experiment.state import ExperimentState
+
+_IGNORES_SEED = (
+    "The metric gave the same score for each MDFLEET_SEED. If it draws random numbers from a fixed seed, luck with "
+    "that seed may pass for a gain: have it take its seed from MDFLEET_SEED."
+)
+
+
+def measure_afresh(context: WorkflowContext, shared: SharedState, commit: str) -> list[Measurement]:
+    """Check and measure a commit that becomes the best without being judged. Raises MeasurementFailed."""
+    measurements: list[Measurement] = []
+    with borrow_measurer(context, shared, trial=0) as measurer:
+
+        def sample(seed: int) -> float:
+            measurements.append(measurer.measure(commit, seed, range(seed + 1, judge.BASELINE_SAMPLES + 1)))
+            return measurements[-1].score
+
+        measurer.check(commit)
+        judge.sample_baseline(sample)
+
+    with shared.lock:
+        _describe_output(shared.state, measurements)
+        for warning in _find_warnings(context, measurements):
+            if warning not in shared.state.warnings:
+                shared.state.warnings.append(warning)
+                context.board.note(context.parent.id, Verb.WARNED, context.actor, warning)
+    return measurements
+
+
+def _describe_output(state: ExperimentState, measurements: Sequence[Measurement]) -> None:
+    state.score_form = measurements[0].score_form
+    state.prints_several_scores = any(measurement.other_score is not None for measurement in measurements)
+    state.tracked_noise = {name: pooled_deviation([values]) for name, values in tracked_values(measurements).items()}
+
+
+def _find_warnings(context: WorkflowContext, measurements: Sequence[Measurement]) -> list[str]:
+    keys = experiment_keys(context)
+    first = measurements[0]
+    warnings = []
+    if len({measurement.score for measurement in measurements}) == 1:
+        warnings.append(_IGNORES_SEED)
+    if first.other_score is not None:
+        warnings.append(
+            f"The metric prints two different scores at the baseline, {first.other_score:g} and then "
+            f"{keys.goal * first.score:g}. The last one counts; `metric_pattern` can choose another."
+        )
+    for name in keys.tracked_names:
+        if name not in first.tracked:
+            warnings.append(f"The metric prints no line `{name}: NUMBER` at the baseline.")
+    for limit in keys.limits:
+        if not limit.allows(first.tracked[limit.name]):
+            warnings.append(
+                f"The baseline breaks the limit {limit}, with {first.tracked[limit.name]:g}. "
+                "A trial is kept only if it meets the limit and is a gain."
+            )
+    return warnings

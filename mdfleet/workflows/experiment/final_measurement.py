@@ -1,0 +1,111 @@
+"""Measures the baseline and the best on seeds that no trial has seen, and decides whether the user must be asked.
+
+The holdout is run only here, when no trial is left that could learn from it. Its scores go to the report and never to
+the task's file, which an agent reads if the landing conflicts or a review sends the work back.
+"""
+
+from __future__ import annotations
+
+import math
+from statistics import fmean
+
+from mdfleet.model.experiment import Experiment
+from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment import flags, pace
+from mdfleet.workflows.experiment.estimate import Estimate
+from mdfleet.workflows.experiment.measurer import MeasurementFailed, Measurer, borrow_measurer, remove_worktrees
+from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
+from mdfleet.workflows.experiment.state import ExperimentState
+
+_HOLDOUT_PAIRS = 4
+# This confidence is lax, because a needless question costs less than a bad landing.
+_HOLDOUT_CONFIDENCE = 0.9
+_NO_SAMPLES = Estimate((), ())
+
+
+def run_final_measurement(context: WorkflowContext, shared: SharedState) -> None:
+    """Set the state's `final`, `holdout` and `doubt`. If it has a `final` already, more seeds are added to that."""
+    state = shared.state
+    doubt = ""
+    if state.best.commit != state.landing_base:
+        try:
+            with borrow_measurer(context, shared, state.trials_spawned + 1) as measurer:
+                doubt = _FinalMeasurement(context, shared, measurer).run()
+        except MeasurementFailed as failure:
+            doubt = f"The last measurement has no score: {failure.why}. See `mdfleet task {context.parent.id} log`."
+    remove_worktrees(context)
+    with shared.lock:
+        state.doubt = doubt
+        shared.save(context)
+
+
+class _FinalMeasurement:
+    def __init__(self, context: WorkflowContext, shared: SharedState, measurer: Measurer) -> None:
+        self._context = context
+        self._keys = experiment_keys(context)
+        self._shared = shared
+        self._state = shared.state
+        self._measurer = measurer
+
+    def run(self) -> str:
+        """Say why the gains should not land without asking the user. The result is empty if they may."""
+        state = self._state
+        final = self._estimate_gain()
+        with self._shared.lock:
+            state.final = final
+        doubts = [_doubt_about_gain(self._keys, state, final), _doubt_about_scores(state)]
+
+        if self._keys.holdout:
+            pairs = min(len(final.before), _HOLDOUT_PAIRS)
+            holdout = self._add_pairs(_NO_SAMPLES, pairs, self._keys.holdout)
+            state.holdout = [state.rules.goal * fmean(holdout.before), state.rules.goal * fmean(holdout.after)]
+            if Estimate(holdout.after, holdout.before).chance_of_gain() > _HOLDOUT_CONFIDENCE:
+                doubts.append("The holdout got worse.")
+        return " ".join(filter(None, doubts))
+
+    def _estimate_gain(self) -> Estimate:
+        state = self._state
+        earlier = state.final or _NO_SAMPLES
+        pairs = pace.noisy_final_pairs(self._keys, state)
+        if state.noise or (state.final and _varies(state, state.final)):
+            return self._add_pairs(earlier, pairs)
+
+        # A deterministic metric is measured once for each trial, so a trial that added randomness has gone unnoticed.
+        final = self._add_pairs(_NO_SAMPLES, 1)
+        if not _varies(state, final):
+            return final
+        if self._keys.measurements:
+            pairs = min(pairs, 1 + (self._keys.measurements - state.measurements) // 2)
+        return self._add_pairs(final, pairs - 1)
+
+    def _add_pairs(self, earlier: Estimate, count: int, holdout: str | None = None) -> Estimate:
+        with self._shared.lock:
+            first = self._state.last_fresh_seed + 1
+            self._state.last_fresh_seed += max(count, 0)
+        before, after = list(earlier.before), list(earlier.after)
+        # The two commits take turns, so that a machine which gets faster or slower favours neither.
+        for seed in range(first, first + count):
+            before.append(self._measurer.measure(self._state.landing_base, seed, holdout=holdout).score)
+            after.append(self._measurer.measure(self._state.best.commit, seed, holdout=holdout).score)
+        return Estimate(before, after)
+
+
+def _varies(state: ExperimentState, final: Estimate) -> bool:
+    return not all(math.isclose(sample, state.best.samples[0]) for sample in final.after)
+
+
+def _doubt_about_gain(keys: Experiment, state: ExperimentState, final: Estimate) -> str:
+    if len(final.after) == 1 and _varies(state, final):
+        return "The metric was the same each time at the baseline, but varies at the best commit: the gain may be luck."
+    # With `prefer`, the user has asked for changes that leave the score as it is.
+    is_as_good = final.low >= -keys.min_gain and any(row.preferred_for for row in state.kept)
+    if final.is_clear or is_as_good:
+        return ""
+    return f"The gain is not clear of zero. {state.describe_gain()}"
+
+
+def _doubt_about_scores(state: ExperimentState) -> str:
+    trials = [str(row.trial) for row in state.kept if any(flag.startswith(flags.TWO_SCORES) for flag in row.flags)]
+    if not trials:
+        return ""
+    return f"Since trial {trials[0]}, the metric prints two different scores, so the score may be false."
