@@ -57,6 +57,15 @@ def test_repeats_run_side_by_side_and_a_need_that_no_node_has_blocks_the_experim
     assert supervisor.interrupt() == 0
 
 
+def test_a_trial_gets_the_files_that_a_measurement_wrote_on_a_node(fleet):
+    metric = f'mkdir outputs; test -n "$NODE" && {experiment.METRIC} | tee outputs/score'
+    look = 'cp "$MDFLEET_RUN/artifacts/outputs/score" "$OUT/given"'
+    experiment.drop(fleet, "gain 5", f"{look}; gain -1", metric=metric, artifacts=["outputs/**"])
+    fleet.run()
+    assert (fleet.out / "given").read_text() == "105\n"
+    assert sorted(path.read_text() for path in fleet.home.glob("queues/**/score")) == ["100\n", "105\n"]
+
+
 @pytest.mark.parametrize("end", ["cancel", "interrupt", "kill"])
 def test_remote_processes_end_with_their_task_or_their_supervisor(fleet, end):
     experiment.drop(fleet, "gain 5", metric=STUBBORN, needs=["licence"])

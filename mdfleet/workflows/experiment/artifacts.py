@@ -45,6 +45,8 @@ class PendingArtifacts:
         """Keep the files of a commit that is about to become the best."""
         if commit in self._by_commit:
             self._store.keep(commit, *self._by_commit.pop(commit))
+        else:
+            self._store.delete(commit)  # An earlier experiment with this id may have left some.
 
     def close(self) -> None:
         for folder in self._folders:
@@ -62,10 +64,12 @@ class KeptArtifacts:
     def update(self, state: ExperimentState, limit: int) -> None:
         """Point `best` at the best commit's set, and delete the sets that no row names or that no longer fit."""
         commits = [row.commit for row in state.kept]
-        # Between two changes of the best, a set that no row names may be that of the gain which is about to be saved.
-        if not commits or commits == self._commits:
+        if not commits:
             return
         self._store.mark_best(commits[-1])
+        # Between two changes of the best, a set that no row names may be that of the gain which is about to be saved.
+        if commits == self._commits:
+            return
         for commit in set(self._store.commits()).difference(commits):
             self._store.delete(commit)
 

@@ -33,20 +33,28 @@ def describe_artifacts(context: WorkflowContext, state: ExperimentState) -> list
     if manifest and store.has_files(state.best.commit):
         paragraphs += _describe_best(store, manifest, state.best.trial)
         paragraphs += _describe_left_out(manifest, limit)
+        paragraphs += _describe_unmatched(manifest)
     else:
         paragraphs.append("The best commit has no files: they were deleted, or `artifacts` was not set at the time.")
     return paragraphs + _describe_earlier(store, state, limit)
 
 
-def describe_unmatched(manifest: Manifest) -> str:
-    """Say which patterns matched nothing. The text is empty if each matched something."""
+def warn_of_missing_files(context: WorkflowContext, commit: str) -> list[str]:
+    """Return warnings about a commit's set, so that the user can mend the keys before the night is spent."""
+    manifest = store_of(context).manifest(commit) or Manifest()
+    warnings = _describe_unmatched(manifest)
+    too_large = [markdown.inline(name) for name, reason in manifest.left_out.items() if reason == TOO_LARGE]
+    if too_large:
+        warnings.append(f"The metric's files are over `artifacts_limit`. Raise it to keep {words.listing(too_large)}.")
+    return warnings
+
+
+def _describe_unmatched(manifest: Manifest) -> list[str]:
     if not manifest.unmatched:
-        return ""
+        return []
     patterns = words.listing(map(markdown.inline, manifest.unmatched))
-    return (
-        f"The metric wrote no file that matches {patterns} in `artifacts`. "
-        "Patterns start at the repository's root, and links are not followed."
-    )
+    cause = f"The metric wrote no file that matches {patterns} in `artifacts`."
+    return [f"{cause} Patterns start at the repository's root, and links are not followed."]
 
 
 def _describe_best(store: ArtifactStore, manifest: Manifest, trial: int) -> list[str]:
@@ -60,8 +68,6 @@ def _describe_best(store: ArtifactStore, manifest: Manifest, trial: int) -> list
             lines.append(f"- and {len(names) - _MOST_LINKED:,} more")
         folder = markdown.inline(str(store.best))
         paragraphs += [f"What the best commit's measurement wrote (trial {trial}) is in {folder}:", "\n".join(lines)]
-    if manifest.unmatched:
-        paragraphs.append(describe_unmatched(manifest))
     return paragraphs
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from mdfleet.model.verbs import Verb
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import judge
+from mdfleet.workflows.experiment.artifacts_report import warn_of_missing_files
 from mdfleet.workflows.experiment.estimate import pooled_deviation
 from mdfleet.workflows.experiment.measurement import Measurement, tracked_values
 from mdfleet.workflows.experiment.measurer import borrow_measurer
@@ -30,10 +31,11 @@ def measure_afresh(context: WorkflowContext, shared: SharedState, commit: str) -
 
         measurer.check(commit)
         judge.sample_baseline(sample)
+        measurer.artifacts.keep(commit)
 
     with shared.lock:
         _describe_output(shared.state, measurements)
-        for warning in _find_warnings(context, measurements):
+        for warning in _find_warnings(context, measurements) + warn_of_missing_files(context, commit):
             if warning not in shared.state.warnings:
                 shared.state.warnings.append(warning)
                 context.board.note(context.parent.id, Verb.WARNED, context.actor, warning)

@@ -97,7 +97,7 @@ class _TrialEvaluation:
                     return
                 if not self._measure_first(measurer):
                     return
-            self._conclude(self._make_judge().decide(*self._samplers(measurer)))
+            self._conclude(measurer, self._make_judge().decide(*self._samplers(measurer)))
 
     def _measure_first(self, measurer: Measurer) -> bool:
         """Check the work and measure it once. Return whether it may be a gain; if not, the trial is over."""
@@ -108,7 +108,7 @@ class _TrialEvaluation:
         verdict = trial_judge.verdict()
         if (verdict.keep or trial_judge.wants_repeat()) and not side_goals.broken_limit(self._keys, self._row):
             return True
-        self._conclude(verdict)
+        self._conclude(measurer, verdict)
         return False
 
     def _make_judge(self) -> judge.Judge:
@@ -139,7 +139,7 @@ class _TrialEvaluation:
 
         return sample_trial, sample_best
 
-    def _conclude(self, verdict: judge.Verdict) -> None:
+    def _conclude(self, measurer: Measurer, verdict: judge.Verdict) -> None:
         row = with_measurements(self._row, self._measurements)
         found = flags.find_flags(self._state.as_when_best(self._base), self._measurements)
         self._row = replace(row, flags=found)
@@ -152,6 +152,7 @@ class _TrialEvaluation:
             self._finish(TrialStatus.DISCARD, broken_limit)
         elif verdict.keep:
             note = f"as good, and {row.preferred_for}" if row.preferred_for else ""
+            measurer.artifacts.keep(row.commit)
             self._finish(TrialStatus.KEEP, note, self._measurements[0].output)
         elif len(verdict.samples) > 1:
             self._finish(TrialStatus.DISCARD, f"no clear gain on {len(verdict.samples)} seeds{self._note_suffix}")

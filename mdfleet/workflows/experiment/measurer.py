@@ -15,6 +15,7 @@ from mdfleet.model.states import Block
 from mdfleet.store.board import Stale
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import pace
+from mdfleet.workflows.experiment.artifacts import PendingArtifacts
 from mdfleet.workflows.experiment.judge import NoMoreSamples
 from mdfleet.workflows.experiment.measurement import Measurement
 from mdfleet.workflows.experiment.score import ScoreParser
@@ -42,6 +43,7 @@ class Measurer:
     def __init__(self, context: WorkflowContext, checker: Checker, shared: SharedState, trial: int) -> None:
         checker.env = {"MDFLEET_TRIAL": str(trial)}
         checker.needs = experiment_keys(context).needs
+        self.artifacts = PendingArtifacts(context, experiment_keys(context))
         self._context = context
         self._checker = checker
         self._shared = shared
@@ -85,6 +87,7 @@ class Measurer:
                 raise MeasurementFailed(
                     f"the metric printed no line `{limit.name}: NUMBER`, which `limits` needs", output
                 )
+        self.artifacts.add(job, outcome)
         signed = self._state.rules.goal * score.value
         return Measurement(signed, ended.seconds, output, score.tracked, score.form, score.other_value)
 
@@ -105,7 +108,10 @@ class Measurer:
             command = JobCommand("metric", self._state.rules.metric, (parent.id,), timeout)
         env = {**self._checker.env, "MDFLEET_SEED": str(seed)}
         score = ScoreParser(self._state.rules.pattern, keys.tracked_names, self._state.score_form)
-        return Job(commit, (command,), env, self._checker.needs, score), score
+        outputs = None
+        if seed == 1 and not holdout:
+            outputs = self.artifacts.new_outputs()
+        return Job(commit, (command,), env, self._checker.needs, score, outputs), score
 
 
 @contextlib.contextmanager
@@ -115,8 +121,10 @@ def borrow_measurer(context: WorkflowContext, shared: SharedState, trial: int) -
     If no node of the cluster can run the jobs, the experiment is blocked and no trial is blamed.
     """
     try:
-        with _checkers(context).borrow() as checker, checker.speculating():
-            yield Measurer(context, checker, shared, trial)
+        with _checkers(context).borrow() as checker:
+            measurer = Measurer(context, checker, shared, trial)
+            with contextlib.closing(measurer.artifacts), checker.speculating():
+                yield measurer
     except NeedsUnmet as unmet:
         fix = f"{unmet.fix} Then move this file back to todo/."
         context.ask(f"It cannot be measured: {unmet.cause}.", fix, kind=Block.FAILED)

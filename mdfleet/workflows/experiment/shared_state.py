@@ -7,6 +7,7 @@ import threading
 from mdfleet.model.experiment import Experiment
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import report
+from mdfleet.workflows.experiment.artifacts import KeptArtifacts
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow
 
 
@@ -27,7 +28,9 @@ class SharedState:
         self.lock = threading.RLock()
         # This lock is held while a gain is confirmed, so that the best commit does not change meanwhile.
         self.confirmation_lock = threading.Lock()
+        self._artifacts = KeptArtifacts(context)
         # A crash may have come after the state was saved and before its reports were written.
+        self._artifacts.update(self.state, keys.artifacts_limit)
         report.write_all(context, self.state)
 
     def add_row(self, context: WorkflowContext, row: TrialRow, output: str = "") -> None:
@@ -46,5 +49,6 @@ class SharedState:
             if context.is_cancelled():
                 return
             context.save_state(self.state)
+            self._artifacts.update(self.state, experiment_keys(context).artifacts_limit)
             report.write_all(context, self.state)
             context.advance_again()
