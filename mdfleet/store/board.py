@@ -198,8 +198,29 @@ class Board(Reader):
                 raise Stale(task_file.id)
             if len(old) >= READ_LIMIT:  # the end of the file was not read, and would be lost
                 raise MdfleetError(f"{task_file.place} is over the limit of 1 MiB", "Shorten it first.")
-            files.atomic_write(task_file.path.resolve(), data, mode=task_file.path.stat().st_mode & 0o777)
+
+            def require_unsaved() -> None:
+                # Flushing the new text takes time, in which a user may have saved the file.
+                if task_file.data() != old:
+                    raise Stale(task_file.id)
+
+            mode = task_file.path.stat().st_mode & 0o777
+            files.atomic_write(task_file.path.resolve(), data, mode=mode, before_rename=require_unsaved)
             return self.require(task_file.id)
+
+    def shorten(self, task_file: TaskFile, data: bytes, by: str, why: str) -> None:
+        """Replace a task's text with a part of it. Unlike `rewrite`, this is not recorded as a user's edit."""
+        with self.locked():
+            self.rewrite(task_file, data)
+            event = replace(
+                _event(task_file.id, Verb.EDITED, by, why),
+                source=task_file.place,
+                target=task_file.place,
+                before=task_file.digest,
+                after=files.digest(data),
+            )
+            record = replace(self.record(task_file.id), digest=event.after)
+            self._perform(Intent(event, record_format.dumps(record)))
 
     def clear_copy(self, copy: TaskFile, task_id: str, verb: Verb, why: str, to: State | None = None) -> None:
         """Delete a second file with a task's name, or move it `to` a folder as the new task `task_id`."""

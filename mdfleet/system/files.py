@@ -43,8 +43,18 @@ class FileContents(NamedTuple):
     has_writer: bool | None  # Whether any process has the file open for writing. None means unknown.
 
 
-def atomic_write(path: Path, data: bytes | str, *, durable: bool = True, mode: int | None = None) -> None:
-    """Write a temporary file, flush it, and rename it to `path`. Only caches may turn `durable` off."""
+def atomic_write(
+    path: Path,
+    data: bytes | str,
+    *,
+    durable: bool = True,
+    mode: int | None = None,
+    before_rename: Callable[[], None] | None = None,
+) -> None:
+    """Write a temporary file, flush it, and rename it to `path`. Only caches may turn `durable` off.
+
+    If `before_rename` raises, `path` stays as it is.
+    """
     if isinstance(data, str):
         data = data.encode(errors="replace")
     temporary = path.with_name(f".mdfleet-{os.urandom(6).hex()}.tmp")
@@ -56,6 +66,8 @@ def atomic_write(path: Path, data: bytes | str, *, durable: bool = True, mode: i
             if durable:
                 file.flush()
                 _flush(file.fileno())
+        if before_rename:
+            before_rename()
         os.replace(temporary, path)
     except BaseException:
         temporary.unlink(missing_ok=True)

@@ -66,6 +66,10 @@ def _may_replace(base: bytes, theirs: bytes) -> bool:
         new = Document.decode(theirs)
     except BadInput:
         return False
+    # A spec's file holds only its latest round, so the number of its sections does not grow.
+    question, _ = markdown.question_and_answer(old.text)
+    if question and question.partition("\n")[0].strip() not in new.text:
+        return False
     return old.encoding == new.encoding and len(markdown.sections(new.text)) >= len(markdown.sections(old.text))
 
 
