@@ -52,9 +52,18 @@ def card(view: View, task_file: TaskFile) -> Json:
         "kind": kind,
         "buttons": kind.buttons or _option_buttons(question),
         "tab": "comparison" if task_file.task.rivals else kind.tab,
+        "draft": _draft(task_file),
         "default": question.default,
         "default_at": question.default_at,
     }
+
+
+def _draft(task_file: TaskFile) -> str:
+    """Return the document that a spec asks about, which lies between the question's first line and its options."""
+    question = task_file.record.question
+    if task_file.task.workflow != "spec" or question.kind is not Block.DECISION or not task_file.question:
+        return ""
+    return "\n\n".join(task_file.question.strip().split("\n\n")[1:-2])
 
 
 def _option_buttons(question: Question) -> list[AnswerButton]:
