@@ -16,7 +16,7 @@ from mdfleet.store.attachments import lookup
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.spec import documents
+from mdfleet.workflows.spec import constraints, documents
 from mdfleet.workflows.spec.planned_task import PlannedTask
 
 _COPIED_KEYS = ("repo", "dir", "agent", "model", "effort", "escalate", "land", "plan", "labels")
@@ -27,6 +27,7 @@ def compose_tasks(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> dic
     """Return the text of each task's file, keyed by a board id that no task has had before."""
     spec = context.parent
     sections = documents.load_sections(context)
+    shared = constraints.describe(context)
     attachments = _attachment_links(context)
     board_ids: dict[str, str] = {}
     for planned in tasks:
@@ -45,6 +46,7 @@ def compose_tasks(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> dic
         }
         parts = [planned.text, f"This is one task of the spec “{spec.task.title}”. These parts of it concern you:"]
         parts += [sections[name] for name in dict.fromkeys([*planned.requirements, *planned.design])]
+        parts += shared
         if attachments:
             parts += ["These files came with the spec's request:", *attachments]
 

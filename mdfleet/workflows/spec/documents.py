@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model import markdown
-from mdfleet.model.document import Document
+from mdfleet.model.document import Document, visible_text
 from mdfleet.runs.edit_guard import protected_paths
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec import task_list
 from mdfleet.workflows.spec.outline import InvalidDocument, numbered_sections
-from mdfleet.workflows.spec.planned_task import PlannedTask, TaskListRules
+from mdfleet.workflows.spec.planned_task import PlannedTask, TaskListRules, unserved
 from mdfleet.workflows.spec.state import MAX_FOLLOW_UPS_PER_ROUND, MAX_TASKS, SpecDocument, SpecState
 
 # All five documents together must fit in one task, and in a model's context.
 MAX_BYTES = 100_000
-_SECTION_LETTERS = {SpecDocument.REQUIREMENTS: "R", SpecDocument.DESIGN: "D"}
+CONFLICT_START = "<<<<<<< notes/"
+SECTION_LETTERS = {SpecDocument.REQUIREMENTS: "R", SpecDocument.DESIGN: "D"}
 _VERDICT = re.compile(r"[\s#*_>-]*verdict[\s*_]*:[\s*_`]*(pass|fail)", re.I)
 
 
@@ -40,12 +43,27 @@ def load(path: Path) -> str:
     return text
 
 
+def fingerprint(text: str) -> str:
+    """Hash a text. Blank lines and spaces at the ends of lines, which editors change unasked, do not count."""
+    lines = [line.rstrip() for line in visible_text(words.printable(text)).strip().split("\n")]
+    return files.digest("\n".join(line for line in lines if line).encode())
+
+
+def read_draft(context: WorkflowContext, document: SpecDocument) -> str:
+    """Read what can be read of a document, even if it is not usable."""
+    path = context.notes / document.file_name
+    try:
+        return load(path)
+    except InvalidDocument:
+        return files.read_text(path)
+
+
 def load_approved(context: WorkflowContext, document: SpecDocument) -> str:
     """Read an approved document. Damage to it is not the fault of a later step, so it raises no InvalidDocument."""
     try:
         text = load(context.notes / document.file_name)
-        if document in _SECTION_LETTERS:
-            numbered_sections(text, _SECTION_LETTERS[document])
+        if document in SECTION_LETTERS:
+            numbered_sections(text, SECTION_LETTERS[document])
     except InvalidDocument as error:
         path = path_in_queue(context, document)
         cause = f"{path} cannot be used any more. Correct it, or restore it from the queue's history."
@@ -56,9 +74,14 @@ def load_approved(context: WorkflowContext, document: SpecDocument) -> str:
 def load_sections(context: WorkflowContext) -> dict[str, str]:
     """Read the numbered sections of the requirements and of the design."""
     sections: dict[str, str] = {}
-    for document, letter in _SECTION_LETTERS.items():
+    for document, letter in SECTION_LETTERS.items():
         sections |= numbered_sections(load_approved(context, document), letter)
     return sections
+
+
+def left_out(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> list[str]:
+    """Name the requirements that none of the tasks serves."""
+    return unserved(tasks, _load_requirements(context))
 
 
 def path_in_queue(context: WorkflowContext, document: SpecDocument) -> str:
@@ -73,15 +96,27 @@ def spec_paths(context: WorkflowContext) -> tuple[str, ...]:
     return tuple(paths)
 
 
-def validate(context: WorkflowContext, state: SpecState, text: str) -> list[PlannedTask]:
-    """Check `text` as the current document, and return the tasks that it lists. Raise InvalidDocument if it fails."""
-    if state.document in _SECTION_LETTERS:
-        numbered_sections(text, _SECTION_LETTERS[state.document])
+def validate(context: WorkflowContext, state: SpecState, text: str, *, complete: bool = False) -> list[PlannedTask]:
+    """Check `text` as the current document, and return the tasks that it lists. Raise InvalidDocument if it fails.
+
+    A `complete` task list serves every requirement, but for those that the user has left out.
+    """
+    if f"\n{CONFLICT_START}" in f"\n{text}":
+        cause = "The same lines were edited in the notes and in the spec's file."
+        raise InvalidDocument([f"{cause} Keep what is right between <<<<<<< and >>>>>>>, and delete the marks."])
+    if state.document in SECTION_LETTERS:
+        numbered_sections(text, SECTION_LETTERS[state.document])
     if state.document is SpecDocument.VERIFICATION:
         return parse_verification(text, _task_list_rules(context, state, MAX_FOLLOW_UPS_PER_ROUND))
     if state.document is not SpecDocument.TASKS:
         return []
-    tasks = task_list.parse(text, _task_list_rules(context, state, MAX_TASKS))
+
+    rules = _task_list_rules(context, state, MAX_TASKS)
+    if complete:
+        requirements = _load_requirements(context)
+        to_serve = {name: section for name, section in requirements.items() if name not in state.left_out}
+        rules = replace(rules, to_serve=to_serve)
+    tasks = task_list.parse(text, rules)
     if not tasks:
         raise InvalidDocument(["It lists no task. Head each one like `## Task api: Its title`."])
     return tasks
@@ -113,6 +148,10 @@ def parse_verification(text: str, rules: TaskListRules) -> list[PlannedTask]:
     if problems:
         raise InvalidDocument(problems)
     return tasks
+
+
+def _load_requirements(context: WorkflowContext) -> dict[str, str]:
+    return numbered_sections(load_approved(context, SpecDocument.REQUIREMENTS), "R")
 
 
 def _task_list_rules(context: WorkflowContext, state: SpecState, max_tasks: int) -> TaskListRules:

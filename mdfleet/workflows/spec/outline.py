@@ -58,7 +58,12 @@ class Outline:
 def numbered_sections(text: str, letter: str) -> dict[str, str]:
     """Map names like `R1` to the sections with headings like `## R1: Title`. Each section includes its heading."""
     outline = Outline(text)
-    sections: dict[str, str] = {}
+    headings = numbered_headings(outline, letter)
+    return {name: "\n".join(outline.lines[heading.start : heading.end]).strip() for name, heading in headings.items()}
+
+
+def numbered_headings(outline: Outline, letter: str) -> dict[str, Heading]:
+    sections: dict[str, Heading] = {}
     problems = []
     for heading in outline.headings:
         match = re.match(rf"\[?{letter}-?(\d+(?:\.\d+)*)\b", heading.title, re.I)
@@ -67,7 +72,7 @@ def numbered_sections(text: str, letter: str) -> dict[str, str]:
         name = letter + match[1]
         if name in sections:
             problems.append(f"Line {heading.start + 1}: there is already a section {name}. Give it another number.")
-        sections[name] = "\n".join(outline.lines[heading.start : heading.end]).strip()
+        sections[name] = heading
     if not sections:
         problems.append(f"It has no numbered section. Head each one like `## {letter}1: Its title`.")
     if problems:

@@ -33,6 +33,8 @@ class TaskListRules:
     allowed_paths: Sequence[str] = ()  # If this is empty, a task may own any path.
     protected: Sequence[str] = ()
     earlier_ids: Collection[str] = ()  # A task may also depend on these tasks of earlier lists.
+    # Some task must serve each of these requirements. The values are their sections.
+    to_serve: Mapping[str, str] = field(default_factory=dict)
 
 
 def task_problems(task: PlannedTask, rules: TaskListRules) -> Iterator[str]:
@@ -52,7 +54,7 @@ def task_problems(task: PlannedTask, rules: TaskListRules) -> Iterator[str]:
 
 
 def list_problems(tasks: Sequence[PlannedTask], rules: TaskListRules) -> Iterator[str]:
-    """Find what is wrong with the list as a whole: its length, its ids and its dependencies."""
+    """Find what is wrong with the list as a whole: its length, ids and dependencies, and what it leaves out."""
     if len(tasks) > rules.max_tasks:
         yield f"There are {len(tasks)} tasks, and the most is {rules.max_tasks}. Merge some."
         return
@@ -71,6 +73,24 @@ def list_problems(tasks: Sequence[PlannedTask], rules: TaskListRules) -> Iterato
     cycles = {frozenset(cycle): cycle for cycle in reversed(graph.cycles(dependencies).values())}
     for cycle in cycles.values():
         yield f"A dependency cycle: {' → '.join(cycle)}. Take one of them out of depends_on."
+
+    if not tasks:
+        return
+    for name in unserved(tasks, rules.to_serve):
+        title = words.one_line(rules.to_serve[name].partition("\n")[0].strip("# "))
+        yield f"No task serves “{title}”. Add a task for it, or add {name} to the requirements of the one that does."
+
+
+def unserved(tasks: Sequence[PlannedTask], requirements: Mapping[str, str]) -> list[str]:
+    """Name the requirements that no task serves. `requirements` maps their names to their sections."""
+    named = {name for task in tasks for name in task.requirements}
+    served = set()
+    for name, section in requirements.items():
+        for other in named:
+            # A task that names R1 is given an R1.2 that stands under it, and R1 is served through its parts.
+            if section in requirements.get(other, "") or other.startswith(f"{name}."):
+                served.add(name)
+    return [name for name in requirements if name not in served]
 
 
 def _ownership_problems(task: PlannedTask, rules: TaskListRules) -> Iterator[str]:

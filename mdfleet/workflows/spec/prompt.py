@@ -13,7 +13,7 @@ from mdfleet.config.loader import load_config
 from mdfleet.model import markdown
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.spec import documents
+from mdfleet.workflows.spec import documents, reopening
 from mdfleet.workflows.spec.state import MAX_FOLLOW_UPS_PER_ROUND, MAX_TASKS, SpecDocument, SpecState
 
 _HAND_IN = """\
@@ -34,13 +34,32 @@ What to do, for someone who sees only this text and the sections named above.
 The word after `Task` is its id, and `depends_on` names ids in this list. `paths` are globs from the repository's \
 root, and are all that the task may change. `check` is a shell command that must pass before its work lands. \
 `depends_on` and `design` may be left out."""
+_SHARED_TEXT = """\
+Every task is given the request, and all text outside the {parts}. So put what holds for every task under a heading \
+like `## Constraints`, keep that short, and repeat nothing there that the tasks get already."""
+_REVISE = """\
+Write the whole file again, starting from the last {file} above. The user may have edited that by hand, so keep all \
+that you have no reason to change, and keep its numbers and ids. It has already taken in any feedback that is marked \
+as earlier: do not undo an edit for the sake of that."""
+_DROPPED_TASK = """\
+If the feedback drops the only task for a requirement, drop it, and reopen nothing. Your list is sent back once for \
+that. Hand it in again unchanged, and the user is asked to confirm."""
 _FORMATS = {
     SpecDocument.REQUIREMENTS: (
-        "Give each requirement a numbered heading of its own, like `## R1: Orders can be listed`."
+        "Give each requirement a numbered heading of its own, like `## R1: Orders can be listed`. "
+        + _SHARED_TEXT.format(parts="numbered sections")
     ),
     SpecDocument.ANALYSIS: "",
-    SpecDocument.DESIGN: "Give each part of the design a numbered heading of its own, like `## D1: The orders table`.",
-    SpecDocument.TASKS: f"List at most {MAX_TASKS} tasks, each like this:\n\n{_EXAMPLE_TASK}",
+    SpecDocument.DESIGN: (
+        "Give each part of the design a numbered heading of its own, like `## D1: The orders table`. "
+        + _SHARED_TEXT.format(parts="numbered sections")
+    ),
+    SpecDocument.TASKS: (
+        f"List at most {MAX_TASKS} tasks, each like this:\n\n{_EXAMPLE_TASK}\n\n"
+        "Every requirement must be in the `requirements` of some task. If the code meets one already, name it in the "
+        "task that must keep it so. "
+        + _SHARED_TEXT.format(parts="tasks of your list and the numbered sections of the other files")
+    ),
     SpecDocument.VERIFICATION: (
         "Begin with one line, `Verdict: pass` or `Verdict: fail`. Then give a finding for each requirement, by its "
         f"number. After a fail, list at most {MAX_FOLLOW_UPS_PER_ROUND} tasks that would mend it, each like this:"
@@ -59,18 +78,37 @@ def build(context: WorkflowContext, state: SpecState, request: str) -> str:
     ]
     if document.lists_tasks:
         parts += _describe_task_rules(context)
+    if document.lists_tasks and state.left_out:
+        left_out = words.listing(state.left_out, 30)
+        parts.append(f"The user has left {left_out} without a task. That is no fault: add none unless asked to.")
     parts += ["## The request", request]
     for earlier in document.earlier:
         parts += [f"## {earlier.file_name}", markdown.code(documents.load_approved(context, earlier), "markdown")]
 
-    last_draft = files.read_text(context.notes / document.file_name)
-    if state.draft > 1 and last_draft:
+    last_draft = documents.read_draft(context, document)
+    is_revision = state.draft > 1 and bool(last_draft)
+    if is_revision:
         shortened = words.shorten(last_draft, documents.MAX_BYTES)
         parts += [f"## The last {document.file_name}", markdown.code(shortened, "markdown")]
     if state.feedback:
-        parts += ["## Feedback, oldest first", "Write the whole file again, and take all of this in."]
-        parts += [markdown.quote(feedback) for feedback in state.feedback]
+        parts += _describe_feedback(state, is_revision)
+    if document is SpecDocument.TASKS and state.wishes and not context.parent.task.auto:
+        parts.append(_DROPPED_TASK)
+    parts += reopening.describe_for_agent(state)
     return "\n\n".join(part for part in parts if part)
+
+
+def _describe_feedback(state: SpecState, is_revision: bool) -> list[str]:
+    paragraphs = ["## Feedback, oldest first"]
+    if is_revision:
+        paragraphs.append(_REVISE.format(file=state.document.file_name))
+    for index, feedback in enumerate(state.feedback):
+        if index < state.feedback_taken:
+            paragraphs.append("Earlier:")
+        else:
+            paragraphs.append("To take in now:")
+        paragraphs.append(markdown.quote(feedback))
+    return paragraphs
 
 
 def _load_prompt(layout: Layout, document: SpecDocument) -> str:

@@ -82,7 +82,7 @@ class _TaskBody:
 def parse(text: str, rules: TaskListRules) -> list[PlannedTask]:
     """Return the tasks, of which there may be none. Raise InvalidDocument unless every one of them can be filed."""
     outline = Outline(text)
-    headings = [heading for heading in outline.headings if _heads_a_task(outline, heading)]
+    headings = task_headings(outline)
     next_starts = [*(heading.start for heading in headings[1:]), len(outline.lines)]
 
     tasks = []
@@ -107,6 +107,16 @@ def parse(text: str, rules: TaskListRules) -> list[PlannedTask]:
     return tasks
 
 
+def task_headings(outline: Outline) -> list[Heading]:
+    return [heading for heading in outline.headings if _heads_a_task(outline, heading)]
+
+
+def is_key(line: str) -> bool:
+    """Whether a line gives one of a task's keys."""
+    key = _KEY.fullmatch(line)
+    return key is not None and _SCHEMA.name(key["name"]) in _SCHEMA.readers
+
+
 def _heads_a_task(outline: Outline, heading: Heading) -> bool:
     """A task's heading either begins with the word `Task`, or has one of a task's keys right under it."""
     title = _TITLE.fullmatch(heading.title)
@@ -116,8 +126,7 @@ def _heads_a_task(outline: Outline, heading: Heading) -> bool:
         return False
     for line in outline.prose[heading.start + 1 : heading.end]:
         if line:
-            key = _KEY.fullmatch(line)
-            return key is not None and _SCHEMA.name(key["name"]) in _SCHEMA.readers
+            return is_key(line)
     return False
 
 

@@ -6,6 +6,7 @@ state is saved before the next function acts on it, so a crash at any point repe
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Sequence
 
 from mdfleet import words
@@ -14,12 +15,13 @@ from mdfleet.model.states import Phase, State
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.spec import children, documents, prompt, questions
+from mdfleet.workflows.spec import children, documents, edits, prompt, questions, reopening
 from mdfleet.workflows.spec.outline import InvalidDocument
 from mdfleet.workflows.spec.planned_task import PlannedTask
 from mdfleet.workflows.spec.state import MAX_AUTO_ROUNDS, SpecDocument, SpecState, Stage
 
-_REQUEST_CHANGED = "The request was changed while the last draft was being written."
+_DOCUMENT_CHANGED = "The user has edited {}, which now reads as above."
+_REVISED_FOR_REQUEST = "This draft was revised after your yes, because you had changed the request."
 
 
 class SpecWorkflow:
@@ -31,6 +33,7 @@ class SpecWorkflow:
             Stage.WAITING: _wait_for_tasks,
         }
         state = context.load_state(SpecState) or SpecState()
+        edits.take_draft_edits(context, state)
         _dismiss_finished_steps(context, state)
         while stages[state.stage](context, state):
             context.save_state(state)
@@ -50,27 +53,38 @@ def _dismiss_finished_steps(context: WorkflowContext, state: SpecState) -> None:
 def _write_document(context: WorkflowContext, state: SpecState) -> bool:
     step = context.steps.get(state.step_name)
     request = context.instructions()
-    request_digest = files.digest(request.encode(errors="replace"))
 
-    if step is None and state.request_digest != request_digest:
-        state.request_digest = request_digest
+    if step is None and _note_what_is_given(context, state, request):
         return True
     if step is None:
         _spawn_writer(context, state, request)
     elif step.record.phase is Phase.SUBMITTED or step.state is State.DONE:
-        if not _collect_draft(context, state, step):
-            return False
-        if state.request_digest == request_digest:
-            state.stage = Stage.DECIDING
-        else:
-            state.start_draft(state.document, _REQUEST_CHANGED)
-        return True
+        return _collect_draft(context, state, step, request)
 
     progress = f"step {state.document.position + 1} of {len(SpecDocument)}, {state.document}"
     if step and step.state is State.BLOCKED:
         progress += f": {step.id} is blocked"
     context.show_progress(progress)
     return False
+
+
+def _note_what_is_given(context: WorkflowContext, state: SpecState, request: str) -> bool:
+    """Remember what the next step is given, so that a later edit shows. Return whether that has changed the state."""
+    given = _fingerprints(context, state)
+    if (state.request, state.request_digest, state.given) == (request, edits.request_digest(request), given):
+        return False
+    change = edits.describe_request_change(state, request)
+    if change:
+        state.add_feedback(change)
+    state.request = request
+    state.request_digest = edits.request_digest(request)
+    state.given = given
+    return True
+
+
+def _fingerprints(context: WorkflowContext, state: SpecState) -> dict[SpecDocument, str]:
+    given = [*state.document.earlier, state.document]
+    return {document: documents.fingerprint(documents.read_draft(context, document)) for document in given}
 
 
 def _spawn_writer(context: WorkflowContext, state: SpecState, request: str) -> None:
@@ -85,12 +99,21 @@ def _spawn_writer(context: WorkflowContext, state: SpecState, request: str) -> N
     )
 
 
-def _collect_draft(context: WorkflowContext, state: SpecState, step: TaskFile) -> bool:
+def _collect_draft(context: WorkflowContext, state: SpecState, step: TaskFile, request: str) -> bool:
     """Copy the step's document to the spec's notes. If the document is not usable, reject it and return False."""
     name = state.document.file_name
     try:
         text = documents.load(context.board.layout.notes / step.id / name)
-        documents.validate(context, state, text)
+        edited = _edited_during_step(context, state, text)
+        if edited:
+            state.start_draft(state.document)
+            state.add_feedback(_DOCUMENT_CHANGED.format(words.listing(edited)))
+            return True
+        if reopening.follow_agent(state, text):
+            return True
+        # Feedback may ask for a task to be dropped. If the agent stands by such a list, the user decides on it.
+        user_decides = bool(state.wishes) and step.record.attempts.failures > 0 and not context.parent.task.auto
+        documents.validate(context, state, text, complete=not user_decides)
     except InvalidDocument as error:
         if step.state is State.DONE:
             # The user moved the step to `done/`, so there is no run to send it back to.
@@ -98,18 +121,36 @@ def _collect_draft(context: WorkflowContext, state: SpecState, step: TaskFile) -
         else:
             context.steps.send_back(step, f"`$MDFLEET_RUN/{name}` cannot be used as it is.", markdown.code(str(error)))
         return False
+
     context.write_note(name, text)
+    state.written = documents.fingerprint(text)
+    state.feedback_taken = len(state.feedback)
+    state.wishes = []
+    if edits.describe_request_change(state, request):
+        state.start_draft(state.document)
+    else:
+        state.stage = Stage.DECIDING
     return True
+
+
+def _edited_during_step(context: WorkflowContext, state: SpecState, draft: str) -> list[str]:
+    """Name the documents that the user has edited since the step was given them."""
+    now = _fingerprints(context, state)
+    # After a crash, the notes may hold the step's own draft already.
+    unedited = {documents.fingerprint(draft), *state.given.values()}
+    return [document.file_name for document in state.given if now[document] not in unedited]
 
 
 def _decide_on_document(context: WorkflowContext, state: SpecState) -> bool:
     is_verification = state.document is SpecDocument.VERIFICATION
     path = documents.path_in_queue(context, state.document)
     answer = questions.read_answer(context, state)
+    if answer:
+        state.remark = ""
     if is_verification and markdown.is_no(answer):
         return _finish(context, state, f"Finished as answered, without the follow-ups in {path}.")
     if answer and not markdown.is_yes(answer):
-        state.start_draft(state.document, answer)
+        _take_feedback(context, state, answer)
         return True
 
     try:
@@ -121,15 +162,47 @@ def _decide_on_document(context: WorkflowContext, state: SpecState) -> bool:
     if is_verification and not tasks:
         return _finish(context, state, f"Verified against the requirements in {path}.")
 
+    fingerprint = documents.fingerprint(text)
     needs_approval = not context.parent.task.auto or state.follow_up_rounds >= MAX_AUTO_ROUNDS
-    if needs_approval and not answer:
+    is_approved = bool(answer) or fingerprint == state.approved or not needs_approval
+    leaves_out_more = _note_what_is_left_out(context, state, tasks)
+    if leaves_out_more or not is_approved:
         questions.ask_for_approval(context, state, text, tasks)
         return False
-    if tasks:
+
+    # A draft that the user has edited is taken as it is. The next step is told of the changed request in any case.
+    is_unedited = state.written in ("", fingerprint)
+    state.remark = ""
+    if is_unedited and not is_verification and edits.describe_request_change(state, context.instructions()):
+        state.start_draft(state.document)
+        state.approved = fingerprint
+        state.remark = _REVISED_FOR_REQUEST
+    elif tasks:
         _prepare_filing(context, state, tasks)
     else:
         state.start_draft(state.document.next)
     return True
+
+
+def _take_feedback(context: WorkflowContext, state: SpecState, answer: str) -> None:
+    with contextlib.suppress(InvalidDocument):  # The next draft need not bring back a task that the user removed.
+        tasks = documents.validate(context, state, documents.read_draft(context, state.document))
+        _note_what_is_left_out(context, state, tasks)
+    state.add_feedback(answer)
+    earlier = reopening.named_in(answer, state)
+    if earlier:
+        reopening.go_back(state, earlier)
+    else:
+        state.start_draft(state.document)
+
+
+def _note_what_is_left_out(context: WorkflowContext, state: SpecState, tasks: Sequence[PlannedTask]) -> bool:
+    """Remember which requirements the task list leaves out, and return whether any of them is new."""
+    if state.document is not SpecDocument.TASKS:
+        return False
+    known = state.left_out
+    state.left_out = documents.left_out(context, tasks)
+    return any(name not in known for name in state.left_out)
 
 
 def _prepare_filing(context: WorkflowContext, state: SpecState, tasks: Sequence[PlannedTask]) -> None:

@@ -1,40 +1,13 @@
 """A spec's decisions are made once, at whichever write to the disk its supervisor dies."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from mdfleet.config.layout import Layout
-from mdfleet.config.loader import load_config
-from mdfleet.model.events import SUPERVISOR
-from mdfleet.model.states import Move, Phase
-from mdfleet.store import actions, claims
+from mdfleet.store import actions
 from mdfleet.store.board import Board
-from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec.state import SpecDocument, SpecState, Stage
-from mdfleet.workflows.spec.workflow import SpecWorkflow
 from support import crash
-
-TASK = "## Task {0}: Make {0}\n- paths: {0}\n- check: true\n- requirements: R1\n\nDo it.\n"
-
-
-def claim_spec(fleet):
-    """Claim the spec as a new supervisor would. Return its context, if its workflow is running."""
-    board = Board(Layout(fleet.queue))
-    with board.locked():
-        spec = board.require("shop")
-        resolved = load_config(board.layout).resolve(spec.task)
-        if spec.state == "todo" and not spec.record.relations.awaits:
-            spec = claims.claim(board, spec, resolved, Move.START_WORKFLOW, SUPERVISOR, "")
-    if spec.record.phase is not Phase.WORKFLOW:
-        return None
-    return WorkflowContext(board, spec, resolved, SimpleNamespace(is_stopping=lambda: False), may_spawn=True)
-
-
-def advance(fleet):
-    context = claim_spec(fleet)
-    if context:
-        SpecWorkflow().advance(context)
+from support.specs import TASK, advance, claim_spec
 
 
 def answer_yes(fleet):
@@ -55,7 +28,7 @@ def asking(fleet):
     context = claim_spec(fleet)
     context.write_note("requirements.md", "## R1: One\n")
     context.write_note("design.md", "## D1: One\n")
-    context.write_note("tasks.md", TASK.format("a") + TASK.format("b"))
+    context.write_note("tasks.md", TASK.format("a", "R1") + TASK.format("b", "R1"))
     context.save_state(SpecState(SpecDocument.TASKS, Stage.DECIDING))
     advance(fleet)
     return fleet
@@ -75,5 +48,17 @@ def test_a_list_damaged_before_its_yes_is_asked_about_once_and_never_filed(askin
     (asking.queue / "notes/shop/tasks.md").write_text("Spoilt.")
     answer_yes(asking)
     for _ in after_each_crash(asking):
+        assert (asking.queue / "notes/shop/rounds.md").read_text().count("## Task a") == 1
         assert asking.state("shop") == "blocked" and asking.text("shop").count("cannot be used") == 1
         assert not list((asking.queue / "todo").glob("*.md"))
+
+
+@pytest.mark.slow
+def test_edits_in_both_places_are_merged_once(asking):
+    with (asking.queue / "notes/shop/tasks.md").open("a") as notes:
+        notes.write(TASK.format("c", "R1"))
+    blocked = asking.file("shop")
+    blocked.write_text(blocked.read_text().replace("\nEnd of", TASK.format("d", "R1") + "\nEnd of"))
+    answer_yes(asking)
+    for _ in after_each_crash(asking):
+        assert Board(Layout(asking.queue)).record("shop").relations.children == tuple(f"shop-{n}" for n in "abcd")

@@ -20,7 +20,7 @@ PLANNING = ["shop.requirements", "shop.analysis", "shop.design", "shop.tasks"]
 
 
 def planned(name, script="", **keys):
-    keys = {"paths": f"{name}.txt", "check": f"test -f {name}.txt", "requirements": "R1", **keys}
+    keys = {"paths": f"{name}.txt", "check": f"test -f {name}.txt", "requirements": "R1, R2", **keys}
     lines = "".join(f"- {key}: {value}\n" for key, value in keys.items())
     return f"## Task {name}: Make {name}\n{lines}\nRUN: {script or 'true'}; touch {name}.txt\n\n"
 
@@ -57,8 +57,8 @@ def test_an_auto_spec_plans_builds_fixes_and_verifies_unattended(fleet):
     api = planned("api", "test -f table.txt", depends_on="table", requirements="R2", design="D2")
     script_steps(
         fleet,
-        **{"analysis.1": "", "tasks.1": planned("early", depends_on="nothing") + planned("innocent")},
-        tasks=api + planned("table", lane="db", paths="", design="D1"),
+        **{"analysis.1": "", "tasks.1": planned("early", depends_on="nothing", requirements="R1")},
+        tasks=api + planned("table", lane="db", paths="", requirements="R1", design="D1"),
         verification=FAIL + planned("api", "touch paging.txt", depends_on="table", paths="api.txt, paging.txt"),
         verification_2=PASS,
     )
@@ -73,6 +73,7 @@ def test_an_auto_spec_plans_builds_fixes_and_verifies_unattended(fleet):
 
     assert "missing or empty" in fleet.prompt("shop.analysis", 2)
     assert "it depends on nothing, which is not in the list" in fleet.prompt("shop.tasks", 2)
+    assert "No task serves “R2: Orders are listed”" in fleet.prompt("shop.tasks", 2)
     design = fleet.prompt("shop.design")
     assert all(text in design for text in ("beaver", "## D1:", "see their orders", "For ever.", "only a README"))
     assert "smallest change" not in design
@@ -84,7 +85,7 @@ def test_an_auto_spec_plans_builds_fixes_and_verifies_unattended(fleet):
 
 @pytest.mark.slow
 def test_each_step_waits_for_a_yes_and_takes_in_feedback_and_edits(fleet):
-    script_steps(fleet)
+    script_steps(fleet, tasks=planned("table", requirements="R1"))
     notes = fleet.queue / "notes/shop"
     drop_spec(fleet)
     fleet.start()
@@ -92,7 +93,7 @@ def test_each_step_waits_for_a_yes_and_takes_in_feedback_and_edits(fleet):
     wait_for_question(fleet, "Approve the requirements")
     assert "> For ever." in fleet.text("shop")
     fleet.type_answer("shop", "Yes, but cover refunds.")
-    wait_for(lambda: fleet.text("shop").count("Approve the requirements") == 2 and fleet.state("shop") == "blocked")
+    wait_for_question(fleet, "(Question 2)")
     assert all(text in fleet.prompt("shop.requirements-2") for text in ("cover refunds", "For ever."))
     replace(notes / "requirements.md", "## R1: Orders are stored\nFor a year.\n")
     for question in ("Approve the analysis", "Approve the design", "Approve the 1 task"):
@@ -104,10 +105,30 @@ def test_each_step_waits_for_a_yes_and_takes_in_feedback_and_edits(fleet):
     fleet.type_answer("shop", "yes")
     wait_for_question(fleet, "cannot be used")
     assert "there is no section R2" in fleet.text("shop")
-    replace(notes / "tasks.md", planned("mine"))
+    replace(notes / "tasks.md", planned("mine", requirements="R1"))
     fleet.type_answer("shop", "yes")
     fleet.until("shop", "done")
     assert fleet.landed() == ["shop-mine"] and "For a year." in fleet.text("shop-mine")
+
+
+@pytest.mark.slow
+def test_a_task_that_feedback_drops_is_sent_back_once_and_then_left_to_the_user(fleet):
+    filler = "".join(f"Some history, part {number}.\n\n" for number in range(1000))
+    read = 'grep -q "part 999" "$MDFLEET_RUN/attachments/constraints.md"'
+    script_steps(fleet, tasks_2=planned("table", read, requirements="R1"))
+    fleet.drop("shop", STEP, f"{filler}## Constraints\nNo new dependency.\n", kind="spec")
+    fleet.start()
+    for number, answer in enumerate(["yes", "yes", "yes", "Drop the listing for now."], 1):
+        wait_for_question(fleet, f"(Question {number})")
+        fleet.cli("answer", "shop", answer)
+
+    wait_for_question(fleet, "No task serves R2.")
+    assert fleet.runs().count("shop.tasks-2") == 2
+    fleet.cli("approve", "shop")
+    fleet.until("shop", "done")
+    assert fleet.landed() == ["shop-table"] and "No new dependency." in fleet.prompt("shop-table")
+    assert len(fleet.text("shop-table")) < len(filler)
+    assert "The user has left R2 without a task" in fleet.prompt("shop.verification")
 
 
 @pytest.mark.slow
