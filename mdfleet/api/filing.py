@@ -156,11 +156,15 @@ def named_repository(session: Session, typed: str) -> str:
 
 def _add_from_run(session: Session, run: RunFolder, new: NewTask, wait: bool) -> TaskFile:
     """Leave the task in the run's outbox. The supervisor files it, because a sandboxed agent may not."""
+    from mdfleet.runs import requests
+
     if "reverts" in new.keys:
         raise refused_inside_a_run("mdfleet undo")
-    parent = session.board.require(run.task_id)
+    if wait:
+        requests.check_may_wait(run)
+    parent = session.board.require(requests.filer_of(session.board, run.task_id))
     keys = _inherited_keys(parent, new.keys) | new.keys | {"parent": parent.id}
-    _require_under_child_limit(session, run)
+    _require_under_child_limit(session, run, parent.id)
     task_id, text = drafting.draft(session.layout, new.title, new.description, keys)
     if wait and parent.id in new.keys.get("depends_on", []):
         raise MdfleetError("with --wait, the two tasks would wait for each other", "Leave out one of the flags.")
@@ -180,11 +184,11 @@ def _inherited_keys(parent: TaskFile, keys: Keys) -> Keys:
     return inherited
 
 
-def _require_under_child_limit(session: Session, run: RunFolder) -> None:
+def _require_under_child_limit(session: Session, run: RunFolder, filer: str) -> None:
     from mdfleet.runs.requests import check_may_file
 
     requested = {request.task for _, request in run.requests() if request.kind == "add"}
-    record = session.board.record(run.task_id)
+    record = session.board.record(filer)
     not_yet_filed = requested - set(record.relations.children)
     check_may_file(record, load_config(session.layout).settings, len(not_yet_filed))
 

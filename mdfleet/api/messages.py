@@ -43,7 +43,9 @@ def _file_request(session: Session, lane: str, text: str, wait: bool) -> TaskFil
     first_line = text.strip().partition("\n")[0]
     title = words.one_line(first_line, 100)
     description = "" if title == text.strip() else text
-    if session.run:
+    if session.run and session.run.info().is_trial:
+        description += f"\n\nRequested by {session.run.task_id}, a trial of an experiment."
+    elif session.run:
         description += f"\n\nRequested by task {session.run.task_id}, which gets your summary as the reply."
     return filing.add(session, title, description, {"lane": lane, "wait": wait})
 

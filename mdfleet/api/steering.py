@@ -13,7 +13,7 @@ from mdfleet.api.errors import BadInput, MdfleetError
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, describe_again, describe_all_again
 from mdfleet.model.states import Block, Phase, State
-from mdfleet.store import actions, landing_marks, reverts, supervisor_status, view
+from mdfleet.store import actions, landing_marks, reverts, supervisor_status, trial_questions, view
 from mdfleet.store.audit import history
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
@@ -45,6 +45,8 @@ class Revert:
 def answer(session: Session, task_id: str, text: str, question_id: str | None) -> TaskInfo | CancelledTask:
     with session.changing("answer") as board, board.locked():
         task_file = _find_unchanged(session, task_id, question_id)
+        if task_file.task.experiment and task_file.state is not State.BLOCKED:
+            task_file = _open_question_of(board, task_file) or task_file
         actions.answer(board, task_file, require_text("text", text), session.by)
         if board.get(task_file.id) is None:  # A "no" to a duplicate drops the task.
             return _cancelled(task_file)
@@ -137,6 +139,16 @@ def _find_unchanged(session: Session, task_id: str, question_id: str | None) -> 
     if question_id is not None and question_id != view.question_id(task_file):
         raise MdfleetError(f"{task_file.id} has changed since that question, so nothing was sent", "Look at it again.")
     return task_file
+
+
+def _open_question_of(board: Board, experiment: TaskFile) -> TaskFile | None:
+    """An answer to an experiment that is not blocked is meant for the question that one of its trials has asked."""
+    open_ids = [question.id for question in trial_questions.read_all(board, experiment.id) if question.is_open]
+    if len(open_ids) > 1:
+        raise MdfleetError(f"{experiment.id} has several questions", f"Answer one of {words.listing(open_ids, 10)}.")
+    if not open_ids:
+        return None
+    return board.require(open_ids[0])
 
 
 def _find_all(session: Session, task_ids: Iterable[str]) -> list[TaskFile]:

@@ -227,6 +227,7 @@ class Relations:
     awaited: tuple[str, ...] = ()  # the children whose results it has been given
     depth: int = 0  # 0 if a person filed it, 1 if the agent of such a task did, and so on
     sponsor: str | None = None  # the task whose budget also covers this one
+    is_question: bool = False  # it only holds a trial's question, and is done once that is answered
 
 
 @dataclass(frozen=True)
@@ -240,6 +241,13 @@ class WorkflowStep:
     read_only: bool = False
     pinned: bool = False  # it may not fall back on another agent
     is_review: bool = False  # `base` is the parent's work, and the step ends with a verdict on it
+    commands: tuple[str, ...] = ()  # its agent may run these, as it may the checks
+    outputs: tuple[str, ...] = ()  # the patterns of the files that those commands write, which are not its work
+
+    @property
+    def trial(self) -> int:
+        """The number of an experiment's trial. It is 0 for any other step."""
+        return int(self.env.get("MDFLEET_TRIAL", 0))
 
     @property
     def parent_phase(self) -> Phase:
@@ -300,6 +308,10 @@ class Record:
     @property
     def is_review(self) -> bool:
         return self.step is not None and self.step.is_review
+
+    @property
+    def is_trial(self) -> bool:
+        return self.step is not None and self.step.trial > 0
 
     @property
     def is_approved_by_reviewer(self) -> bool:

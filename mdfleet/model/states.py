@@ -114,6 +114,7 @@ class Move(Enum):
     # What people do.
     PAUSE = Verb.PAUSED, (BLOCKED,), BLOCKED  # the person has moved the file already
     ANSWER = Verb.ANSWERED, (BLOCKED,), TODO
+    CLOSE_QUESTION = Verb.ANSWERED, (TODO, BLOCKED, MISPLACED), DONE  # no agent works on a trial's question
     UNBLOCK = Verb.MENDED, (BLOCKED,), TODO
     RETRY = Verb.RETRIED, ANYWHERE, TODO
     CANCEL = Verb.CANCELLED, UNFINISHED, GONE

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Settings
@@ -69,9 +70,14 @@ def _check_ownership(board: Board, task_id: str, record: Record, name: str) -> s
     if globs.matches(protected, name):
         why = config.explain_violation(name, protected)
         return f"You may not write {name}: {why}. If it must change, use `mdfleet ask`."
-    if ownership.violations([name], claim.owns, settings.shared, protected, ignores_case(claim.repo)):
+    shared = settings.shared
+    if record.is_trial:  # A shared file could be what measures the result.
+        shared = ()
+    if ownership.violations([name], claim.owns, shared, protected, ignores_case(claim.repo)):
         if _is_ignored(record, name) or _is_conflict_of_its_branch(record, name):
             return None
+        if record.step:  # It cannot wait for another task's change.
+            return f"You may not write {name}: you own only {words.listing(claim.owns, 40)}. Do without that change."
         return _explain_violation(board, claim.repo, name, protected)
 
     needs_no_lock = claim.owns or record.step or name in claim.taken or globs.matches(settings.shared, name)

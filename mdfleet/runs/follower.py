@@ -30,7 +30,7 @@ class TaskFollower:
     def deliver(self, task_file: TaskFile, text: str) -> RunAttachments:
         """Put the task's text, as TASK.md, and its attachments into the run folder."""
         attachments = RunAttachments(self._board, task_file, text, self._folder)
-        self._folder.write("TASK.md", hide_repo_path(attachments.relink(text)))
+        self._folder.write("TASK.md", hide_repo_path(self._folder.with_briefing(attachments.relink(text))))
         return attachments
 
     def is_still_ours(self) -> bool:

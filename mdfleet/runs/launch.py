@@ -15,7 +15,7 @@ from mdfleet.errors import MdfleetError
 from mdfleet.executors import environment, logins
 from mdfleet.git.worktree import Worktree
 from mdfleet.model.record import Conversation
-from mdfleet.runs import prompt, review_prompt
+from mdfleet.runs import rules, trial_run
 from mdfleet.runs.workspace import Workspace
 from mdfleet.sandbox import git_logins, secrets
 from mdfleet.sandbox.view import Access
@@ -43,6 +43,8 @@ def build_launch(
     if folder.received_text:  # otherwise the earlier conversation never got as far as reading the task
         conversation = _conversation_to_resume(layout, record.conversation, assignment, agent, env, folder.scratch)
     commands = [record.claim.queue_check, *record.claim.checks, settings.setup]
+    if record.step:
+        commands += trial_run.allowed_commands(record.step, folder)
     cwd = workspace.starting_folder(task_file.task.dir)
     if settings.sandbox is True:
         cwd = worktree.repo.root / cwd.relative_to(worktree.path)
@@ -61,7 +63,7 @@ def build_launch(
         writable=[worktree.private] if worktree.private.is_dir() else [],
         check_timeout=settings.check_timeout,
         cwd=cwd,
-        rules=review_prompt.RULES if record.is_review else prompt.RULES,
+        rules=rules.rules_for(record),
         effort=effort,
     )
     if settings.sandbox is True:

@@ -12,35 +12,13 @@ from mdfleet.model import markdown
 from mdfleet.model.commit_subject import sample_subject
 from mdfleet.model.lane import Lane
 from mdfleet.model.record import Record
+from mdfleet.runs import requests, rules
 from mdfleet.store import run_folder
 from mdfleet.store.board import Board
+from mdfleet.store.notes import knowledge
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
-
-RULES = """\
-You are one of several agents that work on this repository at once, unattended, each in its own git worktree.
-
-- Work only in this worktree. Never stash, push, or change git's config or branches. You need not commit: changed and \
-new files are committed for you, unless git ignores them. Keep scratch files in your run folder.
-- `mdfleet check` runs the real checks on your work, in a clean checkout.
-- Never weaken, skip or delete a test to get a pass. If a test seems wrong and the task does not say to change it, ask.
-- If a command is denied, retry it once without loops, subshells or `$(...)`. Do not get around it otherwise: do \
-without and say so in your summary, or ask.
-- End with one of these two, then stop. Keep their quotes, or the shell runs `backticks` and expands `$`.
-
-mdfleet done - <<'EOF'
-What you changed and why. This summary becomes the commit's body.
-EOF
-
-mdfleet ask 'A question that only a person can decide' --option 'A' --option 'B'
-
-- After `done`, mdfleet runs the checks and lands your work, or sends it back to you. After `ask`, your work is kept \
-and you are resumed with the answer.
-- `mdfleet add 'title' --description '...'` files other work as a task; with `--wait`, stop, and you are resumed \
-once it has landed. `mdfleet inbox` prints new messages; `mdfleet search WORDS` finds earlier tasks and notes.
-- On a long task, keep your plan in PLAN.md and what you learn in KNOWLEDGE.md, in your run folder. A run that takes \
-over from you is given only those."""
 
 _SANDBOX = """\
 You are in a sandbox. Your working folder is your own worktree, though it has the path of the user's checkout. The \
@@ -62,6 +40,8 @@ Allow that command as long as the checks take. Run only quick, narrow tests here
 _REMINDER = """\
 You stopped without `mdfleet done` or `mdfleet ask`. Finish the task, then run one of them."""
 _GO_ON = "Go on with the task. End with `mdfleet done` or `mdfleet ask`."
+_TRIAL_REMINDER = "You stopped without `mdfleet done`. Finish your change, then hand in your hypothesis with it."
+_TRIAL_GO_ON = "Go on with the trial. End with `mdfleet done`."
 _ADDS_TO_SUMMARY = """\
 Your next summary is added to the earlier one. To replace that, as you must if it is no longer true, end with \
 `mdfleet done --amend -` in place of `mdfleet done -`."""
@@ -81,6 +61,14 @@ _HOW_TO_ASK = """\
 - `mdfleet add 'title' --paths GLOB [--wait]` does the same for paths that no lane owns.
 - `mdfleet send TASK 'note'` tells a task that is at work something.
 With `--wait`, stop afterwards: your work is kept, and you are resumed on top of the result, with the reply."""
+_HOW_A_TRIAL_ASKS = """\
+- `mdfleet send LANE 'request'` asks a lane's owner for a change.
+- `mdfleet add 'title' --paths GLOB` does the same for paths that no lane owns.
+Either files a task of its own. No trial waits for it, and its change does not reach this experiment."""
+_FILING = """\
+`mdfleet add 'title' --description '...'` files work outside this experiment, such as a bug that you noticed, as a \
+task of its own. No trial waits for it."""
+_NO_FILING = "This run cannot file tasks. If something else must change, say so in your summary."
 
 _NOTE_LIMIT = 12_000
 _LANE_MEMORY = 30
@@ -97,20 +85,21 @@ def opening(
 ) -> str:
     """The prompt that begins a conversation. `allowed` says which commands the agent may run."""
     paragraphs = [
-        RULES,
+        rules.rules_for(task_file.record),
         allowed,
         _checks(task_file, resolved),
         _commit_subject(task_file, resolved),
         _ownership(board.layout, task_file, resolved),
+        _filing(board, task_file, resolved),
         f"Your run folder is {folder.path}. LANE.md there says what others own.",
         _dependencies(board, task_file),
-        *_notes(folder),
+        *_notes(folder, task_file.record),
         *_earlier_work(task_file.record),
         *news,
     ]
     if folder.info().planning:
         paragraphs.append(_PLAN)
-    paragraphs.append(f"# Your task: {task_file.id}\n\n{text.strip()}")
+    paragraphs.append(f"# Your task: {task_file.id}\n\n{folder.with_briefing(text).strip()}")
     return _join(paragraphs)
 
 
@@ -121,6 +110,10 @@ def continuation(task_file: TaskFile, folder: RunFolder, text: str, news: Sequen
         return _HAND_OVER.format(folder=folder.path)
     if folder.info().planning:
         closing = _PLAN
+    elif record.is_trial and record.attempts.reminded:
+        closing = _TRIAL_REMINDER
+    elif record.is_trial:
+        closing = _TRIAL_GO_ON
     elif record.attempts.reminded:
         closing = _REMINDER
     else:
@@ -138,12 +131,31 @@ def lane_file(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> 
     """LANE.md: what the run owns, what others own, and how to ask them for a change."""
     lanes = [lane for lane in load_config(board.layout).lanes.values() if lane != resolved.lane]
     others = [f"- lane {lane.name}: {_patterns(lane.owns)}" for lane in lanes]
+    own_ids = [task_file.id]
+    if task_file.record.step:  # Its parent holds the paths for it.
+        own_ids.append(task_file.record.step.parent)
     for holder in board.holders():
         held = holder.patterns or sorted(holder.files)
-        if held and holder.task != task_file.id and holder.repo == task_file.record.claim.repo:
+        if held and holder.task not in own_ids and holder.repo == task_file.record.claim.repo:
             others.append(f"- task {holder.task}, at work now: {_patterns(held)}")
     own = _ownership(board.layout, task_file, resolved)
-    return _join([own, "## Owned by others", "\n".join(others) or "Nothing.", "## How to ask", _HOW_TO_ASK])
+    how = _how_to_ask(board, task_file, resolved)
+    return _join([own, "## Owned by others", "\n".join(others) or "Nothing.", "## How to ask", how])
+
+
+def _how_to_ask(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:
+    if not task_file.record.step:
+        return _HOW_TO_ASK
+    if requests.may_file(board, task_file.id, resolved.settings):
+        return _HOW_A_TRIAL_ASKS
+    return _NO_FILING
+
+
+def _filing(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:
+    """A trial's rules leave this out, because an experiment may use up its `max_filed`."""
+    if task_file.record.is_trial and requests.may_file(board, task_file.id, resolved.settings):
+        return _FILING
+    return ""
 
 
 def _checks(task_file: TaskFile, resolved: ResolvedSettings) -> str:
@@ -154,12 +166,14 @@ def _checks(task_file: TaskFile, resolved: ResolvedSettings) -> str:
     text = f"Your work must pass: {', '.join(map(markdown.inline, commands))}"
     if resolved.settings.runner != "local":
         text += _ELSEWHERE
+    elif task_file.record.is_trial:
+        text += "\n`mdfleet check` runs that on your work in a clean checkout. It does not run the metric."
     return text
 
 
 def _commit_subject(task_file: TaskFile, resolved: ResolvedSettings) -> str:
     template = resolved.settings.commit_message
-    if _is_read_only(task_file):
+    if _is_read_only(task_file) or task_file.record.is_trial:
         return ""
     if template:
         return _SUBJECT_FORM.format(example=markdown.inline(sample_subject(template)))
@@ -175,11 +189,11 @@ def _ownership(layout: Layout, task_file: TaskFile, resolved: ResolvedSettings) 
         lines = [f"You own, and may change only: {_patterns(owns)}"]
     else:
         lines = ["You own each file from your first write to it, unless another task holds it."]
-    if settings.shared and not _is_read_only(task_file):
+    if settings.shared and not _is_read_only(task_file) and not task_file.record.is_trial:
         lines.append(f"Anyone may change: {_patterns(settings.shared)}")
     if settings.protected:
         lines.append(f"No agent may change: {_patterns(settings.protected)}")
-    if load_config(layout).lanes:
+    if load_config(layout).lanes and not task_file.record.step:
         lines.append(_OTHER_LANES)
     if resolved.lane:
         lines += _lane_advice(layout, resolved.lane)
@@ -206,11 +220,21 @@ def _dependencies(board: Board, task_file: TaskFile) -> str:
     return "# Finished before this task\n\n" + "\n".join(lines)
 
 
-def _notes(folder: RunFolder) -> Iterator[str]:
+def _notes(folder: RunFolder, record: Record) -> Iterator[str]:
     for name in run_folder.NOTE_FILES:
         note = folder.read(name).strip()
-        if note:
+        if note and record.is_trial and name == knowledge.FILE_NAME:
+            yield f"# The experiment's {name} so far\n\n{markdown.code(_both_ends(note), 'markdown')}"
+        elif note:
             yield f"# Your {name} so far\n\n{words.shorten(note, _NOTE_LIMIT)}"
+
+
+def _both_ends(note: str) -> str:
+    """Only the user's lines can take the knowledge over its limit. They are at its top, and the newest at its end."""
+    if len(note) <= knowledge.LIMIT:
+        return note
+    newest = words.tail(note, knowledge.LIMIT_PER_TRIAL)
+    return f"{words.shorten(note, knowledge.LIMIT - len(newest))}\n{newest}"
 
 
 def _earlier_work(record: Record) -> Iterator[str]:

@@ -31,7 +31,7 @@ from mdfleet.model import globs, markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Published, Record
 from mdfleet.model.verbs import Verb
-from mdfleet.runs import own_branch, prompt, published
+from mdfleet.runs import own_branch, prompt, published, trial_outputs, trial_run
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
@@ -118,6 +118,8 @@ def _prepare(
     folder.relay.unlink(missing_ok=True)  # A sandboxed run may have died with its supervisor.
     if resolved.settings.sandbox is True or worktree.slot.sandboxed:
         folders.remove_links(folder.scratch)  # The adapter writes there from outside the sandbox.
+    if record.step and record.is_trial:
+        trial_run.deliver(board, record.step, folder)
     folder.load_notes(layout.notes / task_file.id)
     folder.write("LANE.md", prompt.lane_file(board, task_file, resolved))
 
@@ -232,8 +234,12 @@ def save(layout: Layout, task_id: str, record: Record, settings: Settings) -> Sa
     saved = SavedWork()
     if worktree and worktree.slot.base:
         saved = _save_worktree(worktree, record, settings)
-    if layout.present:
-        RunFolder.of(layout, task_id, record.claim.ref).save_notes(layout)
+    folder = RunFolder.of(layout, task_id, record.claim.ref)
+    if layout.present and record.step and record.is_trial:
+        trial_run.collect(layout, record.step, folder)
+        folder.save_notes(layout, leave_out=trial_run.SHARED_FILES)
+    elif layout.present:
+        folder.save_notes(layout)
     return saved
 
 
@@ -249,6 +255,8 @@ def _save_worktree(worktree: Worktree, record: Record, settings: Settings) -> Sa
         if worktree.head != worktree.slot.base or worktree.is_merging:
             worktree.repo.fetch(target)
         tip = worktree.repo.find_tip(target)
+    elif record.step.outputs:
+        worktree.with_repairs(partial(trial_outputs.remove, worktree, record.step.outputs, record.claim.owns))
     commit, snapshot = worktree.save(tip)
     invalidate_stale_setup(worktree, settings)
 

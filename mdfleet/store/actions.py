@@ -125,6 +125,8 @@ def answer(
     elif question.kind is Block.REVIEW:
         record = record.with_outcome("failed")
     section = "" if written else markdown.section("Answer", markdown.verbatim(text))
+    if record.relations.is_question:
+        return board.move(task_file, Move.CLOSE_QUESTION, by, text, section)
     if resumes_review:
         record = _answered_for_review(record, task_file.text() + section)
     return board.move(task_file, Move.ANSWER, by, text, section, record)
@@ -227,6 +229,8 @@ def _approved(record: Record) -> Record:
 def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = None) -> TaskFile:
     """Run a task again with fresh attempts. An unfinished task keeps its work."""
     with board.locked():
+        if task_file.record.relations.is_question:
+            return _close_moved_question(board, task_file, by)
         if keys:
             data = edit.set_keys(task_file.data(), keys)
             config = load_config(board.layout)
@@ -251,6 +255,14 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
         if origin is not State.TODO:
             why = f"back from {origin}/ {why}"
         return board.move(task_file, Move.RETRY, by, why, record=record)
+
+
+def _close_moved_question(board: Board, task_file: TaskFile, by: str) -> TaskFile:
+    """A trial's question is no work for an agent, so one that is moved to `todo/` goes to `done/`."""
+    if task_file.state in (State.BLOCKED, State.DONE):
+        raise MdfleetError(f"{task_file.id} is a trial's question, and has nothing to run", "Answer it in its file.")
+    _, typed = markdown.question_and_answer(task_file.text())
+    return board.move(task_file, Move.CLOSE_QUESTION, by, typed or "with no answer")
 
 
 def _goes_back_to_waiting(record: Record) -> bool:

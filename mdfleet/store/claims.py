@@ -165,7 +165,8 @@ def _make_run_folder(board: Board, task_id: str, record: Record, resolved: Resol
         folder.path.parent.mkdir(parents=True, exist_ok=True)
         former.path.rename(folder.path)
     claim = record.claim
-    folder.create(RunInfo(task_id, str(board.layout.root), claim.repo, claim.ref, planning, record.is_review))
+    queue = str(board.layout.root)
+    folder.create(RunInfo(task_id, queue, claim.repo, claim.ref, planning, record.is_review, record.is_trial))
 
 
 def _result_of(board: Board, task_id: str) -> str:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 import os
 import time
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
+from mdfleet.model import markdown
 from mdfleet.store.task_file import READ_LIMIT, modified_at
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
@@ -30,6 +32,7 @@ class RunInfo:
     ref: str
     planning: bool = False  # the agent may only write a plan
     reviewing: bool = False  # the agent reviews another's work, and ends with a verdict
+    is_trial: bool = False  # the run is an experiment's trial, which goes on after a question
 
     @property
     def stage(self) -> str:
@@ -150,6 +153,23 @@ class RunFolder:
         self.write(".mdfleet/heard", text)
 
     @property
+    def briefing(self) -> str:
+        """What a trial is told besides its task: how the experiment stood when its run began."""
+        return self.read(".mdfleet/briefing")
+
+    @briefing.setter
+    def briefing(self, text: str) -> None:
+        self.write(".mdfleet/briefing", text)
+
+    def with_briefing(self, text: str) -> str:
+        """Put any briefing into a task's text. It goes above the messages, since those say what to do now."""
+        briefing = self.briefing
+        if not briefing:
+            return text
+        body = markdown.without_sections(text)
+        return f"{body.rstrip()}\n\n{briefing}\n{text.removeprefix(body)}"
+
+    @property
     def was_sandboxed(self) -> bool:
         """Whether the agent's conversation knows its worktree by the checkout's path."""
         return bool(self.read(".mdfleet/sandboxed"))
@@ -216,11 +236,11 @@ class RunFolder:
                 self.write(name, text)
                 self._mark_in_sync(name, text)
 
-    def save_notes(self, layout: Layout) -> None:
+    def save_notes(self, layout: Layout, leave_out: Collection[str] = ()) -> None:
         """Copy the notes, and any other markdown in the run folder, to `notes/ID/`."""
         notes = layout.notes / self.task_id
         for name in files.list_folder(self.path):
-            if not name.endswith(".md") or name in ("TASK.md", "LANE.md"):
+            if not name.endswith(".md") or name in ("TASK.md", "LANE.md", *leave_out):
                 continue
             text = self.read(name)
             if text != files.read_text(notes / name) and not self._user_edit_wins(notes / name):

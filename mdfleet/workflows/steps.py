@@ -72,17 +72,19 @@ class WorkflowSteps:
         read_only: bool = False,
         pinned: bool = False,
         is_review: bool = False,
+        commands: tuple[str, ...] = (),
+        outputs: tuple[str, ...] = (),
     ) -> bool:
         """File a step that works on the commit `base`. Return False if the workflow must try again later.
 
         Raises BadInput if the step cannot be a task.
         The step inherits the parent's frontmatter. `keys` override that, and an empty value leaves a key out.
-        `env`, `read_only`, `pinned` and `is_review` are the fields of `WorkflowStep`.
+        `env` and the arguments after it are the fields of `WorkflowStep`.
         """
         parent_id = self.parent.id
         step_id = self._id_of(name)
         data = edit.compose(title, text, {**self._inherited_keys(), **keys}).encode(errors="replace")
-        step = WorkflowStep(parent_id, name, base, env or {}, read_only, pinned, is_review)
+        step = WorkflowStep(parent_id, name, base, env or {}, read_only, pinned, is_review, commands, outputs)
 
         with self.board.locked():
             record = reread_parent(self.board, parent_id).record
@@ -102,6 +104,14 @@ class WorkflowSteps:
     def send_back(self, step: TaskFile, why: str, details: str = "") -> None:
         """Return a step's submitted work to its agent to be fixed. This costs the step an attempt."""
         actions.apply(self.board, step, policy.fail_attempt(step.record, self.resolved, why, details), self.actor)
+
+    def hand_back(self, step: TaskFile, base: str, why: str, *details: str) -> None:
+        """Have a step's agent go on with its work and its conversation, on top of `base`. This costs no attempt."""
+        record = step.record
+        assert record.step
+        if base != record.step.base:
+            record = policy.needing_rebase(replace(record, step=replace(record.step, base=base)))
+        actions.apply(self.board, step, policy.send_back(record, why, why, *details), self.actor)
 
     def restart(self, step: TaskFile, base: str, why: str, details: str) -> None:
         """Have a step done again in a clean worktree on `base`, with a new conversation. This costs no attempt."""

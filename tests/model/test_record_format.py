@@ -29,7 +29,7 @@ def test_the_keys_are_the_released_ones():
     record = Record(
         claim=Claim(person="ada"), work=Work("c0ffee"), question=Question(Block.PLAN), step=WorkflowStep("p", "s", "b")
     )
-    added_since = {"is_review": False}
+    added_since = {"is_review": False, "commands": [], "outputs": []}
     assert json.loads(record_format.dumps(record)) == {
         "format": 1,
         "claimed_by": "ada",

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from mdfleet.config.layout import Layout
+from support import experiment
 from support.ntfy import TOPIC, Ntfy, code_of
 
 ASK = "mdfleet ask 'Which database?' --option Postgres --option SQLite"
@@ -104,3 +105,13 @@ def test_agents_and_checks_do_not_inherit_the_variables_that_notify_names(fleet,
     fleet.drop("look", "env > $OUT/agent; touch look.txt")
     fleet.run(env={"TOPIC": TOPIC})
     assert TOPIC not in (fleet.out / "agent").read_text() + (fleet.out / "check").read_text()
+
+
+@pytest.mark.slow
+def test_a_trials_question_is_sent_and_can_be_answered_after_its_experiment_has_landed(fleet, ntfy):
+    experiment.drop(fleet, f"{ASK}; gain 5")
+    fleet.start()
+    fleet.until("tune", "done")
+    ntfy.tap(ntfy.wait("Which database?"), "SQLite")
+    fleet.until("tune.question-1", "done")
+    assert "## Answer\n\nSQLite" in fleet.text("tune.question-1") and fleet.runs() == ["tune.trial-1"]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from mdfleet.runs.prompt import RULES
+from mdfleet.runs.rules import TASK as RULES
 from support.fleet import wait_for
 
 

@@ -16,7 +16,7 @@ _MAX_OPTIONS = 20
 @click.option("--default", metavar="TEXT", help="The answer to take if none comes in time.")
 @click.option("--after", metavar="TIME", help="How long to wait for one, like 2h.")
 def ask(question: tuple[str, ...], options: tuple[str, ...], default: str | None, after: str | None) -> None:
-    """Ask a person. The task is blocked when this run ends.
+    """Ask a person. The task is blocked when this run ends, unless it is an experiment's trial.
 
     \b
       mdfleet ask "Which database?" --option Postgres --option SQLite --default SQLite --after 2h
@@ -29,5 +29,7 @@ def ask(question: tuple[str, ...], options: tuple[str, ...], default: str | None
     run.post(AgentRequest("ask", common.required_text(question), options=choices, default=default, after=seconds))
     if run.info().reviewing:
         common.say("Asked. Stop now; a new review is given the answer.")
+    elif run.info().is_trial:
+        common.say("Asked. Later trials get the answer. Go on without it, and end with `mdfleet done`.")
     else:
         common.say("Asked. Stop now; you are resumed with the answer.")

@@ -11,9 +11,12 @@ from mdfleet.store.run_folder import describe_edit
 def inbox(as_json: bool) -> None:
     """Print the notes and edits that have come since you last looked.
 
+    In an experiment's trial, it also prints what the other trials are trying.
+
     \b
       mdfleet inbox
     """
+    from mdfleet.runs import trial_run
     from mdfleet.runs.workspace import hide_repo_path
     from mdfleet.store.attachments.delivery import RunAttachments
 
@@ -24,5 +27,8 @@ def inbox(as_json: bool) -> None:
     attachments = RunAttachments(board, task_file, text, run)
     unread = hide_repo_path(attachments.relink(describe_edit(run.shown_text, text)))
     messages = [unread] if unread else []
-    common.print_result(messages, as_json, unread or "No new messages.")
+    step = task_file.record.step
+    if step and step.trial:
+        messages.append(trial_run.describe_others(board, step, run) or "No other trial is under way.")
+    common.print_result(messages, as_json, "\n\n".join(messages) or "No new messages.")
     run.shown_text = text

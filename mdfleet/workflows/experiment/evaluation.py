@@ -11,9 +11,10 @@ from mdfleet.model import markdown
 from mdfleet.model.usage import totals
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import flags, judge, pace, report, side_goals, stopping
+from mdfleet.workflows.experiment import flags, judge, mend, pace, report, side_goals, stopping
 from mdfleet.workflows.experiment.measurement import Measurement, with_measurements
 from mdfleet.workflows.experiment.measurer import MeasurementFailed, Measurer, OutOfMeasurements, borrow_measurer
+from mdfleet.workflows.experiment.output import error_line
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
 
@@ -153,7 +154,7 @@ class _TrialEvaluation:
         elif verdict.keep:
             note = f"as good, and {row.preferred_for}" if row.preferred_for else ""
             measurer.artifacts.keep(row.commit)
-            self._finish(TrialStatus.KEEP, note, self._measurements[0].output)
+            self._finish(TrialStatus.KEEP, note)
         elif len(verdict.samples) > 1:
             self._finish(TrialStatus.DISCARD, f"no clear gain on {len(verdict.samples)} seeds{self._note_suffix}")
         elif self._keys.min_gain:
@@ -199,14 +200,20 @@ class _TrialEvaluation:
             self._context.steps.restart(self._step, best, _REDO, details)
 
     def _finish_as_crash(self, failure: MeasurementFailed) -> None:
+        with self._shared.lock:  # See `_send_back`.
+            can_be_measured = not self._state.stopped and pace.measurements_left(self._keys, self._state) > 0
+            if can_be_measured and not mend.had_its_chance(self._step):
+                mend.send_back(self._context, self._step, self._base, failure.why, failure.output)
+                return
         self._row = replace(self._row, samples=())
         note = failure.why + self._note_suffix
-        last_output = words.tail(failure.output, 200).removeprefix("…\n")
-        if last_output:
-            note += f": {last_output}"
-        self._finish(TrialStatus.CRASH, note)
+        if failure.output:
+            note += f": {error_line(failure.output)}"
+        self._finish(TrialStatus.CRASH, note, failure.output)
 
     def _finish(self, status: TrialStatus, note: str, output: str = "") -> None:
+        if self._measurements and status is not TrialStatus.CRASH:
+            output = self._measurements[0].output
         seconds = round(self._row.seconds + time.monotonic() - self._began, 2)
         row = replace(self._row, status=status, note=words.one_line(note, _LONGEST_NOTE), seconds=seconds)
         self._shared.add_row(self._context, row, output)

@@ -6,7 +6,6 @@ import contextlib
 import functools
 from collections.abc import Iterator, Sequence
 
-from mdfleet import words
 from mdfleet.checks import check
 from mdfleet.checks.checker import Checker, CheckerPool
 from mdfleet.checks.runner import Job, JobCommand
@@ -18,10 +17,9 @@ from mdfleet.workflows.experiment import pace
 from mdfleet.workflows.experiment.artifacts import PendingArtifacts
 from mdfleet.workflows.experiment.judge import NoMoreSamples
 from mdfleet.workflows.experiment.measurement import Measurement
+from mdfleet.workflows.experiment.output import readable
 from mdfleet.workflows.experiment.score import ScoreParser
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
-
-_LONGEST_OUTPUT = 3000
 
 
 class MeasurementFailed(Exception):
@@ -57,7 +55,7 @@ class Measurer:
         failure = self._checker.confirmed_failure(commit, checks)
         if failure:
             subject = failure.subject[0].lower() + failure.subject[1:]
-            raise MeasurementFailed(f"{subject} {failure.ended}", words.tail(failure.ended.tail, _LONGEST_OUTPUT))
+            raise MeasurementFailed(f"{subject} {failure.ended}", readable(failure.ended.tail))
 
     def measure(
         self, commit: str, seed: int, later_seeds: Sequence[int] = (), holdout: str | None = None
@@ -75,7 +73,9 @@ class Measurer:
         outcome = self._checker.run(job, (self._job_for(commit, holdout, later)[0] for later in later_seeds))
 
         ended = outcome.last
-        output = words.tail(ended.tail, _LONGEST_OUTPUT)
+        output = score.output.text
+        if outcome.in_setup or (ended.code < 0 and not ended.timed_out):
+            output = readable(ended.tail)  # Only this has the output of `setup`, or the reason why a job was killed.
         label = job.commands[0].label
         if not ended.ok:
             subject = "`setup`" if outcome.in_setup else f"the {label}"

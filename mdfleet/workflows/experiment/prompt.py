@@ -1,53 +1,147 @@
-"""The text of a trial's task: the user's instructions, and a digest of earlier trials that has a bounded size."""
+"""The text of a trial's task: the user's instructions, how a trial works and is judged, and any idea for it.
+
+What changes during the night is added when the trial's run starts; see `digest.py` and `runs/trial_run.py`.
+"""
 
 from __future__ import annotations
 
 from mdfleet import words
-from mdfleet.model import markdown
+from mdfleet.model import frontmatter, markdown, needs
+from mdfleet.model.experiment import Experiment
+from mdfleet.model.task import SCHEMA
+from mdfleet.model.tracking import FASTER, SIMPLER, Preference
+from mdfleet.store.notes import ideas, knowledge
+from mdfleet.store.notes.ideas import Idea
+from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment import idea_queue
+from mdfleet.workflows.experiment.shared_state import experiment_keys
 from mdfleet.workflows.experiment.state import ExperimentState
 
-_RECENT_TRIALS_SHOWN = 30
-_RECENT_GAINS_SHOWN = 20
+_ANALYSE = """\
+Study the code, the best run's output and what was tried. The worktree holds the best version so far. Do not repeat an \
+idea that failed."""
+_CHOOSE = "Choose one hypothesis."
+_ANNOUNCE = """\
+Other trials run beside you, so claim it before you edit: write it as the first line of PLAN.md in your run folder, \
+then run `mdfleet inbox`, which prints what they are trying. If one of them had the same idea first, choose another."""
+_CHANGE = "Make the smallest change that tests it."
+_LEARN = f"""\
+Append to {knowledge.FILE_NAME} in your run folder what later trials should know: a few lines of findings about the \
+data, the code and what fails. mdfleet records your hypothesis and score itself. New lines are passed on, up to \
+{knowledge.LIMIT_PER_TRIAL:,} characters, whether or not your change is kept."""
+_SUGGEST = f"""\
+If you have other ideas worth a trial, write up to {ideas.MOST_PER_TRIAL} to {ideas.FILE_NAME} in your run folder, one \
+on each line. Each is given to a later trial."""
+_HAND_IN = "Hand in your hypothesis with `mdfleet done`."
+_QUESTIONS = """\
+If only a person can settle something, `mdfleet ask 'question'` passes it on. It stops nothing, and the answer goes to \
+later trials: go on with your best guess, and still end with `mdfleet done`."""
 
-_HOW_IT_WORKS = """\
-You are one trial of an experiment. The worktree holds the best version so far.
+_USUAL_RULE = """\
+Your change is kept if it is more likely than not to be {gain} on the best so far, allowing for the noise. When \
+there is time, a close call is measured again and needs somewhat better than even odds. A small gain is worth having."""
+_FAIR_PLAY = """\
+Do not touch the scoring or the evaluation data, even in a file that you own: do not change how the score is computed \
+or printed, or which samples it is computed on. Do not train on the evaluation data, hard-code its answers or tune to \
+a seed, and do not read or run any held-out test set. Studying the errors that the metric reports is fine."""
+_REFUSAL = """\
+A change to any file that you do not own is refused unmeasured. If a check or the metric fails, you get the error and \
+one chance to mend it."""
+_MAY_RUN = """\
+You may run {metric} yourself, from the repository's root, to see that your change works. Your own result does not \
+count, and its `MDFLEET_SEED` is not one that mdfleet uses."""
+_LEFTOVERS = "Before you hand in, delete any file that it left and `git status` shows, other than `__pycache__`."
+_ARTIFACTS = """\
+What it writes to {patterns}, and `__pycache__`, is left out of your change. Delete any other file that it left and \
+`git status` shows."""
+_MAY_NOT_RUN = "Do not run the metric yourself: {why}. Try only small, quick pieces of the code here."
 
-1. Analyse: read the code, the best run's output and what was tried. Do not repeat a failed idea.
-2. Choose one hypothesis, and make the smallest change that tests it.
-3. Run `mdfleet done 'your hypothesis, in one sentence'`.
-
-mdfleet then runs {metric} itself and keeps the change only if the result is {direction} beyond the noise. \
-A change to any file that you do not own is refused unmeasured, so keep scratch files and logs in your run \
-folder. Do not ask questions; nobody is there."""
+_USERS_IDEA = "The user asks for this. Make it your hypothesis, unless it is only a rule for all trials to follow:"
+_OTHERS_IDEA = """\
+This was suggested by {source}, and no other trial gets it. Make it your hypothesis, unless the results below have \
+since tried it or speak against it:"""
 
 
-def build(instructions: str, state: ExperimentState) -> str:
-    standing = f"Baseline: {state.format_score(state.baseline)}. Best so far: {state.format_score(state.best)}."
-    if state.noise:
-        standing += f" One measurement varies by about {state.noise:.2g}."
+def build(context: WorkflowContext, state: ExperimentState, idea: Idea | None) -> str:
+    keys = experiment_keys(context)
     parts = [
-        instructions,
+        frontmatter.read(markdown.without_sections(context.parent.text()), SCHEMA).body.strip(),
+        *idea_queue.describe_messages(context, state, idea),
         "## How this works",
-        _HOW_IT_WORKS.format(metric=markdown.inline(state.rules.metric), direction=state.direction),
-        "## What was tried",
-        standing,
-        _list_trials(state),
-        "## Output of the best run",
-        markdown.code(state.best_output),
+        _list_steps(keys),
+        _describe_own_runs(context, state),
+        _QUESTIONS,
+        "## How you are judged",
+        _describe_judging(keys, state),
+        _REFUSAL,
+        _FAIR_PLAY,
+        *_describe_idea(idea),
     ]
     return "\n\n".join(part for part in parts if part)
 
 
-def _list_trials(state: ExperimentState) -> str:
-    trials = state.rows[1:]
-    gains = state.kept[1:]
-    shown = {row.trial: row for row in gains[-_RECENT_GAINS_SHOWN:] + trials[-_RECENT_TRIALS_SHOWN:]}
+def why_metric_may_not_run(context: WorkflowContext) -> str:
+    """The result is empty if a trial's agent may run the metric."""
+    wanted = experiment_keys(context).needs
+    if context.resolved.settings.runner != "local":
+        return "it is meant for the cluster, and other agents share this machine"
+    if wanted:
+        return f"it needs {needs.format_needs(wanted)}, which only mdfleet's own measurements are lent"
+    return ""
 
-    lines = []
-    for number, row in sorted(shown.items()):
-        hypothesis = words.shorten(row.hypothesis, 200) or "no hypothesis given"
-        lines.append(f"- Trial {number}, {state.format_outcome(row)}: {hypothesis}")
-    left_out = len(trials) - len(shown)
-    if left_out:
-        lines.append(f"- and {words.plural(left_out, 'earlier trial')}")
-    return "\n".join(lines)
+
+def _list_steps(keys: Experiment) -> str:
+    choose = _CHOOSE
+    if keys.parallel > 1:
+        choose += f" {_ANNOUNCE}"
+    steps = [_ANALYSE, choose, _CHANGE, _LEARN, _SUGGEST, _HAND_IN]
+    return "\n".join(f"{number}. {step}" for number, step in enumerate(steps, start=1))
+
+
+def _describe_own_runs(context: WorkflowContext, state: ExperimentState) -> str:
+    why = why_metric_may_not_run(context)
+    if why:
+        return _MAY_NOT_RUN.format(why=why)
+    leftovers = _LEFTOVERS
+    artifacts = experiment_keys(context).artifacts
+    if artifacts:
+        leftovers = _ARTIFACTS.format(patterns=words.listing(map(markdown.inline, artifacts), 10))
+    return f"{_MAY_RUN.format(metric=markdown.inline(state.rules.metric))} {leftovers}"
+
+
+def _describe_judging(keys: Experiment, state: ExperimentState) -> str:
+    sentences = [f"mdfleet runs {markdown.inline(state.rules.metric)} on your change; {state.direction} is better."]
+    gain = "a gain"
+    if keys.min_gain:
+        gain += f" of at least {keys.min_gain:g}"
+    if not state.noise:
+        sentences.append(f"Your change is kept if it is {gain} on the best so far.")
+    elif keys.confidence:
+        sure = f"{100 * keys.confidence:g}% confidence"
+        sentences.append(f"Your change is kept only if repeated measurements show, with {sure}, {gain} on the best.")
+    else:
+        sentences.append(_USUAL_RULE.format(gain=gain))
+    if keys.limits:
+        limits = ", ".join(markdown.inline(str(limit)) for limit in keys.limits)
+        sentences.append(f"Whatever its score, it is discarded unless the values that the metric prints meet {limits}.")
+    if keys.prefer:
+        preferred = ", or failing a difference in that, ".join(map(_describe_preference, keys.prefer))
+        sentences.append(f"A score that is as good as the best is enough if your version is {preferred}.")
+    return " ".join(sentences)
+
+
+def _describe_preference(preference: Preference) -> str:
+    if preference.name == SIMPLER:
+        return "simpler (it deletes more lines than it adds)"
+    if preference.name == FASTER:
+        return "clearly faster to measure"
+    return str(preference)
+
+
+def _describe_idea(idea: Idea | None) -> list[str]:
+    if idea is None:
+        return []
+    introduction = _USERS_IDEA
+    if idea.source:
+        introduction = _OTHERS_IDEA.format(source=words.one_line(idea.source))
+    return ["## The idea for this trial", introduction, markdown.quote(idea.text)]

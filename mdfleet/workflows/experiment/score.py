@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from mdfleet import words
 from mdfleet.model.tracking import normalize
+from mdfleet.workflows.experiment.output import OutputLines
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+"
 _NUMBER = re.compile(rf"(?<![\w.])[-+]?(?:(?:{_DIGITS})(?:e[-+]?\d+)?|(?:nan|inf(?:inity)?)\b)", re.I)
@@ -35,9 +36,11 @@ class ScoreParser:
         self._last_match: str | None = None
         self._recent_scores: dict[str, list[float]] = {}  # For each form, these are its last two different numbers.
         self.form = ""
+        self.output = OutputLines()
         self.tracked: dict[str, float] = {}
 
     def on_line(self, line: str, stderr: bool) -> None:
+        self.output.add(line)
         for text in words.printable(line[-_LONGEST_LINE:]).split("\n"):
             untracked = self._take_tracked(text)
             if stderr:

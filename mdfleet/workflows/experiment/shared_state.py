@@ -6,7 +6,7 @@ import threading
 
 from mdfleet.model.experiment import Experiment
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import report
+from mdfleet.workflows.experiment import digest, report
 from mdfleet.workflows.experiment.artifacts import KeptArtifacts
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow
 
@@ -29,6 +29,7 @@ class SharedState:
         # This lock is held while a gain is confirmed, so that the best commit does not change meanwhile.
         self.confirmation_lock = threading.Lock()
         self._artifacts = KeptArtifacts(context)
+        self.rows_in_digest = 0
         # A crash may have come after the state was saved and before its reports were written.
         self._artifacts.update(self.state, keys.artifacts_limit)
         report.write_all(context, self.state)
@@ -39,8 +40,7 @@ class SharedState:
             if self.state.find_row(row.trial):
                 return
             self.state.rows.append(row)
-            if row is self.state.best:
-                self.state.best_output = output
+            digest.remember_output(self.state, row, output)
             self.save(context)
 
     def save(self, context: WorkflowContext) -> None:

@@ -72,6 +72,9 @@ class ExperimentState(msgspec.Struct):
     rules: MetricRules
     rows: list[TrialRow] = msgspec.field(default_factory=list)  # Rows are in the order in which they were judged.
     best_output: str = ""
+    # These two are keyed by a trial's number: part of a recent trial's output, and the idea that a trial was given.
+    outputs: dict[str, str] = msgspec.field(default_factory=dict)
+    ideas: dict[str, str] = msgspec.field(default_factory=dict)
     trials_spawned: int = msgspec.field(default=0, name="hired")
     # For each trial's number, this counts how often the trial was sent back because of a conflict.
     redos: dict[str, int] = msgspec.field(default_factory=dict)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from functools import partial
 
+from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.states import Block
 from mdfleet.workflows.context import WorkflowContext
@@ -45,7 +46,8 @@ def _measure_baseline(context: WorkflowContext, shared: SharedState, commit: str
     except MeasurementFailed as failure:
         target = context.parent.record.claim.target
         fix = f"Correct the command, or commit a fix to {target}, and move this file back to todo/."
-        context.ask(f"The baseline has no score: {failure.why}.", markdown.code(failure.output), fix, kind=Block.FAILED)
+        output = markdown.code(words.tail(failure.output))
+        context.ask(f"The baseline has no score: {failure.why}.", output, fix, kind=Block.FAILED)
         return
 
     context.repo.set_ref(report.trial_ref(context, 0), commit)

@@ -88,14 +88,13 @@ def test_what_fails_is_never_a_score_and_the_next_trial_is_told_why(fleet):
         "gain 50; echo 'echo 999' >> eval.sh",
         "gain 50; echo news >> NEWS",
         "gain 50; exit 1",
-        "mdfleet ask 'May I?'; exit",
         "true",
         metric="sh eval.sh",
         metric_timeout="2s",
     )
     fleet.run()
 
-    assert verdicts(fleet) == ["baseline 100", *["crash"] * 5, "refused", "refused", "crash", "crash", "discard"]
+    assert verdicts(fleet) == ["baseline 100", *["crash"] * 5, "refused", "refused", "crash", "discard"]
     assert {trial for trial, _ in measured(fleet)} == {0}
     reasons = [
         "printed nan",
@@ -106,12 +105,11 @@ def test_what_fails_is_never_a_score_and_the_next_trial_is_told_why(fleet):
         "eval.sh",
         "NEWS",
         "failed",
-        "May I",
     ]
-    trial_lines = [line for line in fleet.prompt("tune.trial-10").splitlines() if line.startswith("- Trial")]
+    trial_lines = [line for line in fleet.prompt("tune.trial-9").splitlines() if line.startswith("- Trial")]
     for reason, line in zip(reasons, trial_lines, strict=True):
         assert reason in line
-    assert "sevens are hard" in fleet.prompt("tune.trial-10").partition("## Output of the best run")[2]
+    assert "sevens are hard" in fleet.prompt("tune.trial-9").partition("## Output of the best run")[2]
     assert fleet.state("tune") == "done" and fleet.landed() == []
     assert "999" in fleet.git("show", f"{results(fleet)[6]['commit']}:eval.sh")
 

@@ -1,0 +1,177 @@
+"""What a trial is told, and what it may do."""
+
+import pytest
+
+from support.experiment import METRIC, drop, results, score, verdicts
+from support.fleet import AGENT, wait_for
+
+FRAGILE = f"[ ! -e gains/bad ] || {{ printf '1%%\\r2%%\\r' >&2; echo 'KeyError: sevens' >&2; exit 1; }}; {METRIC}"
+
+
+def notes(fleet, name):
+    return fleet.queue / "notes/tune" / name
+
+
+def learn(fact):
+    return f'echo "{fact}" >> "$MDFLEET_RUN/KNOWLEDGE.md"'
+
+
+def test_a_crashed_trial_mends_its_work_once_and_what_it_learned_is_passed_on(fleet):
+    mended = "if [ $RUN = 1 ]; then gain 5; touch gains/bad; else rm gains/bad; fi"
+    hopeless = f"{learn('fact $((6 * 7))')}; touch gains/bad"
+    look = 'cp "$MDFLEET_RUN/KNOWLEDGE.md" "$OUT/known"; grep -o "[0-9a-f]\\{12\\}" "$MDFLEET_RUN/TRIALS.md" > "$OUT/c"'
+    drop(fleet, mended, hopeless, f'{look}; git show $(cat "$OUT/c") > "$OUT/diffs"', metric=FRAGILE)
+    fleet.run()
+
+    assert verdicts(fleet) == ["baseline 100", "keep 105", "crash", "discard"] and score(fleet) == 105
+    assert fleet.runs() == ["tune.trial-1"] * 2 + ["tune.trial-2"] * 2 + ["tune.trial-3"]
+    assert "```text\nKeyError: sevens\n```" in fleet.prompt("tune.trial-1", run=2)
+    last = fleet.prompt("tune.trial-3")
+    assert "```text\nKeyError: sevens\n```" in last and "fact 42" in last
+    assert (fleet.out / "known").read_text() == notes(fleet, "KNOWLEDGE.md").read_text() == "## Trial 2\nfact 42\n"
+    diffs = (fleet.out / "diffs").read_text()
+    assert "+5" in diffs and "gains/bad" in diffs
+
+
+@pytest.mark.slow
+def test_a_crash_on_top_of_a_newer_best_is_mended_on_top_of_it(fleet):
+    metric = f"[ ! -e gains/a ] || [ ! -e gains/b ] || exit 1; {METRIC}"
+    second = "await second; if [ $RUN = 1 ]; then echo 3 > gains/b; else test -e gains/a; mv gains/b gains/c; fi"
+    drop(fleet, "await first; echo 5 > gains/a", second, metric=metric, parallel=2)
+    supervisor = fleet.start("--until-idle")
+    fleet.reached("second")
+    fleet.open("first")
+    wait_for(lambda: "keep 105" in verdicts(fleet), "the first gain")
+    fleet.open("second")
+    assert supervisor.process.wait(120) == 0
+    assert score(fleet) == 108 and "the worktree now has both" in fleet.prompt("tune.trial-2", run=2)
+
+
+def test_trials_that_start_together_learn_each_others_plans(fleet):
+    def plan(name):
+        return f'await {name}; echo "Try $((2 * 2)) {name}" > "$MDFLEET_RUN/PLAN.md"; await {name}-planned'
+
+    inbox = 'mdfleet inbox > "$OUT/inbox-$MDFLEET_TRIAL"'
+    first = f"{plan('trees')}; {inbox}; await end; {learn('one')}"
+    drop(fleet, first, f"{plan('layers')}; {inbox}; {learn('two')}", "await third", parallel=2)
+    supervisor = fleet.start("--until-idle")
+    fleet.reached("layers")
+    for name in ("trees", "layers"):
+        fleet.open(name)
+        fleet.reached(f"{name}-planned")
+    fleet.open("trees-planned")
+    fleet.reached("end")
+    fleet.open("layers-planned")
+    fleet.reached("third")
+    fleet.open("end")
+    fleet.open("third")
+    assert supervisor.process.wait(120) == 0
+
+    assert "Trial 2 plans: Try 4 layers (Your plan came first" in (fleet.out / "inbox-1").read_text()
+    assert (fleet.out / "inbox-2").read_text().endswith("Trial 1 plans: Try 4 trees\n")
+    assert "Trial 1 plans: Try 4 trees" in fleet.prompt("tune.trial-3")
+    assert notes(fleet, "KNOWLEDGE.md").read_text() == "## Trial 2\ntwo\n\n## Trial 1\none\n"
+
+
+@pytest.mark.slow
+def test_each_idea_goes_to_one_trial_and_peoples_go_first(fleet):
+    suggest = 'echo "- prune" > "$MDFLEET_RUN/IDEAS.md"; mdfleet send tune distil; await first'
+    take = 'idea="${MDFLEET_IDEA:-its own}"'
+    drop(fleet, suggest, *[take] * 5)
+    supervisor = fleet.start("--until-idle")
+    fleet.reached("first")
+    wait_for(notes(fleet, "IDEAS.md").exists, "the trial's note to become an idea")
+    with notes(fleet, "IDEAS.md").open("a") as file:
+        file.write("deskew\n")
+    fleet.cli("send", "tune", "Never use a GPU")
+    fleet.open("first")
+    assert supervisor.process.wait(120) == 0
+
+    taken = [row["hypothesis"] for row in results(fleet)[2:]]
+    assert taken == ["Never use a GPU", "deskew", "distil", "prune", "its own"]
+    assert "> deskew" in fleet.prompt("tune.trial-3")
+    assert "Never use a GPU\n\n(If that is a rule, follow it. If it is an idea, trial 2" in fleet.prompt("tune.trial-6")
+    assert "- [x] deskew\n  → trial 3: discard" in notes(fleet, "IDEAS.md").read_text()
+
+
+@pytest.mark.slow
+def test_a_question_stops_nothing_and_its_answer_goes_to_later_trials(fleet):
+    questions = ["'May I?' --option yes --option no", "'May I?'", "'How big?'", "'Moved?'", "'Left open?'"]
+    ask = "; ".join(f"mdfleet ask {question}" for question in questions)
+    drop(fleet, f"{ask}; gain 5", "await second", "gain 1")
+    supervisor = fleet.start("--until-idle")
+    fleet.reached("second")
+    assert "tune.question-1: May I?" in fleet.cli("status").stdout
+    assert "Asked already" in fleet.prompt("tune.trial-2")
+    assert "one of tune.question-1, " in fleet.cli("answer", "tune", "Yes", code=1).stderr
+    assert "nothing to run" in fleet.cli("retry", "tune.question-1", code=1).stderr
+    fleet.cli("answer", "tune.question-1", "Only on Sundays")
+    fleet.type_answer("tune.question-2", "Under 5 MB")
+    fleet.file("tune.question-3").rename(fleet.file("tune.question-3", "todo"))
+    fleet.until("tune.question-2", "done")
+    fleet.until("tune.question-3", "done")
+    fleet.open("second")
+    assert supervisor.process.wait(120) == 3  # The last question still needs the user.
+
+    assert verdicts(fleet) == ["baseline 100", "keep 105", "discard", "keep 106"] and fleet.landed() == ["tune"]
+    assert "Only on Sundays" in fleet.prompt("tune.trial-3") and "Under 5 MB" in fleet.prompt("tune.trial-3")
+    report = fleet.json("report")
+    assert [task["question"] for task in report["questions"]] == ["Left open?"]
+    assert "May I?" in report["answered"][0]["question"] and len(fleet.runs()) == 3
+    assert fleet.cli("answer", "tune", "No").stdout.startswith("Answered tune.question-4")
+
+
+@pytest.mark.slow
+def test_tasks_that_trials_file_land_by_the_experiments_rules_and_within_its_limit(fleet):
+    fleet.configure(max_filed=1)
+    add = "mdfleet add Tidy -d 'RUN: touch tidy'"
+    drop(fleet, f'{add} --wait 2> "$OUT/wait" || {add}', f'{add} 2> "$OUT/limit" || true', land="branch")
+    fleet.run()
+
+    [tidy] = [task for task in fleet.json("tasks", "--all") if task["id"] != "tune"]
+    assert (tidy["state"], tidy["parent"]) == ("done", "tune") and fleet.landed(tidy["branch"]) == [tidy["id"]]
+    assert "Leave out --wait" in (fleet.out / "wait").read_text() and "max_filed" in (fleet.out / "limit").read_text()
+    assert "add 'title'" in fleet.prompt("tune.trial-1") and "add 'title'" not in fleet.prompt("tune.trial-2")
+
+
+@pytest.mark.slow
+def test_no_step_is_offered_what_it_would_be_refused(fleet):
+    fleet.configure(shared=["NEWS"], commit_message="feat: {title}", resources={"gpu": ["0"]})
+    fleet.configure(agents={"other": {"command": ["sh", str(AGENT)]}})
+    fleet.lane("docs", "docs/**")
+    lane_file = 'cat "$MDFLEET_RUN/LANE.md" > "$OUT/$MDFLEET_TASK.lane"'
+    drop(fleet, lane_file, needs="gpu")
+    fleet.drop("both", lane_file, agent=["script", "other"], paths=["x"])
+    fleet.drop("plan", f"{lane_file}; mdfleet ask 'Why?'", kind="spec", paths=["y"])
+    fleet.run(code=3)
+
+    told = {step: fleet.prompt(step) + (fleet.out / f"{step}.lane").read_text() for step in fleet.runs()}
+    assert len(told) == 4
+    for step, text in told.items():
+        assert "--wait" not in text and "lands your work" not in text
+        assert f"task {step.partition('.')[0]}," not in text
+        assert ("mdfleet add" in text) == ("mdfleet send" in text) == (step == "tune.trial-1")
+    trial = told["tune.trial-1"]
+    assert "NEWS" not in trial and "--subject" not in trial and "resumed" not in trial
+    assert "Do not run the metric yourself: it needs gpu" in trial and "Do not touch the scoring" in trial
+
+
+@pytest.mark.slow
+def test_what_a_trials_own_run_of_the_metric_leaves_is_not_its_change_and_does_not_reach_the_next(fleet):
+    fleet.commit({".gitignore": "cache/\n*.pt\n", "out/old.txt": "old", "gains/log.txt": "0\n", "gains/start": "100"})
+    outputs = "out/new.txt out/added.txt out/old.txt cache/best.bin model.pt gains/new.txt"
+    litter = f"mkdir -p cache; for name in {outputs}; do echo 9 > $name; done; git add out/added.txt"
+    look = 'find . -type f ! -name ".git*" | sort > "$OUT/found"'
+    artifacts = ["out/**", "cache/*.bin", "*.pt", "**/*.txt"]
+    drop(fleet, f"{litter}; echo 5 > gains/log.txt", look, artifacts=artifacts)
+    fleet.run()
+
+    assert verdicts(fleet) == ["baseline 100", "keep 105", "discard"]
+    assert fleet.git("show", "--name-only", "--format=").split() == ["gains/log.txt"]
+    found = (fleet.out / "found").read_text().split()
+    assert found == [
+        "./README.md",
+        "./gains/log.txt",
+        "./gains/start",
+        "./out/old.txt",
+    ]
