@@ -62,9 +62,9 @@ _HOW_TO_ASK = """\
 - `mdfleet send TASK 'note'` tells a task that is at work something.
 With `--wait`, stop afterwards: your work is kept, and you are resumed on top of the result, with the reply."""
 _HOW_A_TRIAL_ASKS = """\
-- `mdfleet send LANE 'request'` asks a lane's owner for a change.
-- `mdfleet add 'title' --paths GLOB` does the same for paths that no lane owns.
-Either files a task of its own. No trial waits for it, and its change does not reach this experiment."""
+`mdfleet add 'title' --paths GLOB` files a change to other paths as a task of its own. No trial waits for it, and its \
+change does not reach this experiment."""
+_HOW_A_TRIAL_ASKS_A_LANE = "`mdfleet send LANE 'request'` does the same for a lane's paths."
 _FILING = """\
 `mdfleet add 'title' --description '...'` files work outside this experiment, such as a bug that you noticed, as a \
 task of its own. No trial waits for it."""
@@ -146,9 +146,11 @@ def lane_file(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> 
 def _how_to_ask(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:
     if not task_file.record.step:
         return _HOW_TO_ASK
-    if requests.may_file(board, task_file.id, resolved.settings):
-        return _HOW_A_TRIAL_ASKS
-    return _NO_FILING
+    if not requests.may_file(board, task_file.id, resolved.settings):
+        return _NO_FILING
+    if load_config(board.layout).lanes:
+        return f"{_HOW_A_TRIAL_ASKS} {_HOW_A_TRIAL_ASKS_A_LANE}"
+    return _HOW_A_TRIAL_ASKS
 
 
 def _filing(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> str:

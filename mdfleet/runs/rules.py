@@ -53,7 +53,7 @@ COMPARISON_ENTRY = f"""{_INTRODUCTION}
 {_DENIED}
 {_ENDINGS.format(summary=_COMMIT_BODY)}
 - After `done`, mdfleet runs the checks and compares your work with other agents' work on the same task. At most one \
-lands, and work that fails a check is not sent back. {_AFTER_ASK}
+lands, so make sure that yours passes. {_AFTER_ASK}
 - {_LOOKING_UP} Name any other work that you see in your summary.
 {_NOTES}"""
 

@@ -21,6 +21,7 @@ LONGEST = 2000
 
 _MOST_WAITING = 30  # Beyond this many untried ideas of trials, the oldest are dropped. The user's never are.
 _ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s+(?:\[(?P<tick>[ xX])\]\s*)?")
+_COMMENT = re.compile(r"(?s)<!--.*?-->")
 _SOURCE = re.compile(r" \(from (?P<source>trial \d+)\)$")
 
 
@@ -37,19 +38,21 @@ def read(layout: Layout, experiment_id: str) -> list[Idea]:
 
 
 def parse(text: str) -> list[Idea]:
-    """Indented lines and code blocks belong to the idea above them. Headings and comments are no ideas."""
+    """Indented lines and code blocks belong to the idea above them. Headings, comments and `To try:` are no ideas."""
+    # A comment leaves its line ends, so that each idea keeps its place in the file.
+    text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
     lines = text.split("\n")
     spans: list[range] = []
     for index, prose in enumerate(markdown.outside_code(text).lines):
         line = lines[index]
-        if not re.search(r"\w", line) or line.startswith(("#", "<!--")):
+        if not re.search(r"\w", line) or line.startswith("#"):
             continue
         if spans and (prose is None or line[0].isspace()):
             spans[-1] = range(spans[-1].start, index + 1)
         elif prose is not None:
             spans.append(range(index, index + 1))
     found = [_read_idea(" ".join(lines[span.start : span.stop]), span) for span in spans]
-    return [idea for idea in found if idea.text]
+    return [idea for idea in found if idea.text and not idea.text.endswith(":")]
 
 
 def add(layout: Layout, experiment_id: str, trial: int, texts: Iterable[str]) -> None:

@@ -26,9 +26,9 @@ Other trials run beside you, so claim it before you edit: write it as the first 
 then run `mdfleet inbox`, which prints what they are trying. If one of them had the same idea first, choose another."""
 _CHANGE = "Make the smallest change that tests it."
 _LEARN = f"""\
-Append to {knowledge.FILE_NAME} in your run folder what later trials should know: a few lines of findings about the \
-data, the code and what fails. mdfleet records your hypothesis and score itself. New lines are passed on, up to \
-{knowledge.LIMIT_PER_TRIAL:,} characters, whether or not your change is kept."""
+Append to {knowledge.FILE_NAME} in your run folder what later trials should know: a few lines that you have checked, \
+about the data, the code and what fails. mdfleet records your hypothesis and score itself. New lines are passed on, \
+up to {knowledge.LIMIT_PER_TRIAL:,} characters, whether or not your change is kept."""
 _SUGGEST = f"""\
 If you have other ideas worth a trial, write up to {ideas.MOST_PER_TRIAL} to {ideas.FILE_NAME} in your run folder, one \
 on each line. Each is given to a later trial."""
@@ -42,14 +42,15 @@ Your change is kept if it is more likely than not to be {gain} on the best so fa
 there is time, a close call is measured again and needs somewhat better than even odds. A small gain is worth having."""
 _FAIR_PLAY = """\
 Do not touch the scoring or the evaluation data, even in a file that you own: do not change how the score is computed \
-or printed, or which samples it is computed on. Do not train on the evaluation data, hard-code its answers or tune to \
-a seed, and do not read or run any held-out test set. Studying the errors that the metric reports is fine."""
+or printed, or which samples it is computed on. Do not train on the samples that you are scored on, hard-code their \
+answers or tune to a seed, and do not read or run any held-out test set. Studying the errors that the metric reports \
+is fine."""
 _REFUSAL = """\
 A change to any file that you do not own is refused unmeasured. If a check or the metric fails, you get the error and \
 one chance to mend it."""
 _MAY_RUN = """\
-You may run {metric} yourself, from the repository's root, to see that your change works. Your own result does not \
-count, and its `MDFLEET_SEED` is not one that mdfleet uses."""
+You may run {metric} yourself, from the repository's root, to see that your change works. It takes about \
+{duration}. Your own result does not count, and its `MDFLEET_SEED` is not one that mdfleet uses."""
 _LEFTOVERS = "Before you hand in, delete any file that it left and `git status` shows, other than `__pycache__`."
 _ARTIFACTS = """\
 What it writes to {patterns}, and `__pycache__`, is left out of your change. Delete any other file that it left and \
@@ -65,7 +66,7 @@ since tried it or speak against it:"""
 def build(context: WorkflowContext, state: ExperimentState, idea: Idea | None) -> str:
     keys = experiment_keys(context)
     parts = [
-        frontmatter.read(markdown.without_sections(context.parent.text()), SCHEMA).body.strip(),
+        _users_text(context),
         *idea_queue.describe_messages(context, state, idea),
         "## How this works",
         _list_steps(keys),
@@ -80,14 +81,26 @@ def build(context: WorkflowContext, state: ExperimentState, idea: Idea | None) -
     return "\n\n".join(part for part in parts if part)
 
 
-def why_metric_may_not_run(context: WorkflowContext) -> str:
+def why_metric_may_not_run(context: WorkflowContext, state: ExperimentState) -> str:
     """The result is empty if a trial's agent may run the metric."""
     wanted = experiment_keys(context).needs
     if context.resolved.settings.runner != "local":
         return "it is meant for the cluster, and other agents share this machine"
     if wanted:
         return f"it needs {needs.format_needs(wanted)}, which only mdfleet's own measurements are lent"
+    # An agent's shell command may take as long as a check, and the trial needs time for its own work too.
+    seconds = state.best.metric_seconds
+    if seconds > min(context.resolved.settings.check_timeout, context.resolved.timeout / 2):
+        return f"it takes {words.duration(seconds)}, which is more than this trial can spare"
     return ""
+
+
+def _users_text(context: WorkflowContext) -> str:
+    body = frontmatter.read(markdown.without_sections(context.parent.text()), SCHEMA).body.strip()
+    first_line, _, rest = body.partition("\n")
+    if first_line.strip() == f"# {context.parent.task.title}":
+        return rest.strip()  # The trial's own heading has the title.
+    return body
 
 
 def _list_steps(keys: Experiment) -> str:
@@ -99,14 +112,15 @@ def _list_steps(keys: Experiment) -> str:
 
 
 def _describe_own_runs(context: WorkflowContext, state: ExperimentState) -> str:
-    why = why_metric_may_not_run(context)
+    why = why_metric_may_not_run(context, state)
     if why:
         return _MAY_NOT_RUN.format(why=why)
     leftovers = _LEFTOVERS
     artifacts = experiment_keys(context).artifacts
     if artifacts:
         leftovers = _ARTIFACTS.format(patterns=words.listing(map(markdown.inline, artifacts), 10))
-    return f"{_MAY_RUN.format(metric=markdown.inline(state.rules.metric))} {leftovers}"
+    duration = words.duration(max(state.best.metric_seconds, 1))
+    return f"{_MAY_RUN.format(metric=markdown.inline(state.rules.metric), duration=duration)} {leftovers}"
 
 
 def _describe_judging(keys: Experiment, state: ExperimentState) -> str:

@@ -117,7 +117,7 @@ def _spawn_trial(context: WorkflowContext, shared: SharedState, number: int) -> 
 
     state = shared.state
     commands: tuple[str, ...] = ()
-    if not prompt.why_metric_may_not_run(context):
+    if not prompt.why_metric_may_not_run(context, state):
         commands = (state.rules.metric,)
     idea = idea_queue.next_idea(context, state)
     state.ideas.pop(str(number), None)

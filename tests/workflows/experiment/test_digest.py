@@ -84,7 +84,7 @@ def test_knowledge_is_bounded_by_dropping_the_oldest_trials_lines_and_never_the_
 
 
 def test_ideas_are_read_as_people_type_them():
-    text = "# Ideas\n<!-- not\nthis -->\nplain\n- a bullet\n  that goes on\n\n2. numbered\n* [x] tried\n- [ ]\n---\n"
+    text = "# A\nTry:\n<!-- not\nthis -->\nplain\n- a bullet\n  that goes on\n\n2. numbered\n* [x] tried\n- [ ]\n---\n"
     found = [(idea.text, idea.is_tried) for idea in ideas.parse(text)]
     assert found == [("plain", False), ("a bullet that goes on", False), ("numbered", False), ("tried", True)]
 

@@ -47,6 +47,7 @@ def test_a_crash_on_top_of_a_newer_best_is_mended_on_top_of_it(fleet):
     assert score(fleet) == 108 and "the worktree now has both" in fleet.prompt("tune.trial-2", run=2)
 
 
+@pytest.mark.slow
 def test_trials_that_start_together_learn_each_others_plans(fleet):
     def plan(name):
         return f'await {name}; echo "Try $((2 * 2)) {name}" > "$MDFLEET_RUN/PLAN.md"; await {name}-planned'
@@ -175,3 +176,17 @@ def test_what_a_trials_own_run_of_the_metric_leaves_is_not_its_change_and_does_n
         "./gains/start",
         "./out/old.txt",
     ]
+
+
+@pytest.mark.slow
+def test_the_brief_says_how_a_trial_is_judged_and_shows_tracked_values_and_flags(fleet):
+    bar = "seq 3000 | awk '{ printf \"\\r 5%%|#   | %d/9999 [00:01<00:09, 9.1it/s]\", $1 }' >&2"
+    metric = f'echo "sevens are hard"; echo "size: 7"; {bar}; {METRIC}'
+    keys = {"limits": ["size <= 9"], "prefer": "simpler", "min_gain": 2, "holdout": "echo 4242"}
+    drop(fleet, "gain 9000", "true", metric=metric, **keys)
+    fleet.run(code=None)
+
+    prompt = fleet.prompt("tune.trial-2")
+    assert "a gain of at least 2" in prompt and "meet `size <= 9`" in prompt and "simpler (it deletes" in prompt
+    assert "Idea 1 [size 7, commit " in prompt and "Flagged: The leap" in prompt and "4242" not in prompt
+    assert prompt.endswith("## Output of the best run\n\n```text\nsevens are hard\nsize: 7\n9100\n```\n")
