@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from statistics import fmean, stdev
 
 import msgspec
@@ -56,6 +57,7 @@ class Estimate(msgspec.Struct, frozen=True):
         return error * t_quantile((1 + COVERAGE) / 2, len(self.before) - 1)
 
 
+@cache
 def t_quantile(probability: float, freedom: int) -> float:
     """A quantile in the upper half of Student's t distribution, found by bisection."""
     low, high = 0.0, 1000.0

@@ -10,6 +10,7 @@ import contextlib
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist, fmean
 
 from mdfleet.workflows.experiment.beliefs import Beliefs, combine
@@ -101,7 +102,7 @@ class Judge:
         if self._is_tie():
             return Verdict(self._bar.is_preferred, self._samples)
         level = combine(self._beliefs.level + self._effect_without_first(), self._measured(self._samples[0]))
-        finding = Finding(self._lead(), self._scatter(), (level.mean, level.stdev))
+        finding = Finding(self._lead, self._scatter(), (level.mean, level.stdev))
         return Verdict(self._passes(), self._samples, finding)
 
     # The rules.
@@ -137,7 +138,7 @@ class Judge:
         # This is how far repeats may move the expected effect. The factor allows for more than one repeat.
         shift = 2 * effect.stdev * (effect.stdev / math.hypot(effect.stdev, math.sqrt(2) * self._beliefs.noise))
         repeat = _mean_above_zero(NormalDist(-abs(effect.mean - self._needed()), shift))
-        idea = _mean_above_zero(self._beliefs.usual_effect(self._lead()))
+        idea = _mean_above_zero(self._usual_effect)
         # A sample of the best commit counts half, because later trials use it too.
         return repeat > idea * (1 + self._repeat_cost()) / 2
 
@@ -152,7 +153,7 @@ class Judge:
         return combine(self._effect_without_first(), first_seed)
 
     def _effect_without_first(self) -> NormalDist:
-        effect = self._beliefs.usual_effect(self._lead())
+        effect = self._usual_effect
         if self._bar.is_preferred:
             effect -= effect.mean  # A change that aims at speed or simplicity is not expected to be a worse idea.
         later = self._differences()[1:]
@@ -165,15 +166,21 @@ class Judge:
 
     def _noise(self) -> float:
         """A change can make the metric much noisier, which the noise of other trials would hide."""
-        if self._scatter() > 2 * self._beliefs.noise:
-            return self._scatter()
+        scatter = self._scatter()
+        if scatter > 2 * self._beliefs.noise:
+            return scatter
         return self._beliefs.noise
 
     def _scatter(self) -> float:
         return pooled_deviation([self._differences()]) / math.sqrt(2)
 
+    @cached_property
     def _lead(self) -> float:
         return self._samples[0] - self._beliefs.level.mean
+
+    @cached_property
+    def _usual_effect(self) -> NormalDist:
+        return self._beliefs.usual_effect(self._lead)
 
     def _differences(self) -> list[float]:
         return [sample - best for sample, best in zip(self._samples, self._best, strict=False)]
