@@ -33,6 +33,9 @@ class TrialStatus(StrEnum):
     REFUSED = "refused"
 
 
+_KEPT = frozenset({TrialStatus.BASELINE, TrialStatus.KEEP})
+
+
 class MetricRules(msgspec.Struct, frozen=True):
     """How commits are measured. This is fixed at the baseline, so that all scores can be compared."""
 
@@ -103,7 +106,7 @@ class ExperimentState(msgspec.Struct):
     @property
     def kept(self) -> list[TrialRow]:
         """The baseline and then each gain. Each gain's commit is on top of the one before."""
-        return [row for row in self.rows if row.status in (TrialStatus.BASELINE, TrialStatus.KEEP)]
+        return [row for row in self.rows if row.status in _KEPT]
 
     @property
     def baseline(self) -> TrialRow:
