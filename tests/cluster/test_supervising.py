@@ -37,7 +37,7 @@ def test_repeats_run_side_by_side_and_a_need_that_no_node_has_blocks_the_experim
 ):
     shared_cluster.serve(fleet, wait=1)
     experiment.drop(
-        fleet, "await trial; gain 5", metric=f"{barrier('repeat', 4)}; {experiment.METRIC}", needs=["gpu:3"]
+        fleet, "await trial; gain 5", metric=f"{barrier('repeat', 3)}; {experiment.METRIC}", needs=["gpu:3"]
     )
     assert "no node of the cluster has cpu:1, gpu:3, which tune needs" in fleet.cli("doctor", "--quick").stdout
     supervisor = fleet.start()

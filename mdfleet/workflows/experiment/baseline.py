@@ -26,7 +26,8 @@ def measure_afresh(context: WorkflowContext, shared: SharedState, commit: str) -
     with borrow_measurer(context, shared, trial=0) as measurer:
 
         def sample(seed: int) -> float:
-            measurements.append(measurer.measure(commit, seed, range(seed + 1, judge.BASELINE_SAMPLES + 1)))
+            rest = [(commit, later) for later in range(seed + 1, judge.BASELINE_SAMPLES + 1)]
+            measurements.append(measurer.measure(commit, seed, rest))
             return measurements[-1].score
 
         measurer.check(commit)

@@ -82,12 +82,13 @@ class _FinalMeasurement:
         with self._shared.lock:
             first = self._state.last_fresh_seed + 1
             self._state.last_fresh_seed += max(count, 0)
-        before, after = list(earlier.before), list(earlier.after)
         # The two commits take turns, so that a machine which gets faster or slower favours neither.
-        for seed in range(first, first + count):
-            before.append(self._measurer.measure(self._state.landing_base, seed, holdout=holdout).score)
-            after.append(self._measurer.measure(self._state.best.commit, seed, holdout=holdout).score)
-        return Estimate(before, after)
+        commits = self._state.landing_base, self._state.best.commit
+        plan = [(commit, seed) for seed in range(first, first + count) for commit in commits]
+        scores = []
+        for index, (commit, seed) in enumerate(plan):
+            scores.append(self._measurer.measure(commit, seed, plan[index + 1 :], holdout).score)
+        return Estimate([*earlier.before, *scores[::2]], [*earlier.after, *scores[1::2]])
 
 
 def _varies(state: ExperimentState, final: Estimate) -> bool:

@@ -58,19 +58,18 @@ class Measurer:
             raise MeasurementFailed(f"{subject} {failure.ended}", readable(failure.ended.tail))
 
     def measure(
-        self, commit: str, seed: int, later_seeds: Sequence[int] = (), holdout: str | None = None
+        self, commit: str, seed: int, likely_next: Sequence[tuple[str, int]] = (), holdout: str | None = None
     ) -> Measurement:
         """Run the metric once, or the `holdout` command in its place.
 
-        `later_seeds` may be asked for next. A cluster with spare capacity starts on them early.
+        `likely_next` has the commits and seeds that may be asked for next, which a cluster may start on early.
         """
         keys = experiment_keys(self._context)
         if not holdout:
             self._count_measurement()
-        if keys.measurements:
-            later_seeds = ()
         job, score = self._job_for(commit, holdout, seed)
-        outcome = self._checker.run(job, (self._job_for(commit, holdout, later)[0] for later in later_seeds))
+        others = [later for later in likely_next if later != (commit, seed)]
+        outcome = self._checker.run(job, (self._job_for(each, holdout, its_seed)[0] for each, its_seed in others))
 
         ended = outcome.last
         output = score.output.text

@@ -87,7 +87,13 @@ def test_a_broken_baseline_or_holdout_can_be_fixed_and_the_gains_left_on_a_branc
 
 
 def test_a_trial_that_brings_in_randomness_does_not_land_on_its_luck(fleet):
-    drop(fleet, "touch gains/dice", metric="if [ -e gains/dice ]; then echo $MDFLEET_SEED; else echo 0; fi")
+    dice = "echo $((MDFLEET_SEED == 1 ? 5 : MDFLEET_SEED % 2 * 2 - 1))"
+    drop(fleet, "touch gains/dice", metric=f"if [ -e gains/dice ]; then {dice}; else echo 0; fi")
     fleet.run(code=3)
 
-    assert "the gain may be luck" in fleet.task("tune")["question"] and fleet.landed() == []
+    assert "not clear of zero. On 8 fresh seeds: 0 → 0, a gain of 0 (95% interval: -0.89" in fleet.text("tune")
+    assert fleet.landed() == []
+
+    fleet.type_answer("tune", "Measure more.")
+    fleet.run(code=3)
+    assert "On 16 fresh seeds" in fleet.task("tune")["question"]

@@ -40,3 +40,38 @@ def test_a_nan_is_no_score_whatever_number_follows_it():
     assert score.value is None
     score.on_line("loss 0.5", stderr=False)
     assert score.value == 0.5
+
+
+def parse(printed, pattern=None, **arguments):
+    score = ScoreParser(pattern, **arguments)
+    for line in printed.split("\n"):
+        score.on_line(line, stderr=False)
+    return score
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "accuracy: 0.9\nlatency_ms: 12",
+        "latency_ms: 40\nLatency ms = 1.2e1\naccuracy: 0.9",
+        '{"accuracy": 0.9, "latency_ms": 12}',
+        "p99_latency_ms: 80\naccuracy: 0.9 latency_ms: 12ms",
+    ],
+)
+def test_a_tracked_value_is_read_and_not_taken_for_the_score(printed):
+    score = parse(printed, tracked_names=["latency_ms"])
+    assert (score.value, score.tracked) == (0.9, {"latency_ms": 12})
+
+
+@pytest.mark.parametrize(
+    ("printed", "pattern", "other"),
+    [
+        ("epoch 3\naccuracy: 0.8", None, None),
+        ("accuracy: 0.8\naccuracy: 0.80", None, None),
+        ("accuracy: 0.8\naccuracy: 0.99\naccuracy: 0.99", None, 0.8),
+        ("accuracy: 0.8\n0.99", None, 0.8),
+        ("val acc 0.8\nacc 0.99 (final)", r"acc (\S+)", 0.8),
+    ],
+)
+def test_a_second_score_is_noticed(printed, pattern, other):
+    assert parse(printed, pattern, usual_form=parse("accuracy: 0.5").form).other_value == other

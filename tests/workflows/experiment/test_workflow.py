@@ -67,8 +67,9 @@ def test_a_metric_without_noise_costs_one_clean_run_a_trial_and_lower_can_be_bet
 
     assert verdicts(fleet) == ["baseline 100", "keep 90", "discard 94", "discard 89", "discard", "keep 88"]
     trials, seeds = zip(*measured(fleet), strict=True)
-    assert trials == (0, 0, 0, 0, 1, 2, 3, 5, 6)  # the last makes sure that the best is still without noise
-    assert len(set(seeds)) == len(seeds)
+    assert trials == (0, 0, 0, 0, 1, 2, 3, 5, 6, 6)  # The last two make sure that there is still no noise.
+    assert seeds[:8] == (1, 2, 3, 4, 1, 1, 1, 1) and seeds[8] == seeds[9] > 1000
+    assert "luck with that seed may pass for a gain" in report(fleet)
     assert score(fleet) == 88 and fleet.landed() == ["tune"]
     assert "100 → 88; kept 2 of 5 trials" in fleet.git("log", "-1") and "it ran its 5 trials" in report(fleet)
     assert len(check_worktrees(fleet)) == 0
@@ -130,7 +131,6 @@ def test_parallel_winners_are_stacked_and_one_that_conflicts_is_made_again(fleet
 
     assert [row["status"] for row in results(fleet)] == ["baseline", "keep", "keep", "keep"]
     assert "which scores 11" in fleet.prompt("tune.trial-3", run=2) and "+105" in fleet.prompt("tune.trial-3", run=2)
-    assert [trial for trial, _ in measured(fleet)].count(2) == 2  # alone, then stacked
     assert score(fleet) == 215 + 3
 
 

@@ -1,0 +1,71 @@
+"""An experiment's keys, as people write them."""
+
+import pytest
+
+from mdfleet.errors import BadInput
+from mdfleet.model import task
+
+
+def read(lines):
+    return task.parse("tune", f"---\nmetric: ./score\ngoal: max\n{lines}\n---\nRaise it.\n").experiment
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "[latency_ms <= 50, recall >= 0.9]",
+        "latency_ms ≤ 50; recall≥.9  # from the contract",
+        "{latency_ms: 50, recall: '>= 0.9'}",
+        "{latency_ms: {max: 50}, recall: {min: 0.9}}",
+        "\n  latency_ms: 50\n  recall:\n    min: 0.9",
+        '\n  - "latency_ms <= 5e1"\n  - recall >= 0.9',
+    ],
+)
+def test_limits(written):
+    keys = read(f"limits: {written}")
+    assert [str(limit) for limit in keys.limits] == ["latency_ms <= 50", "recall >= 0.9"]
+    assert keys.tracked_names == ("latency_ms", "recall")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("simpler", ["simpler"]),
+        ("faster or simpler", ["faster", "simpler"]),
+        ("latency_ms", ["lower in latency_ms"]),
+        ("[higher recall, Simpler]", ["higher in recall", "simpler"]),
+        ("\n  recall: max", ["higher in recall"]),
+    ],
+)
+def test_preferences(written, meant):
+    assert [str(preference) for preference in read(f"prefer: {written}").prefer] == meant
+
+
+@pytest.mark.parametrize("written", ["0.99", "99%", "99"])
+def test_confidence(written):
+    assert read(f"confidence: {written}").confidence == 0.99
+
+
+def test_a_note_of_the_users_own_under_one_of_these_names_is_no_setting():
+    keys = read("confidence: high\nlimits: no new dependencies")
+    assert (keys.confidence, keys.limits) == (None, ())
+
+
+@pytest.mark.parametrize(
+    ("line", "fix"),
+    [
+        ("limits: latency_ms", "latency_ms <= 50"),
+        ("limits: latency_ms < 50ms", "plain number"),
+        ("limits: size < 1,000", "plain number"),
+        ("track: [latency_ms < 50]", "`limits`"),
+        ("prefer: whatever is quick", "faster, simpler"),
+        ("confidence: 0.05", "between 0.5 and 1"),
+        ("confidence: 1", "between 0.5 and 1"),
+        ("confidence: nan", "between 0.5 and 1"),
+        ("measurements: 5", "at least 10"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_fix(line, fix):
+    with pytest.raises(BadInput) as raised:
+        read(line)
+    assert fix in raised.value.fix
