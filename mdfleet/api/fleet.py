@@ -116,14 +116,16 @@ class Fleet:
         return tasks.list_ready(self._session, limit)
 
     def task(self, id: str) -> TaskInfo:
-        """Return one task."""
+        """Return one task. A finished trial of an experiment counts as a task that is done."""
         from mdfleet.api import tasks
 
-        return tasks.describe(self._session, self._session.find(id))
+        return tasks.describe_one(self._session, id)
 
     def full_id(self, id: str) -> str:
         """Return the whole id for a prefix or a file name."""
-        return self._session.find(id).id
+        from mdfleet.api import tasks
+
+        return tasks.find_to_read(self._session, id).id
 
     def read(self, id: str, part: str = "text") -> str:
         """Return a task's "text", "log", "plan", "knowledge" or "diff". It is empty if the task has none yet."""
@@ -158,7 +160,10 @@ class Fleet:
         return steering.approve(self._session, id, question_id)
 
     def retry(self, id: str, *, question_id: str | None = None, **keys: Any) -> TaskInfo:
-        """Run a task again with fresh attempts. `keys` may set agent, model, effort, budget, timeout, attempts."""
+        """Run a task again with fresh attempts. `keys` may set agent, model, effort, budget, timeout, attempts.
+
+        An experiment goes on with its history, and also takes trials, until, patience, reach and measurements.
+        """
         from mdfleet.api import steering
 
         return steering.retry(self._session, id, question_id, keys)
@@ -261,6 +266,20 @@ class Fleet:
         from mdfleet.api import comparisons
 
         return comparisons.pick(self._session, id, agent)
+
+    # Experiments. The supervisor carries these out, so they return before the measurements are made.
+
+    def finish(self, id: str) -> TaskInfo:
+        """End an experiment now: cut its running trials short, make the final measurement and land the gains."""
+        from mdfleet.api import experiments
+
+        return experiments.finish(self._session, id)
+
+    def drop(self, id: str, trial: int | str) -> TaskInfo:
+        """Take one trial's gain out of an experiment, even after it has landed, and measure the rest again."""
+        from mdfleet.api import experiments
+
+        return experiments.drop(self._session, id, trial)
 
     # Doing a task by hand
 

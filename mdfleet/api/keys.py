@@ -16,7 +16,8 @@ Keys = dict[str, str | list[str]]
 NEW_TASK_KEYS = frozenset(
     {*task.SCHEMA.readers, *lenient_keys.READERS, *experiment.READERS, "spec", "auto", "pick"} - {"title"}
 )
-RETRY_KEYS = ("agent", "model", "effort", "budget", "timeout", "attempts")
+EXPERIMENT_LIMITS = ("trials", "until", "patience", "reach", "measurements")
+RETRY_KEYS = ("agent", "model", "effort", "budget", "timeout", "attempts", *EXPERIMENT_LIMITS)
 
 
 def for_new_task(given: Mapping[str, object]) -> Keys:

@@ -110,7 +110,27 @@ class AnsweredTask(TaskOutcome):
 
 
 @dataclass(frozen=True)
+class ScoreChange:
+    """The scores of the commit that the gains land on, and of the best commit."""
+
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
+class FinalEstimate(ScoreChange):
+    """The measurement on fresh `seeds`. A positive `gain` is an improvement, with the interval `low` to `high`."""
+
+    gain: float
+    low: float
+    high: float
+    seeds: int
+
+
+@dataclass(frozen=True)
 class ExperimentProgress:
+    """`best` is the best commit's own score, which has some luck in it. `flagged` lists the gains to distrust."""
+
     id: str
     title: str
     state: str
@@ -122,6 +142,10 @@ class ExperimentProgress:
     kept: int
     trials_in_period: int
     stopped: str | None
+    final: FinalEstimate | None
+    holdout: ScoreChange | None
+    warnings: list[str]
+    flagged: list[int]
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def _visible_text(session: Session, path: str, text: str) -> str:
     from mdfleet.runs.workspace import hide_repo_path
 
     task_id = notes_search.owning_task(path)
-    may_hold_result = path == f"notes/{task_id}/report.md" or not path.startswith("notes/")
+    may_hold_result = path.endswith("/report.md") or not path.startswith("notes/")
     if task_id and may_hold_result:
         task_file = session.board.get(task_id)
         if task_file and has_holdout(task_file):

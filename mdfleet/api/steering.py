@@ -43,6 +43,7 @@ class Revert:
 
 
 def answer(session: Session, task_id: str, text: str, question_id: str | None) -> TaskInfo | CancelledTask:
+    _require_possible_drops(session, task_id, text)
     with session.changing("answer") as board, board.locked():
         task_file = _find_unchanged(session, task_id, question_id)
         if task_file.task.experiment and task_file.state is not State.BLOCKED:
@@ -68,6 +69,7 @@ def retry(session: Session, task_id: str, question_id: str | None, keys: Mapping
     with session.changing("retry") as board, board.locked():
         task_file = _find_unchanged(session, task_id, question_id)
         _require_not_landing(board, [task_file], "retry")
+        _require_fitting_keys([task_file], new_keys)
         actions.retry(board, task_file, session.by, new_keys)
     return describe_again(session, task_file.id)
 
@@ -78,6 +80,7 @@ def retry_many(session: Session, task_ids: Iterable[str], keys: Mapping[str, obj
     with session.changing("retry") as board, board.locked():
         task_files = _find_all(session, task_ids)
         _require_not_landing(board, task_files, "retry")
+        _require_fitting_keys(task_files, new_keys)
         for task_file in task_files:
             actions.retry(board, task_file, session.by, new_keys)
     return describe_all_again(session, [task_file.id for task_file in task_files])
@@ -131,6 +134,25 @@ def undo(session: Session, task_id: str) -> Revert:
         task_file = session.find(task_id)
         revert_id, dependents = reverts.undo(board, task_file, session.by)
     return Revert(revert_id, task_file.id, [dependent.id for dependent in dependents])
+
+
+def _require_fitting_keys(task_files: Iterable[TaskFile], keys: Mapping[str, object]) -> None:
+    """In any other task, an experiment's limit would be taken for a custom key and ignored."""
+    limits = [key for key in keys if key in task_keys.EXPERIMENT_LIMITS]
+    for task_file in task_files:
+        if limits and not task_file.task.experiment and not task_file.error:
+            raise BadInput(f"`{limits[0]}` is for an experiment, and {task_file.id} is none")
+
+
+def _require_possible_drops(session: Session, task_id: str, text: str) -> None:
+    """An answer such as `drop 7` is refused at once if it cannot be carried out, so that its question stays open."""
+    session.require_user("answer")
+    task_file = session.find(task_id)
+    trials = actions.drops_in_answer(task_file, require_text("text", text))
+    if trials:
+        from mdfleet.api import experiments
+
+        experiments.require_droppable(session, task_file, trials)
 
 
 def _find_unchanged(session: Session, task_id: str, question_id: str | None) -> TaskFile:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from mdfleet import words
 from mdfleet.api.arguments import require_flag, require_limit, require_text
 from mdfleet.api.session import Session
 from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.model import names
 from mdfleet.model.states import State
 from mdfleet.store import task_ids
 from mdfleet.store.board import Board
@@ -17,6 +19,9 @@ from mdfleet.store.merge_progress import Place
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import TaskLog
 from mdfleet.store.view import View, first_ready, without_settings
+
+if TYPE_CHECKING:
+    from mdfleet.api.trials import FinishedTrial
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,25 @@ class TaskInfo:
 
 def describe(session: Session, task_file: TaskFile) -> TaskInfo:
     return TaskInfo(**session.describe(task_file))
+
+
+def describe_one(session: Session, task_id: str) -> TaskInfo:
+    trial = find_finished_trial(session, task_id)
+    if trial:
+        return TaskInfo(**(session.describe(trial) | trial.figures()))
+    return describe(session, session.find(task_id))
+
+
+def find_to_read(session: Session, task_id: str) -> TaskFile:
+    return find_finished_trial(session, task_id) or session.find(task_id)
+
+
+def find_finished_trial(session: Session, task_id: str) -> FinishedTrial | None:
+    if not isinstance(task_id, str) or not names.split_trial_id(task_id):
+        return None
+    from mdfleet.api import trials  # This import is slow.
+
+    return trials.find(session, task_id)
 
 
 def describe_all(view: View, task_files: Iterable[TaskFile]) -> list[TaskInfo]:
@@ -156,15 +180,25 @@ def read_part(session: Session, task_id: str, part: str) -> str:
     parts = ("text", *task_parts.NAMES)
     if require_text("part", part) not in parts:
         raise BadInput(f"a task has no {part}", words.suggest(part, parts))
-    task_file = session.find(task_id)
     if part == "text":
-        return task_file.text()
+        return find_to_read(session, task_id).text()
+    trial = find_finished_trial(session, task_id)
+    if trial:
+        return trial.read(session, part)
+    task_file = session.find(task_id)
+    if part == "diff" and task_file.task.experiment:
+        from mdfleet.api import experiments
+
+        return experiments.diff(session, task_file)
     if part == "log":
         _require_readable_log(session, task_file)
     return task_parts.read(session.layout, task_file, part)
 
 
 def follow_log(session: Session, task_id: str) -> Iterator[str]:
+    trial = find_finished_trial(session, task_id)
+    if trial:
+        return iter([trial.read(session, "log")])
     task_file = session.find(task_id)
     _require_readable_log(session, task_file)
     log = TaskLog(session.layout, task_file.id)

@@ -30,6 +30,7 @@ SECTIONS = {
     "Tasks": ["add", "answer", "approve", "send", "retry", "cancel", "undo", "bisect"],
     "Phone": ["notify"],
     "Compare": ["compare", "pick"],
+    "Experiments": ["finish", "drop"],
     "Look": ["tasks", "ready", "task", "search", "lanes", "usage", "serve", "report", "watch"],
     "By hand": ["claim", "done", "release", "attach"],
     "Inside a run": ["ask", "reject", "check", "inbox", "remember"],

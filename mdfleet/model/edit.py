@@ -8,13 +8,14 @@ from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.model import frontmatter, markdown, syntax
+from mdfleet.model import experiment, frontmatter, markdown, syntax
 from mdfleet.model.document import Document
 from mdfleet.model.frontmatter_block import indent_of
 from mdfleet.model.task import SCHEMA
 
 Keys = Mapping[str, str | Sequence[str]]
 
+_WITH_EXPERIMENT_KEYS = replace(SCHEMA, readers={**SCHEMA.readers, **experiment.READERS})
 # Every YAML reader takes values that match these patterns literally, so they need no quotes.
 _BARE_VALUE = r"[\w$/](?:[\w ./*$=-]*[\w./*])?"
 _BARE_LIST_ITEM = r"[\w$/](?:[\w./*$=-]*[\w/*])?"
@@ -82,7 +83,7 @@ def _set_key(document: Document, key: str, value: str) -> Document:
         return replace(document, raw=document.convert_line_ends(f"---\n{key}: {value}\n---\n") + document.raw)
 
     lines = document.lines
-    entry = SCHEMA.find_entry(header.entries, key)
+    entry = _WITH_EXPERIMENT_KEYS.find_entry(header.entries, key)
     if entry:
         kept_comments = []
         if not entry.value.first.startswith(("|", ">")):  # In a block scalar, a line with # is part of the value.

@@ -50,6 +50,14 @@ class Experiment:
         return tuple(dict.fromkeys(names))
 
 
+def trials_to_drop(answer: str) -> tuple[int, ...]:
+    """The numbers in an answer such as `drop 7` or `Drop trials 3 and 7.` Any other answer has none."""
+    text = " ".join(answer.lower().replace(",", " ").split())
+    if not re.fullmatch(r"drop(?: (?:and )?(?:trials?[ -])?#?[0-9]{1,9})+\.?", text):
+        return ()
+    return tuple(int(number) for number in re.findall("[0-9]+", text))
+
+
 def _read_goal(raw: RawValue) -> int:
     word = raw.word().lower()
     if word in ("max", "maximize", "maximise", "higher"):

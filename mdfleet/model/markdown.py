@@ -19,6 +19,10 @@ _SECTION = re.compile(rf" {{0,3}}##[ \t]+(?P<name>{'|'.join(SECTIONS)})(?::(?P<t
 _YES = re.compile(
     r"(?:(?:yes|y|yep|yeah|ok|okay|approved?|lgtm|looks good|go ahead|go|ship it) ?)+(?:please|thanks|thank you)?"
 )
+_CODE_SPAN = re.compile(r"((?<![^\s(])`[^`\s](?:[^`]*[^`\s])?`(?!`))")
+_INLINE_MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)")
+# A match ends just before the character that would make a line a heading or a list item.
+_BEFORE_BLOCK_MARKUP = re.compile(r"^(?=[#+=-])|^\d+(?=[.)](?: |$))")
 # Issue templates give every task headings like these, so they say nothing about one task.
 _GENERIC_HEADING = (
     r"(?:the )?(?:(?:current|expected|actual|desired|proposed|suggested|additional|technical|implementation) )?"
@@ -239,6 +243,14 @@ def inline(text: str) -> str:
 def escape(text: str) -> str:
     """Write one line in which nothing is markup."""
     return re.sub(r"[\\`*\[\]<>|&]|(?<!\w)_|_(?!\w)", r"\\\g<0>", words.one_line(text, 500))
+
+
+def escape_outside_code(text: str) -> str:
+    """The text on one line, with all markup escaped except for simple code spans."""
+    pieces = _CODE_SPAN.split(words.one_line(text, 4000))
+    for index in range(0, len(pieces), 2):  # The pieces with odd indexes are the code spans.
+        pieces[index] = _INLINE_MARKUP.sub(r"\\\g<0>", pieces[index])
+    return _BEFORE_BLOCK_MARKUP.sub(r"\g<0>\\", "".join(pieces), count=1)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -20,6 +20,14 @@ def task_id(name: str) -> str | None:
     return unicodedata.normalize("NFC", name[:-3])
 
 
+def split_trial_id(task_id: str) -> tuple[str, int] | None:
+    """Return the experiment's id and the trial's number, if the id is one like `tune.trial-7`."""
+    match = re.fullmatch(r"(.+)\.trial-([0-9]{1,9})", task_id)
+    if not match:
+        return None
+    return match[1], int(match[2])
+
+
 def fold(name: str) -> str:
     """Return the form that is the same for all the names that differ only in case or in Unicode form."""
     return unicodedata.normalize("NFC", name.casefold())

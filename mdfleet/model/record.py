@@ -262,6 +262,9 @@ class WorkflowProgress:
     steps: tuple[str, ...] = ()  # the ids of the steps whose runs are not yet in this record
     finished: bool = False  # the workflow is over, and its result lands like any other work
     picked: str | None = None  # the agent that won the comparison
+    earlier_refs: tuple[str, ...] = ()  # the refs of its earlier claims, whose history an experiment goes on with
+    ends_now: bool = False  # the user wants the experiment to start no more trials, and to land its gains
+    drops: tuple[int, ...] = ()  # the trials whose gains the user wants taken out of the experiment
 
 
 @dataclass(frozen=True)

@@ -50,6 +50,7 @@ class Verb(StrEnum):
     FLAKY_CHECK = "flaky check seen"
     AFTER_LAND_PASSED = "followed up"
     AFTER_LAND_FAILED = "follow-up failed"
+    TOLD_TO_DROP = "told to drop"  # an experiment, one of its gains
     UNDONE = "undone"
     RESTORED = "restored"  # a task whose revert was reverted, or a queue from its mirror
 

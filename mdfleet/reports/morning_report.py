@@ -16,9 +16,10 @@ from mdfleet.reports.outcomes import Outcomes
 from mdfleet.reports.read_first import ranking
 from mdfleet.store.audit.reader import AuditEntry, entries_since
 from mdfleet.store.board import Board
+from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.view import Json, View
-from mdfleet.workflows.context import load_state
 from mdfleet.workflows.experiment.report import headline
+from mdfleet.workflows.experiment.saved import read_state
 from mdfleet.workflows.experiment.state import ExperimentState
 
 # The key `notices` has only these kinds, and "other".
@@ -117,15 +118,16 @@ def _experiments(view: View, trail: Sequence[AuditEntry]) -> list[Json]:
 def _experiment(board: Board, task_id: str, judged_in_period: int) -> Json | None:
     """Describe an experiment. Return None for any other task, and before the baseline has been measured."""
     task_file = board.get(task_id)
-    if not task_file or task_file.task.workflow != "experiment":
+    if not task_file:
         return None
-    saved = load_state(board.layout, task_file)
-    if not saved:
+    state = read_state(board.layout, task_file)
+    if not state:
         return None
-    state = ExperimentState.load(saved)
-    if not state.rows:
-        return None
-    trials = len(state.rows) - 1  # The first row is the baseline.
+    trials = len(state.trials)
+    holdout = None
+    if state.holdout and not RunFolder.current():  # An agent must not learn the holdout's scores.
+        before, after = (float(state.format_number(score)) for score in state.holdout)
+        holdout = {"before": before, "after": after}
     return {
         "id": task_file.id,
         "title": task_file.task.title,
@@ -135,7 +137,20 @@ def _experiment(board: Board, task_id: str, judged_in_period: int) -> Json | Non
         "baseline": state.mean_score(state.baseline),
         "best": state.mean_score(state.best),
         "trials": trials,
-        "kept": len(state.kept) - 1,
+        "kept": len(state.gains),
         "trials_in_period": min(judged_in_period, trials),
         "stopped": state.stopped or None,
+        "final": _final_estimate(state),
+        "holdout": holdout,
+        "warnings": list(state.warnings),
+        "flagged": [row.trial for row in state.gains if row.flags],
     }
+
+
+def _final_estimate(state: ExperimentState) -> Json | None:
+    final = state.final
+    if not final:
+        return None
+    before, after = state.final_scores()
+    interval = {"gain": final.gain, "low": final.low, "high": final.high}
+    return {"before": before, "after": after, **interval, "seeds": len(final.before)}

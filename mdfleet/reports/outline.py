@@ -213,6 +213,12 @@ def _answer(task: Json) -> ReportItem:
 
 def _experiment(task: Json) -> ReportItem:
     lines = [f"{task['progress']} ({task['better']} is better); {task['trials_in_period']} in this period"]
+    holdout = task["holdout"]
+    if holdout:
+        lines.append(f"Holdout: {holdout['before']:.12g} → {holdout['after']:.12g}")
+    lines += [f"Warning: {warning}" for warning in task["warnings"]]
+    if task["flagged"]:
+        lines.append(f"Flagged gains, by trial: {words.listing(map(str, task['flagged']), 20)}")
     if task["stopped"]:
         lines.append(f"Stopped because {task['stopped']}")
     lines.append(_STATE_PHRASES[task["state"]].capitalize())

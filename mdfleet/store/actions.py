@@ -15,8 +15,9 @@ from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model import edit, hold_keys, markdown, values
 from mdfleet.model.events import PERSON, SUPERVISOR
+from mdfleet.model.experiment import trials_to_drop
 from mdfleet.model.lenient_keys import NOBODY
-from mdfleet.model.record import Approvals, Question, Record, Relations
+from mdfleet.model.record import Approvals, Question, Record, Relations, WorkflowProgress
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.transition import Transition
 from mdfleet.model.verbs import Verb
@@ -79,7 +80,7 @@ def pause(board: Board, task_file: TaskFile, by: str) -> TaskFile:
     """Record that a task, whose file has been moved to `blocked/`, is paused."""
     record = task_file.record
     if record.state is State.DONE:
-        record = Record(runs=record.runs, earlier=record.landings)
+        record = Record(runs=record.runs, earlier=record.landings, workflow=_with_history(record))
     if record.phase is Phase.PULL_REQUEST:  # Resuming it needs no run.
         record = replace(record, landing=replace(record.landing, ready=True))
     transition = Transition.block(record, Question(Block.PAUSED, "Paused; its work is kept."))
@@ -120,14 +121,17 @@ def answer(
     record = task_file.record
     if attended:
         record = _with_fresh_attempts(record)
-    if markdown.is_yes(text):
+    drops = drops_in_answer(task_file, text)
+    if drops:
+        record = with_drops(record, drops)
+    elif markdown.is_yes(text):
         record = _approved(record)
     elif question.kind is Block.REVIEW:
         record = record.with_outcome("failed")
     section = "" if written else markdown.section("Answer", markdown.verbatim(text))
     if record.relations.is_question:
         return board.move(task_file, Move.CLOSE_QUESTION, by, text, section)
-    if resumes_review:
+    if resumes_review and not drops:
         record = _answered_for_review(record, task_file.text() + section)
     return board.move(task_file, Move.ANSWER, by, text, section, record)
 
@@ -242,6 +246,8 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
         record = old
         if State.DONE in (task_file.state, old.state):
             record = without_work(old)
+        if task_file.task.experiment:
+            record = _retried_experiment(task_file, record)
         record = _with_fresh_attempts(replace(record, claim=replace(record.claim, person=None)))
         if old.question.held_by:
             record = _overruling(record, old.question.held_by)
@@ -265,6 +271,40 @@ def _close_moved_question(board: Board, task_file: TaskFile, by: str) -> TaskFil
     return board.move(task_file, Move.CLOSE_QUESTION, by, typed or "with no answer")
 
 
+def drops_in_answer(task_file: TaskFile, text: str) -> tuple[int, ...]:
+    """The trials that an answer such as `drop 7` names, if the task is an experiment that can take such an answer."""
+    record = task_file.record
+    if not task_file.task.experiment or record.lands_by_pull_request or record.question.held_by:
+        return ()
+    if record.question.kind not in (Block.DECISION, Block.REVIEW, Block.LANDING, Block.PAUSED, Block.FAILED):
+        return ()
+    return trials_to_drop(text)
+
+
+def with_drops(record: Record, trials: Sequence[int]) -> Record:
+    """Ask an experiment to drop gains. One that has ended is taken up again only for that, and starts no trial."""
+    ends_now = record.workflow.ends_now or record.question.kind is Block.DECISION
+    if record.workflow.finished or record.state is State.DONE:
+        record = without_work(record)
+        ends_now = True
+    drops = tuple(dict.fromkeys([*record.workflow.drops, *trials]))
+    return replace(record, workflow=replace(record.workflow, ends_now=ends_now, drops=drops))
+
+
+def _retried_experiment(task_file: TaskFile, record: Record) -> Record:
+    """An experiment that is moved back with no answer goes on with its trials, even from the review of its gains."""
+    question = record.question
+    _, typed = markdown.question_and_answer(task_file.text())
+    drops = drops_in_answer(task_file, typed)
+    if drops:
+        return with_drops(record, drops)
+    if question.kind is Block.REVIEW and not typed and not record.lands_by_pull_request:
+        return without_work(record)
+    if question.kind is Block.DECISION:
+        return replace(record, workflow=replace(record.workflow, ends_now=False))
+    return record
+
+
 def _goes_back_to_waiting(record: Record) -> bool:
     """Whether the task was paused, or its pull request closed, when its agent had nothing to do."""
     was_paused = record.question.kind is Block.PAUSED and record.landing.ready
@@ -275,7 +315,16 @@ def without_work(old: Record) -> Record:
     """The record with which a task starts from nothing. It keeps only what does not depend on earlier work."""
     relations = Relations(depth=old.relations.depth, sponsor=old.relations.sponsor)
     approvals = Approvals(overruled=old.approvals.overruled)
-    return Record(left=old.left, runs=old.runs, earlier=old.landings, relations=relations, approvals=approvals)
+    record = Record(left=old.left, runs=old.runs, earlier=old.landings, relations=relations, approvals=approvals)
+    return replace(record, workflow=_with_history(old))
+
+
+def _with_history(old: Record) -> WorkflowProgress:
+    """Remember the claim that is given up. What was asked of an experiment that has no claim yet still stands."""
+    if not old.claim.ref and old.state is not State.DONE:
+        return old.workflow
+    refs = (*old.workflow.earlier_refs, old.claim.ref)
+    return WorkflowProgress(earlier_refs=tuple(filter(None, refs)))
 
 
 def cancel(board: Board, task_file: TaskFile, by: str) -> TaskFile:

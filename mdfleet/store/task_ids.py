@@ -23,6 +23,10 @@ def find_task(board: Board, typed: str) -> TaskFile:
         if task_file:
             return task_file
 
+    trial = names.split_trial_id(wanted)
+    if trial:  # A finished trial 1 must not be taken for a prefix of trial 10.
+        fix = f"Those that have finished can only be read, and are listed in notes/{trial[0]}/results.tsv."
+        raise NoSuchTask(f"no trial {typed} is under way", fix)
     known = list_ids(board)
     matches = _starting_with(wanted, known)
     if not matches:

@@ -25,6 +25,7 @@ class TaskLog:
         self._layout = layout
         self.path = layout.log(task_id)
         self._older = self.path.with_suffix(".older")
+        self._steps = self.path.with_suffix(".steps")
 
     def write(self, text: str, label: str = "") -> None:
         lines = words.printable(words.shorten(text, _MAX_ENTRY)).rstrip().split("\n")
@@ -33,10 +34,13 @@ class TaskLog:
         self._append(stamp + f"\n{indent}".join(lines) + "\n")
 
     def absorb(self, other: TaskLog, heading: str) -> None:
-        """Move the end of another log into this one."""
-        text = other.read()
+        """Move the end of a step's log into this one. A copy is kept apart, which outlasts this log's rotation."""
+        text = words.tail(other.read(), 200_000)
         if text:
-            self._append(f"--- {heading}\n{words.tail(text, 200_000)}\n")
+            self._append(f"--- {heading}\n{text}\n")
+            with contextlib.suppress(OSError):
+                self._layout.make(self._steps)
+                files.atomic_write(self._steps / f"{heading}.log", f"{text}\n", durable=False)
         for path in (other.path, other._older):
             path.unlink(missing_ok=True)
 
@@ -50,6 +54,17 @@ class TaskLog:
 
     def read(self) -> str:
         return files.read_text(self._older) + files.read_text(self.path)
+
+    def read_step(self, step_id: str) -> str:
+        """The log of a step that has been absorbed."""
+        return files.read_text(self._steps / f"{step_id}.log")
+
+    def find_step(self, step_id: str) -> str:
+        """A step's part of this log, for a step of which mdfleet 0.1.0 kept no copy. Later lines may follow it."""
+        _, heading, rest = f"\n{self.read()}".rpartition(f"\n--- {step_id}\n")
+        if not heading:
+            return ""
+        return rest.partition("\n--- ")[0]
 
     def follow(self, active: Callable[[], bool]) -> Iterator[str]:
         """The log so far, then what is added for as long as `active` returns True."""

@@ -143,7 +143,7 @@ class Dispatcher:
         if task_file.task.reverts and not record.claim.ref:
             self._start_revert(task_file, resolved, task_file.task.reverts)
             return True
-        if task_file.runs_workflow and not paused:
+        if task_file.runs_workflow and (record.workflow.ends_now or not paused):
             why = f"as {task_file.task.workflow}"
             claimed = claims.claim(board, task_file, resolved, Move.START_WORKFLOW, SUPERVISOR, why)
             self.repos.add(claimed.record.claim.repo)

@@ -137,6 +137,8 @@ ROUTES = [
     _post("/tasks/{id}/cancel", Fleet.cancel),
     _post("/tasks/{id}/undo", Fleet.undo),
     _post("/tasks/{id}/pick", Fleet.pick, required=["agent"]),
+    _post("/tasks/{id}/finish", Fleet.finish),
+    _post("/tasks/{id}/drop", Fleet.drop, required=["trial"]),
     _post("/tasks/{id}/pause", Fleet.pause),
     _post("/dismiss", Fleet.dismiss, optional=["id"]),
     _post("/tasks/{id}/resume", Fleet.resume),

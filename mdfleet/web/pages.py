@@ -15,17 +15,19 @@ from starlette.routing import Route
 from mdfleet import words
 from mdfleet.api.convert import to_dict
 from mdfleet.api.status import Status
-from mdfleet.api.tasks import parse_state
-from mdfleet.model.states import Phase, State
+from mdfleet.api.tasks import find_to_read, parse_state
+from mdfleet.api.trials import FinishedTrial
+from mdfleet.model.states import Block, Phase, State
 from mdfleet.reports import outline
 from mdfleet.reports.need import Kind
 from mdfleet.store.task_file import TaskFile
-from mdfleet.store.view import View
+from mdfleet.store.view import View, block_kind
 from mdfleet.system import files
 from mdfleet.web import artifacts, json_api, render, task_tabs
 from mdfleet.web.cards import card
 from mdfleet.web.dashboard import Dashboard
 from mdfleet.web.params import query_number, query_text
+from mdfleet.workflows.experiment.state import TrialStatus
 
 _SHOWN_ON_BOARD = {"blocked": 12, "doing": 60, "landing": 12, "todo": 8, "done": 8}
 _LIST_ORDER = (State.BLOCKED, State.DOING, State.TODO, State.DONE)
@@ -110,14 +112,33 @@ def _matching(dashboard: Dashboard, view: View, states: Iterable[State], query: 
 def task(request: Request) -> Response:
     dashboard = Dashboard.of(request)
     view = dashboard.view()
-    task_file = dashboard.find(request.path_params["id"])
+    task_file = find_to_read(dashboard, request.path_params["id"])
     tabs = task_tabs.names(task_file)
     tab = request.path_params.get("tab", "task")
     if tab not in tabs:
         raise HTTPException(404, f"{task_file.id} has no {tab}")
     asked = card(view, task_file) if task_file.state is State.BLOCKED else None
     content = task_tabs.content(dashboard, task_file, tab, query_text(request, "agent"))
-    return _render(request, "task", task=view.describe(task_file), asked=asked, tabs=tabs, tab=tab, content=content)
+    described = view.describe(task_file)
+    if isinstance(task_file, FinishedTrial):
+        described |= task_file.figures()
+    values = {"asked": asked, "tabs": tabs, "tab": tab, "content": content, "actions": _actions(task_file)}
+    return _render(request, "task", task=described, **values)
+
+
+def _actions(task_file: TaskFile) -> list[str]:
+    """The buttons of a task's page."""
+    if isinstance(task_file, FinishedTrial):
+        return ["drop"] if task_file.row.status is TrialStatus.KEEP else []
+    actions = ["retry"]
+    if task_file.state in (State.TODO, State.DOING):
+        actions.append("pause")
+    if task_file.state is not State.DONE:
+        actions.append("cancel")
+    is_under_way = task_file.state is State.DOING or block_kind(task_file) is Block.PAUSED
+    if task_file.task.experiment and task_file.runs_workflow and is_under_way:
+        actions.append("finish")
+    return actions
 
 
 def plot(request: Request) -> Response:

@@ -16,6 +16,7 @@ from mdfleet.store.view import Json
 from mdfleet.system import files
 from mdfleet.web import artifacts
 from mdfleet.web.dashboard import Dashboard
+from mdfleet.workflows.experiment.saved import read_state
 
 _MAX_LOG_CHARACTERS = 60_000
 _MAX_DIFF_LINES = 3000
@@ -47,7 +48,7 @@ def content(dashboard: Dashboard, task_file: TaskFile, tab: str, agent: str | No
         case "diff":
             return _shortened_diff(fleet.read(task_file.id, tab))
         case "experiment":
-            return _experiment(dashboard.layout, task_file.id)
+            return _experiment(dashboard.layout, task_file)
         case "comparison":
             return _comparison(fleet, task_file.id, agent)
         case _:
@@ -68,17 +69,22 @@ def _shortened_diff(diff: str) -> Json | None:
     return {"lines": shown, "left_out": len(lines) - len(shown)}
 
 
-def _experiment(layout: Layout, task_id: str) -> Json | None:
-    notes = layout.notes / task_id
+def _experiment(layout: Layout, task_file: TaskFile) -> Json | None:
+    notes = layout.notes / task_file.id
     # The page shows the title and the plot itself, so both are taken out of the report.
     report = re.sub(r"\A# .*\n|!\[Progress\]\(progress\.svg\)", "", files.read_text(notes / "report.md"))
     plot_signature = files.signature(notes / "progress.svg")
     if not report and not plot_signature:
         return None
+    # Each section is rendered by itself, since a whole night's report can be too long to render at once.
+    summary, *sections = re.split(r"\n(?=## )", artifacts.without_file_links(report))
+    state = read_state(layout, task_file)
     return {
-        "report": artifacts.without_file_links(report),
+        "summary": summary,
+        "sections": sections,
+        "gains": state.gains if state else [],
         "plot_version": plot_signature and plot_signature[2],
-        "artifacts": artifacts.offered(layout, task_id),
+        "artifacts": artifacts.offered(layout, task_file.id),
     }
 
 

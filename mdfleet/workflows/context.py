@@ -28,7 +28,7 @@ from mdfleet.model.task import SCHEMA
 from mdfleet.model.usage import Usage
 from mdfleet.runs import policy
 from mdfleet.store import actions, spend
-from mdfleet.store.board import Board
+from mdfleet.store.board import Board, Stale
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 from mdfleet.workflows.protocol import WorkflowHost
@@ -161,6 +161,8 @@ class WorkflowContext:
 
         with self.board.locked():
             parent = reread_parent(self.board, self.parent.id)
+            if parent.record.workflow.drops:
+                raise Stale(parent.id)  # The user has just asked for a part of the result to be left out.
             transition = policy.hand_in(parent.record, summary, time.time())
             record = transition.record
             record = replace(
@@ -175,9 +177,15 @@ class WorkflowContext:
 
 
 def load_state(layout: Layout, parent: TaskFile) -> dict[str, Any]:
-    """Read what a workflow last saved. A task that is run again has a new ref, and so starts with no state."""
+    """Read what a workflow last saved. It has the key `ref`, which is that of the claim that saved it.
+
+    A task that is run again has a new ref, and so starts with no state. Only an experiment goes on with its history.
+    """
+    refs = [parent.record.claim.ref]
+    if parent.task.experiment:
+        refs += parent.record.workflow.earlier_refs
     saved = files.read_json(layout.notes / parent.id / _state_file_name(parent))
-    if saved.pop("ref", None) != parent.record.claim.ref:
+    if saved.get("ref") not in refs:
         return {}
     return saved
 

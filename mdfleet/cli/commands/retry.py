@@ -16,10 +16,12 @@ def retry(task_ids: tuple[str, ...], as_json: bool, **keys: str | None) -> None:
     """Run a task again, with fresh attempts.
 
     An unfinished task keeps its work. Flags are written into its frontmatter.
+    An experiment goes on with its history, and also takes --trials, --until, --patience, --reach and --measurements.
 
     \b
       mdfleet retry list-orders
       mdfleet retry list-orders --model opus --budget '$10'
+      mdfleet retry raise-accuracy --trials 200
     """
     fleet = common.open_user_fleet()
     tasks = fleet.retry_many(task_ids, **keys)

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mdfleet.model.verbs import Verb
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import judge
 from mdfleet.workflows.experiment.artifacts_report import warn_of_missing_files
 from mdfleet.workflows.experiment.estimate import pooled_deviation
-from mdfleet.workflows.experiment.measurement import Measurement, tracked_values
+from mdfleet.workflows.experiment.measurement import Measurement, tracked_values, with_measurements
 from mdfleet.workflows.experiment.measurer import borrow_measurer
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
-from mdfleet.workflows.experiment.state import ExperimentState
+from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialStatus
 
 _IGNORES_SEED = (
     "The metric gave the same score for each MDFLEET_SEED. If it draws random numbers from a fixed seed, luck with "
@@ -37,10 +36,15 @@ def measure_afresh(context: WorkflowContext, shared: SharedState, commit: str) -
     with shared.lock:
         _describe_output(shared.state, measurements)
         for warning in _find_warnings(context, measurements) + warn_of_missing_files(context, commit):
-            if warning not in shared.state.warnings:
-                shared.state.warnings.append(warning)
-                context.board.note(context.parent.id, Verb.WARNED, context.actor, warning)
+            shared.warn(context, warning)
     return measurements
+
+
+def measure_new_start(context: WorkflowContext, shared: SharedState, commit: str, what: str) -> tuple[TrialRow, str]:
+    """Return the row and the output of a commit from which the trials are to start anew. `what` describes it."""
+    context.repo.set_ref(f"{context.parent.record.claim.ref}-start-{commit[:8]}", commit)
+    measurements = measure_afresh(context, shared, commit)
+    return with_measurements(TrialRow(0, commit, TrialStatus.BASELINE, what), measurements), measurements[0].output
 
 
 def _describe_output(state: ExperimentState, measurements: Sequence[Measurement]) -> None:

@@ -58,14 +58,14 @@ def render(state: ExperimentState) -> str:
     parts += _show_outputs(state, "## Output of the nearest misses", _near_misses(state))
     if state.best_output:
         parts += ["## Output of the best run", markdown.code(state.best_output)]
-    since_last_gain = len(state.rows) - 1 - state.rows.index(state.best)
+    since_last_gain = state.trials_since_last_gain
     if since_last_gain >= DRY_SPELL:
         parts.append(_DRY_SPELL.format(count=since_last_gain))
     return "\n\n".join(parts)
 
 
 def render_history(state: ExperimentState) -> str:
-    lines = [_describe_trial(state, row) for row in sorted(state.rows[1:], key=lambda row: row.trial)]
+    lines = [_describe_trial(state, row) for row in sorted(state.trials, key=lambda row: row.trial)]
     return "\n".join(["# Every trial so far", "", _HOW_TO_LOOK, "", *lines]) + "\n"
 
 
@@ -81,10 +81,10 @@ def _describe_score(state: ExperimentState, row: TrialRow) -> str:
 
 
 def _list_trials(state: ExperimentState) -> list[str]:
-    trials = state.rows[1:]
+    trials = state.trials
     if not trials:
         return ["No trial has been judged yet."]
-    gains = state.kept[1:]
+    gains = [row for row in trials if row.was_best]  # A trial must also know of a gain that the user has dropped.
     shown = {row.trial: row for row in gains[-_RECENT_GAINS_SHOWN:] + trials[-_RECENT_TRIALS_SHOWN:]}
     lines = [_describe_trial(state, row) for _, row in sorted(shown.items())]
     how = _HOW_TO_LOOK

@@ -17,6 +17,8 @@ from mdfleet.workflows.experiment.measurer import MeasurementFailed, Measurer, b
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import ExperimentState
 
+NO_SCORE = "The last measurement has no score"
+
 _HOLDOUT_PAIRS = 4
 # This confidence is lax, because a needless question costs less than a bad landing.
 _HOLDOUT_CONFIDENCE = 0.9
@@ -25,18 +27,26 @@ _NO_SAMPLES = Estimate((), ())
 
 def run_final_measurement(context: WorkflowContext, shared: SharedState) -> None:
     """Set the state's `final`, `holdout` and `doubt`. If it has a `final` already, more seeds are added to that."""
+    with shared.confirmation_lock:  # A gain that the user drops meanwhile must not change the best commit.
+        doubt = _find_doubt(context, shared)
+        remove_worktrees(context)
+        with shared.lock:
+            shared.state.doubt = doubt
+            shared.save(context)
+
+
+def _find_doubt(context: WorkflowContext, shared: SharedState) -> str:
     state = shared.state
-    doubt = ""
-    if state.best.commit != state.landing_base:
-        try:
-            with borrow_measurer(context, shared, state.trials_spawned + 1) as measurer:
-                doubt = _FinalMeasurement(context, shared, measurer).run()
-        except MeasurementFailed as failure:
-            doubt = f"The last measurement has no score: {failure.why}. See `mdfleet task {context.parent.id} log`."
-    remove_worktrees(context)
-    with shared.lock:
-        state.doubt = doubt
-        shared.save(context)
+    if not context.repo.changes(state.landing_base, state.best.commit):
+        return ""
+    try:
+        with borrow_measurer(context, shared, state.trials_spawned + 1) as measurer:
+            doubt = _FinalMeasurement(context, shared, measurer).run()
+    except MeasurementFailed as failure:
+        return f"{NO_SCORE}: {failure.why}. See `mdfleet task {context.parent.id} log`."
+    if state.removals and not state.new_gains:
+        return ""  # All that lands is a removal that the user asked for, and that is expected to lower the score.
+    return doubt
 
 
 class _FinalMeasurement:
@@ -99,14 +109,14 @@ def _doubt_about_gain(keys: Experiment, state: ExperimentState, final: Estimate)
     if len(final.after) == 1 and _varies(state, final):
         return "The metric was the same each time at the baseline, but varies at the best commit: the gain may be luck."
     # With `prefer`, the user has asked for changes that leave the score as it is.
-    is_as_good = final.low >= -keys.min_gain and any(row.preferred_for for row in state.kept)
+    is_as_good = final.low >= -keys.min_gain and any(row.preferred_for for row in state.new_gains)
     if final.is_clear or is_as_good:
         return ""
     return f"The gain is not clear of zero. {state.describe_gain()}"
 
 
 def _doubt_about_scores(state: ExperimentState) -> str:
-    trials = [str(row.trial) for row in state.kept if any(flag.startswith(flags.TWO_SCORES) for flag in row.flags)]
+    trials = [str(row.trial) for row in state.new_gains if any(flag.startswith(flags.TWO_SCORES) for flag in row.flags)]
     if not trials:
         return ""
     return f"Since trial {trials[0]}, the metric prints two different scores, so the score may be false."

@@ -56,12 +56,11 @@ def _describe_leap(state: ExperimentState, score: float) -> str:
 
 def _earlier_changes(state: ExperimentState) -> list[float]:
     """By how much each earlier trial differed from the best of its time."""
-    kept = {row.trial for row in state.kept}
     best = fmean(state.baseline.samples)
     changes = []
     for row in state.rows[1:]:
-        if row.samples:
+        if row.trial and row.samples:
             changes.append(fmean(row.samples) - best)
-        if row.trial in kept:
+        if row.was_best:
             best = fmean(row.samples)
     return changes

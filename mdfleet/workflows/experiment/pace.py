@@ -27,7 +27,7 @@ class Pace:
 
 def choose_pace(keys: Experiment, state: ExperimentState, seconds_left: float = math.inf, waiting: int = 0) -> Pace:
     """`waiting` is how many other trials are under way. Each of them needs a measurement."""
-    judged = len(state.rows) - 1
+    judged = len(state.trials)
     spare = measurements_left(keys, state) - waiting
     trials_left = keys.trials - judged if keys.trials else math.inf
     has_measurements = spare >= _USUAL_FOR_A_TRIAL * trials_left
@@ -73,9 +73,9 @@ def _has_time(keys: Experiment, state: ExperimentState, seconds_left: float, tri
     """Whether repeats would cost next to no ideas before the deadline."""
     if seconds_left == math.inf:
         return True
-    if len(state.rows) == 1:
+    if not state.trials:
         return False
     measuring = state.best.metric_seconds
-    trial = fmean(row.seconds for row in state.rows[1:])
+    trial = fmean(row.seconds for row in state.trials)
     needed = trials_left * (trial + _USUAL_FOR_A_TRIAL * measuring) / keys.parallel
     return measuring < _NEGLIGIBLE * trial or needed < seconds_left

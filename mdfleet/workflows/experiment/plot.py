@@ -65,6 +65,7 @@ def draw(state: ExperimentState, title: str, subtitle: str) -> str:
         _text(_LEFT, 30, words.one_line(title, 75), size=17, colour=_TITLE_COLOUR),
         _text(_LEFT, 51, f"{subtitle}; {state.direction} is better", size=13),
         *_draw_grid(axes),
+        *_draw_night_breaks(state, axes),
         *_draw_noise_band(axes, plateaus, state.noise),
         _draw_best_line(plateaus),
         *(_draw_trial(state, axes, index, row) for index, row in enumerate(state.rows)),
@@ -77,7 +78,7 @@ def draw(state: ExperimentState, title: str, subtitle: str) -> str:
 
 def _fit_axes(state: ExperimentState) -> _Axes:
     """Scores that are far from the kept ones are left off the scale, so that one wild score cannot flatten the rest."""
-    kept = _scores(state, state.kept)
+    kept = _scores(state, _bests(state))
     reach = max((max(kept) - min(kept)) / 2, 4 * state.noise)
     if not reach:
         reach = abs(kept[0]) or 1
@@ -95,10 +96,14 @@ def _scores(state: ExperimentState, rows: Sequence[TrialRow]) -> list[float]:
     return [score for score in scores if score is not None]
 
 
+def _bests(state: ExperimentState) -> list[TrialRow]:
+    return [row for row in state.rows if row.was_best]
+
+
 def _find_plateaus(state: ExperimentState, axes: _Axes) -> list[_Plateau]:
-    starts = [axes.x(state.rows.index(row)) for row in state.kept]
+    starts = [axes.x(index) for index, row in enumerate(state.rows) if row.was_best]
     ends = [*starts[1:], _RIGHT]
-    scores = _scores(state, state.kept)
+    scores = _scores(state, _bests(state))
     return [_Plateau(start, end, axes.y(score)) for start, end, score in zip(starts, ends, scores, strict=True)]
 
 
@@ -110,6 +115,14 @@ def _draw_grid(axes: _Axes) -> Iterator[str]:
     for tick in _ticks(0, axes.last_index):
         if tick % 1 == 0:
             yield _text(axes.x(tick), _BOTTOM + 36, f"{tick:g}", "middle")
+
+
+def _draw_night_breaks(state: ExperimentState, axes: _Axes) -> Iterator[str]:
+    index_of = {row.trial: index for index, row in enumerate(state.rows)}
+    for night in state.nights:
+        if night.trials:
+            x = min(axes.x(index_of[night.trials[-1]] + 0.5), _RIGHT)
+            yield f'<path d="M{x} {_TOP}V{_BOTTOM}" stroke="{_GREY}" stroke-dasharray="4"/>'
 
 
 def _ticks(low: float, high: float) -> list[float]:
@@ -143,10 +156,12 @@ def _draw_best_line(plateaus: Sequence[_Plateau]) -> str:
 
 def _draw_trial(state: ExperimentState, axes: _Axes, index: int, row: TrialRow) -> str:
     description = f"Trial {row.trial}, {state.format_outcome(row)}: {row.hypothesis}"
+    if index and not row.trial:
+        description = f"{row.hypothesis}: {state.format_score(row)}"
     tooltip = f"<title>{escape(description)}</title>"
     x = axes.x(index)
     score = state.mean_score(row)
-    is_discarded = row.status is TrialStatus.DISCARD
+    is_discarded = row.status in (TrialStatus.DISCARD, TrialStatus.DROPPED)
     if score is None:
         colour = _GREY if is_discarded else _RED
         cross = f"M{x - 4:.1f} {_BOTTOM + 9}l8 8m0-8l-8 8"
@@ -173,7 +188,7 @@ def _draw_labels(state: ExperimentState, plateaus: Sequence[_Plateau]) -> Iterat
         y = plateau.y + offset
         if all(abs(y - other) > _LABEL_HEIGHT for other in used_heights):
             used_heights.append(y)
-            yield _draw_label(plateau, y, state.kept[index].hypothesis)
+            yield _draw_label(plateau, y, _bests(state)[index].hypothesis)
 
 
 def _draw_label(plateau: _Plateau, y: float, hypothesis: str) -> str:
@@ -189,7 +204,7 @@ def _draw_label(plateau: _Plateau, y: float, hypothesis: str) -> str:
 
 def _draw_legend(noise: float) -> Iterator[str]:
     yield _text(_LEFT, _LEGEND_Y, "● kept", colour=_GREEN)
-    yield _text(_LEFT + 64, _LEGEND_Y, "● discarded", colour=_GREY)
+    yield _text(_LEFT + 64, _LEGEND_Y, "● not kept", colour=_GREY)
     yield _text(_LEFT + 160, _LEGEND_Y, "× crashed or refused", colour=_RED)
     if noise:
         yield _text(_LEFT + 310, _LEGEND_Y, "shaded: ±2σ of one measurement")

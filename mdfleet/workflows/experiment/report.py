@@ -1,27 +1,18 @@
-"""Writes an experiment's results for the user: `results.tsv`, `report.md`, `progress.svg` and the commit's summary."""
+"""An experiment's results in a few words, for the status line and the commit, and as `results.tsv`."""
 
 from __future__ import annotations
 
 import csv
 import io
-from collections import Counter
+from collections.abc import Sequence
 
 from mdfleet import words
-from mdfleet.model import markdown
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import plot
-from mdfleet.workflows.experiment.artifacts_report import describe_artifacts
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow
 
 _TSV_COLUMNS = ("trial", "commit", "metric", "status", "seconds", "cost_usd", "hypothesis")
-
-
-def write_all(context: WorkflowContext, state: ExperimentState) -> None:
-    if not state.rows:
-        return
-    context.write_note("results.tsv", render_tsv(state))
-    context.write_note("progress.svg", plot.draw(state, context.parent.task.title, headline(state)))
-    context.write_note("report.md", _render_page(context, state))
+_TREND_LEVELS = "▁▂▃▄▅▆▇█"
+_TREND_WIDTH = 12
 
 
 def trial_ref(context: WorkflowContext, trial: int | str) -> str:
@@ -29,80 +20,98 @@ def trial_ref(context: WorkflowContext, trial: int | str) -> str:
 
 
 def rows_by_trial(state: ExperimentState) -> list[TrialRow]:
-    """The rows by trial number. Parallel trials may have been judged in another order."""
-    return sorted(state.rows, key=lambda row: row.trial)
+    """The baseline, and then the trials by number. Parallel trials may have been judged in another order."""
+    return [state.baseline, *sorted(state.trials, key=lambda row: row.trial)]
+
+
+def tracked_names(state: ExperimentState) -> list[str]:
+    return list(dict.fromkeys(name for row in state.rows for name in row.tracked))
 
 
 def headline(state: ExperimentState) -> str:
-    """The result in one line, as in `100 → 88; kept 2 of 5 trials`."""
-    gains = len(state.kept) - 1
-    baseline = state.format_score(state.baseline)
-    if gains:
-        change = f"{baseline} → {state.format_score(state.best)}"
-    else:
-        change = f"no gain on {baseline}"
-    return f"{change}; kept {gains} of {words.plural(len(state.rows) - 1, 'trial')}"
+    """The result in one line, as in `100 → 88; kept 2 of 5 trials`. It is about the gains that land together."""
+    text = f"{describe_change(state)}; kept {len(state.new_gains)} of "
+    if not state.landed_rows:
+        return text + words.plural(len(state.trials), "trial")
+    new_trials = [row for row in state.rows[state.landed_rows :] if row.trial]
+    if not new_trials and state.removals:
+        return f"{describe_change(state)}; dropped {name_trials(state.removals)}"
+    text += words.plural(len(new_trials), "new trial")
+    return f"{text}, after {words.plural(len(state.gains) - len(state.new_gains), 'earlier gain')}"
+
+
+def describe_change(state: ExperimentState) -> str:
+    """The best commit was chosen for its high score, so the final estimate replaces that score once it is made."""
+    final = state.final
+    if final:
+        before, after = map(state.format_number, state.final_scores())
+        if final.low == final.high:
+            return f"{before} → {after}"
+        return f"{before} → {after}, {state.describe_interval()}"
+    origin = state.format_score(state.origin)
+    if state.new_gains or state.removals:
+        return f"{origin} → {state.format_score(state.best)}"
+    return f"no gain on {state.format_score(state.best)}"
+
+
+def progress_line(state: ExperimentState) -> str:
+    """What `tasks` and `watch` show while the experiment runs. The trend comes first, since a long line is cut."""
+    return f"{trend(state)} {headline(state)}".lstrip()
+
+
+def trend(state: ExperimentState) -> str:
+    """A sparkline of the best score over all the trials. It falls if a lower score is better."""
+    if not state.trials:
+        return ""
+    best_so_far = []
+    best = 0.0
+    for row in state.rows:
+        if row.was_best:
+            best = state.mean_score(row) or 0.0
+        best_so_far.append(best)
+    width = min(len(best_so_far), _TREND_WIDTH)
+    shown = [best_so_far[column * (len(best_so_far) - 1) // (width - 1)] for column in range(width)]
+    low = min(shown)
+    span = (max(shown) - low) or 1.0
+    return "".join(_TREND_LEVELS[round((score - low) / span * (len(_TREND_LEVELS) - 1))] for score in shown)
+
+
+def name_trials(trials: Sequence[int]) -> str:
+    numbers = words.listing(map(str, trials), 30)
+    if len(trials) == 1:
+        return f"trial {numbers}"
+    return f"trials {numbers}"
 
 
 def render_summary(state: ExperimentState) -> str:
     """The text for the commit and the evidence. An agent may read it later, so it leaves the holdout out."""
-    lines = [f"The result: {headline(state)}. It stopped because {state.stopped}.", state.describe_gain(), ""]
-    for row in state.kept[1:]:
+    lines = [f"The result: {headline(state)}. It stopped because {state.stopped}.", ""]
+    if state.final and state.noise:
+        lines.insert(1, f"Those scores are the means on {len(state.final.before)} fresh seeds.")
+    for row in state.trials:
+        if row.trial in state.removals:
+            lines.append(f"- Dropped trial {row.trial}: {row.hypothesis}")
+    for row in state.new_gains:
         lines.append(f"- Trial {row.trial} ({state.format_score(row)}): {row.hypothesis}")
     return "\n".join(lines).strip()
 
 
 def render_tsv(state: ExperimentState) -> str:
+    names = tracked_names(state)
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerow(_TSV_COLUMNS)
+    writer.writerow([*_TSV_COLUMNS, *names])
     for row in rows_by_trial(state):
         hypothesis = row.hypothesis
         if hypothesis.startswith(("=", "+", "-", "@")):
             hypothesis = f"'{hypothesis}"  # A spreadsheet would run a cell that begins like a formula.
         seconds = f"{row.seconds:.1f}"
-        writer.writerow([row.trial, row.commit, state.format_score(row), row.status, seconds, row.cost_usd, hypothesis])
+        cells = [row.trial, row.commit, state.format_score(row), row.status, seconds, row.cost_usd, hypothesis]
+        writer.writerow([*cells, *(format_tracked(row, name) for name in names)])
     return text.getvalue()
 
 
-def _render_page(context: WorkflowContext, state: ExperimentState) -> str:
-    rows = [
-        [str(row.trial), row.status, state.format_score(row), row.hypothesis, row.note] for row in rows_by_trial(state)
-    ]
-    parts = [
-        f"# {markdown.escape(context.parent.task.title)}",
-        f"{headline(state)}.",
-        "![Progress](progress.svg)",
-        "\n".join(f"- {fact}" for fact in _list_facts(context, state)),
-        markdown.table(["Trial", "Status", "Metric", "Hypothesis", "Note"], rows),
-        *describe_artifacts(context, state),
-    ]
-    return "\n\n".join(parts) + "\n"
-
-
-def _list_facts(context: WorkflowContext, state: ExperimentState) -> list[str]:
-    facts = [f"Metric: {markdown.inline(state.rules.metric)}; {state.direction} is better"]
-    if state.noise:
-        facts.append(f"Noise: {state.noise:.3g} (standard deviation of one measurement)")
-    else:
-        facts.append("Noise: none seen")
-
-    statuses = Counter(row.status for row in state.rows[1:])
-    counts = ", ".join(f"{count} {status}" for status, count in statuses.items())
-    facts.append(f"Trials: {counts or 'none yet'}")
-
-    cost = context.usage().cost_usd
-    if cost is None:
-        facts.append("Cost: unknown")
-    else:
-        facts.append(f"Cost: {words.dollars(cost)}")
-
-    if state.stopped:
-        facts.append(f"Stopped because {state.stopped}")
-    else:
-        facts.append("Still running")
-    if state.holdout:
-        before, after = state.holdout
-        facts.append(f"Holdout: {state.format_number(before)} → {state.format_number(after)}")
-    facts.append(f"Each trial's commit is kept on {markdown.inline(trial_ref(context, 'N'))}")
-    return facts
+def format_tracked(row: TrialRow, name: str) -> str:
+    if name not in row.tracked:
+        return ""
+    return f"{row.tracked[name]:.10g}"

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import threading
+import time
 
 from mdfleet.model.experiment import Experiment
-from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import digest, report
+from mdfleet.model.verbs import Verb
+from mdfleet.workflows.context import WorkflowContext, load_state
+from mdfleet.workflows.experiment import digest, report_page
+from mdfleet.workflows.experiment.archive import archive_results, archives
 from mdfleet.workflows.experiment.artifacts import KeptArtifacts
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow
 
@@ -17,13 +20,37 @@ def experiment_keys(context: WorkflowContext) -> Experiment:
     return context.parent.task.experiment
 
 
+def current_rules(context: WorkflowContext) -> MetricRules:
+    keys = experiment_keys(context)
+    return MetricRules(keys.metric, keys.goal, keys.metric_pattern)
+
+
+def new_state(context: WorkflowContext) -> ExperimentState:
+    """The state of an experiment that starts from nothing. Any results that have its id are moved out of the way."""
+    archive_results(context)
+    record = context.parent.record
+    began = 0.0
+    if record.workflow.earlier_refs or archives(context.notes):
+        began = time.time()
+    return ExperimentState(current_rules(context), began=began, earlier_landings=len(record.landings))
+
+
+def _load(context: WorkflowContext) -> ExperimentState:
+    saved = load_state(context.board.layout, context.parent)
+    if not saved.get("rows"):
+        return new_state(context)
+    state = ExperimentState.load(saved)
+    if saved["ref"] != context.parent.record.claim.ref:
+        state.reopen(saved["ref"])
+    return state
+
+
 class SharedState:
     """The state and its two locks. A thread takes `confirmation_lock` before `lock`, and `lock` before the board's."""
 
     def __init__(self, context: WorkflowContext) -> None:
         keys = experiment_keys(context)
-        rules = MetricRules(keys.metric, keys.goal, keys.metric_pattern)
-        self.state = context.load_state(ExperimentState) or ExperimentState(rules)
+        self.state = _load(context)
         # This lock guards changes to the state. It is never held during a measurement.
         self.lock = threading.RLock()
         # This lock is held while a gain is confirmed, so that the best commit does not change meanwhile.
@@ -32,7 +59,7 @@ class SharedState:
         self.rows_in_digest = 0
         # A crash may have come after the state was saved and before its reports were written.
         self._artifacts.update(self.state, keys.artifacts_limit)
-        report.write_all(context, self.state)
+        report_page.write_all(context, self.state)
 
     def add_row(self, context: WorkflowContext, row: TrialRow, output: str = "") -> None:
         """End a trial. Only its first row counts, since the user may cancel a trial while it is being measured."""
@@ -43,6 +70,13 @@ class SharedState:
             digest.remember_output(self.state, row, output)
             self.save(context)
 
+    def warn(self, context: WorkflowContext, warning: str) -> None:
+        """Tell the user something once, in the supervisor's output and in the reports."""
+        with self.lock:
+            if warning not in self.state.warnings:
+                self.state.warnings.append(warning)
+                context.board.note(context.parent.id, Verb.WARNED, context.actor, warning)
+
     def save(self, context: WorkflowContext) -> None:
         with self.lock:
             # A later claim of the task has its own SharedState, whose file this one must not overwrite.
@@ -50,5 +84,5 @@ class SharedState:
                 return
             context.save_state(self.state)
             self._artifacts.update(self.state, experiment_keys(context).artifacts_limit)
-            report.write_all(context, self.state)
+            report_page.write_all(context, self.state)
             context.advance_again()

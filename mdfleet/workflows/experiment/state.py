@@ -31,6 +31,7 @@ class TrialStatus(StrEnum):
     DISCARD = "discard"
     CRASH = "crash"
     REFUSED = "refused"
+    DROPPED = "dropped"  # It was kept, and the user then took its gain out.
 
 
 _KEPT = frozenset({TrialStatus.BASELINE, TrialStatus.KEEP})
@@ -53,7 +54,11 @@ class Finding(msgspec.Struct, frozen=True):
 
 
 class TrialRow(msgspec.Struct, frozen=True):
-    """The result of one trial. Trial 0 is the baseline."""
+    """The result of one trial.
+
+    Trial 0 is the baseline. A later row with that number is a commit from which the trials started anew, after a gain
+    was dropped or the target had moved. Its hypothesis says which.
+    """
 
     trial: int
     commit: str  # The commit is empty if the trial was ended before it had saved any work.
@@ -69,6 +74,20 @@ class TrialRow(msgspec.Struct, frozen=True):
     tracked: Mapping[str, float] = {}
     flags: Sequence[str] = ()  # Each is a reason to distrust the score.
     preferred_for: str = ""  # If an equal score was enough for this trial, this says why, as in "simpler".
+
+    @property
+    def was_best(self) -> bool:
+        return self.status in (TrialStatus.BASELINE, TrialStatus.KEEP, TrialStatus.DROPPED)
+
+
+class Night(msgspec.Struct, frozen=True):
+    """How an earlier night ended."""
+
+    trials: Sequence[int]
+    result: str
+    holdout: Sequence[float]
+    stopped: str
+    commit: str  # This is the commit that landed, or else empty.
 
 
 class ExperimentState(msgspec.Struct):
@@ -94,6 +113,16 @@ class ExperimentState(msgspec.Struct):
     score_form: str = ""
     prints_several_scores: bool = False
     tracked_noise: Mapping[str, float] = {}
+    # The rest is for an experiment that has been taken up again after its end. See `nights.py`.
+    nights: list[Night] = []
+    reopened_from: str = ""  # This is the ref of the claim that ended, until there is a commit to go on from.
+    began: float = 0.0  # `until` counts from this time. It is 0 on the first night, which counts from the filing.
+    first_row: int = 0  # This is the index of the night's first row.
+    base: str = ""  # See `landing_base`.
+    landed_rows: int = 0  # The gains in this many rows are in the base already.
+    removals: list[int] = []  # These trials were dropped, and their gains are still in the base.
+    earlier_landings: int = 0  # This many of the task's landings came before the base was chosen.
+    branch_head: str = ""  # With `land: branch`, this is the branch's commit whose gains the best commit builds on.
 
     @classmethod
     def load(cls, saved: Mapping[str, Any]) -> ExperimentState:
@@ -105,8 +134,38 @@ class ExperimentState(msgspec.Struct):
 
     @property
     def kept(self) -> list[TrialRow]:
-        """The baseline and then each gain. Each gain's commit is on top of the one before."""
+        """The baseline, each gain and each new start, in the order in which they became the best."""
         return [row for row in self.rows if row.status in _KEPT]
+
+    @property
+    def trials(self) -> list[TrialRow]:
+        return [row for row in self.rows if row.trial]
+
+    @property
+    def gains(self) -> list[TrialRow]:
+        return [row for row in self.rows if row.status is TrialStatus.KEEP]
+
+    @property
+    def new_gains(self) -> list[TrialRow]:
+        """The gains that an earlier night has not landed."""
+        return [row for row in self.rows[self.landed_rows :] if row.status is TrialStatus.KEEP]
+
+    @property
+    def trials_since_last_gain(self) -> int:
+        count = 0
+        for row in reversed(self.trials):
+            if row.was_best:
+                break
+            count += 1
+        return count
+
+    @property
+    def origin(self) -> TrialRow:
+        """The row that was the best before the new gains."""
+        for row in reversed(self.rows[: self.landed_rows]):
+            if row.was_best:
+                return row
+        return self.baseline
 
     @property
     def baseline(self) -> TrialRow:
@@ -119,7 +178,7 @@ class ExperimentState(msgspec.Struct):
     @property
     def landing_base(self) -> str:
         """The commit on which the gains are to land, and with which the final measurement compares the best."""
-        return self.baseline.commit
+        return self.base or self.baseline.commit
 
     @property
     def noise(self) -> float:
@@ -144,21 +203,41 @@ class ExperimentState(msgspec.Struct):
         best = self.best
         self.rows[self.rows.index(best)] = msgspec.structs.replace(best, samples=[*best.samples, sample])
 
+    def reopen(self, ref: str) -> None:
+        """Note that the user has moved the experiment back, after the claim with this ref had ended it."""
+        self.reopened_from = self.reopened_from or ref
+        self.asked = False
+
+    def forget_final_measurement(self) -> None:
+        self.final = None
+        self.holdout = ()
+        self.doubt = None
+        self.asked = False
+
+    def final_scores(self) -> tuple[float, float]:
+        """The final measurement's means at the base and at the best, with the sign that the metric printed."""
+        assert self.final
+        goal = self.rules.goal
+        return goal * fmean(self.final.before) + 0.0, goal * fmean(self.final.after) + 0.0
+
+    def describe_interval(self) -> str:
+        """The final estimate of the gain, as in `a gain of 0.5 (95% interval: 0.2 to 0.8)`."""
+        final = self.final
+        assert final
+        # The ends of the interval get as many digits as tell them apart.
+        digits = _digits_down_to(final.gain, (final.high - final.low) / 10, fewest=2)
+        gain, low, high = (_rounded(value, digits) for value in (final.gain, final.low, final.high))
+        return f"a gain of {gain} ({COVERAGE:.0%} interval: {low} to {high})"
+
     def describe_gain(self) -> str:
         """The final estimate in a sentence, which is empty until that has been made."""
         final = self.final
         if final is None:
             return ""
-        before, after = (
-            self.format_number(self.rules.goal * fmean(side) + 0.0) for side in (final.before, final.after)
-        )
+        before, after = map(self.format_number, self.final_scores())
         if len(final.before) == 1:
             return f"Measured once more: {before} → {after}, a gain of {final.gain:.6g} (no noise was seen)."
-        # The ends of the interval get as many digits as tell them apart.
-        digits = _digits_down_to(final.gain, (final.high - final.low) / 10, fewest=2)
-        gain, low, high = (_rounded(value, digits) for value in (final.gain, final.low, final.high))
-        interval = f"{COVERAGE:.0%} interval: {low} to {high}"
-        return f"On {len(final.before)} fresh seeds: {before} → {after}, a gain of {gain} ({interval})."
+        return f"On {len(final.before)} fresh seeds: {before} → {after}, {self.describe_interval()}."
 
     def mean_score(self, row: TrialRow) -> float | None:
         """A trial's mean score, with the sign that the metric printed."""

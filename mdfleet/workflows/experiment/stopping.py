@@ -36,7 +36,9 @@ def trial_limit(context: WorkflowContext) -> int:
 def reason_to_stop(context: WorkflowContext, state: ExperimentState) -> str:
     """Say why the experiment must stop. The result is empty if it may go on."""
     keys = experiment_keys(context)
-    judged = len(state.rows) - 1
+    judged = len(state.trials)
+    if context.parent.record.workflow.ends_now:
+        return "it was told to finish"
     if keys.reach is not None and _reaches(fmean(state.best.samples), state.rules.goal * keys.reach):
         return f"it reached {keys.reach:g}"
     if judged >= max(trial_limit(context), state.trials_spawned):
@@ -47,11 +49,11 @@ def reason_to_stop(context: WorkflowContext, state: ExperimentState) -> str:
         return f"its time was up ({keys.until})"
     if context.is_over_budget():
         return f"its budget of {context.resolved.budget} was spent"
-    if judged >= MAX_UNSCORED and not any(row.samples for row in state.rows[-MAX_UNSCORED:]):
+    latest = state.rows[state.first_row :][-MAX_UNSCORED:]
+    if len(latest) == MAX_UNSCORED and not any(row.samples for row in latest):
         last_note = state.rows[-1].note or "nothing is known"
         return f"{MAX_UNSCORED} trials in a row gave no score; of the last, {last_note}"
-    since_last_gain = judged - state.rows.index(state.best)
-    if keys.patience and since_last_gain >= keys.patience:
+    if keys.patience and state.trials_since_last_gain >= keys.patience:
         return f"{words.plural(keys.patience, 'trial')} in a row brought no gain"
     return ""
 
@@ -61,8 +63,9 @@ def seconds_left(context: WorkflowContext, state: ExperimentState) -> float:
     keys = experiment_keys(context)
     if not keys.until:
         return math.inf
-    deadline = times.parse_deadline(keys.until, context.parent.filed)
-    span = max(deadline - context.parent.filed, 0)
+    began = state.began or context.parent.filed
+    deadline = times.parse_deadline(keys.until, began)
+    span = max(deadline - began, 0)
     return deadline - min(pace.final_seconds(keys, state), _MOST_TIME_SET_ASIDE * span) - time.time()
 
 

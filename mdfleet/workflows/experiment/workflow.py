@@ -9,8 +9,9 @@ from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.states import Block
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import report
+from mdfleet.workflows.experiment import nights, report
 from mdfleet.workflows.experiment.baseline import measure_afresh
+from mdfleet.workflows.experiment.dropping import drop_gains
 from mdfleet.workflows.experiment.finish import finish_experiment
 from mdfleet.workflows.experiment.measurement import with_measurements
 from mdfleet.workflows.experiment.measurer import MeasurementFailed
@@ -26,16 +27,22 @@ class ExperimentWorkflow:
     def advance(self, context: WorkflowContext) -> None:
         if self._shared is None:
             self._shared = SharedState(context)
+            nights.reopen_if_wanted(context, self._shared)
         shared = self._shared
         with shared.lock:
+            if shared.state.reopened_from:
+                nights.advance_reopened(context, shared)
+                return
             if not shared.state.rows:
                 context.show_progress("measuring the baseline")
                 tip = context.target_tip()
                 context.run_in_background("the baseline", partial(_measure_baseline, context, shared, tip))
                 return
             advance_trials(context, shared)
-            context.show_progress(report.headline(shared.state))
-            if shared.state.stopped and context.steps.all_absorbed():
+            context.show_progress(report.progress_line(shared.state))
+            if context.board.record(context.parent.id).workflow.drops:
+                context.run_in_background("dropping a gain", partial(drop_gains, context, shared))
+            elif shared.state.stopped and context.steps.all_absorbed():
                 finish_experiment(context, shared)
 
 
