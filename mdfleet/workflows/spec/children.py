@@ -16,18 +16,19 @@ from mdfleet.store.attachments import lookup
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.spec import constraints, documents
+from mdfleet.workflows.spec import constraints, documents, request
 from mdfleet.workflows.spec.planned_task import PlannedTask
+from mdfleet.workflows.spec.state import SpecDocument
 
 _COPIED_KEYS = ("repo", "dir", "agent", "model", "effort", "escalate", "land", "plan", "labels")
 _REVIEW_KEYS = ("reviewer", "test_changes")
 
 
-def compose_tasks(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> dict[str, str]:
+def compose_tasks(context: WorkflowContext, document: SpecDocument, tasks: Sequence[PlannedTask]) -> dict[str, str]:
     """Return the text of each task's file, keyed by a board id that no task has had before."""
     spec = context.parent
     sections = documents.load_sections(context)
-    shared = constraints.describe(context)
+    shared = constraints.describe(context, document)
     attachments = _attachment_links(context)
     board_ids: dict[str, str] = {}
     for planned in tasks:
@@ -104,7 +105,7 @@ def _inherited_keys(spec: TaskFile) -> dict[str, Any]:
 
 def _attachment_links(context: WorkflowContext) -> list[str]:
     written = []
-    for attachment in lookup.find_attachments(context.board, context.parent, context.instructions()):
+    for attachment in lookup.find_attachments(context.board, context.parent, request.read(context)):
         if attachment.travels:
             path = attachment.link.path
         else:

@@ -84,6 +84,11 @@ def left_out(context: WorkflowContext, tasks: Sequence[PlannedTask]) -> list[str
     return unserved(tasks, _load_requirements(context))
 
 
+def may_drop_tasks(context: WorkflowContext, state: SpecState) -> bool:
+    """Whether the step has feedback that may ask for a requirement's only task to go, and a user to confirm that."""
+    return state.document is SpecDocument.TASKS and bool(state.new_feedback) and not context.parent.task.auto
+
+
 def path_in_queue(context: WorkflowContext, document: SpecDocument) -> str:
     return f"notes/{context.parent.id}/{document.file_name}"
 

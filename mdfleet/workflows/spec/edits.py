@@ -1,8 +1,7 @@
-"""Takes in what the user edits in a spec's file: the draft that a question quotes, and the request above it."""
+"""Takes in the user's edits to the draft that a question quotes in the spec's file."""
 
 from __future__ import annotations
 
-import difflib
 import re
 import tempfile
 from pathlib import Path
@@ -49,21 +48,6 @@ def take_draft_edits(context: WorkflowContext, state: SpecState) -> None:
     context.write_note(shown.document.file_name, shown.merged)
     shown.merged = ""
     context.save_state(state)
-
-
-def request_digest(request: str) -> str:
-    return files.digest(request.encode(errors="replace"))
-
-
-def describe_request_change(state: SpecState, request: str) -> str:
-    """Say how the request differs from the one that the last step was given. This is empty if it does not."""
-    if state.request_digest in ("", request_digest(request)) or request.split() == state.request.split():
-        return ""
-    change = "The user has changed the request."
-    if not state.request:
-        return change
-    diff = difflib.unified_diff(state.request.split("\n"), request.split("\n"), "before", "now", n=1, lineterm="")
-    return "\n\n".join([change, markdown.code("\n".join(diff), "diff")])
 
 
 def _read_draft(text: str, shown: ShownDraft) -> str:

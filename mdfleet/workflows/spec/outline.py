@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mdfleet.errors import BadInput
@@ -53,6 +53,12 @@ class Outline:
                 enclosing.pop().end = index
             enclosing.append(heading)
             self.headings.append(heading)
+
+    def bodies(self, headings: Sequence[Heading]) -> Iterator[tuple[Heading, range]]:
+        """Pair each of these headings with the lines under it, up to the next of them."""
+        next_starts = [*(heading.start for heading in headings[1:]), len(self.lines)]
+        for heading, next_start in zip(headings, next_starts, strict=False):
+            yield heading, range(heading.start + 1, min(heading.end, next_start))
 
 
 def numbered_sections(text: str, letter: str) -> dict[str, str]:

@@ -18,7 +18,7 @@ from mdfleet.workflows.spec.state import MAX_FOLLOW_UPS_PER_ROUND, MAX_TASKS, Sp
 
 _HAND_IN = """\
 This is one step of a spec. Change nothing in the repository. Write your result to `$MDFLEET_RUN/{file}`, which is in \
-your run folder, then run `mdfleet done 'one line on it'`."""
+your run folder, then end with `mdfleet done`."""
 _EXAMPLE_TASK = """\
 ```markdown
 ## Task orders-api: Add the endpoint that lists orders
@@ -38,26 +38,29 @@ _SHARED_TEXT = """\
 Every task is given the request, and all text outside the {parts}. So put what holds for every task under a heading \
 like `## Constraints`, keep that short, and repeat nothing there that the tasks get already."""
 _REVISE = """\
-Write the whole file again, starting from the last {file} above. The user may have edited that by hand, so keep all \
-that you have no reason to change, and keep its numbers and ids. It has already taken in any feedback that is marked \
-as earlier: do not undo an edit for the sake of that."""
-_DROPPED_TASK = """\
-If the feedback drops the only task for a requirement, drop it, and reopen nothing. Your list is sent back once for \
-that. Hand it in again unchanged, and the user is asked to confirm."""
+Write the whole of {file} again, starting from the last one above. The user may have edited that by hand, so keep \
+all that you have no reason to change, and keep its numbers and ids. It has already taken in any feedback that is \
+marked as earlier: do not undo an edit for the sake of that. Put feedback that holds for all the work under \
+`## Constraints`, since no later step sees the feedback itself."""
+_COVERAGE = """\
+Every requirement must be in the `requirements` of some task. If the code meets one already, name it in the task \
+that must keep it so."""
+_UNLESS_DROPPED = """\
+The exception is a requirement whose only task the feedback tells you to drop. Your list may be sent back once for \
+that: hand it in again, and the user is asked to confirm."""
+_DROPPING_REOPENS_NOTHING = "Dropping a task changes no earlier document, even if a requirement is left without one."
 _FORMATS = {
     SpecDocument.REQUIREMENTS: (
         "Give each requirement a numbered heading of its own, like `## R1: Orders can be listed`. "
         + _SHARED_TEXT.format(parts="numbered sections")
     ),
-    SpecDocument.ANALYSIS: "",
+    SpecDocument.ANALYSIS: "Put what every task must keep to under `## Constraints`. Tasks are given that section.",
     SpecDocument.DESIGN: (
         "Give each part of the design a numbered heading of its own, like `## D1: The orders table`. "
         + _SHARED_TEXT.format(parts="numbered sections")
     ),
     SpecDocument.TASKS: (
         f"List at most {MAX_TASKS} tasks, each like this:\n\n{_EXAMPLE_TASK}\n\n"
-        "Every requirement must be in the `requirements` of some task. If the code meets one already, name it in the "
-        "task that must keep it so. "
         + _SHARED_TEXT.format(parts="tasks of your list and the numbered sections of the other files")
     ),
     SpecDocument.VERIFICATION: (
@@ -68,20 +71,18 @@ _FORMATS = {
 }
 
 
-def build(context: WorkflowContext, state: SpecState, request: str) -> str:
+def build(context: WorkflowContext, state: SpecState) -> str:
     document = state.document
     parts = [
         _load_prompt(context.board.layout, document),
         "## What to hand in",
         _HAND_IN.format(file=document.file_name),
         _FORMATS[document],
+        _describe_coverage(context, state),
     ]
     if document.lists_tasks:
         parts += _describe_task_rules(context)
-    if document.lists_tasks and state.left_out:
-        left_out = words.listing(state.left_out, 30)
-        parts.append(f"The user has left {left_out} without a task. That is no fault: add none unless asked to.")
-    parts += ["## The request", request]
+    parts += ["## The request", state.request]
     for earlier in document.earlier:
         parts += [f"## {earlier.file_name}", markdown.code(documents.load_approved(context, earlier), "markdown")]
 
@@ -91,23 +92,40 @@ def build(context: WorkflowContext, state: SpecState, request: str) -> str:
         shortened = words.shorten(last_draft, documents.MAX_BYTES)
         parts += [f"## The last {document.file_name}", markdown.code(shortened, "markdown")]
     if state.feedback:
-        parts += _describe_feedback(state, is_revision)
-    if document is SpecDocument.TASKS and state.wishes and not context.parent.task.auto:
-        parts.append(_DROPPED_TASK)
-    parts += reopening.describe_for_agent(state)
+        parts += _describe_feedback(context, state, is_revision)
     return "\n\n".join(part for part in parts if part)
 
 
-def _describe_feedback(state: SpecState, is_revision: bool) -> list[str]:
+def _describe_coverage(context: WorkflowContext, state: SpecState) -> str:
+    """Say which requirements need a task, with the exceptions right after the rule."""
+    sentences = []
+    if state.document is SpecDocument.TASKS:
+        sentences.append(_COVERAGE)
+    if documents.may_drop_tasks(context, state):
+        sentences.append(_UNLESS_DROPPED)
+    if state.document.lists_tasks and state.left_out:
+        left_out = words.listing(state.left_out, 30)
+        sentences.append(f"The user has left {left_out} without a task. That is no fault: add none unless asked to.")
+    return " ".join(sentences)
+
+
+def _describe_feedback(context: WorkflowContext, state: SpecState, is_revision: bool) -> list[str]:
     paragraphs = ["## Feedback, oldest first"]
-    if is_revision:
-        paragraphs.append(_REVISE.format(file=state.document.file_name))
     for index, feedback in enumerate(state.feedback):
         if index < state.feedback_taken:
             paragraphs.append("Earlier:")
         else:
             paragraphs.append("To take in now:")
         paragraphs.append(markdown.quote(feedback))
+
+    paragraphs.append("## What to do with the feedback")
+    if documents.may_drop_tasks(context, state):
+        paragraphs.append(_DROPPING_REOPENS_NOTHING)
+    paragraphs.append(reopening.describe_for_agent(state))
+    if is_revision:
+        paragraphs.append(_REVISE.format(file=state.document.file_name))
+    else:
+        paragraphs.append(f"Write {state.document.file_name} with the feedback in mind.")
     return paragraphs
 
 

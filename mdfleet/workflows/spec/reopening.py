@@ -8,55 +8,38 @@ from mdfleet.model import markdown
 from mdfleet.workflows.spec.outline import InvalidDocument
 from mdfleet.workflows.spec.state import SpecDocument, SpecState
 
-# These are the words by which an answer refers to each document, or to a part of it.
-_NAMES = {
-    SpecDocument.REQUIREMENTS: r"requirements?|R-?\d[\d.]*",
-    SpecDocument.ANALYSIS: r"analysis",
-    SpecDocument.DESIGN: r"design|D-?\d[\d.]*",
-    SpecDocument.TASKS: r"tasks?",
-}
-_SENTENCE_START = r"(?:^|[.!?;]\s+)[\s*_`\"“']*(?:(?:no|but|and|also|actually|wait|please|let['’]s)\b[\s,:–—-]*)*"
-# An order reads `requirements: ...` or `back to the design`. A quoted key, as in `design: D2`, is none.
-_ORDER = (
-    r"(?:(?:(?:go )?back to|return to|re-?open|redo|revisit) (?:the )?{step}s?\b"
-    r"|{step}s?(?:\.md| step)?[*_`]*(?:\s*:(?![\sRD\d,.]+$)| [-–—] |\.?\Z))"
-)
-# A complaint reads `requirement 2 is wrong` or `change the design`.
-_COMPLAINT = (
-    r"(?:(?:the )?(?:{name})(?: #?[RD]?\d[\d.]*)? "
-    r"(?:(?:is|are) (?:wrong|incorrect|mistaken|not right)|(?:should|must) (?:say|read|change))"
-    r"|(?:change|fix|correct|revise|rewrite|update) (?:the )?(?:{name}))\b"
-)
+# Only these forms of an answer reopen a step by themselves. The current step's agent judges any other wording.
+# `design: use SQLite` begins the answer. A task's key, as in `design: D2`, does not count.
+_LABEL = r"\A[\s*_`\"“']*{step}s?(?:\.md)?[*_`]*\s*:(?![\sRD\d,.]+$)"
+# `Go back to the design` begins a clause, so `don't go back to the design` does not count.
+_ORDER = r"(?:^|[.,;:!–—-])\s*(?:(?:but|please|let['’]s|go) )*(?:back to|re-?open|redo) (?:the )?{step}s?\b"
 _REQUEST_TO_REOPEN = re.compile(
     r"[\s#*_`]*reopen[*_`]*:[\s*_`]*(?P<name>[a-z]*)(?:\.md)?[*_`.]*(?P<why>.*)", re.I | re.S
 )
 
 _FOR_AGENT = """\
-If you cannot take the feedback in without contradicting {files}, or if it asks for something new that belongs \
-there, do not work around it. In place of your document, write only this to `$MDFLEET_RUN/{file}`, and run \
-`mdfleet done` as usual:
+First decide whether the feedback belongs in {file}. If it changes what an earlier document says, or asks for \
+something new that belongs there, do not work around that document. Write only this to `$MDFLEET_RUN/{file}`, and \
+end with `mdfleet done`:
 
 ```text
 Reopen: {example}
 What must change there, and why, in a few sentences.
 ```
 
-After `Reopen:` name the earliest document that must change: {names}. It is revised, and yours after it."""
+After `Reopen:` name the earliest document that must change: {names}. The agent that revises that one reads the \
+feedback and your sentences, and so does the user. The last {file} and the feedback are kept, and a later run \
+revises {file} from them.
+
+If no earlier document must change, go on as follows."""
 
 
 def named_in(answer: str, state: SpecState) -> SpecDocument | None:
-    """Find the earliest document that an answer plainly asks to go back to.
-
-    An answer that might be about the current document is left to that document's agent, which can go back too.
-    """
+    """Find the earliest document that an answer plainly asks to go back to."""
     for document in state.reopenable:
-        order = _ORDER.format(step=document.removesuffix("s"))
-        if re.search(_SENTENCE_START + order, answer, re.I | re.M):
-            return document
-        complaint = _COMPLAINT.format(name=_NAMES[document])
-        mentions_current = re.search(rf"\b(?:{_NAMES[state.document]})\b", answer, re.I)
-        if not mentions_current and re.search(_SENTENCE_START + complaint, answer, re.I | re.M):
-            return document
+        for form in (_LABEL, _ORDER):
+            if re.search(form.format(step=document.removesuffix("s")), answer, re.I | re.M):
+                return document
     return None
 
 
@@ -67,16 +50,11 @@ def describe_for_user(state: SpecState) -> str:
     return f"To go back to an earlier step, begin your answer with {openings}"
 
 
-def describe_for_agent(state: SpecState) -> list[str]:
-    if not state.wishes or not state.reopenable:
-        return []
-    text = _FOR_AGENT.format(
-        files=" or ".join(document.file_name for document in state.reopenable),
-        file=state.document.file_name,
-        example=state.reopenable[0],
-        names=" or ".join(state.reopenable),
-    )
-    return ["## If an earlier document must change", text]
+def describe_for_agent(state: SpecState) -> str:
+    if not _agent_may_reopen(state):
+        return ""
+    names = " or ".join(state.reopenable)
+    return _FOR_AGENT.format(file=state.document.file_name, example=state.reopenable[0], names=names)
 
 
 def follow_agent(state: SpecState, text: str) -> bool:
@@ -84,8 +62,7 @@ def follow_agent(state: SpecState, text: str) -> bool:
     request = _REQUEST_TO_REOPEN.match(text)
     if request is None:
         return False
-    # Without a wish of the user's, two steps could send a spec back and forth for ever.
-    if not state.wishes or not state.reopenable:
+    if not _agent_may_reopen(state):
         raise InvalidDocument(["No document can be reopened now. Write yours, or ask the user with `mdfleet ask`."])
     name = request["name"].lower()
     if name not in state.reopenable:
@@ -100,10 +77,10 @@ def follow_agent(state: SpecState, text: str) -> bool:
 
 
 def go_back(state: SpecState, document: SpecDocument, *reasons: str) -> None:
-    """Have `document` revised for the user's wishes, and then each later document that has been written."""
+    """Have `document` revised for the new feedback, and then each later document that has been written."""
     origin = state.document
     state.start_draft(document)
-    state.feedback += [*state.wishes, *reasons]
+    state.feedback += [*state.new_feedback, *reasons]
     state.remark = "This step was reopened. After your yes, the later documents are revised and you are asked again."
     if document is SpecDocument.REQUIREMENTS:
         state.left_out = []  # The numbers may come to mean other requirements.
@@ -112,6 +89,11 @@ def go_back(state: SpecState, document: SpecDocument, *reasons: str) -> None:
         if later.position > document.position:
             revised = f"{document.file_name} has been revised since your last draft, and is right as it now stands."
             note = [f"{revised} Bring your document into line with it."]
-            if later is not origin:  # That one has the wishes in its feedback already.
-                note += ["The user had written:", *state.wishes]
+            if later is not origin:  # That one has the new feedback already.
+                note += ["The user had written:", *state.new_feedback]
             progress.feedback.append("\n\n".join(note))
+
+
+def _agent_may_reopen(state: SpecState) -> bool:
+    # Without feedback from the user, two steps could send a spec back and forth for ever.
+    return bool(state.new_feedback and state.reopenable)

@@ -79,7 +79,7 @@ class SpecState(msgspec.Struct):
     # This holds the three fields above for each other document that has been begun.
     others: dict[SpecDocument, Progress] = msgspec.field(default_factory=dict)
     # This is what the user has asked for since the last draft. While there is any, a step may reopen an earlier one.
-    wishes: list[str] = msgspec.field(default_factory=list)
+    new_feedback: list[str] = msgspec.field(default_factory=list)
 
     # This is the request as the step was given it. The state of an older version has only the digest.
     request: str = ""
@@ -135,4 +135,4 @@ class SpecState(msgspec.Struct):
 
     def add_feedback(self, feedback: str) -> None:
         self.feedback.append(feedback)
-        self.wishes.append(feedback)
+        self.new_feedback.append(feedback)

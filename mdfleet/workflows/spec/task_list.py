@@ -78,24 +78,25 @@ class _TaskBody:
     text_lines: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
+    @property
+    def text(self) -> str:
+        return "\n".join(self.text_lines).strip()
+
 
 def parse(text: str, rules: TaskListRules) -> list[PlannedTask]:
     """Return the tasks, of which there may be none. Raise InvalidDocument unless every one of them can be filed."""
     outline = Outline(text)
-    headings = task_headings(outline)
-    next_starts = [*(heading.start for heading in headings[1:]), len(outline.lines)]
-
     tasks = []
     problems = []
-    for heading, next_start in zip(headings, next_starts, strict=False):
+    for heading, indexes in outline.bodies(task_headings(outline)):
         title = _TITLE.fullmatch(heading.title)
         if title is None:
             problems.append(f"Line {heading.start + 1}: this task has no id. Head it like `## Task api: Its title`.")
             continue
         task_id = title["id"].lower()
-        body = _split_body(outline, range(heading.start + 1, min(heading.end, next_start)))
+        body = _split_body(outline, indexes)
         keys = _read_keys(body)
-        planned = PlannedTask(task_id, title["title"] or task_id, "\n".join(body.text_lines).strip(), **keys)
+        planned = PlannedTask(task_id, title["title"] or task_id, body.text, **keys)
         tasks.append(planned)
         # A task with a key that cannot be read is checked no further, or that key would also be reported as missing.
         for problem in body.problems or task_problems(planned, rules):
@@ -111,10 +112,8 @@ def task_headings(outline: Outline) -> list[Heading]:
     return [heading for heading in outline.headings if _heads_a_task(outline, heading)]
 
 
-def is_key(line: str) -> bool:
-    """Whether a line gives one of a task's keys."""
-    key = _KEY.fullmatch(line)
-    return key is not None and _SCHEMA.name(key["name"]) in _SCHEMA.readers
+def text_without_keys(outline: Outline, indexes: range) -> str:
+    return _split_body(outline, indexes).text
 
 
 def _heads_a_task(outline: Outline, heading: Heading) -> bool:
@@ -126,7 +125,8 @@ def _heads_a_task(outline: Outline, heading: Heading) -> bool:
         return False
     for line in outline.prose[heading.start + 1 : heading.end]:
         if line:
-            return is_key(line)
+            key = _KEY.fullmatch(line)
+            return key is not None and _SCHEMA.name(key["name"]) in _SCHEMA.readers
     return False
 
 

@@ -15,12 +15,13 @@ from mdfleet.model.states import Phase, State
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.spec import children, documents, edits, prompt, questions, reopening
+from mdfleet.workflows.spec import children, documents, edits, prompt, questions, reopening, request
 from mdfleet.workflows.spec.outline import InvalidDocument
 from mdfleet.workflows.spec.planned_task import PlannedTask
 from mdfleet.workflows.spec.state import MAX_AUTO_ROUNDS, SpecDocument, SpecState, Stage
 
 _DOCUMENT_CHANGED = "The user has edited {}, which now reads as above."
+_KEEP_DROPPED = "If the feedback told you to drop a task, do not bring it back. The user will be asked to confirm."
 _REVISED_FOR_REQUEST = "This draft was revised after your yes, because you had changed the request."
 
 
@@ -52,14 +53,12 @@ def _dismiss_finished_steps(context: WorkflowContext, state: SpecState) -> None:
 
 def _write_document(context: WorkflowContext, state: SpecState) -> bool:
     step = context.steps.get(state.step_name)
-    request = context.instructions()
-
-    if step is None and _note_what_is_given(context, state, request):
+    if step is None and _note_what_is_given(context, state):
         return True
     if step is None:
-        _spawn_writer(context, state, request)
+        _spawn_writer(context, state)
     elif step.record.phase is Phase.SUBMITTED or step.state is State.DONE:
-        return _collect_draft(context, state, step, request)
+        return _collect_draft(context, state, step)
 
     progress = f"step {state.document.position + 1} of {len(SpecDocument)}, {state.document}"
     if step and step.state is State.BLOCKED:
@@ -68,16 +67,17 @@ def _write_document(context: WorkflowContext, state: SpecState) -> bool:
     return False
 
 
-def _note_what_is_given(context: WorkflowContext, state: SpecState, request: str) -> bool:
+def _note_what_is_given(context: WorkflowContext, state: SpecState) -> bool:
     """Remember what the next step is given, so that a later edit shows. Return whether that has changed the state."""
+    text = request.read(context)
     given = _fingerprints(context, state)
-    if (state.request, state.request_digest, state.given) == (request, edits.request_digest(request), given):
+    if (state.request, state.given) == (text, given):
         return False
-    change = edits.describe_request_change(state, request)
+    change = request.describe_change(context, state)
     if change:
         state.add_feedback(change)
-    state.request = request
-    state.request_digest = edits.request_digest(request)
+    state.request = text
+    state.request_digest = request.digest(text)
     state.given = given
     return True
 
@@ -87,11 +87,11 @@ def _fingerprints(context: WorkflowContext, state: SpecState) -> dict[SpecDocume
     return {document: documents.fingerprint(documents.read_draft(context, document)) for document in given}
 
 
-def _spawn_writer(context: WorkflowContext, state: SpecState, request: str) -> None:
+def _spawn_writer(context: WorkflowContext, state: SpecState) -> None:
     context.steps.spawn(
         state.step_name,
         f"{state.document.capitalize()}: {context.parent.task.title}",
-        prompt.build(context, state, request),
+        prompt.build(context, state),
         base=context.target_tip(),
         keys={"paths": "", "check": ""},
         env={"MDFLEET_STEP": str(state.document)},
@@ -99,7 +99,7 @@ def _spawn_writer(context: WorkflowContext, state: SpecState, request: str) -> N
     )
 
 
-def _collect_draft(context: WorkflowContext, state: SpecState, step: TaskFile, request: str) -> bool:
+def _collect_draft(context: WorkflowContext, state: SpecState, step: TaskFile) -> bool:
     """Copy the step's document to the spec's notes. If the document is not usable, reject it and return False."""
     name = state.document.file_name
     try:
@@ -111,26 +111,35 @@ def _collect_draft(context: WorkflowContext, state: SpecState, step: TaskFile, r
             return True
         if reopening.follow_agent(state, text):
             return True
-        # Feedback may ask for a task to be dropped. If the agent stands by such a list, the user decides on it.
-        user_decides = bool(state.wishes) and step.record.attempts.failures > 0 and not context.parent.task.auto
+        # A list that drops a task is sent back once, if it has an attempt to spare. After that the user decides on it.
+        is_last_word = step.record.attempts.failures > 0 or context.resolved.attempts == 1
+        user_decides = is_last_word and documents.may_drop_tasks(context, state)
         documents.validate(context, state, text, complete=not user_decides)
     except InvalidDocument as error:
-        if step.state is State.DONE:
-            # The user moved the step to `done/`, so there is no run to send it back to.
-            context.steps.dismiss(state.step_name, f"it left no usable {name}")
-        else:
-            context.steps.send_back(step, f"`$MDFLEET_RUN/{name}` cannot be used as it is.", markdown.code(str(error)))
+        _reject_draft(context, state, step, error)
         return False
 
     context.write_note(name, text)
     state.written = documents.fingerprint(text)
     state.feedback_taken = len(state.feedback)
-    state.wishes = []
-    if edits.describe_request_change(state, request):
+    state.new_feedback = []
+    if request.describe_change(context, state):
         state.start_draft(state.document)
     else:
         state.stage = Stage.DECIDING
     return True
+
+
+def _reject_draft(context: WorkflowContext, state: SpecState, step: TaskFile, error: InvalidDocument) -> None:
+    name = state.document.file_name
+    if step.state is State.DONE:
+        # The user moved the step to `done/`, so there is no run to send it back to.
+        context.steps.dismiss(state.step_name, f"it left no usable {name}")
+        return
+    details = markdown.code(str(error))
+    if documents.may_drop_tasks(context, state):
+        details += f"\n\n{_KEEP_DROPPED}"
+    context.steps.send_back(step, f"`$MDFLEET_RUN/{name}` cannot be used as it is.", details)
 
 
 def _edited_during_step(context: WorkflowContext, state: SpecState, draft: str) -> list[str]:
@@ -173,7 +182,7 @@ def _decide_on_document(context: WorkflowContext, state: SpecState) -> bool:
     # A draft that the user has edited is taken as it is. The next step is told of the changed request in any case.
     is_unedited = state.written in ("", fingerprint)
     state.remark = ""
-    if is_unedited and not is_verification and edits.describe_request_change(state, context.instructions()):
+    if is_unedited and not is_verification and request.describe_change(context, state):
         state.start_draft(state.document)
         state.approved = fingerprint
         state.remark = _REVISED_FOR_REQUEST
@@ -206,7 +215,7 @@ def _note_what_is_left_out(context: WorkflowContext, state: SpecState, tasks: Se
 
 
 def _prepare_filing(context: WorkflowContext, state: SpecState, tasks: Sequence[PlannedTask]) -> None:
-    state.to_file = children.compose_tasks(context, tasks)
+    state.to_file = children.compose_tasks(context, state.document, tasks)
     state.listed_ids += [planned.id for planned in tasks]
     state.stage = Stage.FILING
     state.open_question = ""

@@ -2,12 +2,12 @@
 
 import pytest
 
-from mdfleet.model import markdown
+from mdfleet.store import actions
 from mdfleet.workflows.spec import constraints
 from mdfleet.workflows.spec.outline import numbered_sections
 from mdfleet.workflows.spec.planned_task import PlannedTask, unserved
 from mdfleet.workflows.spec.state import SpecDocument
-from support.specs import DOCUMENTS, Spec
+from support.specs import DOCUMENTS, TASK, Spec, claim_spec
 
 
 def test_text_outside_the_sections_reaches_every_task(fleet):
@@ -15,7 +15,7 @@ def test_text_outside_the_sections_reaches_every_task(fleet):
     Spec.asking_about(fleet, "tasks", "Use no ORM.", **documents).answer("yes")
     for task in ("shop-table", "shop-api"):
         text = fleet.text(task)
-        assert "Use no ORM." in text and "analysis" not in text and "One row an order." not in text
+        assert "Use no ORM." in text and "Before analysis." not in text and "One row an order." not in text
         for name in ("requirements", "design", "tasks"):
             assert f"Before {name}." in text and f"After {name}." in text
     assert "Newest first." not in fleet.text("shop-table") and "Do api." not in fleet.text("shop-table")
@@ -28,28 +28,48 @@ def test_text_outside_the_sections_reaches_every_task(fleet):
         "---\n\nCard numbers stay out of logs.\n\nSo do names.",
         "### Constraints\nCard numbers stay out of logs.\n\nSo do names.",
         "**For all tasks:** card numbers stay out of logs.\n\nSo do names.",
+        "Card numbers stay out of logs.\n\nSo do names.",
         "Keep out of logs:\n\n- card numbers\n- names",
     ],
 )
 @pytest.mark.parametrize("document", [SpecDocument.REQUIREMENTS, SpecDocument.DESIGN, SpecDocument.TASKS])
 def test_a_closing_note_needs_no_heading(document, note):
-    assert not constraints.outside_sections(DOCUMENTS[document], document, "it")
-    assert list(constraints.outside_sections(f"{DOCUMENTS[document]}\n{note}\n", document, "it").values()) == [note]
+    assert not constraints.outside_sections(DOCUMENTS[document], document)
+    shared = constraints.outside_sections(f"{DOCUMENTS[document]}\n{note}\n", document)
+    assert shared.partition("only about that.)\n\n")[2] == note
 
 
-@pytest.mark.parametrize("separator", ["\n\n", "\n", " "])
-def test_long_text_is_cut_to_what_looks_like_a_constraint(separator):
-    filler = separator.join(f"Some history, part {number}." for number in range(2000))
-    sources = {
-        "request": separator.join([filler, "Never log names.", filler])
-        + f"\n\n## Non-goals\nRefunds.\n## More\n{filler}",
-        "design": f"## Constraints\n{filler}",
-        "tasks": "Python 3.8.",
-    }
-    kept = constraints.excerpts(sources)
-    assert "Never log names." in kept["request"] and "## Non-goals\n\nRefunds." in kept["request"]
-    assert kept["tasks"] == "Python 3.8." and "part 0." in kept["design"]
-    assert sum(len(markdown.quote(text)) for text in kept.values()) <= constraints.MAX_CHARACTERS
+def test_a_note_between_sections_is_shared_if_a_rule_sets_it_off():
+    text = "## R1: A\nOwn.\n\nOwn too.\n\n---\nNo ORM.\n\n## R2: B\nOwn.\n\n---\n\n## R3: C\n```\nOwn\n\nOwn\n```\n"
+    shared = constraints.outside_sections(text, SpecDocument.REQUIREMENTS)
+    assert "No ORM." in shared and "Own" not in shared and "R2" not in shared
+
+
+def test_the_constraints_of_the_analysis_reach_every_task_and_the_rest_is_linked(fleet):
+    analysis = "There is only a README.\n\n## Constraints\nIt runs on PyPy.\n\n## Tests\nThere are none.\n"
+    Spec.asking_about(fleet, "tasks", analysis=analysis).answer("yes")
+    text = fleet.text("shop-api")
+    assert "It runs on PyPy." in text and "README" not in text and "There are none." not in text
+    assert all(f"(../notes/shop/{name}.md)" in text for name in DOCUMENTS)
+
+
+@pytest.mark.parametrize("heading", ["Evidence", "Question"])
+def test_a_heading_that_mdfleet_uses_too_hides_nothing_of_the_request(fleet, heading):
+    spec = Spec.asking_about(fleet, "design", f"## {heading}\nThree tickets.\n\n## Constraints\nUse no ORM.")
+    spec.answer("yes")
+    assert "Use no ORM." in spec.prompt and "Approve the" not in spec.prompt
+    spec.hand_in()
+    spec.answer("yes")
+    assert "Three tickets." in fleet.text("shop-api") and "Use no ORM." in fleet.text("shop-api")
+
+
+def test_a_follow_up_is_given_what_the_verification_says_outside_its_tasks(fleet):
+    spec = Spec.asking_about(fleet, "tasks")
+    actions.answer(spec.board, spec.board.require("shop"), "yes", "ada")
+    context = claim_spec(fleet)
+    context.write_note("verification.md", "Verdict: fail\nR1 and R2 leak names.\n\n" + TASK.format("fix", "R1"))
+    shared = "\n".join(constraints.describe(context, SpecDocument.VERIFICATION))
+    assert "R1 and R2 leak names." in shared and "Do fix." not in shared
 
 
 @pytest.mark.parametrize(("named", "left"), [("R1", ["R10"]), ("R1.1", ["R1.2", "R10"]), ("R10 R1.1 R1.2", [])])

@@ -27,6 +27,7 @@ def asking(fleet):
     fleet.drop("shop", kind="spec")
     context = claim_spec(fleet)
     context.write_note("requirements.md", "## R1: One\n")
+    context.write_note("analysis.md", "There is nothing yet.\n")
     context.write_note("design.md", "## D1: One\n")
     context.write_note("tasks.md", TASK.format("a", "R1") + TASK.format("b", "R1"))
     context.save_state(SpecState(SpecDocument.TASKS, Stage.DECIDING))

@@ -105,6 +105,15 @@ def test_a_new_draft_need_not_bring_back_a_task_that_the_user_removed(fleet):
     assert spec.question.startswith("No task serves R2.")
 
 
+def test_feedback_can_drop_a_task_with_no_attempt_to_spare(fleet):
+    fleet.configure(attempts=1)
+    spec = Spec.asking_about(fleet, "tasks")
+    spec.answer("Drop the API.")
+    assert "must keep it so. The exception is a requirement whose only task the feedback" in spec.prompt
+    spec.hand_in(TASK.format("table", "R1"))
+    assert spec.question.startswith("No task serves R2.")
+
+
 def test_edits_count_at_a_question_that_the_released_version_asked(bare, request):
     rich_queue.restore(bare, request.config.rootpath / "tests/data/format-1")
     spec = Spec(bare, "spec")

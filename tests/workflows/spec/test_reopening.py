@@ -8,13 +8,17 @@ from mdfleet.workflows.spec.state import SpecDocument, SpecState
 from support.specs import Spec
 
 ANSWERS = {
-    "requirement 2 is wrong": "requirements",
-    "No, R2 is wrong: oldest first.": "requirements",
     "Requirements: drop R2 and its task": "requirements",
     "`requirements:` add refunds": "requirements",
+    "go back to the requirements: drop R2": "requirements",
+    "No - let's reopen the analysis": "analysis",
     "Looks fine. But go back to the design, and split the tasks by table": "design",
-    "Please change the design to use SQLite": "design",
-    "design: use SQLite\nanalysis: you missed db.py": "analysis",
+    "design: use SQLite": "design",
+    "R2 should also cover refunds": None,
+    "Fix R2's paging": None,
+    "Update the design doc in its own task": None,
+    "Split the second. Design: fine.": None,
+    "design: D2": None,
     "The design is fine, but split the first one": None,
     "Requirement 2 has no test": None,
     "Fix R2 in task api": None,
@@ -34,7 +38,7 @@ def test_later_documents_are_revised_and_approved_again(fleet):
     spec = Spec.asking_about(fleet, "tasks")
     assert "begin your answer with `requirements:`" in spec.text
     spec.edit("Do api.", "Do api with care.")
-    spec.answer("Requirement 2 is wrong: oldest first.")
+    spec.answer("Requirements: in R2, oldest first.")
 
     for document in ("requirements", "analysis", "design", "tasks"):
         assert spec.step == f"shop.{document}-2"
@@ -49,6 +53,8 @@ def test_later_documents_are_revised_and_approved_again(fleet):
 def test_an_agent_reopens_a_step_for_the_users_feedback(fleet):
     spec = Spec.asking_about(fleet, "design")
     spec.answer("We may keep nothing beyond a year.")
+    assert spec.prompt.index("Reopen: requirements") < spec.prompt.index("Write the whole of design.md again")
+    assert "The last design.md and the feedback are kept" in spec.prompt
     spec.hand_in("**Reopen:** `requirements.md`\n\nR1 says for ever.")
     assert spec.step == "shop.requirements-2" and "beyond a year" in spec.prompt and "R1 says for ever." in spec.prompt
     assert "One row an order." in spec.note("design")
@@ -56,7 +62,7 @@ def test_an_agent_reopens_a_step_for_the_users_feedback(fleet):
     assert "was reopened" in spec.text and "R1 says for ever." in spec.text
 
 
-@pytest.mark.parametrize(("wishes", "name"), [([], "requirements"), (["Be brief."], "tasks")])
-def test_an_agent_cannot_reopen_unasked_or_go_forward(wishes, name):
+@pytest.mark.parametrize(("feedback", "name"), [([], "requirements"), (["Be brief."], "tasks")])
+def test_an_agent_cannot_reopen_unasked_or_go_forward(feedback, name):
     with pytest.raises(InvalidDocument):
-        reopening.follow_agent(SpecState(SpecDocument.DESIGN, wishes=wishes), f"Reopen: {name}")
+        reopening.follow_agent(SpecState(SpecDocument.DESIGN, new_feedback=feedback), f"Reopen: {name}")

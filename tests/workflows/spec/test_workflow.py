@@ -113,8 +113,8 @@ def test_each_step_waits_for_a_yes_and_takes_in_feedback_and_edits(fleet):
 
 @pytest.mark.slow
 def test_a_task_that_feedback_drops_is_sent_back_once_and_then_left_to_the_user(fleet):
-    filler = "".join(f"Some history, part {number}.\n\n" for number in range(1000))
-    read = 'grep -q "part 999" "$MDFLEET_RUN/attachments/constraints.md"'
+    filler = "".join(f"Some history, part {number}.\n\n" for number in range(2000))
+    read = 'grep -q "part 999" "$MDFLEET_RUN/attachments/request.md"'
     script_steps(fleet, tasks_2=planned("table", read, requirements="R1"))
     fleet.drop("shop", STEP, f"{filler}## Constraints\nNo new dependency.\n", kind="spec")
     fleet.start()
@@ -123,11 +123,11 @@ def test_a_task_that_feedback_drops_is_sent_back_once_and_then_left_to_the_user(
         fleet.cli("answer", "shop", answer)
 
     wait_for_question(fleet, "No task serves R2.")
-    assert fleet.runs().count("shop.tasks-2") == 2
+    assert fleet.runs().count("shop.tasks-2") == 2 and "do not bring it back" in fleet.prompt("shop.tasks-2", 2)
     fleet.cli("approve", "shop")
     fleet.until("shop", "done")
     assert fleet.landed() == ["shop-table"] and "No new dependency." in fleet.prompt("shop-table")
-    assert len(fleet.text("shop-table")) < len(filler)
+    assert len(fleet.text("shop-table")) < len(filler) and "read all of [request.md]" in fleet.text("shop-table")
     assert "The user has left R2 without a task" in fleet.prompt("shop.verification")
 
 
