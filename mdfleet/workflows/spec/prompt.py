@@ -40,8 +40,8 @@ like `## Constraints`, keep that short, and repeat nothing there that the tasks 
 _REVISE = """\
 Write the whole of {file} again, starting from the last one above. The user may have edited that by hand, so keep \
 all that you have no reason to change, and keep its numbers and ids. It has already taken in any feedback that is \
-marked as earlier: do not undo an edit for the sake of that. Put feedback that holds for all the work under \
-`## Constraints`, since no later step sees the feedback itself."""
+marked as earlier: do not undo an edit for the sake of that. Later steps and the tasks are given the request \
+but not the feedback, so put any that holds for all the work under `## Constraints`."""
 _COVERAGE = """\
 Every requirement must be in the `requirements` of some task. If the code meets one already, name it in the task \
 that must keep it so."""
