@@ -244,10 +244,10 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
             task_file = board.rewrite(task_file, data)
         old = task_file.record
         record = old
-        if State.DONE in (task_file.state, old.state):
-            record = without_work(old)
         if task_file.task.experiment:
-            record = _retried_experiment(task_file, record)
+            record = _retried_experiment(task_file)
+        elif State.DONE in (task_file.state, old.state):
+            record = without_work(old)
         record = _with_fresh_attempts(replace(record, claim=replace(record.claim, person=None)))
         if old.question.held_by:
             record = _overruling(record, old.question.held_by)
@@ -285,24 +285,33 @@ def with_drops(record: Record, trials: Sequence[int]) -> Record:
     """Ask an experiment to drop gains. One that has ended is taken up again only for that, and starts no trial."""
     ends_now = record.workflow.ends_now or record.question.kind is Block.DECISION
     if record.workflow.finished or record.state is State.DONE:
-        record = without_work(record)
+        record = _reopened(record)
         ends_now = True
     drops = tuple(dict.fromkeys([*record.workflow.drops, *trials]))
     return replace(record, workflow=replace(record.workflow, ends_now=ends_now, drops=drops))
 
 
-def _retried_experiment(task_file: TaskFile, record: Record) -> Record:
+def _retried_experiment(task_file: TaskFile) -> Record:
     """An experiment that is moved back with no answer goes on with its trials, even from the review of its gains."""
+    record = task_file.record
+    if State.DONE in (task_file.state, record.state):
+        return _reopened(record)
     question = record.question
     _, typed = markdown.question_and_answer(task_file.text())
     drops = drops_in_answer(task_file, typed)
     if drops:
         return with_drops(record, drops)
     if question.kind is Block.REVIEW and not typed and not record.lands_by_pull_request:
-        return without_work(record)
+        return _reopened(record)
     if question.kind is Block.DECISION:
         return replace(record, workflow=replace(record.workflow, ends_now=False))
     return record
+
+
+def _reopened(old: Record) -> Record:
+    """An experiment that is taken up again keeps the tasks that its trials filed, whose cost is part of its own."""
+    record = without_work(old)
+    return replace(record, relations=replace(record.relations, children=old.relations.children))
 
 
 def _goes_back_to_waiting(record: Record) -> bool:
@@ -314,6 +323,8 @@ def _goes_back_to_waiting(record: Record) -> bool:
 def without_work(old: Record) -> Record:
     """The record with which a task starts from nothing. It keeps only what does not depend on earlier work."""
     relations = Relations(depth=old.relations.depth, sponsor=old.relations.sponsor)
+    if not old.claim.ref:  # Only an experiment that has been taken up again has children and no claim.
+        relations = replace(relations, children=old.relations.children)
     approvals = Approvals(overruled=old.approvals.overruled)
     record = Record(left=old.left, runs=old.runs, earlier=old.landings, relations=relations, approvals=approvals)
     return replace(record, workflow=_with_history(old))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from mdfleet.system import files
 
 MAX_BYTES = 4 * 1024 * 1024  # a longer log is rotated, and one older file is kept
 _MAX_ENTRY = 8000
+_END_OF_STEP = re.compile(r"(?m)^(?:--- |[\d:]{8} (?:metric|holdout) )")
 
 
 class TaskLog:
@@ -60,11 +62,11 @@ class TaskLog:
         return files.read_text(self._steps / f"{step_id}.log")
 
     def find_step(self, step_id: str) -> str:
-        """A step's part of this log, for a step of which mdfleet 0.1.0 kept no copy. Later lines may follow it."""
+        """A step's part of this log, for a step of which mdfleet 0.1.0 kept no copy."""
         _, heading, rest = f"\n{self.read()}".rpartition(f"\n--- {step_id}\n")
         if not heading:
             return ""
-        return rest.partition("\n--- ")[0]
+        return _END_OF_STEP.split(rest, maxsplit=1)[0]
 
     def follow(self, active: Callable[[], bool]) -> Iterator[str]:
         """The log so far, then what is added for as long as `active` returns True."""

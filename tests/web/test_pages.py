@@ -50,3 +50,23 @@ def test_experiments_and_comparisons_have_their_own_tabs(fleet, dashboard):
 )
 def test_markdown_renders_no_raw_html_image_or_non_web_link(text):
     assert "<" not in render.prose(text).removeprefix("<p>").removesuffix("</p>\n")
+
+
+@pytest.mark.slow
+def test_a_finished_trial_has_a_page_and_its_gain_can_be_dropped_there(fleet, dashboard):
+    fleet.commit({"score": "1\n"})
+    script = "echo Thinking; echo 2 > score; mdfleet done '<b>Double</b> it'"
+    fleet.drop("tune", script, metric="cat score", goal="max", paths=["score"], trials=1, holdout="cat score")
+    fleet.run()
+    page = dashboard.get("/tasks/tune/experiment").text
+    assert "Holdout: 1 → 2" in page and 'href="/tasks/tune.trial-1/diff"' in page and "<b>Double" not in page
+    assert 'src="/tasks/tune/progress.svg"' in dashboard.get("/report").text
+    assert "Thinking" in dashboard.get("/tasks/tune.trial-1/log").text
+    assert "+2" in dashboard.get("/api/tasks/tune.trial-1/diff").json["diff"]
+    trial_page = dashboard.get("/tasks/tune.trial-1").text
+    assert 'action="/api/tasks/tune/drop"' in trial_page and "Retry" not in trial_page
+
+    assert dashboard.post("/api/tasks/tune/drop", {"trial": "1"}).json["state"] == "todo"
+    assert dashboard.post("/api/tasks/tune/finish", {}).json["id"] == "tune"
+    fleet.run()
+    assert fleet.git("show", "main:score") == "1"

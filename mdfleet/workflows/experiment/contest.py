@@ -57,7 +57,7 @@ class Contest:
 
     def _choose_pace(self) -> pace.Pace:
         state = self._shared.state
-        other_trials = max(state.trials_spawned - len(state.rows), 0)
+        other_trials = max(state.trials_spawned - len(state.trials) - 1, 0)
         return pace.choose_pace(self._keys, state, stopping.seconds_left(self._context, state), other_trials)
 
     def _sample_trial(self, seed: int) -> float:

@@ -102,7 +102,7 @@ def _find_gain(repo: Repository, state: ExperimentState, trial: int) -> TrialRow
         cause = f"trial {trial} is no gain: its status is {row.status}"
     if not state.gains:
         raise CannotDrop(cause, "There is no gain to drop.")
-    raise CannotDrop(cause, f"The gains are those of {name_trials([gain.trial for gain in state.gains])}.")
+    raise CannotDrop(cause, f"It kept {name_trials([gain.trial for gain in state.gains])}.")
 
 
 def _explain_conflict(

@@ -16,10 +16,11 @@ from mdfleet.model import markdown
 from mdfleet.model.states import Block
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import digest, finish, report, starting_point, stopping
+from mdfleet.workflows.experiment.artifacts import store_of
 from mdfleet.workflows.experiment.baseline import measure_new_start
 from mdfleet.workflows.experiment.final_measurement import NO_SCORE
 from mdfleet.workflows.experiment.measurer import MeasurementFailed
-from mdfleet.workflows.experiment.shared_state import SharedState, current_rules, new_state
+from mdfleet.workflows.experiment.shared_state import SharedState, current_rules, experiment_keys, new_state
 from mdfleet.workflows.experiment.starting_point import StartingPoint
 from mdfleet.workflows.experiment.state import ExperimentState, Night
 
@@ -66,7 +67,7 @@ def advance_reopened(context: WorkflowContext, shared: SharedState) -> None:
     elif markdown.is_yes(answer) or requests.drops:
         _request_end(context)
     elif markdown.is_no(answer):
-        context.hand_in(state.landing_base, state.landing_base, f"Left as it was. {report.render_summary(state)}")
+        _leave_as_it_was(context, state)
     else:
         context.run_in_background(_WORKER, partial(_ask_for_higher_limit, context, shared, limit))
 
@@ -87,11 +88,11 @@ def _request_end(context: WorkflowContext) -> None:
 
 
 def _ask_for_higher_limit(context: WorkflowContext, shared: SharedState, limit: str) -> None:
-    question = "Or land its gains as they are?"
+    question = "Land its gains as they are instead?"
     options: tuple[str, ...] = ("yes", "no")
     start = _find_start(context, shared.state)
     if not context.repo.changes(start.base, start.commit):
-        question = "Or put it back in done/?"
+        question = "Put it back in done/ instead?"
         options = ("yes",)
     fix = (
         "For another night, raise `trials`, `until`, `budget`, `patience`, `reach` or `measurements` above, and move "
@@ -121,8 +122,14 @@ def _end_again(context: WorkflowContext, shared: SharedState) -> None:
     start = _find_start(context, shared.state)
     if context.repo.changes(start.base, start.commit) or context.parent.record.workflow.drops:
         _go_on_from(context, shared, start, runs_trials=False)
-    else:
-        context.hand_in(start.base, start.base, f"Left as it was. {report.render_summary(shared.state)}")
+        return
+    with shared.lock:
+        _leave_as_it_was(context, shared.state)
+
+
+def _leave_as_it_was(context: WorkflowContext, state: ExperimentState) -> None:
+    tip = context.target_tip()
+    context.hand_in(tip, tip, f"Left as it was. {report.render_summary(state)}")
 
 
 def _find_start(context: WorkflowContext, state: ExperimentState) -> StartingPoint:
@@ -138,7 +145,8 @@ def _go_on_from(context: WorkflowContext, shared: SharedState, start: StartingPo
     repo = context.repo
     target = record.claim.target
     measured = None
-    if repo.resolve(f"{start.commit}^{{tree}}") != repo.resolve(f"{state.best.commit}^{{tree}}"):
+    has_other_files = repo.resolve(f"{start.commit}^{{tree}}") != repo.resolve(f"{state.best.commit}^{{tree}}")
+    if has_other_files or (runs_trials and _best_lacks_results(context, state)):
         what = f"{target} at {start.base[:10]}"
         if not start.has_landed:
             what = f"The gains so far, on {what}"
@@ -147,7 +155,8 @@ def _go_on_from(context: WorkflowContext, shared: SharedState, start: StartingPo
         except MeasurementFailed as failure:
             fix = f"Commit a fix to {target}, and move this file back to todo/. The results so far are kept."
             question = f"It cannot go on from {target}, which has no score: {failure.why}."
-            context.ask(question, markdown.code(words.tail(failure.output)), fix, kind=Block.FAILED)
+            with shared.lock:
+                context.ask(question, markdown.code(words.tail(failure.output)), fix, kind=Block.FAILED)
             return
     repo.set_ref(f"{record.claim.ref}-base", start.base)
 
@@ -175,6 +184,16 @@ def _go_on_from(context: WorkflowContext, shared: SharedState, start: StartingPo
         elif landed:
             state.stopped = "it was taken up again only to land or to drop gains"
         shared.save(context)
+
+
+def _best_lacks_results(context: WorkflowContext, state: ExperimentState) -> bool:
+    """Whether the new trials need something that the best commit's measurement did not leave."""
+    keys = experiment_keys(context)
+    if state.noise and not state.measurements:
+        return True  # mdfleet 0.1.0 counted no measurements, and gave each commit seeds of its own.
+    if keys.artifacts and not store_of(context).has_files(state.best.commit):
+        return True
+    return any(name not in state.best.tracked for name in keys.tracked_names)
 
 
 def _close_night(state: ExperimentState, landed: str) -> None:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import threading
 import time
 
+from mdfleet import words
 from mdfleet.model.experiment import Experiment
 from mdfleet.model.verbs import Verb
+from mdfleet.store.task_log import TaskLog
 from mdfleet.workflows.context import WorkflowContext, load_state
 from mdfleet.workflows.experiment import digest, report_page
 from mdfleet.workflows.experiment.archive import archive_results, archives
@@ -45,6 +47,17 @@ def _load(context: WorkflowContext) -> ExperimentState:
     return state
 
 
+def _log_verdict(context: WorkflowContext, trial: int, output: str, outcome: str) -> None:
+    """Measurements are logged under the experiment. A trial's own log ends with what decided its status."""
+    name = f"trial-{trial}"
+    if not context.steps.is_listed(name):
+        return
+    log = TaskLog(context.board.layout, f"{context.parent.id}.{name}")
+    if output:
+        log.write(words.tail(output), "output")
+    log.write(outcome, "result")
+
+
 class SharedState:
     """The state and its two locks. A thread takes `confirmation_lock` before `lock`, and `lock` before the board's."""
 
@@ -69,6 +82,7 @@ class SharedState:
             self.state.rows.append(row)
             digest.remember_output(self.state, row, output)
             self.save(context)
+            _log_verdict(context, row.trial, output, self.state.format_outcome(row))
 
     def warn(self, context: WorkflowContext, warning: str) -> None:
         """Tell the user something once, in the supervisor's output and in the reports."""

@@ -31,6 +31,8 @@ def find(repo: Repository, record: Record, state: ExperimentState, ref: str) -> 
     merge = repo.apply(work, tip)
     if merge.conflicts:  # The merge queue gives such a conflict to an agent, at the end.
         return StartingPoint(work, repo.object_id(f"{work}^"), has_landed=False)
+    if not repo.changes(tip, merge.tree):  # There was no gain, or the user has merged the gains by hand.
+        return StartingPoint(tip, tip, has_landed=True)
     return StartingPoint(repo.scratch_commit(merge.tree, [tip], "The gains so far"), tip, has_landed=False)
 
 

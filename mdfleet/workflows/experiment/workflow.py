@@ -30,6 +30,8 @@ class ExperimentWorkflow:
             nights.reopen_if_wanted(context, self._shared)
         shared = self._shared
         with shared.lock:
+            if context.is_cancelled():  # A background thread has just blocked the task, or handed it in.
+                return
             if shared.state.reopened_from:
                 nights.advance_reopened(context, shared)
                 return

@@ -21,9 +21,10 @@ def test_a_running_experiment_drops_a_gain_shows_its_diffs_and_ends_when_told(fl
     fleet.reached("work")
     assert fleet.task("tune")["status"].startswith("▁▄█ 100 → 112")
     assert "+5" in fleet.cli("task", "tune.trial-1", "diff").stdout
-    assert "Thinking" in fleet.cli("task", "tune.trial-1", "log").stdout
+    log = fleet.cli("task", "tune.trial-1", "log").stdout
+    assert "Thinking" in log and "output  105" in log
     assert fleet.task("tune.trial-1")["status"] == "keep 105"
-    assert "trial 3 has no result. The gains are those of trials 1, 2" in fleet.cli("drop", "tune", "3", code=1).stderr
+    assert "trial 3 has no result. It kept trials 1, 2" in fleet.cli("drop", "tune", "3", code=1).stderr
 
     fleet.cli("drop", "tune", "1")
     wait_for(lambda: "dropped 105" in verdicts(fleet), "the gain to be dropped")
