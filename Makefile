@@ -69,7 +69,7 @@ backlog:
 	npm install --prefix .tools/backlog --no-save --no-package-lock --no-audit --no-fund backlog.md@1.52.0
 
 bench: $(VENV)/installed
-	for name in dispatch merge_queue commands scale sandbox; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in dispatch merge_queue commands scale sandbox experiments; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 digits: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet scikit-learn

@@ -27,7 +27,7 @@ def test_measurements_go_to_ideas_and_the_last_ones_to_fresh_seeds(fleet):
     assert max(seeds[:16]) <= 4 and seeds[16::2] == seeds[17::2] and len(set(seeds[16:]) - set(seeds[:16])) == 4
     assert fleet.landed() == ["tune"] and score(fleet) >= 127
     assert "its 24 measurements were spent" in report(fleet)
-    assert "On 4 fresh seeds" in " ".join(fleet.git("log", "-1").split()) and "95% interval" in report(fleet)
+    assert "95% interval" in " ".join(fleet.git("log", "-1").split()) and "On 4 fresh seeds" in report(fleet)
 
 
 @pytest.mark.slow
