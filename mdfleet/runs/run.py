@@ -154,7 +154,10 @@ class Run:
         if not task_file.record.conversation.handing_over:
             self.folder.shown_text = text
 
-        news = [workspace.news, *give_artifacts(self._board.layout, task_file.record, self.folder)]
+        news = [workspace.news]
+        artifacts = give_artifacts(self._board.layout, task_file.record, self.folder)
+        if not launch.conversation:  # A trial that is resumed has chosen its idea, and knows of them.
+            news += artifacts
         if workspace.failed_setup:
             output = markdown.code(words.tail(workspace.failed_setup.tail))
             news.append(f"`setup` {workspace.failed_setup}. Your changes may be the cause:\n\n{output}")

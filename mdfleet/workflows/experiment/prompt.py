@@ -55,7 +55,7 @@ _LEFTOVERS = "Before you hand in, delete any file that it left and `git status` 
 _ARTIFACTS = """\
 What it writes to {patterns}, and `__pycache__`, is left out of your change. Delete any other file that it left and \
 `git status` shows."""
-_MAY_NOT_RUN = "Do not run the metric yourself: {why}. Try only small, quick pieces of the code here."
+_MAY_NOT_RUN = "Do not run the metric yourself: {why}."
 
 _USERS_IDEA = "The user asks for this. Make it your hypothesis, unless it is only a rule for all trials to follow:"
 _OTHERS_IDEA = """\

@@ -190,3 +190,19 @@ def test_the_brief_says_how_a_trial_is_judged_and_shows_tracked_values_and_flags
     assert "a gain of at least 2" in prompt and "meet `size <= 9`" in prompt and "simpler (it deletes" in prompt
     assert "Idea 1 [size 7, commit " in prompt and "Flagged: The leap" in prompt and "4242" not in prompt
     assert prompt.endswith("## Output of the best run\n\n```text\nsevens are hard\nsize: 7\n9100\n```\n")
+
+
+@pytest.mark.slow
+def test_a_second_night_has_the_first_nights_knowledge_and_ideas_and_the_mornings_answer(fleet):
+    first = f"{learn('fact $((6 * 7))')}; echo prune > \"$MDFLEET_RUN/IDEAS.md\"; mdfleet ask 'May I?'; gain 5"
+    drop(fleet, first, 'idea="$MDFLEET_IDEA"; gain 1', trials=1)
+    fleet.run(code=3)
+    fleet.cli("answer", "tune", "Only on Sundays")
+    file = fleet.file("tune", "done")
+    file.write_text(file.read_text().replace("trials: 1", "trials: 2"))
+    file.rename(fleet.file("tune", "todo"))
+    fleet.run()
+
+    prompt = fleet.prompt("tune.trial-2")
+    assert "fact 42" in prompt and "Only on Sundays" in prompt and "- Trial 1, keep 105" in prompt
+    assert results(fleet)[-1]["hypothesis"] == "prune" and score(fleet) == 106
