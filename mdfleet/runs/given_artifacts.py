@@ -15,7 +15,7 @@ _MOST_LISTED = 15
 def give_artifacts(layout: Layout, record: Record, folder: RunFolder) -> list[str]:
     """Fill `$MDFLEET_RUN/artifacts/` if the task is a trial. Return the paragraphs that say so in its prompt."""
     step = record.step
-    if not step or "MDFLEET_TRIAL" not in step.env:
+    if not step or not step.trial:
         return []
     manifest = ArtifactStore(layout, step.parent).give(folder, step.base)
     if not manifest:

@@ -107,6 +107,20 @@ def test_a_trial_that_starts_again_on_a_new_best_gets_its_files(fleet):
 
 
 @pytest.mark.slow
+def test_a_second_night_and_a_dropped_gain_get_the_files_of_their_own_best(fleet):
+    drop(fleet, "gain 5", "gain 2", LOOK, trials=2, metric=WRITES, artifacts=["outputs/**"])
+    fleet.run()
+    fleet.cli("retry", "tune", "--trials", "3")
+    fleet.run()
+    assert contents(fleet.out / "given-3-1") == written_by(2, 107)
+
+    fleet.cli("drop", "tune", "1")
+    fleet.run()
+    assert contents(store(fleet).best) == written_by(0, 102)
+    assert "105\n" not in [path.read_text() for path in store(fleet).folder.rglob("score")]
+
+
+@pytest.mark.slow
 def test_what_a_killed_supervisor_left_is_deleted(fleet):
     drop(fleet, f"[ $RUN = 2 ] || await trial; {LOOK}; gain 5", metric=WRITES, artifacts=["outputs/**"])
     supervisor = fleet.start()
