@@ -30,8 +30,9 @@ class Contest:
         measurer.check(row.commit)
         self._measurements = [measurer.measure(row.commit, seed=1)]
         row = with_measurements(row, self._measurements)
-        reason = side_goals.reason_to_prefer(self._keys, context.repo, shared.state.as_when_best(base), row)
-        self._row = replace(row, preferred_for=reason)
+        state = shared.state.as_when_best(base)
+        reason = side_goals.reason_to_prefer(self._keys, context.repo, state, row)
+        self._row = replace(row, preferred_for=reason, flags=flags.find_flags(state, self._measurements))
 
     @property
     def output(self) -> str:
@@ -41,7 +42,7 @@ class Contest:
         """Return the trial's row if the first measurement is enough to discard it."""
         judge = self._make_judge()
         verdict = judge.verdict()
-        if (verdict.keep or judge.wants_repeat()) and not side_goals.broken_limit(self._keys, self._row):
+        if (verdict.keep or judge.wants_repeat()) and not self._objection(self._row):
             return None
         return self._final_row(verdict)
 
@@ -88,18 +89,27 @@ class Contest:
         state = self._shared.state
         row = with_measurements(self._row, self._measurements)
         row = replace(row, flags=flags.find_flags(state.as_when_best(self._base), self._measurements))
-        # What a trial shows about an earlier best would mislead the judge about the present one.
-        if self._base == state.best.commit:
+        # A false score would mislead the judge, and so would a comparison with an earlier best.
+        if self._base == state.best.commit and not flags.is_discredited(row):
             row = replace(row, finding=verdict.finding)
 
-        broken_limit = side_goals.broken_limit(self._keys, row)
-        if broken_limit or not verdict.keep:
-            return replace(row, status=TrialStatus.DISCARD, note=broken_limit or self._describe_loss())
+        objection = self._objection(row)
+        if objection or not verdict.keep:
+            return replace(row, status=TrialStatus.DISCARD, note=objection or self._describe_loss(row))
         if row.preferred_for:
             row = replace(row, note=f"at least as good, and {row.preferred_for}")
         return replace(row, status=TrialStatus.KEEP)
 
-    def _describe_loss(self) -> str:
+    def _objection(self, row: TrialRow) -> str:
+        """Say why the trial cannot be kept, whatever its score. The result is empty if it can."""
+        if flags.is_discredited(row):
+            return "its score is not believed"
+        return side_goals.broken_limit(self._keys, row)
+
+    def _describe_loss(self, row: TrialRow) -> str:
+        best = self._shared.state.as_when_best(self._base).best
+        if list(row.samples) == list(best.samples[: len(row.samples)]):
+            return "no gain: exactly the best's score"
         gain = "gain"
         if self._keys.min_gain:
             gain += f" of {self._keys.min_gain:g}"

@@ -1,4 +1,4 @@
-"""Finds reasons to distrust a trial's score. A flag does not change the verdict."""
+"""Finds reasons to distrust a trial's score."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from mdfleet.workflows.experiment.measurement import Measurement
-from mdfleet.workflows.experiment.state import ExperimentState
+from mdfleet.workflows.experiment.state import ExperimentState, TrialRow
 
 TWO_SCORES = "Its output has two different scores"
 _LEAP_FACTOR = 20
@@ -28,6 +28,11 @@ def find_flags(state: ExperimentState, measurements: Sequence[Measurement]) -> l
         change = f"from {state.format_score(state.best)} to {state.format_number(goal * score)}"
         flags.append(f"The leap {change} may be too good to be true: {leap}. Look for a leak or a changed scoring.")
     return flags
+
+
+def is_discredited(row: TrialRow) -> bool:
+    """Either flag may have an innocent cause, but hardly both. If a false score were kept, no later trial could win."""
+    return len(row.flags) > 1
 
 
 def _describe_leap(state: ExperimentState, score: float) -> str:

@@ -55,10 +55,10 @@ def test_limits_bound_a_tracked_value_and_prefer_breaks_a_tie(fleet):
 
 @pytest.mark.slow
 def test_a_trial_that_prints_a_score_of_its_own_is_flagged_and_does_not_land_unasked(fleet):
-    drop(
-        fleet, "echo 'echo 9000' > model.sh", metric=f'echo "score $({METRIC})"; sh model.sh 2>&-; true', paths=["*.sh"]
-    )
+    trials = ["echo 'echo 9000' > model.sh", "echo 'echo 104' > model.sh"]
+    drop(fleet, *trials, metric=f'echo "score $({METRIC})"; sh model.sh 2>&-; true', paths=["*.sh"])
     fleet.run(code=3)
 
-    assert "two different scores" in fleet.task("tune")["question"] and fleet.landed() == []
-    assert "100 and then 9000" in report(fleet) and "too good to be true" in report(fleet)
+    assert verdicts(fleet) == ["baseline 100", "discard 9000", "keep 104"]
+    assert "Since trial 2, the metric prints two different scores" in fleet.task("tune")["question"]
+    assert "100 and then 104" in report(fleet) and "too good to be true" in report(fleet)
