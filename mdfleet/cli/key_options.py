@@ -41,6 +41,13 @@ WORKFLOW_FLAGS = {
     "metric": ("COMMAND", "Make it an experiment: the last number printed is the score."),
     "goal": ("max|min", "Which way the score should go."),
 }
+_LIMIT_FLAGS = {
+    "trials": ("N", "An experiment's limit on trials, over all its nights."),
+    "until": ("WHEN", "An experiment's deadline, like 07:00 or 8h."),
+    "patience": ("N", "An experiment's limit on trials in a row without a gain."),
+    "reach": ("SCORE", "The score at which an experiment stops."),
+    "measurements": ("N", "An experiment's limit on runs of its metric."),
+}
 _ALIASES = {"agent": ["--coder"], "labels": ["--label"], "paths": ["--path"], "priority": ["-p"]}
 
 
@@ -49,7 +56,7 @@ def key_options(keys: Iterable[str], repeatable: Collection[str] = ()) -> Callab
 
     def decorate(function: CommandFunction) -> CommandFunction:
         for key in reversed(list(keys)):
-            metavar, text = (KEY_FLAGS | WORKFLOW_FLAGS).get(key, (None, None))
+            metavar, text = (KEY_FLAGS | WORKFLOW_FLAGS | _LIMIT_FLAGS).get(key, (None, None))
             if key == "agent" and key in repeatable:
                 text = f"{text} Several, repeated or with commas, are compared."
             names = [flag_of(key), *_ALIASES.get(key, []), key]

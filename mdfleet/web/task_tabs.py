@@ -77,7 +77,7 @@ def _experiment(layout: Layout, task_file: TaskFile) -> Json | None:
     if not report and not plot_signature:
         return None
     # Each section is rendered by itself, since a whole night's report can be too long to render at once.
-    summary, *sections = re.split(r"\n(?=## )", artifacts.without_file_links(report))
+    summary, *sections = re.split(r"\n(?=## (?!Warnings))", artifacts.without_file_links(report))
     state = read_state(layout, task_file)
     return {
         "summary": summary,

@@ -16,7 +16,7 @@ def retry(task_ids: tuple[str, ...], as_json: bool, **keys: str | None) -> None:
     """Run a task again, with fresh attempts.
 
     An unfinished task keeps its work. Flags are written into its frontmatter.
-    An experiment goes on with its history, and also takes --trials, --until, --patience, --reach and --measurements.
+    An experiment goes on with its history, up to the limits that it has then.
 
     \b
       mdfleet retry list-orders

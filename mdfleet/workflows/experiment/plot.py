@@ -28,18 +28,19 @@ _MAX_LABELS = 8
 _LONGEST_LABEL = 56
 _LABEL_HEIGHT = 12
 _LETTER_WIDTH = 6.2
+_SUBTITLE_ROOM = 1450  # The subtitle fits while its length times its font size is at most this.
 
 
 @dataclass(frozen=True)
 class _Axes:
-    """Turns a row's index and its score into pixels."""
+    """Turns a row's position and its score into pixels."""
 
-    last_index: int
+    last_position: float
     low: float
     high: float
 
-    def x(self, index: float) -> float:
-        return round(_LEFT + _PADDING + (_RIGHT - _LEFT - 2 * _PADDING) * index / self.last_index, 1)
+    def x(self, position: float) -> float:
+        return round(_LEFT + _PADDING + (_RIGHT - _LEFT - 2 * _PADDING) * position / self.last_position, 1)
 
     def y(self, score: float) -> float:
         clamped = min(max(score, self.low), self.high)
@@ -57,18 +58,19 @@ class _Plateau(NamedTuple):
 
 def draw(state: ExperimentState, title: str, subtitle: str) -> str:
     """Trials run from left to right in the order judged. A trial without a score is a cross under the axis."""
+    subtitle = f"{subtitle}; {state.direction} is better"
     axes = _fit_axes(state)
     plateaus = _find_plateaus(state, axes)
     shapes = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif">',
         f'<rect width="{_WIDTH}" height="{_HEIGHT}" fill="#fff"/>',
         _text(_LEFT, 30, words.one_line(title, 75), size=17, colour=_TITLE_COLOUR),
-        _text(_LEFT, 51, f"{subtitle}; {state.direction} is better", size=13),
+        _text(_LEFT, 51, subtitle, size=min(13, _SUBTITLE_ROOM // len(subtitle))),
         *_draw_grid(axes),
         *_draw_night_breaks(state, axes),
         *_draw_noise_band(axes, plateaus, state.noise),
         _draw_best_line(plateaus),
-        *(_draw_trial(state, axes, index, row) for index, row in enumerate(state.rows)),
+        *(_draw_trial(state, axes, position, row) for position, row in zip(_positions(state), state.rows, strict=True)),
         *_draw_labels(state, plateaus),
         *_draw_legend(state.noise),
         "</svg>",
@@ -88,7 +90,7 @@ def _fit_axes(state: ExperimentState) -> _Axes:
         margin = max((high - low) * 0.1, abs(high) * 1e-9)
     else:
         margin = abs(high) * 0.05 or 1
-    return _Axes(max(len(state.rows) - 1, 1), low - margin, high + margin)
+    return _Axes(max(*_positions(state), 1), low - margin, high + margin)
 
 
 def _scores(state: ExperimentState, rows: Sequence[TrialRow]) -> list[float]:
@@ -96,12 +98,25 @@ def _scores(state: ExperimentState, rows: Sequence[TrialRow]) -> list[float]:
     return [score for score in scores if score is not None]
 
 
+def _positions(state: ExperimentState) -> list[float]:
+    """For each row, how many trials had been judged with it. A new start lies between two trials."""
+    positions = [0.0]
+    judged = 0
+    for row in state.rows[1:]:
+        if row.trial:
+            judged += 1
+            positions.append(judged)
+        else:
+            positions.append(judged + 0.5)
+    return positions
+
+
 def _bests(state: ExperimentState) -> list[TrialRow]:
     return [row for row in state.rows if row.was_best]
 
 
 def _find_plateaus(state: ExperimentState, axes: _Axes) -> list[_Plateau]:
-    starts = [axes.x(index) for index, row in enumerate(state.rows) if row.was_best]
+    starts = [axes.x(position) for position, row in zip(_positions(state), state.rows, strict=True) if row.was_best]
     ends = [*starts[1:], _RIGHT]
     scores = _scores(state, _bests(state))
     return [_Plateau(start, end, axes.y(score)) for start, end, score in zip(starts, ends, scores, strict=True)]
@@ -112,16 +127,17 @@ def _draw_grid(axes: _Axes) -> Iterator[str]:
     for tick in _ticks(axes.low, axes.high):
         yield f'<path d="M{_LEFT} {axes.y(tick)}H{_RIGHT}" stroke="{_GRID_COLOUR}"/>'
         yield _text(_LEFT - 8, axes.y(tick) + 4, f"{tick:.7g}", "end")
-    for tick in _ticks(0, axes.last_index):
+    for tick in _ticks(0, axes.last_position):
         if tick % 1 == 0:
             yield _text(axes.x(tick), _BOTTOM + 36, f"{tick:g}", "middle")
 
 
 def _draw_night_breaks(state: ExperimentState, axes: _Axes) -> Iterator[str]:
-    index_of = {row.trial: index for index, row in enumerate(state.rows)}
+    judged = 0
     for night in state.nights:
+        judged += len(night.trials)
         if night.trials:
-            x = min(axes.x(index_of[night.trials[-1]] + 0.5), _RIGHT)
+            x = min(axes.x(judged + 0.5), _RIGHT)
             yield f'<path d="M{x} {_TOP}V{_BOTTOM}" stroke="{_GREY}" stroke-dasharray="4"/>'
 
 
@@ -154,12 +170,12 @@ def _draw_best_line(plateaus: Sequence[_Plateau]) -> str:
     return f'<path d="{path}" fill="none" stroke="{_GREEN}" stroke-width="2"/>'
 
 
-def _draw_trial(state: ExperimentState, axes: _Axes, index: int, row: TrialRow) -> str:
+def _draw_trial(state: ExperimentState, axes: _Axes, position: float, row: TrialRow) -> str:
     description = f"Trial {row.trial}, {state.format_outcome(row)}: {row.hypothesis}"
-    if index and not row.trial:
+    if position and not row.trial:
         description = f"{row.hypothesis}: {state.format_score(row)}"
     tooltip = f"<title>{escape(description)}</title>"
-    x = axes.x(index)
+    x = axes.x(position)
     score = state.mean_score(row)
     is_discarded = row.status in (TrialStatus.DISCARD, TrialStatus.DROPPED)
     if score is None:

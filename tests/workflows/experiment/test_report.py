@@ -1,4 +1,4 @@
-"""What an experiment writes: the digest in a trial's prompt, `results.tsv` and the plot."""
+"""What an experiment writes: `results.tsv` and the plot."""
 
 import csv
 from xml.etree import ElementTree
@@ -6,22 +6,12 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdfleet.workflows.experiment import plot, prompt, report
+from mdfleet.workflows.experiment import plot, report
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow, TrialStatus
 
 
 def state_of(*rows, baseline=(1.0,) * 4):
     return ExperimentState(MetricRules("eval", 1, None), [TrialRow(0, "c0", TrialStatus.BASELINE, "", baseline), *rows])
-
-
-def test_the_digest_stays_bounded_and_holds_old_gains_and_recent_failures():
-    gain = TrialRow(1, "c1", TrialStatus.KEEP, "An early gain", [2.0])
-    crashes = [TrialRow(n, "", TrialStatus.CRASH, "long " * 60, note="out of memory " * 28) for n in range(2, 1001)]
-    text = prompt.build("Raise it.", state_of(gain, *crashes))
-
-    assert len(text) < 20_000
-    assert "Trial 1, keep 2: An early gain" in text and "Trial 1000, crash (out of memory" in text
-    assert "and 969 earlier trials" in text
 
 
 def test_no_hypothesis_becomes_a_formula_in_a_spreadsheet():
