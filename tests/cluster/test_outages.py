@@ -30,7 +30,7 @@ def run_scenario(fleet, lose_node):
     lose_node("batch")
     assert supervisor.process.wait(180) == 3
 
-    metric = f"if [ $MDFLEET_SEED = 1003 ]; then {HANG_ONCE.format('metric')}; fi; {METRIC}"
+    metric = f"if [ $MDFLEET_TRIAL.$MDFLEET_SEED = 1.2 ]; then {HANG_ONCE.format('metric')}; fi; {METRIC}"
     experiment.drop(fleet, "gain 5", "gain -2", "gain 3", metric=metric, metric_pattern=r"score (\S+)")
     supervisor = fleet.start("--until-idle")
     lose_node("metric")
