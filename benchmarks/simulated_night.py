@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from mdfleet.model.experiment import Experiment
-from mdfleet.workflows.experiment import judge, pace
-from mdfleet.workflows.experiment.estimate import Estimate
+from mdfleet.workflows.experiment.judging import judge, pace
+from mdfleet.workflows.experiment.judging.estimate import Estimate
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow, TrialStatus
 
 

@@ -20,7 +20,8 @@ from mdfleet.model.verbs import Verb
 from mdfleet.store import actions, task_parts, view
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
-from mdfleet.workflows.experiment import dropping, saved, starting_point
+from mdfleet.workflows.experiment import saved
+from mdfleet.workflows.experiment.ending import dropping, starting_point
 
 
 def finish(session: Session, task_id: str) -> TaskInfo:

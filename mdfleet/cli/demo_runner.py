@@ -23,7 +23,7 @@ from mdfleet.store.board import Board
 from mdfleet.store.view import View
 from mdfleet.supervisor.loop import Supervisor
 from mdfleet.workflows.context import load_state
-from mdfleet.workflows.experiment import report
+from mdfleet.workflows.experiment.results import report
 from mdfleet.workflows.experiment.state import ExperimentState
 
 _GIT_LOG = ("log", "--reverse", "--no-show-signature", "--format=  %h %s")

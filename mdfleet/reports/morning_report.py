@@ -18,7 +18,7 @@ from mdfleet.store.audit.reader import AuditEntry, entries_since
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.view import Json, View
-from mdfleet.workflows.experiment.report import headline
+from mdfleet.workflows.experiment.results.report import headline
 from mdfleet.workflows.experiment.saved import read_state
 from mdfleet.workflows.experiment.state import ExperimentState
 

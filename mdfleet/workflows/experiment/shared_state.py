@@ -10,10 +10,11 @@ from mdfleet.model.experiment import Experiment
 from mdfleet.model.verbs import Verb
 from mdfleet.store.task_log import TaskLog
 from mdfleet.workflows.context import WorkflowContext, load_state
-from mdfleet.workflows.experiment import digest, report_page
-from mdfleet.workflows.experiment.archive import archive_results, archives
-from mdfleet.workflows.experiment.artifacts import KeptArtifacts
+from mdfleet.workflows.experiment.ending.archive import archive_results, archives
+from mdfleet.workflows.experiment.measuring.artifacts import KeptArtifacts
+from mdfleet.workflows.experiment.results import report_page
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow
+from mdfleet.workflows.experiment.trials import digest
 
 
 def experiment_keys(context: WorkflowContext) -> Experiment:

@@ -16,7 +16,7 @@ from typing import Any
 import msgspec
 
 from mdfleet import words
-from mdfleet.workflows.experiment.estimate import COVERAGE, Estimate, pooled_deviation
+from mdfleet.workflows.experiment.judging.estimate import COVERAGE, Estimate, pooled_deviation
 
 _FEWEST_DIGITS = 4
 _MOST_DIGITS = 12
@@ -46,7 +46,7 @@ class MetricRules(msgspec.Struct, frozen=True):
 
 
 class Finding(msgspec.Struct, frozen=True):
-    """What the judge learned from a trial of a noisy metric, which it uses on later trials. See `beliefs.py`."""
+    """What the judge learned from a trial of a noisy metric, for later trials. See `judging/beliefs.py`."""
 
     lead: float  # This is by how much the first sample exceeded the level of the best commit.
     scatter: float  # This is the noise that the trial's repeats showed.
@@ -109,11 +109,11 @@ class ExperimentState(msgspec.Struct):
     last_fresh_seed: int = 2_000_000  # Only the final measurements use seeds above this one, and each only once.
     measurements: int = 0  # This counts the runs of the metric.
     warnings: list[str] = []
-    # The next three describe the baseline's output. See `score.py` for a line's form.
+    # The next three describe the baseline's output. See `measuring/score.py` for a line's form.
     score_form: str = ""
     prints_several_scores: bool = False
     tracked_noise: Mapping[str, float] = {}
-    # The rest is for an experiment that has been taken up again after its end. See `nights.py`.
+    # The rest is for an experiment that has been taken up again after its end. See `ending/nights.py`.
     nights: list[Night] = []
     reopened_from: str = ""  # This is the ref of the claim that ended, until there is a commit to go on from.
     began: float = 0.0  # `until` counts from this time. It is 0 on the first night, which counts from the filing.

@@ -9,7 +9,7 @@ from statistics import fmean
 from mdfleet import words
 from mdfleet.model import times
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import pace
+from mdfleet.workflows.experiment.judging import pace
 from mdfleet.workflows.experiment.shared_state import experiment_keys
 from mdfleet.workflows.experiment.state import ExperimentState
 

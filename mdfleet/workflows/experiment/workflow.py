@@ -9,15 +9,16 @@ from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.states import Block
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import nights, report
-from mdfleet.workflows.experiment.baseline import measure_afresh
-from mdfleet.workflows.experiment.dropping import drop_gains
-from mdfleet.workflows.experiment.finish import finish_experiment
-from mdfleet.workflows.experiment.measurement import with_measurements
-from mdfleet.workflows.experiment.measurer import MeasurementFailed
+from mdfleet.workflows.experiment.ending import nights
+from mdfleet.workflows.experiment.ending.dropping import drop_gains
+from mdfleet.workflows.experiment.ending.finish import finish_experiment
+from mdfleet.workflows.experiment.measuring.baseline import measure_afresh
+from mdfleet.workflows.experiment.measuring.measurement import with_measurements
+from mdfleet.workflows.experiment.measuring.measurer import MeasurementFailed
+from mdfleet.workflows.experiment.results import report
 from mdfleet.workflows.experiment.shared_state import SharedState
 from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
-from mdfleet.workflows.experiment.trials import advance_trials
+from mdfleet.workflows.experiment.trials.loop import advance_trials
 
 
 class ExperimentWorkflow:

@@ -6,8 +6,8 @@ import pytest
 
 from mdfleet.config.layout import Layout
 from mdfleet.store.notes import ideas, knowledge
-from mdfleet.workflows.experiment import digest
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow, TrialStatus
+from mdfleet.workflows.experiment.trials import digest
 
 
 @pytest.fixture

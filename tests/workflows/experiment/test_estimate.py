@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdfleet.workflows.experiment.estimate import Estimate, t_quantile
+from mdfleet.workflows.experiment.judging.estimate import Estimate, t_quantile
 
 
 @pytest.mark.parametrize(("freedom", "expected"), [(1, 12.706), (2, 4.303), (3, 3.182), (7, 2.365), (120, 1.980)])

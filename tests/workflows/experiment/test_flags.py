@@ -2,8 +2,8 @@
 
 import pytest
 
-from mdfleet.workflows.experiment.flags import find_flags
-from mdfleet.workflows.experiment.measurement import Measurement
+from mdfleet.workflows.experiment.judging.flags import find_flags
+from mdfleet.workflows.experiment.measuring.measurement import Measurement
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow, TrialStatus
 
 

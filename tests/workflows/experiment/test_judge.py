@@ -6,8 +6,8 @@ import pytest
 from simulated_night import Night, Simulation, World, perfect_knowledge, plain_loop
 
 from mdfleet.model.experiment import Experiment
-from mdfleet.workflows.experiment.judge import Bar, Judge
-from mdfleet.workflows.experiment.pace import Pace, choose_pace
+from mdfleet.workflows.experiment.judging.judge import Bar, Judge
+from mdfleet.workflows.experiment.judging.pace import Pace, choose_pace
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow, TrialStatus
 
 FRUGAL = Pace(is_thorough=False, spare=100)

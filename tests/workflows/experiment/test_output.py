@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mdfleet.workflows.experiment import output
+from mdfleet.workflows.experiment.measuring import output
 
 RECORDINGS = Path(__file__).parents[2] / "data/progress"
 TRACEBACK = """\

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdfleet.workflows.experiment import plot, report
+from mdfleet.workflows.experiment.results import plot, report
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow, TrialStatus
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdfleet.workflows.experiment import report as summaries
+from mdfleet.workflows.experiment.results import report as summaries
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow, TrialStatus
 from support.experiment import drop, report, results
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdfleet.workflows.experiment.score import ScoreParser
+from mdfleet.workflows.experiment.measuring.score import ScoreParser
 
 
 @pytest.mark.parametrize(

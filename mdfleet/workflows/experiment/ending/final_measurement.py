@@ -11,9 +11,14 @@ from statistics import fmean
 
 from mdfleet.model.experiment import Experiment
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import flags, pace
-from mdfleet.workflows.experiment.estimate import Estimate
-from mdfleet.workflows.experiment.measurer import MeasurementFailed, Measurer, borrow_measurer, remove_worktrees
+from mdfleet.workflows.experiment.judging import flags, pace
+from mdfleet.workflows.experiment.judging.estimate import Estimate
+from mdfleet.workflows.experiment.measuring.measurer import (
+    MeasurementFailed,
+    Measurer,
+    borrow_measurer,
+    remove_worktrees,
+)
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import ExperimentState
 

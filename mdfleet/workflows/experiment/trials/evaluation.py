@@ -11,12 +11,19 @@ from mdfleet.model import markdown
 from mdfleet.model.usage import totals
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import mend, pace, report
-from mdfleet.workflows.experiment.contest import Contest
-from mdfleet.workflows.experiment.measurer import MeasurementFailed, Measurer, OutOfMeasurements, borrow_measurer
-from mdfleet.workflows.experiment.output import error_line
+from mdfleet.workflows.experiment.judging import pace
+from mdfleet.workflows.experiment.judging.contest import Contest
+from mdfleet.workflows.experiment.measuring.measurer import (
+    MeasurementFailed,
+    Measurer,
+    OutOfMeasurements,
+    borrow_measurer,
+)
+from mdfleet.workflows.experiment.measuring.output import error_line
+from mdfleet.workflows.experiment.results import report
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
+from mdfleet.workflows.experiment.trials import mend
 
 MAX_REDOS = 2
 _REDO = "Your change looks like a gain, but conflicts with one that was kept meanwhile. Make it again on top of that."

@@ -13,12 +13,12 @@ from mdfleet.errors import NeedsUnmet
 from mdfleet.model.states import Block
 from mdfleet.store.board import Stale
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import pace
-from mdfleet.workflows.experiment.artifacts import PendingArtifacts
-from mdfleet.workflows.experiment.judge import NoMoreSamples
-from mdfleet.workflows.experiment.measurement import Measurement
-from mdfleet.workflows.experiment.output import readable
-from mdfleet.workflows.experiment.score import ScoreParser
+from mdfleet.workflows.experiment.judging import pace
+from mdfleet.workflows.experiment.judging.judge import NoMoreSamples
+from mdfleet.workflows.experiment.measuring.artifacts import PendingArtifacts
+from mdfleet.workflows.experiment.measuring.measurement import Measurement
+from mdfleet.workflows.experiment.measuring.output import readable
+from mdfleet.workflows.experiment.measuring.score import ScoreParser
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 
 

@@ -11,9 +11,11 @@ from mdfleet.store.run_folder import AgentRequest
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import resources
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import digest, evaluation, idea_queue, pace, prompt, stopping
+from mdfleet.workflows.experiment import stopping
+from mdfleet.workflows.experiment.judging import pace
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
+from mdfleet.workflows.experiment.trials import digest, evaluation, idea_queue, prompt
 
 _STEP_PREFIX = "trial-"
 _AGENTS_SEED = "0"  # No measurement has this seed, so an agent that runs the metric cannot tune to one that counts.

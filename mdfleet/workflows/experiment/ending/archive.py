@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment.artifacts import store_of
+from mdfleet.workflows.experiment.measuring.artifacts import store_of
 
 STATE_FILE = "experiment.json"
 _REPORTS = ("results.tsv", "report.md", "progress.svg")

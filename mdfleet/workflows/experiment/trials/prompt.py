@@ -13,9 +13,9 @@ from mdfleet.model.tracking import FASTER, SIMPLER, Preference
 from mdfleet.store.notes import ideas, knowledge
 from mdfleet.store.notes.ideas import Idea
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import idea_queue
 from mdfleet.workflows.experiment.shared_state import experiment_keys
 from mdfleet.workflows.experiment.state import ExperimentState
+from mdfleet.workflows.experiment.trials import idea_queue
 
 _ANALYSE = """\
 Study the code, the best run's output and what was tried. The worktree holds the best version so far. Do not repeat an \

@@ -14,12 +14,12 @@ from mdfleet.model import markdown
 from mdfleet.model.record import Record
 from mdfleet.model.states import Block
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import digest
-from mdfleet.workflows.experiment.baseline import measure_new_start
-from mdfleet.workflows.experiment.measurer import MeasurementFailed
-from mdfleet.workflows.experiment.report import name_trials
+from mdfleet.workflows.experiment.measuring.baseline import measure_new_start
+from mdfleet.workflows.experiment.measuring.measurer import MeasurementFailed
+from mdfleet.workflows.experiment.results.report import name_trials
 from mdfleet.workflows.experiment.shared_state import SharedState
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialStatus
+from mdfleet.workflows.experiment.trials import digest
 
 _NOTE = "the user took this gain out; do not make it again"
 

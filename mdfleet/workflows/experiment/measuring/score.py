@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from mdfleet import words
 from mdfleet.model.tracking import normalize
-from mdfleet.workflows.experiment.output import OutputLines
+from mdfleet.workflows.experiment.measuring.output import OutputLines
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+"
 _NUMBER = re.compile(rf"(?<![\w.])[-+]?(?:(?:{_DIGITS})(?:e[-+]?\d+)?|(?:nan|inf(?:inity)?)\b)", re.I)

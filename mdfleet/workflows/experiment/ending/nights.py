@@ -15,14 +15,17 @@ from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.states import Block
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import digest, finish, report, starting_point, stopping
-from mdfleet.workflows.experiment.artifacts import store_of
-from mdfleet.workflows.experiment.baseline import measure_new_start
-from mdfleet.workflows.experiment.final_measurement import NO_SCORE
-from mdfleet.workflows.experiment.measurer import MeasurementFailed
+from mdfleet.workflows.experiment import stopping
+from mdfleet.workflows.experiment.ending import finish, starting_point
+from mdfleet.workflows.experiment.ending.final_measurement import NO_SCORE
+from mdfleet.workflows.experiment.ending.starting_point import StartingPoint
+from mdfleet.workflows.experiment.measuring.artifacts import store_of
+from mdfleet.workflows.experiment.measuring.baseline import measure_new_start
+from mdfleet.workflows.experiment.measuring.measurer import MeasurementFailed
+from mdfleet.workflows.experiment.results import report
 from mdfleet.workflows.experiment.shared_state import SharedState, current_rules, experiment_keys, new_state
-from mdfleet.workflows.experiment.starting_point import StartingPoint
 from mdfleet.workflows.experiment.state import ExperimentState, Night
+from mdfleet.workflows.experiment.trials import digest
 
 _WORKER = "the next night"
 _CANNOT_GO_ON = "It cannot go on until a limit is raised:"

@@ -5,10 +5,11 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import flags, pace, side_goals, stopping
-from mdfleet.workflows.experiment.judge import Bar, Judge, NoMoreSamples, Verdict
-from mdfleet.workflows.experiment.measurement import with_measurements
-from mdfleet.workflows.experiment.measurer import MeasurementFailed, Measurer
+from mdfleet.workflows.experiment import stopping
+from mdfleet.workflows.experiment.judging import flags, pace, side_goals
+from mdfleet.workflows.experiment.judging.judge import Bar, Judge, NoMoreSamples, Verdict
+from mdfleet.workflows.experiment.measuring.measurement import with_measurements
+from mdfleet.workflows.experiment.measuring.measurer import MeasurementFailed, Measurer
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
 

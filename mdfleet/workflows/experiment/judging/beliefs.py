@@ -9,7 +9,7 @@ import math
 from functools import cached_property
 from statistics import NormalDist, fmean
 
-from mdfleet.workflows.experiment.estimate import pooled_deviation
+from mdfleet.workflows.experiment.judging.estimate import pooled_deviation
 from mdfleet.workflows.experiment.state import ExperimentState
 
 # Ideas and noise change as a night goes on, so only the most recent evidence counts.

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist, fmean
 
-from mdfleet.workflows.experiment.beliefs import Beliefs, combine
-from mdfleet.workflows.experiment.estimate import Estimate, pooled_deviation
-from mdfleet.workflows.experiment.pace import Pace
+from mdfleet.workflows.experiment.judging.beliefs import Beliefs, combine
+from mdfleet.workflows.experiment.judging.estimate import Estimate, pooled_deviation
+from mdfleet.workflows.experiment.judging.pace import Pace
 from mdfleet.workflows.experiment.state import ExperimentState, Finding
 
 BASELINE_SAMPLES = 3

@@ -13,9 +13,9 @@ from mdfleet.git.repository import Repository
 from mdfleet.model import markdown
 from mdfleet.model.record import Record
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import plot, report
-from mdfleet.workflows.experiment.archive import archives
-from mdfleet.workflows.experiment.artifacts_report import describe_artifacts
+from mdfleet.workflows.experiment.ending.archive import archives
+from mdfleet.workflows.experiment.results import plot, report
+from mdfleet.workflows.experiment.results.artifacts_report import describe_artifacts
 from mdfleet.workflows.experiment.state import ExperimentState, Night, TrialStatus
 
 # The gains share the room for diffs. Each gets at least the shortest length, and at most the longest.

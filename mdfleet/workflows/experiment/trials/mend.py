@@ -6,7 +6,7 @@ from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import output
+from mdfleet.workflows.experiment.measuring import output
 
 _CRASHED = "Your change crashed, so it has no score yet"
 _ONE_CHANCE = """\

@@ -12,7 +12,7 @@ from mdfleet.model import markdown
 from mdfleet.store.artifacts import ArtifactStore
 from mdfleet.system.written_files import TOO_LARGE, Manifest
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment.artifacts import store_of
+from mdfleet.workflows.experiment.measuring.artifacts import store_of
 from mdfleet.workflows.experiment.state import ExperimentState
 
 _MOST_LINKED = 20

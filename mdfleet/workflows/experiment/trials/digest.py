@@ -9,7 +9,7 @@ from mdfleet.model import markdown
 from mdfleet.runs import trial_run
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import output
+from mdfleet.workflows.experiment.measuring import output
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialStatus
 
 DRY_SPELL = 5  # After this many trials in a row without a gain, the next is asked for a different kind of idea.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import fmean
 
-from mdfleet.workflows.experiment.measurement import Measurement
+from mdfleet.workflows.experiment.measuring.measurement import Measurement
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow
 
 TWO_SCORES = "Its output has two different scores"

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import judge
-from mdfleet.workflows.experiment.artifacts_report import warn_of_missing_files
-from mdfleet.workflows.experiment.estimate import pooled_deviation
-from mdfleet.workflows.experiment.measurement import Measurement, tracked_values, with_measurements
-from mdfleet.workflows.experiment.measurer import borrow_measurer
+from mdfleet.workflows.experiment.judging import judge
+from mdfleet.workflows.experiment.judging.estimate import pooled_deviation
+from mdfleet.workflows.experiment.measuring.measurement import Measurement, tracked_values, with_measurements
+from mdfleet.workflows.experiment.measuring.measurer import borrow_measurer
+from mdfleet.workflows.experiment.results.artifacts_report import warn_of_missing_files
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialStatus
 

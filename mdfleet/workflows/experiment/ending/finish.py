@@ -10,8 +10,8 @@ from mdfleet.model import markdown
 from mdfleet.model.record import Published, Record
 from mdfleet.runs import published
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment import report
-from mdfleet.workflows.experiment.final_measurement import run_final_measurement
+from mdfleet.workflows.experiment.ending.final_measurement import run_final_measurement
+from mdfleet.workflows.experiment.results import report
 from mdfleet.workflows.experiment.shared_state import SharedState
 from mdfleet.workflows.experiment.state import ExperimentState
 

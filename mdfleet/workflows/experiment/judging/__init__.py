@@ -1,0 +1,1 @@
+"""Whether to keep a trial, how often to measure it, and the interval of a gain."""

@@ -1,0 +1,1 @@
+"""Running the metric, and reading what it prints and writes."""

@@ -1,0 +1,1 @@
+"""The reports, the table and the plot."""

@@ -1,0 +1,1 @@
+"""Starting trials, briefing them, and taking in their work."""
