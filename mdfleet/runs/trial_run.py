@@ -69,7 +69,7 @@ def collect(layout: Layout, step: WorkflowStep, folder: RunFolder) -> None:
 
 def describe_others(board: Board, step: WorkflowStep, folder: RunFolder) -> str:
     """Say what the experiment's other trials are trying. Of two with the same plan, the later one gives way."""
-    own_plan = files.signature(folder.path / "PLAN.md")
+    own_time = _planned_at(folder)
     lines = []
     for other_id in board.record(step.parent).workflow.steps:
         other = board.record(other_id)
@@ -77,13 +77,23 @@ def describe_others(board: Board, step: WorkflowStep, folder: RunFolder) -> str:
             continue
         other_folder = RunFolder.of(board.layout, other_id, other.claim.ref)
         line = f"- Trial {other.step.trial} {_describe_attempt(other, other_folder)}"
-        other_plan = files.signature(other_folder.path / "PLAN.md")
-        if own_plan and other_plan and other.phase is Phase.RUNNING and modified_at(other_plan) > modified_at(own_plan):
-            line += " (Your plan came first, so keep it.)"
+        other_time = _planned_at(other_folder)
+        if own_time and other_time > own_time and other.phase is Phase.RUNNING:
+            line += " (Your plan came first: keep it, even if it is the same idea.)"
+        elif own_time and other_time:
+            line += " (Its plan came first: if yours is the same idea, choose another.)"
         lines.append(line)
     if not lines:
         return ""
     return "## Under way in other trials\n\n" + "\n".join(lines)
+
+
+def _planned_at(folder: RunFolder) -> float:
+    """When a trial last wrote its plan. The result is 0 if it has none."""
+    signature = files.signature(folder.path / "PLAN.md")
+    if not signature or not folder.read("PLAN.md").strip():
+        return 0
+    return modified_at(signature)
 
 
 def _script_command(step: WorkflowStep, folder: RunFolder) -> str:

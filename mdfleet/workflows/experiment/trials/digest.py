@@ -72,7 +72,7 @@ def render_history(state: ExperimentState) -> str:
 def _describe_standing(state: ExperimentState) -> str:
     standing = f"Baseline: {_describe_score(state, state.baseline)}. Best so far: {_describe_score(state, state.best)}."
     if state.noise:
-        standing += f" One measurement varies by about {state.noise:.2g}."
+        standing += f" A score may be the mean of several seeds, and one measurement varies by about {state.noise:.2g}."
     return standing
 
 

@@ -53,8 +53,8 @@ You may run {metric} yourself, from the repository's root, to see that your chan
 {duration}. Your own result does not count, and its `MDFLEET_SEED` is not one that mdfleet uses."""
 _LEFTOVERS = "Before you hand in, delete any file that it left and `git status` shows, other than `__pycache__`."
 _ARTIFACTS = """\
-What it writes to {patterns}, and `__pycache__`, is left out of your change. Delete any other file that it left and \
-`git status` shows."""
+What it writes to {patterns}, and `__pycache__`, is left out of your change, even if `git status` shows it. Delete \
+any other file that it left and `git status` shows."""
 _MAY_NOT_RUN = "Do not run the metric yourself: {why}."
 
 _USERS_IDEA = "The user asks for this. Make it your hypothesis, unless it is only a rule for all trials to follow:"
