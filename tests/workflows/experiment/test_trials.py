@@ -69,7 +69,7 @@ def test_trials_that_start_together_learn_each_others_plans(fleet):
     assert supervisor.process.wait(120) == 0
 
     assert "Trial 2 plans: Try 4 layers (Your plan came first" in (fleet.out / "inbox-1").read_text()
-    assert (fleet.out / "inbox-2").read_text().endswith("Trial 1 plans: Try 4 trees\n")
+    assert "Trial 1 plans: Try 4 trees (Its plan came first" in (fleet.out / "inbox-2").read_text()
     assert "Trial 1 plans: Try 4 trees" in fleet.prompt("tune.trial-3")
     assert notes(fleet, "KNOWLEDGE.md").read_text() == "## Trial 2\ntwo\n\n## Trial 1\none\n"
 

@@ -9,6 +9,7 @@ from mdfleet.model import markdown
 from mdfleet.runs import trial_run
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment.judging.estimate import pooled_deviation
 from mdfleet.workflows.experiment.measuring import output
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialStatus
 
@@ -16,6 +17,7 @@ DRY_SPELL = 5  # After this many trials in a row without a gain, the next is ask
 
 _RECENT_TRIALS_SHOWN = 30
 _RECENT_GAINS_SHOWN = 20
+_RECENT_REPEATS = 3
 _CRASHES_SHOWN = 3
 _NEAR_MISSES_SHOWN = 3
 _LONGEST_BEST_OUTPUT = 3000
@@ -72,7 +74,10 @@ def render_history(state: ExperimentState) -> str:
 def _describe_standing(state: ExperimentState) -> str:
     standing = f"Baseline: {_describe_score(state, state.baseline)}. Best so far: {_describe_score(state, state.best)}."
     if state.noise:
-        standing += f" A score may be the mean of several seeds, and one measurement varies by about {state.noise:.2g}."
+        # The noise often shrinks as the score gets better, so the latest repeats say the most about it.
+        repeated = [row.samples for row in state.rows if len(row.samples) > 1]
+        noise = pooled_deviation(repeated[-_RECENT_REPEATS:])
+        standing += f" A score may be the mean of several seeds, and one measurement varies by about {noise:.2g}."
     return standing
 
 

@@ -26,7 +26,7 @@ from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
 from mdfleet.workflows.experiment.trials import mend
 
 MAX_REDOS = 2
-_REDO = "Your change looks like a gain, but conflicts with one that was kept meanwhile. Make it again on top of that."
+_REDO = "Your change beat the version that you started from, but conflicts with a gain that was kept meanwhile."
 _CONFLICTS = "it looked like a gain, but conflicts with one kept meanwhile"
 _LONGEST_NOTE = 400
 
@@ -144,6 +144,7 @@ class _TrialEvaluation:
             diff = words.shorten(self._context.repo.diff(self._base, self._row.commit), 20_000)
             details = (
                 f"The worktree now holds that new best, which scores {self._state.format_score(self._state.best)}. "
+                "Make your change again on top of it. If the two exclude each other, combine them or try another idea. "
                 f"Your hypothesis was: {markdown.escape(self._row.hypothesis)}\n\n{markdown.code(diff, 'diff')}"
             )
             self._context.steps.restart(self._step, best, _REDO, details)

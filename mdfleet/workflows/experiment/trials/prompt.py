@@ -50,7 +50,8 @@ A change to any file that you do not own is refused unmeasured. If a check or th
 one chance to mend it."""
 _MAY_RUN = """\
 You may run {metric} yourself, from the repository's root, to see that your change works. It takes about \
-{duration}. Your own result does not count, and its `MDFLEET_SEED` is not one that mdfleet uses."""
+{duration}. Your own result does not count, and its `MDFLEET_SEED` is not one that mdfleet uses. If you see no \
+gain, note that for later trials, and either hand the change in all the same or try one other idea."""
 _LEFTOVERS = "Before you hand in, delete any file that it left and `git status` shows, other than `__pycache__`."
 _ARTIFACTS = """\
 What it writes to {patterns}, and `__pycache__`, is left out of your change, even if `git status` shows it. Delete \
