@@ -16,6 +16,7 @@ from mdfleet.store.task_log import TaskLog
 from mdfleet.store.view import Json
 from mdfleet.system import files
 from mdfleet.workflows.experiment import saved
+from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow
 
 
@@ -103,5 +104,5 @@ def _as_task(experiment: TaskFile, state: ExperimentState, row: TrialRow) -> Fin
         record=Record(state=State.DONE, work=Work(summary=row.hypothesis)),
         experiment=experiment,
         row=row,
-        outcome=state.format_outcome(row),
+        outcome=figures.format_outcome(state, row),
     )

@@ -23,7 +23,7 @@ from mdfleet.store.board import Board
 from mdfleet.store.view import View
 from mdfleet.supervisor.loop import Supervisor
 from mdfleet.workflows.context import load_state
-from mdfleet.workflows.experiment.results import report
+from mdfleet.workflows.experiment.results import figures, report
 from mdfleet.workflows.experiment.state import ExperimentState
 
 _GIT_LOG = ("log", "--reverse", "--no-show-signature", "--format=  %h %s")
@@ -97,12 +97,12 @@ def _print_experiment(board: Board) -> None:
 
     say(f"\n{'Trial':>5}  {'Status':9}{'km':>8}  Hypothesis")
     for row in report.rows_by_trial(state):
-        line = f"{row.trial:5}  {row.status:9}{state.format_score(row):>8}  {row.hypothesis}"
+        line = f"{row.trial:5}  {row.status:9}{figures.format_score(state, row):>8}  {row.hypothesis}"
         if row.note:
             line += f" ({row.note})"
         say(line.rstrip())
     say(f"\n{report.headline(state)}. One measurement varies by about {state.noise:.2g} km.")
-    say(state.describe_gain())
+    say(figures.describe_gain(state))
     _print_landed_commits(board.layout, task_file.record.claim.repo)
     say(_NEXT_STEPS_FOR_EXPERIMENT.format(notes=board.layout.notes / TASK_ID, task=task_file.path))
 

@@ -18,6 +18,7 @@ from mdfleet.store.audit.reader import AuditEntry, entries_since
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.view import Json, View
+from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.results.report import headline
 from mdfleet.workflows.experiment.saved import read_state
 from mdfleet.workflows.experiment.state import ExperimentState
@@ -126,7 +127,7 @@ def _experiment(board: Board, task_id: str, judged_in_period: int) -> Json | Non
     trials = len(state.trials)
     holdout = None
     if state.holdout and not RunFolder.current():  # An agent must not learn the holdout's scores.
-        before, after = (float(state.format_number(score)) for score in state.holdout)
+        before, after = (float(figures.format_number(state, score)) for score in state.holdout)
         holdout = {"before": before, "after": after}
     return {
         "id": task_file.id,

@@ -12,7 +12,7 @@ from mdfleet.store.task_log import TaskLog
 from mdfleet.workflows.context import WorkflowContext, load_state
 from mdfleet.workflows.experiment.ending.archive import archive_results, archives
 from mdfleet.workflows.experiment.measuring.artifacts import KeptArtifacts
-from mdfleet.workflows.experiment.results import report_page
+from mdfleet.workflows.experiment.results import figures, report_page
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow
 from mdfleet.workflows.experiment.trials import digest
 
@@ -83,7 +83,7 @@ class SharedState:
             self.state.rows.append(row)
             digest.remember_output(self.state, row, output)
             self.save(context)
-            _log_verdict(context, row.trial, output, self.state.format_outcome(row))
+            _log_verdict(context, row.trial, output, figures.format_outcome(self.state, row))
 
     def warn(self, context: WorkflowContext, warning: str) -> None:
         """Tell the user something once, in the supervisor's output and in the reports."""

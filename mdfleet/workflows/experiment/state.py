@@ -5,7 +5,6 @@ A trial is over once its row has been saved there.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from functools import lru_cache
@@ -15,11 +14,7 @@ from typing import Any
 
 import msgspec
 
-from mdfleet import words
-from mdfleet.workflows.experiment.judging.estimate import COVERAGE, Estimate, pooled_deviation
-
-_FEWEST_DIGITS = 4
-_MOST_DIGITS = 12
+from mdfleet.workflows.experiment.judging.estimate import Estimate, pooled_deviation
 
 # Formatting a score needs the noise. It is cached so that a report does not compute it again for each row.
 _cached_noise = lru_cache(maxsize=16)(pooled_deviation)
@@ -220,60 +215,8 @@ class ExperimentState(msgspec.Struct):
         goal = self.rules.goal
         return goal * fmean(self.final.before) + 0.0, goal * fmean(self.final.after) + 0.0
 
-    def describe_interval(self) -> str:
-        """The final estimate of the gain, as in `a gain of 0.5 (95% interval: 0.2 to 0.8)`."""
-        final = self.final
-        assert final
-        # The ends of the interval get as many digits as tell them apart.
-        digits = _digits_down_to(final.gain, (final.high - final.low) / 10, fewest=2)
-        gain, low, high = (_rounded(value, digits) for value in (final.gain, final.low, final.high))
-        return f"a gain of {gain} ({COVERAGE:.0%} interval: {low} to {high})"
-
-    def describe_gain(self) -> str:
-        """The final estimate in a sentence, which is empty until that has been made."""
-        final = self.final
-        if final is None:
-            return ""
-        before, after = map(self.format_number, self.final_scores())
-        if len(final.before) == 1:
-            return f"Measured once more: {before} → {after}, a gain of {final.gain:.6g} (no noise was seen)."
-        return f"On {len(final.before)} fresh seeds: {before} → {after}, {self.describe_interval()}."
-
     def mean_score(self, row: TrialRow) -> float | None:
         """A trial's mean score, with the sign that the metric printed."""
         if not row.samples:
             return None
         return self.rules.goal * fmean(row.samples) + 0.0  # Adding zero turns -0.0 into 0.0.
-
-    def format_score(self, row: TrialRow) -> str:
-        """A trial's score as text, which is empty if the trial has no score."""
-        score = self.mean_score(row)
-        if score is None:
-            return ""
-        return self.format_number(score)
-
-    def format_number(self, value: float) -> str:
-        """Keep the digits that mean something, which reach down to about a hundredth of the noise."""
-        return _rounded(value, _digits_down_to(value, self.noise / 100, _FEWEST_DIGITS))
-
-    def format_outcome(self, row: TrialRow) -> str:
-        """A trial's status, score and note, as in `discard 0.91 (no gain)`."""
-        parts = [str(row.status)]
-        if row.samples:
-            parts.append(self.format_score(row))
-        if row.note:
-            parts.append(f"({words.shorten(row.note, 300)})")
-        return " ".join(parts)
-
-
-def _digits_down_to(value: float, step: float, fewest: int) -> int:
-    """How many significant digits of `value` show a change of `step`."""
-    if not (value and step):
-        return _MOST_DIGITS
-    digits = math.floor(math.log10(abs(value))) - math.floor(math.log10(step)) + 1
-    return min(max(digits, fewest), _MOST_DIGITS)
-
-
-def _rounded(value: float, digits: int) -> str:
-    rounded = float(f"{value:.{digits}g}")
-    return f"{rounded:.{_MOST_DIGITS}g}"

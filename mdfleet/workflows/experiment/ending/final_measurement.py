@@ -19,6 +19,7 @@ from mdfleet.workflows.experiment.measuring.measurer import (
     borrow_measurer,
     remove_worktrees,
 )
+from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import ExperimentState
 
@@ -117,7 +118,7 @@ def _doubt_about_gain(keys: Experiment, state: ExperimentState, final: Estimate)
     is_as_good = final.low >= -keys.min_gain and any(row.preferred_for for row in state.new_gains)
     if final.is_clear or is_as_good:
         return ""
-    return f"The gain is not clear of zero. {state.describe_gain()}"
+    return f"The gain is not clear of zero. {figures.describe_gain(state)}"
 
 
 def _doubt_about_scores(state: ExperimentState) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from mdfleet.workflows.experiment.measuring.measurement import Measurement
+from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow
 
 TWO_SCORES = "Its output has two different scores"
@@ -25,7 +26,7 @@ def find_flags(state: ExperimentState, measurements: Sequence[Measurement]) -> l
     score = fmean(measurement.score for measurement in measurements)
     leap = _describe_leap(state, score)
     if leap:
-        change = f"from {state.format_score(state.best)} to {state.format_number(goal * score)}"
+        change = f"from {figures.format_score(state, state.best)} to {figures.format_number(state, goal * score)}"
         flags.append(f"The leap {change} may be too good to be true: {leap}. Look for a leak or a changed scoring.")
     return flags
 

@@ -9,6 +9,7 @@ from html import escape
 from typing import NamedTuple
 
 from mdfleet import words
+from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialStatus
 
 _WIDTH, _HEIGHT = 800, 430
@@ -171,9 +172,9 @@ def _draw_best_line(plateaus: Sequence[_Plateau]) -> str:
 
 
 def _draw_trial(state: ExperimentState, axes: _Axes, position: float, row: TrialRow) -> str:
-    description = f"Trial {row.trial}, {state.format_outcome(row)}: {row.hypothesis}"
+    description = f"Trial {row.trial}, {figures.format_outcome(state, row)}: {row.hypothesis}"
     if position and not row.trial:
-        description = f"{row.hypothesis}: {state.format_score(row)}"
+        description = f"{row.hypothesis}: {figures.format_score(state, row)}"
     tooltip = f"<title>{escape(description)}</title>"
     x = axes.x(position)
     score = state.mean_score(row)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from mdfleet import words
 from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow
 
 _TSV_COLUMNS = ("trial", "commit", "metric", "status", "seconds", "cost_usd", "hypothesis")
@@ -44,14 +45,14 @@ def describe_change(state: ExperimentState) -> str:
     """The best commit was chosen for its high score, so the final estimate replaces that score once it is made."""
     final = state.final
     if final:
-        before, after = map(state.format_number, state.final_scores())
+        change = figures.format_change(state, state.final_scores())
         if final.low == final.high:
-            return f"{before} → {after}"
-        return f"{before} → {after}, {state.describe_interval()}"
-    origin = state.format_score(state.origin)
+            return change
+        return f"{change}, {figures.describe_interval(final)}"
+    origin = figures.format_score(state, state.origin)
     if state.new_gains or state.removals:
-        return f"{origin} → {state.format_score(state.best)}"
-    return f"no gain on {state.format_score(state.best)}"
+        return f"{origin} → {figures.format_score(state, state.best)}"
+    return f"no gain on {figures.format_score(state, state.best)}"
 
 
 def progress_line(state: ExperimentState) -> str:
@@ -92,7 +93,7 @@ def render_summary(state: ExperimentState) -> str:
         if row.trial in state.removals:
             lines.append(f"- Dropped trial {row.trial}: {row.hypothesis}")
     for row in state.new_gains:
-        lines.append(f"- Trial {row.trial} ({state.format_score(row)}): {row.hypothesis}")
+        lines.append(f"- Trial {row.trial} ({figures.format_score(state, row)}): {row.hypothesis}")
     return "\n".join(lines).strip()
 
 
@@ -106,7 +107,7 @@ def render_tsv(state: ExperimentState) -> str:
         if hypothesis.startswith(("=", "+", "-", "@")):
             hypothesis = f"'{hypothesis}"  # A spreadsheet would run a cell that begins like a formula.
         seconds = f"{row.seconds:.1f}"
-        cells = [row.trial, row.commit, state.format_score(row), row.status, seconds, row.cost_usd, hypothesis]
+        cells = [row.trial, row.commit, figures.format_score(state, row), row.status, seconds, row.cost_usd, hypothesis]
         writer.writerow([*cells, *(format_tracked(row, name) for name in names)])
     return text.getvalue()
 

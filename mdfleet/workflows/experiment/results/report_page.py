@@ -14,7 +14,7 @@ from mdfleet.model import markdown
 from mdfleet.model.record import Record
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment.ending.archive import archives
-from mdfleet.workflows.experiment.results import plot, report
+from mdfleet.workflows.experiment.results import figures, plot, report
 from mdfleet.workflows.experiment.results.artifacts_report import describe_artifacts
 from mdfleet.workflows.experiment.state import ExperimentState, Night, TrialStatus
 
@@ -69,20 +69,16 @@ def _bullets(items: Sequence[str]) -> str:
 def _list_results(state: ExperimentState) -> list[str]:
     results = []
     if state.final:
-        results.append(state.describe_gain().removesuffix("."))
+        results.append(figures.describe_gain(state).removesuffix("."))
     elif state.noise and state.new_gains:
         results.append("No final measurement yet. The best's score was chosen for being good, so some of it is luck")
     if state.holdout:
-        results.append(f"Holdout: {_format_holdout(state, state.holdout)}")
+        results.append(f"Holdout: {figures.format_change(state, state.holdout)}")
     for name in report.tracked_names(state):
         before = report.format_tracked(state.origin, name) or "unknown"
         after = report.format_tracked(state.best, name) or "unknown"
         results.append(f"{markdown.escape(name)}: {before} → {after}")
     return results
-
-
-def _format_holdout(state: ExperimentState, scores: Sequence[float]) -> str:
-    return " → ".join(map(state.format_number, scores))
 
 
 def _list_facts(context: WorkflowContext, state: ExperimentState) -> list[str]:
@@ -110,7 +106,7 @@ def _list_facts(context: WorkflowContext, state: ExperimentState) -> list[str]:
         facts.append("Still running")
     for row in state.kept:
         if not row.trial and row is not state.baseline:
-            facts.append(f"{markdown.escape(row.hypothesis)}: {state.format_score(row)}, measured afresh")
+            facts.append(f"{markdown.escape(row.hypothesis)}: {figures.format_score(state, row)}, measured afresh")
 
     refs = report.trial_ref(context, "N")
     if context.parent.record.workflow.earlier_refs:  # Each night's claim has a ref of its own.
@@ -134,7 +130,7 @@ def _nights_table(state: ExperimentState, record: Record) -> str:
         trials = "none"
         if night.trials:
             trials = f"{min(night.trials)} to {max(night.trials)}"
-        holdout = _format_holdout(state, night.holdout)
+        holdout = figures.format_change(state, night.holdout)
         rows.append([trials, night.result, holdout, night.stopped or "it was moved", _describe_landing(night, record)])
     if not rows:
         return ""
@@ -164,7 +160,7 @@ def _describe_gains(context: WorkflowContext, state: ExperimentState) -> list[st
     for row in state.rows:
         if row.status is TrialStatus.KEEP:
             paragraphs.append(f"### Trial {row.trial}: {markdown.escape(row.hypothesis)}")
-            paragraphs.append(f"{state.format_score(previous)} → {state.format_score(row)}")
+            paragraphs.append(f"{figures.format_score(state, previous)} → {figures.format_score(state, row)}")
             diff = _start_of_diff(repo, row.commit)
             paragraphs.append(markdown.code(words.shorten(diff, limit), "diff"))
             if len(diff) > limit:
@@ -187,5 +183,5 @@ def _trials_table(state: ExperimentState) -> str:
     rows = []
     for row in report.rows_by_trial(state):
         tracked = [report.format_tracked(row, name) for name in names]
-        rows.append([str(row.trial), row.status, state.format_score(row), *tracked, row.hypothesis, row.note])
+        rows.append([str(row.trial), row.status, figures.format_score(state, row), *tracked, row.hypothesis, row.note])
     return markdown.table(["Trial", "Status", "Metric", *names, "Hypothesis", "Note"], rows)

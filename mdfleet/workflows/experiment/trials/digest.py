@@ -11,6 +11,7 @@ from mdfleet.store.run_folder import RunFolder
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment.judging.estimate import pooled_deviation
 from mdfleet.workflows.experiment.measuring import output
+from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialStatus
 
 DRY_SPELL = 5  # After this many trials in a row without a gain, the next is asked for a different kind of idea.
@@ -82,7 +83,7 @@ def _describe_standing(state: ExperimentState) -> str:
 
 
 def _describe_score(state: ExperimentState, row: TrialRow) -> str:
-    return ", ".join([state.format_score(row), *_list_tracked(row)])
+    return ", ".join([figures.format_score(state, row), *_list_tracked(row)])
 
 
 def _list_trials(state: ExperimentState) -> list[str]:
@@ -101,7 +102,7 @@ def _list_trials(state: ExperimentState) -> list[str]:
 
 
 def _describe_trial(state: ExperimentState, row: TrialRow) -> str:
-    line = f"- Trial {row.trial}, {state.format_outcome(row)}: {row.hypothesis or 'no hypothesis given'}"
+    line = f"- Trial {row.trial}, {figures.format_outcome(state, row)}: {row.hypothesis or 'no hypothesis given'}"
     facts = _list_tracked(row)
     if row.commit:
         facts.append(f"commit {row.commit[:12]}")

@@ -20,7 +20,7 @@ from mdfleet.workflows.experiment.measuring.measurer import (
     borrow_measurer,
 )
 from mdfleet.workflows.experiment.measuring.output import error_line
-from mdfleet.workflows.experiment.results import report
+from mdfleet.workflows.experiment.results import figures, report
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
 from mdfleet.workflows.experiment.trials import mend
@@ -142,8 +142,9 @@ class _TrialEvaluation:
             self._state.redos[str(self._row.trial)] = self._redos + 1
             self._shared.save(self._context)
             diff = words.shorten(self._context.repo.diff(self._base, self._row.commit), 20_000)
+            score = figures.format_score(self._state, self._state.best)
             details = (
-                f"The worktree now holds that new best, which scores {self._state.format_score(self._state.best)}. "
+                f"The worktree now holds that new best, which scores {score}. "
                 "Make your change again on top of it. If the two exclude each other, combine them or try another idea. "
                 f"Your hypothesis was: {markdown.escape(self._row.hypothesis)}\n\n{markdown.code(diff, 'diff')}"
             )

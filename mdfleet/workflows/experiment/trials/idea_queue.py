@@ -12,6 +12,7 @@ from mdfleet.model import markdown
 from mdfleet.store.notes import ideas
 from mdfleet.store.notes.ideas import Idea
 from mdfleet.workflows.context import WorkflowContext
+from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.state import ExperimentState
 
 _SENT_MESSAGE = re.compile(r"From (?P<sender>.+):\n\n(?P<text>(?s:.+))")
@@ -46,7 +47,7 @@ def tick_tried(context: WorkflowContext, state: ExperimentState) -> None:
     outcomes = {}
     for text, trial in _trials_by_idea(state).items():
         if trial in rows:
-            outcomes[text] = f"trial {trial}: {rows[trial].status} {state.format_score(rows[trial])}".rstrip()
+            outcomes[text] = f"trial {trial}: {rows[trial].status} {figures.format_score(state, rows[trial])}".rstrip()
     if outcomes:
         ideas.tick(context.board.layout, context.parent.id, outcomes)
 

@@ -13,6 +13,7 @@ from mdfleet.system import resources
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import stopping
 from mdfleet.workflows.experiment.judging import pace
+from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.shared_state import SharedState, experiment_keys
 from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
 from mdfleet.workflows.experiment.trials import digest, evaluation, idea_queue, prompt
@@ -68,7 +69,7 @@ def _advance_trial(context: WorkflowContext, shared: SharedState, number: int, s
     question = step.record.question
     row = state.find_row(number)
     if row:
-        context.steps.dismiss(_step_name(number), state.format_outcome(row))
+        context.steps.dismiss(_step_name(number), figures.format_outcome(state, row))
     elif step.record.phase is Phase.SUBMITTED:
         context.run_in_background(_step_name(number), partial(evaluation.evaluate, context, shared, step, number))
     elif question.kind is Block.FAILED and not (state.stopped and context.is_over_budget()):
