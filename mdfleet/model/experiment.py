@@ -41,6 +41,7 @@ class Experiment:
     needs: Needs = field(default_factory=dict)
     artifacts: tuple[str, ...] = ()
     artifacts_limit: int = 2 * 1024**3  # The kept artifacts come to at most this many bytes.
+    warnings: tuple[str, ...] = ()  # This is no key. It names the lines that were taken for the user's own notes.
 
     @property
     def tracked_names(self) -> tuple[str, ...]:
@@ -121,10 +122,8 @@ def _read_measurements(raw: RawValue) -> int:
     return count
 
 
-def _read_confidence(raw: RawValue) -> float | None:
+def _read_confidence(raw: RawValue) -> float:
     word = raw.word()
-    if word.lower() in ("low", "medium", "high"):
-        return None  # People rate their own hopes under this name.
     fix = "Write a probability between 0.5 and 1, like 0.99 or 99%."
     try:
         confidence = float(word.removesuffix("%"))

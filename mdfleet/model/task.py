@@ -8,7 +8,7 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.model import experiment, frontmatter, globs, lenient_keys, markdown, syntax, times, values
+from mdfleet.model import experiment, frontmatter, globs, lenient_keys, markdown, own_notes, syntax, times, values
 from mdfleet.model.experiment import Experiment
 from mdfleet.model.hold_keys import HoldKey, find_hold_keys
 from mdfleet.model.raw_value import RawValue
@@ -134,10 +134,12 @@ def parse(task_id: str, text: str) -> Task:
     if workflow:
         # The workflow's own keys also decide which indented lines are keys, so the entries are parsed again.
         schema = frontmatter.Schema({**SCHEMA.readers, **_WORKFLOW_READERS[workflow]}, SCHEMA.aliases)
-        workflow_keys, lines, _ = frontmatter.read(text, schema)
+        workflow_entries, _ = frontmatter.split_entries(text, schema)
+        settings, warnings = own_notes.set_aside(workflow_entries, schema)
+        workflow_keys, lines = schema.read_entries(settings)
         keys = workflow_keys | keys
-    if workflow == "experiment":
-        keys["experiment"] = _pop_experiment(keys, lines)
+        if workflow == "experiment":
+            keys["experiment"] = _pop_experiment(keys, lines, warnings)
 
     hold_keys = find_hold_keys(entry for entry in entries if not schema.name(entry.key))
     if any(key.clearly_asks_for_review for key in hold_keys):
@@ -170,8 +172,9 @@ def _choose_workflow(keys: Mapping[str, Any], lines: Mapping[str, int]) -> str |
     return workflows[0] if workflows else None
 
 
-def _pop_experiment(keys: dict[str, Any], lines: Mapping[str, int]) -> Experiment:
+def _pop_experiment(keys: dict[str, Any], lines: Mapping[str, int], warnings: tuple[str, ...]) -> Experiment:
     """Move the experiment's keys out of `keys`."""
     if "goal" not in keys:
         raise BadInput("an experiment needs a goal", "Add `goal: max` or `goal: min`.").at(lines["metric"])
-    return Experiment(**{name: keys.pop(name) for name in ("metric", *experiment.READERS) if name in keys})
+    own_keys = {name: keys.pop(name) for name in ("metric", *experiment.READERS) if name in keys}
+    return Experiment(**own_keys, warnings=warnings)

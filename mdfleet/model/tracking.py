@@ -13,17 +13,30 @@ FASTER = "faster"
 SIMPLER = "simpler"
 
 _NAME = r"[^\W\d][\w./@%-]*"
+_NUMBER = r"[-+]?(?:\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d*)?|\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d+)?"
+_SIGN = r"<=|>=|<|>|\b(?:max|min)\b:?|:"
+# A limit may lack a name, as the second one in `latency_ms: {min: 1, max: 50}` does.
 _LIMIT = re.compile(
-    rf"(?P<name>{_NAME}(?: {_NAME})*?)\s*(?::\s*)?(?P<sign><=|>=|<|>|(?<=[\s:])(?:max|min)\b:?|:)\s*"
-    r"(?P<bound>[-+]?(?:\d[\d_]*\.?\d*|\.\d+)(?:e[-+]?\d+)?)",
-    re.I,
+    rf"(?:(?P<name>{_NAME}(?: {_NAME})*?)\s*:?\s*)??(?P<sign>{_SIGN})\s*(?P<bound>{_NUMBER})(?P<unit>[a-z]*)", re.I
 )
-_SIGNS = {":": "<=", "max": "<=", "max:": "<=", "min": ">=", "min:": ">="}
+_SIGNS = {"max": "<=", "min": ">="}
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 # YAML's brackets and quotes add nothing to the meaning of a limit or a preference.
 _PLAIN = str.maketrans({"≤": "<=", "≥": ">=", "−": "-"} | dict.fromkeys("{}[]\"'“”‘’", " "))
-_PREFERENCE_WORDS = {"fast": FASTER, "fastest": FASTER, "simple": SIMPLER, "simplest": SIMPLER, "smaller": SIMPLER}
-_DIRECTIONS = {"min": -1, "lower": -1, "less": -1, "fewer": -1, "max": 1, "higher": 1, "more": 1}
+
+_BUILT_IN = {
+    FASTER: re.compile(r"fast(?:er|est)?(?: code)?|speed", re.I),
+    SIMPLER: re.compile(
+        r"(?:simple|simpler|simplest|smaller|shorter)(?: code)?|simplicity|less code|fewer lines", re.I
+    ),
+}
+_LOWER = ("min", "low", "lower", "lowest", "less", "fewer", "smaller")
+_HIGHER = ("max", "high", "higher", "highest", "more", "larger")
+# Unless the user says which way is better, it is up for a name that has one of these words, and down for any other.
+_MORE_IS_BETTER = re.compile(
+    r"(?<![a-z])(?:acc|accuracy|auc|coverage|f1|fps|per_s|per_sec|per_second|precision|qps|recall|speedup|throughput)"
+    r"(?![a-z])"
+)
 
 
 @dataclass(frozen=True)
@@ -68,17 +81,23 @@ def read_names(raw: RawValue) -> tuple[str, ...]:
 
 
 def read_limits(raw: RawValue) -> tuple[Limit, ...]:
-    text = _plain_text(raw)
-    if text.lower() == "none" or _is_prose(text):
+    text = re.sub(r"\band\b", ",", _plain_text(raw))
+    if text.lower() == "none":
         return ()
+    error = not_understood(text, "Write each as a name, a sign and a plain number: [latency_ms <= 50, recall >= 0.9].")
     if re.search(r"[^\s,;]", _LIMIT.sub("", text)):
-        raise not_understood(
-            text, "Write each as a name, a sign and a plain number: [latency_ms <= 50, recall >= 0.9]."
-        )
+        raise error
+
     limits = []
+    name = ""
     for match in _LIMIT.finditer(text):
-        sign = match["sign"].lower()
-        limits.append(Limit(match["name"], _SIGNS.get(sign, sign), float(match["bound"].replace("_", ""))))
+        name = match["name"] or name
+        # A unit is never converted, so it must be the one in the name, as in `latency_ms < 50ms`.
+        has_other_unit = match["unit"] and not normalize(name).endswith(f"_{match['unit'].lower()}")
+        if not name or has_other_unit:
+            raise error
+        bound = float(re.sub("[_,]", "", match["bound"]))
+        limits.append(Limit(name, _parse_sign(match["sign"], name), bound))
     return tuple(limits)
 
 
@@ -86,33 +105,46 @@ def read_preferences(raw: RawValue) -> tuple[Preference, ...]:
     text = _plain_text(raw)
     if text.lower() == "none":
         return ()
-    return tuple(_parse_preference(item) for item in re.split(r"[,;\n]| or ", text) if item.strip())
+    items = [item.strip() for item in re.split(r"[,;\n]|\b(?:or|and|then) ", text)]
+    return tuple(_parse_preference(item) for item in items if item)
+
+
+def _parse_sign(typed: str, name: str) -> str:
+    sign = typed.lower().removesuffix(":")
+    if sign:
+        return _SIGNS.get(sign, sign)
+    if _usual_direction(name) > 0:
+        return ">="
+    return "<="
 
 
 def _parse_preference(item: str) -> Preference:
-    direction = -1
-    names = []
+    for name, spellings in _BUILT_IN.items():
+        if spellings.fullmatch(item):
+            return Preference(name)
+
+    direction = 0
+    name_words = []
     for word in item.replace(":", " ").split():
-        if word.lower() in _DIRECTIONS:
-            direction = _DIRECTIONS[word.lower()]
+        if word.lower() in _LOWER:
+            direction = -1
+        elif word.lower() in _HIGHER:
+            direction = 1
         else:
-            names.append(word)
-    if len(names) != 1 or not re.fullmatch(_NAME, names[0]):
-        raise not_understood(
-            item.strip(), "Use faster, simpler, or a value that the metric prints: `lower latency_ms`."
-        )
-    word = names[0].lower()
-    if word in (FASTER, SIMPLER, *_PREFERENCE_WORDS):
-        return Preference(_PREFERENCE_WORDS.get(word, word))
-    return Preference(names[0], direction)
+            name_words.append(word)
+    name = " ".join(name_words)
+    if not re.fullmatch(_NAME, name):
+        raise not_understood(item, "Use faster, simpler, or a value that the metric prints: `lower latency_ms`.")
+    return Preference(name, direction or _usual_direction(name))
+
+
+def _usual_direction(name: str) -> int:
+    if _MORE_IS_BETTER.search(normalize(name)):
+        return 1
+    return -1
 
 
 def _plain_text(raw: RawValue) -> str:
     """The value's lines, without comments, bullets, brackets and quotes."""
     lines = [strip_comment(line).strip().removeprefix("- ") for line in [raw.first, *raw.rest]]
     return "\n".join(lines).translate(_PLAIN).strip()
-
-
-def _is_prose(text: str) -> bool:
-    """Words without a number or a sign, like `limits: no new dependencies`, are the user's own note."""
-    return len(text.split()) > 1 and not re.search(r"[\d<>:=]", text)

@@ -56,7 +56,7 @@ def _describe_output(state: ExperimentState, measurements: Sequence[Measurement]
 def _find_warnings(context: WorkflowContext, measurements: Sequence[Measurement]) -> list[str]:
     keys = experiment_keys(context)
     first = measurements[0]
-    warnings = []
+    warnings = list(keys.warnings)
     if len({measurement.score for measurement in measurements}) == 1:
         warnings.append(_IGNORES_SEED)
     if first.other_score is not None:
