@@ -56,6 +56,12 @@ def parse(printed, pattern=None, **arguments):
         "latency_ms: 40\nLatency ms = 1.2e1\naccuracy: 0.9",
         '{"accuracy": 0.9, "latency_ms": 12}',
         "p99_latency_ms: 80\naccuracy: 0.9 latency_ms: 12ms",
+        "accuracy: 0.9\nlatency_ms: 12 ms ± 3 (over 100 runs)",
+        "accuracy: 0.9\nLatency (ms): 12 +/- 3",
+        "accuracy 0.9\nlatency_ms\t12",
+        "accuracy: 0.9\n2026-01-01 12:00:01,250 INFO latency_ms: 12",
+        '{"accuracy": 0.9}\n{"latency_ms": "12"}',
+        "{'accuracy': np.float64(0.9), 'latency_ms': np.float64(12.0)}",
     ],
 )
 def test_a_tracked_value_is_read_and_not_taken_for_the_score(printed):

@@ -12,6 +12,11 @@ from mdfleet.workflows.experiment.measuring.output import OutputLines
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+"
 _NUMBER = re.compile(rf"(?<![\w.])[-+]?(?:(?:{_DIGITS})(?:e[-+]?\d+)?|(?:nan|inf(?:inity)?)\b)", re.I)
+# These may part a tracked name from its number, as in `"latency_ms": "12"` or `'loss': np.float64(0.5)`.
+_BEFORE_VALUE = r"""["'*)\]]*\s*[:=|][\s*]*(?:[\w.]+\(|["'$€£~])?"""
+# What follows a tracked value may be its spread or a remark, as in `12 ms ± 3` or `12 (over 100 runs)`.
+_AFTER_VALUE = rf"(?: ?[^\s\d(±+]{{0,8}}\s*(?:(?:±|\+/?-)\s*(?:{_DIGITS})|\([^)]*\)))*"
+_LOG_TIME = re.compile(r"^\W*(?:[\d/-]{8,10}[ T])?\d\d:\d\d:\d\d[\d.,:+Z-]*")
 _LONGEST_LINE = 10_000
 _MOST_FORMS = 1000
 
@@ -81,7 +86,9 @@ class ScoreParser:
                 if value is not None:
                     self.tracked[name] = value
             rest = pattern.sub("", rest)
-        return rest
+        if rest == text:
+            return text
+        return _LOG_TIME.sub("", rest)
 
     def _match_pattern(self, pattern: re.Pattern[str], text: str) -> None:
         group = 1 if pattern.groups else 0
@@ -107,9 +114,10 @@ class ScoreParser:
 
 
 def _tracked_pattern(name: str) -> re.Pattern[str]:
-    """Match `name: 1.5`, `Name = 1.5` or JSON's `"name": 1.5`, but not `other_name: 1.5`."""
-    spelled = "[ _-]+".join(map(re.escape, normalize(name).split("_")))
-    return re.compile(rf"(?<![\w./-]){spelled}[\"']?\s*[:=]\s*(?P<number>{_NUMBER.pattern})", re.I)
+    """Match `name: 1.5`, `Name = 1.5`, JSON's `"name": 1.5` or a line `name 1.5`, but not `other_name: 1.5`."""
+    spelled = r"[ _(\[-]+".join(map(re.escape, normalize(name).split("_")))
+    label = rf"(?<![\w./-]){spelled}{_BEFORE_VALUE}|^\s*{spelled}\s+"
+    return re.compile(rf"(?:{label})(?P<number>{_NUMBER.pattern}){_AFTER_VALUE}", re.I)
 
 
 def _last_number(text: str) -> float | None:
