@@ -68,6 +68,7 @@ _HOW_A_TRIAL_ASKS_A_LANE = "`mdfleet send LANE 'request'` does the same for a la
 _FILING = """\
 `mdfleet add 'title' --description '...'` files work outside this experiment, such as a bug that you noticed, as a \
 task of its own. No trial waits for it."""
+_OLDER_KNOWLEDGE = "The oldest trials' lines make room for new ones. `mdfleet search WORDS` still finds them."
 _NO_FILING = "This run cannot file tasks. If something else must change, say so in your summary."
 
 _NOTE_LIMIT = 12_000
@@ -227,6 +228,8 @@ def _notes(folder: RunFolder, record: Record) -> Iterator[str]:
         note = folder.read(name).strip()
         if note and record.is_trial and name == knowledge.FILE_NAME:
             yield f"# The experiment's {name} so far\n\n{markdown.code(_both_ends(note), 'markdown')}"
+            if len(note) > knowledge.LIMIT - knowledge.LIMIT_PER_TRIAL:
+                yield _OLDER_KNOWLEDGE
         elif note:
             yield f"# Your {name} so far\n\n{words.shorten(note, _NOTE_LIMIT)}"
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.model import markdown
-from mdfleet.system import files
+from mdfleet.model.document import visible_text
+from mdfleet.store.notes import editable
 from mdfleet.system.locks import Lock
 
 FILE_NAME = "IDEAS.md"
@@ -20,7 +21,7 @@ MOST_PER_TRIAL = 5
 LONGEST = 2000
 
 _MOST_WAITING = 30  # Beyond this many untried ideas of trials, the oldest are dropped. The user's never are.
-_ITEM = re.compile(r"(?:[-*+]|\d+[.)])\s+(?:\[(?P<tick>[ xX])\]\s*)?")
+_ITEM = re.compile(r"(?:[-*+•–]|\d+[.)])\s+(?:\[(?P<tick>[ xX])\]\s*)?")
 _COMMENT = re.compile(r"(?s)<!--.*?-->")
 _SOURCE = re.compile(r" \(from (?P<source>trial \d+)\)$")
 
@@ -34,13 +35,13 @@ class Idea:
 
 
 def read(layout: Layout, experiment_id: str) -> list[Idea]:
-    return parse(files.read_text(layout.notes / experiment_id / FILE_NAME))
+    return parse(editable.read(layout.notes / experiment_id / FILE_NAME))
 
 
 def parse(text: str) -> list[Idea]:
     """Indented lines and code blocks belong to the idea above them. Headings, comments and `To try:` are no ideas."""
     # A comment leaves its line ends, so that each idea keeps its place in the file.
-    text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
+    text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), visible_text(text))
     lines = text.split("\n")
     spans: list[range] = []
     for index, prose in enumerate(markdown.outside_code(text).lines):
@@ -60,7 +61,7 @@ def add(layout: Layout, experiment_id: str, trial: int, texts: Iterable[str]) ->
     source = f"trial {trial}"
     path = layout.notes / experiment_id / FILE_NAME
     with Lock(layout.private / "experiment-notes.lock"):
-        before = files.read_text(path)
+        before = editable.read(path)
         listed = parse(before)
         known = {idea.text for idea in listed}
         room = MOST_PER_TRIAL - sum(idea.source == source for idea in listed)
@@ -70,14 +71,14 @@ def add(layout: Layout, experiment_id: str, trial: int, texts: Iterable[str]) ->
             return
         lines = [before.rstrip(), *(f"- [ ] {text} (from {source})" for text in new)]
         layout.make(path.parent)
-        files.atomic_write(path, _without_oldest("\n".join(lines).lstrip()) + "\n")
+        editable.write(path, _without_oldest("\n".join(lines).lstrip()) + "\n")
 
 
 def tick(layout: Layout, experiment_id: str, outcomes: Mapping[str, str]) -> None:
     """Tick the ideas that were tried. `outcomes` maps an idea's text to what became of it."""
     path = layout.notes / experiment_id / FILE_NAME
     with Lock(layout.private / "experiment-notes.lock"):
-        before = files.read_text(path)
+        before = editable.read(path)
         lines = before.split("\n")
         tried = [idea for idea in parse(before) if not idea.is_tried and idea.text in outcomes]
         for idea in reversed(tried):
@@ -88,7 +89,7 @@ def tick(layout: Layout, experiment_id: str, outcomes: Mapping[str, str]) -> Non
             lines[idea.lines.start] = f"- [x] {first}"
             lines.insert(idea.lines.stop, f"  → {outcomes[idea.text]}")
         if tried:
-            files.atomic_write(path, "\n".join(lines))
+            editable.write(path, "\n".join(lines))
 
 
 def _read_idea(text: str, lines: range) -> Idea:

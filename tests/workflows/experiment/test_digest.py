@@ -72,15 +72,45 @@ def test_knowledge_loses_no_line_of_parallel_trials_and_takes_none_twice(layout)
 def test_knowledge_is_bounded_by_dropping_the_oldest_trials_lines_and_never_the_users(layout):
     path = layout.notes / "tune/KNOWLEDGE.md"
     path.write_text("Mine, at the top.\n")
-    for trial in range(1, 10):
+    for trial in range(1, 31):
         knowledge.add(layout, "tune", trial, "", "".join(f"fact {trial}.{n} of many\n" for n in range(500)))
         if trial == 1:
             path.write_text(path.read_text() + "Mine, at the end.\n")
 
     text = path.read_text()
     assert len(text) <= knowledge.LIMIT and text.startswith("Mine, at the top.\nMine, at the end.\n\n## Trial")
-    assert "fact 1." not in text and "fact 9.0 " in text
+    assert "fact 1." not in text and "fact 30.90 " in text
+    assert "fact 15.0 " in text and "fact 15.90 " not in text
     assert "fact 1.499" in (layout.notes / "tune/trial-1/KNOWLEDGE.md").read_text()
+
+
+def test_a_trial_that_tidies_the_knowledge_adds_only_what_is_new(layout):
+    facts = "".join(f"fact {number} about the data\n" for number in range(80))
+    knowledge.add(layout, "tune", 1, "", f"{facts}```\nx = 1\n```\n")
+    given = knowledge.read(layout, "tune")
+    new = "Sevens are hard:\n```python\nx = 2\n```\n"
+    knowledge.add(layout, "tune", 2, given, given.replace("fact", "- **Fact**").replace("data", "data.") + new)
+    assert knowledge.read(layout, "tune") == f"{given}\n## Trial 2\n{new}"
+
+
+@pytest.mark.parametrize(
+    ("saved_as", "read_as"),
+    [("utf-8-sig", "utf-8-sig"), ("utf-16", "utf-16"), ("cp1252", "utf-8")],
+)
+def test_notes_that_notepad_saved_are_read_and_stay_readable(layout, saved_as, read_as):
+    notes = layout.notes / "tune"
+    (notes / "IDEAS.md").write_bytes("# Ideas\r\n• Café\r\n".encode(saved_as))
+    (notes / "KNOWLEDGE.md").write_bytes("Café\r\n".encode(saved_as))
+    ideas.tick(layout, "tune", {"Café": "trial 1: keep 5"})
+    knowledge.add(layout, "tune", 1, "", "λ matters")
+
+    assert (notes / "IDEAS.md").read_bytes() == "# Ideas\r\n- [x] Café\r\n  → trial 1: keep 5\r\n".encode(read_as)
+    assert (notes / "KNOWLEDGE.md").read_bytes() == "Café\r\n\r\n## Trial 1\r\nλ matters\r\n".encode(read_as)
+
+
+def test_an_idea_that_powershell_appended_in_another_encoding_is_read(layout):
+    (layout.notes / "tune/IDEAS.md").write_bytes(b"first\n" + "second\r\n".encode("utf-16-le"))
+    assert [idea.text for idea in ideas.read(layout, "tune")] == ["first", "second"]
 
 
 def test_ideas_are_read_as_people_type_them():
