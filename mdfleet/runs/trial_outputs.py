@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 from collections.abc import Sequence
 
 from mdfleet.git.command import nul_separated
@@ -14,6 +16,7 @@ def remove(worktree: Worktree, patterns: Sequence[str], owns: Sequence[str]) -> 
     for path in _untracked(worktree, patterns):
         if globs.matches(patterns, path) and not _is_provided(worktree, path):
             (worktree.path / path).unlink(missing_ok=True)
+            _remove_empty_folders(worktree, path, patterns)
 
     git = worktree.git
     base = worktree.slot.base
@@ -24,6 +27,16 @@ def remove(worktree: Worktree, patterns: Sequence[str], owns: Sequence[str]) -> 
     if outputs:
         restore = ("--literal-pathspecs", "restore", f"--source={base}", "--staged", "--worktree")
         git(*restore, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=nul_separated(outputs))
+
+
+def _remove_empty_folders(worktree: Worktree, path: str, patterns: Sequence[str]) -> None:
+    """A folder such as `outputs/run-3/` goes with its last file. `outputs/` stays, since a metric may expect it."""
+    roots = {"", *map(globs.root, patterns), *map(os.path.dirname, patterns)}
+    folder = os.path.dirname(path)
+    with contextlib.suppress(OSError):  # The folder is not empty.
+        while folder not in roots:
+            (worktree.path / folder).rmdir()
+            folder = os.path.dirname(folder)
 
 
 def _untracked(worktree: Worktree, patterns: Sequence[str]) -> set[str]:

@@ -88,10 +88,18 @@ def describe_others(board: Board, step: WorkflowStep, folder: RunFolder) -> str:
     return "## Under way in other trials\n\n" + "\n".join(lines)
 
 
+def read_plan(folder: RunFolder) -> str:
+    """The hypothesis with which a trial's PLAN.md begins. The result is empty if it has none."""
+    for line in folder.read("PLAN.md").splitlines():
+        if line.strip() and not _PLAN_HEADING.match(line):
+            return words.one_line(line.lstrip("#-* "), 300)
+    return ""
+
+
 def _planned_at(folder: RunFolder) -> float:
     """When a trial last wrote its plan. The result is 0 if it has none."""
     signature = files.signature(folder.path / "PLAN.md")
-    if not signature or not folder.read("PLAN.md").strip():
+    if not signature or not read_plan(folder):
         return 0
     return modified_at(signature)
 
@@ -106,9 +114,9 @@ def _describe_attempt(record: Record, folder: RunFolder) -> str:
     assert record.step
     if record.work.summary:
         return f"has handed in: {words.one_line(record.work.summary, 300)}"
-    for line in folder.read("PLAN.md").splitlines():
-        if line.strip() and not _PLAN_HEADING.match(line):
-            return f"plans: {words.one_line(line.lstrip('#-* '), 300)}"
+    plan = read_plan(folder)
+    if plan:
+        return f"plans: {plan}"
     idea = record.step.env.get("MDFLEET_IDEA")
     if idea:
         return f"was given this idea: {words.one_line(idea, 300)}"

@@ -30,6 +30,7 @@ def ask(question: tuple[str, ...], options: tuple[str, ...], default: str | None
     if run.info().reviewing:
         common.say("Asked. Stop now; a new review is given the answer.")
     elif run.info().is_trial:
-        common.say("Asked. Later trials get the answer. Go on without it, and end with `mdfleet done`.")
+        # A plain command's last line on standard output would become the trial's hypothesis.
+        click.echo("Asked. Later trials get the answer. Go on without it, and end with `mdfleet done`.", err=True)
     else:
         common.say("Asked. Stop now; you are resumed with the answer.")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.experiment import METRIC, drop, results, score, verdicts
+from support.experiment import METRIC, drop, report, results, score, verdicts
 from support.fleet import AGENT, wait_for
 
 FRAGILE = f"[ ! -e gains/bad ] || {{ printf '1%%\\r2%%\\r' >&2; echo 'KeyError: sevens' >&2; exit 1; }}; {METRIC}"
@@ -123,6 +123,15 @@ def test_a_question_stops_nothing_and_its_answer_goes_to_later_trials(fleet):
 
 
 @pytest.mark.slow
+def test_a_trial_that_asks_and_exits_is_judged_and_known_by_its_plan(fleet):
+    plan = 'printf "# Plan\\nAdd five\\n" > "$MDFLEET_RUN/PLAN.md"'
+    drop(fleet, f"{plan}; gain 5; mdfleet ask 'May I?'; exit 0", prefer="simple models")
+    fleet.run(code=3)
+    assert results(fleet)[1]["hypothesis"] == "Add five" and score(fleet) == 105
+    assert "is taken for your own note" in report(fleet)
+
+
+@pytest.mark.slow
 def test_tasks_that_trials_file_land_by_the_experiments_rules_and_within_its_limit(fleet):
     fleet.configure(max_filed=1)
     add = "mdfleet add Tidy -d 'RUN: touch tidy'"
@@ -160,9 +169,9 @@ def test_no_step_is_offered_what_it_would_be_refused(fleet):
 @pytest.mark.slow
 def test_what_a_trials_own_run_of_the_metric_leaves_is_not_its_change_and_does_not_reach_the_next(fleet):
     fleet.commit({".gitignore": "cache/\n*.pt\n", "out/old.txt": "old", "gains/log.txt": "0\n", "gains/start": "100"})
-    outputs = "out/new.txt out/added.txt out/old.txt cache/best.bin model.pt gains/new.txt"
-    litter = f"mkdir -p cache; for name in {outputs}; do echo 9 > $name; done; git add out/added.txt"
-    look = 'find . -type f ! -name ".git*" | sort > "$OUT/found"'
+    outputs = "out/new.txt out/added.txt out/old.txt out/run-1/log.txt cache/best.bin model.pt gains/new.txt"
+    litter = f"mkdir -p cache out/run-1; for name in {outputs}; do echo 9 > $name; done; git add out/added.txt"
+    look = 'find . \\( -type f -o -name "run-*" \\) ! -name ".git*" | sort > "$OUT/found"'
     artifacts = ["out/**", "cache/*.bin", "*.pt", "**/*.txt"]
     drop(fleet, f"{litter}; echo 5 > gains/log.txt", look, artifacts=artifacts)
     fleet.run()

@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.usage import totals
+from mdfleet.runs import trial_run
+from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment.judging import pace
@@ -41,7 +43,7 @@ def unmeasured_row(
 ) -> TrialRow:
     """Make a trial's row without any samples. The trial's work gets a commit, and a ref that keeps the commit."""
     record = step.record
-    hypothesis = words.one_line(record.work.summary, 300)
+    hypothesis = words.one_line(_find_hypothesis(context, step), 300)
     saved = record.work.commit
     commit = ""
     if saved:
@@ -168,6 +170,14 @@ class _TrialEvaluation:
         seconds = round(row.seconds + time.monotonic() - self._began, 2)
         row = replace(row, note=words.one_line(row.note, _LONGEST_NOTE), seconds=seconds)
         self._shared.add_row(self._context, row, output)
+
+
+def _find_hypothesis(context: WorkflowContext, step: TaskFile) -> str:
+    """A trial that ended without a summary is known by its plan, or by the idea that it was given."""
+    record = step.record
+    assert record.step
+    folder = RunFolder.of(context.board.layout, step.id, record.claim.ref)
+    return record.work.summary or trial_run.read_plan(folder) or record.step.env.get("MDFLEET_IDEA", "")
 
 
 def _commit_subject(number: int, hypothesis: str) -> str:
