@@ -31,7 +31,7 @@ run_a_night() {
     mdfleet run --until-idle || [ $? = 3 ]  # The code 3 means that a task waits for an answer.
     if [ -e queue/blocked/digits.md ] && grep -q 'Land it all the same?' queue/blocked/digits.md; then
         echo "mdfleet doubts the gain, and asks. This script answers yes; the report keeps the interval as it is."
-        mdfleet answer digits yes
+        mdfleet answer digits yes 2>&1
         mdfleet run --until-idle
     fi
     [ -e queue/done/digits.md ] || { mdfleet status >&2; exit 1; }
