@@ -62,3 +62,10 @@ def test_a_trial_that_prints_a_score_of_its_own_is_flagged_and_does_not_land_una
     assert verdicts(fleet) == ["baseline 100", "discard 9000", "keep 104"]
     assert "Since trial 2, the metric prints two different scores" in fleet.task("tune")["question"]
     assert "100 and then 104" in report(fleet) and "too good to be true" in report(fleet)
+
+
+@pytest.mark.slow
+def test_a_count_that_is_read_in_place_of_a_tracked_score_gets_a_warning(fleet):
+    drop(fleet, "true", metric="echo loaded 1797 samples; echo accuracy: 0.9", track=["accuracy"])
+    fleet.run()
+    assert "The score is the last number in the line `loaded # samples`" in report(fleet)

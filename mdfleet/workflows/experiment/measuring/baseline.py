@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mdfleet.model import markdown
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment.judging import judge
 from mdfleet.workflows.experiment.judging.estimate import pooled_deviation
@@ -16,6 +17,10 @@ from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialS
 _IGNORES_SEED = (
     "The metric gave the same score for each MDFLEET_SEED. If it draws random numbers from a fixed seed, luck with "
     "that seed may pass for a gain: have it take its seed from MDFLEET_SEED."
+)
+_MAY_BE_A_COUNT = (
+    "The score is the last number in the line {line}, since no tracked value is taken for it. If that is wrong, "
+    "set `metric_pattern` and start afresh."
 )
 
 
@@ -59,6 +64,9 @@ def _find_warnings(context: WorkflowContext, measurements: Sequence[Measurement]
     warnings = list(keys.warnings)
     if len({measurement.score for measurement in measurements}) == 1:
         warnings.append(_IGNORES_SEED)
+        # If the score's own name is tracked, a count such as `loaded 1797 samples` is read in its place.
+        if first.tracked and first.score.is_integer() and first.score_form != "#" and not keys.metric_pattern:
+            warnings.append(_MAY_BE_A_COUNT.format(line=markdown.inline(first.score_form)))
     if first.other_score is not None:
         warnings.append(
             f"The metric prints two different scores at the baseline, {first.other_score:g} and then "
