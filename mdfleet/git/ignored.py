@@ -61,7 +61,7 @@ def _agents_files(worktree: Worktree, entry: str) -> list[str]:
             return []
     slot = worktree.slot
     times = _change_times(worktree.path, path)
-    changed = [file for file in times if _is_agents_change(slot, times[file])]
+    changed = [file for file in times if is_agents_change(slot, times[file])]
     if not changed:
         return []
     return sorted(set(changed).difference(slot.copied))
@@ -93,7 +93,7 @@ def _is_generated(root: Path, path: str) -> bool:
     return bool(_GENERATED_NAME.match(name))
 
 
-def _is_agents_change(slot: Slot, changed_at: int) -> bool:
+def is_agents_change(slot: Slot, changed_at: int) -> bool:
     """Whether a change was made during this task, and not during `setup`."""
     for start, end in slot.setup_times:
         if start <= changed_at and (not end or changed_at <= end):

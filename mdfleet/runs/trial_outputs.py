@@ -6,6 +6,7 @@ import contextlib
 import os
 from collections.abc import Sequence
 
+from mdfleet.git import ignored
 from mdfleet.git.command import nul_separated
 from mdfleet.git.worktree import Worktree
 from mdfleet.model import globs
@@ -54,4 +55,7 @@ def _is_provided(worktree: Worktree, path: str) -> bool:
     slot = worktree.slot
     if path in slot.copied or path in slot.made:
         return True
-    return any(f"{path}/".startswith(f"{installed.rstrip('/')}/") for installed in slot.installed)
+    if not any(f"{path}/".startswith(f"{installed.rstrip('/')}/") for installed in slot.installed):
+        return False
+    # `setup` may have made only the folder, as `mkdir outputs` does, and the trial the file.
+    return path in slot.installed or not ignored.is_agents_change(slot, (worktree.path / path).lstat().st_ctime_ns)

@@ -188,6 +188,15 @@ def test_what_a_trials_own_run_of_the_metric_leaves_is_not_its_change_and_does_n
 
 
 @pytest.mark.slow
+def test_a_folder_that_setup_made_keeps_its_files_and_loses_a_trials(fleet):
+    fleet.commit({".gitignore": "out/\n"})
+    fleet.configure(setup="mkdir -p out; touch out/weights; echo ran > out/log")
+    drop(fleet, "touch out/mine", 'ls out > "$OUT/found"', artifacts=["out/**"])
+    fleet.run()
+    assert (fleet.out / "found").read_text().split() == ["log", "weights"]
+
+
+@pytest.mark.slow
 def test_the_brief_says_how_a_trial_is_judged_and_shows_tracked_values_and_flags(fleet):
     bar = "seq 3000 | awk '{ printf \"\\r 5%%|#   | %d/9999 [00:01<00:09, 9.1it/s]\", $1 }' >&2"
     metric = f'echo "sevens are hard"; echo "size: 7"; {bar}; {METRIC}'
