@@ -13,6 +13,7 @@ from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.model import markdown
 from mdfleet.model.document import visible_text
+from mdfleet.model.frontmatter_block import indent_of
 from mdfleet.store.notes import editable
 from mdfleet.system.locks import Lock
 
@@ -39,7 +40,7 @@ def read(layout: Layout, experiment_id: str) -> list[Idea]:
 
 
 def parse(text: str) -> list[Idea]:
-    """Indented lines and code blocks belong to the idea above them. Headings, comments and `To try:` are no ideas."""
+    """An idea takes in code blocks and lines that are indented more. Headings, comments and `To try:` are no ideas."""
     # A comment leaves its line ends, so that each idea keeps its place in the file.
     text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), visible_text(text))
     lines = text.split("\n")
@@ -48,7 +49,7 @@ def parse(text: str) -> list[Idea]:
         line = lines[index]
         if not re.search(r"\w", line) or line.startswith("#"):
             continue
-        if spans and (prose is None or line[0].isspace()):
+        if spans and (prose is None or indent_of(line) > indent_of(lines[spans[-1].start])):
             spans[-1] = range(spans[-1].start, index + 1)
         elif prose is not None:
             spans.append(range(index, index + 1))
@@ -82,12 +83,13 @@ def tick(layout: Layout, experiment_id: str, outcomes: Mapping[str, str]) -> Non
         lines = before.split("\n")
         tried = [idea for idea in parse(before) if not idea.is_tried and idea.text in outcomes]
         for idea in reversed(tried):
+            margin = " " * indent_of(lines[idea.lines.start])
             first = lines[idea.lines.start].strip()
             item = _ITEM.match(first)
             if item:
                 first = first[item.end() :]
-            lines[idea.lines.start] = f"- [x] {first}"
-            lines.insert(idea.lines.stop, f"  → {outcomes[idea.text]}")
+            lines[idea.lines.start] = f"{margin}- [x] {first}"
+            lines.insert(idea.lines.stop, f"{margin}  → {outcomes[idea.text]}")
         if tried:
             editable.write(path, "\n".join(lines))
 

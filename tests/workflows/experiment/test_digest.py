@@ -119,6 +119,13 @@ def test_ideas_are_read_as_people_type_them():
     assert found == [("plain", False), ("a bullet that goes on", False), ("numbered", False), ("tried", True)]
 
 
+def test_each_item_of_an_indented_list_is_an_idea(layout):
+    (layout.notes / "tune/IDEAS.md").write_text("# Ideas\n\n  * deskew\n    by moments\n  * prune\n")
+    ideas.tick(layout, "tune", {"deskew by moments": "trial 1: keep 5"})
+    found = [(idea.text, idea.is_tried) for idea in ideas.read(layout, "tune")]
+    assert found == [("deskew by moments", True), ("prune", False)]
+
+
 def test_trials_ideas_are_bounded_and_a_tried_one_is_not_added_again(layout):
     (layout.notes / "tune/IDEAS.md").write_text("mine")
     ideas.add(layout, "tune", 1, ["first"])
