@@ -19,7 +19,7 @@ from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.view import Json, View
 from mdfleet.workflows.experiment.results import figures
-from mdfleet.workflows.experiment.results.report import headline
+from mdfleet.workflows.experiment.results.report import headline, warn_of_luck
 from mdfleet.workflows.experiment.saved import read_state
 from mdfleet.workflows.experiment.state import ExperimentState
 
@@ -143,7 +143,7 @@ def _experiment(board: Board, task_id: str, judged_in_period: int) -> Json | Non
         "stopped": state.stopped or None,
         "final": _final_estimate(state),
         "holdout": holdout,
-        "warnings": list(state.warnings),
+        "warnings": [*warn_of_luck(state), *state.warnings],
         "flagged": [row.trial for row in state.gains if row.flags],
     }
 

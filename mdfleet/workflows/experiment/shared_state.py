@@ -81,9 +81,18 @@ class SharedState:
             if self.state.find_row(row.trial):
                 return
             self.state.rows.append(row)
+            if row.was_best:  # The trials may have gone on after a final measurement that was interrupted.
+                self.state.forget_final_measurement()
             digest.remember_output(self.state, row, output)
             self.save(context)
             _log_verdict(context, row.trial, output, figures.format_outcome(self.state, row))
+
+    def count_measurement(self, context: WorkflowContext) -> None:
+        """Count a run of the metric before it starts, so that the count survives a crash."""
+        with self.lock:
+            self.state.measurements += 1
+            if not context.is_cancelled():
+                context.save_state(self.state)
 
     def warn(self, context: WorkflowContext, warning: str) -> None:
         """Tell the user something once, in the supervisor's output and in the reports."""

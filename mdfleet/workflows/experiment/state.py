@@ -14,7 +14,7 @@ from typing import Any
 
 import msgspec
 
-from mdfleet.workflows.experiment.judging.estimate import Estimate, pooled_deviation
+from mdfleet.workflows.experiment.judging.estimate import NO_SAMPLES, Estimate, pooled_deviation
 
 # Formatting a score needs the noise. It is cached so that a report does not compute it again for each row.
 _cached_noise = lru_cache(maxsize=16)(pooled_deviation)
@@ -101,6 +101,8 @@ class ExperimentState(msgspec.Struct):
     doubt: str | None = None
     asked: bool = False  # The user has been asked about the doubt.
     final: Estimate | None = None
+    fresh_samples: Estimate = NO_SAMPLES  # The final measurement's samples so far, from which a restart goes on.
+    final_rounds: int = 1  # Each answer that asks for more seeds adds a round.
     last_fresh_seed: int = 2_000_000  # Only the final measurements use seeds above this one, and each only once.
     measurements: int = 0  # This counts the runs of the metric.
     warnings: list[str] = []
@@ -114,7 +116,9 @@ class ExperimentState(msgspec.Struct):
     began: float = 0.0  # `until` counts from this time. It is 0 on the first night, which counts from the filing.
     first_row: int = 0  # This is the index of the night's first row.
     base: str = ""  # See `landing_base`.
+    base_has_moved: bool = False  # The base has other files than `origin`, so their scores may differ.
     landed_rows: int = 0  # The gains in this many rows are in the base already.
+    landings_in_base: dict[str, int] = {}  # For each landed commit in the base, this is `landed_rows` before it.
     removals: list[int] = []  # These trials were dropped, and their gains are still in the base.
     earlier_landings: int = 0  # This many of the task's landings came before the base was chosen.
     branch_head: str = ""  # With `land: branch`, this is the branch's commit whose gains the best commit builds on.
@@ -144,6 +148,11 @@ class ExperimentState(msgspec.Struct):
     def new_gains(self) -> list[TrialRow]:
         """The gains that an earlier night has not landed."""
         return [row for row in self.rows[self.landed_rows :] if row.status is TrialStatus.KEEP]
+
+    @property
+    def only_drops(self) -> bool:
+        """Whether all that is to land is the removal of gains that landed earlier."""
+        return bool(self.removals) and not self.new_gains
 
     @property
     def trials_since_last_gain(self) -> int:
@@ -205,6 +214,8 @@ class ExperimentState(msgspec.Struct):
 
     def forget_final_measurement(self) -> None:
         self.final = None
+        self.fresh_samples = NO_SAMPLES
+        self.final_rounds = 1
         self.holdout = ()
         self.doubt = None
         self.asked = False

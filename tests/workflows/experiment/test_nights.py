@@ -71,6 +71,25 @@ def test_gains_that_are_not_on_the_target_are_carried_over_and_land_with_the_new
 
 
 @pytest.mark.slow
+def test_a_third_night_carries_over_two_that_were_undone_and_claims_nothing_of_the_targets(fleet):
+    drop(fleet, *SAME_LINE, trials=1, metric=f'echo "files: $(ls gains | wc -l)"; {METRIC}', track=["files"])
+    fleet.run()
+    fleet.cli("retry", "tune", "--trials", "2")
+    fleet.run()
+    for total in (105, 100):
+        fleet.cli("undo", "tune")
+        fleet.run()
+        assert score(fleet) == total
+
+    fleet.commit({"gains/other": "1000\n"})
+    fleet.cli("retry", "tune", "--trials", "3")
+    fleet.run()
+    assert "The gains so far" in report(fleet) and ": 1112, measured afresh" in report(fleet)
+    assert "1100 → 1113; kept 3 of 3 trials" in fleet.git("log", "-1", "--format=%B") and score(fleet) == 1113
+    assert "files: 1 → 2, with the target's own changes" in report(fleet)
+
+
+@pytest.mark.slow
 def test_what_an_agent_changed_on_a_reviews_feedback_is_carried_over(fleet):
     drop(
         fleet, "gain 5", "gain 7", text='RUN: [ -n "$MDFLEET_TRIAL" ] || echo 20 > gains/asked', trials=1, land="review"

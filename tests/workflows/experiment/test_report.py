@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdfleet.workflows.experiment.results import plot, report
+from mdfleet.workflows.experiment.judging.estimate import Estimate
+from mdfleet.workflows.experiment.results import figures, plot, report
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow, TrialStatus
 
 
@@ -24,6 +25,18 @@ def test_no_hypothesis_becomes_a_formula_in_a_spreadsheet():
     assert header == ["trial", "commit", "metric", "status", "seconds", "cost_usd", "hypothesis"]
     assert [row[6] for row in rows] == [f"'{idea}" for idea in ideas[:4]] + ideas[4:]
     assert {row[2] for row in rows} == {"-0.5"}
+
+
+def test_a_summary_claims_no_more_than_was_measured():
+    state = state_of(TrialRow(1, "c1", TrialStatus.KEEP, "Idea", [9.0]), baseline=(1.0, 2.0, 3.0))
+    assert "some of it is luck" in report.render_summary(state)
+
+    state.base_has_moved = True
+    assert report.headline(state).startswith("2 → 9, with the target's own changes")
+
+    state.final = Estimate([1.0, 3.0], [5.0, 7.0])
+    assert "luck" not in report.render_summary(state) and report.headline(state).startswith("2 → 6; kept")
+    assert figures.describe_gain(state) == "On 2 fresh seeds: 2 → 6, a gain of 4 on each."
 
 
 SCORES = st.floats(-1e300, 1e300, allow_subnormal=False)

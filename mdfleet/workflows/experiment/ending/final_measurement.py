@@ -7,12 +7,13 @@ the task's file, which an agent reads if the landing conflicts or a review sends
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from statistics import fmean
 
 from mdfleet.model.experiment import Experiment
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment.judging import flags, pace
-from mdfleet.workflows.experiment.judging.estimate import Estimate
+from mdfleet.workflows.experiment.judging.estimate import NO_SAMPLES, Estimate
 from mdfleet.workflows.experiment.measuring.measurer import (
     MeasurementFailed,
     Measurer,
@@ -28,11 +29,10 @@ NO_SCORE = "The last measurement has no score"
 _HOLDOUT_PAIRS = 4
 # This confidence is lax, because a needless question costs less than a bad landing.
 _HOLDOUT_CONFIDENCE = 0.9
-_NO_SAMPLES = Estimate((), ())
 
 
 def run_final_measurement(context: WorkflowContext, shared: SharedState) -> None:
-    """Set the state's `final`, `holdout` and `doubt`. If it has a `final` already, more seeds are added to that."""
+    """Set the state's `final`, `holdout` and `doubt`. Samples that it has already are not taken again."""
     with shared.confirmation_lock:  # A gain that the user drops meanwhile must not change the best commit.
         doubt = _find_doubt(context, shared)
         remove_worktrees(context)
@@ -50,7 +50,7 @@ def _find_doubt(context: WorkflowContext, shared: SharedState) -> str:
             doubt = _FinalMeasurement(context, shared, measurer).run()
     except MeasurementFailed as failure:
         return f"{NO_SCORE}: {failure.why}. See `mdfleet task {context.parent.id} log`."
-    if state.removals and not state.new_gains:
+    if state.only_drops:
         return ""  # All that lands is a removal that the user asked for, and that is expected to lower the score.
     return doubt
 
@@ -72,8 +72,9 @@ class _FinalMeasurement:
         doubts = [_doubt_about_gain(self._keys, state, final), _doubt_about_scores(state)]
 
         if self._keys.holdout:
-            pairs = min(len(final.before), _HOLDOUT_PAIRS)
-            holdout = self._add_pairs(_NO_SAMPLES, pairs, self._keys.holdout)
+            holdout = NO_SAMPLES
+            for before, after in self._measure_pairs(min(len(final.before), _HOLDOUT_PAIRS), self._keys.holdout):
+                holdout = holdout.with_pair(before, after)
             state.holdout = [state.rules.goal * fmean(holdout.before), state.rules.goal * fmean(holdout.after)]
             if Estimate(holdout.after, holdout.before).chance_of_gain() > _HOLDOUT_CONFIDENCE:
                 doubts.append("The holdout got worse.")
@@ -81,30 +82,41 @@ class _FinalMeasurement:
 
     def _estimate_gain(self) -> Estimate:
         state = self._state
-        earlier = state.final or _NO_SAMPLES
-        pairs = pace.noisy_final_pairs(self._keys, state)
-        if state.noise or (state.final and _varies(state, state.final)):
-            return self._add_pairs(earlier, pairs)
+        pairs = pace.noisy_final_pairs(self._keys, state) * state.final_rounds
+        if state.noise:
+            return self._sample_up_to(pairs)
 
         # A deterministic metric is measured once for each trial, so a trial that added randomness has gone unnoticed.
-        final = self._add_pairs(_NO_SAMPLES, 1)
+        final = self._sample_up_to(state.final_rounds)
         if not _varies(state, final):
             return final
-        if self._keys.measurements:
-            pairs = min(pairs, 1 + (self._keys.measurements - state.measurements) // 2)
-        return self._add_pairs(final, pairs - 1)
+        if self._keys.measurements and state.final_rounds == 1:
+            pairs = min(pairs, len(final.before) + (self._keys.measurements - state.measurements) // 2)
+        return self._sample_up_to(pairs)
 
-    def _add_pairs(self, earlier: Estimate, count: int, holdout: str | None = None) -> Estimate:
+    def _sample_up_to(self, pairs: int) -> Estimate:
+        state = self._state
+        for before, after in self._measure_pairs(pairs - len(state.fresh_samples.before)):
+            with self._shared.lock:
+                state.fresh_samples = state.fresh_samples.with_pair(before, after)
+                self._shared.save(self._context)
+        return state.fresh_samples
+
+    def _measure_pairs(self, count: int, holdout: str | None = None) -> Iterator[tuple[float, float]]:
+        """Yield the scores of the base and the best on each of `count` fresh seeds."""
         with self._shared.lock:
             first = self._state.last_fresh_seed + 1
             self._state.last_fresh_seed += max(count, 0)
         # The two commits take turns, so that a machine which gets faster or slower favours neither.
         commits = self._state.landing_base, self._state.best.commit
         plan = [(commit, seed) for seed in range(first, first + count) for commit in commits]
-        scores = []
-        for index, (commit, seed) in enumerate(plan):
-            scores.append(self._measurer.measure(commit, seed, plan[index + 1 :], holdout).score)
-        return Estimate([*earlier.before, *scores[::2]], [*earlier.after, *scores[1::2]])
+
+        def measure_next() -> float:
+            commit, seed = plan.pop(0)
+            return self._measurer.measure(commit, seed, list(plan), holdout).score
+
+        while plan:
+            yield measure_next(), measure_next()
 
 
 def _varies(state: ExperimentState, final: Estimate) -> bool:

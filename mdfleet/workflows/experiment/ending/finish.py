@@ -10,7 +10,7 @@ from mdfleet.model import markdown
 from mdfleet.model.record import Published, Record
 from mdfleet.runs import published
 from mdfleet.workflows.context import WorkflowContext
-from mdfleet.workflows.experiment.ending.final_measurement import run_final_measurement
+from mdfleet.workflows.experiment.ending.final_measurement import NO_SCORE, run_final_measurement
 from mdfleet.workflows.experiment.results import report
 from mdfleet.workflows.experiment.shared_state import SharedState
 from mdfleet.workflows.experiment.state import ExperimentState
@@ -34,7 +34,9 @@ def finish_experiment(context: WorkflowContext, shared: SharedState) -> None:
     elif markdown.is_no(answer):
         context.hand_in(baseline, baseline, f"Not landed, as answered. {summary}")
     else:
-        # Any other answer has the final measurement go on with more seeds.
+        # Any other answer has the final measurement go on with more seeds. One that failed is only completed.
+        if state.final and not state.doubt.startswith(NO_SCORE):
+            state.final_rounds += 1
         state.doubt = None
         state.asked = False
         state.holdout = ()
@@ -52,7 +54,7 @@ def answer_to_doubt(context: WorkflowContext, state: ExperimentState) -> str | N
 def _hand_in_gains(context: WorkflowContext, state: ExperimentState, summary: str) -> None:
     on_branch = _earlier_branch(context, state)
     subject = ""
-    if state.removals and not state.new_gains:
+    if state.only_drops:
         subject = f"Drop {report.name_trials(state.removals)} of {context.parent.id}"
 
     def adjust(record: Record) -> Record:

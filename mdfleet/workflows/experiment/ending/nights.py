@@ -12,13 +12,16 @@ from functools import partial
 import msgspec
 
 from mdfleet import words
+from mdfleet.git.repository import Repository
 from mdfleet.model import markdown
+from mdfleet.model.record import LandedCommit
 from mdfleet.model.states import Block
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment import stopping
 from mdfleet.workflows.experiment.ending import finish, starting_point
 from mdfleet.workflows.experiment.ending.final_measurement import NO_SCORE
 from mdfleet.workflows.experiment.ending.starting_point import StartingPoint
+from mdfleet.workflows.experiment.judging import judge, pace
 from mdfleet.workflows.experiment.measuring.artifacts import store_of
 from mdfleet.workflows.experiment.measuring.baseline import measure_new_start
 from mdfleet.workflows.experiment.measuring.measurer import MeasurementFailed
@@ -44,9 +47,11 @@ def reopen_if_wanted(context: WorkflowContext, shared: SharedState) -> None:
         return
     was_changed = state.rules != current_rules(context) or not _limit_met(context, state, state.began)
     # `until` begins anew if the file was moved back, unless that was to repeat a final measurement that had failed.
-    has_failed = state.doubt.startswith(NO_SCORE)
-    gets_more_time = not answer and not has_failed and not _limit_met(context, state, time.time())
-    if was_changed or gets_more_time:
+    was_moved_back = not answer and not state.doubt.startswith(NO_SCORE)
+    gets_more_time = was_moved_back and not _limit_met(context, state, time.time())
+    # Only an answer may take the final measurement beyond `measurements`.
+    must_be_raised = was_moved_back and _too_few_measurements(context, state)
+    if was_changed or gets_more_time or must_be_raised:
         state.reopen(context.parent.record.claim.ref)
         shared.save(context)
 
@@ -77,7 +82,21 @@ def advance_reopened(context: WorkflowContext, shared: SharedState) -> None:
 
 def _limit_met(context: WorkflowContext, state: ExperimentState, began: float) -> str:
     """Say which limit leaves no room for a night that begins at this time. The result is empty if there is room."""
-    return stopping.reason_to_stop(context, msgspec.structs.replace(state, began=began, first_row=len(state.rows)))
+    next_night = msgspec.structs.replace(state, began=began, first_row=len(state.rows))
+    return _too_few_measurements(context, state) or stopping.reason_to_stop(context, next_night)
+
+
+def _too_few_measurements(context: WorkflowContext, state: ExperimentState) -> str:
+    """A night needs measurements for its starting commit, for a trial and for its final estimate."""
+    keys = experiment_keys(context)
+    if not keys.measurements:
+        return ""
+    needed = keys.measurements
+    while pace.measurements_left(replace(keys, measurements=needed), state) <= judge.DETERMINISTIC_SAMPLES:
+        needed += 1
+    if needed == keys.measurements:
+        return ""
+    return f"it has made {state.measurements} measurements, and another trial needs `measurements: {needed}` or more"
 
 
 def _request_end(context: WorkflowContext) -> None:
@@ -148,8 +167,8 @@ def _go_on_from(context: WorkflowContext, shared: SharedState, start: StartingPo
     repo = context.repo
     target = record.claim.target
     measured = None
-    has_other_files = repo.resolve(f"{start.commit}^{{tree}}") != repo.resolve(f"{state.best.commit}^{{tree}}")
-    if has_other_files or (runs_trials and _best_lacks_results(context, state)):
+    is_new = not _have_same_files(repo, start.commit, state.best.commit)
+    if is_new or (runs_trials and _best_lacks_results(context, state)):
         what = f"{target} at {start.base[:10]}"
         if not start.has_landed:
             what = f"The gains so far, on {what}"
@@ -171,22 +190,40 @@ def _go_on_from(context: WorkflowContext, shared: SharedState, start: StartingPo
             row, output = measured
             state.rows.append(row)
             digest.remember_output(state, row, output)
-        if start.has_landed:
-            state.landed_rows = len(state.rows)
-            state.removals = []
-            state.branch_head = ""
-        elif landed and landed.branch:
-            state.branch_head = landed.commit
-        state.base = start.base
+        # A final estimate of the same two commits stands. Making it again would give a fluke a second chance.
+        if runs_trials or landed or measured or not _have_same_files(repo, start.base, state.landing_base):
+            state.forget_final_measurement()
+        _move_base(repo, state, start, landed)
         state.earlier_landings = len(record.landings)
         state.reopened_from = ""
-        state.forget_final_measurement()
+        state.asked = False
         if runs_trials:
             state.stopped = ""
             state.began = time.time()
         elif landed:
             state.stopped = "it was taken up again only to land or to drop gains"
         shared.save(context)
+
+
+def _move_base(repo: Repository, state: ExperimentState, start: StartingPoint, landed: LandedCommit | None) -> None:
+    """Note what the next landing starts from, and which gains are in that commit already."""
+    if start.has_landed:
+        if landed:
+            state.landings_in_base[landed.commit] = state.landed_rows
+        state.landed_rows = len(state.rows)
+        state.removals = []
+        state.branch_head = ""
+    elif landed and landed.branch:
+        state.branch_head = landed.commit
+    for commit in start.restored:
+        state.landed_rows = min(state.landed_rows, state.landings_in_base.pop(commit))
+        state.removals = [row.trial for row in state.rows[: state.landed_rows] if row.trial in state.removals]
+    state.base = start.base
+    state.base_has_moved = not _have_same_files(repo, start.base, state.origin.commit)
+
+
+def _have_same_files(repo: Repository, first: str, second: str) -> bool:
+    return repo.resolve(f"{first}^{{tree}}") == repo.resolve(f"{second}^{{tree}}")
 
 
 def _best_lacks_results(context: WorkflowContext, state: ExperimentState) -> bool:

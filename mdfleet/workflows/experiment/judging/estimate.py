@@ -38,6 +38,9 @@ class Estimate(msgspec.Struct, frozen=True):
     def is_clear(self) -> bool:
         return self.low > 0
 
+    def with_pair(self, before: float, after: float) -> Estimate:
+        return Estimate([*self.before, before], [*self.after, after])
+
     def chance_of_gain(self, at_least: float = 0.0) -> float:
         """One minus the p-value of a one-sided paired t-test."""
         error = self._standard_error()
@@ -55,6 +58,9 @@ class Estimate(msgspec.Struct, frozen=True):
         if not error:
             return 0.0
         return error * t_quantile((1 + COVERAGE) / 2, len(self.before) - 1)
+
+
+NO_SAMPLES = Estimate((), ())
 
 
 @cache

@@ -94,7 +94,7 @@ class Measurer:
         with self._shared.lock:
             if self._is_for_a_trial and pace.measurements_left(experiment_keys(self._context), self._state) <= 0:
                 raise OutOfMeasurements
-            self._state.measurements += 1
+            self._shared.count_measurement(self._context)
 
     def _make_job(self, commit: str, holdout: str | None, seed: int) -> tuple[Job, ScoreParser]:
         parent = self._context.parent

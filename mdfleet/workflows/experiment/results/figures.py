@@ -56,7 +56,9 @@ def describe_gain(state: ExperimentState) -> str:
         return ""
     change = format_change(state, state.final_scores())
     if len(final.before) == 1:
-        return f"Measured once more: {change}, a gain of {final.gain:.6g} (no noise was seen)."
+        return f"Measured once more: {change}, a gain of {final.gain:.6g} (the baseline showed no noise)."
+    if final.low == final.high:  # An interval of no width would claim more than a few seeds can show.
+        return f"On {len(final.before)} fresh seeds: {change}, a gain of {final.gain:.6g} on each."
     return f"On {len(final.before)} fresh seeds: {change}, {describe_interval(final)}."
 
 

@@ -50,9 +50,24 @@ def describe_change(state: ExperimentState) -> str:
             return change
         return f"{change}, {figures.describe_interval(final)}"
     origin = figures.format_score(state, state.origin)
+    best = figures.format_score(state, state.best)
     if state.new_gains or state.removals:
-        return f"{origin} → {figures.format_score(state, state.best)}"
-    return f"no gain on {figures.format_score(state, state.best)}"
+        return since_origin(state, origin, best)
+    return f"no gain on {best}"
+
+
+def since_origin(state: ExperimentState, before: str, after: str) -> str:
+    """A change from the origin to the best. Commits that others have made since are not the experiment's gain."""
+    if state.base_has_moved:
+        return f"{before} → {after}, with the target's own changes"
+    return f"{before} → {after}"
+
+
+def warn_of_luck(state: ExperimentState) -> list[str]:
+    """A warning if the headline rests on the scores by which the gains were chosen."""
+    if state.final or not (state.noise and state.new_gains):
+        return []
+    return ["It has no final measurement. The best's score was chosen for being good, so some of it is luck."]
 
 
 def progress_line(state: ExperimentState) -> str:
@@ -86,9 +101,11 @@ def name_trials(trials: Sequence[int]) -> str:
 
 def render_summary(state: ExperimentState) -> str:
     """The text for the commit and the evidence. An agent may read it later, so it leaves the holdout out."""
-    lines = [f"The result: {headline(state)}. It stopped because {state.stopped}.", ""]
-    if state.final and state.noise:
-        lines.insert(1, f"Those scores are the means on {len(state.final.before)} fresh seeds.")
+    lines = [f"The result: {headline(state)}. It stopped because {state.stopped}."]
+    lines += warn_of_luck(state)
+    if state.final and len(state.final.before) > 1:
+        lines.append(f"Those scores are the means on {len(state.final.before)} fresh seeds.")
+    lines.append("")
     for row in state.trials:
         if row.trial in state.removals:
             lines.append(f"- Dropped trial {row.trial}: {row.hypothesis}")

@@ -70,14 +70,12 @@ def _list_results(state: ExperimentState) -> list[str]:
     results = []
     if state.final:
         results.append(figures.describe_gain(state).removesuffix("."))
-    elif state.noise and state.new_gains:
-        results.append("No final measurement yet. The best's score was chosen for being good, so some of it is luck")
     if state.holdout:
         results.append(f"Holdout: {figures.format_change(state, state.holdout)}")
     for name in report.tracked_names(state):
         before = report.format_tracked(state.origin, name) or "unknown"
         after = report.format_tracked(state.best, name) or "unknown"
-        results.append(f"{markdown.escape(name)}: {before} → {after}")
+        results.append(f"{markdown.escape(name)}: {report.since_origin(state, before, after)}")
     return results
 
 
@@ -118,7 +116,7 @@ def _list_facts(context: WorkflowContext, state: ExperimentState) -> list[str]:
 
 
 def _list_warnings(state: ExperimentState) -> list[str]:
-    warnings = [*filter(None, [state.doubt]), *state.warnings]
+    warnings = [*filter(None, [state.doubt]), *report.warn_of_luck(state), *state.warnings]
     for row in report.rows_by_trial(state):
         warnings += [f"Trial {row.trial} ({row.status}): {flag}" for flag in row.flags]
     return [markdown.escape_outside_code(warning) for warning in warnings]
@@ -156,6 +154,8 @@ def _describe_gains(context: WorkflowContext, state: ExperimentState) -> list[st
     repo = context.repo
     limit = min(max(_ROOM_FOR_DIFFS // len(gains), _SHORTEST_DIFF), _LONGEST_DIFF)
     paragraphs = [f"{markdown.inline(f'mdfleet drop {task_id} N')} takes out the gain of trial N."]
+    if state.noise:
+        paragraphs.append("A gain was kept for its score, so the steps below have luck in them.")
     previous = state.baseline
     for row in state.rows:
         if row.status is TrialStatus.KEEP:
