@@ -8,7 +8,7 @@ from datetime import date, time, timedelta
 
 from mdfleet import words
 from mdfleet.api.errors import BadInput, BadUsage
-from mdfleet.model import experiment, lenient_keys, raw_value, task
+from mdfleet.model import edit, experiment, frontmatter, lenient_keys, own_notes, raw_value, task
 
 Keys = dict[str, str | list[str]]
 
@@ -18,6 +18,10 @@ NEW_TASK_KEYS = frozenset(
 )
 EXPERIMENT_LIMITS = ("trials", "until", "patience", "reach", "measurements")
 RETRY_KEYS = ("agent", "model", "effort", "budget", "timeout", "attempts", *EXPERIMENT_LIMITS)
+_MAY_BE_NOTES = frontmatter.Schema(
+    {key: lenient_keys.READERS[key] for key in ("effort", "prove")}
+    | {key: experiment.READERS[key] for key in own_notes.MEANT_AS_SETTING}
+)
 
 
 def for_new_task(given: Mapping[str, object]) -> Keys:
@@ -63,13 +67,13 @@ def _convert(given: Mapping[str, object], known: Collection[str]) -> Keys:
 
 def _require_understood(keys: Keys) -> None:
     """In a file, `effort: 2 days` is the user's own note. As a flag or an argument it can only be a mistake."""
-    for key in ("effort", "prove"):
-        if key not in keys:
-            continue
-        try:
-            lenient_keys.READERS[key](raw_value.RawValue(str(keys[key]), []))
-        except BadInput as error:
-            raise BadInput(f"{key}: {error.cause}", error.fix) from None
+    given = {key: value for key, value in keys.items() if key in _MAY_BE_NOTES.readers}
+    if not given:
+        return
+    try:
+        frontmatter.read(edit.compose("Keys", "", given), _MAY_BE_NOTES)
+    except BadInput as error:
+        raise error.without_line() from None
 
 
 def _convert_value(key: str, value: object) -> str | list[str]:

@@ -15,13 +15,13 @@ _NUMBER = r"^[-+]?(?:[\d.,_]+ ?(?:%|k|e-?\d+)?|nan)$"
 _BOUND = r"[<>=≤≥]|: *-?\.?\d"
 _VARIABLE = r"[a-z\d]_[a-z]"
 # For each key that people also use for notes, a value that matches its pattern was meant as a setting.
-_MEANT_AS_SETTING = {
+MEANT_AS_SETTING = {
     "measurements": _NUMBER,
     "confidence": _NUMBER,
     "track": rf"{_BOUND}|{_VARIABLE}",
     "limits": rf"{_BOUND}|{_VARIABLE}",
     "prefer": rf"^\W*(?:faster|simpler)(?:\W*$|,)|{_VARIABLE}",
-    "artifacts": r"\*",
+    "artifacts": r"\*|\.\./",
 }
 
 
@@ -32,7 +32,7 @@ def set_aside(entries: Iterable[KeyEntry], schema: Schema) -> tuple[list[KeyEntr
     for entry in entries:
         name = schema.name(entry.key) or schema.suggest_name(entry.key) or ""
         advice = ""
-        if name in _MEANT_AS_SETTING and not re.search(_MEANT_AS_SETTING[name], _typed(entry), re.I):
+        if name in MEANT_AS_SETTING and not re.search(MEANT_AS_SETTING[name], _typed(entry), re.I):
             advice = _how_to_mend(entry, name, schema)
         if advice:
             note = markdown.inline(words.one_line(f"{entry.key}: {_typed(entry)}", 80))

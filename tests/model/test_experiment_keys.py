@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from mdfleet.api.keys import for_new_task
 from mdfleet.errors import BadInput
 from mdfleet.model import task
 
@@ -100,3 +101,9 @@ def test_a_mistake_is_refused_with_its_fix(line, fix):
     with pytest.raises(BadInput) as raised:
         read(line)
     assert fix in raised.value.fix
+
+
+@pytest.mark.parametrize("given", [{"measurements": "lots"}, {"confidence": "high"}, {"prefer": ["simple models"]}])
+def test_a_flag_is_never_a_note(given):
+    with pytest.raises(BadInput, match=f"^{next(iter(given))}: "):
+        for_new_task({"metric": "./score", "goal": "max", **given})
