@@ -16,6 +16,7 @@ def test_each_field_of_each_part_is_stored_under_a_key_of_its_own():
     samples = {bool: True, int: 7, float: 7.5, str: "text", tuple: ("text",)}
     optional = {"kind": Block.PLAN, "after_land_due": 7.5, "old_tests_pass": False, "proved": False}
     typed = {"verdicts": (Verdict("reject", "text", "codex", "c0ffee", Question(Block.QUESTION)),), "stage": "due"}
+    typed["drops"] = (7,)
     parts = [part for part in fields(Record) if is_dataclass(part.default)]
     assert parts
     for part in parts:
