@@ -90,6 +90,21 @@ def test_a_third_night_carries_over_two_that_were_undone_and_claims_nothing_of_t
 
 
 @pytest.mark.slow
+def test_an_undone_night_that_conflicts_with_the_target_is_named_in_a_warning(fleet):
+    drop(fleet, SAME_LINE[0], "gain -1", "gain 7", trials=1)
+    fleet.run()
+    fleet.cli("retry", "tune", "--trials", "2")
+    fleet.run()
+    fleet.cli("undo", "tune")
+    fleet.run()
+
+    fleet.commit({"gains/start": "50\n"})
+    fleet.cli("retry", "tune", "--trials", "3")
+    fleet.run()
+    assert "were undone, and could not be carried over" in report(fleet) and score(fleet) == 57
+
+
+@pytest.mark.slow
 def test_what_an_agent_changed_on_a_reviews_feedback_is_carried_over(fleet):
     drop(
         fleet, "gain 5", "gain 7", text='RUN: [ -n "$MDFLEET_TRIAL" ] || echo 20 > gains/asked', trials=1, land="review"

@@ -76,7 +76,8 @@ def test_a_landed_gain_is_taken_out_through_the_merge_queue_unless_later_ones_ne
 @pytest.mark.parametrize("keys", [{"holdout": CONTRARY}, {"land": "review"}], ids=["question", "review"])
 def test_an_answer_drops_a_gain_and_one_that_the_rest_needs_stays(fleet, keys):
     check = "[ ! -e gains/tune.trial-3 ] || [ -e gains/tune.trial-1 ]"
-    drop(fleet, "gain 5", "gain 7", "gain 1", check=check, **keys)
+    metric = f"cat gains/* > model; {METRIC}"
+    drop(fleet, "gain 5", "gain 7", "gain 1", check=check, metric=metric, artifacts=["model"], **keys)
     fleet.run(code=3)
     assert "trial 9 has no result" in fleet.cli("answer", "tune", "drop 9", code=1).stderr
 
@@ -89,3 +90,6 @@ def test_an_answer_drops_a_gain_and_one_that_the_rest_needs_stays(fleet, keys):
     fleet.cli("approve", "tune")
     fleet.run()
     assert score(fleet) == 106 and len(fleet.runs()) == 3
+    assert "- Trial 3: Idea 3" in fleet.git("log", "-1", "--format=%B")  # Its score of 113 needed the dropped gain.
+    [best] = fleet.home.glob("queues/*/artifacts/tune/best")
+    assert (best / "model").read_text() == "100\n5\n1\n" and "wrote (Without trial 2)" in report(fleet)

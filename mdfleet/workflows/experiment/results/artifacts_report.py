@@ -13,7 +13,7 @@ from mdfleet.store.artifacts import ArtifactStore
 from mdfleet.system.written_files import TOO_LARGE, Manifest
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.experiment.measuring.artifacts import store_of
-from mdfleet.workflows.experiment.state import ExperimentState
+from mdfleet.workflows.experiment.state import ExperimentState, TrialRow
 
 _MOST_LINKED = 20
 _MOST_EARLIER = 10
@@ -31,7 +31,7 @@ def describe_artifacts(context: WorkflowContext, state: ExperimentState) -> list
     paragraphs = ["## Artifacts"]
     manifest = store.manifest(state.best.commit)
     if manifest and store.has_files(state.best.commit):
-        paragraphs += _describe_best(store, manifest, state.best.trial)
+        paragraphs += _describe_best(store, manifest, state.best)
         paragraphs += _describe_left_out(manifest, limit)
         paragraphs += _describe_unmatched(manifest)
     else:
@@ -57,7 +57,7 @@ def _describe_unmatched(manifest: Manifest) -> list[str]:
     return [f"{cause} Patterns start at the repository's root, and links are not followed."]
 
 
-def _describe_best(store: ArtifactStore, manifest: Manifest, trial: int) -> list[str]:
+def _describe_best(store: ArtifactStore, manifest: Manifest, best: TrialRow) -> list[str]:
     names = manifest.names()
     paragraphs = []
     if names:
@@ -67,7 +67,8 @@ def _describe_best(store: ArtifactStore, manifest: Manifest, trial: int) -> list
         if len(names) > _MOST_LINKED:
             lines.append(f"- and {len(names) - _MOST_LINKED:,} more")
         folder = markdown.inline(str(store.best))
-        paragraphs += [f"What the best commit's measurement wrote (trial {trial}) is in {folder}:", "\n".join(lines)]
+        source = markdown.escape(_name(best))
+        paragraphs += [f"What the best commit's measurement wrote ({source}) is in {folder}:", "\n".join(lines)]
     return paragraphs
 
 
@@ -89,15 +90,22 @@ def _describe_earlier(store: ArtifactStore, state: ExperimentState, limit: str) 
     deleted = []
     for row in reversed(state.kept):
         if row.commit in stored and store.has_files(row.commit):
-            kept.append(_link(f"trial {row.trial}", store.files_of(row.commit)))
+            kept.append(_link(_name(row), store.files_of(row.commit)))
         elif row.commit in stored:
-            deleted.append(f"trial {row.trial}")
+            deleted.append(markdown.escape(_name(row)))
     paragraphs = []
     if kept:
         paragraphs.append(f"Earlier files: {words.listing(kept, _MOST_EARLIER)}.")
     if deleted:
         paragraphs.append(f"Deleted to stay within {limit}: the files of {words.listing(deleted, _MOST_EARLIER)}.")
     return paragraphs
+
+
+def _name(row: TrialRow) -> str:
+    """A new start has the baseline's number, so it goes by its description."""
+    if row.hypothesis and not row.trial:
+        return row.hypothesis
+    return f"trial {row.trial}"
 
 
 def _link(text: str, path: Path) -> str:

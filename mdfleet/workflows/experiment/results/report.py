@@ -110,8 +110,15 @@ def render_summary(state: ExperimentState) -> str:
         if row.trial in state.removals:
             lines.append(f"- Dropped trial {row.trial}: {row.hypothesis}")
     for row in state.new_gains:
-        lines.append(f"- Trial {row.trial} ({figures.format_score(state, row)}): {row.hypothesis}")
+        score = f" ({figures.format_score(state, row)})"
+        if _has_started_anew_since(state, row):
+            score = ""  # It was measured with a gain that has been dropped, or on an older target.
+        lines.append(f"- Trial {row.trial}{score}: {row.hypothesis}")
     return "\n".join(lines).strip()
+
+
+def _has_started_anew_since(state: ExperimentState, row: TrialRow) -> bool:
+    return any(not later.trial for later in state.rows[state.rows.index(row) :])
 
 
 def render_tsv(state: ExperimentState) -> str:
