@@ -31,6 +31,5 @@ def _load(path: Path) -> Document:
         data = path.read_bytes()
     try:
         return Document.decode(data)
-    except BadInput:
-        # The encodings are mixed, as after PowerShell's `>>`. The night goes on with what can be read.
-        return Document(data.decode(errors="ignore").replace("\0", ""))
+    except BadInput as error:
+        raise BadInput(f"{path}: {error.cause}", error.fix) from None

@@ -108,11 +108,6 @@ def test_notes_that_notepad_saved_are_read_and_stay_readable(layout, saved_as, r
     assert (notes / "KNOWLEDGE.md").read_bytes() == "Café\r\n\r\n## Trial 1\r\nλ matters\r\n".encode(read_as)
 
 
-def test_an_idea_that_powershell_appended_in_another_encoding_is_read(layout):
-    (layout.notes / "tune/IDEAS.md").write_bytes(b"first\n" + "second\r\n".encode("utf-16-le"))
-    assert [idea.text for idea in ideas.read(layout, "tune")] == ["first", "second"]
-
-
 def test_ideas_are_read_as_people_type_them():
     text = "# A\nTry:\n<!-- not\nthis -->\nplain\n- a bullet\n  that goes on\n\n2. numbered\n* [x] tried\n- [ ]\n---\n"
     found = [(idea.text, idea.is_tried) for idea in ideas.parse(text)]

@@ -224,3 +224,18 @@ def test_a_second_night_has_the_first_nights_knowledge_and_ideas_and_the_morning
     prompt = fleet.prompt("tune.trial-2")
     assert "fact 42" in prompt and "Only on Sundays" in prompt and "- Trial 1, keep 105" in prompt
     assert results(fleet)[-1]["hypothesis"] == "prune" and score(fleet) == 106
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["IDEAS.md", "KNOWLEDGE.md"])
+def test_a_note_in_mixed_encodings_is_named_and_the_experiment_goes_on_once_it_is_mended(fleet, name):
+    notes(fleet, name).parent.mkdir(parents=True)
+    notes(fleet, name).write_bytes(b"first\n" + "second\r\n".encode("utf-16-le"))
+    drop(fleet, "gain 5")
+    fleet.run(code=3)
+    assert name in fleet.text("tune") and "Save it again" in fleet.text("tune")
+
+    notes(fleet, name).write_text("first\n")
+    fleet.cli("retry", "tune")
+    fleet.run()
+    assert verdicts(fleet) == ["baseline 100", "keep 105"]

@@ -7,6 +7,7 @@ from functools import partial
 
 from mdfleet.model.states import Block, Phase, State
 from mdfleet.store import actions, trial_questions
+from mdfleet.store.notes import knowledge
 from mdfleet.store.run_folder import AgentRequest
 from mdfleet.store.task_file import TaskFile
 from mdfleet.system import resources
@@ -111,6 +112,9 @@ def _cut_short(context: WorkflowContext, shared: SharedState, number: int, step:
 def _spawn_trial(context: WorkflowContext, shared: SharedState, number: int) -> None:
     if not context.steps.may_spawn:
         return
+    # A note that cannot be read must block the experiment here, or it would make one trial after another fail.
+    knowledge.read(context.board.layout, context.parent.id)
+
     # The agent's own runs must not disturb a measurement, so the variables that name resources are empty for it.
     env: dict[str, str] = {}
     for need in experiment_keys(context).needs:
