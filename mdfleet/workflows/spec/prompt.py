@@ -61,7 +61,9 @@ _FORMATS = {
     ),
     SpecDocument.TASKS: (
         f"List at most {MAX_TASKS} tasks, each like this:\n\n{_EXAMPLE_TASK}\n\n"
-        + _SHARED_TEXT.format(parts="tasks of your list and the numbered sections of the other files")
+        + _SHARED_TEXT.format(
+            parts="tasks of your list, or outside the numbered sections of the requirements and design"
+        )
     ),
     SpecDocument.VERIFICATION: (
         "Begin with one line, `Verdict: pass` or `Verdict: fail`. Then give a finding for each requirement, by its "
