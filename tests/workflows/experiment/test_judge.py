@@ -7,7 +7,7 @@ from simulated_night import Night, Simulation, World, perfect_knowledge, plain_l
 
 from mdfleet.model.experiment import Experiment
 from mdfleet.workflows.experiment.judging.judge import Bar, Judge
-from mdfleet.workflows.experiment.judging.pace import Pace, choose_pace
+from mdfleet.workflows.experiment.judging.pace import Pace, choose_pace, final_seconds
 from mdfleet.workflows.experiment.state import ExperimentState, MetricRules, TrialRow, TrialStatus
 
 FRUGAL = Pace(is_thorough=False, spare=100)
@@ -122,3 +122,9 @@ def test_what_is_plentiful_is_spent(keys, seconds_left, metric_seconds, is_thoro
     state.rows.append(TrialRow(1, "", TrialStatus.DISCARD, "", [0], seconds=200))
     pace = choose_pace(Experiment("", 1, **keys), state, seconds_left or float("inf"))
     assert pace.is_thorough is is_thorough
+
+
+def test_time_is_set_aside_for_the_final_seeds_and_the_holdout():
+    state = state_with(NOISY, metric_seconds=60)
+    assert final_seconds(Experiment("", 1, until="8h"), state) == 8 * 60
+    assert final_seconds(Experiment("", 1, until="8h", holdout="./test"), state) == 16 * 60
