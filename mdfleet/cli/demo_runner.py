@@ -22,9 +22,8 @@ from mdfleet.store.audit import repository
 from mdfleet.store.board import Board
 from mdfleet.store.view import View
 from mdfleet.supervisor.loop import Supervisor
-from mdfleet.workflows.context import load_state
 from mdfleet.workflows.experiment.results import figures, report
-from mdfleet.workflows.experiment.state import ExperimentState
+from mdfleet.workflows.experiment.saved import read_state
 
 _GIT_LOG = ("log", "--reverse", "--no-show-signature", "--format=  %h %s")
 _NEXT_STEPS = """\
@@ -90,10 +89,9 @@ def _print_experiment(board: Board) -> None:
     task_file = board.get(TASK_ID)
     if not task_file:
         return
-    saved = load_state(board.layout, task_file)
-    if not saved:  # The demo was stopped before the baseline was measured.
+    state = read_state(board.layout, task_file)
+    if not state:  # The demo was stopped before the baseline was measured.
         return
-    state = ExperimentState.load(saved)
 
     say(f"\n{'Trial':>5}  {'Status':9}{'km':>8}  Hypothesis")
     for row in report.rows_by_trial(state):

@@ -133,7 +133,7 @@ def question_and_answer(text: str) -> tuple[str | None, str]:
     answers: list[str] = []
     for section in sections(text):
         if section.name == "Question":
-            question = re.sub(r"(?m)^> ?", "", section.text)
+            question = unquote(section.text)
             answers = []
         elif section.name == "Answer":
             answers.append(section.text)
@@ -238,6 +238,11 @@ def inline(text: str) -> str:
     """Write inline code."""
     text = words.one_line(text, 500)
     return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+def unquote(text: str) -> str:
+    """Take away the marks that `quote` puts before each line."""
+    return re.sub(r"(?m)^> ?", "", text)
 
 
 def escape(text: str) -> str:

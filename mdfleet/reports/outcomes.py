@@ -6,7 +6,6 @@ The audit trail says what happened and when. The tasks' files and records add th
 from __future__ import annotations
 
 import functools
-import re
 import shlex
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.config.loader import load_config
-from mdfleet.model import markdown
+from mdfleet.model import markdown, names
 from mdfleet.model.events import REVIEWER, Event
 from mdfleet.model.record import LandedCommit
 from mdfleet.model.states import Block, State
@@ -29,7 +28,6 @@ from mdfleet.store.board import Board
 from mdfleet.store.view import Json
 
 _FAILURE_KINDS = (Block.FAILED, Block.LANDING, Block.BUDGET, Block.BROKEN)
-_TRIAL_ID = re.compile(r"\.trial-\d+$")
 
 
 class Landing(NamedTuple):
@@ -88,7 +86,7 @@ class Outcomes:
         counts: Counter[str] = Counter()
         for entry in self._entries(Verb.BLOCKED, Verb.HANDED_BACK, Verb.RETURNED, Verb.AFTER_LAND_FAILED):
             event = entry.event
-            if _TRIAL_ID.search(event.task):
+            if names.split_trial_id(event.task):
                 continue  # An experiment's trials are expected to fail, and are reported with the experiment.
             explanation = self._explanation(event)
             if not _is_failure(event, explanation):
@@ -209,7 +207,7 @@ class Outcomes:
         for section in self._sections_of(answer.task):
             if section.name == "Question":
                 first_paragraph = section.text.partition("\n\n")[0]
-                last_asked = words.one_line(re.sub(r"(?m)^> ?", "", first_paragraph), 300)
+                last_asked = words.one_line(markdown.unquote(first_paragraph), 300)
             elif section.name == "Answer" and _starts_with_reason(section.text, answer):
                 answered = last_asked
         return answered

@@ -80,7 +80,7 @@ def file(board: Board, experiment_id: str, trial: int, ask: AgentRequest, by: st
 
 
 def _as_read_back(text: str) -> str:
-    return re.sub(r"(?m)^> ?", "", markdown.quote(text))
+    return markdown.unquote(markdown.quote(text))
 
 
 def _describe(question: Question) -> str:

@@ -5,9 +5,16 @@ from __future__ import annotations
 import contextlib
 from pathlib import Path
 
+from mdfleet.config.layout import Layout
 from mdfleet.errors import BadInput
 from mdfleet.model.document import Document
 from mdfleet.system import files
+from mdfleet.system.locks import Lock
+
+
+def lock(layout: Layout) -> Lock:
+    """Hold this from reading a note until writing it, so that parallel trials lose none of each other's lines."""
+    return Lock(layout.private / "experiment-notes.lock")
 
 
 def read(path: Path) -> str:

@@ -15,7 +15,6 @@ from mdfleet.model import markdown
 from mdfleet.model.document import visible_text
 from mdfleet.model.frontmatter_block import indent_of
 from mdfleet.store.notes import editable
-from mdfleet.system.locks import Lock
 
 FILE_NAME = "IDEAS.md"
 MOST_PER_TRIAL = 5
@@ -61,7 +60,7 @@ def add(layout: Layout, experiment_id: str, trial: int, texts: Iterable[str]) ->
     """Add a trial's ideas, except for those that the file has already. This is safe to repeat."""
     source = f"trial {trial}"
     path = layout.notes / experiment_id / FILE_NAME
-    with Lock(layout.private / "experiment-notes.lock"):
+    with editable.lock(layout):
         before = editable.read(path)
         listed = parse(before)
         known = {idea.text for idea in listed}
@@ -78,7 +77,7 @@ def add(layout: Layout, experiment_id: str, trial: int, texts: Iterable[str]) ->
 def tick(layout: Layout, experiment_id: str, outcomes: Mapping[str, str]) -> None:
     """Tick the ideas that were tried. `outcomes` maps an idea's text to what became of it."""
     path = layout.notes / experiment_id / FILE_NAME
-    with Lock(layout.private / "experiment-notes.lock"):
+    with editable.lock(layout):
         before = editable.read(path)
         lines = before.split("\n")
         tried = [idea for idea in parse(before) if not idea.is_tried and idea.text in outcomes]

@@ -14,7 +14,6 @@ from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.store.notes import editable
 from mdfleet.system import files
-from mdfleet.system.locks import Lock
 
 FILE_NAME = "KNOWLEDGE.md"
 LIMIT = 12_000
@@ -42,7 +41,7 @@ def add(layout: Layout, experiment_id: str, trial: int, given: str, written: str
     What the trial deleted stays, so a trial that overwrites its copy destroys nothing.
     """
     notes = layout.notes / experiment_id
-    with Lock(layout.private / "experiment-notes.lock"):
+    with editable.lock(layout):
         current = read(layout, experiment_id)
         addition = _new_lines(written, f"{given}\n{current}")
         if not addition:

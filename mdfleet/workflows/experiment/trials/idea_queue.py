@@ -67,5 +67,5 @@ def _as_idea(message: str) -> Idea | None:
     if not sent:
         return None
     if sent["sender"].startswith("the agent of "):
-        return Idea(words.one_line(re.sub(r"(?m)^> ?", "", sent["text"]), ideas.LONGEST), sent["sender"])
+        return Idea(words.one_line(markdown.unquote(sent["text"]), ideas.LONGEST), sent["sender"])
     return Idea(words.one_line(sent["text"], ideas.LONGEST))
