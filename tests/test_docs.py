@@ -160,12 +160,12 @@ def test_the_python_api_lists_every_method_of_fleet():
     assert_same({call.partition("(")[0] for call in listed("python-api.md", "Operations")}, methods)
 
 
-def test_the_dashboard_lists_every_route():
+def test_the_http_api_lists_every_route():
     routes = set()
     for route in json_api.ROUTES:
         method = "POST" if "POST" in route.methods else "GET"
         routes.add(f"{method} {route.path.format(id='ID', part='PART')}")
-    assert_same(listed("dashboard.md", "API"), routes)
+    assert_same(listed("http-api.md", "Routes"), routes)
 
 
 def test_the_environment_variables():

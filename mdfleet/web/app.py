@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 
 from mdfleet.api.errors import BadInput, MdfleetError, NoSuchTask
 from mdfleet.store.board import Board
-from mdfleet.web import json_api, pages, render
+from mdfleet.web import json_api, pages, render, stylesheet
 from mdfleet.web.auth import AuthMiddleware
 from mdfleet.web.dashboard import Dashboard
 
@@ -22,8 +22,9 @@ _STATUS_CODES = {NoSuchTask: 404, BadInput: 400, MdfleetError: 409, OSError: 500
 
 def create(board: Board, by: str, token: str, host: str) -> ASGIApp:
     """`by` is the name in the audit trail, and `host` is the address that the server listens on."""
+    static_files = Mount("/static", StaticFiles(directory=render.STATIC))
     app = Starlette(
-        routes=[*pages.ROUTES, *json_api.ROUTES, Mount("/static", StaticFiles(directory=render.STATIC))],
+        routes=[*pages.ROUTES, *json_api.ROUTES, stylesheet.ROUTE, static_files],
         exception_handlers=dict.fromkeys([HTTPException, *_STATUS_CODES], _error_response),
     )
     app.state.dashboard = Dashboard(board, by)

@@ -12,14 +12,14 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mdfleet.web import render
+from mdfleet.web import render, stylesheet
 
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 ALL_INTERFACES = ("0.0.0.0", "::", "")
 _COOKIE_SECONDS = 365 * 86400
 _SECURITY_HEADERS = {
     "content-security-policy": (
-        f"default-src 'none'; script-src 'self'; style-src 'self' '{render.STYLE_HASH}'; img-src 'self' data:; "
+        f"default-src 'none'; script-src 'self'; style-src 'self' '{stylesheet.HASH}'; img-src 'self' data:; "
         "connect-src 'self'; manifest-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
     ),
     "cache-control": "no-store",

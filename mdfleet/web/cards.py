@@ -45,7 +45,7 @@ _KINDS = {
 
 
 def card(view: View, task_file: TaskFile) -> Json:
-    """Return the values for the `question` macro in parts.html."""
+    """Return the values for the `question` macro in parts/cards.html."""
     question = task_file.record.question
     kind = _KINDS[block_kind(task_file) or Block.PAUSED]
     return view.describe(task_file) | {

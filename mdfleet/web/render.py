@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import hashlib
 import json
 import re
 from functools import lru_cache
@@ -19,12 +17,9 @@ from starlette.responses import Response
 
 from mdfleet import words
 from mdfleet.api.convert import json_default
+from mdfleet.web import stylesheet
 
 STATIC = Path(__file__).with_name("static")
-# The page that asks for the token may load no file, so it embeds the stylesheet. The content security policy allows
-# that stylesheet by its hash.
-_STYLE = (STATIC / "style.css").read_text(encoding="utf-8")
-STYLE_HASH = f"sha256-{base64.b64encode(hashlib.sha256(_STYLE.encode()).digest()).decode()}"
 _MAX_MARKDOWN_CHARACTERS = 100_000
 
 
@@ -96,7 +91,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals["stylesheet"] = Markup(_STYLE)
+_templates.globals["stylesheet"] = Markup(stylesheet.TEXT)
 _templates.filters |= {
     "amount": _amount,
     "cost": _cost,

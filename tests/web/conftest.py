@@ -6,7 +6,13 @@ from mdfleet.config.layout import Layout
 from mdfleet.model.states import Block
 from mdfleet.store import actions
 from mdfleet.store.board import Board
-from support.browser import Dashboard
+from support.browser import Dashboard, chromium
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture

@@ -3,16 +3,10 @@
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import DESKTOP, chromium, question
+from support.browser import DESKTOP, question
 
 pytestmark = pytest.mark.slow
 MARKUP = '<img src=x onerror="window.ran=1"><script>window.ran=1</script>'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as started:
-        yield started
 
 
 def test_one_tap_on_a_phone_resumes_a_task_whose_log_is_then_live(fleet, dashboard, browser):
