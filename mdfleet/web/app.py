@@ -15,6 +15,7 @@ from mdfleet.store.board import Board
 from mdfleet.web import json_api, pages, render, stylesheet
 from mdfleet.web.auth import AuthMiddleware
 from mdfleet.web.dashboard import Dashboard
+from mdfleet.web.idempotency import Replies
 
 # The first class that matches an error counts.
 _STATUS_CODES = {NoSuchTask: 404, BadInput: 400, MdfleetError: 409, OSError: 500}
@@ -28,6 +29,7 @@ def create(board: Board, by: str, token: str, host: str) -> ASGIApp:
         exception_handlers=dict.fromkeys([HTTPException, *_STATUS_CODES], _error_response),
     )
     app.state.dashboard = Dashboard(board, by)
+    app.state.replies = Replies(board.layout)
     return AuthMiddleware(app, token, host, board.layout.key)
 
 

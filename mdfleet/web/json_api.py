@@ -18,6 +18,7 @@ from mdfleet.errors import BadInput
 from mdfleet.store import task_parts
 from mdfleet.web import render
 from mdfleet.web.dashboard import Dashboard
+from mdfleet.web.idempotency import Replies
 from mdfleet.web.params import query_number, query_text, read_fields
 
 
@@ -111,8 +112,13 @@ def _post(
 
     async def endpoint(request: Request) -> Response:
         fields = await read_fields(request, required, optional)
-        result = await run_in_threadpool(operation, _fleet(request), **request.path_params, **fields)
-        return render.as_json(result, status)
+
+        async def carry_out() -> Response:
+            result = await run_in_threadpool(operation, _fleet(request), **request.path_params, **fields)
+            return render.as_json(result, status)
+
+        replies: Replies = request.app.state.replies
+        return await replies.once(request.headers.get("idempotency-key"), (request.url.path, fields), carry_out)
 
     return Route(f"/api{path}", endpoint, methods=["POST"])
 
