@@ -35,8 +35,18 @@ class NewTask(NamedTuple):
 def add(session: Session, title: str, description: str, given: Mapping[str, object]) -> TaskFile:
     """File a task. Besides the task's keys, `given` may hold `attach` and, inside a run, `wait`."""
     given = dict(given)
-    attach = given.pop("attach", None)
     wait = require_flag("wait", given.pop("wait", False))
+    new = read_new_task(session, title, description, given)
+    if session.run:
+        return _add_from_run(session, session.run, new, wait)
+    if wait:
+        raise MdfleetError("--wait parks the task that is running, so it works only inside a run", "Use --depends-on.")
+    return _add_from_user(session, new)
+
+
+def read_new_task(session: Session, title: object, description: object, given: Mapping[str, object]) -> NewTask:
+    given = dict(given)
+    attach = given.pop("attach", None)
     new = NewTask(
         title=require_text("title", title),
         description=require_text("description", description),
@@ -44,11 +54,7 @@ def add(session: Session, title: str, description: str, given: Mapping[str, obje
         attachments=_read_attachments(session, attach),
     )
     _require_known_agents(session, new.keys)
-    if session.run:
-        return _add_from_run(session, session.run, new, wait)
-    if wait:
-        raise MdfleetError("--wait parks the task that is running, so it works only inside a run", "Use --depends-on.")
-    return _add_from_user(session, new)
+    return new
 
 
 def _read_attachments(session: Session, attach: object) -> dict[str, bytes]:
@@ -60,7 +66,7 @@ def _read_attachments(session: Session, attach: object) -> dict[str, bytes]:
     return attachments.read(folder / require_path("attach", name) for name in one_or_many(attach))
 
 
-def _save_attachments(session: Session, task_id: str, contents: Mapping[str, bytes]) -> str:
+def save_attachments(session: Session, task_id: str, contents: Mapping[str, bytes]) -> str:
     """Write the files into the queue or, inside a run, into its outbox. Returns the links for the task's text."""
     if not contents:
         return ""
@@ -88,11 +94,11 @@ def _require_known_agents(session: Session, keys: Keys) -> None:
 
 def _add_from_user(session: Session, new: NewTask) -> TaskFile:
     with session.changing("add") as board:
-        keys = new.keys | _full_ids(session, new.keys) | _location(session, new.keys)
+        keys = new.keys | _full_ids(session, new.keys) | location(session, new.keys)
         task_id, text = drafting.draft(board.layout, new.title, new.description, keys)
-        text += _save_attachments(session, task_id, new.attachments)
+        text += save_attachments(session, task_id, new.attachments)
         board.file(task_id, text.encode(), session.by, new.title)
-    return board.get(task_id) or _pending(session, task_id, text)
+    return board.get(task_id) or pending(session, task_id, text)
 
 
 def _full_ids(session: Session, keys: Keys) -> Keys:
@@ -116,7 +122,7 @@ def _full_id(session: Session, typed: str) -> str:
         return typed
 
 
-def _location(session: Session, keys: Keys) -> Keys:
+def location(session: Session, keys: Keys) -> Keys:
     """Return the keys for the repository and the subfolder, where the queue does not imply them."""
     if "repo" in keys:
         return {"repo": named_repository(session, require_text("repo", keys["repo"]))}
@@ -134,15 +140,15 @@ def _location(session: Session, keys: Keys) -> Keys:
             "the central queue needs to know the repository", "Give `repo` (--repo), or add from inside one."
         )
 
-    location: Keys = {"repo": str(locate.project_of(folder))}
+    found: Keys = {"repo": str(locate.project_of(folder))}
     if folder != checkout:
         subfolder = folder.relative_to(checkout).as_posix()
-        location["dir"] = keys.get("dir") or subfolder
+        found["dir"] = keys.get("dir") or subfolder
         if keys.keys() & {"paths", "check", "metric"}:
             session.warn(
                 f"Note: the agent starts in {subfolder}/, but paths and commands count from the repository's root."
             )
-    return location
+    return found
 
 
 def named_repository(session: Session, typed: str) -> str:
@@ -158,22 +164,33 @@ def _add_from_run(session: Session, run: RunFolder, new: NewTask, wait: bool) ->
     """Leave the task in the run's outbox. The supervisor files it, because a sandboxed agent may not."""
     from mdfleet.runs import requests
 
-    if "reverts" in new.keys:
-        raise refused_inside_a_run("mdfleet undo")
     if wait:
         requests.check_may_wait(run)
-    parent = session.board.require(requests.filer_of(session.board, run.task_id))
-    keys = _inherited_keys(parent, new.keys) | new.keys | {"parent": parent.id}
-    _require_under_child_limit(session, run, parent.id)
+    keys = keys_from_run(session, run, new.keys)
     task_id, text = drafting.draft(session.layout, new.title, new.description, keys)
-    if wait and parent.id in new.keys.get("depends_on", []):
+    if wait and keys["parent"] in new.keys.get("depends_on", []):
         raise MdfleetError("with --wait, the two tasks would wait for each other", "Leave out one of the flags.")
 
-    text += _save_attachments(session, task_id, new.attachments)
+    text += save_attachments(session, task_id, new.attachments)
     run.post(AgentRequest("add", text, task_id, wait))
     if wait:
         session.warn(f"Stop now. You are resumed, with your work, once {task_id} has landed.")
-    return _pending(session, task_id, text)
+    return pending(session, task_id, text)
+
+
+def keys_from_run(session: Session, run: RunFolder, keys: Keys, earlier: int = 0) -> Keys:
+    """Return the keys of a task that a run files, or raise if it may not. `earlier` tasks are filed along with it."""
+    from mdfleet.runs import requests
+
+    if "reverts" in keys:
+        raise refused_inside_a_run("mdfleet undo")
+    parent = session.board.require(requests.filer_of(session.board, run.task_id))
+    keys = _inherited_keys(parent, keys) | keys | {"parent": parent.id}
+    requested = requested_ids(run)  # This is read first, since the supervisor moves ids from here to the record.
+    record = session.board.record(parent.id)
+    not_yet_filed = requested - set(record.relations.children)
+    requests.check_may_file(record, load_config(session.layout).settings, len(not_yet_filed) + earlier)
+    return keys
 
 
 def _inherited_keys(parent: TaskFile, keys: Keys) -> Keys:
@@ -184,16 +201,12 @@ def _inherited_keys(parent: TaskFile, keys: Keys) -> Keys:
     return inherited
 
 
-def _require_under_child_limit(session: Session, run: RunFolder, filer: str) -> None:
-    from mdfleet.runs.requests import check_may_file
-
-    requested = {request.task for _, request in run.requests() if request.kind == "add"}
-    record = session.board.record(filer)
-    not_yet_filed = requested - set(record.relations.children)
-    check_may_file(record, load_config(session.layout).settings, len(not_yet_filed))
+def requested_ids(run: RunFolder) -> set[str]:
+    """The ids of the new tasks in the run's outbox."""
+    return {request.task for _, request in run.requests() if request.kind == "add"}
 
 
-def _pending(session: Session, task_id: str, text: str) -> TaskFile:
+def pending(session: Session, task_id: str, text: str) -> TaskFile:
     """Describe a new task whose file cannot be read, because a supervisor has yet to file it or is moving it."""
     path = session.layout.folders[State.TODO] / f"{task_id}.md"
     return TaskFile(task_id, State.TODO, path, digest="", modified=time.time(), task=task.parse(task_id, text))

@@ -6,7 +6,7 @@ A method imports its topic's module when it is called, so that each command load
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -82,6 +82,15 @@ class Fleet:
         from mdfleet.api import filing
 
         return filing.add(self._session, title, description, keys).id
+
+    def add_many(self, tasks: Sequence[Mapping[str, Any]]) -> list[TaskInfo]:
+        """File a plan: all of its tasks, or none. Each has the arguments of `add`, and may have a `name`.
+
+        `depends_on` and `parent` take those names, and the ids of tasks that exist. A cycle is refused.
+        """
+        from mdfleet.api import plans
+
+        return plans.add_many(self._session, tasks)
 
     def send(self, to: str, text: str, *, task: bool = False, wait: bool = False) -> SentTask:
         """File `text` as a task in the lane `to`, or add it as a note to the task `to`.

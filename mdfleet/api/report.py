@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from mdfleet import words
 from mdfleet.api.convert import to_result
 from mdfleet.api.errors import BadUsage
-from mdfleet.api.session import Session
+from mdfleet.api.session import Session, refused_inside_a_run
 from mdfleet.api.tasks import TaskInfo
 from mdfleet.api.usage import Since, UsageGroup, UsageTotal, start_time
 from mdfleet.reports import morning_report
@@ -203,6 +203,8 @@ class Report:
 
 
 def build(session: Session, since: Since) -> Report:
+    if session.is_sandboxed:  # The report has the holdouts' results.
+        raise refused_inside_a_run("mdfleet report")
     start = start_time(since)
     if start > time.time():
         raise BadUsage(f"{words.local_time(start)} is still to come", "Give a time that has passed.")

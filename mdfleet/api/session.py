@@ -57,6 +57,11 @@ class Session:
         self.run = run
         self.warn: Warn = warn or logger.warning
 
+    @property
+    def is_sandboxed(self) -> bool:
+        """Whether the caller is an agent in a sandbox, which must not be given what this process can read."""
+        return self.run is not None and self.run.relay.exists()
+
     def find(self, task_id: str) -> TaskFile:
         """Return the task with this id, file name or unique prefix."""
         if not isinstance(task_id, str):

@@ -11,11 +11,11 @@ from mdfleet.model import edit, names, task
 from mdfleet.model.document import Document
 
 
-def draft(layout: Layout, title: str, description: str, keys: edit.Keys) -> tuple[str, str]:
-    """The id and the text of a new task."""
+def draft(layout: Layout, title: str, description: str, keys: edit.Keys, task_id: str = "") -> tuple[str, str]:
+    """The id and the text of a new task. Unless an id is given, one is made from the title."""
     if not words.one_line(title):
         raise BadInput("a task needs a title", 'Give one: mdfleet add "Fix the login page".')
-    task_id = names.new_id(title)
+    task_id = task_id or names.new_id(title)
     text = edit.compose(title, description, keys)
     validate(load_config(layout), task_id, text.encode())
     return task_id, text

@@ -97,6 +97,12 @@ def add_task(fleet: Fleet, **fields: Any) -> object:
     return fleet.add(**fields)
 
 
+def add_tasks(fleet: Fleet, tasks: Any) -> object:
+    if isinstance(tasks, list) and any(isinstance(fields, dict) and "attach" in fields for fields in tasks):
+        raise BadInput("the field `attach` is not known here", "It would name files on the server.")
+    return fleet.add_many(tasks)
+
+
 def _get(path: str, read: Callable[[Request], object]) -> Route:
     return Route(f"/api{path}", lambda request: render.as_json(read(request)))
 
@@ -136,6 +142,7 @@ ROUTES = [
     _get("/search", get_search),
     # `attach` is not among these fields, because it would name files on the server.
     _post("/tasks", add_task, optional=["title", "description", *NEW_TASK_KEYS], status=201),
+    _post("/plans", add_tasks, required=["tasks"], status=201),
     _post("/send", Fleet.send, required=["to", "text"], optional=["task"]),
     _post("/tasks/{id}/answer", Fleet.answer, required=["text"], optional=["question_id"]),
     _post("/tasks/{id}/approve", Fleet.approve, optional=["question_id"]),

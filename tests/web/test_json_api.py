@@ -86,6 +86,8 @@ def test_bad_requests_get_a_clear_error_and_change_nothing(fleet, dashboard, ask
         ("/api/tasks", {"title": "A", "paths": {"a": 1}}, 400, "list of strings"),
         ("/api/tasks", {"title": "A", "description": "x" * 2**20}, 413, "1 MiB"),
         ("/api/tasks", {"title": "A", "attach": ["README.md"]}, 400, "`attach` is not known"),
+        ("/api/plans", {"tasks": [{"title": "A", "attach": ["README.md"]}]}, 400, "`attach` is not known"),
+        ("/api/plans", {"tasks": [{"title": "A"}, {"title": "B", "depends_on": "c"}]}, 400, "because of task 2"),
         ("/api/send", {"to": "nobody", "text": "Hello"}, 404, "no lane or task nobody"),
         ("/api/send", {"text": "Hello"}, 400, "needs a lane or a task"),
         ("/api/tasks", {"title": "A", "description": []}, 400, "must be a string"),

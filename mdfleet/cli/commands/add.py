@@ -1,12 +1,13 @@
 from __future__ import annotations
 
+import json
 import textwrap
 from typing import Any
 
 import click
 
 from mdfleet.api import keys as task_keys
-from mdfleet.api.errors import BadUsage
+from mdfleet.api.errors import BadInput, BadUsage
 from mdfleet.cli import common
 from mdfleet.cli.key_options import KEY_FLAGS, WORKFLOW_FLAGS, key_options
 from mdfleet.model import experiment
@@ -28,8 +29,11 @@ _EPILOG = f"An experiment needs --metric, --goal and --paths. It also takes {_EX
 @click.option("--auto", is_flag=True, help="With --spec: stop for no approval.")
 @key_options([*WORKFLOW_FLAGS, *_EXPERIMENT_KEYS], _REPEATABLE)
 @click.option("--wait", is_flag=True, help="Inside a run: park this task until the new one has landed.")
+@click.option("--many", is_flag=True, help="File a JSON array of tasks from standard input: all, or none.")
 @common.json_option
-def add(title_words: tuple[str, ...], title: str | None, description: str | None, as_json: bool, **flags: Any) -> None:
+def add(
+    title_words: tuple[str, ...], title: str | None, description: str | None, many: bool, as_json: bool, **flags: Any
+) -> None:
     """File a task, and print its id.
 
     \b
@@ -40,7 +44,13 @@ def add(title_words: tuple[str, ...], title: str | None, description: str | None
       mdfleet add "Let customers export their orders" --spec
       mdfleet add "Speed up the parser" --agent claude,codex --pick cheapest
       mdfleet add "Raise the accuracy" --metric 'python eval.py' --goal max --paths model.py
+      echo '[{"name": "a", "title": "Make it"}, {"title": "Use it", "depends_on": "a"}]' | mdfleet add --many
     """
+    if many:
+        if title_words or title or description or any(flags.values()):
+            raise click.UsageError("With --many, each task's title and keys go in the JSON on standard input.")
+        _add_many(as_json)
+        return
     if bool(title_words) == bool(title):
         raise click.UsageError('Give one title: mdfleet add "Fix the login page"')
     title = common.text_argument(title or title_words)
@@ -54,6 +64,15 @@ def add(title_words: tuple[str, ...], title: str | None, description: str | None
             common.say(fleet.enqueue(title, description, **keys))
     except BadUsage as error:
         raise click.UsageError(str(error)) from None
+
+
+def _add_many(as_json: bool) -> None:
+    try:
+        given = json.loads(common.text_argument("-"))
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"standard input is not JSON: {error}", "`mdfleet add --help` has an example.") from None
+    filed = common.open_fleet().add_many(given)
+    common.print_result(filed, as_json, "\n".join(task.id for task in filed))
 
 
 def _keys_from(flags: dict[str, Any]) -> dict[str, Any]:
