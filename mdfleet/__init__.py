@@ -33,6 +33,7 @@ __all__ = [
     "PickedTask",
     "Printed",
     "QueueFile",
+    "RecurringTask",
     "Report",
     "Retrying",
     "Returned",
@@ -77,6 +78,7 @@ if TYPE_CHECKING:
     from mdfleet.api.history import HistoryEntry
     from mdfleet.api.lanes import LaneMap
     from mdfleet.api.messages import SentTask
+    from mdfleet.api.recurring import RecurringTask
     from mdfleet.api.report import Report
     from mdfleet.api.search import QueueFile, SearchHit
     from mdfleet.api.status import Status
@@ -99,6 +101,7 @@ _MODULES = (
     "api.history",
     "api.search",
     "api.lanes",
+    "api.recurring",
     "api.usage",
     "api.report",
     "api.comparisons",

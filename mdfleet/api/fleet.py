@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mdfleet.api.history import HistoryEntry
     from mdfleet.api.lanes import LaneMap
     from mdfleet.api.messages import SentTask
+    from mdfleet.api.recurring import RecurringTask
     from mdfleet.api.report import Report
     from mdfleet.api.search import QueueFile, SearchHit
     from mdfleet.api.status import Status
@@ -335,6 +336,12 @@ class Fleet:
         from mdfleet.api import lanes
 
         return lanes.build_map(self._session)
+
+    def recurring(self) -> list[RecurringTask]:
+        """List the files in `recurring/`, each with its next time, its last task and any error."""
+        from mdfleet.api import recurring
+
+        return recurring.list_recurring(self._session)
 
     def search(self, query: str, limit: int = 10) -> list[SearchHit]:
         """Find the tasks and notes that hold all the words of `query`, best first."""

@@ -31,7 +31,7 @@ SECTIONS = {
     "Phone": ["notify"],
     "Compare": ["compare", "pick"],
     "Experiments": ["finish", "drop"],
-    "Look": ["tasks", "ready", "task", "search", "lanes", "usage", "serve", "report", "watch"],
+    "Look": ["tasks", "ready", "task", "search", "lanes", "recurring", "usage", "serve", "report", "watch"],
     "By hand": ["claim", "done", "release", "attach"],
     "Inside a run": ["ask", "reject", "check", "inbox", "remember"],
 }

@@ -22,6 +22,7 @@ class Layout:
         self.root = root.resolve()
         self.settings = self.root / SETTINGS
         self.lanes = self.root / "lanes"
+        self.recurring = self.root / "recurring"
         self.notes = self.root / "notes"
         self.folders = {state: self.root / state for state in State}
 

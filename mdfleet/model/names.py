@@ -6,6 +6,8 @@ import os
 import re
 import unicodedata
 
+NOT_LINKED = "no task links to it"
+
 _CONFLICT_COPY = re.compile(r"\.sync-conflict-|conflicted copy|\(conflict(?:ed)?\b|[._]conflict[-_ ]?\d", re.I)
 _EDITOR_FILE = re.compile(r"^[.#~]|~$|\.(?:sw[a-p]x?|te?mp|bak|orig|part|crdownload)(?:\.|$)|___jb_|^\d+$|^Thumbs\.db$")
 _ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
@@ -55,7 +57,7 @@ def why_ignored(name: str) -> str | None:
         return problem
     if ".md" in name.lower() or os.path.splitext(name)[1].lower() in _TEXT_SUFFIXES:
         return f"not a .md file; rename it to {name.partition('.')[0]}.md to run it"
-    return "no task links to it; link it from one to attach it, or delete it"
+    return f"{NOT_LINKED}; link it from one to attach it, or delete it"
 
 
 def _name_problem(name: str) -> str | None:

@@ -74,6 +74,10 @@ def get_lanes(request: Request) -> object:
     return _fleet(request).lanes()
 
 
+def get_recurring(request: Request) -> object:
+    return _fleet(request).recurring()
+
+
 def get_usage(request: Request) -> object:
     groupings = [grouping for grouping in request.query_params.getlist("by") if grouping]
     return _fleet(request).usage(query_text(request, "since"), groupings)
@@ -137,6 +141,7 @@ ROUTES = [
     _get("/tasks/{id}/compare", get_comparison),
     _get("/tasks/{id}/{part}", get_part),
     _get("/lanes", get_lanes),
+    _get("/recurring", get_recurring),
     _get("/usage", get_usage),
     _get("/report", get_report),
     _get("/search", get_search),

@@ -1,0 +1,1 @@
+"""Recurring tasks. Each file in `recurring/` is a template, which files an instance of itself at each turn."""
