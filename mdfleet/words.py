@@ -9,7 +9,8 @@ from datetime import datetime
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _LINE_BREAK = re.compile("\r\n?|[\u2028\u2029]")
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_MAX_TIMESTAMP = 2.2e11  # This is near the year 9000. `datetime` cannot go past 9999.
+_CENT = 0.01
+MAX_TIMESTAMP = 2.2e11  # This is near the year 9000. `datetime` cannot go past 9999.
 
 
 def printable(text: str) -> str:
@@ -95,15 +96,32 @@ def small_file_size(count: int) -> str:
 
 
 def dollars(cost: float, estimated: bool = False) -> str:
+    """Format a cost for a narrow column, in which `~` marks an estimate."""
+    if 0 < cost < _CENT:
+        return "<$0.01"
     sign = "~$" if estimated else "$"
-    if 0 < cost < 0.1:
-        return f"{sign}{cost:.4f}"
-    return f"{sign}{cost:.2f}"
+    return f"{sign}{cost:,.2f}"
+
+
+def money(cost: float, estimated: bool = False, is_partial: bool = False) -> str:
+    """Put a cost into words. One that `is_partial` leaves out runs of unknown cost."""
+    if cost < _CENT and is_partial:
+        return "under a cent known"
+    if 0 < cost < _CENT:
+        return "under a cent"
+    amount = dollars(cost)
+    if estimated and is_partial:
+        return f"about {amount} or more"
+    if estimated:
+        return f"about {amount}"
+    if is_partial:
+        return f"at least {amount}"
+    return amount
 
 
 def local_time(timestamp: float) -> str:
     """Format a timestamp as a local date and time."""
-    timestamp = min(max(timestamp, 0), _MAX_TIMESTAMP)
+    timestamp = min(max(timestamp, 0), MAX_TIMESTAMP)
     return datetime.fromtimestamp(timestamp).strftime("%Y-%m-%d %H:%M:%S")
 
 

@@ -24,7 +24,7 @@ from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 
 if TYPE_CHECKING:
-    from mdfleet.model.usage import Usage
+    from mdfleet.model.usage import RunRecord
     from mdfleet.store.view import Json, View
 
 logger = logging.getLogger(__name__)
@@ -84,10 +84,10 @@ class Session:
     def finished(self, queue_view: View) -> Iterable[TaskFile]:
         return queue_view.finished()
 
-    def used_today(self) -> Usage:
+    def runs_today(self) -> list[RunRecord]:
         from mdfleet.store import view
 
-        return view.used_today(self.board)
+        return view.runs_today(self.board)
 
     def require_queue(self) -> None:
         """Raise if the queue has been deleted since the session began, so that it is not taken for an empty queue."""

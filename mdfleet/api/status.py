@@ -9,7 +9,9 @@ from mdfleet.api.cluster import ClusterInfo, describe_cluster
 from mdfleet.api.session import Session
 from mdfleet.budgets.accounts import Accounts, Cooldown
 from mdfleet.model.states import State
-from mdfleet.reports import merge_queues, needs, notice_needs
+from mdfleet.model.usage import totals
+from mdfleet.reports import condition, merge_queues, needs, notice_needs
+from mdfleet.reports.condition import Condition
 from mdfleet.reports.merge_queues import MergeQueueInfo
 from mdfleet.reports.need import Kind, Need
 from mdfleet.store import control
@@ -74,6 +76,9 @@ class Status:
     notices: list[str]
     ignored: list[IgnoredFile]
     needs: list[Need]
+    condition: Condition
+    today_cost_is_estimate: bool
+    today_unpriced_runs: int
     merge_queues: list[MergeQueueInfo] = field(default_factory=list)
 
     @property
@@ -89,7 +94,8 @@ def build(session: Session, ask_cluster: bool) -> Status:
     settings = view.snapshot.config.settings
     paused_by = control.read(session.layout).paused_by
     cooldowns = _current_cooldowns(view)
-    today = session.used_today()
+    runs_today = session.runs_today()
+    today = totals(runs_today)
     all_needs = needs.collect(view)
     return Status(
         queue=str(session.layout.root),
@@ -109,6 +115,9 @@ def build(session: Session, ask_cluster: bool) -> Status:
         notices=_notices(view, all_needs, cooldowns),
         ignored=_ignored_files(view),
         needs=all_needs,
+        condition=condition.describe(view, all_needs, cooldowns),
+        today_cost_is_estimate=today.estimated,
+        today_unpriced_runs=sum(1 for run in runs_today if run.is_unpriced),
         merge_queues=merge_queues.describe(view),
     )
 

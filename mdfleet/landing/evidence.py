@@ -125,10 +125,8 @@ def _cost(record: Record) -> str:
     usage = totals(record.runs)
     if usage.cost_usd is None:
         line = "- Cost: unknown"
-    elif usage.estimated:
-        line = f"- Cost: about {words.dollars(usage.cost_usd)}"
     else:
-        line = f"- Cost: {words.dollars(usage.cost_usd)}"
+        line = f"- Cost: {words.money(usage.cost_usd, usage.estimated)}"
     if usage.tokens is not None:
         line += f", {usage.tokens:,} tokens"
     return line

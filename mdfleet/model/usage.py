@@ -53,6 +53,11 @@ class RunRecord:
     def ended(self) -> float:
         return self.started + self.seconds + self.asleep
 
+    @property
+    def is_unpriced(self) -> bool:
+        """Whether its cost is unknown. A run that is known to have used no tokens cost nothing."""
+        return self.usage.cost_usd is None and self.usage.tokens != 0
+
 
 def totals(runs: Sequence[RunRecord]) -> Usage:
     """The sum of the runs' usage, with the context size of the last run."""

@@ -28,8 +28,10 @@ class Budget:
     tokens: float = math.inf
 
     def __str__(self) -> str:
+        if self.dollars != round(self.dollars, 2):  # A cap that was set in fractions of a cent keeps them.
+            return f"${self.dollars:f}".rstrip("0")
         if self.dollars < math.inf:
-            return words.dollars(self.dollars)
+            return f"${self.dollars:.2f}"
         return f"{words.short_count(int(self.tokens))} tokens"
 
 

@@ -11,11 +11,10 @@ from mdfleet.model.usage import Usage, totals
 from mdfleet.model.values import Budget
 from mdfleet.reports import merge_queues, needs, notice_needs
 from mdfleet.reports.need import Kind
-from mdfleet.reports.usage import is_unpriced
-from mdfleet.store import spend
 from mdfleet.store.board import Board
-from mdfleet.store.view import Json, View
+from mdfleet.store.view import Json, View, runs_today
 
+QUIET_SECONDS = 300  # An agent that has been idle for this long is marked as quiet.
 _MAX_WAITING = 20  # A screen has room for fewer waiting tasks than this.
 
 
@@ -53,8 +52,7 @@ def read_live_status(board: Board) -> LiveStatus:
     working = [task_file for task_file in doing if task_file.record.phase not in idle_phases]
     working.sort(key=lambda task_file: task_file.id)
 
-    midnight, _ = spend.day_bounds(now)
-    runs_today = tuple(run for _, run in spend.runs_since(board, midnight))
+    today = runs_today(board)
     return LiveStatus(
         name=_queue_name(board.layout),
         now=now,
@@ -73,8 +71,8 @@ def read_live_status(board: Board) -> LiveStatus:
         landing=[view.describe(task_file) for task_file in landing],
         waiting=[view.describe(task_file) for task_file in waiting[:_MAX_WAITING]],
         cooldowns=_cooldowns(board.layout, now),
-        today=totals(runs_today),
-        unpriced=any(is_unpriced(run) for run in runs_today),
+        today=totals(today),
+        unpriced=any(run.is_unpriced for run in today),
         budget=view.snapshot.config.settings.daily_budget,
     )
 

@@ -254,12 +254,7 @@ def _tokens(row: Json) -> str:
 def _cost(row: Json) -> str:
     if row["cost_usd"] is None:
         return "cost unknown"
-    text = words.dollars(row["cost_usd"])
-    if row["cost_is_estimate"]:
-        text = f"about {text}"
-    if row["unpriced_runs"]:
-        text = f"at least {text}"
-    return text
+    return words.money(row["cost_usd"], row["cost_is_estimate"], row["unpriced_runs"] > 0)
 
 
 def _limits(limits: Json) -> list[ReportItem]:

@@ -39,11 +39,6 @@ def account_name(run: RunRecord) -> str:
     return f"{run.agent}/{run.account}"
 
 
-def is_unpriced(run: RunRecord) -> bool:
-    """Whether the run's cost is unknown. A run that is known to have used no tokens cost nothing."""
-    return run.usage.cost_usd is None and run.usage.tokens != 0
-
-
 GROUPINGS: Mapping[str, Callable[[TaskRun], str | None]] = {
     "task": lambda task_run: task_run.task,
     "lane": lambda task_run: task_run.run.lane,
@@ -77,7 +72,7 @@ def report(board: Board, since: float | None = None, by: Iterable[str] = GROUPIN
     needs_prices = set()
     for task_run in task_runs:
         run = task_run.run
-        if is_unpriced(run) and run.usage.tokens:
+        if run.is_unpriced and run.usage.tokens:
             needs_prices.add(run.model or run.agent)
     return {
         "since": since,
@@ -159,7 +154,7 @@ def _totals(task_runs: Sequence[TaskRun], charges_reviews: bool) -> Json:
         "unmetered_runs": sum(1 for run in runs if run.usage.tokens is None),
         "cost_usd": used.cost_usd,
         "cost_is_estimate": used.estimated,
-        "unpriced_runs": sum(1 for run in runs if is_unpriced(run)),
+        "unpriced_runs": sum(1 for run in runs if run.is_unpriced),
         "landed": landed,
         "cost_per_landed_usd": _ratio(totals(charged).cost_usd, landed),
         "first_tries": len(first_tries),

@@ -20,7 +20,7 @@ from mdfleet.model.ownership import PathLock, landing_blockers
 from mdfleet.model.record import Record
 from mdfleet.model.schedule import Wait
 from mdfleet.model.states import Block, Phase, State
-from mdfleet.model.usage import RunRecord, Usage, totals
+from mdfleet.model.usage import RunRecord, totals
 from mdfleet.store import control, lazy_scan, red_target, spend, supervisor_status
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
@@ -88,9 +88,9 @@ def awaiting_after_land(board: Board) -> list[str]:
     return [task_id for task_id in started if board.record(task_id).landing.after_land_due]
 
 
-def used_today(board: Board) -> Usage:
+def runs_today(board: Board) -> list[RunRecord]:
     midnight, _ = spend.day_bounds(time.time())
-    return totals([run for _, run in spend.runs_since(board, midnight)])
+    return [run for _, run in spend.runs_since(board, midnight)]
 
 
 class View:

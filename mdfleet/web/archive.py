@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from mdfleet.config.layout import Layout
 from mdfleet.model.states import State
-from mdfleet.model.usage import Usage
+from mdfleet.model.usage import RunRecord
 from mdfleet.store import view
 from mdfleet.store.board import Board
 from mdfleet.store.reader import Scan
@@ -25,8 +25,8 @@ class Archive:
         # The archive has a board of its own, because each scan empties a board's cache of finished tasks.
         self._board = Board(layout)
         self._modified: dict[str, int] = {}  # By file name in done/.
-        self._used_today = Usage()
-        self._used_today_expires = 0.0
+        self._runs_today: list[RunRecord] = []
+        self._runs_today_expires = 0.0
 
     def finished(self, scan: Scan) -> Iterator[TaskFile]:
         """Yield the finished tasks, latest first. Only the files that the caller reaches are read."""
@@ -41,13 +41,13 @@ class Archive:
             if task_file:
                 yield replace(task_file, record=self._board.record(task_file.id))
 
-    def used_today(self) -> Usage:
+    def runs_today(self) -> list[RunRecord]:
         started = time.monotonic()
-        if started > self._used_today_expires:
-            self._used_today = view.used_today(self._board)
+        if started > self._runs_today_expires:
+            self._runs_today = view.runs_today(self._board)
             took = time.monotonic() - started
-            self._used_today_expires = started + min(_USAGE_LIFETIME_FACTOR * took, _MAX_USAGE_LIFETIME)
-        return self._used_today
+            self._runs_today_expires = started + min(_USAGE_LIFETIME_FACTOR * took, _MAX_USAGE_LIFETIME)
+        return self._runs_today
 
     def _modification_time(self, name: str) -> int:
         signature = files.signature(f"{self._board.layout.folders[State.DONE]}/{name}")

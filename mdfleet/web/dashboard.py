@@ -17,7 +17,7 @@ from mdfleet.api.session import Session
 from mdfleet.api.status import Status
 from mdfleet.model import names
 from mdfleet.model.states import Phase, State
-from mdfleet.model.usage import Usage
+from mdfleet.model.usage import RunRecord
 from mdfleet.reports import merge_queues, needs
 from mdfleet.reports.read_first.reasons import broke_tests_unseen
 from mdfleet.store.board import Board
@@ -92,8 +92,8 @@ class Dashboard(Session):
     def finished(self, queue_view: View) -> Iterable[TaskFile]:
         return self._archive.finished(queue_view.snapshot.scan)
 
-    def used_today(self) -> Usage:
-        return self._archive.used_today()
+    def runs_today(self) -> list[RunRecord]:
+        return self._archive.runs_today()
 
     def catch_up_history(self) -> None:
         """Do nothing, because a page that polls must not commit. The supervisor commits changes to the files."""

@@ -1,9 +1,8 @@
-"""Builds HTML and JSON responses. Templates escape everything; only `prose` and `_code_spans` turn text into HTML."""
+"""Builds HTML and JSON responses. Templates escape everything; only `prose` and `wording` turn text into HTML."""
 
 from __future__ import annotations
 
 import json
-import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from starlette.responses import Response
 
 from mdfleet import words
 from mdfleet.api.convert import json_default
-from mdfleet.web import stylesheet
+from mdfleet.web import rows, stylesheet, wording
 
 STATIC = Path(__file__).with_name("static")
 _MAX_MARKDOWN_CHARACTERS = 100_000
@@ -40,17 +39,6 @@ def prose(text: str) -> Markup:
     return Markup(_markdown.render(words.printable(text)))
 
 
-def _code_spans(text: str) -> Markup:
-    """Render plain text, in which the parts between backticks are code."""
-    html = Markup()
-    for index, piece in enumerate(re.split(r"`([^`]+)`", text)):
-        if index % 2:
-            html += Markup("<code>{}</code>").format(piece)
-        else:
-            html += piece
-    return html
-
-
 def _diff_kind(line: str) -> str:
     """Return the CSS class for a line of a diff."""
     if line.startswith("diff "):
@@ -70,15 +58,6 @@ def _amount(count: int | None) -> str:
     return words.short_count(count)
 
 
-def _cost(row: dict[str, Any], key: str = "cost_usd") -> str:
-    if row[key] is None:
-        return "–"
-    text = words.dollars(row[key], row.get("cost_is_estimate", False))
-    if row.get("unpriced_runs"):
-        text = f"≥{text}"
-    return text
-
-
 def _task_url(task_id: str) -> str:
     return f"/tasks/{quote(task_id, safe='')}"
 
@@ -93,15 +72,19 @@ _templates = jinja2.Environment(
 )
 _templates.globals["stylesheet"] = Markup(stylesheet.TEXT)
 _templates.filters |= {
+    "advice": wording.advice,
     "amount": _amount,
-    "cost": _cost,
+    "buttons": wording.buttons_named,
+    "cost": wording.cost,
     "diff_kind": _diff_kind,
     "duration": words.duration,
+    "flag": rows.flag,
     "listing": words.listing,
-    "moment": words.local_time,
+    "moment": wording.moment,
     "plural": words.plural,
     "prose": prose,
-    "spans": _code_spans,
+    "spans": wording.code_spans,
+    "status": rows.status,
     "thousands": "{:,}".format,
     "url": _task_url,
 }

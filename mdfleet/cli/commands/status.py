@@ -58,6 +58,8 @@ def _supervisor_line(result: Status) -> str:
         line = f"process {result.pid} on {result.host}, up {words.duration(time.time() - result.started)}"
     if result.running and any(need.kind == "supervisor" for need in result.needs):
         line += "; not working"
+    if result.condition.state in ("stopping", "breaker", "trouble", "budget", "accounts"):
+        line += f"; {result.condition.label.lower()}"
     if result.paused_by:
         line += f"; paused by {result.paused_by}"
     return line
@@ -98,7 +100,8 @@ def _spending_line(result: Status) -> str:
     elif today.cost_usd is None:
         line = f"{words.short_count(today.tokens)} tokens, cost unknown"
     else:
-        line = f"{words.short_count(today.tokens)} tokens, {words.dollars(today.cost_usd)}"
+        cost = words.money(today.cost_usd, result.today_cost_is_estimate, result.today_unpriced_runs > 0)
+        line = f"{words.short_count(today.tokens)} tokens, {cost}"
     if result.daily_budget:
         line += f"; the budget is {result.daily_budget}"
     return line

@@ -67,13 +67,13 @@ def _print_report(report: UsageReport, task_limit: int | None) -> None:
 def _headline(total: UsageTotal, period: str) -> str:
     tokens = "tokens unknown"
     if total.tokens is not None:
-        tokens = f"{_tokens(total, 'at least ')} tokens"
+        tokens = f"{_tokens(total)} tokens"
     cost = "cost unknown"
     if total.cost_usd is not None:
-        cost = _money(total, total.cost_usd, "at least ")
+        cost = _money(total, total.cost_usd)
     landed = f"{words.plural(total.landed, 'task')} landed"
     if total.cost_per_landed_usd is not None:
-        landed += f", {_money(total, total.cost_per_landed_usd, 'at least ')} each"
+        landed += f", {_money(total, total.cost_per_landed_usd)} each"
     headline = f"{words.plural(total.runs, 'run')} {period}: {tokens}, {cost}; {landed}."
     if total.first_tries:
         headline += f" Landed at the first try: {_first_try(total)}."
@@ -107,10 +107,10 @@ def _cells(group: UsageGroup) -> list[str]:
     return [
         words.one_line(group.name or "(none)"),
         _runs(group),
-        _tokens(group, "≥"),
-        _money(group, group.cost_usd, "≥"),
+        _tokens(group),
+        _money_cell(group, group.cost_usd),
         str(group.landed),
-        _money(group, group.cost_per_landed_usd, "≥") if group.landed else "-",
+        _money_cell(group, group.cost_per_landed_usd) if group.landed else "-",
         _first_try(group),
     ]
 
@@ -127,22 +127,24 @@ def _first_try(total: UsageTotal) -> str:
     return f"{total.first_try_share:.0%} of {total.first_tries}"
 
 
-def _tokens(total: UsageTotal, at_least: str) -> str:
-    """`at_least` goes before a sum that leaves some runs out."""
+def _tokens(total: UsageTotal) -> str:
     if total.tokens is None:
         return "?"
     if total.unmetered_runs:
-        return at_least + words.short_count(total.tokens)
+        return f"at least {words.short_count(total.tokens)}"
     return words.short_count(total.tokens)
 
 
-def _money(total: UsageTotal, dollars: float | None, at_least: str) -> str:
+def _money(total: UsageTotal, dollars: float) -> str:
+    return words.money(dollars, total.cost_is_estimate, total.unpriced_runs > 0)
+
+
+def _money_cell(group: UsageGroup, dollars: float | None) -> str:
     if dollars is None:
         return "?"
-    text = words.dollars(dollars, total.cost_is_estimate)
-    if total.unpriced_runs:
-        text = at_least + text
-    return text
+    if group.unpriced_runs:
+        return _money(group, dollars)
+    return words.dollars(dollars, group.cost_is_estimate)
 
 
 def _footnotes(report: UsageReport) -> list[str]:
@@ -158,7 +160,7 @@ def _footnotes(report: UsageReport) -> list[str]:
     if total.unmetered_runs:
         left_out.append(f"{words.plural(total.unmetered_runs, 'run')} with no count of tokens")
     if left_out:
-        notes.append(f"? is unknown, and ≥ is at least: the sums leave out {' and '.join(left_out)}.")
+        notes.append(f"? is unknown. The sums leave out {' and '.join(left_out)}.")
     if report.needs_prices:
         tables = words.listing(f'[prices."{name}"]' for name in report.needs_prices)
         notes.append(

@@ -10,9 +10,9 @@ from rich.text import Text
 from mdfleet import words
 from mdfleet.cli.render import cells
 from mdfleet.cli.render.cells import TaskJson
+from mdfleet.reports.live_status import QUIET_SECONDS
 
 PAGE_SECONDS = 4
-_QUIET_SECONDS = 300  # An agent that has been idle for this long is marked as quiet.
 _MIN_TABLE_WIDTH = 90  # for tables that stand side by side
 # The narrowest table in which each figure is shown.
 _MIN_WIDTH_FOR_FIGURE = {"agent": 110, "context": 44, "tokens": 64, "cost": 54, "time": 78}
@@ -140,7 +140,7 @@ def _needs_attention(task: TaskJson) -> bool:
 
 
 def _is_quiet(task: TaskJson) -> bool:
-    return (task["idle_seconds"] or 0) >= _QUIET_SECONDS
+    return (task["idle_seconds"] or 0) >= QUIET_SECONDS
 
 
 def _short_duration(seconds: float | None) -> str:

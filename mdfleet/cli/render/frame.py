@@ -144,10 +144,7 @@ def _spent_today(status: LiveStatus) -> str:
     today = status.today
     budget_is_in_tokens = status.budget is not None and status.budget.tokens < math.inf
     if today.cost_usd is not None and not budget_is_in_tokens:
-        cost = words.dollars(today.cost_usd, today.estimated)
-        if status.unpriced:
-            cost = f"≥{cost}"
-        return cost
+        return words.money(today.cost_usd, today.estimated, status.unpriced)
     if today.tokens is not None:
         return f"{words.short_count(today.tokens)} tokens"
     if status.unpriced:

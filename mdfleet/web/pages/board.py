@@ -1,7 +1,8 @@
-"""The board: what needs a person, and what is at work, next and done."""
+"""The board: what needs a person, and what is at work, held, next and done."""
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from itertools import islice
 
 from starlette.requests import Request
@@ -9,43 +10,82 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from mdfleet import words
-from mdfleet.api.convert import to_dict
+from mdfleet.api.status import Status
 from mdfleet.model.states import Phase, State
+from mdfleet.reports.live_status import QUIET_SECONDS
 from mdfleet.reports.need import Kind
+from mdfleet.store.task_file import TaskFile
+from mdfleet.store.view import Json, View
 from mdfleet.web.cards import card
 from mdfleet.web.dashboard import Dashboard
 from mdfleet.web.pages.frame import render_page
+from mdfleet.web.params import query_text
 
-_SHOWN_ON_BOARD = {"blocked": 12, "doing": 60, "landing": 12, "todo": 8, "done": 8}
+_MOST_ROWS = {"doing": 60, "held": 12, "landing": 12, "todo": 8, "done": 8}
+_MOST_CARDS = 12
+_MOST_NEEDS = 20
 
 
 def board(request: Request) -> Response:
     dashboard = Dashboard.of(request)
     view = dashboard.view()
+    status = dashboard.status()
+
+    questions = view.questions
+    needs = [need for need in status.needs if need.kind is not Kind.BLOCKED]
+    listed = len(questions) + len(needs)
+    if query_text(request, "needs") != "all":
+        questions = questions[:_MOST_CARDS]
+        needs = needs[:_MOST_NEEDS]
     cards = []
-    for question in view.questions[: _SHOWN_ON_BOARD["blocked"]]:
+    for question in questions:
         task_file = view.snapshot.scan.task_files[question["id"]]
         cards.append(card(view, task_file) | {"holds_up": question["holds_up"]})
-    doing = list(dashboard.in_state(view, State.DOING))
-    at_work = [task_file for task_file in doing if task_file.record.phase is not Phase.LANDING]
-    landing = [task_file for task_file in doing if task_file.record.phase is Phase.LANDING]
-    groups = {
-        "doing": at_work,
-        "landing": landing,
-        "todo": dashboard.in_state(view, State.TODO),
-        "done": dashboard.in_state(view, State.DONE),
-    }
-    rows = {}
-    for name, task_files in groups.items():
-        rows[name] = [view.describe(task_file) for task_file in islice(task_files, _SHOWN_ON_BOARD[name])]
-    status = dashboard.status()
-    counts = to_dict(status.counts) | {"doing": len(at_work), "landing": len(landing)}
-    needs = [need for need in status.needs if need.kind is not Kind.BLOCKED]
-    to_read = words.listing(dashboard.broke_tests_lately())
-    today = to_dict(status.today)
+
+    started: dict[str, list[Json]] = {"doing": [], "held": [], "landing": []}
+    for task_file in dashboard.in_state(view, State.DOING):
+        started[_group(view, task_file)].append(view.describe(task_file))
+    started["doing"].sort(key=lambda task: (task["idle_seconds"] or 0) < QUIET_SECONDS)
+    rows = {name: tasks[: _MOST_ROWS[name]] for name, tasks in started.items()}
+    for state in (State.TODO, State.DONE):
+        first = islice(dashboard.in_state(view, state), _MOST_ROWS[state])
+        rows[state] = [view.describe(task_file) for task_file in first]
+
     return render_page(
-        request, "board", cards=cards, needs=needs, to_read=to_read, rows=rows, counts=counts, today=today
+        request,
+        "board",
+        cards=cards,
+        needs=needs,
+        more_needs=listed - len(cards) - len(needs),
+        to_read=words.listing(dashboard.broke_tests_lately()),
+        silent=[task for task in started["doing"] if (task["idle_seconds"] or 0) >= QUIET_SECONDS],
+        rows=rows,
+        counts=asdict(status.counts) | {name: len(tasks) for name, tasks in started.items()},
+        today=_spent_today(status),
     )
+
+
+def _group(view: View, task_file: TaskFile) -> str:
+    """The section for a task in `doing/`. Without a supervisor, only a claim by hand goes on."""
+    phase = task_file.record.phase
+    if phase is Phase.LANDING:
+        return "landing"
+    if phase is Phase.BY_HAND:
+        return "doing"
+    if phase in (Phase.QUEUED, Phase.PULL_REQUEST) or not view.supervisor:
+        return "held"
+    return "doing"
+
+
+def _spent_today(status: Status) -> Json:
+    cost = status.today.cost_usd
+    if cost is None and not status.today_unpriced_runs:
+        cost = 0
+    return {
+        "cost_usd": cost,
+        "cost_is_estimate": status.today_cost_is_estimate,
+        "unpriced_runs": status.today_unpriced_runs,
+    }
 
 
 ROUTES = [Route("/", board)]

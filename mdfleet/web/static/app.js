@@ -4,8 +4,10 @@ import { startForms } from "./forms.js";
 import { startKeys } from "./keys.js";
 import { startLiveUpdates } from "./live.js";
 import { $ } from "./page.js";
+import { localizeTimes } from "./times.js";
 import { showUnsent } from "./unsent.js";
 
+localizeTimes(document);
 startDrafts();
 showUnsent();
 startForms();

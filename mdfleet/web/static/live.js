@@ -3,6 +3,7 @@ import { restoreDrafts } from "./drafts.js";
 import { changePage, lockChangedCards } from "./guards.js";
 import { morph } from "./morph.js";
 import { $, capitalize } from "./page.js";
+import { localizeTimes } from "./times.js";
 import { showUnsent } from "./unsent.js";
 
 const SELECTED = "Updates are paused while text is selected.";
@@ -57,6 +58,7 @@ function tell(problem) {
 }
 
 function show(page) {
+  localizeTimes(page);
   const isFollowing = !$("[data-follow]") || atEnd($("[data-follow]"));
   changePage(() => {
     morph($("#live"), page.querySelector("#live"));

@@ -21,7 +21,7 @@ def table_row(entry: dict[str, Any]) -> list[str]:
         size = f"+{entry['added']} -{entry['removed']} in {words.plural(entry['files'], 'file')}"
     cost = "unknown"
     if entry["cost_usd"] is not None:
-        cost = words.dollars(entry["cost_usd"], entry["cost_is_estimate"])
+        cost = words.money(entry["cost_usd"], entry["cost_is_estimate"])
     tokens = "unknown" if entry["tokens"] is None else words.short_count(entry["tokens"])
     duration = "none" if entry["seconds"] is None else words.duration(entry["seconds"])
     result = entry["check"] or "not yet"

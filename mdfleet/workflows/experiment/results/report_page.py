@@ -92,11 +92,11 @@ def _list_facts(context: WorkflowContext, state: ExperimentState) -> list[str]:
     if state.measurements:
         facts.append(f"Measurements: {state.measurements}")
 
-    cost = context.usage().cost_usd
-    if cost is None:
+    usage = context.usage()
+    if usage.cost_usd is None:
         facts.append("Cost: unknown")
     else:
-        facts.append(f"Cost: {words.dollars(cost)}")
+        facts.append(f"Cost: {words.money(usage.cost_usd, usage.estimated)}")
 
     if state.stopped:
         facts.append(f"Stopped because {markdown.escape_outside_code(state.stopped)}")
