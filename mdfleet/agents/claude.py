@@ -65,6 +65,7 @@ _FAULTS = {
 
 class Claude(JsonLinesAgent):
     program = "claude"
+    resumes_elsewhere = True
     reports_cost = True
     confinement = "allow-list"
     has_sandbox = True

@@ -50,6 +50,7 @@ _WRITE_REFUSAL = re.compile("Read-only file system", re.I)  # mdfleet's sandbox 
 
 class Codex(JsonLinesAgent):
     program = "codex"
+    resumes_elsewhere = True
     confinement = "sandbox"
     has_sandbox = True
     instructions = ("AGENTS.md", "AGENTS.override.md")

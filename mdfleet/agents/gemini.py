@@ -55,6 +55,7 @@ _ASSIGNMENTS = r'(?:\w+=[^ "]* |\w+=\\"[^"]*" |)' * 3
 
 class Gemini(JsonLinesAgent):
     program = "gemini"
+    resumes_elsewhere = True
     confinement = "allow-list"
     has_sandbox = True
     instructions = ("GEMINI.md",)
@@ -276,10 +277,11 @@ def _prepare_home(launch: Launch, home: Path) -> dict[str, str]:
 
 
 def _resume_flags(launch: Launch, session: str) -> list[str]:
-    """If `sandbox` has changed since the chat began, the chat is in another project, and Gemini CLI must import it."""
+    """If the worktree or `sandbox` has changed, the chat is in another project, and Gemini CLI must import it."""
     chat = gemini_home.find_sandboxed_chat(launch.scratch, session)
     chat = chat or gemini_home.find_chat(gemini_home.user_folder(launch.env) / "tmp", session)
-    if chat and not chat.resolve().is_relative_to(gemini_home.projects_folder(launch).resolve()):
+    projects = gemini_home.projects_folder(launch).resolve()
+    if chat and (launch.relocated or not chat.resolve().is_relative_to(projects)):
         return ["--session-file", str(chat)]
     return ["--resume", session]
 

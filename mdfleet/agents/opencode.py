@@ -62,6 +62,7 @@ _PROVIDERS = {
 
 class Opencode(JsonLinesAgent):
     program = "opencode"
+    resumes_elsewhere = True
     reports_cost = True
     confinement = "allow-list"
     instructions = ("AGENTS.md",)

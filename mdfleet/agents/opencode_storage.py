@@ -85,6 +85,9 @@ def prepare(launch: Launch) -> dict[str, str]:
             with _connect(accounts_database, source=tasks_database) as connection:
                 _copy_conversation(connection, launch)
             files.remove(tasks_database.parent)
+        elif launch.relocated and accounts_database.is_file():
+            with _connect(accounts_database) as connection:
+                _relocate(connection, launch)
     except sqlite3.Error:  # If the conversation is not found, the task goes on in a new one.
         logger.debug("opencode's database could not be copied", exc_info=True)
         files.remove(tasks_database.parent)

@@ -29,6 +29,7 @@ class Launch:
     git_dirs: Sequence[Path] = ()  # A sandbox must leave these writable for `git commit` to work.
     conversation: str | None = None  # The id of the conversation to resume.
     moved: bool = False  # Whether the conversation began on another account.
+    relocated: bool = False  # Whether the conversation is resumed for a follow-up, which may have another worktree.
     commands: Sequence[str] = ()  # `workspace` permissions allow these, besides git, mdfleet and `allow`.
     guard: str = "true"  # The pre-edit hook's shell command. It reads a tool call as JSON, and exits with 2 to deny it.
     dollars: float | None = None  # What is left of the budget.
@@ -193,6 +194,7 @@ class Agent:
 
     program: ClassVar[str] = ""  # The program is looked up on PATH, unless the settings give a command.
     converses: ClassVar[bool] = True  # Whether the agent is a model, which must end with `done` or `ask`.
+    resumes_elsewhere: ClassVar[bool] = False  # Whether a conversation that is `relocated` works in its new folder.
     reports_cost: ClassVar[bool] = False  # If this is False, a dollar budget needs prices in the settings.
     instructions: ClassVar[Sequence[str]] = ()  # The files that the program loads from a repository, such as CLAUDE.md.
     # How the program enforces `workspace` permissions, so that the prompt can say which commands are allowed.

@@ -93,15 +93,15 @@ class Fleet:
 
         return plans.add_many(self._session, tasks)
 
-    def send(self, to: str, text: str, *, task: bool = False, wait: bool = False) -> SentTask:
-        """File `text` as a task in the lane `to`, or add it as a note to the task `to`.
+    def send(self, to: str, text: str, *, task: bool = False, wait: bool = False, now: bool = False) -> SentTask:
+        """File `text` as a task in the lane `to`, or add it as a note to the task `to`. A done task is followed up.
 
         `task` chooses the task where a lane has the same name. Inside a run, `wait` parks the sender until the lane's
-        task has landed.
+        task has landed. `now` interrupts a running agent, and resumes it with the note.
         """
         from mdfleet.api import messages
 
-        return messages.send(self._session, to, text, task, wait)
+        return messages.send(self._session, to, text, task, wait, now)
 
     # Reading tasks
 

@@ -25,7 +25,7 @@ _APPROVABLE = (Block.PLAN, Block.REVIEW, Block.LANDING, Block.DECISION, Block.EC
 class CancelledTask:
     """A task that was cancelled. `ref` is the git ref that keeps its work, if it had started.
 
-    Its file is gone and its `state` is None, unless it had landed before a retry. It is then back in "done".
+    Its file is gone and its `state` is None, unless only a retry or a follow-up was cancelled. It is then "done".
     """
 
     id: str
@@ -125,7 +125,7 @@ def cancel_many(session: Session, task_ids: Iterable[str]) -> list[CancelledTask
         pull = task_file.record.pull_request
         if pull.stage == "open":
             session.warn(f"Note: {pull.url} stays open. Close it, or merge it yourself.")
-    _warn_of_dependents(session, {task_file.id for task_file in task_files if not task_file.record.landings})
+    _warn_of_dependents(session, {task_file.id for task_file in task_files if not task_file.record.was_done})
     return [_cancelled(task_file) for task_file in task_files]
 
 
@@ -213,7 +213,7 @@ def _require_not_landing(board: Board, task_files: Iterable[TaskFile], verb: str
 
 
 def _cancelled(task_file: TaskFile) -> CancelledTask:
-    state = State.DONE.value if task_file.record.landings else None
+    state = State.DONE.value if task_file.record.was_done else None
     return CancelledTask(task_file.id, state, task_file.record.claim.ref or None)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.checks.check import own_checks, queue_checks
@@ -56,6 +57,11 @@ def with_trailers(edited: str, original: str) -> str:
 
 def _subject_and_body(task_file: TaskFile, resolved: ResolvedSettings) -> tuple[str, str]:
     task, work = task_file.task, task_file.record.work
+    if task_file.record.follow_up:
+        task = replace(task, title=task_file.record.follow_up.title, reverts=None)
+        if work.subject == task_file.task.title:
+            work = replace(work, subject="")
+        task_file = replace(task_file, task=task, record=replace(task_file.record, work=work))
     summary = words.printable(task_file.record.pull_request.answer or work.summary).strip()
     subject = _subject(task_file, summary)
     if resolved.land == "pr":  # What the user wrote in the title is meant.

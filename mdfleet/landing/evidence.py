@@ -20,6 +20,8 @@ def section(
     record: Record, commit: str | None, where: str, paths: Sequence[str], results: Sequence[str], notes: Sequence[str]
 ) -> str:
     lines = [f"- Commit: {commit} on {where}" if commit else "- Commit: none; no file was changed"]
+    if record.follow_up:
+        lines.append(f"- Follow-up: {record.follow_up.title}")
     if paths:
         lines.append(f"- Files: {words.listing(map(markdown.inline, paths), 50)}")
     if commit and record.landing.checked:
@@ -105,7 +107,7 @@ def effort(record: Record) -> list[str]:
     if record.escalation.chain:
         chain = " to ".join(map(words.one_line, record.escalation.chain))
         lines.append(f"- Escalated: from {chain}; the time and cost are those of all of them")
-    if record.workflow.picked:
+    if record.workflow.picked and not record.follow_up:
         lines.append(f"- Picked: {words.one_line(record.workflow.picked)}; the time and cost are those of all entries")
     return [*lines, _time(record), _cost(record)]
 
@@ -114,15 +116,15 @@ def _time(record: Record) -> str:
     if record.claim.person:
         seconds = record.work.handed_in - record.claim.time
     else:
-        seconds = sum(run.seconds for run in record.runs)
+        seconds = sum(run.seconds for run in record.latest_runs)
     line = f"- Time: {words.duration(seconds)}"
-    if record.runs:
-        line += f" in {words.plural(len(record.runs), 'run')}"
+    if record.latest_runs:
+        line += f" in {words.plural(len(record.latest_runs), 'run')}"
     return line
 
 
 def _cost(record: Record) -> str:
-    usage = totals(record.runs)
+    usage = totals(record.latest_runs)
     if usage.cost_usd is None:
         line = "- Cost: unknown"
     else:

@@ -113,10 +113,11 @@ def _move_to_done(board: Board, work: LandedWork) -> None:
     current = board.require(task_id)
     if work.base and (current.record.claim.ref != record.claim.ref or current.record.state is State.DONE):
         raise Stale(task_id)  # No mark keeps a user from ending a task while its pull request is looked at.
-    if work.commit and current.task.reverts:
+    if work.commit and current.task.reverts and not record.follow_up:
         reverts.mark_undone(board, current)
     if not work.commit and record.last_landing:
-        notes.append(f"- Earlier: what it landed before its retry, {record.last_landing.commit[:10]}, is unchanged")
+        before = "this follow-up" if record.follow_up else "its retry"
+        notes.append(f"- Earlier: what it landed before {before}, {record.last_landing.commit[:10]}, is unchanged")
     if was_edited(current):
         notes.append(evidence.TOO_LATE)
     section = evidence.section(record, work.commit, where, work.paths, work.results, notes)

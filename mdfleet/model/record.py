@@ -46,6 +46,7 @@ class Attempts:
     excused: int = 0  # how many of those runs were interrupted through no fault of the task
     reviews: int = 0  # how many reviews have not approved it since a person last acted on it
     reminded: bool = False  # the agent has been reminded to end with `done` or `ask`
+    steered: bool = False  # a person wants the running agent to read its task again at once
     retry_at: float = 0.0
     denied: tuple[str, ...] = ()  # the latest tool calls that the agent was not allowed to make
 
@@ -60,6 +61,16 @@ class Conversation:
     handing_over: bool = False  # the next run only writes notes for a fresh conversation
     handovers: int = 0
     overflows: int = 0  # how many fresh conversations in a row did not fit in the context
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """Marks the task's latest work as more that a person asked for, after the task was done."""
+
+    title: str  # the first line of the request
+    finished: str  # the digest of the task's file before the request; see store/finished_text.py
+    earlier_runs: int = 0  # how many of the task's runs came before it
+    earlier_summary: str = ""
 
 
 @dataclass(frozen=True)
@@ -204,7 +215,7 @@ class PullRequestProgress:
 
 @dataclass(frozen=True)
 class LandedCommit:
-    """One landing of a task. A task that is retried may land again."""
+    """One landing of a task. A task that is retried or followed up may land again."""
 
     commit: str
     repo: str
@@ -216,6 +227,7 @@ class LandedCommit:
     approved: bool = False  # a person reviewed the work, and said yes
     pull_request: str | None = None  # the URL of the one by which it landed
     base: str | None = None  # the target before it, if that may not be the commit's parent
+    follow_up: str | None = None  # the title of the follow-up that it landed
 
 
 @dataclass(frozen=True)
@@ -289,7 +301,8 @@ class Record:
     landing: Landing = Landing()
     published: Published = Published()
     pull_request: PullRequestProgress = PullRequestProgress()
-    earlier: tuple[LandedCommit, ...] = ()  # what it had landed before it was retried
+    earlier: tuple[LandedCommit, ...] = ()  # what it had landed before it was retried or followed up
+    follow_up: FollowUp | None = None
     relations: Relations = Relations()
     workflow: WorkflowProgress = WorkflowProgress()
     step: WorkflowStep | None = None
@@ -298,6 +311,30 @@ class Record:
     def author_runs(self) -> tuple[RunRecord, ...]:
         """The runs that did the work, without those that reviewed it."""
         return tuple(run for run in self.runs if not run.is_review)
+
+    @property
+    def latest_runs(self) -> tuple[RunRecord, ...]:
+        """A follow-up's own runs, and otherwise all of them."""
+        if self.follow_up:
+            return self.runs[self.follow_up.earlier_runs :]
+        return self.runs
+
+    @property
+    def whole_summary(self) -> str:
+        """The summary of the task's work, followed by those of its follow-ups."""
+        if self.follow_up:
+            return f"{self.follow_up.earlier_summary}\n\n{self.work.summary}".strip()
+        return self.work.summary
+
+    @property
+    def was_done(self) -> bool:
+        """Whether cancelling the task takes it back to `done/`."""
+        return bool(self.landings or self.follow_up)
+
+    @property
+    def is_to_be_steered(self) -> bool:
+        """A run that only writes notes for a fresh one is left alone. The fresh one gets the message."""
+        return self.attempts.steered and not self.conversation.handing_over
 
     def with_outcome(self, outcome: Literal["failed", "landed"]) -> Record:
         """Note on the author's last run what became of its work. What a person did by hand is not an agent's doing."""
@@ -340,8 +377,18 @@ class Record:
             return self.earlier
         place = (last.commit, claim.repo, claim.target, last.branch)
         landed = LandedCommit(*place, last.undone_by, self.tests, self.review, self.approvals.review)
+        if self.follow_up:
+            landed = replace(landed, follow_up=self.follow_up.title)
         return (*self.earlier, replace(landed, pull_request=self.pull_request.url or None, base=last.base))
 
     @property
     def last_landing(self) -> LandedCommit | None:
         return next(reversed(self.landings), None)
+
+    @property
+    def standing_landing(self) -> LandedCommit | None:
+        """The landing that says where the task's work is. A follow-up that was undone leaves the one before it."""
+        for landed in reversed(self.landings):
+            if not (landed.follow_up and landed.undone_by):
+                return landed
+        return self.last_landing

@@ -117,8 +117,9 @@ class Move(Enum):
     CLOSE_QUESTION = Verb.ANSWERED, (TODO, BLOCKED, MISPLACED), DONE  # no agent works on a trial's question
     UNBLOCK = Verb.MENDED, (BLOCKED,), TODO
     RETRY = Verb.RETRIED, ANYWHERE, TODO
+    FOLLOW_UP = Verb.GIVEN_FOLLOW_UP, (TODO, MISPLACED, DONE), TODO
     CANCEL = Verb.CANCELLED, UNFINISHED, GONE
-    CANCEL_RETRY = Verb.CANCELLED, UNFINISHED, DONE  # the task had landed before
+    CANCEL_RETRY = Verb.CANCELLED, UNFINISHED, DONE  # the task had been done before
 
     # A person may have moved the file in the instant before its work landed, or its workflow ended.
     FINISH = Verb.FINISHED, ANYWHERE, DONE

@@ -24,6 +24,7 @@ class Verb(StrEnum):
     ANSWERED = "answered"
     MENDED = "mended"
     RETRIED = "retried"
+    GIVEN_FOLLOW_UP = "given a follow-up"
     FINISHED = "finished"
     DISMISSED = "dismissed"
     CANCELLED = "cancelled"
@@ -37,6 +38,7 @@ class Verb(StrEnum):
     RENAMED = "renamed"
     MERGED = "merged"
     SENT_NOTE = "sent a note"
+    STEERED = "steered"
     KEPT_ON_HOLD = "kept on hold"
 
     # Other news of a task.

@@ -13,7 +13,7 @@ _CODE_BLOCK = re.compile(r"^(`{3,})\w*\n(?P<code>.*?)\n\1$", re.M | re.S)
 _DENIED_COUNT = re.compile(r"Denied: (\d+)")
 # These facts only tell what happened. Any other, such as `Install:` or `Warning:`, asks something of the reader.
 _ROUTINE = re.compile(
-    r"(?:Files|Agent|Time|Cost|Picked|Escalated|Earlier|Hooks|Denied|Old tests|Proof|No proof|Review): "
+    r"(?:Follow-up|Files|Agent|Time|Cost|Picked|Escalated|Earlier|Hooks|Denied|Old tests|Proof|No proof|Review): "
     r"|(?:Pull request|Checked): "
     r"|Check: (?:none was set|`.*` passed(?: in \w+)?)$"
 )

@@ -125,7 +125,7 @@ def _is_stuck_elsewhere(holder: PathLock) -> bool:
 
 def _dead_end(view: View, task_id: str) -> tuple[str, str]:
     """Why a dependency that is not among the unfinished tasks is unmet, and what would meet it."""
-    landed = view.board.record(task_id).last_landing
+    landed = view.board.record(task_id).standing_landing
     if landed and landed.undone_by:
         return "was undone", f"Run `{task_command('retry', task_id)}`"
     if landed and landed.branch:

@@ -40,7 +40,9 @@ def build_launch(
     effort = _effort(task_file, resolved, assignment)
     env["MDFLEET_EFFORT"] = effort or ""
     conversation = None
-    if folder.received_text:  # otherwise the earlier conversation never got as far as reading the task
+    # A conversation that has received nothing in this run folder is from before a follow-up, or never read the task.
+    is_from_before = bool(record.follow_up) and not folder.received_text
+    if folder.received_text or (is_from_before and agent.resumes_elsewhere):
         conversation = _conversation_to_resume(layout, record.conversation, assignment, agent, env, folder.scratch)
     commands = [record.claim.queue_check, *record.claim.checks, settings.setup]
     if record.step:
@@ -58,6 +60,7 @@ def build_launch(
         git_dirs=_git_dirs(worktree),
         conversation=conversation,
         moved=bool(conversation) and record.conversation.account != assignment.account.name,
+        relocated=bool(conversation) and is_from_before,
         commands=[command for command in commands if command],
         guard=_guard_command(layout, folder.path, assignment.agent.type),
         writable=[worktree.private] if worktree.private.is_dir() else [],

@@ -31,6 +31,8 @@ _BUSY_PROVIDER = (Fault.THROTTLED, Fault.OVERLOADED)
 def decide(result: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition:
     if result.checkout_changes:
         return _block_for_checkout(result, record)
+    if record.is_to_be_steered and result.run and not record.relations.awaits:
+        return _resume_with_message(result, record, now)
     # An agent that has written a plan and asks about it is asking for the plan's approval.
     has_plan = bool(result.plan and result.plan.strip())
     if result.ask and not has_plan:
@@ -155,6 +157,14 @@ def _finish(result: RunResult, record: Record, resolved: ResolvedSettings, now: 
     if result.stranded:
         return fail_attempt(record, resolved, result.stranded)
     return hand_in_round(record, request, now)
+
+
+def _resume_with_message(result: RunResult, record: Record, now: float) -> Transition:
+    """The agent has not read an urgent message, so however its run ended, it goes on. A summary is kept."""
+    if result.done and result.plan is None:
+        record = hand_in_round(record, result.done, now).record
+    why = "to read a message; no attempt is charged"
+    return Transition(Move.INTERRUPT, why, _excused(_reminded(record, False)))
 
 
 def _ask_person(ask: AgentRequest, record: Record, now: float) -> Transition:

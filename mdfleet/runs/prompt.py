@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from mdfleet import words
 from mdfleet.config.layout import Layout
@@ -12,7 +13,7 @@ from mdfleet.model import markdown
 from mdfleet.model.commit_subject import sample_subject
 from mdfleet.model.lane import Lane
 from mdfleet.model.record import Record
-from mdfleet.runs import requests, rules
+from mdfleet.runs import follow_up_prompt, requests, rules
 from mdfleet.store import run_folder
 from mdfleet.store.board import Board
 from mdfleet.store.notes import knowledge
@@ -40,6 +41,14 @@ Allow that command as long as the checks take. Run only quick, narrow tests here
 _REMINDER = """\
 You stopped without `mdfleet done` or `mdfleet ask`. Finish the task, then run one of them."""
 _GO_ON = "Go on with the task. End with `mdfleet done` or `mdfleet ask`."
+_STEERED = """\
+You were interrupted, so that you read this message from the user before you do anything else. Where it differs from \
+the task, it wins. Your edits are in the worktree. A command that was running has been stopped, and any `mdfleet done` \
+or `mdfleet ask` that you had just run does not count."""
+_NEW_FOLDERS = """\
+The user has a follow-up to the task that you finished. The rules are as before, but the worktree is a fresh one, with \
+what others have landed since, so read a file again before you change it. Your working folder is now {cwd}, and your \
+run folder is {folder}. Use no path from before that is outside those."""
 _TRIAL_REMINDER = "You stopped without `mdfleet done`. Finish your change, then hand in your hypothesis with it."
 _TRIAL_GO_ON = "Go on with the trial. End with `mdfleet done`."
 _ADDS_TO_SUMMARY = """\
@@ -101,6 +110,30 @@ def opening(
     if folder.info().planning:
         paragraphs.append(_PLAN)
     paragraphs.append(f"# Your task: {task_file.id}\n\n{folder.with_briefing(text).strip()}")
+    paragraphs.append(follow_up_prompt.describe(board, task_file, text))
+    return _join(paragraphs)
+
+
+def follow_up(
+    board: Board,
+    task_file: TaskFile,
+    resolved: ResolvedSettings,
+    folder: RunFolder,
+    text: str,
+    news: Sequence[str],
+    cwd: Path,
+) -> str:
+    """The prompt that resumes a conversation for a follow-up, under a new claim."""
+    paragraphs = [
+        _NEW_FOLDERS.format(cwd=cwd, folder=folder.path),
+        _checks(task_file, resolved),
+        *_earlier_work(task_file.record),
+        *news,
+        _ownership(board.layout, task_file, resolved),
+        follow_up_prompt.describe(board, task_file, text),
+    ]
+    if folder.info().planning:
+        paragraphs.append(_PLAN)
     return _join(paragraphs)
 
 
@@ -121,7 +154,10 @@ def continuation(task_file: TaskFile, folder: RunFolder, text: str, news: Sequen
         closing = _GO_ON
     if record.work.summary:
         closing += f" {_ADDS_TO_SUMMARY}"
-    return _join([run_folder.describe_edit(folder.received_text, text), *news, closing])
+    paragraphs = [run_folder.describe_edit(folder.received_text, text), *news, closing]
+    if record.attempts.steered:
+        paragraphs.insert(0, _STEERED)
+    return _join(paragraphs)
 
 
 def describe_sandbox(has_overlays: bool) -> str:
@@ -180,6 +216,8 @@ def _commit_subject(task_file: TaskFile, resolved: ResolvedSettings) -> str:
         return ""
     if template:
         return _SUBJECT_FORM.format(example=markdown.inline(sample_subject(template)))
+    if task_file.record.follow_up:
+        return ""  # Its own part of the prompt asks for a subject.
     return _UNTITLED if task_file.task.title == task_file.id else ""
 
 
@@ -216,7 +254,7 @@ def _dependencies(board: Board, task_file: TaskFile) -> str:
     lines = []
     for task_id in task_file.task.depends_on[:30]:
         finished = board.get(task_id)
-        summary = board.record(task_id).work.summary or (finished.task.title if finished else "done")
+        summary = board.record(task_id).whole_summary or (finished.task.title if finished else "done")
         lines.append(f"- {task_id}: {words.one_line(summary, 1000)}")
     if not lines:
         return ""
@@ -243,7 +281,7 @@ def _both_ends(note: str) -> str:
 
 
 def _earlier_work(record: Record) -> Iterator[str]:
-    if record.workflow.finished:
+    if record.workflow.finished and not record.follow_up:
         yield "The worktree holds the work that was chosen for this task. Go on from it."
     elif record.work.commit:
         yield "An earlier run began this task. Its work is in the worktree."

@@ -148,6 +148,9 @@ class Run:
 
     def _prompt(self, agent: Agent, launch: Launch, workspace: Workspace) -> str:
         task_file = self.task_file
+        if self._take_steering():
+            attempts = replace(task_file.record.attempts, steered=True)
+            task_file = replace(task_file, record=replace(task_file.record, attempts=attempts))
         latest = self._board.get(task_file.id) or task_file
         text = latest.text()
         attachments = self._follower.deliver(latest, text)
@@ -171,6 +174,9 @@ class Run:
         step = task_file.record.step
         if launch.conversation and task_file.record.is_review:
             return review_prompt.continuation(self.folder, text)
+        if launch.relocated and launch.cwd:
+            opening = prompt.follow_up(self._board, task_file, self.resolved, self.folder, text, news, launch.cwd)
+            return hide_repo_path(attachments.relink(opening))
         if launch.conversation:
             return hide_repo_path(attachments.relink(prompt.continuation(task_file, self.folder, text, news)))
         allowed = f"{sandbox} {permissions.describe(launch, agent)}".strip()
@@ -191,7 +197,7 @@ class Run:
 
     def _tick(self, monitor: Monitor, limits: Limits, private_git: PrivateGit, running: RunningProcess) -> bool:
         """Called a few times a second while the agent runs. Returns whether to stop it."""
-        if self._should_stop() or self._checkout.poll():
+        if self._should_stop() or self._checkout.poll() or self._is_steered():
             return True
         private_git.poll(self.task_file.record.claim.target)
         requests.serve(self._board, self.folder)
@@ -213,6 +219,27 @@ class Run:
         if not self._follower.is_still_ours():
             self.stop.set()
         return self.stop.is_set()
+
+    def _is_steered(self) -> bool:
+        """Whether the agent must be interrupted for a message. It need not be if it has just read its inbox."""
+        if not self._board.record(self.task_file.id).is_to_be_steered:
+            return False
+        with self._board.locked():
+            latest = self._board.get(self.task_file.id)
+            if latest and latest.text() == self.folder.shown_text:
+                self._take_steering()
+                return False
+        return True
+
+    def _take_steering(self) -> bool:
+        """Clear any request to interrupt, and return whether there was one. Read the task's text only afterwards."""
+        task_id = self.task_file.id
+        if not self._board.record(task_id).is_to_be_steered:
+            return False
+        with self._board.locked():
+            record = self._board.record(task_id)
+            self._board.save_record(task_id, replace(record, attempts=replace(record.attempts, steered=False)))
+        return True
 
     def _save_progress(self, monitor: Monitor, limits: Limits) -> None:
         """Book the usage so far, and remember the conversation so that it can be resumed after a crash."""

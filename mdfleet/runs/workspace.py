@@ -31,7 +31,7 @@ from mdfleet.model import globs, markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.record import Published, Record
 from mdfleet.model.verbs import Verb
-from mdfleet.runs import own_branch, prompt, published, trial_outputs, trial_run
+from mdfleet.runs import kept_conversations, own_branch, prompt, published, trial_outputs, trial_run
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
@@ -116,6 +116,8 @@ def _prepare(
 
     folder = RunFolder.of(layout, task_file.id, record.claim.ref)
     folder.relay.unlink(missing_ok=True)  # A sandboxed run may have died with its supervisor.
+    if record.follow_up and not folder.received_text:
+        kept_conversations.restore(layout, folder, record.conversation)
     if resolved.settings.sandbox is True or worktree.slot.sandboxed:
         folders.remove_links(folder.scratch)  # The adapter writes there from outside the sandbox.
     if record.step and record.is_trial:

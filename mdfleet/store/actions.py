@@ -1,4 +1,4 @@
-"""The actions on a task: block, pause, answer, retry, cancel and send a note.
+"""The actions on a task: block, pause, answer, retry, follow up, cancel, send a note and steer.
 
 Commands, file edits and agents all act through these functions.
 """
@@ -17,10 +17,11 @@ from mdfleet.model import edit, hold_keys, markdown, values
 from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.experiment import trials_to_drop
 from mdfleet.model.lenient_keys import NOBODY
-from mdfleet.model.record import Approvals, Question, Record, Relations, WorkflowProgress
+from mdfleet.model.record import Approvals, Question, Record, Relations, Work, WorkflowProgress
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.transition import Transition
 from mdfleet.model.verbs import Verb
+from mdfleet.store import follow_ups
 from mdfleet.store.board import Board
 from mdfleet.store.drafting import validate
 from mdfleet.store.task_file import TaskFile
@@ -79,7 +80,10 @@ def block(
 def pause(board: Board, task_file: TaskFile, by: str) -> TaskFile:
     """Record that a task, whose file has been moved to `blocked/`, is paused."""
     record = task_file.record
-    if record.state is State.DONE:
+    request = follow_ups.typed_request(board, task_file)
+    if request and not task_file.task.experiment:
+        record = follow_ups.begin(board, task_file, without_work(record), request)
+    elif record.state is State.DONE:
         record = Record(runs=record.runs, earlier=record.landings, workflow=_with_history(record))
     if record.phase is Phase.PULL_REQUEST:  # Resuming it needs no run.
         record = replace(record, landing=replace(record.landing, ready=True))
@@ -231,7 +235,10 @@ def _approved(record: Record) -> Record:
 
 
 def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = None) -> TaskFile:
-    """Run a task again with fresh attempts. An unfinished task keeps its work."""
+    """Run a task again with fresh attempts. An unfinished task keeps its work.
+
+    A finished task whose file has new text gets a follow-up instead.
+    """
     with board.locked():
         if task_file.record.relations.is_question:
             return _close_moved_question(board, task_file, by)
@@ -242,6 +249,9 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
             if keys.keys() & {"agent", "model"} and config.resolve(task).escalate:
                 data = edit.set_keys(data, {"escalate": NOBODY})  # The user's choice keeps the task.
             task_file = board.rewrite(task_file, data)
+        request = follow_ups.typed_request(board, task_file)
+        if request:
+            return _follow_up_as_typed(board, task_file, request, by)
         old = task_file.record
         record = old
         if task_file.task.experiment:
@@ -261,6 +271,34 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
         if origin is not State.TODO:
             why = f"back from {origin}/ {why}"
         return board.move(task_file, Move.RETRY, by, why, record=record)
+
+
+def follow_up(board: Board, task_file: TaskFile, text: str, by: str) -> TaskFile:
+    """Ask for more of a task that is done. An experiment goes on with its trials, which get the message."""
+    if task_file.record.relations.is_question or task_file.record.step:
+        raise MdfleetError(f"{task_file.id} is done, and was only a part of another task", "Send it to that task.")
+    return _reopen(board, task_file, text, by, message_section(by, text, quoted=False))
+
+
+def _follow_up_as_typed(board: Board, task_file: TaskFile, request: str, by: str) -> TaskFile:
+    section = ""
+    if task_file.task.experiment:
+        # Trials are given only the description and the messages, so text that was typed elsewhere is sent to them.
+        text = task_file.text()
+        messages = [each.text for each in markdown.sections(text) if each.name == "Message"]
+        given = "\n".join([markdown.without_sections(text), *messages])
+        unread = [line for line in request.split("\n") if line not in given and not markdown.opens_section(line)]
+        if unread:
+            section = message_section(by, "\n".join(unread), quoted=False)
+    return _reopen(board, task_file, request, by, section)
+
+
+def _reopen(board: Board, task_file: TaskFile, request: str, by: str, section: str) -> TaskFile:
+    if task_file.task.experiment:
+        record = _reopened(task_file.record)
+    else:
+        record = follow_ups.begin(board, task_file, without_work(task_file.record), request)
+    return board.move(task_file, Move.FOLLOW_UP, by, request, section, record)
 
 
 def _close_moved_question(board: Board, task_file: TaskFile, by: str) -> TaskFile:
@@ -339,16 +377,29 @@ def _with_history(old: Record) -> WorkflowProgress:
 
 
 def cancel(board: Board, task_file: TaskFile, by: str) -> TaskFile:
-    """Delete an unfinished task. A task that had landed before it was retried goes back to `done/` instead."""
+    """Delete an unfinished task. A follow-up, or the retry of a task that had landed, goes back to `done/`."""
     if task_file.state is State.DONE:
         fix = f"To take it back, run: mdfleet undo {shlex.quote(task_file.id)}"
         raise MdfleetError(f"{task_file.id} is done already", fix)
     record = task_file.record
     why = describe_kept_work(record)
-    if not record.landings:
+    if not record.was_done:
         return board.move(task_file, Move.CANCEL, by, why)
+    if record.follow_up:
+        return _cancel_follow_up(board, task_file, by, why)
     section = markdown.section("Message", f"Its retry was cancelled; {why}. What it landed before stays.")
     return board.move(task_file, Move.CANCEL_RETRY, by, f"its retry only; {why}", section, without_work(record))
+
+
+def _cancel_follow_up(board: Board, task_file: TaskFile, by: str, why: str) -> TaskFile:
+    old = task_file.record
+    assert old.follow_up
+    record = replace(without_work(old), work=Work(summary=old.follow_up.earlier_summary))
+    if not old.claim.ref:  # Otherwise the conversation remembers work that has not landed.
+        record = replace(record, conversation=old.conversation)
+    text = f"The follow-up “{old.follow_up.title}” was cancelled, and is not to be done; {why}."
+    section = markdown.section("Message", text)
+    return board.move(task_file, Move.CANCEL_RETRY, by, f"its follow-up only; {why}", section, record)
 
 
 def describe_kept_work(record: Record) -> str:
@@ -363,9 +414,20 @@ def describe_kept_work(record: Record) -> str:
 def send_note(board: Board, task_file: TaskFile, text: str, by: str, quoted: bool = False) -> None:
     """Add to an unfinished task's instructions. Its work cannot land until the agent has been told."""
     if task_file.state is State.DONE:
-        fix = "File a new task with `mdfleet add`."
-        raise MdfleetError(f"{task_file.id} is done, so nobody would read a note", fix)
+        raise nobody_would_read(task_file)
     board.amend(task_file, Verb.SENT_NOTE, by, text, message_section(by, text, quoted) + answer_heading(task_file))
+
+
+def nobody_would_read(task_file: TaskFile) -> MdfleetError:
+    """The error for an agent's note to a task that is done."""
+    fix = "Only a person may follow it up. File a new task with `mdfleet add`."
+    return MdfleetError(f"{task_file.id} is done, so nobody would read a note", fix)
+
+
+def steer(board: Board, task_file: TaskFile, text: str, by: str) -> None:
+    """Send a running task a note, for which its agent is interrupted and resumed."""
+    record = replace(task_file.record, attempts=replace(task_file.record.attempts, steered=True))
+    board.amend(task_file, Verb.STEERED, by, text, message_section(by, text, quoted=False), record)
 
 
 def message_section(sender: str, text: str, quoted: bool) -> str:

@@ -15,9 +15,10 @@ from mdfleet.errors import MdfleetError
 from mdfleet.model import edit, record_format
 from mdfleet.model.events import SUPERVISOR, Event
 from mdfleet.model.ownership import PathLock
-from mdfleet.model.record import Question, Record
+from mdfleet.model.record import Question, Record, Work
 from mdfleet.model.states import Move, Position, State
 from mdfleet.model.verbs import Verb
+from mdfleet.store import finished_text
 from mdfleet.store.journal import Intent, Journal
 from mdfleet.store.other_queues import OtherQueues
 from mdfleet.store.reader import Reader
@@ -131,6 +132,8 @@ class Board(Reader):
                 attachments=(*attachments.placed, *attachments.obsolete),
             )
             stored = record_format.dumps(record)
+            if move.target is State.DONE:
+                finished_text.keep(self.layout, task_file.id, data + appendix)
             self._perform(Intent(event, stored, appendix.decode("latin-1"), len(data), attachments.obsolete))
         if move.target and target:
             task_file = replace(task_file, state=move.target, path=target)
@@ -148,11 +151,26 @@ class Board(Reader):
             record = record or old
             if old.state not in (None, State.DONE):
                 _require_allowed(task_id, Position.of(old.state, old.phase), move, record)
+            if move is Move.CANCEL and self._put_back_finished(task_id, old, by):
+                return
             record = _moved(record, move)
             if announce:
                 self._perform(Intent(_move_event(task_id, move, by, why, old, record), record_format.dumps(record)))
             else:
                 self._write_record(task_id, record)
+
+    def _put_back_finished(self, task_id: str, record: Record, by: str) -> bool:
+        """Deleting a follow-up's file cancels only the follow-up. Returns whether the task is back in `done/`."""
+        if not record.follow_up:
+            return False
+        data = finished_text.read_data(self.layout, task_id, record.follow_up.finished)
+        if data is None:
+            return False
+        done = Record(State.DONE, digest=files.digest(data), runs=record.runs, earlier=record.landings)
+        done = replace(done, filed=record.filed, work=Work(summary=record.follow_up.earlier_summary))
+        why = "its follow-up only, whose file was deleted"
+        self.file(task_id, data, by, why, done, to=State.DONE, verb=Verb.CANCELLED)
+        return True
 
     def file(
         self,
@@ -175,8 +193,10 @@ class Board(Reader):
 
     # Changes that leave a task where it is.
 
-    def amend(self, task_file: TaskFile, verb: Verb, by: str, why: str, section: str) -> None:
-        """Append a section to a task's file."""
+    def amend(
+        self, task_file: TaskFile, verb: Verb, by: str, why: str, section: str, record: Record | None = None
+    ) -> None:
+        """Append a section to a task's file. To replace its record too, hold the lock from before reading that."""
         with self.locked():
             data = task_file.data()
             appendix = edit.bytes_to_append(data, section)
@@ -187,7 +207,7 @@ class Board(Reader):
                 before=files.digest(data),
                 after=files.digest(data + appendix),
             )
-            record = replace(self.record(task_file.id), digest=event.after)
+            record = replace(record or self.record(task_file.id), digest=event.after)
             self._perform(Intent(event, record_format.dumps(record), appendix.decode("latin-1"), len(data)))
 
     def rewrite(self, task_file: TaskFile, data: bytes) -> TaskFile:

@@ -63,6 +63,7 @@ class BoardSnapshot:
         dependents, cycles = analyse_dependencies(self.scan)
         self.order = [task_file for task_file in self.scan.task_files.values() if not task_file.empty]
         self.order.sort(key=lambda found: sort_key(found.id, found.task.priority, found.filed, dependents))
+        self.order.sort(key=lambda found: not found.record.attempts.steered)  # A steered task gets its slot back.
         if previous and previous.config is self.config and not cycles:
             self._reuse_resolved(previous)
         for task_file in self.order:
@@ -222,14 +223,15 @@ class BoardSnapshot:
 
     def _why_unmet(self, task_id: str) -> str | None:
         """Why a dependency on this task is not met, or None if it is."""
-        if task_id in self.scan.task_files:
-            return self.scan.task_files[task_id].state
+        unfinished = self.scan.task_files.get(task_id)
+        if unfinished and not unfinished.record.follow_up:  # A follow-up holds up none of the task's dependents.
+            return unfinished.state
         if task_id in self.scan.unread:
             return State.TODO
         record = self.board.record(task_id)
-        if record.state is not State.DONE and task_id not in self.scan.done:
+        if record.state is not State.DONE and not record.follow_up and task_id not in self.scan.done:
             return _NO_SUCH_TASK
-        landed = record.last_landing
+        landed = record.standing_landing
         if landed and landed.undone_by:
             return _UNDONE
         if landed and self._is_on_unmerged_branch(landed):
@@ -238,7 +240,7 @@ class BoardSnapshot:
 
     def _why_not_on_target(self, task_file: TaskFile, done_id: str) -> str | None:
         """Pull requests land on a remote, and other work may land on a local branch. Either can lack the other's."""
-        landed = self.board.record(done_id).last_landing
+        landed = self.board.record(done_id).standing_landing
         resolved = self.resolved[task_file.id]
         if not landed or landed.repo != resolved.repo or not (landed.pull_request or resolved.land == "pr"):
             return None

@@ -48,7 +48,9 @@ def prepare(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move:
     record = _follow_moved_repository(board.layout, task_file.record, resolved)
     if not record.claim.ref or record.claim.repo != resolved.repo or _shares_worktree(board, task_file):
         ref = f"refs/mdfleet/{ref_name(task_file.id)}/{os.urandom(3).hex()}"
-        record = replace(actions.without_work(record), claim=Claim(ref=ref, repo=resolved.repo), step=record.step)
+        if record.claim.ref or not record.follow_up:  # A new follow-up has no work yet, but has a conversation.
+            record = replace(actions.without_work(record), step=record.step, follow_up=record.follow_up)
+        record = replace(record, claim=Claim(ref=ref, repo=resolved.repo))
     old = record.claim
     target = resolved.target or old.target or _checked_out_branch(pool_of(board.layout, resolved.repo).repo)
     if record.lands_by_pull_request:

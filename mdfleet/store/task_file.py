@@ -105,7 +105,7 @@ class TaskFile:
     @property
     def is_plain_revert(self) -> bool:
         """Whether the task's work is a revert that a person asked for, and that no agent has touched."""
-        return bool(self.task.reverts) and not self.record.author_runs
+        return bool(self.task.reverts) and not self.record.author_runs and not self.record.follow_up
 
     def data(self) -> bytes:
         return files.read_up_to(self.path, READ_LIMIT)[0]

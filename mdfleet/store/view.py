@@ -330,7 +330,7 @@ def _fields_of_state(task_file: TaskFile) -> Json:
     if task_file.state is State.DOING:
         return {"phase": record.phase and record.phase.value, "claimed_by": record.claim.person}
     if task_file.state is State.DONE:
-        landed = record.last_landing or record.landing
+        landed = record.standing_landing or record.landing
         return {"commit": landed.commit, "branch": landed.branch, "worktree": None}
     return {}
 
@@ -345,7 +345,7 @@ def _blocked_status(task_file: TaskFile) -> str:
 
 
 def _done_status(record: Record) -> str:
-    landed = record.last_landing
+    landed = record.standing_landing
     if not landed:
         return "no commit"
     if landed.undone_by:
@@ -353,7 +353,14 @@ def _done_status(record: Record) -> str:
     status = f"{landed.commit[:10]} on {landed.branch or landed.target}"
     if landed.pull_request:
         status += f", by {landed.pull_request}"
-    if not record.landing.commit:
+    follow_ups = [each for each in record.landings if each.follow_up and not each.undone_by]
+    if follow_ups:
+        status += f", with {words.plural(len(follow_ups), 'follow-up')}"
+    if landed != record.last_landing:
+        status += "; its last follow-up was undone"
+    elif record.follow_up and not record.landing.commit:
+        status += "; its last follow-up changed nothing"
+    elif not record.landing.commit:
         status += "; its retry landed nothing"
     return status
 

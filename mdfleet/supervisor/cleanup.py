@@ -18,6 +18,7 @@ from mdfleet.model import ownership
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.states import State
 from mdfleet.model.verbs import Verb
+from mdfleet.runs import kept_conversations
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
 from mdfleet.store.run_folder import RunFolder, RunInfo
@@ -118,6 +119,7 @@ def clear(board: Board, folder: RunFolder) -> None:
         logger.debug("%s is from a claim that was never completed", folder.path)
     else:
         _release_worktree(board, info)
+        kept_conversations.keep(board.layout, folder, board.record(info.task).conversation)
     folders.delete(folder.path, board.layout.state_dir)
 
 
@@ -129,6 +131,7 @@ def _trim(layout: Layout, repo: str, keep: int) -> None:
     pool = pool_of(layout, repo)
     pool.trim(keep)
     bytecode.prune(pool.folder)
+    kept_conversations.prune(layout)
 
 
 def _is_in_use(folder: RunFolder) -> bool:

@@ -140,7 +140,7 @@ class Dispatcher:
         if record.landing.ready and record.work.commit:
             claims.claim(board, task_file, resolved, Move.LAND_SAVED_WORK, SUPERVISOR, "ready to land")
             return True
-        if task_file.task.reverts and not record.claim.ref:
+        if task_file.task.reverts and not record.claim.ref and not record.follow_up:
             self._start_revert(task_file, resolved, task_file.task.reverts)
             return True
         if task_file.runs_workflow and (record.workflow.ends_now or not paused):

@@ -148,7 +148,7 @@ ROUTES = [
     # `attach` is not among these fields, because it would name files on the server.
     _post("/tasks", add_task, optional=["title", "description", *NEW_TASK_KEYS], status=201),
     _post("/plans", add_tasks, required=["tasks"], status=201),
-    _post("/send", Fleet.send, required=["to", "text"], optional=["task"]),
+    _post("/send", Fleet.send, required=["to", "text"], optional=["task", "now"]),
     _post("/tasks/{id}/answer", Fleet.answer, required=["text"], optional=["question_id"]),
     _post("/tasks/{id}/approve", Fleet.approve, optional=["question_id"]),
     _post("/tasks/{id}/retry", Fleet.retry, optional=["question_id", *RETRY_KEYS]),
