@@ -16,7 +16,9 @@ __all__ = [
     "BadInput",
     "BadUsage",
     "Bisection",
+    "CancelledDiff",
     "CancelledTask",
+    "CancelledWork",
     "Command",
     "Comparison",
     "ComparisonEntry",
@@ -72,6 +74,7 @@ if TYPE_CHECKING:
         Used,
     )
     from mdfleet.api.bisect import Bisection
+    from mdfleet.api.cancelled import CancelledDiff, CancelledWork
     from mdfleet.api.comparisons import Comparison, ComparisonEntry, EntryDiff, PickedTask
     from mdfleet.api.errors import BadInput, BadUsage, MdfleetError, NoSuchTask, Stale
     from mdfleet.api.fleet import Fleet
@@ -106,6 +109,7 @@ _MODULES = (
     "api.report",
     "api.comparisons",
     "api.bisect",
+    "api.cancelled",
 )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -16,7 +17,7 @@ from mdfleet.api.session import Session, refused_inside_a_run
 from mdfleet.config import locate
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import real_path
-from mdfleet.model import task, values
+from mdfleet.model import pasted, task, values
 from mdfleet.model.lenient_keys import NOBODY
 from mdfleet.model.states import State
 from mdfleet.store import drafting
@@ -33,7 +34,7 @@ class NewTask(NamedTuple):
 
 
 def add(session: Session, title: str, description: str, given: Mapping[str, object]) -> TaskFile:
-    """File a task. Besides the task's keys, `given` may hold `attach` and, inside a run, `wait`."""
+    """File a task. Besides the task's keys, `given` may hold `attach`, `files` and, inside a run, `wait`."""
     given = dict(given)
     wait = require_flag("wait", given.pop("wait", False))
     new = read_new_task(session, title, description, given)
@@ -47,11 +48,15 @@ def add(session: Session, title: str, description: str, given: Mapping[str, obje
 def read_new_task(session: Session, title: object, description: object, given: Mapping[str, object]) -> NewTask:
     given = dict(given)
     attach = given.pop("attach", None)
+    uploads = given.pop("files", None)
+    title = require_text("title", title)
+    description = require_text("description", description)
+    own = pasted.split(description)
     new = NewTask(
-        title=require_text("title", title),
-        description=require_text("description", description),
-        keys=task_keys.for_new_task(given),
-        attachments=_read_attachments(session, attach),
+        title=title.strip() or own.title,
+        description=description,
+        keys=task_keys.for_new_task(given, own.values),
+        attachments=_with_uploads(_read_attachments(session, attach), uploads),
     )
     _require_known_agents(session, new.keys)
     return new
@@ -64,6 +69,29 @@ def _read_attachments(session: Session, attach: object) -> dict[str, bytes]:
 
     folder = session.folder or Path()
     return attachments.read(folder / require_path("attach", name) for name in one_or_many(attach))
+
+
+def _with_uploads(contents: dict[str, bytes], uploads: object) -> dict[str, bytes]:
+    """Add the files that are given by their name and their data, which is bytes or base64 text."""
+    if not uploads:
+        return contents
+    from mdfleet.store.attachments import filing as attachments
+
+    fix = 'For example: [{"name": "shot.png", "data": "iVBORw0KGgo="}]'
+    if not isinstance(uploads, list | tuple):
+        raise BadInput("`files` must be a list", fix)
+    for upload in uploads:
+        if not isinstance(upload, Mapping) or upload.keys() != {"name", "data"}:
+            raise BadInput("each of `files` must have a `name` and `data`, and nothing else", fix)
+        name = require_text("name", upload["name"])
+        data = upload["data"]
+        if not isinstance(data, bytes):
+            try:
+                data = base64.b64decode("".join(require_text("data", data).split()), validate=True)
+            except ValueError:
+                raise BadInput(f"the `data` of {words.one_line(name)} is not base64", fix) from None
+        attachments.add_upload(contents, name, data)
+    return contents
 
 
 def save_attachments(session: Session, task_id: str, contents: Mapping[str, bytes]) -> str:

@@ -15,6 +15,7 @@ from mdfleet.store import supervisor_status
 
 if TYPE_CHECKING:
     from mdfleet.api.bisect import Bisection
+    from mdfleet.api.cancelled import CancelledDiff, CancelledWork
     from mdfleet.api.comparisons import Comparison, EntryDiff, PickedTask
     from mdfleet.api.history import HistoryEntry
     from mdfleet.api.lanes import LaneMap
@@ -73,7 +74,10 @@ class Fleet:
     # Filing
 
     def add(self, title: str, description: str = "", **keys: Any) -> TaskInfo:
-        """File a task. `keys` are its frontmatter, such as `priority=1`, and `attach` takes a list of files."""
+        """File a task. `keys` are its frontmatter, such as `priority=1`, and `attach` takes a list of paths.
+
+        `files` takes a list of dicts, each with a `name` and its `data`. `description` may open with frontmatter.
+        """
         from mdfleet.api import filing, tasks
 
         return tasks.describe(self._session, filing.add(self._session, title, description, keys))
@@ -184,6 +188,16 @@ class Fleet:
 
         return steering.retry_many(self._session, ids, keys)
 
+    def edit(self, id: str, text: str, *, original: str | None = None) -> TaskInfo:
+        """Replace an unfinished task's text. Invalid text is refused.
+
+        `original` is the text as it was read. What has been appended since is then kept, and after any other change
+        the edit is refused.
+        """
+        from mdfleet.api import editing
+
+        return editing.edit(self._session, id, text, original)
+
     def cancel(self, id: str) -> CancelledTask:
         """Stop a task and delete its file. Its work stays on a git ref."""
         return self.cancel_many([id])[0]
@@ -193,6 +207,24 @@ class Fleet:
         from mdfleet.api import steering
 
         return steering.cancel_many(self._session, ids)
+
+    def cancelled(self, limit: int | None = None) -> list[CancelledWork]:
+        """List the tasks that were cancelled or deleted, latest first, each with its last text and its work's ref."""
+        from mdfleet.api import cancelled
+
+        return cancelled.list_cancelled(self._session, limit)
+
+    def cancelled_diff(self, id: str) -> CancelledDiff:
+        """Return one cancelled task, with the diff of its work."""
+        from mdfleet.api import cancelled
+
+        return cancelled.with_diff(self._session, id)
+
+    def refile(self, id: str) -> TaskInfo:
+        """File a cancelled task again under its old id. Its agent is told where the earlier work is."""
+        from mdfleet.api import cancelled
+
+        return cancelled.refile(self._session, id)
 
     def undo(self, id: str) -> Revert:
         """File the task that reverts a landed one."""

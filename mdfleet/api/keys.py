@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping
 from datetime import date, time, timedelta
+from typing import Any
 
 from mdfleet import words
 from mdfleet.api.errors import BadInput, BadUsage
@@ -18,22 +19,32 @@ NEW_TASK_KEYS = frozenset(
 )
 EXPERIMENT_LIMITS = ("trials", "until", "patience", "reach", "measurements")
 RETRY_KEYS = ("agent", "model", "effort", "budget", "timeout", "attempts", *EXPERIMENT_LIMITS)
+# Filing completes these keys, and refuses some of them inside a run. Other pasted keys are left as they were typed.
+_CHECKED_WHEN_FILED = (
+    *("depends_on", "parent", "dir", "reverts"),
+    *("repo", "target", "land", "plan", "reviewer", "test_changes"),
+)
 _MAY_BE_NOTES = frontmatter.Schema(
     {key: lenient_keys.READERS[key] for key in ("effort", "prove")}
     | {key: experiment.READERS[key] for key in own_notes.MEANT_AS_SETTING}
 )
 
 
-def for_new_task(given: Mapping[str, object]) -> Keys:
-    keys = _convert(given, [*NEW_TASK_KEYS, "attach"])  # `attach` is listed so that it is suggested for a typo.
+def for_new_task(given: Mapping[str, object], pasted: Mapping[str, Any]) -> Keys:
+    """`pasted` has the values in the description's frontmatter. A key that is given wins over them."""
+    keys = _convert(given, [*NEW_TASK_KEYS, "attach", "files"])  # Those two are listed to be suggested for a typo.
     spec = keys.pop("spec", "false")
     if spec not in ("true", "false"):
         raise BadInput("`spec` must be true or false")
     if spec == "true":
         keys = {"kind": "spec"} | keys
+    for key in _CHECKED_WHEN_FILED:
+        if pasted.get(key):
+            keys.setdefault(key, _convert_value(key, pasted[key]))
     if "depends_on" in keys:
         keys["depends_on"] = items(keys["depends_on"])
-    _require_matching_workflow(keys)
+    workflow_keys = {key: _convert_value(key, pasted[key]) for key in ("kind", "agent", "metric") if key in pasted}
+    _require_matching_workflow(workflow_keys | keys)
     return keys
 
 

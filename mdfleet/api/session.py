@@ -41,6 +41,7 @@ class Session:
 
     # Where the user cannot give `repo`, a central queue takes a task without it, and the user adds it to the file.
     can_name_a_repository = True
+    accepts_prefixes = True  # whether the start of a task's id will do
 
     def __init__(
         self,

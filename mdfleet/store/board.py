@@ -228,8 +228,8 @@ class Board(Reader):
             files.atomic_write(task_file.path.resolve(), data, mode=mode, before_rename=require_unsaved)
             return self.require(task_file.id)
 
-    def shorten(self, task_file: TaskFile, data: bytes, by: str, why: str) -> None:
-        """Replace a task's text with a part of it. Unlike `rewrite`, this is not recorded as a user's edit."""
+    def replace_text(self, task_file: TaskFile, data: bytes, by: str, why: str) -> None:
+        """Replace a task's text. Unlike `rewrite`, this is an event of its own, which says who edited it."""
         with self.locked():
             self.rewrite(task_file, data)
             event = replace(

@@ -7,7 +7,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.config.resolved import QueueConfig
 from mdfleet.errors import BadInput
-from mdfleet.model import edit, names, task
+from mdfleet.model import edit, names, pasted, task
 from mdfleet.model.document import Document
 
 
@@ -16,7 +16,7 @@ def draft(layout: Layout, title: str, description: str, keys: edit.Keys, task_id
     if not words.one_line(title):
         raise BadInput("a task needs a title", 'Give one: mdfleet add "Fix the login page".')
     task_id = task_id or names.new_id(title)
-    text = edit.compose(title, description, keys)
+    text = pasted.compose(title, description, keys)
     validate(load_config(layout), task_id, text.encode())
     return task_id, text
 

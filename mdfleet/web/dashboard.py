@@ -51,6 +51,8 @@ class SharedView(View):
 class Dashboard(Session):
     """The session behind the dashboard's `fleet`. Pages poll every few seconds, so it reads through caches."""
 
+    accepts_prefixes = False
+
     def __init__(self, board: Board, by: str) -> None:
         super().__init__(board, by, warn=logger.debug)  # The board page shows problems as notices.
         self.fleet = Fleet.from_session(self)
@@ -71,7 +73,7 @@ class Dashboard(Session):
             task_file = self.board.get(task_id)
             if task_file:
                 return task_file
-        raise NoSuchTask(f"no task {task_id}", "It may have been cancelled.")
+        raise NoSuchTask(f"no task {task_id}", "Look for it under Tasks, where Cancelled is a filter.")
 
     def view(self) -> SharedView:
         """Return the shared view. A move shows at once, and an edit within a file shows when the view expires."""

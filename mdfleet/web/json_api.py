@@ -12,14 +12,19 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from mdfleet import words
+from mdfleet.api.arguments import require_text
 from mdfleet.api.fleet import Fleet
 from mdfleet.api.keys import NEW_TASK_KEYS, RETRY_KEYS
 from mdfleet.errors import BadInput
+from mdfleet.model import pasted
 from mdfleet.store import task_parts
 from mdfleet.web import render
 from mdfleet.web.dashboard import Dashboard
 from mdfleet.web.idempotency import Replies
-from mdfleet.web.params import query_number, query_text, read_fields
+from mdfleet.web.params import BODY_LIMIT, EDIT_LIMIT, UPLOAD_LIMIT, query_number, query_text, read_fields
+
+# `attach` is not among these fields, because it would name files on the server.
+_NEW_TASK_FIELDS = ("title", "description", "frontmatter", "files", *NEW_TASK_KEYS)
 
 
 def _fleet(request: Request) -> Fleet:
@@ -95,10 +100,21 @@ def get_search(request: Request) -> object:
     return _fleet(request).search(query_text(request, "q") or "", 10 if limit is None else limit)
 
 
-def add_task(fleet: Fleet, **fields: Any) -> object:
-    if "title" not in fields:
-        raise BadInput("a task needs a title", 'For example: {"title": "Fix the login page", "description": "..."}')
-    return fleet.add(**fields)
+def get_cancelled(request: Request) -> object:
+    return _fleet(request).cancelled(query_number(request, "limit"))
+
+
+def get_cancelled_diff(request: Request) -> object:
+    return _fleet(request).cancelled_diff(request.path_params["id"])
+
+
+def add_task(fleet: Fleet, title: str = "", description: str = "", frontmatter: str = "", **fields: Any) -> object:
+    description = pasted.with_keys(require_text("description", description), require_text("frontmatter", frontmatter))
+    if len(description) >= BODY_LIMIT:  # Only the files may be larger.
+        raise HTTPException(413, "the description is over the limit of 1 MiB. Attach the bulk as a file.")
+    if not require_text("title", title).strip() and not pasted.split(description).title:
+        raise BadInput("a task needs a title", "Give one, or begin the description with a heading.")
+    return fleet.add(title, description, **fields)
 
 
 def add_tasks(fleet: Fleet, tasks: Any) -> object:
@@ -117,11 +133,12 @@ def _post(
     required: Collection[str] = (),
     optional: Collection[str] = (),
     status: int = 200,
+    limit: int = BODY_LIMIT,
 ) -> Route:
     """Make a route that passes the path's `id` and the body's fields to `operation` as keyword arguments."""
 
     async def endpoint(request: Request) -> Response:
-        fields = await read_fields(request, required, optional)
+        fields = await read_fields(request, required, optional, limit)
 
         async def carry_out() -> Response:
             result = await run_in_threadpool(operation, _fleet(request), **request.path_params, **fields)
@@ -145,8 +162,11 @@ ROUTES = [
     _get("/usage", get_usage),
     _get("/report", get_report),
     _get("/search", get_search),
-    # `attach` is not among these fields, because it would name files on the server.
-    _post("/tasks", add_task, optional=["title", "description", *NEW_TASK_KEYS], status=201),
+    _get("/cancelled", get_cancelled),
+    _get("/cancelled/{id}", get_cancelled_diff),
+    _post("/cancelled/{id}/refile", Fleet.refile, status=201),
+    _post("/tasks", add_task, optional=_NEW_TASK_FIELDS, status=201, limit=UPLOAD_LIMIT),
+    _post("/tasks/{id}/edit", Fleet.edit, required=["text"], optional=["original"], limit=EDIT_LIMIT),
     _post("/plans", add_tasks, required=["tasks"], status=201),
     _post("/send", Fleet.send, required=["to", "text"], optional=["task", "now"]),
     _post("/tasks/{id}/answer", Fleet.answer, required=["text"], optional=["question_id"]),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -11,6 +12,9 @@ from mdfleet.config.layout import Layout
 from mdfleet.model import links, markdown
 from mdfleet.store.attachments import lookup
 from mdfleet.system import files
+
+_MAX_STEM_BYTES = 100
+_MAX_SUFFIX_LENGTH = 12
 
 
 def read(given: Iterable[Path]) -> dict[str, bytes]:
@@ -30,6 +34,23 @@ def read(given: Iterable[Path]) -> dict[str, bytes]:
         name = words.printable(file.name).replace("\n", " ") or "attachment"
         contents[unused_name(name, contents)] = files.read_up_to(file, lookup.MAX_BYTES)[0]
     return contents
+
+
+def add_upload(contents: dict[str, bytes], name: str, data: bytes) -> None:
+    """Add a file that was sent with its data. Its name is only a wish, and never a path."""
+    name = _plain_name(name)
+    problem = lookup.why_too_large(name, len(data), len(data) + sum(map(len, contents.values())))
+    if problem:
+        raise problem
+    contents[unused_name(name, contents)] = data
+
+
+def _plain_name(name: str) -> str:
+    """A name that any file system takes, and that neither git nor a file browser treats as special."""
+    last_part = re.split(r"[/\\]", words.one_line(name, 10_000))[-1]
+    stem, suffix = os.path.splitext(re.sub(r'[<>:"|?*]', "-", last_part).strip(". "))
+    short_stem = stem.encode()[:_MAX_STEM_BYTES].decode(errors="ignore")
+    return (short_stem or "attachment") + suffix[:_MAX_SUFFIX_LENGTH]
 
 
 def listing(layout: Layout, task_id: str, names: Iterable[str]) -> str:

@@ -90,10 +90,15 @@ def size_of(file: Path) -> int | None:
 
 def why_unattachable(file: Path, name: str, size: int, total: int) -> BadAttachment | None:
     """Why a file cannot be attached. `total` is the size of the task's attachments, including this file."""
+    if not os.access(file, os.R_OK):
+        cause = f"the attachment {markdown.inline(name)} cannot be read"
+        return BadAttachment(cause, "Give yourself permission to read it.")
+    return why_too_large(name, size, total)
+
+
+def why_too_large(name: str, size: int, total: int) -> BadAttachment | None:
     fix = "Make it smaller, or leave it out and name a place where the agent can read it."
     shown = markdown.inline(name)
-    if not os.access(file, os.R_OK):
-        return BadAttachment(f"the attachment {shown} cannot be read", "Give yourself permission to read it.")
     if size > MAX_BYTES:
         return BadAttachment(f"the attachment {shown} is over the limit of {MAX_BYTES // 2**20} MiB", fix)
     if total > MAX_TOTAL_BYTES:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import math
 import os
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mdfleet import words
 from mdfleet.config.layout import Layout
-from mdfleet.model import frontmatter_block, markdown
+from mdfleet.model import frontmatter_block, markdown, names
 from mdfleet.model.states import State
 from mdfleet.model.task import MAX_BYTES
 from mdfleet.store.audit.repository import task_at
 from mdfleet.store.board import Board
 from mdfleet.store.notes import artifacts
+from mdfleet.system import files
 
 Censor = Callable[[str, str], str]  # takes a path and its text, and returns the text that the searcher may see
 
@@ -24,6 +27,8 @@ _SNIPPET_LENGTH = 200
 _TYPICAL_FILE_LENGTH = 2000
 _PHRASE_BOOST = 1.5
 _TASK_BOOST = 1.2
+_ACCENT = re.compile("[\u0300-\u036f]")
+_COMMIT_PREFIX = re.compile("[0-9a-f]{7,64}")
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,18 @@ class SearchHit:
     title: str
     snippet: str
     score: float
+
+
+def fold(text: str) -> str:
+    """The form in which text is compared, so that `cafe` finds `Café`."""
+    if text.isascii():
+        return text.lower()
+    unaccented = _ACCENT.sub("", unicodedata.normalize("NFKD", text.casefold()))
+    return unicodedata.normalize("NFC", unaccented)
+
+
+def terms_of(query: str) -> list[str]:
+    return list(dict.fromkeys(fold(query).split()))
 
 
 def searched_paths(layout: Layout) -> Iterator[str]:
@@ -67,18 +84,19 @@ def owning_task(path: str) -> str | None:
 
 def find(board: Board, query: str, limit: int, censor: Censor) -> list[SearchHit]:
     """The files that contain every word of the query, best first."""
-    terms = list(dict.fromkeys(query.lower().split()))
+    terms = terms_of(query)
     paths = list(searched_paths(board.layout))
     files_with_term: Counter[str] = Counter()
     matches: dict[str, str] = {}
     for path in paths:
         text = read(board.layout, path)
-        present = _terms_in(path, text, terms)
+        commits = _landed_commits(board, task_at(path), terms)
+        present = _terms_in(_haystack(path, text), commits, terms)
         files_with_term.update(present)
         if present != terms:
             continue
         visible_text = censor(path, text)
-        if visible_text and _terms_in(path, visible_text, terms) == terms:
+        if visible_text and _terms_in(_haystack(path, visible_text), commits, terms) == terms:
             matches[path] = visible_text
     if not matches:
         return []
@@ -89,21 +107,67 @@ def find(board: Board, query: str, limit: int, censor: Censor) -> list[SearchHit
     return [_make_hit(board, path, matches[path], terms, scores[path]) for path in best]
 
 
+class TaskSearch:
+    """Matches tasks as `find` does, for a process that searches often. It reads a file again only if it has changed."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._haystacks: dict[str, tuple[files.Signature, str]] = {}  # by path within the queue
+
+    def matching_ids(self, terms: list[str]) -> set[str]:
+        layout = self._board.layout
+        haystacks = {}
+        found = set()
+        for state, folder in layout.folders.items():
+            file_names = files.list_folder(folder)
+            for name, signature in zip(file_names, files.signatures(folder, file_names), strict=True):
+                task_id = names.task_id(name)
+                if not task_id or not signature:
+                    continue
+                path = f"{state}/{name}"
+                is_reliable = files.is_reliable(signature)
+                known_signature, haystack = self._haystacks.get(path, (None, ""))
+                if signature != known_signature:
+                    haystack = _haystack(path, read(layout, path))
+                if is_reliable:
+                    haystacks[path] = signature, haystack
+                if _terms_in(haystack, _landed_commits(self._board, task_id, terms), terms) == terms:
+                    found.add(task_id)
+        self._haystacks = haystacks
+        return found
+
+
 def _searchable_name(path: str) -> str:
     """The path without its top folder and its suffix, since words like `done` and `md` would match most files."""
     return path.partition("/")[2].rpartition(".")[0]
 
 
-def _terms_in(path: str, text: str, terms: Sequence[str]) -> list[str]:
-    haystack = f"{_searchable_name(path)}\n{text}".lower()
-    return [term for term in terms if term in haystack]
+def _haystack(path: str, text: str) -> str:
+    return fold(f"{_searchable_name(path)}\n{text}")
+
+
+def _terms_in(haystack: str, commits: str, terms: Sequence[str]) -> list[str]:
+    return [term for term in terms if term in haystack or term in commits]
+
+
+def _landed_commits(board: Board, task_id: str | None, terms: Sequence[str]) -> str:
+    """Those terms that are the start of a commit which the task has landed. Its file has only short hashes."""
+    prefixes = [term for term in terms if _COMMIT_PREFIX.fullmatch(term)]
+    if not prefixes or not task_id:
+        return ""
+    # Looking through a record's bytes is much quicker than parsing it.
+    stored = files.read_regular_file(f"{board.layout.notes}/{task_id}/record.json", MAX_BYTES) or b""
+    if not any(prefix.encode() in stored for prefix in prefixes):
+        return ""
+    commits = tuple(landed.commit for landed in board.record(task_id).landings)
+    return " ".join(prefix for prefix in prefixes if any(commit.startswith(prefix) for commit in commits))
 
 
 def _score(path: str, text: str, rarity: Mapping[str, float]) -> float:
     """BM25, with a bonus for a term in the name or heading, for the terms as a phrase, and for a task's own file."""
-    lowered = text.lower()
+    lowered = fold(text)
     heading = markdown.first_heading(frontmatter_block.strip(text)[:500])
-    name_and_heading = f"{_searchable_name(path)} {heading}".lower()
+    name_and_heading = fold(f"{_searchable_name(path)} {heading}")
     damping = 0.3 + 0.9 * len(text) / _TYPICAL_FILE_LENGTH
 
     score = 0.0
@@ -139,13 +203,13 @@ def _snippet(text: str, terms: Sequence[str]) -> str:
     """The line that contains the most terms, cut so that it starts shortly before the first of them."""
 
     def rank(line: str) -> tuple[int, bool]:
-        found = [term for term in terms if term in line.lower()]
+        found = [term for term in terms if term in fold(line)]
         is_title = line.startswith(("#", "title:"))  # A title loses a tie, because the hit shows it anyway.
         return len(found), not is_title
 
     lines = [line for line in text.split("\n") if line.strip() not in ("", "---")]
     line = words.one_line(max(lines, key=rank, default=""), MAX_BYTES)
-    lowered = line.lower()
+    lowered = fold(line)
     first_term = min((lowered.index(term) for term in terms if term in lowered), default=0)
     start = min(first_term - _SNIPPET_LENGTH // 4, len(line) - _SNIPPET_LENGTH + 1)
     if start > 0:

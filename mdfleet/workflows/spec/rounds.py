@@ -33,7 +33,7 @@ def archive(context: WorkflowContext) -> None:
 
     kept = "".join(line for index, line in enumerate(document.lines) if index not in in_rounds)
     why = f"its earlier rounds are in notes/{context.parent.id}/{FILE_NAME}"
-    context.board.shorten(context.parent, document.bom + document.encode(kept), context.actor, why)
+    context.board.replace_text(context.parent, document.bom + document.encode(kept), context.actor, why)
 
 
 def _lines_of_rounds(text: str, spec_id: str) -> set[int]:

@@ -51,5 +51,5 @@ def test_a_stale_buffer_neither_approves_nor_undoes_a_newer_draft(spec, fleet):
 def test_a_save_while_the_file_is_being_shortened_wins(spec, fleet, monkeypatch):
     monkeypatch.setattr(files, "_flush", lambda _: fleet.type_answer("shop", "Just typed."))
     with pytest.raises(Stale):
-        spec.board.shorten(spec.board.require("shop"), b"# Short\n", SUPERVISOR, "")
+        spec.board.replace_text(spec.board.require("shop"), b"# Short\n", SUPERVISOR, "")
     assert "Just typed." in spec.text and "Draft 0" in spec.text
