@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 # The sections of `mdfleet --help`.
 SECTIONS = {
-    "Set up": ["init", "demo", "doctor", "config", "import", "completion"],
+    "Set up": ["init", "demo", "doctor", "config", "import", "mcp", "completion"],
     "Run": ["run", "start", "stop", "pause", "resume", "status", "dismiss"],
     "Tasks": ["add", "answer", "approve", "send", "edit", "retry", "cancel", "refile", "undo", "bisect"],
     "Phone": ["notify"],
@@ -85,6 +85,10 @@ class LazyGroup(click.Group):
             ctx.fail(f"No such command: {words.one_line(name)}. {words.suggest(name, _COMMANDS)}")
         # Importing modules and reading tasks creates many objects but no garbage, so frequent collections waste time.
         gc.set_threshold(1_000_000 if name in _SHORT_LIVED else 20_000)
+        if name == "mcp" and not ctx.resilient_parsing:
+            from mdfleet.mcp import enclosing_run
+
+            enclosing_run.restore_variables()
         if name in _COMMANDS and not ctx.resilient_parsing:
             _relay_from_sandbox(ctx, name, args[1:])
         return super().resolve_command(ctx, args)

@@ -16,7 +16,21 @@ from mdfleet.api.session import refused_inside_a_run
 from mdfleet.cli import common
 
 # None of these takes a path to read or write, except for `add --attach`. Each applies the rules for a run.
-_RELAYED = ("add", "check", "guard", "inbox", "lanes", "ready", "remember", "search", "send", "status", "task", "tasks")
+_RELAYED = (
+    "add",
+    "check",
+    "guard",
+    "inbox",
+    "lanes",
+    "mcp",
+    "ready",
+    "remember",
+    "search",
+    "send",
+    "status",
+    "task",
+    "tasks",
+)
 
 
 @click.command(hidden=True)

@@ -1,0 +1,1 @@
+"""The MCP server, through which a coding agent uses a queue. Only `server.py` needs the SDK, which is an extra."""
