@@ -150,6 +150,14 @@ def lanes(fleet: Fleet) -> Json:
     return vars(fleet.lanes())
 
 
+def recurring(fleet: Fleet) -> Json:
+    """List the recurring tasks, each with its next time, its last task and any error. To make one, write a markdown
+    file in `folder`, with a title, a text, and frontmatter such as `every: weekdays 02:00` or `every: 6h`. With
+    `when: COMMAND`, a turn files a task only if that command exits with 0.
+    """
+    return {"folder": str(fleet.queue / "recurring"), "recurring": fleet.recurring()}
+
+
 TOOLS = [
     Tool(board, Effect.READS, for_runs=True),
     Tool(list_tasks, Effect.READS, for_runs=True),
@@ -158,4 +166,5 @@ TOOLS = [
     Tool(search, Effect.READS, for_runs=True),
     Tool(read_note, Effect.READS, for_runs=True),
     Tool(lanes, Effect.READS, for_runs=True),
+    Tool(recurring, Effect.READS),
 ]

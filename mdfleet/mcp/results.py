@@ -20,7 +20,7 @@ _PAGE_BYTES = 20_000
 # The most entries in a list and characters in a text. Each pair is tried in turn, until the result fits.
 _LIMITS = ((200, 16_000), (50, 4000), (20, 2000), (10, 1000), (5, 400), (2, 200), (1, 120))
 _ROW_LIMITS = (10, 300)
-_TIMES = ("time", "since", "until", "started")
+_TIMES = ("time", "since", "until", "next", "skipped_at")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Each tool, called in this process."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -77,6 +78,14 @@ def test_sending_retrying_and_cancelling_pass_their_warnings_on(fleet):
     assert call("retry", id="first", budget="$3", model=None)["state"] == "todo"
     assert "Mind the gap" in fleet.text("first") and "$3" in fleet.text("first")
     assert "second will wait" in call("cancel", ids=["first"])["warnings"][0]
+
+
+def test_a_recurring_task_is_listed_with_a_local_time(fleet):
+    folder = Path(call("recurring")["folder"])
+    folder.mkdir(exist_ok=True)
+    (folder / "tidy.md").write_text("---\nevery: weekdays 02:00\n---\n# Tidy up\n")
+    [listed] = call("recurring")["recurring"]
+    assert listed["next"].endswith(" 02:00:00")
 
 
 def test_every_key_is_offered_and_files_can_be_attached(fleet):

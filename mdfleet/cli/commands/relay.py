@@ -17,19 +17,8 @@ from mdfleet.cli import common
 
 # None of these takes a path to read or write, except for `add --attach`. Each applies the rules for a run.
 _RELAYED = (
-    "add",
-    "check",
-    "guard",
-    "inbox",
-    "lanes",
-    "mcp",
-    "ready",
-    "remember",
-    "search",
-    "send",
-    "status",
-    "task",
-    "tasks",
+    *("add", "check", "guard", "inbox", "lanes", "mcp", "ready"),
+    *("remember", "search", "send", "status", "task", "tasks"),
 )
 
 
