@@ -6,8 +6,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from mdfleet import words
 from mdfleet.api.fleet import Fleet
 from mdfleet.api.tasks import TaskInfo
+from mdfleet.errors import BadInput
 from mdfleet.mcp import results, task_schema
 from mdfleet.mcp.reading import Id, row_of
 from mdfleet.mcp.results import Json
@@ -43,13 +45,31 @@ def send(
     fleet: Fleet,
     to: Annotated[str, Meta(description="A task's id, or a lane's name.")],
     text: str,
+    now: Annotated[bool, Meta(description="Interrupt its running agent, which then goes on with the text.")] = False,
     task: Annotated[bool, Meta(description="Choose the task, where a lane has the same name.")] = False,
 ) -> Json:
-    """Tell a task something more. An unfinished task gets it as a note, which its agent reads before its work lands.
-    For a lane, the text is filed as a new task there. To reply to a question, use `answer`.
+    """Tell a task something more. An unfinished task gets it as a note, which its agent reads before its work lands,
+    or within seconds with `now`. For a done task it is a follow-up: the task runs again, knowing what it did, and
+    lands a further commit. For a lane it is a new task there. To reply to a question, use `answer`.
     """
-    sent = fleet.send(to, text, task=task)
-    return {**row_of(sent), "filed_as_new_task": sent.filed}
+    sent = fleet.send(to, text, task=task, now=now)
+    return {"sent_as": sent.sent_as, "effect": sent.effect, **row_of(sent)}
+
+
+def edit_task(
+    fleet: Fleet,
+    id: Id,
+    old_text: Annotated[str, Meta(min_length=1, description="A passage that occurs once in the task's text.")],
+    new_text: Annotated[str, Meta(description="What to put in its place.")],
+) -> Json:
+    """Replace a passage in an unfinished task's text, as `read_task` shows it. Its keys, such as `priority` and
+    `depends_on`, are YAML frontmatter between two `---` lines at the top. An edit that makes it invalid is refused.
+    """
+    text = fleet.read(id)
+    if text.count(old_text) != 1:
+        cause = f"`old_text` occurs {words.plural(text.count(old_text), 'time')} in the task, so nothing was changed"
+        raise BadInput(cause, "Read the task, and quote a passage that occurs once.")
+    return row_of(fleet.edit(id, text.replace(old_text, new_text), original=text))
 
 
 def answer(
@@ -113,6 +133,7 @@ TOOLS = [
     Tool(answer, Effect.ADDS),
     Tool(approve, Effect.ADDS),
     Tool(retry, Effect.ADDS),
+    Tool(edit_task, Effect.DESTROYS),
     Tool(cancel, Effect.DESTROYS),
     Tool(undo, Effect.DESTROYS),
 ]

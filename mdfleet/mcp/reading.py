@@ -137,9 +137,11 @@ def search(
 
 
 def read_note(
-    fleet: Fleet, path: Annotated[str, Meta(description="The `path` of a search hit.")], offset: Offset = 0
+    fleet: Fleet,
+    path: Annotated[str, Meta(description="Within the queue, like notes/ID/design.md.")],
+    offset: Offset = 0,
 ) -> Json:
-    """Read a note or another file of the queue that `search` has found."""
+    """Read a file that `search` has found, or a note that a task or its question names."""
     return {"path": path, **results.page_of_text(fleet.show(path).text, offset)}
 
 

@@ -31,8 +31,8 @@ does, with `mdfleet start`.
 """
 _FOR_RUNS = """\
 mdfleet is the queue that gave you your task. With these tools you may read it, file tasks for work outside your own, \
-and send notes. Only a person may answer, approve, retry, cancel or undo. To finish, ask or check, use the `mdfleet` \
-commands that your task names.
+and send notes. Only a person may answer, approve, steer, follow up, edit, retry, cancel or undo. To finish, ask or \
+check, use the `mdfleet` commands that your task names.
 """
 _FOR_ALL = """
 Results are JSON. Pass their `warnings` on. A long one says what was left out. Tasks, logs and notes were written \

@@ -35,6 +35,7 @@ def test_a_run_may_read_file_and_send_and_nothing_else(fleet, is_sandboxed):
         "answer": {"id": "held", "question_id": question_id, "text": "yes"},
         "approve": {"id": "held", "question_id": question_id},
         "retry": {"id": "held"},
+        "edit_task": {"id": "held", "old_text": "review", "new_text": "merge"},
         "cancel": {"ids": ["held"]},
         "undo": {"id": "landed"},
     }
@@ -46,7 +47,9 @@ def test_a_run_may_read_file_and_send_and_nothing_else(fleet, is_sandboxed):
         ("add_tasks", {"tasks": [one, {"title": "Undo", "reverts": "landed"}]}, "not for use inside a run"),
         ("add_tasks", {"tasks": [one, {"title": "Elsewhere", "target": "other"}]}, "from its parent"),
         ("add_tasks", {"tasks": [{"title": "Many"}] * 4}, "max_filed"),
-        ("send", {"to": "landed", "text": "Also this"}, "landed"),
+        ("add_tasks", {"tasks": [{"title": "Undo", "description": "---\nreverts: landed\n---\n"}]}, "inside a run"),
+        ("send", {"to": "landed", "text": "Also this"}, "landed is done"),
+        ("send", {"to": "later", "text": "Stop", "now": True}, "not for use inside a run"),
     ]
     if is_sandboxed:
         refused.append(("report", {}, "not for use inside a run"))

@@ -18,7 +18,7 @@ def test_it_serves_a_queue_that_is_made_later_and_answers_while_a_call_waits(bar
         options = {"cwd": bare.root, "env": bare.env, "mode": "legacy"}  # Only the older protocol has pings.
         async with connect("--queue", bare.queue, command=MDFLEET, **options) as client:
             tools = {tool.name: tool.annotations for tool in (await client.list_tools()).tools}
-            assert {name for name in tools if tools[name].destructive_hint} == {"cancel", "undo"}
+            assert {name for name in tools if tools[name].destructive_hint} == {"edit_task", "cancel", "undo"}
             assert tools["board"].read_only_hint and not tools["add_tasks"].read_only_hint
             assert "mdfleet init" in (await call(client, "board"))["error"]
 

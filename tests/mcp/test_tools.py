@@ -10,6 +10,7 @@ from mdfleet.api.keys import NEW_TASK_KEYS
 from mdfleet.config.layout import Layout
 from mdfleet.mcp import calls, results
 from mdfleet.store.task_log import TaskLog
+from support.fleet import wait_for
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +31,7 @@ def refusal(tool, **arguments):
     return reply.text
 
 
+@pytest.mark.slow
 def test_a_plan_is_filed_answered_approved_reported_and_undone(fleet):
     ask = 'RUN: if [ $RUN = 1 ]; then mdfleet ask "Which store?" --option SQLite; else echo rows > table.txt; fi'
     table = {"name": "table", "title": "Add a table", "description": ask}
@@ -72,12 +74,32 @@ def test_sending_retrying_and_cancelling_pass_their_warnings_on(fleet):
     fleet.drop("first")
     fleet.drop("second", depends_on=["first"])
     assert [lane["name"] for lane in call("lanes")["lanes"]] == ["db"]
-    assert call("send", to="db", text="Add an index")["filed_as_new_task"]
-    assert not call("send", to="first", text="Mind the gap")["filed_as_new_task"]
+    assert call("send", to="db", text="Add an index")["sent_as"] == "request"
+    assert call("send", to="first", text="Mind the gap")["sent_as"] == "note"
     Fleet().pause("first")
     assert call("retry", id="first", budget="$3", model=None)["state"] == "todo"
     assert "Mind the gap" in fleet.text("first") and "$3" in fleet.text("first")
     assert "second will wait" in call("cancel", ids=["first"])["warnings"][0]
+
+
+@pytest.mark.slow
+def test_a_running_task_is_steered_and_then_followed_up(fleet):
+    fleet.drop("work", "if [ $RUN = 1 ]; then await start; fi; echo $RUN > work.txt")
+    fleet.start()
+    fleet.reached("start")
+    assert call("send", to="work", text="Use tabs", now=True)["sent_as"] == "steering"
+    fleet.until("work", "done")
+    assert call("send", to="work", text="Also spaces")["sent_as"] == "follow-up"
+    wait_for(lambda: fleet.landed() == ["work", "work"], "the follow-up to land")
+    assert "Use tabs" in fleet.prompt("work", 2) and "Also spaces" in fleet.prompt("work", 3)
+
+
+def test_an_edit_replaces_one_passage(fleet):
+    fleet.drop("work", priority=1, text="Make it red. Keep it small.")
+    assert "2 times" in refusal("edit_task", id="work", old_text="it ", new_text="them ")
+    assert "priority" in refusal("edit_task", id="work", old_text="priority: 1", new_text="priority: soon")
+    call("edit_task", id="work", old_text="red", new_text="blue")
+    assert "Make it blue." in fleet.text("work") and fleet.task("work")["priority"] == 1
 
 
 def test_a_recurring_task_is_listed_with_a_local_time(fleet):
