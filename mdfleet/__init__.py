@@ -19,6 +19,7 @@ __all__ = [
     "CancelledDiff",
     "CancelledTask",
     "CancelledWork",
+    "ChangedFile",
     "Command",
     "Comparison",
     "ComparisonEntry",
@@ -76,6 +77,7 @@ if TYPE_CHECKING:
     from mdfleet.api.bisect import Bisection
     from mdfleet.api.cancelled import CancelledDiff, CancelledWork
     from mdfleet.api.comparisons import Comparison, ComparisonEntry, EntryDiff, PickedTask
+    from mdfleet.api.diffs import ChangedFile
     from mdfleet.api.errors import BadInput, BadUsage, MdfleetError, NoSuchTask, Stale
     from mdfleet.api.fleet import Fleet
     from mdfleet.api.history import HistoryEntry
@@ -102,6 +104,7 @@ _MODULES = (
     "api.supervision",
     "api.status",
     "api.history",
+    "api.diffs",
     "api.search",
     "api.lanes",
     "api.recurring",

@@ -11,6 +11,7 @@ _LINE_BREAK = re.compile("\r\n?|[\u2028\u2029]")
 _CONTROL_CHARACTER = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CENT = 0.01
 MAX_TIMESTAMP = 2.2e11  # This is near the year 9000. `datetime` cannot go past 9999.
+_UNSEEN_CHARACTER = re.compile(f"{_CONTROL_CHARACTER.pattern}|[\n\u2028\u2029]")
 
 
 def printable(text: str) -> str:
@@ -18,6 +19,11 @@ def printable(text: str) -> str:
     text = _LINE_BREAK.sub("\n", text)
     text = _ESCAPE_SEQUENCE.sub("", text)
     return _CONTROL_CHARACTER.sub("", text)
+
+
+def escaped(line: str) -> str:
+    """Spell out the characters that `printable` would remove, and line breaks, for a reader who must miss nothing."""
+    return _UNSEEN_CHARACTER.sub(lambda match: ascii(match[0])[1:-1], line)
 
 
 def one_line(text: str, limit: int = 200) -> str:

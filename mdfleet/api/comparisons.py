@@ -10,6 +10,7 @@ from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, reread
 from mdfleet.config.loader import load_config
 from mdfleet.errors import MdfleetError
+from mdfleet.git.diff import Diff
 from mdfleet.git.pools import pool_of
 from mdfleet.model.states import Block
 from mdfleet.store import actions
@@ -90,10 +91,14 @@ def entry_diff(session: Session, task_id: str, agent: str | int) -> EntryDiff:
     parent = session.find(task_id)
     state = standings.read(session.board, parent)
     entry = _find_entry(session, parent, state, agent)
-    diff = ""
-    if entry.work:
-        diff = pool_of(session.layout, parent.record.claim.repo).repo.diff(state.base, entry.work)
-    return EntryDiff(**report.describe_entry(state, entry), diff=diff)
+    diff = diff_of_entry(session, parent, state, entry)
+    return EntryDiff(**report.describe_entry(state, entry), diff=diff.patch() if diff else "")
+
+
+def diff_of_entry(session: Session, parent: TaskFile, state: ComparisonState, entry: EntryState) -> Diff | None:
+    if not entry.work:
+        return None
+    return Diff(pool_of(session.layout, parent.record.claim.repo).repo, state.base, entry.work)
 
 
 def pick(session: Session, task_id: str, agent: str | int) -> PickedTask:

@@ -13,6 +13,8 @@ from mdfleet import words
 from mdfleet.api.errors import BadInput, MdfleetError
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, describe_again
+from mdfleet.config.layout import Layout
+from mdfleet.git.diff import Diff
 from mdfleet.model import markdown, names
 from mdfleet.model.record import Record
 from mdfleet.model.states import Block, Move, State
@@ -74,26 +76,26 @@ def require_droppable(session: Session, task_file: TaskFile, trials: Sequence[in
         raise MdfleetError(f"nothing would be left on {branch}", f"Delete it: git branch -D {shlex.quote(branch)}")
 
 
-def diff(session: Session, task_file: TaskFile) -> str:
+def diff(layout: Layout, task_file: TaskFile) -> Diff | None:
     """The gains that have yet to land. Once they are handed in, the experiment has a diff like any other task."""
-    state = saved.read_state(session.layout, task_file)
+    state = saved.read_state(layout, task_file)
     if not state:
-        return task_parts.read(session.layout, task_file, "diff")
+        return task_parts.diff(layout, task_file)
     record = task_file.record
-    repo = saved.repository_of(session.layout, task_file)
+    repo = saved.repository_of(layout, task_file)
     is_handed_in = record.workflow.finished and task_file.state is not State.DONE
     if is_handed_in:
-        return task_parts.read(session.layout, task_file, "diff")
+        return task_parts.diff(layout, task_file)
 
-    gains = ""
+    gains = None
     if not starting_point.latest_landing(record, state):
-        gains = repo.diff(state.landing_base, state.best.commit)
+        gains = Diff(repo, state.landing_base, state.best.commit)
     landed = record.last_landing
-    if gains or not landed:
+    if not landed or (gains and gains.files()):
         return gains
     if landed.branch:  # Each night adds a commit to the branch.
-        return repo.diff(state.landing_base, landed.commit)
-    return repo.diff(landed.base or f"{landed.commit}^", landed.commit)
+        return Diff(repo, state.landing_base, landed.commit)
+    return Diff(repo, landed.base or f"{landed.commit}^", landed.commit)
 
 
 def _find_experiment(session: Session, task_id: str) -> TaskFile:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mdfleet.api.bisect import Bisection
     from mdfleet.api.cancelled import CancelledDiff, CancelledWork
     from mdfleet.api.comparisons import Comparison, EntryDiff, PickedTask
+    from mdfleet.api.diffs import ChangedFile
     from mdfleet.api.history import HistoryEntry
     from mdfleet.api.lanes import LaneMap
     from mdfleet.api.messages import SentTask
@@ -147,6 +148,12 @@ class Fleet:
 
         return tasks.read_part(self._session, id, part)
 
+    def files(self, id: str) -> list[ChangedFile]:
+        """List every file in a task's diff, with the lines that it gains and loses."""
+        from mdfleet.api import diffs
+
+        return diffs.list_files(self._session, id)
+
     def follow(self, id: str) -> Iterator[str]:
         """Yield a task's log as it grows, until the task is done or blocked."""
         from mdfleet.api import tasks
@@ -161,17 +168,22 @@ class Fleet:
 
     # Steering. With a `question_id` from `TaskInfo`, a call is refused if the task has changed since that question.
 
-    def answer(self, id: str, text: str, *, question_id: str | None = None) -> TaskInfo | CancelledTask:
-        """Answer a blocked task. The result is a `CancelledTask` only when "no" drops a duplicate."""
+    def answer(
+        self, id: str, text: str, *, question_id: str | None = None, feedback: bool = False, note: str = ""
+    ) -> TaskInfo | CancelledTask:
+        """Answer a blocked task. The result is a `CancelledTask` only when "no" drops a duplicate.
+
+        With `feedback`, the text never counts as a yes or a no. A `note` is kept, and does not change the answer.
+        """
         from mdfleet.api import steering
 
-        return steering.answer(self._session, id, text, question_id)
+        return steering.answer(self._session, id, text, question_id, feedback, note)
 
-    def approve(self, id: str, *, question_id: str | None = None) -> TaskInfo:
-        """Say yes to a plan, a review or a decision."""
+    def approve(self, id: str, *, question_id: str | None = None, note: str = "") -> TaskInfo:
+        """Say yes to a plan, a review or a decision. A `note` goes to the agent of a plan, and else is only kept."""
         from mdfleet.api import steering
 
-        return steering.approve(self._session, id, question_id)
+        return steering.approve(self._session, id, question_id, note)
 
     def retry(self, id: str, *, question_id: str | None = None, **keys: Any) -> TaskInfo:
         """Run a task again with fresh attempts. `keys` may set agent, model, effort, budget, timeout, attempts.

@@ -8,12 +8,21 @@ from dataclasses import dataclass
 
 from mdfleet import words
 from mdfleet.api import keys as task_keys
-from mdfleet.api.arguments import require_text
+from mdfleet.api.arguments import require_flag, require_text
 from mdfleet.api.errors import BadInput, MdfleetError
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, describe_again, describe_all_again
 from mdfleet.model.states import Block, Phase, State
-from mdfleet.store import actions, landing_marks, reverts, supervisor_status, trial_questions, view
+from mdfleet.store import (
+    actions,
+    answer_notes,
+    landing_marks,
+    questions,
+    reverts,
+    supervisor_status,
+    trial_questions,
+    view,
+)
 from mdfleet.store.audit import history
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
@@ -42,24 +51,29 @@ class Revert:
     dependents: list[str]
 
 
-def answer(session: Session, task_id: str, text: str, question_id: str | None) -> TaskInfo | CancelledTask:
+def answer(
+    session: Session, task_id: str, text: str, question_id: str | None, feedback: bool, note: str
+) -> TaskInfo | CancelledTask:
     _require_possible_drops(session, task_id, text)
+    text = require_text("text", text)
+    if require_flag("feedback", feedback):
+        text = answer_notes.as_feedback(text)
     with session.changing("answer") as board, board.locked():
         task_file = _find_unchanged(session, task_id, question_id)
         if task_file.task.experiment and task_file.state is not State.BLOCKED:
             task_file = _open_question_of(board, task_file) or task_file
-        actions.answer(board, task_file, require_text("text", text), session.by)
+        _give_answer(session, task_file, text, note)
         if board.get(task_file.id) is None:  # A "no" to a duplicate drops the task.
             return _cancelled(task_file)
     return describe_again(session, task_file.id)
 
 
-def approve(session: Session, task_id: str, question_id: str | None) -> TaskInfo:
+def approve(session: Session, task_id: str, question_id: str | None, note: str) -> TaskInfo:
     with session.changing("approve") as board, board.locked():
         task_file = _find_unchanged(session, task_id, question_id)
         if task_file.record.question.kind not in _APPROVABLE:
             raise MdfleetError(f"{task_file.id} has nothing to approve", "If it has asked something, answer it.")
-        actions.answer(board, task_file, "yes", session.by)
+        _give_answer(session, task_file, "yes", note)
     return describe_again(session, task_file.id)
 
 
@@ -136,6 +150,14 @@ def undo(session: Session, task_id: str) -> Revert:
     return Revert(revert_id, task_file.id, [dependent.id for dependent in dependents])
 
 
+def _give_answer(session: Session, task_file: TaskFile, text: str, note: str) -> None:
+    note = require_text("note", note)
+    if words.one_line(note):
+        answer_notes.answer_with_note(session.board, task_file, text, note, session.by)
+    else:
+        actions.answer(session.board, task_file, text, session.by)
+
+
 def _require_fitting_keys(task_files: Iterable[TaskFile], keys: Mapping[str, object]) -> None:
     """In any other task, an experiment's limit would be taken for a custom key and ignored."""
     limits = [key for key in keys if key in task_keys.EXPERIMENT_LIMITS]
@@ -158,7 +180,7 @@ def _require_possible_drops(session: Session, task_id: str, text: str) -> None:
 def _find_unchanged(session: Session, task_id: str, question_id: str | None) -> TaskFile:
     """Find a task. If the caller says which question it saw, that must still be the task's question."""
     task_file = session.find(task_id)
-    if question_id is not None and question_id != view.question_id(task_file):
+    if question_id is not None and question_id != questions.question_id(session.layout, task_file):
         raise MdfleetError(f"{task_file.id} has changed since that question, so nothing was sent", "Look at it again.")
     return task_file
 

@@ -182,14 +182,14 @@ def read_part(session: Session, task_id: str, part: str) -> str:
         raise BadInput(f"a task has no {part}", words.suggest(part, parts))
     if part == "text":
         return find_to_read(session, task_id).text()
+    if part == "diff":
+        from mdfleet.api import diffs
+
+        return diffs.read_patch(session, task_id)
     trial = find_finished_trial(session, task_id)
     if trial:
         return trial.read(session, part)
     task_file = session.find(task_id)
-    if part == "diff" and task_file.task.experiment:
-        from mdfleet.api import experiments
-
-        return experiments.diff(session, task_file)
     if part == "log":
         _require_readable_log(session, task_file)
     return task_parts.read(session.layout, task_file, part)

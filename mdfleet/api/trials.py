@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from mdfleet.api.errors import MdfleetError
 from mdfleet.api.session import Session
+from mdfleet.git.diff import Diff
 from mdfleet.model import markdown, names
 from mdfleet.model.record import Record, Work
 from mdfleet.model.states import State
@@ -46,22 +47,20 @@ class FinishedTrial(TaskFile):
         }
 
     def read(self, session: Session, part: str) -> str:
-        """Return one of the parts in `task_parts.NAMES`."""
+        """Return the log or one of the notes."""
         layout = session.layout
         if part == "log":
             return self._read_log(session)
-        if part == "diff":
-            return self._read_diff(session)
         return files.read_text(layout.notes / self.experiment.id / f"trial-{self.row.trial}" / f"{part.upper()}.md")
 
-    def _read_diff(self, session: Session) -> str:
+    def diff(self, session: Session) -> Diff | None:
         repo = saved.repository_of(session.layout, self.experiment)
         commit = self.row.commit
         if not commit:
-            return ""
+            return None
         if not repo.resolve(commit):
             raise MdfleetError(f"the commit of {self.id}, {commit[:10]}, is no longer in {repo.root}")
-        return repo.diff(f"{commit}^", commit)
+        return Diff.of_commit(repo, commit)
 
     def _read_log(self, session: Session) -> str:
         layout = session.layout

@@ -13,7 +13,12 @@ from mdfleet.git.trees import Change, TreeEntry
 @dataclass(frozen=True)
 class FileStat:
     change: Change  # For a renamed file, `change.old` has the old path.
-    lines: int  # Lines added plus lines removed, or 0 for a binary file.
+    added: int | None  # This and the next count lines, and are None for a binary file.
+    removed: int | None
+
+    @property
+    def lines(self) -> int:
+        return (self.added or 0) + (self.removed or 0)
 
 
 def read(git: Git, commits: Iterable[str], bases: Mapping[str, str] | None = None) -> dict[str, list[FileStat]]:
@@ -27,16 +32,33 @@ def read(git: Git, commits: Iterable[str], bases: Mapping[str, str] | None = Non
     lines = "".join(f"{commit} {bases.get(commit, '')}".strip() + "\n" for commit in existing.split())
     output = git("diff-tree", "--stdin", "--root", "-r", "-M", "-z", "--raw", "--numstat", stdin=lines)
 
-    # Each commit's id is followed by a `--raw` entry for each file, and then by a `--numstat` entry for each.
     fields = deque(split_nul(output))
     stats = {}
     while fields:
         commit = fields.popleft()
-        changes = []
-        while fields and fields[0].startswith(":"):
-            changes.append(_take_change(fields))
-        stats[commit] = [FileStat(change, _take_line_count(fields)) for change in changes]
+        stats[commit] = _take_files(fields)
     return stats
+
+
+def between(git: Git, old: str, new: str) -> list[FileStat]:
+    return _take_files(deque(git.fields("diff-tree", "-r", "-M", "-z", "--raw", "--numstat", old, new, "--")))
+
+
+def parse_raw(output: str) -> list[Change]:
+    """Read what `git diff-tree -z --raw` prints."""
+    return _take_changes(deque(split_nul(output)))
+
+
+def _take_files(fields: deque[str]) -> list[FileStat]:
+    """Git prints a `--raw` entry for each file, and then a `--numstat` entry for each."""
+    return [FileStat(change, *_take_line_counts(fields)) for change in _take_changes(fields)]
+
+
+def _take_changes(fields: deque[str]) -> list[Change]:
+    changes = []
+    while fields and fields[0].startswith(":"):
+        changes.append(_take_change(fields))
+    return changes
 
 
 def _take_change(fields: deque[str]) -> Change:
@@ -47,11 +69,11 @@ def _take_change(fields: deque[str]) -> Change:
     return Change(path, mode, blob, old=TreeEntry(old_path, old_mode, old_blob))
 
 
-def _take_line_count(fields: deque[str]) -> int:
+def _take_line_counts(fields: deque[str]) -> tuple[int | None, int | None]:
     added, removed, path = fields.popleft().split("\t", 2)
     if not path:  # A rename's two paths follow as fields of their own.
         fields.popleft()
         fields.popleft()
     if added == "-":
-        return 0
-    return int(added) + int(removed)
+        return None, None
+    return int(added), int(removed)

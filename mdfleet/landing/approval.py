@@ -62,13 +62,16 @@ def ask_person(
     """Block a task until a person has read the evidence and the diff of `commit`."""
     diff = repo.diff(f"{commit}^", commit)
     stat = repo.diff(f"{commit}^", commit, "--stat")
+    results = results or [evidence.NO_CHECK]
     details = [
         markdown.quote(record.work.summary),
         "\n".join([*results, *evidence.tests_and_reviews(record), *evidence.effort(record)]),
         evidence.old_tests_output(record),
-        markdown.code(stat[-_LONGEST_STAT:]),
+        markdown.code(words.tail(stat, _LONGEST_STAT)),
         markdown.code(diff[:_LONGEST_DIFF], "diff"),
     ]
+    if len(stat) > _LONGEST_STAT:
+        details.append(f"The list of files is cut short. See all of it with `mdfleet task {task_id} files`.")
     if len(diff) > _LONGEST_DIFF:
         details.append(f"The diff is cut short. See all of it with `mdfleet task {task_id} diff`.")
     where = "a branch of its own" if land == "branch" else record.claim.target
@@ -76,4 +79,4 @@ def ask_person(
     if land == "pr":
         asked = f"Send this as a pull request into {where}?"
     text = " ".join([*reasons, asked, words.one_line(record.work.summary, 300)])
-    return Transition.block(record, Question(Block.REVIEW, text, options=("yes",)), *details)
+    return Transition.block(record, Question(Block.REVIEW, text, options=("yes",), commit=commit), *details)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 from mdfleet import words
 from mdfleet.model.document import visible_text
 
-SECTIONS = ("Question", "Answer", "Message", "Evidence")
+FOR_THE_RECORD = "Note for the record"  # This section holds a remark on an answer, which is no instruction.
+SECTIONS = ("Question", "Answer", "Message", "Evidence", FOR_THE_RECORD)
 
 _FENCE = re.compile(r" {0,3}(?P<marks>`{3,}+(?!.*`)|~{3,}+)(?P<info>.*)")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.*)")
@@ -19,6 +20,8 @@ _SECTION = re.compile(rf" {{0,3}}##[ \t]+(?P<name>{'|'.join(SECTIONS)})(?::(?P<t
 _YES = re.compile(
     r"(?:(?:yes|y|yep|yeah|ok|okay|approved?|lgtm|looks good|go ahead|go|ship it) ?)+(?:please|thanks|thank you)?"
 )
+# Only these may stand around a yes: full stops and the like, quotes, emphasis, a bullet, and signs that agree.
+_HARMLESS_MARKS = re.compile(r"""\A\s*[-+>]\s|:-?\)|\s[-–—]\s|(?<=\w)!+|[.,;'"‘’“”`*_。👍👌✅✔🚀🎉🙂😊🙏\ufe0f🏻-🏿]""")
 _CODE_SPAN = re.compile(r"((?<![^\s(])`[^`\s](?:[^`]*[^`\s])?`(?!`))")
 _INLINE_MARKUP = re.compile(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)")
 # A match ends just before the character that would make a line a heading or a list item.
@@ -120,7 +123,7 @@ def sections(text: str) -> list[Section]:
     for line, prose in zip(text.split("\n"), outside_code(text).lines, strict=True):
         heading = _SECTION.fullmatch(prose or "")
         if heading:
-            names.append(heading["name"].title())
+            names.append(heading["name"].capitalize())
             contents.append([heading["text"] or ""])
         elif contents:
             contents[-1].append(line)
@@ -143,6 +146,15 @@ def question_and_answer(text: str) -> tuple[str | None, str]:
     return question, answer
 
 
+def question_digest(text: str) -> str:
+    """Hash the text up to the end of its last question, with what has been typed as the answer."""
+    found = sections(text)
+    while found and found[-1].name != "Question":
+        found.pop()
+    _, answer = question_and_answer(text)
+    return hashlib.sha256(ascii([without_sections(text).rstrip(), found, answer]).encode()).hexdigest()
+
+
 def without_sections(text: str) -> str:
     """Return the task as it was filed, which is everything above the first of mdfleet's sections."""
     for index, line in enumerate(outside_code(text).lines):
@@ -154,7 +166,7 @@ def without_sections(text: str) -> str:
 def fingerprint(text: str) -> str:
     """Hash a task's instructions. Spacing, mdfleet's questions and a bare yes are not instructions."""
     instructions = [without_sections(text)]
-    found = sections(text)
+    found = [section for section in sections(text) if section.name != FOR_THE_RECORD]
     for section, following in zip_longest(found, found[1:]):
         # A `## Question` with no `## Answer` after it is the user's own heading.
         is_our_question = section.name == "Question" and following is not None and following.name == "Answer"
@@ -165,17 +177,14 @@ def fingerprint(text: str) -> str:
 
 
 def is_yes(answer: str) -> bool:
-    """Whether the answer is a bare yes. "Yes, but rename it" is feedback."""
-    normalized = _normalize_answer(answer)
+    """Whether the answer is a bare yes. "Yes, but rename it" is feedback, and so is "ok 👎"."""
+    normalized = " ".join(_HARMLESS_MARKS.sub(" ", visible_text(answer)).lower().split())
     return len(normalized) < 40 and bool(_YES.fullmatch(normalized))
 
 
 def is_no(answer: str) -> bool:
-    return _normalize_answer(answer) in ("no", "n", "nope", "no thanks", "cancel")
-
-
-def _normalize_answer(answer: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+|\?", answer.lower()))
+    normalized = " ".join(re.findall(r"[^\W_]+|\?", answer.lower()))
+    return normalized in ("no", "n", "nope", "no thanks", "cancel")
 
 
 def separator_after(text: str) -> str:

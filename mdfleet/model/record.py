@@ -97,6 +97,7 @@ class Question:
     default_at: float = 0.0
     held_by: tuple[str, ...] = ()  # the keys, such as `draft: true`, that the question is about
     for_review: bool = False  # the answer lets the work's review go on, and its author is not run
+    commit: str = ""  # the checked commit that a person is asked to approve
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ _PARTS = {
     "attempts": _keys_of(parts.Attempts),
     "conversation": _keys_of(parts.Conversation, id="conversation"),
     "escalation": _keys_of(parts.Escalation, chain="escalated"),
-    "question": _keys_of(parts.Question, kind="block", text="question"),
+    "question": _keys_of(parts.Question, kind="block", text="question", commit="question_commit"),
     "approvals": _keys_of(parts.Approvals, plan="plan_approved", review="reviewed"),
     "work": _keys_of(parts.Work, commit="work", instructions="told"),
     "tests": _keys_of(

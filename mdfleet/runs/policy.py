@@ -33,12 +33,8 @@ def decide(result: RunResult, record: Record, resolved: ResolvedSettings, now: f
         return _block_for_checkout(result, record)
     if record.is_to_be_steered and result.run and not record.relations.awaits:
         return _resume_with_message(result, record, now)
-    # An agent that has written a plan and asks about it is asking for the plan's approval.
-    has_plan = bool(result.plan and result.plan.strip())
-    if result.ask and not has_plan:
-        return _ask_person(result.ask, record, now)
     if result.ask:
-        return _finish(result, record, resolved, now)
+        return _ask_person(result.ask, record, now)
     if record.relations.awaits:
         return park(record, f"waits for {words.listing(record.relations.awaits)}")
     if result.interrupted:
@@ -148,7 +144,7 @@ def hand_in(record: Record, summary: str, now: float) -> Transition:
 
 
 def _finish(result: RunResult, record: Record, resolved: ResolvedSettings, now: float) -> Transition:
-    request = result.ask or result.done or AgentRequest("done", result.last_words)
+    request = result.done or AgentRequest("done", result.last_words)
     if result.plan is not None:
         question = Question(Block.PLAN, "Approve this plan?", options=("yes",))
         summary = markdown.quote(_clean_summary(request.text))

@@ -109,9 +109,7 @@ def answer(
     `attended` is False for a default answer, which does not give the task fresh attempts.
     """
     question = task_file.record.question
-    _require_answerable(task_file)
-    if not words.one_line(text):
-        raise BadInput("the answer is empty", "Type something.")
+    require_answerable(task_file, text)
     if question.kind is Block.ECHO and markdown.is_no(text):
         return board.move(task_file, Move.CANCEL, by, "not to be run again")
     if task_file.record.is_asking_to_reopen and markdown.is_no(text):
@@ -161,7 +159,7 @@ def unblock_reopened(board: Board, task_file: TaskFile, record: Record) -> TaskF
     return board.move(task_file, Move.UNBLOCK, PERSON, "its pull request was reopened", section, record)
 
 
-def _require_answerable(task_file: TaskFile) -> None:
+def require_answerable(task_file: TaskFile, text: str) -> None:
     if task_file.state is not State.BLOCKED:
         fix = ""
         if task_file.state is not State.DONE:
@@ -170,6 +168,8 @@ def _require_answerable(task_file: TaskFile) -> None:
     question = task_file.record.question
     if question.kind is Block.BROKEN:
         raise MdfleetError(f"{task_file.id} needs its file fixed, not an answer: {question.text}")
+    if not words.one_line(text):
+        raise BadInput("the answer is empty", "Type something.")
 
 
 def _is_unedited(task_file: TaskFile) -> bool:

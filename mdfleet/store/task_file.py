@@ -46,6 +46,7 @@ class TaskFile:
     question: str | None = None
     answer: str = ""
     record: Record = NO_RECORD
+    question_digest: str = ""  # of a blocked task's text, without the notes that came after its question
     signature: files.Signature | None = field(default=None, compare=False)  # None if the file changed just now
 
     @property
@@ -138,6 +139,7 @@ def load_task_file(state: State, path: Path, signature: files.Signature) -> Task
         found["empty"] = not text.strip()
         if state is State.BLOCKED:
             found["question"], found["answer"] = markdown.question_and_answer(text)
+            found["question_digest"] = markdown.question_digest(text)
         found["task"] = task.parse(task_id, text)
     except PermissionError:
         found["error"] = BadInput("the file cannot be read", "Give yourself permission to read it.")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from mdfleet.config.layout import Layout
+from mdfleet.git.diff import Diff
 from mdfleet.git.pools import pool_of
-from mdfleet.model.states import State
+from mdfleet.model.states import Block, Phase, State
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import TaskLog
@@ -14,11 +15,9 @@ NAMES = ("log", "plan", "knowledge", "diff")
 
 
 def read(layout: Layout, task_file: TaskFile, part: str) -> str:
-    """Return one of the parts in `NAMES`. It is empty if the task has none yet."""
+    """Return the log or one of the notes. It is empty if the task has none yet."""
     if part == "log":
         return TaskLog(layout, task_file.id).read()
-    if part == "diff":
-        return _diff(layout, task_file)
     return _note(layout, task_file, f"{part.upper()}.md")
 
 
@@ -31,21 +30,37 @@ def _note(layout: Layout, task_file: TaskFile, name: str) -> str:
     return files.read_text(layout.notes / task_file.id / name)
 
 
-def _diff(layout: Layout, task_file: TaskFile) -> str:
-    """Return the changes in the task's worktree or, if it has none, in its landed or saved commit."""
-    claim = task_file.record.claim
-    landed = task_file.record.last_landing
+def diff(layout: Layout, task_file: TaskFile) -> Diff | None:
+    """Find what the task has landed, or what waits to land, or else the changes in its worktree or its saved commit."""
+    record = task_file.record
+    claim = record.claim
+    landed = record.last_landing
     if landed and task_file.state is State.DONE:
-        return pool_of(layout, landed.repo).repo.diff(landed.base or f"{landed.commit}^", landed.commit)
+        return Diff(pool_of(layout, landed.repo).repo, landed.base or f"{landed.commit}^", landed.commit)
     if not claim.repo:
-        return ""
+        return None
     pool = pool_of(layout, claim.repo)
+    if waits_to_land(task_file):
+        # Later edits in the worktree would not land. Git may have pruned the commit that was checked.
+        for commit in (record.question.commit, record.work.commit):
+            if commit and pool.repo.resolve(f"{commit}^{{commit}}"):
+                return Diff.of_commit(pool.repo, commit)
     if task_file.state is not State.DONE:
         worktree = pool.find(claim.ref)
         if worktree and worktree.slot.base and worktree.intact:
             snapshot = worktree.snapshot(pool.repo.find_tip(claim.target))
-            return pool.repo.diff(snapshot.base, snapshot.tree)
-    commit = pool.repo.resolve(claim.ref)
-    if not commit:
-        return ""
-    return pool.repo.diff(f"{commit}^", commit)
+            return Diff(pool.repo, snapshot.base, snapshot.tree)
+    saved = pool.repo.resolve(claim.ref)
+    if not saved:
+        return None
+    return Diff.of_commit(pool.repo, saved)
+
+
+def waits_to_land(task_file: TaskFile) -> bool:
+    """Whether the task's work has been handed in, and can land as it is."""
+    record = task_file.record
+    if task_file.state is State.DONE:
+        return False
+    if record.question.kind in (Block.REVIEW, Block.LANDING) or record.landing.ready:
+        return True
+    return record.phase in (Phase.LANDING, Phase.REVIEW, Phase.SUBMITTED)

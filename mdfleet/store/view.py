@@ -25,6 +25,7 @@ from mdfleet.store import control, lazy_scan, red_target, spend, supervisor_stat
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.merge_progress import Place, Stage
+from mdfleet.store.questions import question_id
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import LiveRun
@@ -54,13 +55,6 @@ def first_ready(board: Board, limit: int | None) -> tuple[View, list[TaskFile]]:
         if len(ready) >= wanted:
             break
     return view, ready[:limit]
-
-
-def question_id(task_file: TaskFile) -> str | None:
-    """Identify a blocked task's question. Each question is appended to the file, so no two have the same digest."""
-    if task_file.state is not State.BLOCKED:
-        return None
-    return task_file.digest[:16]
 
 
 def block_kind(task_file: TaskFile) -> Block | None:
@@ -208,7 +202,7 @@ class View:
             "context_window": usage.window,
             "cost_is_estimate": usage.estimated,
             "file": None,
-            "question_id": question_id(task_file),
+            "question_id": question_id(self.board.layout, task_file),
             "place": self.place(task_file),
             "pull_request": record.pull_request.url or None,
         }

@@ -67,6 +67,10 @@ def get_part(request: Request) -> object:
     return {"id": task_id, part: fleet.read(task_id, part) or None}
 
 
+def get_files(request: Request) -> object:
+    return _fleet(request).files(request.path_params["id"])
+
+
 def get_comparison(request: Request) -> object:
     task_id = request.path_params["id"]
     agent = query_text(request, "agent")
@@ -156,6 +160,7 @@ ROUTES = [
     _get("/ready", get_ready),
     _get("/tasks/{id}", get_task),
     _get("/tasks/{id}/compare", get_comparison),
+    _get("/tasks/{id}/files", get_files),
     _get("/tasks/{id}/{part}", get_part),
     _get("/lanes", get_lanes),
     _get("/recurring", get_recurring),
@@ -169,8 +174,8 @@ ROUTES = [
     _post("/tasks/{id}/edit", Fleet.edit, required=["text"], optional=["original"], limit=EDIT_LIMIT),
     _post("/plans", add_tasks, required=["tasks"], status=201),
     _post("/send", Fleet.send, required=["to", "text"], optional=["task", "now"]),
-    _post("/tasks/{id}/answer", Fleet.answer, required=["text"], optional=["question_id"]),
-    _post("/tasks/{id}/approve", Fleet.approve, optional=["question_id"]),
+    _post("/tasks/{id}/answer", Fleet.answer, required=["text"], optional=["question_id", "feedback", "note"]),
+    _post("/tasks/{id}/approve", Fleet.approve, optional=["question_id", "note"]),
     _post("/tasks/{id}/retry", Fleet.retry, optional=["question_id", *RETRY_KEYS]),
     _post("/tasks/{id}/cancel", Fleet.cancel),
     _post("/tasks/{id}/undo", Fleet.undo),

@@ -84,7 +84,7 @@ TABLE = {
     "a question, then a stop": (agent(ask=ASK, interrupted=True), FRESH, Move.BLOCK, {"question.text": "Which one?"}),
     "a question while it awaits a task": (agent(ask=ASK), AWAITING, Move.BLOCK, {"question.kind": Block.QUESTION}),
     "a plan": (agent(done=DONE, plan="1. Do it."), FRESH, Move.BLOCK, {"question.kind": Block.PLAN}),
-    "a plan and a question": (agent(ask=ASK, plan="1. Do it."), FRESH, Move.BLOCK, {"question.kind": Block.PLAN}),
+    "a question on a plan": (agent(ask=ASK, plan="1. Do it."), FRESH, Move.BLOCK, {"question.kind": Block.QUESTION}),
     "no plan but a question": (agent(ask=ASK, plan=" "), FRESH, Move.BLOCK, {"question.kind": Block.QUESTION}),
     "it awaits a task": (agent(done=DONE), AWAITING, Move.PARK, {"claim.rebase": True}),
     "it was denied a file": (AGENT, DENIED_A_FILE, Move.PARK, {"claim.rebase": True}),

@@ -28,11 +28,11 @@ _SUMMARY_FIELDS: list[tuple[str, str, Callable[[Any], str]]] = [
 @click.command()
 @common.queue_option
 @common.id_argument
-@click.argument("part", required=False, type=click.Choice([*task_parts.NAMES, "history"]))
+@click.argument("part", required=False, type=click.Choice([*task_parts.NAMES, "files", "history"]))
 @click.option("--follow", "-f", is_flag=True, help="Keep printing the log until the task is done or blocked.")
 @common.json_option
 def task(task_id: str, part: str | None, follow: bool, as_json: bool) -> None:
-    """Show one task, or its log, notes, diff or history.
+    """Show one task, or its log, notes, diff, changed files or history.
 
     \b
       mdfleet task list-orders
@@ -47,6 +47,8 @@ def task(task_id: str, part: str | None, follow: bool, as_json: bool) -> None:
             click.echo(text, nl=False)
     elif part is None:
         _print_summary(fleet, task_id, as_json)
+    elif part == "files":
+        _print_files(fleet, task_id, as_json)
     elif part == "history":
         _print_history(fleet, task_id, as_json)
     else:
@@ -65,6 +67,16 @@ def _print_summary(fleet: Fleet, task_id: str, as_json: bool) -> None:
             common.say(f"  {label:<9} {format_value(value)}")
     common.say()
     common.say(fleet.read(info.id).rstrip())
+
+
+def _print_files(fleet: Fleet, task_id: str, as_json: bool) -> None:
+    changed = fleet.files(task_id)
+    lines = []
+    for file in changed:
+        size = "binary" if file.added is None else f"+{file.added} -{file.removed}"
+        name = f"{file.old_path} -> {file.path}" if file.old_path else file.path
+        lines.append(f"{file.status:<9} {size:<13} {words.escaped(name)}")
+    common.print_result(changed, as_json, "\n".join(lines) or "No file has changed.")
 
 
 def _print_history(fleet: Fleet, task_id: str, as_json: bool) -> None:

@@ -14,6 +14,7 @@ _LABELS = {
     "Question": "A question:",
     "Answer": "Their answer:",
     "Evidence": "Evidence that came with the task, or that an earlier landing left:",
+    markdown.FOR_THE_RECORD: "A person's remark on earlier work, which asked for no change:",
 }
 _LONGEST_ANSWERED_QUESTION = 4000  # It may hold the whole diff of earlier work.
 
