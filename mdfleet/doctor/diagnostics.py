@@ -11,7 +11,7 @@ from typing import NamedTuple
 from mdfleet.cluster import connection
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import Settings
-from mdfleet.doctor import agents, check, cluster, disk, forge, git, lanes, queue, sandbox
+from mdfleet.doctor import agents, check, cluster, disk, forge, git, lanes, queue, recurring, sandbox
 from mdfleet.doctor.check import ShowRunning
 from mdfleet.doctor.context import report
 from mdfleet.doctor.context.audit import ContextAudit, audit_accounts
@@ -43,6 +43,7 @@ class Diagnostics:
             yield from _run_topic("agents", agents.findings(inventory))
             yield from _run_topic("sandbox", sandbox.findings(inventory))
             yield from _run_topic("lanes", lanes.findings(inventory))
+            yield from _run_topic("recurring", recurring.findings(inventory))
             yield from _run_topic("disk", disk.findings(inventory))
             yield from _run_topic("context", self._audit_context(inventory))
             yield from _run_topic("cluster", cluster.findings(inventory))

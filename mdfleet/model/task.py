@@ -58,6 +58,7 @@ class Task:
     rivals: tuple[str, ...] = ()  # the agents to compare
     pick: str | None = None
     hold_keys: tuple[HoldKey, ...] = ()  # keys such as `draft: true`
+    every: str | None = None  # This schedules only a file in recurring/. Elsewhere it gets a hint.
     lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # each key's line number, for errors
 
 
@@ -146,6 +147,9 @@ def parse(task_id: str, text: str) -> Task:
         keys.setdefault("land", "review")
 
     keys |= lenient_keys.read(entries)
+    for entry in entries:
+        if frontmatter.normalize_key(entry.key) == "every":
+            keys["every"] = syntax.strip_comment(entry.value.first).strip("\"'")
     keys.pop("kind", None)
     agents = keys.pop("agent", ())
     if agents:

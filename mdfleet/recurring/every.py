@@ -117,10 +117,10 @@ def _day_fields(days: list[str]) -> str:
         return _PERIODS["day"]
     if len(days) == 1 and days[0] in _PERIODS:
         return _PERIODS[days[0]]
+    if days[0] in ("week", "weekly"):  # as in `weekly on monday`
+        days = days[1:]
     numbers = set()
     for day in days:
-        if day in ("week", "weekly"):  # as in `weekly on monday`
-            continue
         first, _, last = _GROUPS_OF_DAYS.get(day.removesuffix("s"), day).partition("-")
         start = _weekday(first)
         length = (_weekday(last or first) - start) % 7 + 1

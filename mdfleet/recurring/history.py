@@ -1,4 +1,4 @@
-"""What mdfleet remembers of each recurring task, in `.git/mdfleet/recurring.json`. Only the supervisor writes it.
+"""What mdfleet remembers of each recurring task. Only the supervisor writes it.
 
 An instance and the history that counts its turn are written in one transition, so no crash can part them.
 """
@@ -8,11 +8,12 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from mdfleet.config.layout import Layout
 from mdfleet.store.board import Board
 from mdfleet.system import files
+
+PLACE = ".git/mdfleet/recurring.json"  # within the queue
 
 
 @dataclass(frozen=True)
@@ -46,13 +47,9 @@ class History:
     baseline: Baseline | None = None
 
 
-def path_of(layout: Layout) -> Path:
-    return layout.private / "recurring.json"
-
-
 def load(layout: Layout) -> dict[str, History]:
     """The histories by name."""
-    return files.read_typed_json(path_of(layout), dict[str, History]) or {}
+    return files.read_typed_json(layout.root / PLACE, dict[str, History]) or {}
 
 
 def dumps(histories: Mapping[str, History]) -> str:
@@ -61,4 +58,4 @@ def dumps(histories: Mapping[str, History]) -> str:
 
 def save(board: Board, histories: Mapping[str, History]) -> None:
     with board.locked():
-        files.atomic_write(path_of(board.layout), dumps(histories))
+        files.atomic_write(board.layout.root / PLACE, dumps(histories))

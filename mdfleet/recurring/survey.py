@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from mdfleet.model import names
-from mdfleet.model.states import State
 from mdfleet.recurring import history, instance_ids, template
 from mdfleet.recurring.history import History
 from mdfleet.recurring.template import Template
@@ -54,7 +53,7 @@ def take(board: Board, snapshot: BoardSnapshot) -> Survey:
             if not each.switched_off_by:
                 due = each.schedule.next_turn(past.last_turn, past.since)
         if due is not None and due <= snapshot.now:
-            held_by = _unfinished_instance(board, snapshot, each.name, past)
+            held_by = _unfinished_instance(snapshot, each.name, past)
         recurrences.append(Recurrence(each, past, due, held_by))
     return Survey(recurrences, histories)
 
@@ -94,12 +93,9 @@ def _brought_up_to_date(past: History, current: Template, now: float) -> History
     return replace(past, digest=current.digest, since=min(past.since, now))
 
 
-def _unfinished_instance(board: Board, snapshot: BoardSnapshot, name: str, past: History) -> str | None:
+def _unfinished_instance(snapshot: BoardSnapshot, name: str, past: History) -> str | None:
     """Any instance counts, since an old one may have been retried or given a follow-up."""
     for task_id in snapshot.scan.unfinished_ids():
         if task_id in past.instances or instance_ids.time_of(task_id, name) is not None:
-            return task_id
-    for task_id in past.instances[-1:]:  # Its file is away for a moment while an editor saves it.
-        if board.record(task_id).state is State.DOING:
             return task_id
     return None

@@ -11,7 +11,8 @@ from typing import Any
 
 from mdfleet.config.layout import Layout
 from mdfleet.config.resolved import QueueConfig
-from mdfleet.errors import BadInput
+from mdfleet.errors import BadInput, MdfleetError
+from mdfleet.git.pools import pool_of
 from mdfleet.model import edit, frontmatter, links, names, task
 from mdfleet.model.document import Document
 from mdfleet.model.frontmatter import KeyEntry
@@ -95,7 +96,9 @@ def read_all(layout: Layout, config: QueueConfig) -> list[Template]:
         if template:
             templates.append(template)
     attached = {file for template in templates if template.every for file in template.attachments().values()}
-    return [_checked(template, config) for template in templates if template.every or template.path not in attached]
+    return [
+        _checked(template, layout, config) for template in templates if template.every or template.path not in attached
+    ]
 
 
 def _read(path: Path) -> Template | None:
@@ -174,12 +177,12 @@ def _without_own_keys(text: str, entries: list[KeyEntry]) -> str:
     return "\n".join(lines)
 
 
-def _checked(template: Template, config: QueueConfig) -> Template:
+def _checked(template: Template, layout: Layout, config: QueueConfig) -> Template:
     """Find now what would block an instance at its turn."""
     if template.error or template.task is None:
         return template
     try:
-        _require_repository(config.resolve(template.task).repo, template.task)
+        _require_repository(layout, config.resolve(template.task).repo, template.task)
         _require_clear_keys(template.task)
         _require_attachable(template)
     except BadInput as error:
@@ -187,11 +190,20 @@ def _checked(template: Template, config: QueueConfig) -> Template:
     return template
 
 
-def _require_repository(repo: str | None, parsed: Task) -> None:
+def _require_repository(layout: Layout, repo: str | None, parsed: Task) -> None:
     if repo is None:
         raise BadInput("the central queue needs to know the repository", "Add `repo` with its path.")
     if not os.path.isdir(repo):
         raise BadInput(f"there is no repository at {repo}", "Correct `repo`.").at(parsed.lines.get("repo"))
+    if not parsed.target and not parsed.repo:
+        return
+    try:
+        repository = pool_of(layout, repo).repo
+        repository.require()
+        if parsed.target and not repository.remote_target(parsed.target):  # A remote's branch may not be fetched yet.
+            repository.tip(parsed.target)
+    except MdfleetError as error:
+        raise BadInput(error.cause, error.fix) from None
 
 
 def _require_clear_keys(parsed: Task) -> None:

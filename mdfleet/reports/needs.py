@@ -30,6 +30,7 @@ def collect(view: View) -> list[Need]:
     blocked = [task_needs.blocked(task) for task in unanswered(view)]
     found = [*_supervisor(view), *_pause_and_accounts(view), *_settings(view), *_disk(view), *_budgets(view)]
     found += task_needs.collect(view)
+    found += _recurring(view)
     found += notice_needs.collect(view, found).values()
     if not any(need.kind is Kind.AUDIT for need in found):
         found += _audit(view)
@@ -112,6 +113,13 @@ def _settings(view: View) -> Iterator[Need]:
     if not view.snapshot.config.settings.max_concurrent and _wanting_a_run(view):
         fix = "Raise it: `mdfleet config set max_concurrent=3`"
         yield Need.of(Kind.SETTINGS, None, "No task can start, because `max_concurrent` is 0", fix)
+
+
+def _recurring(view: View) -> Iterator[Need]:
+    if files.list_folder(view.board.layout.recurring):
+        from mdfleet.reports import recurring_needs  # This import is late, since most queues have no such files.
+
+        yield from recurring_needs.collect(view)
 
 
 def _audit(view: View) -> Iterator[Need]:

@@ -21,9 +21,9 @@ from mdfleet.store.view import View
 from mdfleet.system import files
 
 # The supervisor prints these. `needs.collect` reads the same facts from the queue, where they are never out of date.
-_READ_FROM_THE_QUEUE = ("config", "control", "cooldown", "daily budget", "disk")
+_READ_FROM_THE_QUEUE = ("config", "control", "cooldown", "daily budget", "disk", "recurring")
 # These hold up nothing. They are shown while their supervisor runs.
-WARNINGS = ("open files", "unpriced", "agent set-up")
+WARNINGS = ("open files", "unpriced", "agent set-up", "every")
 
 _KINDS_AND_FIXES = {
     "agent": (Kind.ACCOUNT, "`mdfleet doctor` tests every agent."),
@@ -113,6 +113,9 @@ def _as_need(view: View, notice: Notice) -> Need:
         retry, dismiss = task_command("retry", task_id), task_command("dismiss", task_id)
         fix = f"Run `{retry}` to have it done again, or `{dismiss}` if that was meant."
         return Need.of(Kind.OTHER, task_id, notice.text, fix, dismissible=True)
+    if notice.group == "when":
+        fix = "It is tried again at the next turn, or `mdfleet dismiss` takes this off the list."
+        return Need.of(Kind.FILE, None, notice.text, fix, dismissible=True)
     if notice.group == "after_land":
         return _after_land(view, notice)
 

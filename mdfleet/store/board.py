@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from mdfleet import words
@@ -182,14 +182,18 @@ class Board(Reader):
         *,
         to: State = State.TODO,
         verb: Verb = Verb.ADDED,
+        also_write: Mapping[str, str] | None = None,
     ) -> None:
-        """Put a new task into `todo/`, or straight into another folder if it must not start."""
+        """Put a new task into `todo/`, or straight into another folder if it must not start.
+
+        `also_write` has the new text of other files, by path in the queue. They change with the filing, or not at all.
+        """
         event = replace(_event(task_id, verb, by, why), target=f"{to}/{task_id}.md", after=files.digest(data))
         stored = record_format.dumps(record) if record else None
         with self.locked():
             if self.get(task_id):
                 raise MdfleetError(f"there is already a task {task_id}")
-            self._perform(Intent(event, stored, data.decode("latin-1")))
+            self._perform(Intent(event, stored, data.decode("latin-1"), also_write=also_write or {}))
 
     # Changes that leave a task where it is.
 

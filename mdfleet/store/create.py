@@ -22,7 +22,7 @@ from mdfleet.system import files
 from mdfleet.toolchains.check_suggestion import suggest_check
 
 _IGNORE = ".mdfleet/\n.mdfleet-*.tmp\n.DS_Store\n.obsidian/\n.stfolder/\n*~\n.*.sw?\n.#*\n"
-_QUEUE_CONTENTS = {SETTINGS, "lanes", "notes", "todo", "doing", "done", "blocked", "README.md"}
+_QUEUE_CONTENTS = {SETTINGS, "lanes", "recurring", "notes", "todo", "doing", "done", "blocked", "README.md"}
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ def _restore(layout: Layout) -> None:
 
 
 def _add_missing_files(layout: Layout, settings: str) -> None:
-    for folder in [*layout.folders.values(), layout.lanes, layout.notes, layout.cache]:
+    for folder in [*layout.folders.values(), layout.lanes, layout.recurring, layout.notes, layout.cache]:
         folder.mkdir(exist_ok=True)
     starters = {f"{state}/.gitkeep": "" for state in layout.folders}
     starters |= {".gitignore": _IGNORE, ".gitattributes": "* -text\n", SETTINGS: settings}

@@ -39,6 +39,7 @@ class Intent:
     content: str = ""  # bytes, as Latin-1: what is appended to the source, or all of a new file
     offset: int = 0  # the source's size before the content is appended
     spent: Mapping[str, Sequence[int]] = field(default_factory=dict)  # attachments to delete, with their signatures
+    also_write: Mapping[str, str] = field(default_factory=dict)  # the new text of other files, by path in the queue
 
 
 class Journal:
@@ -109,6 +110,8 @@ class Journal:
             _append_once(root / event.source, content, intent.offset)
         if intent.record is not None:
             self._write(self._layout.record(event.task), intent.record)
+        for place, text in intent.also_write.items():
+            self._write(root / place, text)
 
         if event.source and event.source == event.target and (root / event.source).exists():
             if content:  # An editor may have put the file back since the first try.

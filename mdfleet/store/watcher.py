@@ -39,7 +39,7 @@ class Watcher(events.FileSystemEventHandler):
     """Calls `wake`, from one of watchdog's threads, whenever something changes in the queue's folders."""
 
     def __init__(self, layout: Layout, wake: Callable[[], None]) -> None:
-        self._folders = [layout.root, layout.lanes, layout.journal, *layout.folders.values()]
+        self._folders = [layout.root, layout.lanes, layout.recurring, layout.journal, *layout.folders.values()]
         self._journal = str(layout.journal)
         self._wake = wake
         self._observer: BaseObserver | None = None

@@ -41,8 +41,9 @@ from mdfleet.supervisor.forge_logins import ForgeLogins
 from mdfleet.supervisor.landing_workers import LandingWorkers
 from mdfleet.supervisor.notice_keeper import NoticeKeeper
 from mdfleet.supervisor.pull_request_poller import PullRequestPoller
+from mdfleet.supervisor.recurring_filer import RecurringFiler
 from mdfleet.supervisor.remote_watch import RemoteWatch
-from mdfleet.supervisor.timers import task_timers
+from mdfleet.supervisor.timers import Timer, task_timers
 from mdfleet.supervisor.workers import Workers
 from mdfleet.system.sleep_inhibitor import SleepInhibitor
 from mdfleet.workflows.driver import WorkflowDriver
@@ -76,6 +77,7 @@ class Supervisor:
         self._remotes = RemoteWatch(board, self._workers, self._background, self._notices)
         self._logins = ForgeLogins(board.layout, self._workers, self._notices)
         self._pull_requests = PullRequestPoller(board, self._workers, self._notices, self.is_stopping)
+        self._recurring = RecurringFiler(board, self._workers, self._notices, self.is_stopping)
         self._cleaner = Cleaner(board, self._workers, self._notices)
         self._committer = AuditCommitter(board, self._notices)
         self._awake = SleepInhibitor()
@@ -90,6 +92,7 @@ class Supervisor:
 
     def run(self, until_idle: bool = False) -> dict[str, str]:
         """Supervise until stopped. Returns, by id, how each task stands that is left unfinished."""
+        self._recurring.one_turn_each = until_idle
         with self._supervising():
             while not self._stopping and time.time() < self._until:
                 self._wake.clear()
@@ -259,7 +262,7 @@ class Supervisor:
         self._remotes.follow_awaited_targets(snapshot)
         self._remotes.fetch_at_start(snapshot, dispatcher.repos)
         self._remotes.tell_of_trouble()
-        self._set_timers(snapshot)
+        self._set_timers(snapshot, self._recurring.take_turns(snapshot, bool(paused)))
         self._cleaner.start_if_due(dispatcher.busy, dispatcher.repos, snapshot.config.settings.max_concurrent)
         self._committer.update(self._reconciler.unsettled, self._watcher.events, idle=not self._workers)
         has_work = self._has_work(snapshot)
@@ -312,10 +315,10 @@ class Supervisor:
             self._cleaner.start_making_room(self._dispatcher.repos, wanted)
         return why
 
-    def _set_timers(self, snapshot: BoardSnapshot) -> None:
+    def _set_timers(self, snapshot: BoardSnapshot, turns: list[Timer]) -> None:
         now = snapshot.now
         horizon = self._until if self._until < math.inf else now + _IDLE_HORIZON
-        timers = self._landings.start_after_land(now)
+        timers = turns + self._landings.start_after_land(now)
         timers += self._pull_requests.start_if_due(snapshot)
         timers += task_timers(snapshot, self._dispatcher.holds.values(), horizon)
         soonest = min([self._reconciler.next_due, *(timer.due - now for timer in timers)])
