@@ -23,6 +23,7 @@ __all__ = [
     "Command",
     "Comparison",
     "ComparisonEntry",
+    "DailyFigures",
     "Denied",
     "EntryDiff",
     "Fault",
@@ -77,6 +78,7 @@ if TYPE_CHECKING:
     from mdfleet.api.bisect import Bisection
     from mdfleet.api.cancelled import CancelledDiff, CancelledWork
     from mdfleet.api.comparisons import Comparison, ComparisonEntry, EntryDiff, PickedTask
+    from mdfleet.api.daily import DailyFigures
     from mdfleet.api.diffs import ChangedFile
     from mdfleet.api.errors import BadInput, BadUsage, MdfleetError, NoSuchTask, Stale
     from mdfleet.api.fleet import Fleet
@@ -109,6 +111,7 @@ _MODULES = (
     "api.lanes",
     "api.recurring",
     "api.usage",
+    "api.daily",
     "api.report",
     "api.comparisons",
     "api.bisect",

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mdfleet.api.bisect import Bisection
     from mdfleet.api.cancelled import CancelledDiff, CancelledWork
     from mdfleet.api.comparisons import Comparison, EntryDiff, PickedTask
+    from mdfleet.api.daily import DailyFigures
     from mdfleet.api.diffs import ChangedFile
     from mdfleet.api.history import HistoryEntry
     from mdfleet.api.lanes import LaneMap
@@ -374,6 +375,12 @@ class Fleet:
         from mdfleet.api import usage
 
         return usage.build(self._session, since, by)
+
+    def daily(self, days: int = 14) -> DailyFigures:
+        """Tell the landings, the cost and the time lost to limits of each of the last days, up to today."""
+        from mdfleet.api import daily
+
+        return daily.build(self._session, days)
 
     def lanes(self) -> LaneMap:
         """Tell who owns, holds and waits for which paths."""

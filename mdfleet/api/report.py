@@ -45,6 +45,7 @@ class LandedTask(TaskOutcome):
 
     `reasons` says why the commit is worth reading, and `kinds` has the kind of each reason.
     `output` is that of the old tests, if they failed. `approved` is true if a person reviewed the work and said yes.
+    A commit that `is_revert` is not counted as a landing.
     """
 
     commit: str
@@ -60,6 +61,7 @@ class LandedTask(TaskOutcome):
     diff: str | None
     output: str | None
     approved: bool
+    is_revert: bool
 
 
 @dataclass(frozen=True)

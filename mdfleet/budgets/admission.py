@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 from mdfleet import words
 from mdfleet.agents import registry
 from mdfleet.budgets.account_check import check_account
-from mdfleet.budgets.accounts import Accounts
+from mdfleet.budgets.accounts import FIRST_COOLDOWN, Accounts
 from mdfleet.budgets.assignment import Assignment, choices
 from mdfleet.budgets.breaker import Breaker
 from mdfleet.budgets.shared import SharedBudgets
@@ -25,6 +26,7 @@ from mdfleet.model.verbs import Verb
 from mdfleet.sandbox import support
 from mdfleet.store import spend
 from mdfleet.store.board import Board
+from mdfleet.store.limit_log import LimitLog, LimitWait
 from mdfleet.store.notices import Notices
 from mdfleet.store.task_file import TaskFile
 
@@ -40,6 +42,8 @@ class Admission:
         self.shared = SharedBudgets(board, load_config(board.layout).settings)
         self.accounts = Accounts(board.layout)
         self.breaker = Breaker()
+        self._limit_log = LimitLog(board.layout)
+        self._waiting: dict[str, list[TaskFile]] = {}  # for this round, the tasks that may not run, by the reason
 
     def start(self, now: float) -> None:
         """Called once, after the runs of a dead supervisor have been booked."""
@@ -51,6 +55,7 @@ class Admission:
             self.shared.settings = settings
             self.reset(everything=False)
         self._cannot_run = {}
+        self._waiting = {}
 
     def end_round(self, now: float) -> None:
         """Tell the user what keeps runs from starting."""
@@ -63,6 +68,7 @@ class Admission:
         self._notices.replace("cooldown", cooling)
         self._announce_pause("breaker", self.breaker.why if self.breaker.tripped else None)
         self._announce_pause("daily budget", self.shared.day_is_spent(now))
+        self._limit_log.update(self._unrecorded_waits(now), now)
 
     def reset(self, everything: bool) -> None:
         self.accounts.reset(everything)
@@ -90,6 +96,8 @@ class Admission:
         if isinstance(choice, Assignment):
             self.accounts.note_start(choice.key, now)
             self.breaker.note_start(now)
+        else:
+            self._waiting.setdefault(choice.why, []).append(task_file)
         return choice
 
     def warn_unpriced(self, run: RunRecord) -> None:
@@ -97,6 +105,14 @@ class Admission:
         fix = f'Set its prices under [prices."{name}"], or give the budget in tokens.'
         text = f"Warning: {name} reports no cost, so a dollar budget cannot stop it. {fix}"
         self._notices.set(("unpriced", name), text)
+
+    def _unrecorded_waits(self, now: float) -> Iterator[LimitWait]:
+        """The cooldowns that hold only tasks whose own runs do not show the wait."""
+        for key, cooldown in self.accounts.cooldowns.items():
+            waiting = self._waiting.get(cooldown.describe(key), [])
+            last_runs = [task_file.record.runs[-1] for task_file in waiting if task_file.record.runs]
+            if waiting and not any(run.fault in FIRST_COOLDOWN for run in last_runs):
+                yield LimitWait(key, cooldown.cause, now, cooldown.until)
 
     def _choose(self, resolved: ResolvedSettings, running: Counter[str], now: float) -> Assignment | Wait:
         """The first account that works. A short delay is waited out, since the next account may cost more."""

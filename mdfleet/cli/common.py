@@ -166,6 +166,8 @@ def print_tasks(tasks: Sequence[TaskInfo], if_empty: str) -> None:
 
     grouped = sorted(tasks, key=lambda task: _STATE_ORDER.index(task.state))
     tables.show(tables.task_table(vars(task) for task in grouped))
+    if any(task.cost_is_estimate for task in tasks):
+        say("~ marks a cost that is estimated from tokens.")
 
 
 def print_diff(diff: str) -> None:

@@ -40,6 +40,7 @@ SECTIONS = {
         "lanes",
         "recurring",
         "usage",
+        "daily",
         "serve",
         "report",
         "watch",

@@ -40,7 +40,7 @@ def build(board: Board, since: float) -> Json:
     view = View(board)
     trail = [entry for entry in entries_since(board, since) if not _is_of_a_review(board, entry.event)]
     outcomes = Outcomes(board, trail)
-    spent = usage.report(board, since, ["account"])
+    spent = usage.report(board, since, ["account"], trail)
     all_needs = needs.collect(view)
     warnings = notice_needs.warnings(view)
     return {

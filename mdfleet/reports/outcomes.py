@@ -21,6 +21,7 @@ from mdfleet.model.verbs import Verb
 from mdfleet.reports import evidence_section
 from mdfleet.reports.commands import task_command
 from mdfleet.reports.evidence_section import EvidenceSection
+from mdfleet.reports.landings import revert_ids
 from mdfleet.store import reverts
 from mdfleet.store.audit import legacy_events
 from mdfleet.store.audit.reader import AuditEntry
@@ -44,6 +45,7 @@ class Outcomes:
     def __init__(self, board: Board, trail: Sequence[AuditEntry]) -> None:
         self._board = board
         self._trail = trail
+        self._revert_ids = revert_ids(trail)
         self._project = load_config(board.layout).project
         self._sections_of = functools.cache(self._read_sections)
 
@@ -158,6 +160,7 @@ class Outcomes:
             "undo": self._undo_command(task_id, commit, branch, known),
             "undone_by": landed.undone_by,
             "approved": landed.approved,
+            "is_revert": task_id in self._revert_ids,
             **_denials(evidence),
         }
         return Landing(item, landed, failures)

@@ -45,10 +45,11 @@ class ReportItem:
     commands: Sequence[SuggestedCommand] = ()
     reasons: Sequence[str] = ()  # These say why a landing is worth reading, and come before its lines.
     aside: str = ""  # An item that has an aside takes one line, with the aside after its head.
+    time: float | None = None  # One of the lines may have this time, as `minute` writes it.
 
 
 def title(report: Json) -> str:
-    return f"Report from {_minute(report['since'])} to {_minute(report['until'])}"
+    return f"Report from {minute(report['since'])} to {minute(report['until'])}"
 
 
 def headline(report: Json) -> str:
@@ -67,7 +68,8 @@ def headline(report: Json) -> str:
         parts.append(f"{len(report['read_first'])} to read first")
     if broke_tests:
         parts.append(f"the old tests fail on {words.plural(len(broke_tests), 'landing')}")
-    parts.append(f"{len(report['landed'])} landed")
+    landings = [task for task in report["landed"] if not task["is_revert"]]
+    parts.append(f"{len(landings)} landed")
     if report["undone"]:
         parts.append(f"{len(report['undone'])} undone")
     still_failed = [task for task in report["failed"] if task["state"] != "done"]
@@ -94,9 +96,10 @@ def sections(report: Json) -> dict[str, list[ReportItem]]:
         "Read first": [*map(_landing_in_full, report["read_first"]), *_more_to_read(report["more_to_read"])],
         "Failed": [_failure(task) for task in report["failed"]],
         "Warnings": [ReportItem("", text) for text in report["warnings"]] + _reminders(others),
-        "Landed": [_landing_in_brief(task) for task in others],
+        "Landed": [_landing_in_brief(task) for task in others if not task["is_revert"]],
         "Done with no commit": [_no_commit(task) for task in report["finished"]],
         "Undone": [_task_item(task, [f"Undone by {task['undone_by']}"]) for task in report["undone"]],
+        "Reverts": [_landing_in_brief(task) for task in others if task["is_revert"]],
         "Not landed yet": [
             _task_item(task, [f"In {task['state']}/: {task['status']}"]) for task in report["unfinished"]
         ],
@@ -114,7 +117,7 @@ def _task_item(
 ) -> ReportItem:
     head = "" if task["title"] == task["id"] else words.one_line(task["title"])
     short_lines = [words.one_line(line, 600) for line in lines if line]
-    return ReportItem(words.one_line(task["id"]), head, short_lines, output, commands)
+    return ReportItem(words.one_line(task["id"]), head, short_lines, output, commands, time=task.get("time"))
 
 
 def _question(task: Json) -> ReportItem:
@@ -133,7 +136,7 @@ def _landing_in_full(task: Json) -> ReportItem:
     lines = []
     if task["summary"]:
         lines.append(f"Summary: {task['summary']}")
-    lines.append(f"{task['commit'][:10]} on {task['branch']} at {_minute(task['time'])}")
+    lines.append(f"{task['commit'][:10]} on {task['branch']} at {minute(task['time'])}")
     effort = [fact for fact in task["evidence"] if fact.startswith(("Agent: ", "Time: ", "Cost: "))]
     lines += [fact for fact in task["evidence"] if fact not in effort and not fact.startswith("Denied: ")]
     lines += _denials(task)
@@ -188,7 +191,7 @@ def _denials(task: Json) -> list[str]:
 
 def _failure(task: Json) -> ReportItem:
     failures = words.plural(task["failures"], "failure")
-    status = f"{failures}, the last at {_minute(task['time'])}; {_STATE_PHRASES[task['state']]}"
+    status = f"{failures}, the last at {minute(task['time'])}; {_STATE_PHRASES[task['state']]}"
     output = ""
     if task["state"] != "done":
         output = _last_lines(task["output"])
@@ -207,7 +210,7 @@ def _answer(task: Json) -> ReportItem:
     by = task["by"]
     if by == PERSON:  # The audit trail cannot know who typed into a file.
         by += ", in its file"
-    lines.append(f"By {by}, at {_minute(task['time'])}")
+    lines.append(f"By {by}, at {minute(task['time'])}")
     return _task_item(task, lines)
 
 
@@ -271,5 +274,5 @@ def _time_waited(row: Json) -> str:
     return text
 
 
-def _minute(timestamp: float) -> str:
+def minute(timestamp: float) -> str:
     return words.local_time(timestamp).rpartition(":")[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -16,7 +16,10 @@ from mdfleet.errors import BadInput
 from mdfleet.model import times
 from mdfleet.model.record import Record
 from mdfleet.model.usage import RunRecord, totals
+from mdfleet.model.verbs import Verb
+from mdfleet.reports import landings
 from mdfleet.store import spend
+from mdfleet.store.audit.reader import AuditEntry, entries_since
 from mdfleet.store.board import Board
 from mdfleet.store.view import Json
 
@@ -27,9 +30,20 @@ _SECONDS_IN_A_DAY = 86400
 class TaskRun:
     task: str
     run: RunRecord
-    # A task has each of these set on one run at most, so that the rows of a grouping add up to the total.
-    landed: bool
-    ends_first_try: bool
+    ends_first_try: bool  # This is set on one run of a task at most.
+
+    @property
+    def time(self) -> float:
+        return self.run.ended
+
+
+@dataclass(frozen=True)
+class TaskLanding:
+    """A landing, as `landings` defines it. It counts for the agent, model, account and lane of its `run`."""
+
+    task: str
+    time: float
+    run: RunRecord | None  # its author's last run before it; None for work that no agent touched
 
 
 def account_name(run: RunRecord) -> str:
@@ -39,13 +53,13 @@ def account_name(run: RunRecord) -> str:
     return f"{run.agent}/{run.account}"
 
 
-GROUPINGS: Mapping[str, Callable[[TaskRun], str | None]] = {
-    "task": lambda task_run: task_run.task,
-    "lane": lambda task_run: task_run.run.lane,
-    "agent": lambda task_run: task_run.run.agent,
-    "model": lambda task_run: task_run.run.model,
-    "account": lambda task_run: account_name(task_run.run),
-    "day": lambda task_run: date.fromtimestamp(task_run.run.ended).isoformat(),
+GROUPINGS: Mapping[str, Callable[[TaskRun | TaskLanding], str | None]] = {
+    "task": lambda counted: counted.task,
+    "lane": lambda counted: counted.run.lane if counted.run else None,
+    "agent": lambda counted: counted.run.agent if counted.run else None,
+    "model": lambda counted: counted.run.model if counted.run else None,
+    "account": lambda counted: account_name(counted.run) if counted.run else None,
+    "day": lambda counted: date.fromtimestamp(counted.time).isoformat(),
 }
 # These group by who did the work. What a model spent on reviewing other work is no part of what its own tasks cost.
 _BY_AUTHOR = ("agent", "model", "account")
@@ -66,9 +80,14 @@ def parse_since(text: str, now: float) -> float:
     raise BadInput(f"“{text}” is not understood", "Use 12h, 7d, today, 23:00 or a date like 2027-01-31.")
 
 
-def report(board: Board, since: float | None = None, by: Iterable[str] = GROUPINGS) -> Json:
-    """The keys are those of `mdfleet usage --json`."""
+def report(
+    board: Board, since: float | None = None, by: Iterable[str] = GROUPINGS, trail: Sequence[AuditEntry] | None = None
+) -> Json:
+    """The keys are those of `mdfleet usage --json`. A caller that has read the period's `trail` passes it."""
+    if trail is None:
+        trail = entries_since(board, since or 0)
     task_runs = _priced_runs(board, since or 0)
+    landed = _landings(board, trail, task_runs)
     needs_prices = set()
     for task_run in task_runs:
         run = task_run.run
@@ -76,8 +95,8 @@ def report(board: Board, since: float | None = None, by: Iterable[str] = GROUPIN
             needs_prices.add(run.model or run.agent)
     return {
         "since": since,
-        "total": _totals(task_runs, charges_reviews=True),
-        "by": {grouping: _rows(task_runs, grouping) for grouping in by},
+        "total": _totals(task_runs, len(landed), charges_reviews=True),
+        "by": {grouping: _rows(task_runs, landed, grouping) for grouping in by},
         "needs_prices": sorted(needs_prices),
     }
 
@@ -91,19 +110,27 @@ def _priced_runs(board: Board, since: float) -> list[TaskRun]:
     pricing = Pricing(board.layout, prices)
     task_runs = []
     for task_id, run in spend.runs_since(board, since):
-        record = board.record(task_id)
-        landed = run == _run_that_landed(record)
-        ends_first_try = run == _end_of_first_try(record)
+        ends_first_try = run == _end_of_first_try(board.record(task_id))
         usage = pricing.priced(run.usage, run.model, f"{run.agent}:{run.model or ''}", run.agent)
-        task_runs.append(TaskRun(task_id, replace(run, usage=usage), landed, ends_first_try))
+        task_runs.append(TaskRun(task_id, replace(run, usage=usage), ends_first_try))
     return task_runs
 
 
-def _run_that_landed(record: Record) -> RunRecord | None:
-    """The author's last run, if the task has landed."""
-    if record.landing.commit and record.author_runs:
-        return record.author_runs[-1]
-    return None
+def _landings(board: Board, trail: Sequence[AuditEntry], task_runs: Sequence[TaskRun]) -> list[TaskLanding]:
+    found = []
+    for entry in landings.in_trail(trail):
+        # The audit trail has only whole seconds.
+        before = [run for run in board.record(entry.event.task).author_runs if int(run.ended) <= entry.time]
+        found.append(TaskLanding(entry.event.task, entry.time, next(reversed(before), None)))
+
+    # A queue may have lost its history. A landing that only the task's record knows counts when its run ended.
+    in_trail = {entry.event.task for entry in trail if entry.event.verb == Verb.FINISHED}
+    for task_run in task_runs:
+        record = board.record(task_run.task)
+        is_last = [task_run.run.started] == [run.started for run in record.author_runs[-1:]]
+        if record.landing.commit and is_last and task_run.task not in in_trail:
+            found.append(TaskLanding(task_run.task, task_run.time, task_run.run))
+    return found
 
 
 def _end_of_first_try(record: Record) -> RunRecord | None:
@@ -116,12 +143,14 @@ def _end_of_first_try(record: Record) -> RunRecord | None:
     return None
 
 
-def _rows(task_runs: Sequence[TaskRun], grouping: str) -> list[Json]:
+def _rows(task_runs: Sequence[TaskRun], landed: Sequence[TaskLanding], grouping: str) -> list[Json]:
+    name_of = GROUPINGS[grouping]
     groups = defaultdict(list)
     for task_run in task_runs:
-        groups[GROUPINGS[grouping](task_run)].append(task_run)
+        groups[name_of(task_run)].append(task_run)
+    counts = Counter(map(name_of, landed))
     charges_reviews = grouping not in _BY_AUTHOR
-    rows = [{"name": name, **_totals(group, charges_reviews)} for name, group in groups.items()]
+    rows = [{"name": name, **_totals(groups[name], counts[name], charges_reviews)} for name in {*groups, *counts}]
     rows.sort(key=lambda row: row["name"] or "")
     if grouping != "day":
         rows.sort(key=_costliest_first)
@@ -136,10 +165,9 @@ def _costliest_first(row: Json) -> tuple[float, int]:
     return -row["cost_usd"], -tokens
 
 
-def _totals(task_runs: Sequence[TaskRun], charges_reviews: bool) -> Json:
+def _totals(task_runs: Sequence[TaskRun], landed: int, charges_reviews: bool) -> Json:
     runs = tuple(task_run.run for task_run in task_runs)
     used = totals(runs)
-    landed = sum(1 for task_run in task_runs if task_run.landed)
     reviews = [run for run in runs if run.is_review]
     charged = [run for run in runs if charges_reviews or not run.is_review]
     first_tries = [task_run.run for task_run in task_runs if task_run.ends_first_try]

@@ -92,6 +92,11 @@ def get_usage(request: Request) -> object:
     return _fleet(request).usage(query_text(request, "since"), groupings)
 
 
+def get_daily(request: Request) -> object:
+    days = query_number(request, "days")
+    return _fleet(request).daily(14 if days is None else days)
+
+
 def get_report(request: Request) -> object:
     return _fleet(request).report(query_text(request, "since") or "12h")
 
@@ -165,6 +170,7 @@ ROUTES = [
     _get("/lanes", get_lanes),
     _get("/recurring", get_recurring),
     _get("/usage", get_usage),
+    _get("/daily", get_daily),
     _get("/report", get_report),
     _get("/search", get_search),
     _get("/cancelled", get_cancelled),

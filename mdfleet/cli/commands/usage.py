@@ -26,8 +26,8 @@ _MIN_NAME_WIDTH = 12
 def usage(by: tuple[str, ...], since: str | None, as_json: bool) -> None:
     """Show the tokens and money spent, and the cost of a landed task.
 
-    A run counts on the day that it ended, whatever became of its task. A landed task counts where its author's last
-    run does. FIRST TRY is the share of first tries that landed, counted for the model that made them.
+    A run counts on the day that it ended, whatever became of its task. LANDED counts commits, but not
+    reverts. FIRST TRY is the share of first tries that landed, counted for the model that made them.
 
     \b
       mdfleet usage
@@ -49,7 +49,7 @@ def _print_report(report: UsageReport, task_limit: int | None) -> None:
     if report.since is not None:
         without_seconds = words.local_time(report.since)[:-3]
         period = f"since {without_seconds}"
-    if not report.total.runs:
+    if not report.total.runs and not report.total.landed:
         common.say(f"No runs {period}.")
         return
 
@@ -71,7 +71,7 @@ def _headline(total: UsageTotal, period: str) -> str:
     cost = "cost unknown"
     if total.cost_usd is not None:
         cost = _money(total, total.cost_usd)
-    landed = f"{words.plural(total.landed, 'task')} landed"
+    landed = f"{total.landed} landed"
     if total.cost_per_landed_usd is not None:
         landed += f", {_money(total, total.cost_per_landed_usd)} each"
     headline = f"{words.plural(total.runs, 'run')} {period}: {tokens}, {cost}; {landed}."
@@ -128,6 +128,8 @@ def _first_try(total: UsageTotal) -> str:
 
 
 def _tokens(total: UsageTotal) -> str:
+    if not total.runs:
+        return "-"
     if total.tokens is None:
         return "?"
     if total.unmetered_runs:
@@ -140,6 +142,8 @@ def _money(total: UsageTotal, dollars: float) -> str:
 
 
 def _money_cell(group: UsageGroup, dollars: float | None) -> str:
+    if not group.runs:
+        return "-"
     if dollars is None:
         return "?"
     if group.unpriced_runs:

@@ -2,7 +2,7 @@
 import { inUse } from "./morph.js";
 import { $, all } from "./page.js";
 
-const PAGES = { b: "/", t: "/tasks", l: "/lanes", u: "/usage", r: "/report", n: "/add" };
+const PAGES = { b: "/", t: "/tasks", e: "/recurring", l: "/lanes", u: "/usage", r: "/report", n: "/add" };
 const STEPS = { j: 1, k: -1 };
 
 function moveFocus(from, step) {
