@@ -148,7 +148,7 @@ def test_recurring_tasks_show_their_next_time_last_task_skips_and_errors(fleet, 
         listed = {task["name"]: task for task in fleet.json("recurring")}
         expect(page.locator("#recurring-nightly h3")).to_have_text("Nightly <b>")
         expect(page.locator("#recurring-nightly time")).to_contain_text(clock_in_nepal(listed["nightly"]["next"]))
-        expect(page.locator(".recurring").first).to_contain_text(re.compile("(?s)Error.*wekdays"))
+        expect(page.locator(".recurring").first).to_contain_text(re.compile("Error.*wekdays", re.S))
         expect(page.locator("#recurring-quiet")).to_contain_text("Skipped")
         page.locator("#recurring-often").get_by_role("link").tap()
         expect(page.locator("h1")).to_contain_text("Often")
