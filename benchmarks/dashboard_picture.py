@@ -9,8 +9,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from mdfleet.config.layout import Layout
 from mdfleet.model.record import Landing
@@ -82,7 +81,7 @@ def take_picture(fleet: FleetDriver) -> None:
                 images += f'<img src="data:image/png;base64,{base64.b64encode(page.screenshot()).decode()}">'
         page = browser.new_page(viewport={"width": 1440, "height": 756})
         page.set_content(PAGE.format(images))
-        page.screenshot(path=ROOT / "docs/dashboard.png")
+        page.screenshot(path=Path(__file__).parents[1] / "docs/dashboard.png")
 
 
 def main() -> None:

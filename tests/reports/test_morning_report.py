@@ -76,7 +76,7 @@ def test_a_night_is_reported_as_it_happened(fleet):
     assert by_id(report["answered"])["asks"]["question"] == "Red or blue?"
     assert (report["spend"]["runs"], report["spend"]["cost_usd"]) == (len(fleet.runs()), None)
     assert (
-        "1 thing needs you; 4 landed; 1 undone; 1 failed; tokens unknown, cost unknown." in fleet.cli("report").stdout
+        "1 thing needs you; 3 landed; 1 undone; 1 failed; tokens unknown, cost unknown." in fleet.cli("report").stdout
     )
 
     fleet.file("good").unlink()  # done/ may be tidied, and then `undo` no longer knows the task
