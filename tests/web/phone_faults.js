@@ -8,8 +8,9 @@
   for (const details of document.querySelectorAll("details")) details.open = true;
 
   if (document.documentElement.scrollWidth > WIDTH) faults.add("the page scrolls sideways");
-  // Only code may scroll sideways within its own box.
-  for (const element of all("main *:not(pre, pre *, textarea, input, select, .visually-hidden)")) {
+  // Only code, and a table in somebody's markdown, may scroll sideways within its own box.
+  const mayScroll = "pre, pre *, textarea, input, select, .visually-hidden, .prose:not(.stacked) table";
+  for (const element of all(`main *:not(${mayScroll})`)) {
     const scrolls = getComputedStyle(element).overflowX === "auto" && element.scrollWidth > element.clientWidth + 1;
     const isCutOff = element.matches("table") && element.getBoundingClientRect().right > WIDTH;
     if (scrolls || isCutOff) faults.add(`${name(element)} is wider than the screen`);
