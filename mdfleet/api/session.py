@@ -6,14 +6,12 @@ Every command opens a session, so the modules that only some commands need are i
 from __future__ import annotations
 
 import contextlib
-import getpass
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mdfleet import words
 from mdfleet.api.arguments import require_path, require_text
 from mdfleet.config import locate
 from mdfleet.config.layout import Layout
@@ -22,6 +20,7 @@ from mdfleet.store import task_ids
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
+from mdfleet.system.login import login_name
 
 if TYPE_CHECKING:
     from mdfleet.model.usage import RunRecord
@@ -106,8 +105,12 @@ class Session:
     @contextlib.contextmanager
     def changing(self, command: str) -> Iterator[Board]:
         """Yield the board for a user to change, and afterwards bring the changes into the audit trail."""
+        from mdfleet.store.audit.authors import Authors
+
         self.require_user(command)
         self.require_queue()
+        # Another process may make the commit, and it would not know who this user is to git.
+        self.board.journal.authors[self.by] = Authors(self.layout).identity_of(self.by)
         events_before = self.board.journal.performed
         try:
             yield self.board
@@ -149,14 +152,7 @@ def open_session(path: str | os.PathLike[str] | None, by: str | None = None, war
         # Taking the lock completes the interrupted change, if this process may write.
         with contextlib.suppress(OSError), board.locked():
             pass
-    return Session(board, require_text("by", by or user_name()), folder, run, warn)
-
-
-def user_name() -> str:
-    try:
-        return words.one_line(getpass.getuser(), 60)
-    except (OSError, KeyError):
-        return "a person"
+    return Session(board, require_text("by", by or login_name()), folder, run, warn)
 
 
 def refused_inside_a_run(command: str) -> MdfleetError:

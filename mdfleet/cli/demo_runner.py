@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -26,6 +27,7 @@ from mdfleet.workflows.experiment.results import figures, report
 from mdfleet.workflows.experiment.saved import read_state
 
 _GIT_LOG = ("log", "--reverse", "--no-show-signature", "--format=  %h %s")
+_ONE_TASK = "--grep=^Mdfleet-Task: shipping$"
 _NEXT_STEPS = """\
 Look around in {project}: the tasks, with their evidence, are in queue/done/.
 
@@ -79,8 +81,8 @@ def _run_fleet(board: Board) -> bool:
 
 def _print_history(layout: Layout) -> None:
     project = layout.root.parent
-    audit_log = repository.queue_git(layout)(*_GIT_LOG)
-    say(f"\nThe audit trail: git -C queue log\n{audit_log}")
+    audit_log = repository.queue_git(layout)(*_GIT_LOG, "--format=  %h %<(16,trunc)%an %s", _ONE_TASK)
+    say(f"\nOne task in the audit trail: git -C queue log {shlex.quote(_ONE_TASK)}\n{audit_log}")
     _print_landed_commits(layout, str(project))
     say(_NEXT_STEPS.format(project=project))
 

@@ -17,8 +17,9 @@ import logging
 import os
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
@@ -41,6 +42,18 @@ class Intent:
     spent: Mapping[str, Sequence[int]] = field(default_factory=dict)  # attachments to delete, with their signatures
     also_write: Mapping[str, str] = field(default_factory=dict)  # the new text of other files, by path in the queue
 
+    # The audit commit needs these, and it may be made much later, by another process.
+    found: str | None = None  # bytes, as Latin-1: the source as the transition found it
+    found_time: float = 0  # when the source was last saved or moved
+    author: str = ""  # the git identity of the person who acted
+
+
+class JournalEntry(NamedTuple):
+    """A transition that is complete, and when it was made."""
+
+    intent: Intent
+    time: float
+
 
 class Journal:
     """Callers hold the board's lock, except to read `interrupted` and `postponed_ids`."""
@@ -48,6 +61,7 @@ class Journal:
     def __init__(self, layout: Layout) -> None:
         self.performed = 0  # how many transitions this process has made
         self.postponements = 0  # how many times this process has had to postpone moving a file
+        self.authors: dict[str, str] = {}  # the git identities of the people who act in this process, by name
         self._layout = layout
         self._intent = layout.private / "intent.json"
         self._postponed = layout.private / "postponed"
@@ -57,6 +71,7 @@ class Journal:
 
     def perform(self, intent: Intent) -> None:
         self._require_possible(intent)
+        intent = self._for_audit(intent)
         self._layout.make(self._layout.journal)
         files.atomic_write(self._intent, json.dumps(intent, default=vars))
         self._complete(intent)
@@ -80,16 +95,27 @@ class Journal:
         """The tasks whose file has yet to follow its record into another folder."""
         return {name.removesuffix(".json") for name in files.list_folder(self._postponed) if name.endswith(".json")}
 
-    def pending(self) -> dict[str, Event]:
-        """The events that are not yet in the audit trail, oldest first, by file name."""
-        events = {}
+    def pending(self) -> dict[str, JournalEntry]:
+        """The transitions that are not yet in the audit trail, oldest first, by file name."""
+        entries = {}
         for name in sorted(files.list_folder(self._layout.journal)):
-            if name.startswith("."):
+            if not name[0].isdigit():
                 continue
             intent = files.read_typed_json(self._layout.journal / name, Intent)
             if intent:
-                events[name] = intent.event
-        return events
+                entries[name] = JournalEntry(intent, int(name.partition(".")[0]) / 1e9)
+        return entries
+
+    def _for_audit(self, intent: Intent) -> Intent:
+        intent = replace(intent, author=self.authors.get(intent.event.by, ""))
+        if not intent.event.source:
+            return intent
+        source = self._layout.root / intent.event.source
+        try:
+            found = files.read_up_to(source, READ_LIMIT).data
+            return replace(intent, found=found.decode("latin-1"), found_time=source.stat().st_ctime)
+        except OSError:  # The file cannot be read, or an editor is saving it.
+            return intent
 
     def _require_possible(self, intent: Intent) -> None:
         """An intent that cannot be completed would stop every other task, so it must fail before the commit point."""

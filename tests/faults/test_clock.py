@@ -108,4 +108,4 @@ def test_the_audit_trail_keeps_its_order_across_a_jump_back(fleet, monkeypatch):
         patch.setattr(time, "time_ns", lambda: real_time_ns() + TWO_DAYS * 10**9)
         control.pause(board, "ada")
     control.resume(Board(board.layout), "ada")
-    assert [event.verb for event in board.journal.pending().values()] == ["paused", "resumed"]
+    assert [entry.intent.event.verb for entry in board.journal.pending().values()] == ["paused", "resumed"]

@@ -57,7 +57,7 @@ def test_all_the_work_is_carried_on_to_done(bare):
     assert measured.isdisjoint({0, 1})  # the release had judged the baseline and the first trial
 
     # The audit trail goes on from where it was, and has each of the journal's events once.
-    audit = fleet.git("log", "--format=%B", f"{history_before}..HEAD", cwd=fleet.queue)
+    audit = fleet.git("log", "--format=%b", f"{history_before}..HEAD", cwd=fleet.queue)
     assert history_before in fleet.git("rev-list", "HEAD", cwd=fleet.queue)
     for event in ("landing: started", "landing: handed in", "half-done: remembered"):
         assert audit.count(event) == 1, audit

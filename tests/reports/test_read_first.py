@@ -186,11 +186,11 @@ def test_each_landing_of_a_retried_task_has_its_own_reasons(board, land):
     assert [task["commit"] for task in report["read_first"]] == [first]
 
 
-def test_failed_attempts_count_from_before_the_period_and_before_an_answer(fleet, board, land, monkeypatch):
-    with monkeypatch.context() as earlier:
-        earlier.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) - 7200} +0000")
-        actions.answer(board, fail(fleet, board, "slow"), "Try harder", "ada")
-        history.commit(board)
+def test_failed_attempts_count_from_before_the_period_and_before_an_answer(fleet, board, land):
+    actions.answer(board, fail(fleet, board, "slow"), "Try harder", "ada")
+    for entry in list(board.layout.journal.iterdir()):  # An entry is named for its time, in nanoseconds.
+        entry.rename(entry.with_stem(f"{int(entry.stem) - 7200 * 10**9:020}"))
+    history.commit(board)
     actions.answer(board, fail(fleet, board, "slow"), "Once more", "ada")
     land("slow")
 

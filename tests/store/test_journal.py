@@ -162,7 +162,7 @@ def test_holding_the_lock_for_long_is_logged_with_the_holder(store, monkeypatch,
 def test_events_are_read_back_with_their_enums(store):
     store.start("a", "Do it\n")
     store.ask("a")
-    *_, event = store.board.journal.pending().values()
+    event = list(store.board.journal.pending().values())[-1].intent.event
     assert event.verb is Verb.BLOCKED and event.block is Block.QUESTION
 
 

@@ -237,7 +237,7 @@ class FleetDriver:
 
     def audit(self):
         """The commit messages of the queue's audit trail, oldest first."""
-        return self.git("log", "--reverse", "--format=%B", cwd=self.queue)
+        return self.git("log", "--reverse", "--format=%b", cwd=self.queue)
 
     def processes(self):
         """The live processes that this fleet's commands started.

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import click
 
 from mdfleet.api import settings as settings_api
-from mdfleet.api.session import user_name
 from mdfleet.cli.common import refuse_inside_run, say, warn
 from mdfleet.cli.render.toml_text import as_toml
 from mdfleet.config import locate
@@ -21,6 +20,7 @@ from mdfleet.git.repository import Repository
 from mdfleet.store import create
 from mdfleet.store.audit import history
 from mdfleet.store.board import Board
+from mdfleet.system.login import login_name
 
 if TYPE_CHECKING:
     from mdfleet.onboarding.sandbox_choice import Choice
@@ -47,7 +47,7 @@ def init(folder: Path | None, auto: bool, central: bool) -> None:
     refuse_inside_run()
     if folder and central:
         raise click.UsageError("--global takes no DIR; set MDFLEET_HOME to move the central queue.")
-    created = create.init(folder, central, user_name(), with_target=not auto)
+    created = create.init(folder, central, login_name(), with_target=not auto)
     board = created.board
     _print_outcome(created)
     project = load_config(board.layout).project
@@ -115,7 +115,7 @@ def _write_missing_settings(board: Board) -> tuple[str, Choice]:
         return project, choice
     prefix = _key_prefix(board.layout, project)
     changes = {prefix + key: as_toml(value) for key, value in proposal.settings.items()}
-    settings_api.write(board, changes, user_name())
+    settings_api.write(board, changes, login_name())
     history.commit(board)
     say(f"Wrote to {board.layout.settings.name}:")
     for key, value in changes.items():

@@ -1,4 +1,4 @@
-"""Writes the audit trail: one commit for all that has happened to the queue since the last one.
+"""Writes the audit trail: a commit for each thing that has happened to the queue since the last one.
 
 mdfleet's own moves come from the journal. What users did is inferred from the rest of the difference between the last
 commit and the files, so it is recorded even if no supervisor was running to see it.
@@ -8,31 +8,30 @@ The audit lock is taken before the board's lock. No git command runs under the b
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Collection, Mapping
 
 from mdfleet.config import locate
 from mdfleet.config.layout import Layout
 from mdfleet.git.command import OWN_IDENTITY
-from mdfleet.model.events import PERSON, Event
+from mdfleet.model.events import PERSON
 from mdfleet.model.states import Move, State
-from mdfleet.model.verbs import Verb
-from mdfleet.store.audit import manual_changes, messages, mirror, reader, recovery, staging
-from mdfleet.store.audit.repository import audit_lock, queue_git, task_at
+from mdfleet.store import supervisor_status
+from mdfleet.store.audit import mirror, other_files, reader, recovery, replay, shaping, staging, writer
+from mdfleet.store.audit.repository import Head, audit_lock, queue_git, read_head, task_at
+from mdfleet.store.audit.versions import Versions
 from mdfleet.store.board import Board
-from mdfleet.store.notes import index
+from mdfleet.store.journal import JournalEntry
+from mdfleet.store.notes import artifacts, index
 from mdfleet.store.reconcile.debouncer import SAVE_GRACE
-
-# A message mentions the notes' index only if nothing else changed.
-_REINDEXED = Event("", Verb.INDEXED, "", "its notes")
 
 
 def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False) -> None:
     """Commit all that has happened since the last commit, except to the `unsettled` paths, which a user is editing.
 
     Pass `patient` while the fleet may be running. A deletion is then looked at again a moment later, since an editor
-    may be saving the file, or the user may be deleting the whole queue. And a change to a record alone is left for the
-    commit of its task's next move.
+    may be saving the file, or the user may be deleting the whole queue.
     """
     layout = board.layout
     if not layout.present:
@@ -44,21 +43,24 @@ def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False)
         recovery.mark_started(layout)
 
         changed = _find_changes(board, unsettled, patient)
-        is_due = was_interrupted or not mirror.exists(layout) or _is_worth_a_commit(changed, patient)
+        if patient or _is_supervised_by_another_process(layout):
+            changed = _without_lone_records(changed)
+        is_due = was_interrupted or not mirror.exists(layout) or changed
         staging.discard_copies(layout)
         with board.locked():
-            events = reader.pending_events(board)
-            if not events and not is_due:
+            journal = reader.pending_entries(board)
+            if not journal and not is_due:
                 recovery.mark_finished(layout)
                 return
-            paths = staging.paths_to_commit(board, changed, events.values())
+            paths = staging.paths_to_commit(board, changed, [entry.intent.event for entry in journal.values()])
+            times = staging.change_times(layout, paths)
             large = staging.large_attachments(layout, paths)
             copied = staging.copy_files(layout, paths - large)
         copied += staging.copy_files(layout, large)
         staging.stage_copies(layout, copied)
 
-        head = _commit_staged(board, events)
-        recovery.clear_journal(layout, events)
+        head = _commit_staged(board, journal, times)
+        recovery.clear_journal(layout, journal)
         if head:
             mirror.update(layout, head)
         recovery.mark_finished(layout)
@@ -82,42 +84,52 @@ def _has_manual_deletion(board: Board, changed: Collection[str]) -> bool:
     return False
 
 
-def _is_worth_a_commit(changed: Collection[str], patient: bool) -> bool:
-    if patient:
-        return any(not path.endswith("/record.json") for path in changed)
-    return bool(changed)
+def _is_supervised_by_another_process(layout: Layout) -> bool:
+    supervisor = supervisor_status.read(layout)
+    return supervisor is not None and supervisor.pid != os.getpid()
 
 
-def _commit_staged(board: Board, journal: Mapping[str, Event]) -> str:
+def _without_lone_records(changed: set[str]) -> set[str]:
+    """A running fleet changes records all the time. Each such change waits for its task's next commit."""
+    records = {path for path in changed if path.endswith("/record.json")}
+    others = changed - records
+    tasks = {task_at(path) or artifacts.task_of(path) for path in others}
+    return others | {path for path in records if artifacts.task_of(path) in tasks}
+
+
+def _commit_staged(board: Board, journal: Mapping[str, JournalEntry], times: dict[str, float]) -> str:
     """Commit git's index with the notes' index brought up to date, and return the new HEAD."""
     git = queue_git(board.layout)
-    head, _, old_tree = (git.maybe("rev-parse", "HEAD", "HEAD^{tree}") or "").partition("\n")
-    old, new = staging.staged_digests(git, journal.values())
-    changed = {path for path in old.keys() | new.keys() if old.get(path) != new.get(path)}
+    head = read_head(board.layout)
+    events = [entry.intent.event for entry in journal.values()]
+    staged = staging.read_staged(git, events, times)
 
-    with index.open_index(board, head) as notes_index:
-        changed_pages = notes_index.update(changed)
+    with index.open_index(board, head.commit) as notes_index:
+        changed_pages = notes_index.update(staged.differing())
         if changed_pages:
             staging.stage(git, changed_pages)
-        tree = git("write-tree")
-        events = manual_changes.interleave(list(journal.values()), old, new)
-        if events or tree != old_tree:
-            _update_records_of_deleted(board, old.keys() - new.keys())
-            message = messages.compose(events or [_REINDEXED])
-            head = _write_commit(board.layout, tree, head, message, journal.keys())
-        notes_index.save(head)
-    return head
+            staged = staging.read_staged(git, events, times)
+        _update_records_of_deleted(board, staged.old.keys() - staged.new.keys())
+        new_head = _write_commits(board, head, journal, staged)
+        notes_index.save(new_head)
+    return new_head
 
 
-def _write_commit(layout: Layout, tree: str, parent: str, message: str, journal_names: Collection[str]) -> str:
-    """This uses git's plumbing, because `git commit` would look at every file again."""
-    git = queue_git(layout)
-    parent_option = ["-p", parent] if parent else []
-    new_commit = git("commit-tree", "--no-gpg-sign", *parent_option, tree, stdin=message, env=OWN_IDENTITY)
-    recovery.mark_written(layout, new_commit, journal_names)
-    subject = message.partition("\n")[0]
-    git("update-ref", "-m", subject, "HEAD", new_commit, parent, env=OWN_IDENTITY)
-    return new_commit
+def _write_commits(board: Board, head: Head, journal: Mapping[str, JournalEntry], staged: staging.Staged) -> str:
+    """HEAD moves once, to the last commit, so that a crash leaves all of them or none."""
+    layout = board.layout
+    commits = replay.commits_of_events(journal.values(), staged)
+    versions = Versions(layout, journal.values(), staged)
+    versions.replace_lost(commits)
+    commits = other_files.add_to(commits, board, staged)
+    commits = list(shaping.keep_renames(shaping.join_bulk(commits), staged.old, versions.read))
+    if not commits:
+        return head.commit
+
+    last = writer.write(layout, head, commits, versions.texts)
+    recovery.mark_written(layout, last, head.commit, journal)
+    queue_git(layout)("update-ref", "-m", "Record events", "HEAD", last, head.commit, env=OWN_IDENTITY)
+    return last
 
 
 def _update_records_of_deleted(board: Board, deleted_paths: Collection[str]) -> None:

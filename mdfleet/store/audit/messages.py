@@ -1,6 +1,7 @@
-"""The message of an audit commit. It has each event twice: as a line for people, and as a trailer for programs.
+"""The message of an audit commit. After the subject it has its event twice: as a line for people,
+and as a trailer for programs.
 
-Started fix-login: run 1
+fix-login: started run 1
 
 fix-login: started by ada (todo → doing): run 1
 
@@ -12,26 +13,40 @@ from __future__ import annotations
 
 import json
 import logging
-from collections import defaultdict
-from collections.abc import Sequence
 
 from mdfleet import words
-from mdfleet.model.events import Event
+from mdfleet.model.events import PERSON, Event
 from mdfleet.model.states import Block
 from mdfleet.model.verbs import Verb
+from mdfleet.store.audit.commit import Commit
 
 logger = logging.getLogger(__name__)
 
 TASK_TRAILER = "Mdfleet-Task"
 EVENT_TRAILER = "Mdfleet-Event"
 
+_LONGEST_REASON = 90  # in a subject
+_QUESTIONS = (Block.QUESTION, Block.DECISION)
+# The reasons of these events are somebody's own words.
+_QUOTING = (Verb.ADDED, Verb.ANSWERED, Verb.SENT_NOTE, Verb.HANDED_IN, Verb.SUBMITTED, Verb.KEPT_ON_HOLD)
+# The reasons of these go on from the verb, as in "deleted from todo/".
+_CONTINUED = (
+    *(Verb.EDITED, Verb.DELETED, Verb.IMPORTED, Verb.MERGED, Verb.TAKEN_UP, Verb.UNDONE, Verb.REMEMBERED),
+    *(Verb.STARTED, Verb.CONFIGURED, Verb.GIVEN_LANES, Verb.TOLD_TO_DROP),
+)
 
-def compose(events: Sequence[Event]) -> str:
-    lines = [str(event) for event in events]
-    task_ids = dict.fromkeys(event.task for event in events if event.task)
-    trailers = [f"{TASK_TRAILER}: {task_id}" for task_id in task_ids]
-    trailers += [f"{EVENT_TRAILER}: {_encode(event)}" for event in events]
-    return "\n\n".join([_subject(events), "\n".join(lines), "\n".join(trailers)]) + "\n"
+
+def compose(commit: Commit) -> str:
+    task_ids = dict.fromkeys([commit.task, *(event.task for event in commit.events)])
+    trailers = [f"{TASK_TRAILER}: {task_id}" for task_id in task_ids if task_id]
+    trailers += [f"{EVENT_TRAILER}: {_encode(event)}" for event in commit.events]
+    summary = commit.summary or _summarise(commit.events[0])
+    paragraphs = [
+        f"{commit.task or 'queue'}: {summary}",
+        "\n".join(str(event) for event in commit.events),
+        "\n".join(trailers),
+    ]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
 def parse(message: str) -> list[Event]:
@@ -50,14 +65,31 @@ def parse(message: str) -> list[Event]:
     return events
 
 
-def _subject(events: Sequence[Event]) -> str:
-    tasks_by_verb: defaultdict[Verb, list[str]] = defaultdict(list)
-    for event in events:
-        tasks_by_verb[event.verb].append(event.task or "the queue")
-    subject = "; ".join(f"{verb} {words.listing(dict.fromkeys(tasks), 3)}" for verb, tasks in tasks_by_verb.items())
-    if len(events) == 1 and events[0].why:
-        subject += f": {events[0].why}"
-    return words.one_line(subject[0].upper() + subject[1:], 100)
+def _summarise(event: Event) -> str:
+    """The event in a few words, for a subject. Who acted is left to the commit's author."""
+    why = words.one_line(event.why, _LONGEST_REASON)
+    if event.verb == Verb.MOVED and event.folder_change:
+        return f"moved to {event.folder_change[1]}/ {why}".strip()
+    if not why:
+        return event.verb
+    if event.block in _QUESTIONS and event.verb == Verb.BLOCKED:
+        return f'asked "{why}"'
+    if _reason_says_it_all(event):
+        return why
+    if event.verb in _QUOTING:
+        return f'{event.verb} "{why}"'
+    if event.verb in _CONTINUED:
+        return f"{event.verb} {why}"
+    return f"{event.verb}, {why}"
+
+
+def _reason_says_it_all(event: Event) -> bool:
+    """Examples are "dropped into todo/", "landed as 3f2a on main" and, for a trial, "kept, 0.988"."""
+    if event.verb == Verb.ADDED:
+        return event.by == PERSON
+    if event.verb == Verb.DISMISSED:
+        return event.by == "the experiment"
+    return bool(event.commit)
 
 
 def _encode(event: Event) -> str:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mdfleet.config.layout import Layout
 from mdfleet.model.events import Event
 from mdfleet.store.audit import legacy_events, messages
 from mdfleet.store.audit.repository import queue_git
 from mdfleet.store.board import Board
+from mdfleet.store.journal import JournalEntry
 from mdfleet.store.task_file import modified_at
 from mdfleet.system import files
 
 
 @dataclass(frozen=True)
 class AuditEntry:
-    """An event and its time. A committed event has the time of its audit commit, in whole seconds."""
+    """An event and its time. Once it is committed, the time is in whole seconds."""
 
     event: Event
     time: float
@@ -36,27 +37,31 @@ def task_history(layout: Layout, task_id: str) -> list[AuditEntry]:
 def entries_about(layout: Layout, task_ids: Collection[str], since: float) -> list[AuditEntry]:
     """The committed events of some tasks from `since` on, oldest first."""
     patterns = [f"--grep={messages.TASK_TRAILER}: {task_id}" for task_id in task_ids]
-    entries = _read_log(layout, f"--max-age={int(since)}", "--fixed-strings", *patterns)
+    entries = _read_since(layout, since, "--fixed-strings", *patterns)
     return [entry for entry in entries if entry.event.task in task_ids]
 
 
 def entries_since(board: Board, since: float) -> list[AuditEntry]:
     """Every event from `since` on, oldest first, whether or not it has been committed."""
     # The journal is read first, so that an event that is committed meanwhile is found twice rather than never.
-    pending = pending_events(board)
-    entries = _read_log(board.layout, f"--max-age={int(since)}")
+    pending = pending_entries(board)
+    entries = _read_since(board.layout, since)
     last_committed = {str(entry.event): entry.time for entry in entries}
-    for file_name, event in pending.items():
-        happened = int(file_name.partition(".")[0]) / 1e9
+    for intent, happened in pending.values():
+        event = intent.event
         is_committed = last_committed.get(str(event), 0) >= int(happened)
         if happened >= since and not is_committed:
             entries.append(AuditEntry(event, happened))
     return entries
 
 
-def pending_events(board: Board) -> dict[str, Event]:
-    """The events that wait for an audit commit, oldest first, by the name of their file in the journal."""
-    return {name: legacy_events.add_fields(event) for name, event in board.journal.pending().items()}
+def pending_entries(board: Board) -> dict[str, JournalEntry]:
+    """The transitions that wait for an audit commit, oldest first, by the name of their file in the journal."""
+    entries = {}
+    for name, (intent, happened) in board.journal.pending().items():
+        event = legacy_events.add_fields(intent.event)
+        entries[name] = JournalEntry(replace(intent, event=event), happened)
+    return entries
 
 
 class AuditFollower:
@@ -93,9 +98,15 @@ class AuditFollower:
         return entries
 
 
+def _read_since(layout: Layout, since: float, *options: str) -> list[AuditEntry]:
+    """Git goes by the committer's date, which may be later than the event."""
+    entries = _read_log(layout, f"--max-age={int(since)}", *options)
+    return [entry for entry in entries if entry.time >= int(since)]
+
+
 def _read_log(layout: Layout, *options: str) -> list[AuditEntry]:
     entries = []
-    for record in queue_git(layout).fields("log", "-z", "--reverse", "--format=%h %ct %B", *options, "--"):
+    for record in queue_git(layout).fields("log", "-z", "--reverse", "--format=%h %at %B", *options, "--"):
         commit, seconds, message = record.split(" ", 2)
         for event in messages.parse(message) or legacy_events.parse(message):
             entries.append(AuditEntry(legacy_events.add_fields(event), int(seconds), commit))

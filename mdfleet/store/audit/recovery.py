@@ -1,7 +1,7 @@
 """Finishes an audit commit that was interrupted.
 
-The marker, `committing.json`, exists while a commit is under way. Once the commit object is written, the marker names
-that object and the journal entries that it covers.
+The marker, `committing.json`, exists while a commit is under way. Once the commit objects are written, the marker names
+the last of them, the commit that they build on, and the journal entries that they cover.
 """
 
 from __future__ import annotations
@@ -32,8 +32,9 @@ def mark_started(layout: Layout) -> None:
     files.write_cache(marker_path(layout), {"events": []})
 
 
-def mark_written(layout: Layout, commit: str, journal_names: Iterable[str]) -> None:
-    files.atomic_write(marker_path(layout), json.dumps({"events": list(journal_names), "commit": commit}))
+def mark_written(layout: Layout, commit: str, base: str, journal_names: Iterable[str]) -> None:
+    marker = {"events": list(journal_names), "commit": commit, "base": base}
+    files.atomic_write(marker_path(layout), json.dumps(marker))
 
 
 def mark_finished(layout: Layout) -> None:
@@ -61,8 +62,10 @@ def recover(layout: Layout) -> None:
     # Move HEAD to the commit, unless HEAD has moved already. If the interrupted `git update-ref` were still to run,
     # it could then change nothing, and so the events cannot be committed twice.
     git = queue_git(layout)
-    parent = git.maybe("rev-parse", "--verify", "--quiet", f"{commit}^") or ""
-    git.attempt("update-ref", "-m", "Finish an interrupted commit", "HEAD", commit, parent, env=OWN_IDENTITY)
+    base = marker.get("base")
+    if base is None:  # The first release wrote one commit at a time.
+        base = git.maybe("rev-parse", "--verify", "--quiet", f"{commit}^") or ""
+    git.attempt("update-ref", "-m", "Finish an interrupted commit", "HEAD", commit, base, env=OWN_IDENTITY)
     if git.maybe("merge-base", "--is-ancestor", commit, "HEAD") is not None:
         clear_journal(layout, marker["events"])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 from mdfleet.config.layout import Layout
 from mdfleet.git.command import NO_HOOKS, Git
@@ -16,6 +17,21 @@ TASK_FOLDERS = tuple(f"{state}/" for state in State)
 _LARGE_INDEX_BYTES = 500_000  # about 5,000 files
 # The user's own git settings must not hide, convert or sign what is recorded.
 _OPTIONS = (*NO_HOOKS, "-c", "core.excludesFile=", "-c", "core.autocrlf=false", "-c", "log.showSignature=false")
+
+
+class Head(NamedTuple):
+    """The last commit and its date. A new queue has none."""
+
+    commit: str = ""
+    time: int = 0
+
+
+def read_head(layout: Layout) -> Head:
+    found = queue_git(layout).maybe("log", "-1", "--format=%H %ct", "HEAD", "--")
+    if not found:
+        return Head()
+    commit, seconds = found.split()
+    return Head(commit, int(seconds))
 
 
 def queue_git(layout: Layout, work_tree: Path | None = None) -> Git:

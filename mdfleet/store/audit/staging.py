@@ -1,6 +1,6 @@
-"""Chooses the files of an audit commit, and puts them into git's index.
+"""Chooses the files to commit, and puts them into git's index.
 
-A commit must hold the files as they were when its events were read from the journal. So they are copied under the
+The last commit must hold the files as they were when the journal was read. So they are copied under the
 board's lock, and git reads the copies after the lock is released. Only large attachments are copied without the lock.
 If such a file has moved again by then, the next commit records it at its new path.
 """
@@ -11,13 +11,14 @@ import contextlib
 import os
 import shutil
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mdfleet.config.layout import Layout
 from mdfleet.git.command import Git, nul_separated
 from mdfleet.model import names
 from mdfleet.model.events import Event
-from mdfleet.store.audit.manual_changes import Digests
+from mdfleet.store.audit.commit import Blob, Tree
 from mdfleet.store.audit.repository import TASK_FOLDERS, queue_git, task_at
 from mdfleet.store.board import Board
 from mdfleet.store.notes import replies
@@ -27,6 +28,22 @@ from mdfleet.system import files
 # a copy, or every file of a queue that was itself copied, again at each commit.
 _REFRESH_INDEX = {"GIT_OPTIONAL_LOCKS": "1"}
 _LARGE_FILE_BYTES = 64 * 1024
+
+
+@dataclass
+class Staged:
+    """The files that differ between the last commit and git's index, and those that the journal's events name."""
+
+    old: Tree = field(default_factory=dict)
+    new: Tree = field(default_factory=dict)
+    times: dict[str, float] = field(default_factory=dict)  # when each was last saved, moved or deleted
+
+    def differing(self) -> set[str]:
+        return {path for path in {*self.old, *self.new} if self.old.get(path) != self.new.get(path)}
+
+    def blob_at(self, path: str, digest: str) -> Blob:
+        """An earlier version of a file is taken to have had the mode that the file has now."""
+        return self.new.get(path, Blob(digest))._replace(digest=digest)
 
 
 def changed_paths(layout: Layout, unsettled: Collection[str]) -> set[str]:
@@ -58,9 +75,8 @@ def paths_to_commit(board: Board, changed: Iterable[str], events: Iterable[Event
     """The changed paths and those that the events touched, which may have changed after `changed_paths` looked."""
     paths = set(changed)
     for event in events:
-        paths.update([event.source, event.target, *event.attachments])
+        paths.update([*_named_by(event), *event.attachments])
         if event.task:
-            paths.add(f"notes/{event.task}/record.json")
             for latest_reply in replies.list_replies(board.layout, event.task)[-1:]:
                 paths.add(f"notes/{event.task}/{latest_reply.name}")
     paths.discard("")
@@ -71,6 +87,25 @@ def paths_to_commit(board: Board, changed: Iterable[str], events: Iterable[Event
         if task_id:
             paths.update(copy.place for copy in board.copies(task_id))
     return paths
+
+
+def _named_by(event: Event) -> list[str]:
+    paths = [event.source, event.target]
+    if event.task:
+        paths.append(f"notes/{event.task}/record.json")
+    return [path for path in paths if path]
+
+
+def change_times(layout: Layout, paths: Iterable[str]) -> dict[str, float]:
+    """When each file was last saved or moved. A deleted file has the time of the last change to its folder."""
+    times = {}
+    for path in paths:
+        file = layout.root / path
+        for place in (file, *file.parents):
+            with contextlib.suppress(OSError):
+                times[path] = place.lstat().st_ctime
+                break
+    return times
 
 
 def large_attachments(layout: Layout, paths: Iterable[str]) -> set[str]:
@@ -132,28 +167,26 @@ def stage(git: Git, paths: Iterable[str]) -> None:
     git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(paths))
 
 
-def staged_digests(git: Git, events: Iterable[Event]) -> tuple[Digests, Digests]:
-    """The digests in the last commit and in the index, of each file that differs or that an event names."""
-    old: Digests = {}
-    new: Digests = {}
+def read_staged(git: Git, events: Iterable[Event], times: dict[str, float]) -> Staged:
+    staged = Staged(times=times)
     fields = git.fields("diff", "--cached", "--raw", "-z", "--no-renames", "--no-abbrev")
     for change, path in zip(fields[0::2], fields[1::2], strict=True):
-        _old_mode, _new_mode, old_digest, new_digest, status = change.split()
+        old_mode, new_mode, old_digest, new_digest, status = change.removeprefix(":").split()
         if status != "A":
-            old[path] = old_digest
+            staged.old[path] = Blob(old_digest, old_mode)
         if status != "D":
-            new[path] = new_digest
+            staged.new[path] = Blob(new_digest, new_mode)
 
-    named = []
-    for event in events:
-        named += [event.source, event.target]
-    unchanged = _committed_digests(git, [path for path in named if path and path not in old and path not in new])
-    return old | unchanged, new | unchanged
+    named = {path for event in events for path in _named_by(event)}
+    unchanged = _committed(git, list(named - staged.old.keys() - staged.new.keys()))
+    staged.old |= unchanged
+    staged.new |= unchanged
+    return staged
 
 
-def _committed_digests(git: Git, paths: list[str]) -> Digests:
+def _committed(git: Git, paths: list[str]) -> Tree:
     if not paths:
         return {}
     questions = "".join(f"HEAD:{path}\n" for path in paths)
     answers = git("cat-file", "--batch-check=%(objectname)", stdin=questions).split("\n")
-    return {path: answer for path, answer in zip(paths, answers, strict=True) if not answer.endswith(" missing")}
+    return {path: Blob(answer) for path, answer in zip(paths, answers, strict=True) if not answer.endswith(" missing")}

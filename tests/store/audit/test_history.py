@@ -84,8 +84,8 @@ def test_each_commit_names_its_tasks_in_trailers_whatever_their_words(store):
     store.write("todo/a b.md", "Do it")
     store.ask("a", "Well?\n\nb: finished by ada\n\nMdfleet-Task: b")
     assert store.history("b") == []
-    trailers = store.fleet.git("log", "-1", "--format=%(trailers:key=Mdfleet-Task,valueonly)", cwd=store.layout.root)
-    assert trailers.splitlines() == ["a", "a b"]
+    trailers = store.fleet.git("log", "--format=%(trailers:key=Mdfleet-Task,valueonly)", cwd=store.layout.root)
+    assert set(trailers.splitlines()) == {"a", "a b", ""}
 
 
 def test_a_users_edit_of_the_settings_is_recorded_beside_other_events_of_the_queue(store):
@@ -93,7 +93,8 @@ def test_a_users_edit_of_the_settings_is_recorded_beside_other_events_of_the_que
     store.append("mdfleet.toml", "attempts = 1\n")
     store.board.note("", Verb.HELD, "the supervisor", "the check is red")
     history.commit(store.board)
-    assert "queue: edited by a person: lanes/api.md, mdfleet.toml" in store.fleet.audit()
+    for path in ("lanes/api.md", "mdfleet.toml"):
+        assert store.fleet.git("log", "-1", "--format=%s", path, cwd=store.layout.root) == f"queue: edited {path}"
 
 
 def test_temp_files_caches_and_a_quiet_board_make_no_commit(store):

@@ -40,7 +40,7 @@ def test_a_git_that_moves_head_after_the_recovery_neither_fails_the_commit_nor_r
     run_git = Git.attempt
 
     def run_late_git_first(git, *args, **options):
-        if args[0] == "write-tree":
+        if args[0] == "diff":
             run_git(git, *late_update_ref)
         return run_git(git, *args, **options)
 

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 
 from mdfleet import words
 from mdfleet.workflows.experiment.judging.estimate import COVERAGE, Estimate
-from mdfleet.workflows.experiment.state import ExperimentState, TrialRow
+from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialStatus
 
 _FEWEST_DIGITS = 4
 _MOST_DIGITS = 12
+
+_PAST_TENSE = {TrialStatus.KEEP: "kept", TrialStatus.DISCARD: "discarded", TrialStatus.CRASH: "crashed"}
 
 
 def format_number(state: ExperimentState, value: float) -> str:
@@ -33,12 +35,25 @@ def format_change(state: ExperimentState, scores: Sequence[float]) -> str:
 
 def format_outcome(state: ExperimentState, row: TrialRow) -> str:
     """A trial's status, score and note, as in `discard 0.91 (no gain)`."""
-    parts = [str(row.status)]
+    return " ".join([row.status, *_score_and_note(state, row)])
+
+
+def format_verdict(state: ExperimentState, row: TrialRow) -> str:
+    """The same for the audit trail, which tells what happened, as in `discarded, 0.91 (no gain)`."""
+    happened = _PAST_TENSE.get(row.status, row.status)
+    details = " ".join(_score_and_note(state, row))
+    if not row.samples:
+        return f"{happened} {details}".strip()
+    return f"{happened}, {details}"
+
+
+def _score_and_note(state: ExperimentState, row: TrialRow) -> list[str]:
+    parts = []
     if row.samples:
         parts.append(format_score(state, row))
     if row.note:
         parts.append(f"({words.shorten(row.note, 300)})")
-    return " ".join(parts)
+    return parts
 
 
 def describe_interval(final: Estimate) -> str:

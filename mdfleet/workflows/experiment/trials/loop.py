@@ -70,7 +70,7 @@ def _advance_trial(context: WorkflowContext, shared: SharedState, number: int, s
     question = step.record.question
     row = state.find_row(number)
     if row:
-        context.steps.dismiss(_step_name(number), figures.format_outcome(state, row))
+        context.steps.dismiss(_step_name(number), figures.format_verdict(state, row))
     elif step.record.phase is Phase.SUBMITTED:
         context.run_in_background(_step_name(number), partial(evaluation.evaluate, context, shared, step, number))
     elif question.kind is Block.FAILED and not (state.stopped and context.is_over_budget()):
