@@ -54,9 +54,7 @@ def test_each_event_is_a_commit_by_whoever_acted_with_only_its_tasks_files(store
         assert paths and all(task.removeprefix("Mdfleet-Task: ") in path for path in paths)
 
 
-@pytest.mark.parametrize(
-    "text", ["Ship it", "Ship it\r\n", "Ship it\n" * 200], ids=["bare", "CRLF", "long"]
-)
+@pytest.mark.parametrize("text", ["Ship it", "Ship it\r\n", "Ship it\n" * 200], ids=["bare", "CRLF", "long"])
 def test_follow_and_blame_reach_the_drop_however_much_the_file_grows(store, git, text):
     ask_and_land(store, text)
 
