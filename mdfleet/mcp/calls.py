@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from mdfleet import words
 from mdfleet.api.fleet import Fleet
-from mdfleet.api.session import open_session, user_name
+from mdfleet.api.session import open_session
 from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.mcp import changing, enclosing_run, reading, results
 from mdfleet.mcp.tool import Effect
+from mdfleet.system.login import login_name
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ def _carry_out(name: str, arguments: Mapping[str, object], warnings: list[str]) 
     tool = TOOLS[name]
 
     # Each call opens the queue, so that the server can be started before `mdfleet init`.
-    session = open_session(None, f"{user_name()} through MCP", warnings.append)
+    session = open_session(None, f"{login_name()} through MCP", warnings.append)
     if not session.run:
         enclosing_run.require_started_by_user(session.layout)
     fleet = Fleet.from_session(session)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mdfleet.config.layout import Layout
 from mdfleet.git.command import Git
-from mdfleet.model.events import PERSON, Event
+from mdfleet.model.events import PERSON
 from mdfleet.model.states import State
 from mdfleet.model.verbs import Verb
 from mdfleet.store import task_ids
@@ -55,7 +55,7 @@ def _read_blob(git_dir: Path, blob: str) -> bytes:
 
 def _uncommitted(board: Board, present: Collection[str]) -> Iterator[Deletion]:
     """Files that the last audit commit still has. A large queue commits some time after a change."""
-    last_events: dict[str, Event] = {event.task: event for event in reader.pending_events(board).values()}
+    last_events = {intent.event.task: intent.event for intent, _ in board.journal.pending().values()}
     listing = queue_git(board.layout).maybe("ls-tree", "-r", "-z", "HEAD", "--", *_FOLDERS) or ""
     for line in listing.split("\0"):
         entry, _, path = line.partition("\t")
@@ -72,7 +72,7 @@ def _uncommitted(board: Board, present: Collection[str]) -> Iterator[Deletion]:
 def _committed(layout: Layout, present: Collection[str], only: str | None) -> Iterator[Deletion]:
     """Git compares trees only for the commits whose message has one of the verbs, which keeps this quick."""
     filters = [*(f"--grep={verb}" for verb in _VERBS), "--diff-filter=D", "--no-renames"]
-    log = queue_git(layout).maybe("log", "-z", "--raw", "--no-abbrev", "--format=%ct", *filters) or ""
+    log = queue_git(layout).maybe("log", "-z", "--raw", "--no-abbrev", "--format=%at", *filters) or ""
     blobs: dict[str, str] = {}
     oldest = seconds = 0
     fields = iter(log.split("\0"))
