@@ -90,8 +90,13 @@ class Template:
 
 def read_all(layout: Layout, config: QueueConfig) -> list[Template]:
     """The folder's files in order of name, without a README, attachments and editors' temporary files."""
+    try:
+        file_names = files.list_folder(layout.recurring)
+    except PermissionError:
+        error = BadInput("the folder cannot be read", "Give yourself permission to read it.")
+        return [Template("*", layout.recurring / "*", error=error)]
     templates = []
-    for file_name in sorted(files.list_folder(layout.recurring)):
+    for file_name in sorted(file_names):
         template = _read(layout.recurring / file_name)
         if template:
             templates.append(template)

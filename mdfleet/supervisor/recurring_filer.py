@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import partial
 
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.recurring import condition, history, instance, misplaced, survey
 from mdfleet.recurring.condition import Outcome
+from mdfleet.recurring.history import Skip
 from mdfleet.recurring.survey import Recurrence, Survey
 from mdfleet.recurring.template import Template
 from mdfleet.store.board import Board
@@ -23,10 +24,18 @@ _POLL = 0.5  # how soon a file that is being saved is looked at again
 
 
 class RecurringFiler:
-    def __init__(self, board: Board, workers: Workers, notices: Notices, should_stop: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        board: Board,
+        workers: Workers,
+        notices: Notices,
+        say: Callable[[str], None],
+        should_stop: Callable[[], bool],
+    ) -> None:
         self._board = board
         self._workers = workers
         self._notices = notices
+        self._say = say
         self._should_stop = should_stop
         self._first_digests: dict[str, str] = {}  # by name, each file as it was first seen
         self._gone_since: dict[str, float] = {}  # by name; this and `_missing_since` are on the monotonic clock
@@ -38,8 +47,8 @@ class RecurringFiler:
         # A supervisor that stops when it is idle sets this, or a short interval would keep it busy for ever.
         self.one_turn_each = False
 
-    def take_turns(self, snapshot: BoardSnapshot, paused: bool) -> list[Timer]:
-        """Returns the times at which there is more to do."""
+    def take_turns(self, snapshot: BoardSnapshot, busy: Container[str], paused: bool) -> list[Timer]:
+        """`busy` are the tasks whose runs have not ended. Returns the times at which there is more to do."""
         now = snapshot.now
         time.tzset()  # A laptop may have travelled to another time zone.
         found = survey.take(self._board, snapshot)
@@ -62,7 +71,7 @@ class RecurringFiler:
             elif recurrence.held_by:
                 self._holders[template.name] = recurrence.held_by
                 self._missing_since.pop(recurrence.held_by, None)
-            elif self._holder_may_come_back(template.name):
+            elif self._awaits_last_instance(recurrence, busy):
                 timers.append(Timer(now + _POLL, worth_waiting_for=True))
             elif recurrence.due and not paused:
                 step = partial(self._take_turn, recurrence, snapshot)
@@ -83,8 +92,11 @@ class RecurringFiler:
             return template.changed + settle
         return None
 
-    def _holder_may_come_back(self, name: str) -> bool:
-        """An editor that saves an instance may take its file away for a moment, which must not let a second one in."""
+    def _awaits_last_instance(self, recurrence: Recurrence, busy: Container[str]) -> bool:
+        """An instance whose file is gone may still have an agent that is stopping, or an editor that is saving it."""
+        if any(task_id in busy for task_id in recurrence.history.instances):
+            return True
+        name = recurrence.template.name
         task_id = self._holders.get(name)
         if task_id is None:
             return False
@@ -141,11 +153,16 @@ class RecurringFiler:
             history.save(self._board, histories)
         else:
             instance.file(self._board, template, histories, outcome.output, now)
-        if outcome.skip and outcome.skip.is_trouble:
-            self._notices.set(("when", template.name), f"{template.place} filed nothing: {outcome.skip.why}")
-        else:
-            self._notices.clear(("when", template.name))
         self._have_had_a_turn.add(template.name)
+        self._tell_of_skip(template, outcome.skip)
+
+    def _tell_of_skip(self, template: Template, skip: Skip | None) -> None:
+        if skip and skip.is_trouble:
+            self._notices.set(("when", template.name), f"{template.place} filed nothing: {skip.why}")
+            return
+        self._notices.clear(("when", template.name))
+        if skip:
+            self._say(f"{template.place} has nothing to do: {skip.why}")
 
     def _clear_mended_notices(self, found: Survey) -> None:
         by_name = {recurrence.template.name: recurrence for recurrence in found.recurrences}

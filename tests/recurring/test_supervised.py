@@ -131,3 +131,27 @@ def test_every_in_todo_runs_once_and_gets_a_hint(fleet):
     output = fleet.run()
     assert sorted(fleet.landed()) == ["meant", "own"]
     assert "recurring/meant.md" in output and "recurring/own.md" not in output
+
+
+@pytest.mark.slow
+def test_the_next_task_waits_for_a_cancelled_agent_to_stop_and_gets_its_notes(fleet):
+    script = """RUN: [ ! -e $OUT/gate.reached ] || await second
+RUN: trap 'sleep 1.5; echo "Last words" > "$MDFLEET_RUN/KNOWLEDGE.md"; exit' INT TERM; await gate"""
+    write(fleet, "every: 1s", script)
+    fleet.start()
+    fleet.reached("gate")
+    fleet.cli("cancel", fleet.runs()[0])
+    fleet.reached("second")
+    assert "Last words" in fleet.prompt(fleet.runs()[1])
+
+
+@pytest.mark.slow
+def test_an_experiment_can_recur(fleet):
+    fleet.commit({"score.txt": "1\n"})
+    keys = "every: 1h\nmetric: cat score.txt\ngoal: max\npaths: [score.txt]\ntrials: 1"
+    write(fleet, keys, "RUN: echo $(($(cat score.txt) + 1)) > score.txt; echo A fact >> $MDFLEET_RUN/KNOWLEDGE.md")
+    for hours in (0, 1):
+        set_clock(fleet, hours)
+        fleet.run()
+    assert (fleet.repo / "score.txt").read_text() == "3\n"
+    assert "A fact" in fleet.prompt(fleet.runs()[1])

@@ -36,7 +36,7 @@ class Queue:
     def restart(self):
         self.board = Board(Layout(self.root))
         notices = Notices(print)
-        self.filer = RecurringFiler(self.board, Workers(Failures(self.board, notices), print), notices, bool)
+        self.filer = RecurringFiler(self.board, Workers(Failures(self.board, notices), print), notices, print, bool)
 
     def write(self, keys, name="job", text="# A job\n"):
         replace(self.root / "recurring" / f"{name}.md", f"---\n{keys}\n---\n{text}")
@@ -52,7 +52,7 @@ class Queue:
         """Make two passes, and return how many tasks they filed."""
         before = len(self.unfinished())
         for _ in range(2):
-            self.filer.take_turns(self.snapshot(seconds), paused)
+            self.filer.take_turns(self.snapshot(seconds), (), paused)
         filed = len(self.unfinished()) - before
         if finish:
             self.finish()
@@ -99,6 +99,15 @@ def test_a_clock_that_is_set_back_repeats_no_turn_and_does_not_stop_them(queue):
     queue.write("every: 02:00")
     assert [queue.files_at(at) for at in (2 * HOUR, HOUR, 2 * HOUR)] == [1, 0, 0]
     assert [queue.files_at(at) for at in (400 * DAY, DAY, DAY + 2 * HOUR)] == [1, 0, 1]
+
+
+@pytest.mark.parametrize("day", ["2027-03-28", "2027-10-31"])
+def test_a_skipped_or_repeated_hour_has_one_turn(queue, zone, day):
+    zone("Europe/Berlin")
+    queue.midnight = datetime.fromisoformat(day).timestamp()
+    queue.write("every: 02:30")
+    queue.files_at(0)
+    assert sum(queue.files_at(quarter * HOUR / 4) for quarter in range(24)) == 1
 
 
 def test_an_unfinished_task_holds_the_next_back_and_that_is_told(queue):
