@@ -208,8 +208,11 @@ def section(name: str, *paragraphs: str) -> str:
 
 def question(text: str, options: Sequence[str] = (), hint: str = "") -> str:
     """Write a question, and the empty `## Answer` that the user types under."""
-    choices = "\n".join(f"- {words.one_line(option, 500)}" for option in options)
-    return section("Question", text, choices, hint) + "\n## Answer\n\n"
+    return section("Question", text, choices(options), hint) + "\n## Answer\n\n"
+
+
+def choices(options: Sequence[str]) -> str:
+    return "\n".join(f"- {words.one_line(option, 500)}" for option in options)
 
 
 def quote(text: str, limit: int = 20_000) -> str:

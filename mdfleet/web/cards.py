@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import NamedTuple
 
-from mdfleet.model.record import Question
+from mdfleet import words
+from mdfleet.model import markdown
 from mdfleet.model.states import Block
+from mdfleet.store import answer_notes
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json, View, block_kind
+from mdfleet.web import evidence
 
 
 class AnswerButton(NamedTuple):
@@ -24,22 +28,29 @@ class CardKind:
     retry: str = ""  # The label of the button that runs the task again.
     tab: str = ""  # The tab to read before answering.
     is_failure: bool = False
+    is_approval: bool = False  # Its buttons are locked if it changes while the user reads it.
+    is_feedback: bool = False  # What is sent from the text box never counts as a yes or a no.
 
 
-_APPROVE = AnswerButton("Approve", "yes")
-_LAND_AGAIN = AnswerButton("Land it again", "yes")
+def _approval(name: str, tab: str, prompt: str = "Ask for changes") -> CardKind:
+    return CardKind(name, prompt, tab=tab, is_approval=True, is_feedback=True)
+
+
+def _yes_and_no(yes: str, no: str) -> tuple[AnswerButton, ...]:
+    return AnswerButton(yes, "yes"), AnswerButton(no, "no")
+
+
+_LANDING = replace(_approval("Cannot land", "diff", "Tell the agent"), is_failure=True)
 _KINDS = {
     Block.QUESTION: CardKind("Question", "Type an answer"),
     Block.PAUSED: CardKind("Paused", "Resume with a note", retry="Resume"),
     Block.FAILED: CardKind("Failed", "Try again with advice", retry="Try again", tab="log", is_failure=True),
-    Block.PLAN: CardKind("Plan", "Ask for changes", (_APPROVE,), tab="plan"),
-    Block.REVIEW: CardKind("Review", "Ask for changes", (_APPROVE,), tab="diff"),
-    Block.LANDING: CardKind("Cannot land", "Tell the agent", (_LAND_AGAIN,), tab="diff", is_failure=True),
-    Block.DECISION: CardKind("Decision", "Type an answer"),
+    Block.PLAN: _approval("Plan", "plan"),
+    Block.REVIEW: _approval("Review", "diff"),
+    Block.LANDING: replace(_LANDING, buttons=(AnswerButton("Land it again", "yes"),)),
+    Block.DECISION: CardKind("Decision", "Type an answer", is_approval=True),
     Block.BUDGET: CardKind("Over budget", "A new budget, like $10"),
-    Block.ECHO: CardKind(
-        "Duplicate", "Run it with a note", (AnswerButton("Run it again", "yes"), AnswerButton("Drop it", "no"))
-    ),
+    Block.ECHO: CardKind("Duplicate", "Run it with a note", _yes_and_no("Run it again", "Drop it"), is_feedback=True),
     Block.BROKEN: CardKind("Invalid file", is_failure=True),
 }
 
@@ -47,26 +58,66 @@ _KINDS = {
 def card(view: View, task_file: TaskFile) -> Json:
     """Return the values for the `question` macro in parts/cards.html."""
     question = task_file.record.question
-    kind = _KINDS[block_kind(task_file) or Block.PAUSED]
-    return view.describe(task_file) | {
+    kind = _kind(task_file)
+    text = _text(task_file)
+    described = view.describe(task_file)
+    asked = described["question"] or "This task is paused."
+    if question.kind is Block.REVIEW:  # The evidence has the summary in full.
+        asked = asked.removesuffix(words.one_line(task_file.record.work.summary, 300))
+    return described | {
         "kind": kind,
-        "buttons": kind.buttons or _option_buttons(question),
-        "tab": "comparison" if task_file.task.rivals else kind.tab,
-        "draft": _draft(task_file),
+        "asked": asked,
+        "is_markdown": block_kind(task_file) is Block.QUESTION,
+        "buttons": kind.buttons or _option_buttons(task_file),
+        "evidence": evidence.gather(view.board, task_file, text),
+        "notes": _notes_since_question(text),
+        "is_outdated": _is_outdated(task_file, text),
+        "is_text_only_recorded": answer_notes.is_only_recorded(question),
         "default": question.default,
         "default_at": question.default_at,
     }
 
 
-def _draft(task_file: TaskFile) -> str:
-    """Return the document that a spec asks about, which lies between the question's first line and its options."""
+def _kind(task_file: TaskFile) -> CardKind:
+    record = task_file.record
+    task = task_file.task
+    kind = _KINDS[block_kind(task_file) or Block.PAUSED]
+    if record.is_asking_to_reopen:
+        return replace(_LANDING, buttons=_yes_and_no("Reopen it", "Cancel the task"))
+    if evidence.asks_about_accident(task_file):
+        return replace(_LANDING, buttons=(AnswerButton("Land it all the same", "yes"),))
+    if record.question.kind is not Block.DECISION or record.question.held_by:
+        return kind
+    if task.rivals:
+        return replace(kind, tab="comparison")
+    if task.experiment:
+        return replace(kind, tab="experiment", prompt="“drop 7”, or “measure more”")
+    return _approval("Spec", "")
+
+
+def _option_buttons(task_file: TaskFile) -> list[AnswerButton]:
     question = task_file.record.question
-    if task_file.task.workflow != "spec" or question.kind is not Block.DECISION or not task_file.question:
-        return ""
-    return "\n\n".join(task_file.question.strip().split("\n\n")[1:-2])
-
-
-def _option_buttons(question: Question) -> list[AnswerButton]:
     if question.kind is not Block.QUESTION and question.options == ("yes",):
-        return [_APPROVE]
+        return [AnswerButton("Approve", "yes")]
     return [AnswerButton(option, option) for option in question.options]
+
+
+def _text(task_file: TaskFile) -> str:
+    try:
+        return task_file.text()
+    except OSError:  # The file has just moved, or its card says that it cannot be read.
+        return ""
+
+
+def _notes_since_question(text: str) -> list[str]:
+    latest_first = markdown.sections(text)[::-1]
+    since = takewhile(lambda section: section.name != "Question", latest_first)
+    return [section.text for section in since if section.name == "Message"][::-1]
+
+
+def _is_outdated(task_file: TaskFile, text: str) -> bool:
+    """Whether the task has gained instructions since the hand-in, so that a yes would not land that."""
+    record = task_file.record
+    if record.question.kind not in (Block.REVIEW, Block.LANDING) or not text:
+        return False
+    return markdown.fingerprint(text) != record.work.instructions

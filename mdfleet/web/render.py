@@ -39,19 +39,6 @@ def prose(text: str) -> Markup:
     return Markup(_markdown.render(words.printable(text)))
 
 
-def _diff_kind(line: str) -> str:
-    """Return the CSS class for a line of a diff."""
-    if line.startswith("diff "):
-        return "file"
-    if line.startswith(("+++ ", "--- ", "index ", "@@")):
-        return "hunk"
-    if line.startswith("+"):
-        return "added"
-    if line.startswith("-"):
-        return "removed"
-    return ""
-
-
 def _amount(count: int | None) -> str:
     if count is None:
         return "–"
@@ -76,7 +63,6 @@ _templates.filters |= {
     "amount": _amount,
     "buttons": wording.buttons_named,
     "cost": wording.cost,
-    "diff_kind": _diff_kind,
     "duration": words.duration,
     "flag": rows.flag,
     "listing": words.listing,

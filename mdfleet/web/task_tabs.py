@@ -5,22 +5,27 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from starlette.requests import Request
+
 from mdfleet import words
-from mdfleet.api.convert import to_dict
-from mdfleet.api.fleet import Fleet
+from mdfleet.api import comparisons, diffs
+from mdfleet.api.trials import FinishedTrial
 from mdfleet.config.layout import Layout
+from mdfleet.git.diff import Diff
 from mdfleet.model import frontmatter_block, markdown
+from mdfleet.model.states import State
 from mdfleet.store import task_parts
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json
 from mdfleet.system import files
-from mdfleet.web import artifacts
+from mdfleet.web import artifacts, diff_view
 from mdfleet.web.dashboard import Dashboard
+from mdfleet.web.params import query_number, query_text
+from mdfleet.workflows.comparison import standings
+from mdfleet.workflows.comparison.report import describe_entry
 from mdfleet.workflows.experiment.saved import read_state
 
 _MAX_LOG_CHARACTERS = 60_000
-_MAX_DIFF_LINES = 3000
-_MAX_DIFF_LINE_LENGTH = 2000
 
 
 def names(task_file: TaskFile) -> list[str]:
@@ -32,8 +37,8 @@ def names(task_file: TaskFile) -> list[str]:
     return [*tabs, *task_parts.NAMES, "evidence", "history"]
 
 
-def content(dashboard: Dashboard, task_file: TaskFile, tab: str, agent: str | None) -> Any:
-    """Return a tab's content, or an empty value if it has none. `agent` chooses the diff that a comparison shows."""
+def content(dashboard: Dashboard, task_file: TaskFile, tab: str, request: Request) -> Any:
+    """Return a tab's content, or an empty value if it has none. The request's query chooses a part of a diff."""
     fleet = dashboard.fleet
     match tab:
         case "task":
@@ -46,11 +51,11 @@ def content(dashboard: Dashboard, task_file: TaskFile, tab: str, agent: str | No
         case "log":
             return words.tail(fleet.read(task_file.id, tab), _MAX_LOG_CHARACTERS)
         case "diff":
-            return _shortened_diff(fleet.read(task_file.id, tab))
+            return _diff(dashboard, task_file, request)
         case "experiment":
             return _experiment(dashboard.layout, task_file)
         case "comparison":
-            return _comparison(fleet, task_file.id, agent)
+            return _comparison(dashboard, task_file, request)
         case _:
             return fleet.read(task_file.id, tab)
 
@@ -61,12 +66,23 @@ def _header_and_body(text: str) -> Json:
     return {"header": header or None, "body": re.sub(r"\A\s*# .*\n?|## Answer\s*\Z", "", text)}
 
 
-def _shortened_diff(diff: str) -> Json | None:
-    if not diff:
+def _diff(dashboard: Dashboard, task_file: TaskFile, request: Request) -> Json | None:
+    """The diff is that of `task_file` as it was read for the page's card, so that the two cannot disagree."""
+    if isinstance(task_file, FinishedTrial):
+        return _diff_page(task_file.diff(dashboard), request, "What this trial changed.")
+    caption = "The work so far, which may still change."
+    if task_file.state is State.DONE:
+        caption = "What the task changed."
+    elif task_parts.waits_to_land(task_file):
+        caption = "The hand-in, as it would land. Later edits in the worktree are no part of it."
+    return _diff_page(diffs.of_task(dashboard.layout, task_file), request, caption)
+
+
+def _diff_page(diff: Diff | None, request: Request, caption: str) -> Json | None:
+    shown = diff_view.page(diff, query_text(request, "file"), query_number(request, "page") or 1)
+    if shown is None:
         return None
-    lines = diff.rstrip("\n").split("\n")
-    shown = [words.shorten(line, _MAX_DIFF_LINE_LENGTH) for line in lines[:_MAX_DIFF_LINES]]
-    return {"lines": shown, "left_out": len(lines) - len(shown)}
+    return shown | {"caption": caption, "agent": query_text(request, "agent")}
 
 
 def _experiment(layout: Layout, task_file: TaskFile) -> Json | None:
@@ -88,10 +104,11 @@ def _experiment(layout: Layout, task_file: TaskFile) -> Json | None:
     }
 
 
-def _comparison(fleet: Fleet, task_id: str, agent: str | None) -> Json:
-    entries = fleet.compare(task_id).entries
-    diff = None
-    for entry in entries:
-        if entry.label == agent:
-            diff = _shortened_diff(fleet.entry_diff(task_id, entry.label).diff)
-    return {"entries": [to_dict(entry) for entry in entries], "diff": diff}
+def _comparison(dashboard: Dashboard, task_file: TaskFile, request: Request) -> Json:
+    state = standings.read(dashboard.board, task_file)
+    shown = None
+    for entry in state.entries:
+        if entry.label == query_text(request, "agent"):
+            diff = comparisons.diff_of_entry(dashboard, task_file, state, entry)
+            shown = _diff_page(diff, request, f"The diff of {entry.label}.")
+    return {"entries": [describe_entry(state, entry) for entry in state.entries], "diff": shown}

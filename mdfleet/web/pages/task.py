@@ -17,7 +17,6 @@ from mdfleet.web import artifacts, task_tabs
 from mdfleet.web.cards import card
 from mdfleet.web.dashboard import Dashboard
 from mdfleet.web.pages.frame import render_page
-from mdfleet.web.params import query_text
 from mdfleet.workflows.experiment.state import TrialStatus
 
 # An agent can write to the notes, so a plot must run no script, even when it is opened by itself.
@@ -33,7 +32,7 @@ def task(request: Request) -> Response:
     if tab not in tabs:
         raise HTTPException(404, f"{task_file.id} has no {tab}")
     asked = card(view, task_file) if task_file.state is State.BLOCKED else None
-    content = task_tabs.content(dashboard, task_file, tab, query_text(request, "agent"))
+    content = task_tabs.content(dashboard, task_file, tab, request)
     described = view.describe(task_file)
     if isinstance(task_file, FinishedTrial):
         described |= task_file.figures()

@@ -13,20 +13,23 @@ function ignoreTaps(form, milliseconds) {
   timers.set(form, setTimeout(() => form.removeAttribute("style"), milliseconds));
 }
 
-function positions() {
-  return new Map(all('form[method="post"]').map((form) => [form, form.getBoundingClientRect().top]));
+function positionOf(form) {
+  const { left, top } = form.getBoundingClientRect();
+  return `${Math.round(left)} ${Math.round(top)}`;
 }
+
+const positions = () => new Map(all('form[method="post"]').map((form) => [form, positionOf(form)]));
 
 /** Change the page. A form that moves or appears ignores taps for a moment, since they were aimed at another. */
 export function changePage(apply) {
   const before = positions();
   apply();
-  const vacated = [...before].filter(([form]) => !form.isConnected).map(([, top]) => top);
-  for (const [form, top] of positions()) {
-    if (!before.has(form) && vacated.includes(top)) {
+  const vacated = [...before].filter(([form]) => !form.isConnected).map(([, position]) => position);
+  for (const [form, position] of positions()) {
+    if (!before.has(form) && vacated.includes(position)) {
       form.style.opacity = 0.5;
       ignoreTaps(form, REPLACED_MS);
-    } else if (before.get(form) !== top && !form.style.opacity) {
+    } else if (before.get(form) !== position && !form.style.opacity) {
       ignoreTaps(form, MOVED_MS);
     }
   }
