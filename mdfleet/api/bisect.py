@@ -263,12 +263,14 @@ def _undo(session: Session, result: Bisection, culprit: Origin) -> Bisection:
         raise MdfleetError(f"{task_file.id} landed on {where}, and a person brought it to {result.target}", instead)
     if not pool_of(session.layout, landed.repo).repo.resolve(f"{landed.commit}^{{commit}}"):
         raise MdfleetError(f"the commit that {task_file.id} landed has been rewritten, and git has deleted it", instead)
-    if landed != reverts.next_to_undo(task_file.record):
+    is_last = [landed] == reverts.to_undo(task_file.record, last=True)
+    if not is_last and landed != reverts.to_undo(task_file.record)[-1]:
         cause = f"{task_file.id} has landed again since, and `mdfleet undo` would revert that later landing"
         raise MdfleetError(cause, instead)
 
-    revert = steering.undo(session, task_file.id)
+    revert = steering.undo(session, task_file.id, is_last)
     notes = [*result.notes, f"Filed {revert.id}, which reverts {revert.reverts}."]
+    notes += steering.describe_commits(session, revert)
     if revert.dependents:
         notes.append(f"These tasks depend on it: {words.listing(revert.dependents, 20)}.")
     return replace(result, filed=revert.id, notes=notes)

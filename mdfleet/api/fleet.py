@@ -239,11 +239,11 @@ class Fleet:
 
         return cancelled.refile(self._session, id)
 
-    def undo(self, id: str) -> Revert:
-        """File the task that reverts a landed one."""
+    def undo(self, id: str, *, last: bool = False) -> Revert:
+        """File the task that reverts a landed one, with its follow-ups. `last` reverts only its latest commit."""
         from mdfleet.api import steering
 
-        return steering.undo(self._session, id)
+        return steering.undo(self._session, id, last)
 
     def bisect(
         self,

@@ -107,7 +107,7 @@ def _send_to_task(session: Session, task_id: str, text: str, now: bool) -> tuple
         task_file = board.require(task_id)
         # A finished task's file may have been moved back a moment ago, or while no supervisor ran.
         is_moved_back = task_file.record.state is State.DONE and task_file.state is not State.BLOCKED
-        if task_file.state is State.DONE or (is_moved_back and duplicates.was_moved_back(task_file)):
+        if task_file.state is State.DONE or (is_moved_back and duplicates.was_moved_back(board, task_file)):
             actions.follow_up(board, task_file, text, session.by)
             return "follow-up", _effect_of_follow_up(task_file)
 
@@ -145,5 +145,5 @@ def _effect_of_note(task_file: TaskFile) -> str:
 
 def _effect_of_follow_up(task_file: TaskFile) -> str:
     if task_file.task.experiment:
-        return "It was done, and goes on with more trials, which get the message."
+        return "It was done, and goes on with trials that get the message. If a limit has been reached, it asks first."
     return "It was done, so this is a follow-up. What its agent changes lands as a further commit."

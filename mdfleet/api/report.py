@@ -46,6 +46,7 @@ class LandedTask(TaskOutcome):
     `reasons` says why the commit is worth reading, and `kinds` has the kind of each reason.
     `output` is that of the old tests, if they failed. `approved` is true if a person reviewed the work and said yes.
     A commit that `is_revert` is not counted as a landing.
+    `follow_up` is the first line of the follow-up that the commit is for, if it is for one.
     """
 
     commit: str
@@ -62,6 +63,7 @@ class LandedTask(TaskOutcome):
     output: str | None
     approved: bool
     is_revert: bool
+    follow_up: str | None
 
 
 @dataclass(frozen=True)
@@ -92,6 +94,7 @@ class UnfinishedTask:
 @dataclass(frozen=True)
 class UndoneTask(TaskOutcome):
     undone_by: str
+    follow_up: str | None  # This is set if only this follow-up was undone.
 
 
 @dataclass(frozen=True)

@@ -44,11 +44,15 @@ class CancelledTask:
 
 @dataclass(frozen=True)
 class Revert:
-    """The new task `id`, which reverts the task `reverts`. `dependents` are the tasks that depend on that one."""
+    """The new task `id`, which reverts the task `reverts`. `dependents` are the tasks that depend on that one.
+
+    `commits` are those that it reverts, newest first.
+    """
 
     id: str
     reverts: str
     dependents: list[str]
+    commits: list[str]
 
 
 def answer(
@@ -143,11 +147,26 @@ def cancel_many(session: Session, task_ids: Iterable[str]) -> list[CancelledTask
     return [_cancelled(task_file) for task_file in task_files]
 
 
-def undo(session: Session, task_id: str) -> Revert:
+def undo(session: Session, task_id: str, last: bool) -> Revert:
+    require_flag("last", last)
     with session.changing("undo") as board:
         task_file = session.find(task_id)
-        revert_id, dependents = reverts.undo(board, task_file, session.by)
-    return Revert(revert_id, task_file.id, [dependent.id for dependent in dependents])
+        revert_id, landings, dependents = reverts.undo(board, task_file, session.by, last)
+    commits = [landed.commit for landed in landings]
+    return Revert(revert_id, task_file.id, [dependent.id for dependent in dependents], commits)
+
+
+def describe_commits(session: Session, revert: Revert) -> list[str]:
+    """For a task with follow-ups, a line for each commit that it has on the target: whether it is reverted or stays."""
+    task_file = session.find(revert.reverts)
+    standing = [landed for landed in reversed(task_file.record.landings) if not landed.undone_by]
+    if not any(landed.follow_up for landed in standing):
+        return []
+    lines = []
+    for landed in standing:
+        fate = "is reverted" if landed.commit in revert.commits else "stays"
+        lines.append(f"{landed.commit[:10]} {fate}: {words.one_line(landed.follow_up or task_file.task.title)}")
+    return lines
 
 
 def _give_answer(session: Session, task_file: TaskFile, text: str, note: str) -> None:

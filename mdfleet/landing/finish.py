@@ -105,6 +105,8 @@ def _move_to_done(board: Board, work: LandedWork) -> None:
     settings = load_config(board.layout).settings.for_repo(record.claim.repo)
     where = work.branch or record.claim.target
     why = f"landed as {work.commit[:10]} on {where}" if work.commit else "it changed no file"
+    if record.follow_up and not work.commit:
+        why = f"its follow-up changed no file: {record.follow_up.title}"
 
     notes = evidence.reminders(record, settings, work.paths)
     if board.get(task_id) is None:

@@ -120,11 +120,15 @@ def cancel(fleet: Fleet, ids: Annotated[list[str], Meta(min_length=1, descriptio
     return {"cancelled": fleet.cancel_many(ids)}
 
 
-def undo(fleet: Fleet, id: Id) -> Json:
-    """Take back a task that has landed. This files a new task that reverts its work, which is checked and lands like
-    any other. `dependents` are the tasks that were built on it.
+def undo(
+    fleet: Fleet,
+    id: Id,
+    last: Annotated[bool, Meta(description="Revert only its latest follow-up, and keep the work before that.")] = False,
+) -> Json:
+    """Take back a task that has landed, with its follow-ups. This files a new task that reverts its `commits`, which
+    is checked and lands like any other. `dependents` are the tasks that were built on it.
     """
-    return vars(fleet.undo(id))
+    return vars(fleet.undo(id, last=last))
 
 
 TOOLS = [

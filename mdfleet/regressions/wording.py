@@ -84,7 +84,11 @@ def _task_notes(culprit: Origin) -> Iterator[str]:
     reverted = culprit.task_file.task.reverts
     if reverted:
         yield f"That task reverted {reverted}."
-    if culprit.landed and culprit.landed != culprit.task_file.record.last_landing:
-        yield "That task was retried, and has landed again since."
+    if culprit.landed and culprit.landed.follow_up:
+        yield f"The commit is a follow-up to that task: “{culprit.landed.follow_up}”."
+    latest = culprit.task_file.record.last_landing
+    if culprit.landed and latest and culprit.landed != latest:
+        how = "followed up" if latest.follow_up else "retried"
+        yield f"That task was {how}, and has landed again since."
     if culprit.landed and culprit.landed.undone_by:
         yield f"It was undone by {culprit.landed.undone_by}, but the command still fails."

@@ -6,10 +6,12 @@ import re
 from dataclasses import dataclass, field
 
 from mdfleet import words
+from mdfleet.landing.evidence import OLD_TESTS_PRINTED
 from mdfleet.model import markdown
 from mdfleet.runs.denials import DENIED
 
 _CODE_BLOCK = re.compile(r"^(`{3,})\w*\n(?P<code>.*?)\n\1$", re.M | re.S)
+_FACT = re.compile(r"- [A-Z][\w ,-]*: ")
 _DENIED_COUNT = re.compile(r"Denied: (\d+)")
 # These facts only tell what happened. Any other, such as `Install:` or `Warning:`, asks something of the reader.
 _ROUTINE = re.compile(
@@ -34,21 +36,31 @@ class EvidenceSection:
 
 
 def parse(text: str) -> EvidenceSection:
-    """A code block holds a command's output, so no line in one is taken for a fact or a part of the summary."""
-    evidence = EvidenceSection(output=output_in(text))
+    """A code block holds a command's output, so no line in one is taken for a fact or a part of the summary.
+
+    The user may have typed a follow-up under the evidence, and that is left out too.
+    """
+    evidence = EvidenceSection()
+    if OLD_TESTS_PRINTED in text:
+        evidence.output = output_in(text)
     quoted = []
-    bullets = evidence.facts
+    in_facts = in_denied = False
     for line, prose in zip(text.split("\n"), markdown.outside_code(text).lines, strict=True):
         if prose is None:
             continue
-        if line.startswith(">"):
+        if line.startswith(">") and not evidence.commit:
             quoted.append(line[2:])
         elif line.startswith(DENIED):
-            bullets = evidence.denied
-        elif line.startswith("- Commit: "):
+            in_denied = True
+        elif line.startswith("- Commit: ") and not evidence.commit:
             evidence.commit = line.removeprefix("- Commit: ")
-        elif line.startswith("- "):
-            bullets.append(line[2:])
+            in_facts = True
+        elif not line.strip():
+            in_facts = False
+        elif in_facts and _FACT.match(line):
+            evidence.facts.append(line[2:])
+        elif in_denied and line.startswith("- `"):
+            evidence.denied.append(line[2:])
     evidence.summary = "\n".join(quoted)
     return evidence
 

@@ -17,6 +17,7 @@ class Kind(StrEnum):
     PULL_REQUEST = "pull_request"
     AFTER_LAND = "after_land"
     NO_CHANGE = "no_change"
+    EDITED = "edited"
     PAUSE = "pause"
     BUDGET = "budget"
     ACCOUNT = "account"

@@ -14,7 +14,7 @@ from mdfleet.config.notify_settings import NotifySettings
 from mdfleet.model.states import Phase, State
 from mdfleet.reports.commands import task_command
 from mdfleet.reports.need import Kind, Need
-from mdfleet.store import control, notices
+from mdfleet.store import control, follow_ups, notices
 from mdfleet.store.audit.recovery import marker_path
 from mdfleet.store.notices import Notice
 from mdfleet.store.view import View
@@ -88,6 +88,8 @@ def _still_holds(view: View, notice: Notice) -> bool:
     if notice.group == "dropped":
         task_file = view.board.get(notice.name)
         return task_file is not None and task_file.state is State.DONE
+    if notice.group == "edited":
+        return follow_ups.edited_in_done(view.board, notice.name) is not None
     if notice.group == "after_land":
         return bool(view.snapshot.config.settings.for_repo(view.board.record(notice.name).claim.repo).after_land)
     if notice.group == "audit":
@@ -116,6 +118,10 @@ def _as_need(view: View, notice: Notice) -> Need:
     if notice.group == "when":
         fix = "It is tried again at the next turn, or `mdfleet dismiss` takes this off the list."
         return Need.of(Kind.FILE, None, notice.text, fix, dismissible=True)
+    if notice.group == "edited":
+        retry, dismiss = task_command("retry", task_id), task_command("dismiss", task_id)
+        fix = f"To have its agent follow up, move it to todo/ or run `{retry}`. Otherwise run `{dismiss}`."
+        return Need.of(Kind.EDITED, task_id, notice.text, fix, dismissible=True)
     if notice.group == "after_land":
         return _after_land(view, notice)
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.model import markdown, names
-from mdfleet.model.events import REVIEWER, Event
+from mdfleet.model.events import REVIEWER, SUPERVISOR, Event
 from mdfleet.model.record import LandedCommit
 from mdfleet.model.states import Block, State
 from mdfleet.model.verbs import Verb
@@ -60,12 +60,18 @@ class Outcomes:
     def finished(self) -> list[Json]:
         """The tasks that are done with no commit: they changed no file, or a user moved them to `done/`."""
         items = []
-        for entry in self._entries(Verb.FINISHED):
-            if not entry.event.commit:
-                summary = self._board.record(entry.event.task).work.summary
-                denials = _denials(self._evidence(entry.event.task, "none"))
-                items.append(self._item(entry) | {"why": entry.event.why, "summary": summary or None} | denials)
-        return items
+        later: Counter[str] = Counter()  # A task's follow-ups may each have ended with no commit.
+        for entry in reversed(self._entries(Verb.FINISHED)):
+            event = entry.event
+            if event.commit:
+                continue
+            evidence = self._evidence(event.task, "none", later[event.task])
+            later[event.task] += 1
+            summary = self._board.record(event.task).work.summary
+            if event.by == SUPERVISOR:
+                summary = evidence.summary or summary
+            items.append(self._item(entry) | {"why": event.why, "summary": summary or None} | _denials(evidence))
+        return items[::-1]
 
     def cancelled(self) -> list[Json]:
         """The tasks that were cancelled or deleted before they were done, and have not been filed again."""
@@ -79,7 +85,12 @@ class Outcomes:
         items = []
         for entry in latest.values():
             if entry.event.verb == Verb.UNDONE:
-                items.append(self._item(entry) | {"undone_by": entry.event.undone_by})
+                record = self._board.record(entry.event.task)
+                reverted = [landed for landed in record.landings if landed.undone_by == entry.event.undone_by]
+                follow_up = None
+                if reverted and reverts.is_only_follow_up(record, reverted):
+                    follow_up = reverted[0].follow_up
+                items.append(self._item(entry) | {"undone_by": entry.event.undone_by, "follow_up": follow_up})
         return items
 
     def failed(self) -> list[Json]:
@@ -161,17 +172,17 @@ class Outcomes:
             "undone_by": landed.undone_by,
             "approved": landed.approved,
             "is_revert": task_id in self._revert_ids,
+            "follow_up": landed.follow_up,
             **_denials(evidence),
         }
         return Landing(item, landed, failures)
 
-    def _evidence(self, task_id: str, commit: str) -> EvidenceSection:
-        for section in reversed(self._sections_of(task_id)):
-            if section.name == "Evidence":
-                evidence = evidence_section.parse(section.text)
-                if evidence.commit.startswith(commit):
-                    return evidence
-        return EvidenceSection()
+    def _evidence(self, task_id: str, commit: str, skip: int = 0) -> EvidenceSection:
+        """The latest evidence for this commit, after the latest `skip` of those."""
+        sections = [section for section in reversed(self._sections_of(task_id)) if section.name == "Evidence"]
+        parsed = [evidence_section.parse(section.text) for section in sections]
+        matching = [evidence for evidence in parsed if evidence.commit.startswith(commit)]
+        return next(iter(matching[skip:]), EvidenceSection())
 
     def _git_in(self, repo: str) -> list[str]:
         if repo in ("", self._project):
@@ -190,9 +201,12 @@ class Outcomes:
             is_latest = landed and landed == record.last_landing
             return shlex.join([*git, "branch", "-D", branch]) if is_latest else None
 
-        # `mdfleet undo` takes back a task's landings one at a time, the latest first.
-        if landed and landed == reverts.next_to_undo(record) and self._board.get(task_id):
-            return task_command("undo", task_id)
+        # A landing gets the `mdfleet undo` that takes it back with what came after it, and nothing from before it.
+        if landed and self._board.get(task_id):
+            if landed == reverts.to_undo(record)[-1]:
+                return task_command("undo", task_id)
+            if [landed] == reverts.to_undo(record, last=True):
+                return f"{task_command('undo', task_id)} --last"
         return shlex.join([*git, "revert", commit])
 
     def _explanation(self, event: Event) -> str:

@@ -116,6 +116,8 @@ def _task_item(
     task: Json, lines: Sequence[str | None], output: str = "", commands: Sequence[SuggestedCommand] = ()
 ) -> ReportItem:
     head = "" if task["title"] == task["id"] else words.one_line(task["title"])
+    if task.get("follow_up"):
+        head = f"Follow-up: {words.one_line(task['follow_up'])}"
     short_lines = [words.one_line(line, 600) for line in lines if line]
     return ReportItem(words.one_line(task["id"]), head, short_lines, output, commands, time=task.get("time"))
 

@@ -22,7 +22,7 @@ def count_denials(record: Record) -> int:
     """How many calls were denied in all the task's runs. The record keeps only the last few different ones."""
     if not record.attempts.denied:
         return 0
-    return max(sum(run.denials for run in record.runs), len(record.attempts.denied))
+    return max(sum(run.denials for run in record.latest_runs), len(record.attempts.denied))
 
 
 def explain_denials(record: Record) -> str:

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from mdfleet import words
 from mdfleet.git.pools import pool_of
-from mdfleet.model import markdown, new_text
+from mdfleet.model import markdown
 from mdfleet.model.record import LandedCommit, Record
-from mdfleet.store import finished_text
+from mdfleet.store import follow_ups
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 
 _MOST_LANDINGS = 30
 _MOST_FILES = 30
 _NOTHING_LANDED = "This task was done, and landed no commit."
-_SEE_TASK = "Read the end of TASK.md in your run folder, from “{title}” on."
 _HOW = """\
 Do only what is new, and do not redo what has landed. Your changes become a further commit, so summarize only them, \
 and name that commit with `mdfleet done --subject '...' -`. If what is new needs no change, as a question does not, \
@@ -22,13 +21,9 @@ change nothing and give your answer as the summary."""
 
 def describe(board: Board, task_file: TaskFile, text: str) -> str:
     """`text` is the task's text as it is now. The result is empty unless the task is being followed up."""
-    follow_up = task_file.record.follow_up
-    if not follow_up:
+    if not task_file.record.follow_up:
         return ""
-    finished = finished_text.read(board.layout, task_file.id, follow_up.finished)
-    new = _SEE_TASK.format(title=follow_up.title)
-    if finished is not None:
-        new = new_text.describe(finished, text) or "What the user asked for has been taken out of the task again."
+    new = follow_ups.describe_request(board, task_file, text)
     return "\n\n".join(["# Follow-up", _landings(board, task_file.record), "# What is new", new, "# What to do", _HOW])
 
 

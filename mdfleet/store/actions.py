@@ -251,7 +251,7 @@ def retry(board: Board, task_file: TaskFile, by: str, keys: edit.Keys | None = N
             task_file = board.rewrite(task_file, data)
         request = follow_ups.typed_request(board, task_file)
         if request:
-            return _follow_up_as_typed(board, task_file, request, by)
+            return _reopen(board, task_file, request, by, _typed_for_trials(task_file, request, by))
         old = task_file.record
         record = old
         if task_file.task.experiment:
@@ -277,20 +277,22 @@ def follow_up(board: Board, task_file: TaskFile, text: str, by: str) -> TaskFile
     """Ask for more of a task that is done. An experiment goes on with its trials, which get the message."""
     if task_file.record.relations.is_question or task_file.record.step:
         raise MdfleetError(f"{task_file.id} is done, and was only a part of another task", "Send it to that task.")
-    return _reopen(board, task_file, text, by, message_section(by, text, quoted=False))
+    typed = follow_ups.typed_request(board, task_file)
+    sections = [_typed_for_trials(task_file, typed, by), message_section(by, text, quoted=False)]
+    return _reopen(board, task_file, text, by, "\n".join(filter(None, sections)))
 
 
-def _follow_up_as_typed(board: Board, task_file: TaskFile, request: str, by: str) -> TaskFile:
-    section = ""
-    if task_file.task.experiment:
-        # Trials are given only the description and the messages, so text that was typed elsewhere is sent to them.
-        text = task_file.text()
-        messages = [each.text for each in markdown.sections(text) if each.name == "Message"]
-        given = "\n".join([markdown.without_sections(text), *messages])
-        unread = [line for line in request.split("\n") if line not in given and not markdown.opens_section(line)]
-        if unread:
-            section = message_section(by, "\n".join(unread), quoted=False)
-    return _reopen(board, task_file, request, by, section)
+def _typed_for_trials(task_file: TaskFile, request: str, by: str) -> str:
+    """Trials are given only the description and the messages, so text that was typed elsewhere becomes a message."""
+    if not task_file.task.experiment:
+        return ""
+    text = task_file.text()
+    messages = [section.text for section in markdown.sections(text) if section.name == "Message"]
+    given = "\n".join([markdown.without_sections(text), *messages])
+    unread = [line for line in request.split("\n") if line not in given and not markdown.opens_section(line)]
+    if not unread:
+        return ""
+    return message_section(by, "\n".join(unread), quoted=False)
 
 
 def _reopen(board: Board, task_file: TaskFile, request: str, by: str, section: str) -> TaskFile:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import replace
 
 from mdfleet import words
@@ -24,6 +25,30 @@ def typed_request(board: Board, task_file: TaskFile) -> str:
     if finished is None:
         return ""
     return new_text.added(finished, task_file.text())
+
+
+def describe_request(board: Board, task_file: TaskFile, text: str) -> str:
+    """What is new in the `text` of a task that is being followed up."""
+    follow_up = task_file.record.follow_up
+    assert follow_up
+    finished = finished_text.read(board.layout, task_file.id, follow_up.finished)
+    if finished is None:
+        return f"The part of the task that begins with “{follow_up.title}”."
+    return new_text.describe(finished, text) or "What the user asked for has been taken out of the task again."
+
+
+def edited_in_done(board: Board, task_id: str) -> TaskFile | None:
+    """The task's file, if it is in `done/` and no longer says what it said when the task was finished."""
+    task_file = board.get(task_id)
+    if task_file is None or task_file.state is not State.DONE or task_file.record.state is not State.DONE:
+        return None
+    if task_file.digest in ("", task_file.record.digest):
+        return None
+    finished = finished_text.read(board.layout, task_id, task_file.record.digest)
+    with contextlib.suppress(FileNotFoundError):
+        if finished is not None and new_text.is_edited(finished, task_file.text()):
+            return task_file
+    return None
 
 
 def begin(board: Board, task_file: TaskFile, blank: Record, request: str) -> Record:

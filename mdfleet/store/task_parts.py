@@ -34,7 +34,7 @@ def diff(layout: Layout, task_file: TaskFile) -> Diff | None:
     """Find what the task has landed, or what waits to land, or else the changes in its worktree or its saved commit."""
     record = task_file.record
     claim = record.claim
-    landed = record.last_landing
+    landed = record.standing_landing
     if landed and task_file.state is State.DONE:
         return Diff(pool_of(layout, landed.repo).repo, landed.base or f"{landed.commit}^", landed.commit)
     if not claim.repo:

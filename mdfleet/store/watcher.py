@@ -19,6 +19,7 @@ from watchdog.observers.api import BaseObserver
 
 from mdfleet.config.layout import Layout
 from mdfleet.model import names
+from mdfleet.model.states import State
 from mdfleet.system import files
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,8 @@ class Watcher(events.FileSystemEventHandler):
         self._observer: BaseObserver | None = None
         self._inodes: dict[Path, int] | None = None
         self._touched: SimpleQueue[str] = SimpleQueue()
+        self._done = str(layout.folders[State.DONE])
+        self._touched_in_done: SimpleQueue[str] = SimpleQueue()
         self._rescanned = -math.inf
         self.events = 0  # how many there have been
         self.working = False  # whether events are being delivered
@@ -57,6 +60,8 @@ class Watcher(events.FileSystemEventHandler):
         task_id = names.task_id(name)
         if task_id:
             self._touched.put(task_id)
+            if folder == self._done:
+                self._touched_in_done.put(task_id)
         self.events += 1
         self._wake()
 
@@ -70,6 +75,10 @@ class Watcher(events.FileSystemEventHandler):
             return found
         self._rescanned = time.monotonic()
         return None
+
+    def touched_in_done(self) -> set[str]:
+        """The ids of the files in `done/` that have had events since the last call."""
+        return {self._touched_in_done.get() for _ in range(self._touched_in_done.qsize())}
 
     def ensure_running(self) -> None:
         """Start watching, or start again if a folder has been replaced or one of watchdog's threads has ended."""

@@ -184,21 +184,19 @@ class Dispatcher:
         run()
 
     def _start_revert(self, task_file: TaskFile, resolved: ResolvedSettings, reverted_id: str) -> None:
-        """Hand in the inverse of a task's commit. An agent is needed only if that conflicts or fails a check."""
-        landed = reverts.reverted_by(self._board, task_file)
-        if not landed or not resolved.repo:
+        """Hand in the inverse of a task's commits. An agent is needed only if that conflicts or fails a check."""
+        landings = reverts.reverted_by(self._board, task_file)
+        if not landings or not resolved.repo:
             raise MdfleetError(f"reverts: {reverted_id} has landed no commit", "Correct or remove the key.")
-        commit = landed.commit
         repo = pool_of(self._board.layout, resolved.repo).repo
-        before = landed.base or f"{commit}^"
-        inverse = repo.scratch_commit(f"{before}^{{tree}}", [commit], task_file.task.title)
+        inverse = reverts.inverse_of(repo, landings, task_file.task.title)
         work = Work(
             commit=inverse,
-            summary=f"This reverts commit {commit}.",
+            summary="\n".join(f"This reverts commit {landed.commit}." for landed in landings),
             instructions=markdown.fingerprint(task_file.text()),
             handed_in=time.time(),
         )
-        paths = tuple(change.path for change in repo.changes(commit, inverse))
+        paths = tuple(change.path for change in repo.changes(landings[0].commit, inverse))
 
         move = Move.LAND_SAVED_WORK
         record = claims.prepare(self._board, task_file, resolved, move, SUPERVISOR)

@@ -36,6 +36,7 @@ from mdfleet.supervisor import recovery
 from mdfleet.supervisor.audit_committer import AuditCommitter
 from mdfleet.supervisor.cleanup import Cleaner
 from mdfleet.supervisor.dispatcher import Dispatcher
+from mdfleet.supervisor.done_watch import DoneWatch
 from mdfleet.supervisor.failures import Failures
 from mdfleet.supervisor.forge_logins import ForgeLogins
 from mdfleet.supervisor.landing_workers import LandingWorkers
@@ -79,6 +80,7 @@ class Supervisor:
         self._pull_requests = PullRequestPoller(board, self._workers, self._notices, self.is_stopping)
         self._recurring = RecurringFiler(board, self._workers, self._notices, say, self.is_stopping)
         self._cleaner = Cleaner(board, self._workers, self._notices)
+        self._done_watch = DoneWatch(board, self._background, self._notices)
         self._committer = AuditCommitter(board, self._notices)
         self._awake = SleepInhibitor()
 
@@ -264,6 +266,7 @@ class Supervisor:
         self._remotes.tell_of_trouble()
         self._set_timers(snapshot, self._recurring.take_turns(snapshot, dispatcher.busy, bool(paused)))
         self._cleaner.start_if_due(dispatcher.busy, dispatcher.repos, snapshot.config.settings.max_concurrent)
+        self._done_watch.start_if_due(self._watcher.touched_in_done(), snapshot.config.settings.settle)
         self._committer.update(self._reconciler.unsettled, self._watcher.events, idle=not self._workers)
         has_work = self._has_work(snapshot)
         self._awake.set_active(has_work)

@@ -184,7 +184,7 @@ ROUTES = [
     _post("/tasks/{id}/approve", Fleet.approve, optional=["question_id", "note"]),
     _post("/tasks/{id}/retry", Fleet.retry, optional=["question_id", *RETRY_KEYS]),
     _post("/tasks/{id}/cancel", Fleet.cancel),
-    _post("/tasks/{id}/undo", Fleet.undo),
+    _post("/tasks/{id}/undo", Fleet.undo, optional=["last"]),
     _post("/tasks/{id}/pick", Fleet.pick, required=["agent"]),
     _post("/tasks/{id}/finish", Fleet.finish),
     _post("/tasks/{id}/drop", Fleet.drop, required=["trial"]),

@@ -102,3 +102,14 @@ def test_a_queue_of_this_version_has_every_state_and_its_format_is_kept(bare):
         *Block,
     }
     assert (DATA / f"format-{record_format.FORMAT}").is_dir()
+
+
+@pytest.mark.slow
+@each_format
+def test_its_finished_task_is_followed_up_with_exactly_what_was_typed(bare, kept):
+    rich_queue.restore(bare, kept)
+    bare.cli("audit")
+    file = bare.file("landed", "done")
+    file.write_text(file.read_text() + "Sort them too\n")
+    bare.cli("retry", "landed")
+    assert record_format.loads((bare.queue / "notes/landed/record.json").read_text()).follow_up.title == "Sort them too"

@@ -11,7 +11,7 @@ from mdfleet.model.document import Document
 from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.states import Block, State
 from mdfleet.model.verbs import Verb
-from mdfleet.store import actions
+from mdfleet.store import actions, finished_text
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import READ_LIMIT, TaskFile
 from mdfleet.system import files
@@ -88,11 +88,16 @@ def _rename_oversized(board: Board, copy: TaskFile) -> None:
     _ask_whether_to_run(board, new_id, question)
 
 
-def was_moved_back(task_file: TaskFile) -> bool:
+def was_moved_back(board: Board, task_file: TaskFile) -> bool:
     """Whether a file is the finished task itself, rather than another task under its name."""
     if task_file.digest == task_file.record.digest:
         return True
-    return any(section.name == "Evidence" for section in markdown.sections(task_file.text()))
+    text = task_file.text()
+    if any(section.name == "Evidence" for section in markdown.sections(text)):
+        return True
+    # A task that the user marked as done has no evidence.
+    finished = finished_text.read(board.layout, task_file.id, task_file.record.digest)
+    return finished is not None and text.startswith(finished.rstrip())
 
 
 def give_new_id(board: Board, copy: TaskFile, finished: TaskFile | None) -> None:

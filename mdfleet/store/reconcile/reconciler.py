@@ -136,7 +136,7 @@ class Reconciler:
             copy = self.board.read(State.DONE, name_in_done)
             if copy:
                 duplicates.merge(self.board, task_file, copy)
-        elif record.state is State.DONE and not duplicates.was_moved_back(task_file):
+        elif record.state is State.DONE and not duplicates.was_moved_back(self.board, task_file):
             if settled:
                 duplicates.give_new_id(self.board, task_file, None)
         elif _was_moved_by_user(task_file):

@@ -7,6 +7,8 @@ from itertools import zip_longest
 from mdfleet.landing import evidence
 from mdfleet.model import frontmatter, markdown
 from mdfleet.model.task import MAX_BYTES, SCHEMA
+from mdfleet.store import follow_ups
+from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 
 _LABELS = {
@@ -16,10 +18,14 @@ _LABELS = {
     "Evidence": "Evidence that came with the task, or that an earlier landing left:",
     markdown.FOR_THE_RECORD: "A person's remark on earlier work, which asked for no change:",
 }
+_FOLLOW_UP = """\
+# The follow-up
+
+The task was done before, and that work is not in the diff. Review this work only against what was asked for since:"""
 _LONGEST_ANSWERED_QUESTION = 4000  # It may hold the whole diff of earlier work.
 
 
-def compose(task_file: TaskFile) -> str:
+def compose(board: Board, task_file: TaskFile) -> str:
     record = task_file.record
     text = task_file.text()
     task = frontmatter.read(markdown.without_sections(text), SCHEMA).body
@@ -35,6 +41,8 @@ def compose(task_file: TaskFile) -> str:
             limit = _LONGEST_ANSWERED_QUESTION
         paragraphs += [_LABELS[section.name], markdown.quote(section.text, limit)]
 
+    if record.follow_up:
+        paragraphs += [_FOLLOW_UP, markdown.quote(follow_ups.describe_request(board, task_file, text), MAX_BYTES)]
     if record.work.summary:
         paragraphs += ["# The author's summary", markdown.quote(record.work.summary)]
     lines = [*record.review.results, *record.tests.evidence]

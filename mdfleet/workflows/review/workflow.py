@@ -94,7 +94,7 @@ class _Review:
         is_filed = self._steps.spawn(
             self._name,
             f"Review: {self._parent.task.title}",
-            step_text.compose(self._parent),
+            step_text.compose(self._board, self._parent),
             base=self._record.work.commit,
             keys=keys,
             env={"MDFLEET_TASK": self._parent.id},

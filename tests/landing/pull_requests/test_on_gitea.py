@@ -72,6 +72,20 @@ def test_work_is_proposed_reviewed_merged_and_undone(team, fleet):
     assert team.bob("ls-files").split() == ["README.md", "later.txt"]
 
 
+def test_a_follow_up_to_merged_work_is_a_pull_request_of_its_own(team, fleet):
+    fleet.drop("a", EACH_ROUND)
+    fleet.run(code=3)
+    team.project.merge(1, "rebase")
+    fleet.run()
+    fleet.cli("send", "a", "One more round")
+    fleet.run(code=3)
+    assert team.project.pull(2)["title"] == "One more round"
+    team.project.merge(2, "rebase")
+    fleet.run()
+    assert team.read("main", "a.txt") == "round 1\nround 2"
+    assert len(fleet.json("undo", "a")["commits"]) == 2
+
+
 def test_peoples_commits_are_kept_whenever_they_come(team, fleet):
     script = f"[ $RUN != 2 ] || {{ test -f before.txt; await second; }}; {EACH_ROUND}"
     script += f"\n{WRITE}\n[ $RUN != 3 ] || {{ rm before.txt; write before.txt; }}"
