@@ -6,13 +6,15 @@ import asyncio
 from typing import Any
 
 from mcp import types
-from mcp.server.lowlevel import Server
+from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from mdfleet import __version__
 from mdfleet.mcp import calls
 from mdfleet.mcp.tool import Effect, Tool
 from mdfleet.store.run_folder import RunFolder
+
+_Context = ServerRequestContext[Any]
 
 _FOR_USERS = """\
 mdfleet has coding agents work through a queue of tasks in the background. Use it when the user wants work queued, \
@@ -48,7 +50,7 @@ def serve() -> None:
 async def _serve(inside_run: bool) -> None:
     offered = [_describe(tool) for tool in calls.TOOLS.values() if tool.for_runs or not inside_run]
 
-    async def list_tools(context: Any, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
+    async def list_tools(context: _Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
         return types.ListToolsResult(tools=offered)
 
     instructions = (_FOR_RUNS if inside_run else _FOR_USERS) + _FOR_ALL
@@ -60,7 +62,7 @@ async def _serve(inside_run: bool) -> None:
         await server.run(reader, writer, server.create_initialization_options())
 
 
-async def _call_tool(context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+async def _call_tool(context: _Context, params: types.CallToolRequestParams) -> types.CallToolResult:
     """A call may wait for a lock or for git. It gets a thread, so that pings and other calls are still answered."""
     reply = await asyncio.to_thread(calls.call, params.name, params.arguments or {})
     return types.CallToolResult(content=[types.TextContent(type="text", text=reply.text)], is_error=reply.is_error)
