@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from functools import lru_cache
+from functools import cached_property
 from itertools import pairwise
 from statistics import fmean
 from typing import Any
@@ -15,9 +15,6 @@ from typing import Any
 import msgspec
 
 from mdfleet.workflows.experiment.judging.estimate import NO_SAMPLES, Estimate, pooled_deviation
-
-# Formatting a score needs the noise. It is cached so that a report does not compute it again for each row.
-_cached_noise = lru_cache(maxsize=16)(pooled_deviation)
 
 
 class TrialStatus(StrEnum):
@@ -187,7 +184,11 @@ class ExperimentState(msgspec.Struct):
     @property
     def noise(self) -> float:
         """The standard deviation of one measurement. It is 0 for a deterministic metric."""
-        return _cached_noise(tuple(tuple(row.samples) for row in self.kept if len(row.samples) > 1))
+        return pooled_deviation([row.samples for row in self.kept if len(row.samples) > 1])
+
+    def fixed(self) -> ExperimentState:
+        """A copy from which to format many scores. It must not be changed."""
+        return _FixedState(**msgspec.structs.asdict(self))
 
     def find_row(self, trial: int) -> TrialRow | None:
         for row in self.rows:
@@ -231,3 +232,11 @@ class ExperimentState(msgspec.Struct):
         if not row.samples:
             return None
         return self.rules.goal * fmean(row.samples) + 0.0  # Adding zero turns -0.0 into 0.0.
+
+
+class _FixedState(ExperimentState, dict=True):
+    """A state that does not change. Each score is formatted by the noise, which takes a pass over all rows to find."""
+
+    @cached_property
+    def noise(self) -> float:
+        return super().noise

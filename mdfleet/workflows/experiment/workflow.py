@@ -5,6 +5,8 @@ from __future__ import annotations
 import time
 from functools import partial
 
+import msgspec
+
 from mdfleet import words
 from mdfleet.model import markdown
 from mdfleet.model.states import Block
@@ -13,11 +15,9 @@ from mdfleet.workflows.experiment.ending import nights
 from mdfleet.workflows.experiment.ending.dropping import drop_gains
 from mdfleet.workflows.experiment.ending.finish import finish_experiment
 from mdfleet.workflows.experiment.measuring.baseline import measure_afresh
-from mdfleet.workflows.experiment.measuring.measurement import with_measurements
 from mdfleet.workflows.experiment.measuring.measurer import MeasurementFailed
 from mdfleet.workflows.experiment.results import report
 from mdfleet.workflows.experiment.shared_state import SharedState
-from mdfleet.workflows.experiment.state import TrialRow, TrialStatus
 from mdfleet.workflows.experiment.trials.loop import advance_trials
 
 
@@ -52,7 +52,7 @@ class ExperimentWorkflow:
 def _measure_baseline(context: WorkflowContext, shared: SharedState, commit: str) -> None:
     began = time.monotonic()
     try:
-        measurements = measure_afresh(context, shared, commit)
+        row, printed = measure_afresh(context, shared, commit)
     except MeasurementFailed as failure:
         target = context.parent.record.claim.target
         fix = f"Correct the command, or commit a fix to {target}, and move this file back to todo/."
@@ -62,5 +62,4 @@ def _measure_baseline(context: WorkflowContext, shared: SharedState, commit: str
 
     context.repo.set_ref(report.trial_ref(context, 0), commit)
     seconds = round(time.monotonic() - began, 2)
-    row = TrialRow(0, commit, TrialStatus.BASELINE, "", seconds=seconds)
-    shared.add_row(context, with_measurements(row, measurements), measurements[0].output)
+    shared.add_row(context, msgspec.structs.replace(row, seconds=seconds), printed)

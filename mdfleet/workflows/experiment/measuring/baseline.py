@@ -24,8 +24,11 @@ _MAY_BE_A_COUNT = (
 )
 
 
-def measure_afresh(context: WorkflowContext, shared: SharedState, commit: str) -> list[Measurement]:
-    """Check and measure a commit that becomes the best without being judged. Raises MeasurementFailed."""
+def measure_afresh(context: WorkflowContext, shared: SharedState, commit: str, what: str = "") -> tuple[TrialRow, str]:
+    """Check and measure a commit that becomes the best without being judged. Raises MeasurementFailed.
+
+    Returns its row, which `what` describes, and its output.
+    """
     measurements: list[Measurement] = []
     with borrow_measurer(context, shared, trial=0) as measurer:
 
@@ -42,14 +45,13 @@ def measure_afresh(context: WorkflowContext, shared: SharedState, commit: str) -
         _describe_output(shared.state, measurements)
         for warning in _find_warnings(context, measurements) + warn_of_missing_files(context, commit):
             shared.warn(context, warning)
-    return measurements
+    return with_measurements(TrialRow(0, commit, TrialStatus.BASELINE, what), measurements), measurements[0].output
 
 
 def measure_new_start(context: WorkflowContext, shared: SharedState, commit: str, what: str) -> tuple[TrialRow, str]:
-    """Return the row and the output of a commit from which the trials are to start anew. `what` describes it."""
+    """Measure a commit from which the trials are to start anew, and keep it on a ref."""
     context.repo.set_ref(f"{context.parent.record.claim.ref}-start-{commit[:8]}", commit)
-    measurements = measure_afresh(context, shared, commit)
-    return with_measurements(TrialRow(0, commit, TrialStatus.BASELINE, what), measurements), measurements[0].output
+    return measure_afresh(context, shared, commit, what)
 
 
 def _describe_output(state: ExperimentState, measurements: Sequence[Measurement]) -> None:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
-
-import msgspec
+from functools import lru_cache
 
 from mdfleet import words
 from mdfleet.git.repository import Repository
@@ -24,18 +22,10 @@ _SHORTEST_DIFF = 500
 _LONGEST_DIFF = 6000
 
 
-class _FixedState(ExperimentState, dict=True):
-    """A state that does not change. Each score is formatted by the noise, which takes a pass over all rows to find."""
-
-    @cached_property
-    def noise(self) -> float:
-        return super().noise
-
-
 def write_all(context: WorkflowContext, state: ExperimentState) -> None:
     if not state.rows:
         return
-    state = _FixedState(**msgspec.structs.asdict(state))
+    state = state.fixed()
     context.write_note("results.tsv", report.render_tsv(state))
     context.write_note("progress.svg", plot.draw(state, context.parent.task.title, report.headline(state)))
     context.write_note("report.md", _render_page(context, state))

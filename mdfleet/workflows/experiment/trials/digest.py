@@ -39,6 +39,7 @@ this trial."""
 def publish(context: WorkflowContext, state: ExperimentState) -> None:
     """Leave the digest and the list where a trial's run picks them up as it starts."""
     folder = RunFolder.of(context.board.layout, context.parent.id, context.parent.record.claim.ref)
+    state = state.fixed()
     folder.write(trial_run.HISTORY, render_history(state))
     folder.write(trial_run.DIGEST, render(state))
 
