@@ -82,7 +82,7 @@ def _require_understood(keys: Keys) -> None:
     if not given:
         return
     try:
-        frontmatter.read(edit.compose("Keys", "", given), _MAY_BE_NOTES)
+        frontmatter.read_body(edit.compose("Keys", "", given), _MAY_BE_NOTES)
     except BadInput as error:
         raise error.without_line() from None
 

@@ -98,16 +98,11 @@ class Schema:
         return {**self.aliases, **{normalize_key(name): name for name in self.readers}}
 
 
-class ParsedFile(NamedTuple):
-    values: dict[str, Any]
-    line_numbers: dict[str, int]
-    body: str
-
-
-def read(text: str, schema: Schema) -> ParsedFile:
+def read_body(text: str, schema: Schema) -> str:
+    """Return the text under the frontmatter. Raises BadInput if one of the keys cannot be read."""
     entries, body = split_entries(text, schema)
-    values, line_numbers = schema.read_entries(entries)
-    return ParsedFile(values, line_numbers, body)
+    schema.read_entries(entries)
+    return body
 
 
 def split_entries(text: str, schema: Schema) -> tuple[list[KeyEntry], str]:

@@ -50,7 +50,7 @@ def opening(repo: Repository, work: str, folder: RunFolder, text: str, allowed: 
         RULES,
         allowed,
         f"Keep scratch files in your run folder, {folder.path}.",
-        frontmatter.read(text, SCHEMA).body,
+        frontmatter.read_body(text, SCHEMA),
         "# The diff, as `git diff HEAD^ HEAD` shows it",
         markdown.code(repo.diff(f"{work}^", work, "--stat=160")[-_LONGEST_STAT:]),
         markdown.code(diff[:_LONGEST_DIFF], "diff"),

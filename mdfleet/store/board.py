@@ -139,21 +139,18 @@ class Board(Reader):
             task_file = replace(task_file, state=move.target, path=target)
         return replace(task_file, digest=digest, record=record)
 
-    def move_deleted(
-        self, task_id: str, move: Move, by: str, why: str, record: Record | None = None, *, announce: bool = True
-    ) -> None:
+    def move_deleted(self, task_id: str, move: Move, by: str, why: str, *, announce: bool = True) -> None:
         """Finish or cancel a task whose file a user has deleted. Only its record is left to change.
 
         Pass `announce=False` if the audit trail records the deletion already.
         """
         with self.locked():
             old = self.record(task_id)
-            record = record or old
             if old.state not in (None, State.DONE):
-                _require_allowed(task_id, Position.of(old.state, old.phase), move, record)
+                _require_allowed(task_id, Position.of(old.state, old.phase), move, old)
             if move is Move.CANCEL and self._put_back_finished(task_id, old, by):
                 return
-            record = _moved(record, move)
+            record = _moved(old, move)
             if announce:
                 self._perform(Intent(_move_event(task_id, move, by, why, old, record), record_format.dumps(record)))
             else:

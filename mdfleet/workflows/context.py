@@ -123,7 +123,7 @@ class WorkflowContext:
     def instructions(self) -> str:
         """The task's text without its frontmatter, followed by any messages that the user has sent since."""
         text = self.parent.text()
-        body = frontmatter.read(markdown.without_sections(text), SCHEMA).body.strip()
+        body = frontmatter.read_body(markdown.without_sections(text), SCHEMA).strip()
         messages = [section.text for section in markdown.sections(text) if section.name == "Message"]
         return "\n\n".join([body, *messages]).strip()
 

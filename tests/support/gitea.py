@@ -252,12 +252,12 @@ class Project:
         fields = {"state": state, "context": name, "description": text, "target_url": url}
         self.api("POST", f"statuses/{commit}", fields, "bob")
 
-    def merge(self, number, method="merge", delete_branch=False, user="owner"):
+    def merge(self, number, method="merge", delete_branch=False):
         """`method` is merge, squash, rebase or rebase-merge. Gitea refuses until it has tested the merge."""
         fields = {"Do": method, "delete_branch_after_merge": delete_branch}
 
         def merged():
-            status, answer = self.gitea.try_api("POST", f"repos/{self.name}/pulls/{number}/merge", fields, user)
+            status, answer = self.gitea.try_api("POST", f"repos/{self.name}/pulls/{number}/merge", fields, "owner")
             assert status in (200, 405, 409), answer
             return status == 200
 

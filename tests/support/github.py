@@ -220,9 +220,9 @@ class Project:
         status = {"id": next(self.github.ids), "state": state, "context": name}
         self.statuses.setdefault(commit, {})[name] = status | {"description": text or None, "target_url": url or None}
 
-    def workflow_run(self, commit, workflow, event="pull_request"):
+    def workflow_run(self, commit, workflow):
         """Start a workflow of GitHub Actions, and return its check suite."""
-        run = {"workflow_id": workflow, "event": event, "check_suite_id": next(self.github.ids)}
+        run = {"workflow_id": workflow, "event": "pull_request", "check_suite_id": next(self.github.ids)}
         self.workflow_runs.setdefault(commit, []).append(run)
         return run["check_suite_id"]
 
@@ -239,7 +239,7 @@ class Project:
         if log:
             self.logs[number] = log
 
-    def merge(self, number, method="merge", delete_branch=False, user="owner"):
+    def merge(self, number, method="merge", delete_branch=False):
         """In a real repository, any method but a squash is a fast-forward."""
         pull = self.pull(number)
         commit = self._new_commit()

@@ -23,12 +23,12 @@ class Origin:
         """The ids in the trailers of the commits on main, oldest first."""
         return self.git("log", "--reverse", "--format=%(trailers:key=Mdfleet-Task,valueonly)", "main").split()
 
-    def colleague_pushes(self, files, message="A colleague's commit"):
+    def colleague_pushes(self, files):
         self.fleet.git("pull", "-q", "--ff-only", cwd=self.clone)
         for name, text in files.items():
             (self.clone / name).write_text(text)
         self.fleet.git("add", "--", *files, cwd=self.clone)
-        self.fleet.git("commit", "-q", "-m", message, cwd=self.clone)
+        self.fleet.git("commit", "-q", "-m", "A colleague's commit", cwd=self.clone)
         self.fleet.git("push", "-q", cwd=self.clone)
         return self.tip()
 

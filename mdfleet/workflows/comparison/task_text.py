@@ -14,7 +14,7 @@ PICK_QUESTION = "Which entry should land?"
 
 def read_instructions(text: str) -> str:
     """Collect all that is meant for an agent: the body, the messages, and advice that was typed to resume the task."""
-    body = frontmatter.read(markdown.without_sections(text), SCHEMA).body
+    body = frontmatter.read_body(markdown.without_sections(text), SCHEMA)
     automatic_answer = markdown.sections(actions.FIXED_SECTION)[0]
     end_of_file = Section("", "")
 

@@ -28,7 +28,7 @@ _LONGEST_ANSWERED_QUESTION = 4000  # It may hold the whole diff of earlier work.
 def compose(board: Board, task_file: TaskFile) -> str:
     record = task_file.record
     text = task_file.text()
-    task = frontmatter.read(markdown.without_sections(text), SCHEMA).body
+    task = frontmatter.read_body(markdown.without_sections(text), SCHEMA)
     paragraphs = [f"# The author's task: {task_file.id}", markdown.verbatim(task)]
 
     # A task may use these headings for its own text, as a bug report does `## Evidence`, so none is left out.

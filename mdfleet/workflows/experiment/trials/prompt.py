@@ -97,7 +97,7 @@ def why_metric_may_not_run(context: WorkflowContext, state: ExperimentState) -> 
 
 
 def _users_text(context: WorkflowContext) -> str:
-    body = frontmatter.read(markdown.without_sections(context.parent.text()), SCHEMA).body.strip()
+    body = frontmatter.read_body(markdown.without_sections(context.parent.text()), SCHEMA).strip()
     first_line, _, rest = body.partition("\n")
     if first_line.strip() == f"# {context.parent.task.title}":
         return rest.strip()  # The trial's own heading has the title.
