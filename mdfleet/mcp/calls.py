@@ -32,7 +32,8 @@ def call(name: str, arguments: Mapping[str, object]) -> Reply:
     warnings: list[str] = []
     try:
         result = _carry_out(name, arguments, warnings)
-        return Reply(results.render({"warnings": warnings, **result} if warnings else result))
+        warnings += result.pop("warnings", [])  # The report has some of its own.
+        return Reply(results.render({"warnings": warnings or None, **result}))
     except MdfleetError as error:
         cause, fix = error.cause, error.fix
     except OSError as error:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
-
-import msgspec
 
 from mdfleet import words
 from mdfleet.errors import BadInput
@@ -18,12 +16,12 @@ Json = dict[str, Any]
 MAX_BYTES = 32_000
 _PAGE_BYTES = 20_000
 # The most entries in a list and characters in a text. Each pair is tried in turn, until the result fits.
-_LIMITS = ((200, 16_000), (50, 4000), (20, 2000), (10, 1000), (5, 400), (2, 200), (1, 120))
+_LIMITS = ((200, 16_000), (200, 2000), (100, 600), (50, 600), (30, 600), (15, 600), (5, 400), (2, 200), (1, 120))
 _ROW_LIMITS = (10, 300)
 _TIMES = ("time", "since", "until", "next", "skipped_at")
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Page:
     """A part of a long text or list. It fits already, and is never cut, since the next page begins where it ends."""
 
@@ -50,7 +48,7 @@ def page_of_rows(name: str, rows: Sequence[object], offset: int, limit: int) -> 
 def render(result: Json) -> str:
     """Return a result as JSON of at most `MAX_BYTES`. Each list or text that is cut ends by saying so."""
     pages = {name: value.content for name, value in result.items() if isinstance(value, Page)}
-    rest = {name: _plain(value) for name, value in result.items() if name not in pages and value is not None}
+    rest = {name: _plain(value, name) for name, value in result.items() if name not in pages and value is not None}
     for limits in _LIMITS:
         text = _dumps(_cut(rest, limits) | pages)
         if len(text.encode()) <= MAX_BYTES:
@@ -79,21 +77,17 @@ def _position(unit: str, start: int, count: int, total: int) -> Json:
     return position
 
 
-def _plain(value: object) -> Any:
+def _plain(value: object, name: str = "") -> Any:
     """Return plain data without its empty fields, and with local times in place of Unix times."""
+    if name in _TIMES and isinstance(value, int | float):
+        return words.local_time(value)
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
-    if hasattr(value, "__dataclass_fields__"):
+    if dataclasses.is_dataclass(value):
         value = vars(value)
-    if not isinstance(value, dict):
-        return value if isinstance(value, str) else msgspec.to_builtins(value)
-    fields = {}
-    for name, field in value.items():
-        if name in _TIMES and isinstance(field, int | float):
-            fields[name] = words.local_time(field)
-        elif field not in (None, "", []):
-            fields[name] = _plain(field)
-    return fields
+    if isinstance(value, dict):
+        return {key: _plain(field, key) for key, field in value.items() if field not in (None, "", [])}
+    return value
 
 
 def _cut(value: Any, limits: tuple[int, int]) -> Any:

@@ -18,7 +18,8 @@ _DESCRIPTIONS = {
     "lane": "A lane from the `lanes` tool, whose paths it owns.",
     "check": "A shell command that must pass before it lands, besides the queue's own check.",
     "priority": "0 (first) to 4. The default is 2.",
-    "land": "merge: lands when its checks pass. review: waits for approval first. branch or pr: is left on one.",
+    "land": "Overrides the queue's setting. merge: lands when its checks pass. review: waits for approval first. "
+    "branch: is left on a branch. pr: opens a pull request.",
     "plan": "approve: its agent writes a plan, and waits for approval before it edits.",
     "agent": "An agent from the queue's settings, like codex or claude:opus. Several, with commas, are compared.",
     "effort": "How hard the model thinks, like low or high.",

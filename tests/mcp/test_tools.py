@@ -152,7 +152,8 @@ def test_many_tasks_come_in_pages_and_the_board_says_what_it_left_out(fleet):
         page = call("list_tasks", offset=page["next_offset"], limit=200)
         seen += [task["id"] for task in page["tasks"]]
     assert sorted(seen) == sorted(f"task-{number}" for number in range(300))
-    assert call("report")["counts"]["questions"] == 150
+    report = call("report", since="2020-01-31")
+    assert (report["counts"]["questions"], report["since"]) == (150, "2020-01-31 00:00:00")
 
 
 def test_a_long_log_shows_its_end_first_and_can_be_read_whole(fleet):
