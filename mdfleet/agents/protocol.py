@@ -29,7 +29,6 @@ class Launch:
     git_dirs: Sequence[Path] = ()  # A sandbox must leave these writable for `git commit` to work.
     conversation: str | None = None  # The id of the conversation to resume.
     moved: bool = False  # Whether the conversation began on another account.
-    relocated: bool = False  # Whether the conversation is resumed for a follow-up, which may have another worktree.
     commands: Sequence[str] = ()  # `workspace` permissions allow these, besides git, mdfleet and `allow`.
     guard: str = "true"  # The pre-edit hook's shell command. It reads a tool call as JSON, and exits with 2 to deny it.
     dollars: float | None = None  # What is left of the budget.
@@ -42,6 +41,7 @@ class Launch:
     cwd: Path | None = None  # The folder in which the program starts, as the program sees it.
     rules: str = ""  # The opening prompt of every task begins with this text.
     effort: str | None = None  # How hard the model is to think: minimal, low, medium, high, xhigh or max.
+    relocated: bool = False  # Whether the conversation is resumed for a follow-up, which may have another worktree.
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from mdfleet.runs.denials import count_denials, explain_denials
 
 NO_CHECK = "- Check: none was set"
 TOO_LATE = "- Note: this task was edited or sent a note while it was landing, too late for its agent to see"
-OLD_TESTS_PRINTED = "The old tests on the new code printed:"
 _VERDICT_WORDS = {"approve": "approved", "reject": "rejected", "ask": "asked", "none": "gave no verdict"}
 
 
@@ -61,7 +60,7 @@ def tests_and_reviews(record: Record) -> list[str]:
 def old_tests_output(record: Record) -> str:
     if not record.tests.output.strip():
         return ""
-    return f"{OLD_TESTS_PRINTED}\n\n{markdown.code(record.tests.output)}"
+    return f"The old tests on the new code printed:\n\n{markdown.code(record.tests.output)}"
 
 
 def check_passed(command: str, seconds: float | None = None, flaky: bool = False) -> str:

@@ -6,7 +6,6 @@ import re
 from dataclasses import dataclass, field
 
 from mdfleet import words
-from mdfleet.landing.evidence import OLD_TESTS_PRINTED
 from mdfleet.model import markdown
 from mdfleet.runs.denials import DENIED
 
@@ -41,8 +40,6 @@ def parse(text: str) -> EvidenceSection:
     The user may have typed a follow-up under the evidence, and that is left out too.
     """
     evidence = EvidenceSection()
-    if OLD_TESTS_PRINTED in text:
-        evidence.output = output_in(text)
     quoted = []
     in_facts = in_denied = False
     for line, prose in zip(text.split("\n"), markdown.outside_code(text).lines, strict=True):
@@ -61,6 +58,8 @@ def parse(text: str) -> EvidenceSection:
             evidence.facts.append(line[2:])
         elif in_denied and line.startswith("- `"):
             evidence.denied.append(line[2:])
+    if any(fact.startswith("Old tests: ") for fact in evidence.facts):
+        evidence.output = output_in(text)
     evidence.summary = "\n".join(quoted)
     return evidence
 

@@ -13,7 +13,7 @@ from dataclasses import replace
 from mdfleet import words
 from mdfleet.config.loader import load_config
 from mdfleet.errors import BadInput, MdfleetError
-from mdfleet.model import edit, hold_keys, markdown, values
+from mdfleet.model import edit, hold_keys, markdown, new_text, values
 from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.experiment import trials_to_drop
 from mdfleet.model.lenient_keys import NOBODY
@@ -300,7 +300,7 @@ def _reopen(board: Board, task_file: TaskFile, request: str, by: str, section: s
         record = _reopened(task_file.record)
     else:
         record = follow_ups.begin(board, task_file, without_work(task_file.record), request)
-    return board.move(task_file, Move.FOLLOW_UP, by, request, section, record)
+    return board.move(task_file, Move.FOLLOW_UP, by, new_text.title(request) or request, section, record)
 
 
 def _close_moved_question(board: Board, task_file: TaskFile, by: str) -> TaskFile:
