@@ -53,7 +53,11 @@ def _standstill(view: View, kinds: set[Kind], cooldowns: Mapping[str, Cooldown])
     if any(task_file.record.phase is Phase.RUNNING for task_file in view.unfinished()):
         return None
     holds = set(view.supervisor.holds.values())
-    awaited = [cooldown for account, cooldown in cooldowns.items() if cooldown.describe(account) in holds]
+    awaited = []
+    for account, cooldown in cooldowns.items():
+        # The whole sentence cannot be compared, because the supervisor may have written it in another time zone.
+        if any(why.startswith(f"{account} ") and f"({cooldown.cause})" in why for why in holds):
+            awaited.append(cooldown)
     if awaited:
         ends = [cooldown.until for cooldown in awaited if not cooldown.needs_a_person]
         return Condition("accounts", "Waiting for accounts", min(ends, default=None))

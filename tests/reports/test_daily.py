@@ -69,10 +69,11 @@ def test_waits_are_split_at_midnight_and_overlaps_count_once_also_on_a_day_of_23
     ]
 
 
-def test_a_further_commit_and_work_by_hand_are_landings_and_a_revert_is_none(fleet):
+@pytest.mark.slow
+def test_a_follow_ups_commit_and_work_by_hand_are_landings_and_a_revert_is_none(fleet):
     fleet.drop("twice", "echo $RUN >> twice.txt")
     fleet.run()
-    fleet.cli("retry", "twice")
+    fleet.cli("send", "twice", "Also a second line")
     fleet.run()
     fleet.drop("by-hand")
     worktree = fleet.json("claim", "by-hand")["worktree"]
