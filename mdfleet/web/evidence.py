@@ -21,6 +21,7 @@ from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.saved import read_state
 
 _FACT = re.compile(r"- [A-Z][\w ]*: ")
+_WORRYING_FACT = re.compile(r"^- (Warning|Old tests: failed|Review: [^:*]*? (?:still doubts|rejected|gave no verdict))")
 _SAID_BY_THE_CARD = "Without an answer by "
 _DRAFTS_DIFFER = "**The draft has been edited. Approve takes the edits to both copies.** The task's file has this one:"
 _NOTHING_BUILT = "- No check has run yet: there is only text to approve."
@@ -118,7 +119,8 @@ def _of_review(board: Board, task_file: TaskFile, details: str) -> Evidence:
     if record.review.stage == "ended" and not record.is_approved_by_reviewer:
         verdict = record.review.verdicts[-1]
         shown += ["**From the review:**", markdown.quote(verdict.text), *verdict.details]
-    return Evidence(shown, [*_with_a_check(facts), *_holdout(board, task_file)], _changes(board, task_file))
+    facts = [_WORRYING_FACT.sub(r"- **\1**", fact) for fact in _with_a_check(facts)]
+    return Evidence(shown, [*facts, *_holdout(board, task_file)], _changes(board, task_file))
 
 
 def _of_refused_landing(board: Board, task_file: TaskFile, details: str) -> Evidence:

@@ -9,6 +9,7 @@ const ADDRESSES = ["to", "question_id"];
 
 /** Each form's draft, by its key. The page works from this copy, so it needs no storage until it is closed. */
 export const drafts = new Map();
+let hasStorageFailed = false; // It may be full, or turned off.
 
 export function keyOf(form) {
   const addresses = ADDRESSES.map((name) => form.querySelector(`input[type=hidden][name=${name}]`)?.value ?? "");
@@ -50,8 +51,7 @@ export function store(key, draft) {
     if (draft) localStorage.setItem(PREFIX + key, JSON.stringify(draft));
     else localStorage.removeItem(PREFIX + key);
   } catch {
-    // The storage is full or turned off, so the browser must ask before it leaves the page.
-    onbeforeunload = (event) => drafts.size && event.preventDefault();
+    hasStorageFailed = true;
   }
 }
 
@@ -105,12 +105,13 @@ function unfold(element) {
 }
 
 function load() {
+  if (hasStorageFailed) return; // The drafts in memory are newer.
   try {
     const names = Object.keys(localStorage).filter((name) => name.startsWith(PREFIX));
     drafts.clear();
     for (const name of names) drafts.set(name.slice(PREFIX.length), JSON.parse(localStorage.getItem(name)));
   } catch {
-    // The storage is turned off, so the drafts in memory are all that there is.
+    hasStorageFailed = true;
   }
 }
 
@@ -120,6 +121,9 @@ export function startDrafts() {
   if (focused.value && focused.value !== focused.defaultValue) remember(focused); // It was typed while the page loaded.
   restoreDrafts();
   document.addEventListener("input", (event) => remember(event.target));
+  addEventListener("beforeunload", (event) => {
+    if (hasStorageFailed && drafts.size) event.preventDefault(); // The browser then asks before it leaves the page.
+  });
   // Another tab, or a later page of this one, may have changed a draft or sent it.
   for (const name of ["storage", "pageshow"]) {
     addEventListener(name, () => {

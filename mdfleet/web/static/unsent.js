@@ -2,7 +2,8 @@
 import { discard, drafts, formsWith, keyOf, remember, textOf } from "./drafts.js";
 import { $, all, button, local } from "./page.js";
 
-const KEPT = "Not sent. What you typed this for has changed or gone.";
+const NOT_SENT = "Not sent. What you typed this for has changed, or is no longer on this page.";
+const MAYBE_SENT = "This may have been sent, but no reply came. The task's text shows whether it arrived.";
 const rebuilt = new Map(); // The cards that were made here, by the key of their draft.
 
 /** An answer is shown on the board and on its task's pages. Other text is shown where it was typed. */
@@ -37,10 +38,12 @@ function addButtons(card, key) {
   if (!card.querySelector(".unsent-buttons")) {
     const move = button("Use for the new question", () => moveText(card, key));
     const remove = button("Discard", () => drop(card, key));
-    card.prepend(local("p", { className: "notice unsent-notice" }, KEPT));
+    card.prepend(local("p", { className: "notice unsent-notice" }));
     card.append(local("div", { className: "options unsent-buttons" }, move, remove));
   }
-  card.querySelector(".unsent-buttons button").hidden = !currentBox(drafts.get(key)?.task);
+  const draft = drafts.get(key);
+  card.querySelector(".unsent-notice").textContent = draft?.request ? MAYBE_SENT : NOT_SENT;
+  card.querySelector(".unsent-buttons button").hidden = !currentBox(draft?.task);
 }
 
 function rebuild(draft) {
