@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from mdfleet.api import diffs
 from mdfleet.errors import MdfleetError
 from mdfleet.landing import evidence as landing_evidence
+from mdfleet.landing.gates import accidents
 from mdfleet.model import markdown
 from mdfleet.model.states import Block
 from mdfleet.store import questions
@@ -133,8 +134,8 @@ def _of_refused_landing(board: Board, task_file: TaskFile, details: str) -> Evid
 
 def asks_about_accident(task_file: TaskFile) -> bool:
     """Whether a gate holds the work for what looks like an accident, such as a key or a file over the size limit."""
-    record = task_file.record
-    return record.question.kind is Block.LANDING and not set(record.work.doubted) <= set(record.approvals.waived)
+    question = task_file.record.question
+    return question.kind is Block.LANDING and (question.text or "").endswith(accidents.QUESTION)
 
 
 def _of_spec(board: Board, task_file: TaskFile, details: str) -> Evidence:

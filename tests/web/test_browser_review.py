@@ -94,7 +94,7 @@ def test_a_large_diff_names_every_file_and_each_can_be_read(fleet, dashboard, br
         expect(listed).to_have_count(7)
 
 
-def test_each_kind_of_hold_shows_its_evidence(fleet, dashboard, browser):
+def test_each_kind_of_hold_shows_its_evidence_and_takes_a_note(fleet, dashboard, browser):
     spec = specs.Spec.asking_about(fleet, "requirements")
     fleet.commit({"tests/test.sh": "test ! -e new\n"})
     fleet.configure(check="sh tests/test.sh", max_file_size="1KB", test_changes="hold")
@@ -124,6 +124,18 @@ def test_each_kind_of_hold_shows_its_evidence(fleet, dashboard, browser):
         expect(question(page, "shop").get_by_role("button", name="Approve")).to_be_disabled()
         question(page, "race").get_by_role("link", name="other").tap()
         expect(page.locator(".diff .added")).to_be_in_viewport()
+
+    # A note beside a button changes nothing that is approved, so it starts no run.
+    fleet.cli("cancel", "plan", "tests", "large")
+    runs = fleet.runs()
+    fleet.cli("answer", "race", "other", "--note", "A close call")
+    fleet.cli("approve", "tune", "--note", "Watch the holdout")
+    fleet.cli("approve", "shop", "--note", "Good enough")
+    specs.advance(fleet)
+    assert spec.step.startswith("shop.analysis") and "Good enough" in spec.text
+    fleet.cli("cancel", "shop")
+    fleet.run()
+    assert sorted(fleet.landed()) == ["race", "tune"] and fleet.runs() == runs
 
 
 def test_a_long_question_unfolds_as_markdown_and_a_button_takes_the_text_beside_it(fleet, dashboard, browser, ask):

@@ -23,6 +23,7 @@ from mdfleet.model.transition import Transition
 from mdfleet.runs import policy
 from mdfleet.toolchains import conventions
 
+QUESTION = "Land it all the same?"
 # The line ends may be escaped, as in a cloud service's JSON key file.
 _PRIVATE_KEY = re.compile(
     rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr]|[\w-]+: [^\n]*\n)*+[A-Za-z0-9+/]{20,}"
@@ -76,7 +77,7 @@ def _send_back_or_ask(accidents: Sequence[Accident], record: Record) -> Transiti
         attempts=replace(record.attempts, reminded=False),
     )
     if was_sent_back:
-        question = Question(Block.LANDING, f"{what} Land it all the same?", options=("yes",))
+        question = Question(Block.LANDING, f"{what} {QUESTION}", options=("yes",))
         return Transition.block(record, question, markdown.quote(record.work.summary), items)
     how = "Undo that, or have git ignore it. If it is meant, hand in again and say why: a person then decides."
     return policy.send_back(record, what, "The work has not landed, since this looks like an accident:", items, how)
