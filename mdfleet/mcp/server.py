@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from mcp import types
@@ -16,6 +19,7 @@ from mdfleet.store.run_folder import RunFolder
 
 _Context = ServerRequestContext[Any]
 
+_MOST_CALLS_AT_ONCE = 32
 _FOR_USERS = """\
 mdfleet has coding agents work through a queue of tasks in the background. Use it when the user wants work queued, \
 delegated or done overnight, or asks how such work went. Each task gets a fresh agent in its own git worktree. A \
@@ -43,11 +47,17 @@ or a flag such as `--metric`, use the tool or key of that name if there is one."
 
 
 def serve() -> None:
-    """Serve until the client closes standard input."""
+    """Serve until the client closes standard input, or sends SIGINT or SIGTERM."""
     asyncio.run(_serve(inside_run=RunFolder.current() is not None))
 
 
 async def _serve(inside_run: bool) -> None:
+    loop = asyncio.get_running_loop()
+    threads = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE)
+    loop.set_default_executor(threads)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, _exit_after_calls, threads, number)
+
     offered = [_describe(tool) for tool in calls.TOOLS.values() if tool.for_runs or not inside_run]
 
     async def list_tools(context: _Context, params: types.PaginatedRequestParams | None) -> types.ListToolsResult:
@@ -60,6 +70,12 @@ async def _serve(inside_run: bool) -> None:
     # The SDK moves the protocol to descriptors of its own, so no child process can read from it or print into it.
     async with stdio_server() as (reader, writer):
         await server.run(reader, writer, server.create_initialization_options())
+
+
+def _exit_after_calls(threads: ThreadPoolExecutor, signal_number: int) -> None:
+    """A plan must not be left half filed. A normal exit would wait for the SDK's thread that reads standard input."""
+    threads.shutdown(cancel_futures=True)
+    os._exit(128 + signal_number)
 
 
 async def _call_tool(context: _Context, params: types.CallToolRequestParams) -> types.CallToolResult:

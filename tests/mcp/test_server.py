@@ -1,7 +1,9 @@
 """`mdfleet mcp` as a process, with the SDK's client."""
 
 import asyncio
+import contextlib
 import json
+import signal
 import subprocess
 import sys
 
@@ -11,6 +13,8 @@ from mdfleet.config.layout import Layout
 from mdfleet.store.board import Board
 from support.fleet import MDFLEET
 from support.mcp_client import call, connect
+
+FILING = {"name": "add_tasks", "arguments": {"tasks": [{"title": "One"}, {"title": "Two"}]}}
 
 
 def test_it_serves_a_queue_that_is_made_later_and_answers_while_a_call_waits(bare):
@@ -35,21 +39,53 @@ def test_it_serves_a_queue_that_is_made_later_and_answers_while_a_call_waits(bar
     assert "ada through MCP" in bare.cli("task", task_id, "history").stdout
 
 
-@pytest.mark.slow
-def test_standard_output_holds_only_the_protocol_and_the_server_ends_with_its_input(fleet):
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}}
-    filing = {"name": "add_tasks", "arguments": {"tasks": [{"title": "One"}]}}
+@contextlib.contextmanager
+def by_hand(fleet):
+    """A server to which a test writes the protocol itself."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([MDFLEET, "mcp", "--verbose"], cwd=fleet.repo, env=fleet.env, text=True, **pipes) as server:
-        for number, (method, params) in enumerate([("initialize", hello), ("tools/call", filing)]):
-            print("not JSON", file=server.stdin)
-            print(json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params}), file=server.stdin)
-            print(json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=server.stdin, flush=True)
-            replies = map(json.loads, server.stdout)
-            assert "result" in next(reply for reply in replies if reply["id"] == number)
+        client = {"name": "test", "version": "1"}
+        send(
+            server,
+            "initialize",
+            id=0,
+            params={"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client},
+        )
+        assert "result" in reply_to(server, 0)
+        send(server, "notifications/initialized")
+        yield server
+
+
+def send(server, method, **fields):
+    print(json.dumps({"jsonrpc": "2.0", "method": method, **fields}), file=server.stdin, flush=True)
+
+
+def reply_to(server, number):
+    """Raises if a line of the output is not JSON."""
+    return next(reply for reply in map(json.loads, server.stdout) if reply["id"] == number)
+
+
+@pytest.mark.slow
+def test_standard_output_holds_only_the_protocol_and_the_server_ends_with_its_input(fleet):
+    with by_hand(fleet) as server:
+        print("not JSON", file=server.stdin)
+        send(server, "tools/call", id=1, params=FILING)
+        assert "result" in reply_to(server, 1)
         assert server.communicate()[0] == ""
     assert server.returncode == 0
-    assert len(fleet.json("tasks")) == 1
+    assert len(fleet.json("tasks")) == 2
+
+
+@pytest.mark.slow
+def test_an_interrupted_server_finishes_the_call_that_is_under_way(fleet):
+    with by_hand(fleet) as server:
+        with Board(Layout(fleet.queue)).locked():
+            send(server, "tools/call", id=1, params=FILING)
+            send(server, "tools/call", id=2, params={"name": "list_tasks"})
+            reply_to(server, 2)
+            server.send_signal(signal.SIGINT)
+        assert server.wait(60) == 130
+    assert len(fleet.json("tasks")) == 2
 
 
 def test_without_the_extra_the_error_says_how_to_install_it(bare):
