@@ -66,6 +66,8 @@ def main() -> None:
             measure(dashboard, "one task", "/tasks/t1")
             measure(dashboard, "search, first", "/tasks?q=nothing", times=1)
             measure(dashboard, "search", "/tasks?q=nothing")
+            measure(dashboard, "search, all match", "/tasks?q=work")
+            measure(dashboard, "search for a commit", "/tasks?q=0123456789ab")
             for path in ("/usage", "/report", "/api/tasks"):
                 measure(dashboard, path, path, times=1)
 

@@ -21,6 +21,7 @@ from mdfleet.model.usage import RunRecord
 from mdfleet.reports import merge_queues, needs
 from mdfleet.reports.read_first.reasons import broke_tests_unseen
 from mdfleet.store.board import Board
+from mdfleet.store.notes.search import TaskSearch
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json, View
 from mdfleet.system import files
@@ -56,6 +57,7 @@ class Dashboard(Session):
     def __init__(self, board: Board, by: str) -> None:
         super().__init__(board, by, warn=logger.debug)  # The board page shows problems as notices.
         self.fleet = Fleet.from_session(self)
+        self.task_search = TaskSearch(Board(board.layout))
         self._archive = Archive(board.layout)
         self._view_lock = threading.Lock()
         self._view: SharedView | None = None
@@ -73,7 +75,7 @@ class Dashboard(Session):
             task_file = self.board.get(task_id)
             if task_file:
                 return task_file
-        raise NoSuchTask(f"no task {task_id}", "Look for it under Tasks, where Cancelled is a filter.")
+        raise NoSuchTask(f"no task {task_id}", "The Tasks page can search for it.")
 
     def view(self) -> SharedView:
         """Return the shared view. A move shows at once, and an edit within a file shows when the view expires."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -13,6 +14,7 @@ from starlette.routing import Route
 
 from mdfleet import words
 from mdfleet.api.arguments import require_text
+from mdfleet.api.errors import BadUsage
 from mdfleet.api.fleet import Fleet
 from mdfleet.api.keys import NEW_TASK_KEYS, RETRY_KEYS
 from mdfleet.errors import BadInput
@@ -123,7 +125,10 @@ def add_task(fleet: Fleet, title: str = "", description: str = "", frontmatter: 
         raise HTTPException(413, "the description is over the limit of 1 MiB. Attach the bulk as a file.")
     if not require_text("title", title).strip() and not pasted.split(description).title:
         raise BadInput("a task needs a title", "Give one, or begin the description with a heading.")
-    return fleet.add(title, description, **fields)
+    try:
+        return fleet.add(title, description, **fields)
+    except BadUsage as error:  # It names the command's flags, and a request has fields.
+        raise BadUsage(re.sub(r"--([a-z-]+)", lambda flag: f"`{flag[1].replace('-', '_')}`", str(error))) from None
 
 
 def add_tasks(fleet: Fleet, tasks: Any) -> object:

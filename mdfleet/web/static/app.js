@@ -1,5 +1,6 @@
 // Starts the dashboard's scripts. Each module has one job, and none needs a build step.
 import { startDrafts } from "./drafts.js";
+import { startFiles } from "./files.js";
 import { startForms } from "./forms.js";
 import { startKeys } from "./keys.js";
 import { startLiveUpdates } from "./live.js";
@@ -10,7 +11,7 @@ import { showUnsent } from "./unsent.js";
 localizeTimes(document);
 startDrafts();
 showUnsent();
+startFiles();
 startForms();
 startKeys();
 if ($("#live")) startLiveUpdates();
-$(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });

@@ -8,6 +8,7 @@ import { $, all, button, capitalize, local, toast } from "./page.js";
 const NO_REPLY = "The dashboard did not answer. Try again: nothing is done twice.";
 const SIGNED_OUT = "Not sent, since the token has changed. Reload the page to sign in. What you typed is kept.";
 const ERROR_SECONDS = 8;
+const EFFECT_SECONDS = 5;
 
 /** The forms of one card share its text box, so they are sent, locked and cleared together. */
 const scopeOf = (form) => form.closest(".question") ?? form;
@@ -99,7 +100,8 @@ async function send(form, submitter) {
     location.assign(settings.then === "task" ? `/tasks/${encodeURIComponent(result.id)}` : settings.then);
     return;
   }
-  toast(settings.toast ?? "Sent");
+  if (result?.effect) toast(result.effect, EFFECT_SECONDS);
+  else toast(settings.toast ?? "Sent");
   if (scope !== form) removeCard(scope);
   endBusy();
   refresh(true);

@@ -13,9 +13,12 @@ from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.state import ExperimentState, TrialRow, TrialStatus
 
 _WIDTH, _HEIGHT = 800, 430
-_LEFT, _RIGHT, _TOP, _BOTTOM = 72, 776, 72, 350  # These are the edges of the area in which the scores are drawn.
+_NARROW_WIDTH = 360
+_LEFT, _TOP, _BOTTOM = 72, 72, 350  # With `_Axes.right`, these are the edges of the area that has the scores.
+_RIGHT_MARGIN = 24
 _PADDING = 14
 _LEGEND_Y = _HEIGHT - 16
+_NOISE_LEGEND = "shaded: ±2σ of one measurement"
 
 _GREEN = "#1a7f37"
 _GREY = "#8c959f"
@@ -39,9 +42,10 @@ class _Axes:
     last_position: float
     low: float
     high: float
+    right: int
 
     def x(self, position: float) -> float:
-        return round(_LEFT + _PADDING + (_RIGHT - _LEFT - 2 * _PADDING) * position / self.last_position, 1)
+        return round(_LEFT + _PADDING + (self.right - _LEFT - 2 * _PADDING) * position / self.last_position, 1)
 
     def y(self, score: float) -> float:
         clamped = min(max(score, self.low), self.high)
@@ -60,26 +64,50 @@ class _Plateau(NamedTuple):
 def draw(state: ExperimentState, title: str, subtitle: str) -> str:
     """Trials run from left to right in the order judged. A trial without a score is a cross under the axis."""
     subtitle = f"{subtitle}; {state.direction} is better"
-    axes = _fit_axes(state)
-    plateaus = _find_plateaus(state, axes)
+    axes = _fit_axes(state, _WIDTH - _RIGHT_MARGIN)
     shapes = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {_HEIGHT}" font-family="sans-serif">',
         f'<rect width="{_WIDTH}" height="{_HEIGHT}" fill="#fff"/>',
         _text(_LEFT, 30, words.one_line(title, 75), size=17, colour=_TITLE_COLOUR),
         _text(_LEFT, 51, subtitle, size=min(13, _SUBTITLE_ROOM // len(subtitle))),
-        *_draw_grid(axes),
-        *_draw_night_breaks(state, axes),
-        *_draw_noise_band(axes, plateaus, state.noise),
-        _draw_best_line(plateaus),
-        *(_draw_trial(state, axes, position, row) for position, row in zip(_positions(state), state.rows, strict=True)),
-        *_draw_labels(state, plateaus),
-        *_draw_legend(state.noise),
-        "</svg>",
+        *_draw_scores(state, axes),
+        *_draw_legend(_LEFT),
     ]
-    return "\n".join(shapes) + "\n"
+    if state.noise:
+        shapes.append(_text(_LEFT + 310, _LEGEND_Y, _NOISE_LEGEND))
+    shapes.append(_text(axes.right, _LEGEND_Y, "trials, in the order judged", "end"))
+    return "\n".join([*shapes, "</svg>\n"])
 
 
-def _fit_axes(state: ExperimentState) -> _Axes:
+def draw_narrow(state: ExperimentState) -> str:
+    """The same plot for a phone, on which its letters keep their size. The page around it has the title."""
+    axes = _fit_axes(state, _NARROW_WIDTH - _PADDING)
+    top = _TOP - 40
+    caption = f"By trial; {state.direction} is better"
+    if state.noise:
+        caption = f"{state.direction} is better; {_NOISE_LEGEND}"
+    view_box = f"0 {top} {_NARROW_WIDTH} {_HEIGHT - top}"
+    shapes = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{view_box}" font-family="sans-serif">',
+        _text(_PADDING, top + 22, caption),
+        *_draw_scores(state, axes),
+        *_draw_legend(_PADDING),
+    ]
+    return "\n".join([*shapes, "</svg>\n"])
+
+
+def _draw_scores(state: ExperimentState, axes: _Axes) -> Iterator[str]:
+    plateaus = _find_plateaus(state, axes)
+    yield from _draw_grid(axes)
+    yield from _draw_night_breaks(state, axes)
+    yield from _draw_noise_band(axes, plateaus, state.noise)
+    yield _draw_best_line(plateaus)
+    for position, row in zip(_positions(state), state.rows, strict=True):
+        yield _draw_trial(state, axes, position, row)
+    yield from _draw_labels(state, plateaus)
+
+
+def _fit_axes(state: ExperimentState, right: int) -> _Axes:
     """Scores that are far from the kept ones are left off the scale, so that one wild score cannot flatten the rest."""
     kept = _scores(state, _bests(state))
     reach = max((max(kept) - min(kept)) / 2, 4 * state.noise)
@@ -91,7 +119,7 @@ def _fit_axes(state: ExperimentState) -> _Axes:
         margin = max((high - low) * 0.1, abs(high) * 1e-9)
     else:
         margin = abs(high) * 0.05 or 1
-    return _Axes(max(*_positions(state), 1), low - margin, high + margin)
+    return _Axes(max(*_positions(state), 1), low - margin, high + margin, right)
 
 
 def _scores(state: ExperimentState, rows: Sequence[TrialRow]) -> list[float]:
@@ -118,15 +146,15 @@ def _bests(state: ExperimentState) -> list[TrialRow]:
 
 def _find_plateaus(state: ExperimentState, axes: _Axes) -> list[_Plateau]:
     starts = [axes.x(position) for position, row in zip(_positions(state), state.rows, strict=True) if row.was_best]
-    ends = [*starts[1:], _RIGHT]
+    ends = [*starts[1:], axes.right]
     scores = _scores(state, _bests(state))
     return [_Plateau(start, end, axes.y(score)) for start, end, score in zip(starts, ends, scores, strict=True)]
 
 
 def _draw_grid(axes: _Axes) -> Iterator[str]:
-    yield f'<path d="M{_LEFT} {_BOTTOM}H{_RIGHT}" stroke="{_GREY}"/>'
+    yield f'<path d="M{_LEFT} {_BOTTOM}H{axes.right}" stroke="{_GREY}"/>'
     for tick in _ticks(axes.low, axes.high):
-        yield f'<path d="M{_LEFT} {axes.y(tick)}H{_RIGHT}" stroke="{_GRID_COLOUR}"/>'
+        yield f'<path d="M{_LEFT} {axes.y(tick)}H{axes.right}" stroke="{_GRID_COLOUR}"/>'
         yield _text(_LEFT - 8, axes.y(tick) + 4, f"{tick:.7g}", "end")
     for tick in _ticks(0, axes.last_position):
         if tick % 1 == 0:
@@ -138,7 +166,7 @@ def _draw_night_breaks(state: ExperimentState, axes: _Axes) -> Iterator[str]:
     for night in state.nights:
         judged += len(night.trials)
         if night.trials:
-            x = min(axes.x(judged + 0.5), _RIGHT)
+            x = min(axes.x(judged + 0.5), axes.right)
             yield f'<path d="M{x} {_TOP}V{_BOTTOM}" stroke="{_GREY}" stroke-dasharray="4"/>'
 
 
@@ -219,13 +247,10 @@ def _draw_label(plateau: _Plateau, y: float, hypothesis: str) -> str:
     return _text(plateau.start, y, text, anchor, size=11, colour=_GREEN)
 
 
-def _draw_legend(noise: float) -> Iterator[str]:
-    yield _text(_LEFT, _LEGEND_Y, "● kept", colour=_GREEN)
-    yield _text(_LEFT + 64, _LEGEND_Y, "● not kept", colour=_GREY)
-    yield _text(_LEFT + 160, _LEGEND_Y, "× crashed or refused", colour=_RED)
-    if noise:
-        yield _text(_LEFT + 310, _LEGEND_Y, "shaded: ±2σ of one measurement")
-    yield _text(_RIGHT, _LEGEND_Y, "trials, in the order judged", "end")
+def _draw_legend(left: int) -> Iterator[str]:
+    yield _text(left, _LEGEND_Y, "● kept", colour=_GREEN)
+    yield _text(left + 64, _LEGEND_Y, "● not kept", colour=_GREY)
+    yield _text(left + 160, _LEGEND_Y, "× crashed or refused", colour=_RED)
 
 
 def _text(x: float, y: float, text: str, anchor: str = "start", size: int = 12, colour: str = _TEXT_COLOUR) -> str:
