@@ -26,14 +26,14 @@ def undo(board: Board, task_file: TaskFile, by: str, last: bool) -> tuple[str, l
 
     Returns the new task's id, the landings that it reverts, and the tasks that depend on those.
     """
-    landings = _require_revertible(task_file, last)
+    landings = require_revertible(task_file, last)
     dependents = []
     if not is_only_follow_up(task_file.record, landings):
-        dependents = _find_dependents(board, task_file.id)  # this reads all of done/, so it comes before the lock
+        dependents = find_dependents(board, task_file.id)  # this reads all of done/, so it comes before the lock
     text = _compose_revert(board.layout, task_file, landings, dependents)
     revert_id = names.new_id(f"undo {task_file.id}")
     with board.locked():
-        earlier = _find_revert(board, task_file.id, landings[0])
+        earlier = find_revert(board, task_file.id, landings[0])
         if earlier:
             raise MdfleetError(f"{task_file.id} is undone already, by {earlier}")
         board.file(revert_id, text.encode(), by, f"to undo {task_file.id}")
@@ -113,7 +113,7 @@ def _with_undone_by(record: Record, landings: Sequence[LandedCommit], revert_id:
     return replace(record, earlier=tuple(earlier))
 
 
-def _require_revertible(task_file: TaskFile, last: bool) -> list[LandedCommit]:
+def require_revertible(task_file: TaskFile, last: bool) -> list[LandedCommit]:
     landings = to_undo(task_file.record, last)
     cancel = f"mdfleet cancel {shlex.quote(task_file.id)}"
     if not landings:
@@ -130,7 +130,7 @@ def _require_revertible(task_file: TaskFile, last: bool) -> list[LandedCommit]:
     return landings
 
 
-def _find_dependents(board: Board, landed_id: str) -> list[TaskFile]:
+def find_dependents(board: Board, landed_id: str) -> list[TaskFile]:
     task_files = {}
     needs = {}
     for task_id in task_ids.list_ids(board):
@@ -141,7 +141,7 @@ def _find_dependents(board: Board, landed_id: str) -> list[TaskFile]:
     return [task_files[task_id] for task_id in graph.dependents(needs, landed_id)]
 
 
-def _find_revert(board: Board, landed_id: str, landed: LandedCommit) -> str | None:
+def find_revert(board: Board, landed_id: str, landed: LandedCommit) -> str | None:
     """The id of the task that has reverted this landing, or is going to revert one of the task's landings."""
     for current in board.record(landed_id).landings:
         if current.commit == landed.commit and current.undone_by:

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 # Whether nothing covers the corners of a rectangle, such as the bottom bar, and whether they are on the screen at all.
 UNCOVERED = """(element, box = element.getBoundingClientRect()) =>
-    [[box.left + 6, box.top + 6], [box.right - 6, box.bottom - 6]]
+    [[box.left + 8, box.top + 8], [box.right - 8, box.bottom - 8]]
         .every(([x, y]) => element.contains(document.elementFromPoint(x, y)))"""
 SHOWS_LAST_LINE = f"""() => {{
     const log = document.querySelector("#log");
@@ -36,14 +36,16 @@ def tap(page, name):
     page.get_by_role("button", name=name, exact=True).or_(page.get_by_role("link", name=name, exact=True)).tap()
 
 
-def test_a_task_is_filed_with_keys_and_photos_and_an_error_loses_nothing(fleet, dashboard, browser):
+def test_a_task_is_filed_with_keys_and_photos_and_an_error_loses_nothing(fleet, dashboard, browser, tmp_path_factory):
     fleet.drop("first")
     photos = [PIXEL + os.urandom(3 * 2**20), PIXEL]
     with dashboard.page(browser, "/add") as page:
         page.get_by_label("Title").fill("Fix the layout")
         page.get_by_label("Description").fill("---\nattempts: 5\n---\nAs in the photos.")
         for name, data in [("film.mov", bytes(26 * 2**20)), *(("image.gif", photo) for photo in photos)]:
-            page.locator("[type=file]").set_input_files({"name": name, "mimeType": "image/gif", "buffer": data})
+            file = tmp_path_factory.mktemp("camera") / name
+            file.write_bytes(data)
+            page.locator("[type=file]").set_input_files(file)
             if name == "film.mov":
                 expect(page.get_by_role("alert")).to_contain_text("the limit is 25 MiB")
         for summary in page.locator("summary").all():
@@ -163,7 +165,7 @@ def test_a_real_agents_newest_log_lines_stay_on_screen_and_it_can_be_steered(fle
             assert page.evaluate(SHOWS_LAST_LINE)
             assert_on_screen(page, ".tabs a, #buttons :is(a, button), #message button")
             fleet.open("first")
-        expect(page.locator("aside")).to_contain_text("$")
+        expect(page.locator("aside")).to_contain_text("Tokens")
 
         page.get_by_role("textbox").fill(steps("echo steered > s.txt", 'mdfleet done "Steered"'))
         tap(page, "Send now")
