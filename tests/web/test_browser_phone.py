@@ -12,6 +12,7 @@ pytestmark = pytest.mark.slow
 PAGES = ["/", "/tasks", "/tasks?state=done", "/add", "/recurring", "/lanes", "/usage", "/report?since=2020-01-01"]
 # Between them, these tasks have every tab and every kind of card.
 TASKS = ["landed", "asks", "reviewed", "failed", "plans", "runs", "tune", "tune.trial-1", "race", "spec"]
+FORMS = ["runs/edit", "tune/retry", "runs/cancel", "landed/undo"]
 FIND_FAULTS = (Path(__file__).parent / "phone_faults.js").read_text()
 
 
@@ -22,7 +23,7 @@ def test_every_page_and_tab_fits(bare, browser):
     replace(bare.queue / "recurring/typo.md", "---\nevery: wekdays\n---\n# Typo\n")
     faults = []
     with Dashboard(bare) as dashboard, dashboard.page(browser) as page:
-        to_visit = [*PAGES, *(f"/tasks/{task}" for task in TASKS), "/tasks/race/comparison?agent=rival"]
+        to_visit = [*PAGES, *(f"/tasks/{task}" for task in [*TASKS, *FORMS]), "/tasks/race/comparison?agent=rival"]
         kinds_of_tab = set()
         for path in to_visit:  # The list grows as tabs are found.
             assert page.goto(path).ok, path
