@@ -48,13 +48,15 @@ def add_past(fleet: FleetDriver) -> None:
 
 def start(fleet: FleetDriver) -> None:
     fleet.use_fake_claude()
-    fleet.configure(daily_budget="$20", max_concurrent=4, agents={"spare": FAKE_CLAUDE | {"type": "claude"}})
+    fleet.configure(daily_budget="$20", check="git diff --check", max_concurrent=4, agents={"sonnet": FAKE_CLAUDE | {"type": "claude"}})
     fleet.drop("tax", "begin; reply 410000; work 0.84", title="Add 8% sales tax")
     fleet.drop("badge", "begin; reply 190000; work 0.39", title="Show a badge on the cart")
     asks = 'begin; mdfleet ask "From what total is shipping free?" --option \\$50 --option \\$75; finish'
     fleet.drop("shipping", asks, title="Free shipping")
+    limits = 'begin; reply 260000; seq 38 > limits.py; mdfleet done "Each key gets 60 requests a minute."; finish 0.53'
+    fleet.drop("limit", limits, title="Rate-limit the public API", land="review")
     fleet.drop("banner", title="Announce free shipping", depends_on=["shipping"])
-    fleet.drop("email", "begin; reply 90000; limited 7200", title="Send an order email", agent="spare")
+    fleet.drop("email", "begin; reply 90000; limited 7200", title="Send an order email", agent="sonnet")
     fleet.run(code=3)
     for number, (task, (title, command)) in enumerate(AT_WORK.items(), start=2):
         call = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": command}}

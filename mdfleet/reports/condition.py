@@ -34,7 +34,7 @@ def describe(view: View, needs: Sequence[Need], cooldowns: Mapping[str, Cooldown
     if asked.stop == view.supervisor.started:
         return Condition("stopping", "Stopping")
     if asked.paused_by:
-        return Condition("paused", f"Paused by {asked.paused_by}")
+        return Condition("paused", "Paused")
 
     groups = {notice.group for notice in notices.read(view.board.layout)}
     if "daily budget" in groups or Kind.BUDGET in kinds:

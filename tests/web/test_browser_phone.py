@@ -9,7 +9,17 @@ from support.browser import Dashboard
 from support.fleet import replace
 
 pytestmark = pytest.mark.slow
-PAGES = ["/", "/tasks", "/tasks?state=done", "/add", "/recurring", "/lanes", "/usage", "/report?since=2020-01-01"]
+PAGES = [
+    "/",
+    "/tasks",
+    "/tasks?state=done",
+    "/tasks?state=cancelled",
+    "/add",
+    "/recurring",
+    "/lanes",
+    "/usage",
+    "/report?since=2020-01-01",
+]
 # Between them, these tasks have every tab and every kind of card.
 TASKS = ["landed", "asks", "reviewed", "failed", "plans", "runs", "tune", "tune.trial-1", "race", "spec"]
 FORMS = ["runs/edit", "tune/retry", "runs/cancel", "landed/undo"]
