@@ -48,7 +48,12 @@ def add_past(fleet: FleetDriver) -> None:
 
 def start(fleet: FleetDriver) -> None:
     fleet.use_fake_claude()
-    fleet.configure(daily_budget="$20", check="git diff --check", max_concurrent=4, agents={"sonnet": FAKE_CLAUDE | {"type": "claude"}})
+    fleet.configure(
+        daily_budget="$20",
+        check="git diff --check",
+        max_concurrent=4,
+        agents={"sonnet": FAKE_CLAUDE | {"type": "claude"}},
+    )
     fleet.drop("tax", "begin; reply 410000; work 0.84", title="Add 8% sales tax")
     fleet.drop("badge", "begin; reply 190000; work 0.39", title="Show a badge on the cart")
     asks = 'begin; mdfleet ask "From what total is shipping free?" --option \\$50 --option \\$75; finish'
