@@ -24,6 +24,7 @@ from mdfleet.workflows.experiment.saved import read_state
 _FACT = re.compile(r"- [A-Z][\w ]*: ")
 _WORRYING_FACT = re.compile(r"^- (Warning|Old tests: failed|Review: [^:*]*? (?:still doubts|rejected|gave no verdict))")
 _SAID_BY_THE_CARD = "Without an answer by "
+_NO_REMARKS = (">", "Yes takes the draft ", "End of ")  # A spec's draft, and the lines around it that are for its file.
 _DRAFTS_DIFFER = "**The draft has been edited. Approve takes the edits to both copies.** The task's file has this one:"
 _NOTHING_BUILT = "- No check has run yet: there is only text to approve."
 _NO_RESULT = "- No check result is recorded for this work."
@@ -148,5 +149,7 @@ def _of_spec(board: Board, task_file: TaskFile, details: str) -> Evidence:
     shown = [document]
     if quoted.split() != document.split():
         shown += ["---", _DRAFTS_DIFFER, markdown.quote(quoted, len(quoted))]
-    remarks = "\n".join(line for line in details.split("\n") if not line.startswith(">"))
-    return Evidence([*shown, "---", remarks], [_NOTHING_BUILT])
+    remarks = "\n".join(line for line in details.split("\n") if not line.startswith(_NO_REMARKS)).strip()
+    if remarks:
+        shown += ["---", remarks]
+    return Evidence(shown, [_NOTHING_BUILT])
