@@ -106,4 +106,4 @@ def test_a_mistake_is_refused_with_its_fix(line, fix):
 @pytest.mark.parametrize("given", [{"measurements": "lots"}, {"confidence": "high"}, {"prefer": ["simple models"]}])
 def test_a_flag_is_never_a_note(given):
     with pytest.raises(BadInput, match=f"^{next(iter(given))}: "):
-        for_new_task({"metric": "./score", "goal": "max", **given})
+        for_new_task({"metric": "./score", "goal": "max", **given}, {})
