@@ -57,7 +57,7 @@ class Dashboard(Session):
     def __init__(self, board: Board, by: str) -> None:
         super().__init__(board, by, warn=logger.debug)  # The board page shows problems as notices.
         self.fleet = Fleet.from_session(self)
-        self.task_search = TaskSearch(Board(board.layout))
+        self.task_search = TaskSearch(board.layout)
         self._archive = Archive(board.layout)
         self._view_lock = threading.Lock()
         self._view: SharedView | None = None

@@ -68,7 +68,7 @@ def message_box(task_file: TaskFile) -> MessageBox | None:
         return MessageBox("Ask for more", "Follow up", effect)
     if task_file.state is State.DOING and record.phase is Phase.RUNNING:
         effect = "A note is read before the work lands. “Send now” interrupts the agent, and uses no attempt."
-        return MessageBox("Tell its agent", "Add note", effect, can_interrupt=True)
+        return MessageBox("Steer it", "Add note", effect, can_interrupt=True)
     effect = "Its agent gets the note when it starts."
     if record.phase:
         effect = _NOTE_EFFECTS.get(record.phase, effect)

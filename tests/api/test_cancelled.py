@@ -6,6 +6,7 @@ from mdfleet import Fleet, NoSuchTask
 from mdfleet.config.layout import Layout
 from mdfleet.store import actions, cancelled
 from mdfleet.store.board import Board
+from support import experiment
 from support.fleet import wait_for
 
 
@@ -53,8 +54,20 @@ def test_the_work_of_a_cancelled_task_is_shown_and_its_dependents_go_on_once_it_
     wait_for(lambda: "+half" in fleet.cli("cancelled", "a", "--diff").stdout, "its work to be saved")
     assert fleet.json("cancelled")[0]["ref"] == ref
 
-    commit = fleet.git("rev-parse", ref)
+    base, commit = fleet.git("rev-parse", f"{ref}^", ref).split()
     fleet.open("go")
     fleet.cli("refile", "a")
     fleet.until("b", "done")
-    assert f"git diff {commit}^ {commit}" in fleet.prompt("a", 2)
+    assert f"git diff {base} {commit}" in fleet.prompt("a", 2)
+
+
+@pytest.mark.slow
+def test_the_work_of_a_cancelled_experiment_is_its_gains_and_its_trials_are_not_listed(fleet):
+    experiment.drop(fleet, "gain 5", "gain 7", "await go")
+    fleet.start()
+    fleet.reached("go")
+    fleet.cli("cancel", "tune")
+    wait_for(lambda: not fleet.state("tune.trial-3"), "its trial to be dismissed")
+    [work] = fleet.json("cancelled")
+    assert work["ref"].endswith("-trial-2")
+    assert {"+5", "+7"} <= set(fleet.cli("cancelled", "tune", "--diff").stdout.split())

@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from support import experiment
+from support.fleet import wait_for
 from support.real import steps
 
 pytestmark = pytest.mark.slow
@@ -122,6 +123,9 @@ def test_a_task_is_cancelled_filed_again_followed_up_and_undone(fleet, dashboard
         expect(page.locator("#toast")).to_contain_text("follow-up")
         expect(page.locator("aside")).to_contain_text("Count again")
 
+        for commit in fleet.git("log", "--format=%H", "--", "a.txt").split():
+            assert all('id="row-a"' in dashboard.get(f"/tasks?q={query}").text for query in (commit, commit[:7]))
+
         tap(page, "Undo")
         expect(page.locator("#dependents")).to_contain_text("Task b")
         tap(page, "Undo only the latest")
@@ -150,6 +154,16 @@ def test_an_experiment_can_be_read_and_given_more_trials(fleet, dashboard, brows
     assert fleet.state("tune") == "todo" and "trials: 3" in fleet.text("tune")
 
 
+def test_tapping_a_comparisons_entry_brings_its_diff_on_screen(fleet, dashboard, browser):
+    fleet.configure(agents={"other": {"command": ["sh", "-c", "echo rival > rival.txt"]}})
+    fleet.drop("race", agent=["script", "other"], paths=["*.txt"])
+    fleet.run(code=3)
+    with dashboard.page(browser, "/tasks/race/comparison") as page:
+        page.get_by_role("link", name="Diff: ").last.tap()
+        expect(page.locator(".diff .added")).to_be_in_viewport()
+        assert_on_screen(page, ".diff .added")
+
+
 def test_a_real_agents_newest_log_lines_stay_on_screen_and_it_can_be_steered(fleet, dashboard, model, browser):
     fleet.configure(agent="claude", agents={"claude": model.claude(allow=["sh"])})
     gate = fleet.root / "gate.sh"
@@ -168,6 +182,7 @@ def test_a_real_agents_newest_log_lines_stay_on_screen_and_it_can_be_steered(fle
         expect(page.locator("aside")).to_contain_text("Tokens")
 
         page.get_by_role("textbox").fill(steps("echo steered > s.txt", 'mdfleet done "Steered"'))
+        wait_for(lambda: page.evaluate(SHOWS_LAST_LINE), "the log to follow, although the message box has grown")
         tap(page, "Send now")
         expect(page.locator("#toast")).to_contain_text("interrupted")
         fleet.until("talk", "done")

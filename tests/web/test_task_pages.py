@@ -26,13 +26,12 @@ def test_search_finds_descriptions_accents_and_commits_as_the_command_does(fleet
     def found(query):
         return re.findall(r'id="row-([^"]+)"', dashboard.get(f"/tasks?q={query}").text)
 
-    land(fleet, "menu", "# Café menu\n\nList the pastries.\n")
+    land(fleet, "menu", f"# Café menu\n\nList the pastries.\n\n## Evidence\n\n{FIRST}\n{FOLLOW_UP}\n")
     fleet.drop("sign", text="Paint the cafe's door.")
     assert found("cafe") == found("CAF%C3%89") == ["menu", "sign"]
     for query in ("pastries", "cafe pastries", FIRST, FOLLOW_UP[:7].upper()):
         assert found(query.replace(" ", "+")) == ["menu"]
         assert [hit["task"] for hit in dashboard.get(f"/api/search?q={query.replace(' ', '+')}").json] == ["menu"]
-    assert found(FIRST[1:]) == []
 
     fleet.drop("sign", text="Paint the shop's door.")
     assert found("cafe") == ["menu"]
@@ -73,7 +72,7 @@ def test_retry_and_undo_say_what_they_will_do_to_landed_work(fleet, dashboard):
     retry = dashboard.get("/tasks/menu/retry").text
     assert "again from the start" in retry and FIRST[:10] in retry
     undo = dashboard.get("/tasks/menu/undo").text
-    assert all(text in undo for text in (FIRST[:10], FOLLOW_UP[:10], "Add tea", "Undo all 2", 'id="row-prices"'))
+    assert all(text in undo for text in (FIRST[:10], FOLLOW_UP[:10], "Add tea", "Undo all of it", 'id="row-prices"'))
     revert = dashboard.post("/api/tasks/menu/undo").json["id"]
     assert f"filed already, as {revert}" in dashboard.get("/tasks/menu/undo").text
     assert "nothing to undo" in dashboard.get("/tasks/prices/undo").text

@@ -28,7 +28,6 @@ _TYPICAL_FILE_LENGTH = 2000
 _PHRASE_BOOST = 1.5
 _TASK_BOOST = 1.2
 _ACCENT = re.compile("[\u0300-\u036f]")
-_COMMIT_PREFIX = re.compile("[0-9a-f]{7,64}")
 
 
 @dataclass(frozen=True)
@@ -90,13 +89,12 @@ def find(board: Board, query: str, limit: int, censor: Censor) -> list[SearchHit
     matches: dict[str, str] = {}
     for path in paths:
         text = read(board.layout, path)
-        commits = _landed_commits(board, task_at(path), terms)
-        present = _terms_in(_haystack(path, text), commits, terms)
+        present = _terms_in(_haystack(path, text), terms)
         files_with_term.update(present)
         if present != terms:
             continue
         visible_text = censor(path, text)
-        if visible_text and _terms_in(_haystack(path, visible_text), commits, terms) == terms:
+        if visible_text and _terms_in(_haystack(path, visible_text), terms) == terms:
             matches[path] = visible_text
     if not matches:
         return []
@@ -110,12 +108,12 @@ def find(board: Board, query: str, limit: int, censor: Censor) -> list[SearchHit
 class TaskSearch:
     """Matches tasks as `find` does, for a process that searches often. It reads a file again only if it has changed."""
 
-    def __init__(self, board: Board) -> None:
-        self._board = board
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
         self._haystacks: dict[str, tuple[files.Signature, str]] = {}  # by path within the queue
 
     def matching_ids(self, terms: list[str]) -> set[str]:
-        layout = self._board.layout
+        layout = self._layout
         haystacks = {}
         found = set()
         for state, folder in layout.folders.items():
@@ -131,7 +129,7 @@ class TaskSearch:
                     haystack = _haystack(path, read(layout, path))
                 if is_reliable:
                     haystacks[path] = signature, haystack
-                if _terms_in(haystack, _landed_commits(self._board, task_id, terms), terms) == terms:
+                if _terms_in(haystack, terms) == terms:
                     found.add(task_id)
         self._haystacks = haystacks
         return found
@@ -146,21 +144,8 @@ def _haystack(path: str, text: str) -> str:
     return fold(f"{_searchable_name(path)}\n{text}")
 
 
-def _terms_in(haystack: str, commits: str, terms: Sequence[str]) -> list[str]:
-    return [term for term in terms if term in haystack or term in commits]
-
-
-def _landed_commits(board: Board, task_id: str | None, terms: Sequence[str]) -> str:
-    """Those terms that are the start of a commit which the task has landed. Its file has only short hashes."""
-    prefixes = [term for term in terms if _COMMIT_PREFIX.fullmatch(term)]
-    if not prefixes or not task_id:
-        return ""
-    # Looking through a record's bytes is much quicker than parsing it.
-    stored = files.read_regular_file(f"{board.layout.notes}/{task_id}/record.json", MAX_BYTES) or b""
-    if not any(prefix.encode() in stored for prefix in prefixes):
-        return ""
-    commits = tuple(landed.commit for landed in board.record(task_id).landings)
-    return " ".join(prefix for prefix in prefixes if any(commit.startswith(prefix) for commit in commits))
+def _terms_in(haystack: str, terms: Sequence[str]) -> list[str]:
+    return [term for term in terms if term in haystack]
 
 
 def _score(path: str, text: str, rarity: Mapping[str, float]) -> float:

@@ -10,8 +10,6 @@ from starlette.responses import Response
 from mdfleet.api import cancelled
 from mdfleet.api.cancelled import CancelledWork
 from mdfleet.api.errors import NoSuchTask
-from mdfleet.git.diff import Diff
-from mdfleet.git.pools import pool_of
 from mdfleet.model import names
 from mdfleet.model.states import State
 from mdfleet.store.audit import reader
@@ -64,8 +62,5 @@ def _content(request: Request, work: CancelledWork, tab: str) -> Any:
         return task_tabs.end_of_log(TaskLog(dashboard.layout, work.id).read())
     if tab == "history":
         return reader.task_history(dashboard.layout, work.id)[::-1]
-    if not work.repo or not work.ref:
-        return None
-    repo = pool_of(dashboard.layout, work.repo).repo
-    diff = Diff.of_commit(repo, repo.object_id(work.ref))
+    diff = cancelled.diff_of(dashboard, work)
     return task_tabs.diff_page(diff, request, "The work that was done before it was cancelled.")

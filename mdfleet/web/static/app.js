@@ -15,3 +15,4 @@ startFiles();
 startForms();
 startKeys();
 if ($("#live")) startLiveUpdates();
+document.body.classList.add("started");

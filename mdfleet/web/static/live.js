@@ -13,10 +13,15 @@ const UNREACHABLE = "The dashboard cannot be reached. Trying again…";
 let timer;
 let latestRequest = 0;
 let isPressed = false;
+let isFollowing = true; // Only scrolling changes this, since a log also leaves its end when its box shrinks.
 
 const atEnd = (log) => log.scrollHeight - log.scrollTop - log.clientHeight < 40;
 const toEnd = () => $("[data-follow]")?.scrollTo(0, 1e9);
 const hasSelection = () => !getSelection().isCollapsed && !document.activeElement.matches("input, textarea");
+
+function noteFollowing({ target }) {
+  if (target === $("[data-follow]")) isFollowing = atEnd(target);
+}
 
 function schedule() {
   timer = setTimeout(refresh, 1000 * $("#live").dataset.every);
@@ -59,7 +64,6 @@ function tell(problem) {
 
 function show(page) {
   localizeTimes(page);
-  const isFollowing = !$("[data-follow]") || atEnd($("[data-follow]"));
   changePage(() => {
     morph($("#live"), page.querySelector("#live"));
     restoreDrafts();
@@ -75,6 +79,7 @@ export function startLiveUpdates() {
   for (const name of ["pointerup", "pointercancel", "contextmenu", "blur"]) {
     addEventListener(name, () => (isPressed = false));
   }
+  addEventListener("scroll", noteFollowing, { capture: true });
   document.addEventListener("visibilitychange", () => refresh());
   lockChangedCards();
   schedule();
