@@ -7,7 +7,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from mdfleet.git import saved_work
+from mdfleet.git import admin_folder, saved_work
 from mdfleet.git.private_git import PrivateGit
 from mdfleet.git.repository import Repository
 from mdfleet.git.snapshot import Snapshot
@@ -101,6 +101,17 @@ class Pool:
                     worktree.delete_slot()
                 finally:
                     worktree.use_lock.release()
+
+    def others_admin_folders(self) -> list[Path]:
+        """List the administrative folders of the repository's worktrees that are not in this pool."""
+        found = []
+        for admin in admin_folder.list_all(self.repo.common_dir):
+            if self._suffix in admin.name:  # Git names the folder after its worktree, so this one need not be read.
+                continue
+            worktree = admin_folder.worktree_of(admin)
+            if worktree and worktree.parent != self.folder:
+                found.append(admin)
+        return found
 
     def _save_before_release(self, worktree: Worktree, accounted_for: str) -> Path | None:
         if not worktree.slot.base:  # The task never had its files, or they were evicted.

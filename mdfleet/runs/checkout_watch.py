@@ -13,10 +13,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mdfleet.git import admin_folder, config_file, trace
+from mdfleet.git import config_file, trace
 from mdfleet.git.checkout_changes import Change, CheckoutChanges, CheckoutState
 from mdfleet.git.config_file import Setting
 from mdfleet.git.pool import Pool
+from mdfleet.git.private_git import UsersGit
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.system import files
 
@@ -48,10 +49,11 @@ class CheckoutWatch:
     def forget_earlier_run(self) -> None:
         files.remove(self._folder)
 
-    def start(self, env: Mapping[str, str]) -> dict[str, str]:
+    def start(self, env: Mapping[str, str], users: UsersGit) -> dict[str, str]:
         """Begin to watch. Return the environment that the agent must be given in place of `env`."""
         self._folder.mkdir()
-        self._remember_state()
+        self._signatures = self._read_signatures()
+        self._remember(CheckoutState.from_listings(self._repo, users.refs, users.settings))
         env = dict(env)
         config = [Setting("include.path", path) for path in config_file.global_files(env)]
         if "GIT_COMMITTER_EMAIL" in env:  # As a variable, it would win over the mark.
@@ -74,7 +76,8 @@ class CheckoutWatch:
         if not self._signatures:  # The watch was never started, because the run's sandbox hides the checkout.
             return False
         if self._signatures != self._read_signatures():
-            self._remember_state()
+            self._signatures = self._read_signatures()
+            self._remember(CheckoutState.of(self._repo))
         self._trace.read()
         # An agent that has stashed is likely to pop again, and is left to do so.
         finished = [command for command in self._trace.marked if command.succeeded_at and command.outermost != "stash"]
@@ -93,10 +96,8 @@ class CheckoutWatch:
             return []
         return CheckoutChanges(self._repo, start.before, self._trace.marked, start.email).find()
 
-    def _remember_state(self) -> None:
+    def _remember(self, state: CheckoutState) -> None:
         """Take in the user's latest config and stash, unless the run may be what changed them."""
-        self._signatures = self._read_signatures()
-        state = CheckoutState.of(self._repo)
         self._trace.read()
         if any(command.name in _OVERWRITES for command in self._trace.marked):
             return
@@ -109,9 +110,4 @@ class CheckoutWatch:
         return [files.signature(self._repo.common_dir / name) for name in ("config", "logs/refs/stash")]
 
     def _users_git_dirs(self) -> list[Path]:
-        git_dirs = [self._repo.common_dir]
-        for admin in admin_folder.list_all(self._repo.common_dir):
-            worktree = admin_folder.worktree_of(admin)
-            if worktree and worktree.parent != self._pool.folder:
-                git_dirs.append(admin)
-        return git_dirs
+        return [self._repo.common_dir, *self._pool.others_admin_folders()]

@@ -111,8 +111,10 @@ class Run:
         pricing = Pricing(layout, self.resolved.settings.prices)
         monitor = Monitor(layout, self.task_file.id, agent, self._new_run(), pricing)
         dollars = self._accounting.dollar_cap(self.resolved, monitor.can_price)
+        private_git = PrivateGit(workspace.worktree)
+        users_git = private_git.read_users()
         if launch.sandbox != "mdfleet":
-            launch = replace(launch, env=self._checkout.start(launch.env))
+            launch = replace(launch, env=self._checkout.start(launch.env, users_git))
         launch = replace(launch, prompt=self._prompt(agent, launch, workspace), dollars=dollars)
         spec = self._process(agent, launch, workspace)
         fresh = not launch.conversation
@@ -122,8 +124,7 @@ class Run:
             raise Stopped
 
         monitor.poll()
-        private_git = PrivateGit(workspace.worktree)
-        with private_git.in_use():
+        with private_git.in_use(users_git):
             ended = workspace.executor.run(spec, monitor.on_line, partial(self._tick, monitor, limits, private_git))
         monitor.close(ended.code)
         self._log.write(f"the agent {ended}", "mdfleet")

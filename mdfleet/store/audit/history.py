@@ -46,7 +46,6 @@ def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False)
         if patient or _is_supervised_by_another_process(layout):
             changed = _without_lone_records(changed)
         is_due = was_interrupted or not mirror.exists(layout) or changed
-        staging.discard_copies(layout)
         with board.locked():
             journal = reader.pending_entries(board)
             if not journal and not is_due:
@@ -54,10 +53,8 @@ def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False)
                 return
             paths = staging.paths_to_commit(board, changed, [entry.intent.event for entry in journal.values()])
             times = staging.change_times(layout, paths)
-            large = staging.large_attachments(layout, paths)
-            copied = staging.copy_files(layout, paths - large)
-        copied += staging.copy_files(layout, large)
-        staging.stage_copies(layout, copied)
+            found = staging.read_files(layout, paths)
+        staging.stage(layout, found)
 
         head = _commit_staged(board, journal, times)
         recovery.clear_journal(layout, journal)
@@ -107,7 +104,7 @@ def _commit_staged(board: Board, journal: Mapping[str, JournalEntry], times: dic
     with index.open_index(board, head.commit) as notes_index:
         changed_pages = notes_index.update(staged.differing())
         if changed_pages:
-            staging.stage(git, changed_pages)
+            staging.stage(board.layout, staging.read_files(board.layout, changed_pages))
             staged = staging.read_staged(git, events, times)
         _update_records_of_deleted(board, staged.old.keys() - staged.new.keys())
         new_head = _write_commits(board, head, journal, staged)
@@ -126,7 +123,7 @@ def _write_commits(board: Board, head: Head, journal: Mapping[str, JournalEntry]
     if not commits:
         return head.commit
 
-    last = writer.write(layout, head, commits, versions.texts)
+    last = writer.write_commits(layout, head, commits, versions.texts)
     recovery.mark_written(layout, last, head.commit, journal)
     queue_git(layout)("update-ref", "-m", "Record events", "HEAD", last, head.commit, env=OWN_IDENTITY)
     return last

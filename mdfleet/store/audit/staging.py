@@ -1,31 +1,35 @@
 """Chooses the files to commit, and puts them into git's index.
 
-The last commit must hold the files as they were when the journal was read. So they are copied under the
-board's lock, and git reads the copies after the lock is released. Only large attachments are copied without the lock.
-If such a file has moved again by then, the next commit records it at its new path.
+The last commit must hold the files as they were when the journal was read. So they are read under the board's lock,
+and handed to git after the lock is released. Only large notes and attachments are left for git to read. If such a file
+has moved again by then, the next commit records it at its new path.
 """
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-import shutil
+import stat
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from mdfleet.config.layout import Layout
+from mdfleet.git import index, trees
 from mdfleet.git.command import Git, nul_separated
 from mdfleet.model import names
 from mdfleet.model.events import Event
+from mdfleet.store.audit import writer
 from mdfleet.store.audit.commit import Blob, Tree
 from mdfleet.store.audit.repository import TASK_FOLDERS, queue_git, task_at
 from mdfleet.store.board import Board
 from mdfleet.store.notes import replies
-from mdfleet.system import files
+from mdfleet.system import files, folders
 
 # This lets `git status` save the file times that it finds. Without that, it would read a file that was staged from
-# a copy, or every file of a queue that was itself copied, again at each commit.
+# memory, or every file of a queue that was itself copied, again at each commit.
 _REFRESH_INDEX = {"GIT_OPTIONAL_LOCKS": "1"}
 _LARGE_FILE_BYTES = 64 * 1024
 
@@ -108,63 +112,60 @@ def change_times(layout: Layout, paths: Iterable[str]) -> dict[str, float]:
     return times
 
 
-def large_attachments(layout: Layout, paths: Iterable[str]) -> set[str]:
-    """The paths that are too slow to copy under the board's lock. No task, record, lane or setting is among them."""
-    large = set()
-    for path in paths:
-        signature = files.signature(f"{layout.root}/{path}")
-        if signature and signature[1] > _LARGE_FILE_BYTES:
-            large.add(path)
-    if not large:
-        return large
-    from mdfleet.store.attachments import lookup  # late, since most commits have no large file
-
-    return {path for path in large if lookup.may_attach(layout, layout.root / path)}
+class Contents(NamedTuple):
+    mode: str
+    data: bytes = b""
 
 
-def copy_files(layout: Layout, paths: Iterable[str]) -> list[str]:
-    """Copy the files aside for `stage_copies`, and return the paths to stage. A missing file will be staged as deleted.
+@dataclass
+class FilesToStage:
+    small: dict[str, Contents] = field(default_factory=dict)
+    large: list[str] = field(default_factory=list)
 
-    A file that cannot be read is left out, since it would make the whole commit fail.
-    """
-    copies = layout.make(_copies_folder(layout))
-    to_stage = []
+
+def read_files(layout: Layout, paths: Iterable[str]) -> FilesToStage:
+    """A file that cannot be read is left out, since it would make the whole commit fail."""
+    found = FilesToStage()
+    is_behind_link = functools.cache(folders.passes_through_symlink)
     for path in sorted(paths):
-        source = layout.root / path
-        if os.path.realpath(source.parent) != str(source.parent):
+        file = layout.root / path
+        if is_behind_link(file.parent):
             continue  # Git records a link to a folder, and nothing behind the link.
         try:
-            _copy(layout, source, copies / path)
-        except (PermissionError, shutil.SpecialFileError):
+            contents = _read(file, is_needed_now=bool(task_at(path)) or path.endswith("/record.json"))
+        except (FileNotFoundError, NotADirectoryError):
+            contents = Contents(trees.ABSENT)
+        except PermissionError:
             continue
-        to_stage.append(path)
-    return to_stage
+        if contents:
+            found.small[path] = contents
+        else:
+            found.large.append(path)
+    return found
 
 
-def _copy(layout: Layout, source: Path, copy: Path) -> None:
-    if source.is_dir() and not source.is_symlink():
-        layout.make(copy)
-    elif os.path.lexists(source):
-        layout.make(copy.parent)
-        with contextlib.suppress(FileNotFoundError):  # The board's lock does not stop a user from moving the file.
-            shutil.copy(source, copy, follow_symlinks=False)
+def _read(file: Path, is_needed_now: bool) -> Contents | None:
+    """Returns None for a file that git is to read."""
+    status = file.lstat()
+    if stat.S_ISLNK(status.st_mode):
+        return Contents(trees.SYMLINK, os.fsencode(os.readlink(file)))
+    if not stat.S_ISREG(status.st_mode):
+        return Contents(trees.ABSENT)
+    with file.open("rb") as opened:
+        if status.st_size > _LARGE_FILE_BYTES and not is_needed_now:
+            return None
+        is_executable = status.st_mode & stat.S_IXUSR
+        return Contents(trees.EXECUTABLE if is_executable else trees.REGULAR, opened.read())
 
 
-def stage_copies(layout: Layout, paths: Iterable[str]) -> None:
-    stage(queue_git(layout, work_tree=_copies_folder(layout)), sorted(paths))
-    discard_copies(layout)
-
-
-def discard_copies(layout: Layout) -> None:
-    files.remove(_copies_folder(layout))
-
-
-def _copies_folder(layout: Layout) -> Path:
-    return layout.private / "staging"
-
-
-def stage(git: Git, paths: Iterable[str]) -> None:
-    git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(paths))
+def stage(layout: Layout, found: FilesToStage) -> None:
+    git = queue_git(layout)
+    if found.small:
+        writer.write_blobs(layout, [data for mode, data in found.small.values() if mode != trees.ABSENT])
+        entries = [trees.TreeEntry(path, mode, files.digest(data)) for path, (mode, data) in found.small.items()]
+        index.set_entries(git, entries)
+    if found.large:
+        git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(found.large))
 
 
 def read_staged(git: Git, events: Iterable[Event], times: dict[str, float]) -> Staged:

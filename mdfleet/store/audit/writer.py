@@ -1,4 +1,4 @@
-"""Writes a series of commits with one `git fast-import`, which needs no index and makes a single pack."""
+"""Writes many objects with one `git fast-import`, which needs no index, and flushes one pack instead of each object."""
 
 from __future__ import annotations
 
@@ -14,10 +14,11 @@ from mdfleet.store.audit.commit import Commit
 from mdfleet.store.audit.repository import Head, queue_git
 
 _COMMITTER = "mdfleet <mdfleet@localhost>"
+_FEW_OBJECTS = 4  # Up to this many are stored loose, since git is slowed by every pack.
 _SCRATCH_REF = b"refs/mdfleet/import"  # Each commit must name a ref. This one is reset before git would write it.
 
 
-def write(layout: Layout, parent: Head, commits: Sequence[Commit], texts: Mapping[str, bytes]) -> str:
+def write_commits(layout: Layout, parent: Head, commits: Sequence[Commit], texts: Mapping[str, bytes]) -> str:
     """Return the last commit. No ref is moved. `texts` has the files that git does not have yet, by digest."""
     authors = Authors(layout)
     stream = [b"reset %b\n" % _SCRATCH_REF]
@@ -35,10 +36,17 @@ def write(layout: Layout, parent: Head, commits: Sequence[Commit], texts: Mappin
             _data(_encode(messages.compose(commit))),
             *_file_commands(commit, texts),
         ]
-    stream.append(b"get-mark :1\nreset %b\ndone\n" % _SCRATCH_REF)
+    stream.append(b"get-mark :1\nreset %b\n" % _SCRATCH_REF)
+    return _fast_import(layout, stream)
 
-    command = ("-c", "fastimport.unpackLimit=0", "fast-import", "--quiet", "--done")
-    return queue_git(layout)(*command, stdin=os.fsdecode(b"".join(stream)))
+
+def write_blobs(layout: Layout, texts: Sequence[bytes]) -> None:
+    _fast_import(layout, [b"blob\n" + _data(text) for text in texts])
+
+
+def _fast_import(layout: Layout, stream: Sequence[bytes]) -> str:
+    command = ("-c", f"fastimport.unpackLimit={_FEW_OBJECTS}", "fast-import", "--quiet", "--done")
+    return queue_git(layout)(*command, stdin=os.fsdecode(b"".join([*stream, b"done\n"])))
 
 
 def _file_commands(commit: Commit, texts: Mapping[str, bytes]) -> list[bytes]:
