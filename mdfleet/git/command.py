@@ -38,6 +38,7 @@ OWN_IDENTITY = {
     "GIT_COMMITTER_NAME": "mdfleet",
     "GIT_COMMITTER_EMAIL": "mdfleet@localhost",
 }
+OWN_SIGNATURE = "mdfleet <mdfleet@localhost>"
 # These are the hooks that mdfleet's own commands could run.
 _HOOK_EVENTS = (
     *("reference-transaction", "post-index-change", "post-checkout", "pre-auto-gc"),

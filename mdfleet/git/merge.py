@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from mdfleet.git.repository import Repository
 
 _PROSE_FILE = re.compile(r".*\.(?:md|rst|txt|adoc)|[A-Z_]+")  # The second form matches CHANGELOG and AUTHORS.
-_MAX_COMMITS_WALKED = 200
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,9 @@ def apply_work(repo: Repository, work: str, onto: str, shared: Sequence[str]) ->
     base = repo.object_id(f"{work}^")
     if base == onto:
         return Merge(repo.object_id(f"{work}^{{tree}}"), [])
+    tree = repo.merge_apart(base, onto, work)
+    if tree:
+        return Merge(tree, [])
     merge = _merge_trees(repo, base, onto, work)
     conflicts = []
     resolved = {}
@@ -49,10 +51,8 @@ def apply_work(repo: Repository, work: str, onto: str, shared: Sequence[str]) ->
 
 
 def _merge_trees(repo: Repository, base: str, onto: str, work: str) -> Merge:
-    ours = onto
-    if not _forks_at(repo, base, onto, work):
-        # Merging from the work's own base keeps the commits that a rewritten target has dropped from coming back.
-        ours = repo.scratch_commit(f"{onto}^{{tree}}", [base], "target")
+    # Merging from the work's own base keeps the commits that a rewritten target has dropped from coming back.
+    ours = repo.scratch_commit(f"{onto}^{{tree}}", [base], "target")
     return merge_commits(repo, ours, work)
 
 
@@ -66,19 +66,6 @@ def merge_commits(repo: Repository, ours: str, theirs: str) -> Merge:
     if result.code and not conflicts:
         return Merge(tree, ["(a renamed folder)"])
     return Merge(tree, conflicts)
-
-
-def _forks_at(repo: Repository, base: str, onto: str, work: str) -> bool:
-    """Whether git is certain to choose `base` as the merge base. This is the usual case, and starts no process."""
-    work = repo.object_id(work)
-    if repo.sole_parent(work) != base:
-        return False
-    commit = repo.resolve(onto)
-    for _ in range(_MAX_COMMITS_WALKED):
-        if not commit or commit in (base, work):
-            break
-        commit = repo.sole_parent(commit)
-    return commit == base
 
 
 def _merge_shared_file(repo: Repository, path: str, base: str, onto: str, work: str) -> bytes | None:

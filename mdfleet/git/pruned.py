@@ -6,8 +6,9 @@ That command deletes every object that nothing led to when it began, even if a r
 from __future__ import annotations
 
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+from mdfleet.git import loose
 from mdfleet.git.command import Git, GitError
 from mdfleet.git.repository import Repository
 from mdfleet.system import files
@@ -21,6 +22,7 @@ _MISSING_OBJECT = re.compile(
 )
 # This starts a new git, because a running one still sees the objects in packs that have been deleted.
 _WALK_OBJECTS = ("rev-list", "--objects", "--quiet")
+_FEW_CHANGES = 20
 
 
 def secure(repo: Repository, base: str, commit: str) -> None:
@@ -29,7 +31,21 @@ def secure(repo: Repository, base: str, commit: str) -> None:
     if (repo.common_dir / "gc.pid").exists():
         pack = repo.common_dir / "objects/pack/pack"
         repo.git("pack-objects", "--quiet", "--revs", "--non-empty", str(pack), stdin=f"{commit}\n^{base}\n")
-    repo.git(*_WALK_OBJECTS, commit, f"^{base}", "--")
+    if not _has_loose_objects(repo, base, commit):
+        repo.git(*_WALK_OBJECTS, commit, f"^{base}", "--")
+
+
+def _has_loose_objects(repo: Repository, base: str, commit: str) -> bool:
+    """Whether this is a small commit on `base` whose objects are all there as files. That is the usual case."""
+    if repo.sole_parent(commit) != base:
+        return False
+    changes = repo.changes(base, commit)
+    if len(changes) > _FEW_CHANGES:
+        return False
+    folders = {folder for change in changes for folder in PurePosixPath(change.path).parents[:-1]}
+    objects = [commit, *(repo.resolve(f"{commit}:{folder}") for folder in ("", *folders))]
+    objects += [change.blob for change in changes if change.is_blob]
+    return all(object_id and loose.object_path(repo.common_dir, object_id).exists() for object_id in objects)
 
 
 def is_damaged(repo: Repository, work: str) -> bool:

@@ -12,20 +12,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mdfleet.errors import MdfleetError, ProcessKilled
-from mdfleet.git import index
-from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git, GitError, GitNotFound
+from mdfleet.git import index, loose
+from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, OWN_SIGNATURE, Git, GitError, GitNotFound
 from mdfleet.git.merge import Merge, apply_work
 from mdfleet.git.remote import remote_branch
 from mdfleet.git.remote_target import RemoteTarget
+from mdfleet.git.tree_diff import NeedsGit, TreeDiff
 from mdfleet.git.trees import Change
 from mdfleet.system import files
 
 if TYPE_CHECKING:
     from mdfleet.git.object_reader import ObjectReader
-    from mdfleet.git.tree_diff import TreeDiff
 
 CLAIM_TRAILER = "Mdfleet-Claim"
 _CONFLICT_MARKER = r"^(<{7}|>{7})( |$)"
+_FULL_ID = re.compile("[0-9a-f]{40,}")
 _MAX_SCANNED_BYTES = 1024**2
 # Git labels a message with the configured encoding but does not convert it, and mdfleet's messages are UTF-8.
 _COMMIT_TREE = ("-c", "i18n.commitEncoding=UTF-8", "commit-tree")
@@ -46,6 +47,7 @@ class Repository:
         self.size = lru_cache(1024)(self._size)
         self.contents = lru_cache(8)(self._contents)
         self.sole_parent = lru_cache(1024)(self._sole_parent)
+        self._tree_of_id = lru_cache(1024)(lambda object_id: self.object_id(f"{object_id}^{{tree}}"))
 
     @cached_property
     def common_dir(self) -> Path:
@@ -62,8 +64,6 @@ class Repository:
 
     @cached_property
     def _tree_diff(self) -> TreeDiff:
-        from mdfleet.git.tree_diff import TreeDiff
-
         return TreeDiff(self.git, self._objects)
 
     def require(self) -> None:
@@ -174,9 +174,19 @@ class Repository:
 
     def changes(self, old: str, new: str) -> list[Change]:
         """List what differs between two trees or commits, including modes. A rename is a deletion and an addition."""
-        old_tree = self.object_id(f"{old}^{{tree}}")
-        new_tree = self.object_id(f"{new}^{{tree}}")
-        return list(self._tree_diff.changes(old_tree, new_tree))
+        return list(self._tree_diff.changes(self._tree_of(old), self._tree_of(new)))
+
+    def merge_apart(self, base: str, ours: str, theirs: str) -> str | None:
+        """Return the merged tree if the two sides changed different files, and None if it takes git to tell."""
+        try:
+            return self._tree_diff.merge_apart(self.common_dir, *map(self._tree_of, (base, ours, theirs)))
+        except (NeedsGit, OSError):
+            return None
+
+    def _tree_of(self, name: str) -> str:
+        if _FULL_ID.fullmatch(name):
+            return self._tree_of_id(name)
+        return self.object_id(f"{name}^{{tree}}")
 
     def diff(self, old: str, new: str, *options: str) -> str:
         """Return a diff for display. Without `options` it is a patch."""
@@ -243,12 +253,16 @@ class Repository:
 
     def scratch_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         """Make a commit for mdfleet's own use, which needs neither the user's identity nor a signature."""
-        now = f"{int(time.time())} +0000"
-        env = {**OWN_IDENTITY, "GIT_AUTHOR_DATE": now, "GIT_COMMITTER_DATE": now}
-        args = [*_COMMIT_TREE]
-        for parent in dict.fromkeys(parents):
-            args += ["-p", parent]
-        return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=env)
+        tree = self.object_id(tree)
+        parent_ids = dict.fromkeys(self.object_id(parent) for parent in parents)
+        signature = f"{OWN_SIGNATURE} {int(time.time())} +0000"
+        lines = [f"tree {tree}", *(f"parent {parent}" for parent in parent_ids)]
+        lines += [f"author {signature}", f"committer {signature}", "", _clean_message(message)]
+        text = "\n".join(lines)
+        try:
+            return loose.write_object(self.common_dir, "commit", os.fsencode(text), tree)
+        except OSError:  # A `git gc` may have removed a folder. For any other cause, git has the better message.
+            return self._run_with_retry("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
 
     def commit(self, tree: str, parent: str, message: str, sign: bool, merged: str | None = None) -> str:
         """Make a commit that will land. It is in the user's name. `merged` is the second parent of a merge."""
@@ -270,6 +284,9 @@ class Repository:
 
     def set_ref(self, ref: str, commit: str) -> None:
         """Point one of mdfleet's own refs at a commit."""
+        with contextlib.suppress(OSError):
+            loose.write_ref(self.common_dir, ref, self.object_id(commit))
+            return
         try:
             self._run_with_retry("update-ref", ref, commit)
         except GitError:
@@ -279,11 +296,11 @@ class Repository:
 
     def delete_ref(self, ref: str) -> None:
         # A loose ref is deleted without git, because a killed git would leave `packed-refs.lock` in the user's way.
-        loose = self.common_dir / ref
+        file = self.common_dir / ref
         with contextlib.suppress(OSError):
-            loose.unlink()
+            file.unlink()
         with contextlib.suppress(OSError):
-            loose.parent.rmdir()
+            file.parent.rmdir()
         # A packed copy of the ref may name a commit that has been pruned, and would make the user's `git gc` fail.
         if self.resolve(ref) or f" {ref}\n" in files.read_text(self.common_dir / "packed-refs"):
             with contextlib.suppress(GitError):

@@ -27,10 +27,13 @@ class Evictor:
         self._staying: set[tuple[str, float]] = set()  # the ref and time of each claim whose worktree had to stay
 
     def make_way(self, slots: int) -> None:
+        kept = max(_KEPT_PER_SLOT * slots, _KEPT_AT_LEAST)
+        if len(RunFolder.all(self._board.layout)) <= kept:
+            return
         waiting = dict(waiting_with_worktree(self._board))
         self._staying &= {_claim_key(record) for record in waiting.values()}
         newest_first = sorted(waiting, key=lambda folder: waiting[folder].claim.time, reverse=True)
-        for folder in newest_first[max(_KEPT_PER_SLOT * slots, _KEPT_AT_LEAST) :]:
+        for folder in newest_first[kept:]:
             key = _claim_key(waiting[folder])
             if key not in self._staying and not evict(self._board, folder, even_if_edited=False):
                 self._staying.add(key)

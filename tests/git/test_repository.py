@@ -85,7 +85,7 @@ def test_a_submodule_that_gitmodules_ignores_is_still_a_change(bare, ids):
     assert (change.path, change.mode) == ("lib", "160000")
 
 
-def test_a_tree_with_a_name_that_gitpython_refuses_is_still_compared(bare):
+def test_a_tree_with_a_name_that_git_would_not_check_out_is_still_compared(bare):
     bare.git("init", "-q")
     blob = bare.git("hash-object", "-w", "--stdin", stdin="one")
     empty = bare.git("mktree")

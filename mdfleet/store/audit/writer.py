@@ -8,12 +8,12 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from mdfleet.config.layout import Layout
+from mdfleet.git.command import OWN_SIGNATURE
 from mdfleet.store.audit import messages
 from mdfleet.store.audit.authors import Authors
 from mdfleet.store.audit.commit import Commit
 from mdfleet.store.audit.repository import Head, queue_git
 
-_COMMITTER = "mdfleet <mdfleet@localhost>"
 _FEW_OBJECTS = 4  # Up to this many are stored loose, since git is slowed by every pack.
 _SCRATCH_REF = b"refs/mdfleet/import"  # Each commit must name a ref. This one is reset before git would write it.
 
@@ -32,7 +32,7 @@ def write_commits(layout: Layout, parent: Head, commits: Sequence[Commit], texts
         author = commit.author or authors.identity_of(commit.by)
         stream += [
             b"commit %b\nmark :1\n" % _SCRATCH_REF,
-            _encode(f"author {author} {_date(commit.time)}\ncommitter {_COMMITTER} {_date(latest)}\n"),
+            _encode(f"author {author} {_date(commit.time)}\ncommitter {OWN_SIGNATURE} {_date(latest)}\n"),
             _data(_encode(messages.compose(commit))),
             *_file_commands(commit, texts),
         ]
