@@ -55,8 +55,7 @@ class Layout:
     def present(self) -> bool:
         """False once the queue has been deleted or unmounted."""
         # A queue is deleted folder by folder, and mdfleet recreates some folders on demand. Only `init` writes these.
-        markers = (self.root / ".git" / "HEAD", self.root / ".gitattributes")
-        if not all(marker.is_file() for marker in markers):
+        if not all(os.path.isfile(f"{self.root}/{marker}") for marker in (".git/HEAD", ".gitattributes")):
             return False
         # `done/` is not looked for, because the user may tidy it away.
         return any(self.folders[state].is_dir() for state in (State.TODO, State.DOING, State.BLOCKED))

@@ -70,10 +70,10 @@ def list_all(common_dir: Path) -> list[Path]:
 
 def worktree_of(admin: Path) -> Path | None:
     """Return the worktree that an administrative folder links back to."""
-    back_link = files.read_text(admin / "gitdir").strip()
+    back_link = files.read_text(f"{admin}/gitdir").strip()
     if not back_link:
         return None
-    return Path(os.path.normpath(admin / back_link)).parent
+    return Path(os.path.dirname(os.path.normpath(os.path.join(admin, back_link))))
 
 
 def rebase_start(admin: Path) -> str:
@@ -87,7 +87,7 @@ def rebase_start(admin: Path) -> str:
 
 def is_private(admin: Path) -> bool:
     """Whether git in this worktree uses the private folder, so that its branches are not the user's."""
-    return files.read_text(admin / "commondir") == _PRIVATE_LINK
+    return files.read_text(f"{admin}/commondir") == _PRIVATE_LINK
 
 
 def use_private(admin: Path) -> None:

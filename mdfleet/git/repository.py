@@ -47,6 +47,7 @@ class Repository:
         self.size = lru_cache(1024)(self._size)
         self.contents = lru_cache(8)(self._contents)
         self.sole_parent = lru_cache(1024)(self._sole_parent)
+        self._signatures_at = lru_cache(1)(self._ask_for_signatures)
         self._tree_of_id = lru_cache(1024)(lambda object_id: self.object_id(f"{object_id}^{{tree}}"))
 
     @cached_property
@@ -253,25 +254,36 @@ class Repository:
 
     def scratch_commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         """Make a commit for mdfleet's own use, which needs neither the user's identity nor a signature."""
+        signature = f"{OWN_SIGNATURE} {int(time.time())} +0000"
+        return self._write_commit(tree, parents, (signature, signature), message)
+
+    def commit(self, tree: str, parent: str, message: str, sign: bool, merged: str | None = None) -> str:
+        """Make a commit that will land. It is in the user's name. `merged` is the second parent of a merge."""
+        parents = [parent, merged] if merged else [parent]
+        if not sign:
+            return self._write_commit(tree, parents, self._signatures_at(int(time.time())), message)
+        args = [*_COMMIT_TREE, "-S"]
+        for commit in parents:
+            args += ["-p", commit]
+        return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=self.missing_identity())
+
+    def _ask_for_signatures(self, _second: int) -> tuple[str, str]:
+        """Return the author and the committer, each with the date. The commits of one second share the answer."""
+        env = self.missing_identity()
+        author = self._run_with_retry("var", "GIT_AUTHOR_IDENT", env=env)
+        return author, self._run_with_retry("var", "GIT_COMMITTER_IDENT", env=env)
+
+    def _write_commit(self, tree: str, parents: Sequence[str], signatures: tuple[str, str], message: str) -> str:
         tree = self.object_id(tree)
         parent_ids = dict.fromkeys(self.object_id(parent) for parent in parents)
-        signature = f"{OWN_SIGNATURE} {int(time.time())} +0000"
+        author, committer = signatures
         lines = [f"tree {tree}", *(f"parent {parent}" for parent in parent_ids)]
-        lines += [f"author {signature}", f"committer {signature}", "", _clean_message(message)]
+        lines += [f"author {author}", f"committer {committer}", "", _clean_message(message)]
         text = "\n".join(lines)
         try:
             return loose.write_object(self.common_dir, "commit", os.fsencode(text), tree)
         except OSError:  # A `git gc` may have removed a folder. For any other cause, git has the better message.
             return self._run_with_retry("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
-
-    def commit(self, tree: str, parent: str, message: str, sign: bool, merged: str | None = None) -> str:
-        """Make a commit that will land. It is in the user's name. `merged` is the second parent of a merge."""
-        args = [*_COMMIT_TREE, "-p", parent]
-        if merged:
-            args += ["-p", merged]
-        if sign:
-            args.append("-S")
-        return self._run_with_retry(*args, tree, stdin=_clean_message(message), env=self.missing_identity())
 
     def signs_commits(self) -> bool:
         return self.git.maybe("config", "--type=bool", "commit.gpgsign") == "true"

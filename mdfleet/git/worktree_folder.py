@@ -7,6 +7,7 @@ import os
 import shutil
 import threading
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,10 @@ from mdfleet.git.shelf import Shelf
 from mdfleet.git.slot import Slot
 from mdfleet.system import files, folders
 from mdfleet.system.locks import Lock
+
+# These are asked for many times in each run, and building paths is slow.
+_as_path = lru_cache(256)(Path)
+_sandbox_git = lru_cache(256)(SandboxGit)
 
 
 class WorktreeFolder:
@@ -65,13 +70,13 @@ class WorktreeFolder:
 
     @property
     def admin(self) -> Path:
-        return Path(self.slot.admin)
+        return _as_path(self.slot.admin)
 
     @property
     def is_registered(self) -> bool:
         """Whether the administrative folder is still this worktree's. After a prune, git may reuse its name."""
         admin = self.slot.admin
-        return bool(admin) and admin_folder.worktree_of(Path(admin)) == self.path
+        return bool(admin) and admin_folder.worktree_of(_as_path(admin)) == self.path
 
     @property
     def intact(self) -> bool:
@@ -113,7 +118,7 @@ class WorktreeFolder:
 
     @property
     def sandbox_git(self) -> SandboxGit:
-        return SandboxGit(self.repo.common_dir, self.admin, self.path, self.sandbox)
+        return _sandbox_git(self.repo.common_dir, self.admin, self.path, self.sandbox)
 
     def unchecked_git(self) -> Git:
         """Like `Worktree.git`, but without repairing `.git` first."""

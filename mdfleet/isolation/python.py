@@ -165,7 +165,7 @@ class PythonOverlays:
 
         Only environments at the top of the checkout, on PATH, or in the `link` and `copy` settings are found.
         """
-        folders = sorted(os.listdir(self._root))
+        folders = sorted(entry.name for entry in os.scandir(self._root) if not entry.is_file(follow_symlinks=False))
         folders += self._settings.link
         folders += [globs.root(pattern) for pattern in self._settings.copy]
         for entry in os.environ.get("PATH", "").split(os.pathsep):

@@ -11,6 +11,7 @@ from mdfleet.model.record import Record
 from mdfleet.model.states import Phase, State
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
+from mdfleet.system import files
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class Evictor:
 
     def make_way(self, slots: int) -> None:
         kept = max(_KEPT_PER_SLOT * slots, _KEPT_AT_LEAST)
-        if len(RunFolder.all(self._board.layout)) <= kept:
+        if len(files.list_folder(self._board.layout.runs)) <= kept:
             return
         waiting = dict(waiting_with_worktree(self._board))
         self._staying &= {_claim_key(record) for record in waiting.values()}
@@ -73,10 +74,10 @@ def evict(board: Board, folder: RunFolder, even_if_edited: bool) -> bool:
 
 def _is_waiting(board: Board, folder: RunFolder, record: Record) -> bool:
     """Whether this is the run folder of an unfinished task that has had a worktree, and at which nobody is working."""
-    if RunFolder.of(board.layout, folder.task_id, record.claim.ref).path != folder.path:
-        return False
     is_in_use = record.phase is Phase.RUNNING or record.claim.person
-    return bool(record.claim.worktree) and record.state is not State.DONE and not is_in_use
+    if is_in_use or record.state is State.DONE or not record.claim.worktree:
+        return False
+    return RunFolder.of(board.layout, folder.task_id, record.claim.ref).path == folder.path
 
 
 def _claim_key(record: Record) -> tuple[str, float]:

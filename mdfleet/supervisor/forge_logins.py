@@ -7,7 +7,6 @@ from functools import partial
 from mdfleet.config.layout import Layout
 from mdfleet.config.settings import Settings
 from mdfleet.errors import MdfleetError
-from mdfleet.forges.registry import forge_of
 from mdfleet.git import default_target
 from mdfleet.git.pools import pool_of
 from mdfleet.git.remote import remote_branch
@@ -41,6 +40,8 @@ class ForgeLogins:
 
     def _try(self, path: str, target: str | None, settings: Settings) -> None:
         """A bad login stops no run, because checked work is kept until it can be sent."""
+        from mdfleet.forges.registry import forge_of  # It is slow to import, and most fleets have no forge.
+
         try:
             repo = pool_of(self._layout, path).repo
             name = default_target.predict(repo, target, is_pull_request=True)

@@ -138,12 +138,13 @@ def read_regular_file(path: str, limit: int) -> bytes | None:
         return file.read(limit)
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path | str) -> str:
     """Return the file's text, or an empty string if there is no such file. A pipe or a socket is not a file."""
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             return ""
-        return path.read_text(encoding="utf-8", errors="replace")
+        with open(path, encoding="utf-8", errors="replace") as file:
+            return file.read()
     except OSError as error:
         if error.errno not in _NO_SUCH_FILE:
             raise

@@ -5,20 +5,17 @@ from __future__ import annotations
 import fcntl
 import os
 import threading
-from functools import cached_property
+import time
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from mdfleet import words
 from mdfleet.errors import Unavailable
 from mdfleet.system import holders
 
-if TYPE_CHECKING:
-    import filelock
-
 # Another process is waited for in rounds. Rounds are counted, not timed, so a waiter's own suspension uses up only one.
 ROUND_SECONDS = 5.0
 ROUNDS = 24
+_POLL_SECONDS = 0.003
 
 
 class LockBusy(Unavailable):
@@ -36,12 +33,7 @@ class Lock:
         self.depth = 0  # How many nested `with` blocks hold the lock.
         self._thread_lock = threading.RLock()
         self._inode: int | None = None
-
-    @cached_property
-    def _file_lock(self) -> filelock.BaseFileLock:
-        import filelock  # This import is late because commands that only read take no lock.
-
-        return filelock.FileLock(self.path, thread_local=False)
+        self._descriptor: int | None = None  # of the file, while it is locked
 
     def __enter__(self) -> None:
         self._thread_lock.acquire()
@@ -57,7 +49,7 @@ class Lock:
         self.depth -= 1
         try:
             if not self.depth:
-                self._file_lock.release()
+                self.release()
         finally:
             self._thread_lock.release()
 
@@ -89,7 +81,10 @@ class Lock:
         return False
 
     def release(self) -> None:
-        self._file_lock.release(force=True)
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+            os.close(descriptor)
 
     @property
     def intact(self) -> bool:
@@ -97,12 +92,27 @@ class Lock:
         return self._inode is not None and self._inode == self._current_inode()
 
     def _acquire_within(self, seconds: float) -> bool:
-        import filelock
+        deadline = time.monotonic() + seconds
+        while not self._acquire_now():
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(_POLL_SECONDS)
+        return True
 
+    def _acquire_now(self) -> bool:
+        if self._descriptor is not None:
+            return True
+        if not self.path.parent.is_dir():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
         try:
-            self._file_lock.acquire(timeout=seconds, poll_interval=0.003)
-        except filelock.Timeout:
-            return False
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            os.close(descriptor)
+            if isinstance(error, BlockingIOError):
+                return False
+            raise
+        self._descriptor = descriptor
         return True
 
     def _wait_for_file_lock(self) -> None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-SLOW = {"filelock", "git", "psutil", "rich", "sqlite3", "subprocess", "tomlkit", "watchdog", "yaml"}
+SLOW = {"git", "psutil", "rich", "sqlite3", "subprocess", "tomlkit", "watchdog", "yaml"}
 
 
 def imported_by(fleet, *args):

@@ -17,7 +17,6 @@ import mdfleet
 
 _LATE_IMPORTS = [
     "charset_normalizer",
-    "filelock",
     "frontmatter",
     "git",
     "msgspec",

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-SLOW_LIBRARIES = {"git", "psutil", "importlib.metadata", "filelock"}
+SLOW_LIBRARIES = {"git", "psutil", "importlib.metadata"}
 # These modules are built on a slow library, so their users import them late.
 IMPORTED_LATE = {
     "mdfleet.git.object_reader",

@@ -5,6 +5,7 @@ Wherever a task's file is not as the replay left it, a user has changed it by ha
 
 from __future__ import annotations
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -82,7 +83,7 @@ class _Replay:
             if target:
                 changes[target] = after[target]
             event = Event(task_id, verb, PERSON, why, source, target)
-            self._append(Commit.of(event, times[target or source], changes))
+            self._append(Commit.of(event, times.get(target or source) or time.time(), changes))
 
         vanished = [path for path in before if path not in after]
         for path, blob in after.items():

@@ -104,11 +104,11 @@ def change_times(layout: Layout, paths: Iterable[str]) -> dict[str, float]:
     """When each file was last saved or moved. A deleted file has the time of the last change to its folder."""
     times = {}
     for path in paths:
-        file = layout.root / path
-        for place in (file, *file.parents):
-            with contextlib.suppress(OSError):
-                times[path] = place.lstat().st_ctime
-                break
+        file = f"{layout.root}/{path}"
+        while not os.path.lexists(file):
+            file = os.path.dirname(file)
+        with contextlib.suppress(OSError):
+            times[path] = os.lstat(file).st_ctime
     return times
 
 
