@@ -6,7 +6,7 @@ import time
 from statistics import median
 
 import psutil
-from harness import MDFLEET, Project, compare, row, scratch, wait_for
+from harness import MDFLEET, RELEASE, Project, compare, released_mdfleet, row, scratch, wait_for
 
 DROPS = 15
 TASKS = 100
@@ -79,7 +79,7 @@ def land_with_running_supervisor(project):
 
 def land_with_new_supervisor(project):
     drop_all(project)
-    return project.run(MDFLEET, "run", "--until-idle")
+    return project.run(project.mdfleet, "run", "--until-idle")
 
 
 def land_once(folder, files, land_tasks):
@@ -97,6 +97,18 @@ def measure_landing(files, land_tasks, rounds, label):
         times = [land_once(folder / str(number), files, land_tasks) for number in range(rounds)]
     ours, loop = map(median, zip(*times, strict=True))
     compare(label, ours, "A serial shell loop", loop)
+
+
+def compare_with_release(land_tasks, rounds, label):
+    """The two versions take turns, so that a change in the machine's speed affects both."""
+    commands = (MDFLEET, released_mdfleet())
+    with scratch() as folder:
+        times = []
+        for number in range(rounds):
+            projects = [Project(folder / f"{number}-{turn}", mdfleet=command) for turn, command in enumerate(commands)]
+            times.append([land_tasks(project) for project in projects])
+    ours, released = map(median, zip(*times, strict=True))
+    compare(label, ours, RELEASE, released)
 
 
 def cpu_seconds(process):
@@ -128,6 +140,8 @@ if __name__ == "__main__":
         1, land_with_running_supervisor, 5, f"{TASKS} one-file tasks, 10 slots, dropped to landed and audited"
     )
     measure_landing(1, land_with_new_supervisor, 5, "The same with the supervisor's start and exit: `run --until-idle`")
+    compare_with_release(land_with_running_supervisor, 7, f"{TASKS} one-file tasks, dropped to landed and audited")
+    compare_with_release(land_with_new_supervisor, 7, "The same with the supervisor's start and exit")
     measure_landing(5000, land_with_running_supervisor, 3, "Dropped to audited, on a repository of 5,000 files")
     measure_footprint(AGENTS, f"Supervisor with {AGENTS} agents that print events")
     measure_footprint(0, "Supervisor, idle")
