@@ -22,6 +22,10 @@ def recurring(as_json: bool) -> None:
     \b
       every: weekdays 02:00    or 6h, or a cron line
       when: COMMAND            optional: file the task only if this exits with 0
+
+    \b
+      mdfleet recurring
+      mdfleet recurring --json
     """
     fleet = common.open_fleet()
     tasks = fleet.recurring()

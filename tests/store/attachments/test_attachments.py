@@ -4,7 +4,6 @@ import contextlib
 import errno
 import os
 import re
-import shutil
 import sys
 
 import psutil
@@ -13,7 +12,7 @@ import pytest
 from mdfleet.model.states import Block
 from mdfleet.store import actions
 from mdfleet.store.attachments import lookup
-from mdfleet.store.audit import history
+from mdfleet.store.audit import history, staging
 from mdfleet.store.board import Board
 from mdfleet.system import files
 from mdfleet.system.locks import Lock
@@ -255,20 +254,20 @@ def test_a_large_attachment_is_neither_read_nor_written_under_the_boards_lock(st
     assert store.fleet.git("rev-parse", "HEAD:blocked/video.mp4", cwd=store.layout.root) == files.digest(data)
 
 
-def test_another_command_moves_a_task_while_its_large_attachment_is_copied_for_the_audit_trail(store, monkeypatch):
+def test_another_command_moves_a_task_while_its_large_attachment_is_staged_for_the_audit_trail(store, monkeypatch):
     data = os.urandom(2**20)
     store.write("todo/video.mp4", data)
     store.start("a", "[it](video.mp4)")
-    copy = shutil.copy
+    stage = staging.stage
 
-    def retry_then_copy(source, target, **options):
-        if source == store.path("doing/video.mp4"):
+    def retry_then_stage(layout, found):
+        if "doing/video.mp4" in found.large:
             assert not Lock(store.layout.private / "board.lock").is_held()
             other_board = Board(store.layout)
             actions.retry(other_board, other_board.require("a"), "ada")
-        copy(source, target, **options)
+        stage(layout, found)
 
-    monkeypatch.setattr(shutil, "copy", retry_then_copy)
+    monkeypatch.setattr(staging, "stage", retry_then_stage)
     history.commit(store.board)
     assert store.files() == ["todo/a.md", "todo/video.mp4"]
 
