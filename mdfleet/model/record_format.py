@@ -1,4 +1,4 @@
-"""`record.json`, format 1: one flat object that holds the fields of all the parts of a Record."""
+"""`record.json`: one flat object that holds the fields of all the parts of a Record."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ from mdfleet.model.record import Record
 
 logger = logging.getLogger(__name__)
 
-FORMAT = 1
+# Format 2 only adds keys and values, so a record of format 1 needs no migration. A version that knows only format 1
+# would misread the new ones, and refuses the higher number.
+FORMAT = 2
 
 
 def _keys_of(part: Any, **renamed: str) -> dict[str, str]:

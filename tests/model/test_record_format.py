@@ -32,7 +32,7 @@ def test_the_keys_are_the_released_ones():
     )
     added_since = {"is_review": False, "commands": [], "outputs": []}
     assert json.loads(record_format.dumps(record)) == {
-        "format": 1,
+        "format": 2,
         "claimed_by": "ada",
         "work": "c0ffee",
         "block": "plan",
@@ -54,4 +54,4 @@ def test_an_adapters_odd_usage_does_not_cost_the_record():
 
 def test_a_newer_format_is_refused():
     with pytest.raises(MdfleetError, match="Upgrade"):
-        record_format.loads('{"format": 2}')
+        record_format.loads('{"format": 3}')

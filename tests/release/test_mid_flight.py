@@ -1,6 +1,6 @@
 """A project, queue and $MDFLEET_HOME that the release left in the middle of its work go on, and nothing is lost.
 
-tests/release/test_format_1.py opens a queue with an empty $MDFLEET_HOME. Here some of the work is only in there.
+tests/release/test_formats.py opens a queue with an empty $MDFLEET_HOME. Here some of the work is only in there.
 """
 
 from release import mid_flight

@@ -86,11 +86,15 @@ def _write_idle_tasks(fleet):
     fleet.drop(
         "parked", """[ -e parked.txt ] || { echo before > parked.txt; mdfleet add Child --depends-on asks --wait; }"""
     )
+    fleet.drop("extended", 'cksum < "$MDFLEET_RUN/TASK.md" >> extended.txt')
+    (fleet.queue / "recurring").mkdir(exist_ok=True)
+    (fleet.queue / "recurring/tidy.md").write_text("---\nevery: 52 weeks\n---\n# Tidy\n\nRUN: date > tidy.txt\n")
     stale_copy = fleet.text("study")
     fleet.run(code=3)
 
     fleet.cli("answer", "spec", "yes")
     fleet.cli("undo", "regretted")
+    fleet.cli("send", "extended", "Once more")
     fleet.cli("cancel", "cancelled")
     fleet.cli("retry", "paused")
     fleet.file("paused").rename(fleet.file("paused", "blocked"))
@@ -116,6 +120,7 @@ def _write_active_tasks(fleet):
     for gate in GATES:
         fleet.reached(gate)
     fleet.cli("pause")
+    fleet.cli("send", "extended", "And a last time")
     fleet.open("fails")
     wait_for(lambda: "backs-off: handed back" in fleet.audit(), "the audit trail")
     supervisor.kill()
@@ -140,7 +145,8 @@ def save(fleet, folder):
     status = fleet.call("git", "status", "-s", "-uall", "--no-renames", cwd=fleet.queue).stdout
     paths = [fleet.queue / line[3:] for line in status.splitlines()]
     private = Layout(fleet.queue).private
-    paths += [private / "intent.json", private / "control.json", *sorted(private.glob("journal/*"))]
+    paths += [private / "intent.json", private / "control.json", *private.glob("recurring.json")]
+    paths += sorted(private.glob("journal/*"))
     loose = {str(path.relative_to(fleet.queue)): path.read_text() if path.exists() else None for path in paths}
     for name, data in (("uncommitted", loose), ("shown", reported_tasks(fleet))):
         (folder / f"{name}.json").write_bytes(

@@ -1,12 +1,13 @@
 """A queue that an earlier version wrote opens whole, and its unfinished work goes on.
 
-data/format-1 is never rewritten. To keep a queue of a later format beside it:
+The queues in data/format-* are never rewritten. To keep a queue of a later format beside them:
 
-    KEEP=tests/data/format-2 pytest tests/release/test_format_1.py -k this_version
+    KEEP=tests/data/format-3 pytest tests/release/test_formats.py -k this_version
 """
 
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.model import record_format
 from mdfleet.model.states import Block, Phase, State
+from mdfleet.store import claim_origin
 from support import experiment, rich_queue
 from support.fleet import FleetDriver
 
@@ -50,7 +52,17 @@ def assert_opens_whole(fleet, kept):
     return list(map(record_format.loads, records))
 
 
+def make_it_the_original(fleet):
+    """A restored queue is a copy, and would ask before it went on with each claim that names another queue."""
+    origin = f'"origin": "{claim_origin.identity(Layout(fleet.queue))}"'
+    for record in fleet.queue.glob("notes/*/record.json"):
+        record.write_text(re.sub(r'"origin": "\w+"', origin, record.read_text()))
+
+
 def assert_goes_on(fleet):
+    make_it_the_original(fleet)
+    if fleet.file("proposed", "doing").exists():  # Its pull request could never be opened.
+        fleet.cli("cancel", "proposed")
     for gate in rich_queue.GATES:
         fleet.open(gate)
     fleet.git("branch", "-D", "mdfleet/obstructed/in-the-way")
@@ -66,7 +78,9 @@ def assert_goes_on(fleet):
     assert [(task["id"], task["status"]) for task in fleet.json("tasks")] == [
         ("later", "not before 2999-01-01 00:00:00")
     ]
-    landed = fleet.landed()
+    landed = [task for task in fleet.landed() if task != "extended"]
+    has_follow_ups = fleet.file("extended", "done").exists()  # Format 1 had none.
+    assert fleet.landed().count("extended") == 3 * has_follow_ups
     assert len(landed) == len(set(landed))
     assert {"being-checked", "runs", "unaudited", "follows", "plans", "reviewed", "broken", "spec-table"} <= set(landed)
     for task in ("asks", "half-answered", "paused", "failed", "spent", "parked", "backs-off"):
