@@ -34,8 +34,7 @@ Look around in {project}: the tasks, with their evidence, are in queue/done/.
 To do the same on your own repository:
 
   cd your-repository
-  mdfleet init
-  mdfleet config set check='your test command'
+  mdfleet init --auto                # works out the settings, and proves the check
   mdfleet add "Your first task"      # or drop a .md file into queue/todo/
   mdfleet run"""
 _NEXT_STEPS_FOR_EXPERIMENT = """\
@@ -61,18 +60,20 @@ def run(show: str, folder: Path, agent: str | None, variables: Sequence[str]) ->
         board = scaffold.create_shop(folder, agent, variables)
         say(f"A small shop in {board.layout.root.parent}, and eight tasks for {worker}.")
         say("The queue, worktrees, lanes, checks and commits are the real ones.\n")
-        all_finished = _run_fleet(board)
+        all_finished = _run_fleet(board, follows_up=not agent)
         _print_history(board.layout)
     return all_finished
 
 
-def _run_fleet(board: Board) -> bool:
+def _run_fleet(board: Board, follows_up: bool = False) -> bool:
     """Run a supervisor until it is idle. Return whether every task finished."""
     with _live_output(board) as show:
         board.listeners.append(lambda event: show(str(event)))
         supervisor = Supervisor(board, show)
         stop_on_signals(supervisor)
         scaffold.answer_questions(board, show)
+        if follows_up:
+            scaffold.follow_up(board, show)
         unfinished = supervisor.run(until_idle=True)
     for task_id, why in unfinished.items():
         say(f"{task_id} {why}")

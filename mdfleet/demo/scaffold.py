@@ -1,4 +1,4 @@
-"""Create a demo's repository and queue, and answer the agent's questions in the user's place."""
+"""Create a demo's repository and queue, and answer and follow up in the user's place."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from mdfleet.demo import shop_project, tour_project
 from mdfleet.errors import MdfleetError
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, Git
 from mdfleet.model.events import Event
-from mdfleet.model.states import Block
+from mdfleet.model.states import Block, State
+from mdfleet.model.verbs import Verb
 from mdfleet.store import create
 from mdfleet.store.board import Board
 from mdfleet.system import files
@@ -53,6 +54,22 @@ def answer_questions(board: Board, show: Callable[[str], None]) -> None:
         answer = shop_project.ANSWER if event.task == "shipping" else "Use your judgement."
         show(f"You would now open queue/{event.target} and type an answer. The demo types: {answer}")
         files.append(board.layout.root / event.target, f"{answer}\n".encode())
+
+    board.listeners.append(on_event)
+
+
+def follow_up(board: Board, show: Callable[[str], None]) -> None:
+    """Ask for more of a finished task by typing into its file and moving that back, as a user would."""
+    texts = {task_id: task.follow_up.text for task_id, task in shop_project.TASKS.items() if task.follow_up}
+
+    def on_event(event: Event) -> None:
+        if event.verb != Verb.FINISHED or event.task not in texts:
+            return
+        text = texts.pop(event.task)
+        show(f"For more, you would type into queue/{event.target} and move it to todo/. The demo types: {text}")
+        file = board.layout.root / event.target
+        files.append(file, f"\n{text}\n".encode())
+        file.rename(board.layout.folders[State.TODO] / file.name)
 
     board.listeners.append(on_event)
 

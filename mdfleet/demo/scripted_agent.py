@@ -29,6 +29,8 @@ def _try_idea(idea: Idea) -> None:
 
 def _work_on(task: DemoTask) -> None:
     task_text = Path(os.environ["MDFLEET_RUN"], "TASK.md").read_text(encoding="utf-8")
+    if task.follow_up and task.follow_up.text in task_text:
+        task = task.follow_up
     if task.ask_arguments and "## Answer" not in task_text:
         _run("mdfleet", "ask", *task.ask_arguments)
         return

@@ -62,6 +62,7 @@ class DemoTask:
     files: dict[str, str]
     mistake: dict[str, str] = field(default_factory=dict)  # These files get the first hand-in rejected.
     ask_arguments: tuple[str, ...] = ()
+    follow_up: DemoTask | None = None  # Its text is typed into the file once this task is done.
 
 
 ANSWER = "Free from $50"
@@ -121,6 +122,11 @@ TASKS = {
         text="# Say how to run the tests\n\nWrite a short CONTRIBUTING.md.\n",
         summary="Wrote CONTRIBUTING.md.",
         files={"CONTRIBUTING.md": "# Contributing\n\nRun the tests with `python -m unittest`.\n"},
+        follow_up=DemoTask(
+            text="Also say which Python is needed",
+            summary="Named the Python version.",
+            files={"CONTRIBUTING.md": "# Contributing\n\nRun the tests with `python -m unittest`, on Python 3.11+.\n"},
+        ),
     ),
     "usage": DemoTask(
         text="---\ndepends_on: [receipt]\n---\n# Show a receipt in the README\n\nAdd a short example.\n",

@@ -43,8 +43,8 @@ You stopped without `mdfleet done` or `mdfleet ask`. Finish the task, then run o
 _GO_ON = "Go on with the task. End with `mdfleet done` or `mdfleet ask`."
 _STEERED = """\
 You were interrupted, so that you read this message from the user before you do anything else. Where it differs from \
-the task, it wins. Your edits are in the worktree. A command that was running has been stopped, and any `mdfleet done` \
-or `mdfleet ask` that you had just run does not count."""
+the task, it wins. Edits that you had finished are in the worktree. A command that was running has been stopped, \
+perhaps before it changed anything. Any `mdfleet done` or `mdfleet ask` that you had just run does not count."""
 _NEW_FOLDERS = """\
 The user has a follow-up to the task that you finished. The rules are as before, but the worktree is a fresh one, with \
 what others have landed since, so read a file again before you change it. Your working folder is now {cwd}, and your \

@@ -22,6 +22,7 @@ def test_the_demo_shows_the_whole_main_path_and_touches_nothing_else(bare):
     assert bare.git("log", "-1", "--format=%h", cwd=shop) in output
     assert bare.git("log", "-1", "--format=%h", "done/shipping.md", cwd=shop / "queue") in output
     assert len(list((shop / "queue/done").glob("*.md"))) == 8
+    assert "Python 3.11" in (shop / "CONTRIBUTING.md").read_text()
     assert "Ran 7 tests" in bare.call(sys.executable, "-m", "unittest", cwd=shop).stderr
     assert not bare.home.exists()
 
