@@ -25,6 +25,7 @@ _FACT = re.compile(r"- [A-Z][\w ]*: ")
 _WORRYING_FACT = re.compile(r"^- (Warning|Old tests: failed|Review: [^:*]*? (?:still doubts|rejected|gave no verdict))")
 _SAID_BY_THE_CARD = "Without an answer by "
 _NO_REMARKS = (">", "Yes takes the draft ", "End of ")  # A spec's draft, and the lines around it that are for its file.
+_EDITS_COUNT = "- A yes takes the draft with any changes that you make under Edit. Other answers are feedback."
 _DRAFTS_DIFFER = "**The draft has been edited. Approve takes the edits to both copies.** The task's file has this one:"
 _NOTHING_BUILT = "- No check has run yet: there is only text to approve."
 _NO_RESULT = "- No check result is recorded for this work."
@@ -152,4 +153,4 @@ def _of_spec(board: Board, task_file: TaskFile, details: str) -> Evidence:
     remarks = "\n".join(line for line in details.split("\n") if not line.startswith(_NO_REMARKS)).strip()
     if remarks:
         shown += ["---", remarks]
-    return Evidence(shown, [_NOTHING_BUILT])
+    return Evidence(shown, [_NOTHING_BUILT, _EDITS_COUNT])
