@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from mdfleet import words
 from mdfleet.api import filing
 from mdfleet.api.arguments import require_text
-from mdfleet.api.errors import BadInput, MdfleetError, NoSuchTask
+from mdfleet.api.errors import BadInput, MdfleetError
 from mdfleet.api.keys import Keys
 from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, describe_all
@@ -42,6 +42,7 @@ def add_many(session: Session, given: Sequence[Mapping[str, object]]) -> list[Ta
     for number, fields in enumerate(given, start=1):
         with _naming_task(number):
             entries.append(_read_entry(session, number, fields))
+    _make_ids_unique(entries)
     ids = _ids_by_name(entries)
     _require_no_cycle(entries)
 
@@ -66,6 +67,10 @@ def _read_entry(session: Session, number: int, fields: object) -> _Entry:
     if not isinstance(fields, Mapping):
         raise BadInput("it is not an object with a `title`", f"For example: {_EXAMPLE}")
     keys = {key: value for key, value in fields.items() if value is not None}
+    if "every" in keys:
+        raise BadInput("a task that is filed runs only once", "For `every`, write a file in the queue's recurring/.")
+    if "id" in keys:
+        raise BadInput("its `id` cannot be chosen", "Give it a `name`, by which the plan's other tasks refer to it.")
     name = require_text("name", keys.pop("name", ""))
     title = keys.pop("title", "")
     description = keys.pop("description", "")
@@ -73,6 +78,15 @@ def _read_entry(session: Session, number: int, fields: object) -> _Entry:
         raise MdfleetError("files cannot be attached in this way from a sandbox", "Use `mdfleet add --attach`.")
     new = filing.read_new_task(session, title, description, keys)
     return _Entry(number, name, names.new_id(new.title), new)
+
+
+def _make_ids_unique(entries: Sequence[_Entry]) -> None:
+    """Among many titles that begin alike, two random suffixes may well be equal."""
+    taken = set()
+    for entry in entries:
+        while entry.id in taken:
+            entry.id = names.new_id(entry.new.title)
+        taken.add(entry.id)
 
 
 def _ids_by_name(entries: Sequence[_Entry]) -> dict[str, str]:
@@ -101,28 +115,27 @@ def _named_by(keys: Keys, key: str) -> list[str]:
     return value
 
 
-def _with_whole_ids(session: Session, keys: Keys, ids: Mapping[str, str]) -> Keys:
+def _with_ids(session: Session, keys: Keys, ids: Mapping[str, str]) -> Keys:
     keys = dict(keys)
     if "depends_on" in keys:
-        keys["depends_on"] = [_whole_id(session, typed, ids) for typed in keys["depends_on"]]
+        keys["depends_on"] = [_id_of(session, typed, ids) for typed in keys["depends_on"]]
     parent = keys.get("parent")
     if isinstance(parent, str):
-        keys["parent"] = _whole_id(session, parent, ids)
+        keys["parent"] = _id_of(session, parent, ids)
     return keys
 
 
-def _whole_id(session: Session, typed: str, ids: Mapping[str, str]) -> str:
-    """A name in the plan comes before a task in the queue."""
+def _id_of(session: Session, typed: str, ids: Mapping[str, str]) -> str:
+    """A name in the plan comes first. No prefix of an id counts, or a mistaken name could match an unrelated task."""
     if typed in ids:
         return ids[typed]
     if session.run and typed in filing.requested_ids(session.run):
         return typed
-    with contextlib.suppress(NoSuchTask):
-        return session.find(typed).id
     with contextlib.suppress(BadInput):
-        if session.board.record(values.parse_task_id(typed)).state is State.DONE:  # Its file was tidied away.
-            return typed
-    cause = f"{typed} is neither the `name` of one of these tasks nor the id of a task in the queue"
+        task_id = values.parse_task_id(typed)
+        if not session.board.is_missing(task_id):
+            return task_id
+    cause = f"{typed} is neither the `name` of one of these tasks nor the whole id of a task in the queue"
     raise BadInput(cause, words.suggest(typed, ids) or "Give the task that you mean a `name`.")
 
 
@@ -134,7 +147,7 @@ def _add_from_user(session: Session, entries: Sequence[_Entry], ids: Mapping[str
     with session.changing("add") as board:
         for entry in entries:
             with _naming_task(entry.number):
-                keys = _with_whole_ids(session, entry.new.keys, ids)
+                keys = _with_ids(session, entry.new.keys, ids)
                 _draft(session, entry, keys | filing.location(session, keys))
         for entry in entries:
             entry.text += filing.save_attachments(session, entry.id, entry.new.attachments)
@@ -154,7 +167,7 @@ def _add_from_run(session: Session, run: RunFolder, entries: Sequence[_Entry], i
     """Leave the tasks in the run's outbox, for the supervisor to file."""
     for earlier, entry in enumerate(entries):
         with _naming_task(entry.number):
-            keys = _with_whole_ids(session, entry.new.keys, ids)
+            keys = _with_ids(session, entry.new.keys, ids)
             _draft(session, entry, filing.keys_from_run(session, run, keys, earlier))
     for entry in entries:
         entry.text += filing.save_attachments(session, entry.id, entry.new.attachments)

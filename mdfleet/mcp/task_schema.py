@@ -12,7 +12,7 @@ _DESCRIPTIONS = {
     "description": "Markdown. Its agent sees the repository and this text, but nothing of your conversation. Say what "
     "to change, why, and how to tell that it is done.",
     "name": "A short name by which the other tasks in this call refer to this one. It is not the id.",
-    "depends_on": "What must land first: names from this call, or ids of tasks in the queue.",
+    "depends_on": "What must land first: names from this call, or whole ids of tasks in the queue.",
     "paths": "Globs from the repository's root, such as src/api/**. It may change only these, so include its tests. "
     "Tasks whose paths overlap take turns. Without paths or a lane, it locks files as it edits them.",
     "lane": "A lane from the `lanes` tool, whose paths it owns.",
