@@ -8,7 +8,18 @@ from typing import Any
 
 from mdfleet import words
 from mdfleet.errors import BadInput
-from mdfleet.model import experiment, frontmatter, globs, lenient_keys, markdown, own_notes, syntax, times, values
+from mdfleet.model import (
+    experiment,
+    frontmatter,
+    globs,
+    instance_ids,
+    lenient_keys,
+    markdown,
+    own_notes,
+    syntax,
+    times,
+    values,
+)
 from mdfleet.model.experiment import Experiment
 from mdfleet.model.hold_keys import HoldKey, find_hold_keys
 from mdfleet.model.raw_value import RawValue
@@ -59,6 +70,7 @@ class Task:
     pick: str | None = None
     hold_keys: tuple[HoldKey, ...] = ()  # keys such as `draft: true`
     every: str | None = None  # This schedules only a file in recurring/. Elsewhere it gets a hint.
+    recurring: str | None = None  # the name of the recurring task that this is an instance of
     lines: Mapping[str, int] = field(default_factory=dict, compare=False)  # each key's line number, for errors
 
 
@@ -150,6 +162,8 @@ def parse(task_id: str, text: str) -> Task:
     for entry in entries:
         if frontmatter.normalize_key(entry.key) == "every":
             keys["every"] = syntax.strip_comment(entry.value.first).strip("\"'")
+        if entry.key == "recurring":
+            keys["recurring"] = instance_ids.name_of(task_id)
     keys.pop("kind", None)
     agents = keys.pop("agent", ())
     if agents:

@@ -15,6 +15,7 @@ from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.errors import MdfleetError, is_transient
 from mdfleet.git.default_target import base_of_pull_request
 from mdfleet.git.pools import pool_of
+from mdfleet.git.repository import Repository
 from mdfleet.recurring.history import Baseline, Skip
 from mdfleet.store.board import Board
 from mdfleet.system.process import NOT_FOUND
@@ -23,6 +24,7 @@ _NOTHING_TO_DO = 1
 _LONGEST_OUTPUT = 12_000
 # Python exits with 1 when it crashes, and so does `missing | grep x`. `! missing` even exits with 0.
 _TRACEBACK = "Traceback (most recent call last):"
+_GIT_ERROR = "fatal: "  # In `git log MISTAKE | grep .`, only this tells that git has failed.
 _MISSING_PROGRAM = re.compile(r"\S*sh: .*: (?:command )?not found|\S*python[\d.]*: No module named \S+")
 
 
@@ -32,7 +34,7 @@ class Outcome:
 
     skip: Skip | None
     output: str = ""
-    seen: Baseline | None = None  # the time and the commit at which the command ran
+    baseline: Baseline | None = None  # what the next turn compares with
 
 
 class _CrashWatch:
@@ -45,7 +47,7 @@ class _CrashWatch:
         self.has_crashed = False
 
     def on_line(self, line: str, stderr: bool) -> None:
-        if stderr and (line == _TRACEBACK or _MISSING_PROGRAM.fullmatch(line)):
+        if stderr and (line == _TRACEBACK or line.startswith(_GIT_ERROR) or _MISSING_PROGRAM.fullmatch(line)):
             self.has_crashed = True
 
 
@@ -63,15 +65,18 @@ def evaluate(
     watch = _CrashWatch()
     checkers = CheckerPool(board, resolved.repo, "when", should_stop)
     try:
-        seen = Baseline(time.time(), _fresh_tip(board, resolved))
+        repo = pool_of(board.layout, resolved.repo).repo
+        seen = Baseline(time.time(), _fresh_tip(repo, resolved))
+        baseline = _with_known_commit(repo, baseline or seen, seen.commit)
         commands = (JobCommand("when", command, (log_name,)),)
         with checkers.borrow() as checker:
-            result = checker.run(Job(seen.commit, commands, _variables(baseline or seen), listener=watch))
+            result = checker.run(Job(seen.commit, commands, _variables(baseline), listener=watch))
         checkers.prune(keep=1)
     except MdfleetError as error:
         if is_transient(error):
             raise
-        return Outcome(Skip(time.time(), command, words.one_line(f"`when` could not run: {error}", 1000), True))
+        why = words.one_line(f"`when` could not run: {error}", 1000)
+        return Outcome(Skip(time.time(), command, why, is_trouble=True), baseline=baseline)
 
     ended = result.last
     if ended.ok and not (command.startswith("!") and _lacks_its_program(result)):
@@ -81,13 +86,11 @@ def evaluate(
     if not is_quiet:
         log = board.layout.log(log_name).relative_to(board.layout.root)
         why = f"{why.removesuffix('.')}. {_fix(result)} The whole output is in {log}."
-    return Outcome(Skip(time.time(), command, why, is_trouble=not is_quiet), seen=seen)
+    return Outcome(Skip(time.time(), command, why, is_trouble=not is_quiet), baseline=baseline)
 
 
-def _fresh_tip(board: Board, resolved: ResolvedSettings) -> str:
+def _fresh_tip(repo: Repository, resolved: ResolvedSettings) -> str:
     """The commit that the task would start from."""
-    assert resolved.repo
-    repo = pool_of(board.layout, resolved.repo).repo
     repo.require()
     target = resolved.target or repo.current_branch()
     if target is None:
@@ -98,6 +101,14 @@ def _fresh_tip(board: Board, resolved: ResolvedSettings) -> str:
     return repo.tip(target)
 
 
+def _with_known_commit(repo: Repository, baseline: Baseline, tip: str) -> Baseline:
+    """A cloned queue has no commit to compare with, and a rewritten branch may have lost it. Then the time decides."""
+    if baseline.commit and repo.resolve(baseline.commit):
+        return baseline
+    commit = repo.git("rev-list", "-1", "--first-parent", f"--min-age={int(baseline.time)}", tip)
+    return Baseline(baseline.time, commit or tip)
+
+
 def _variables(baseline: Baseline) -> dict[str, str]:
     moment = datetime.fromtimestamp(baseline.time).astimezone()
     return {"MDFLEET_LAST_COMMIT": baseline.commit, "MDFLEET_LAST_TIME": moment.isoformat(timespec="seconds")}
@@ -105,8 +116,11 @@ def _variables(baseline: Baseline) -> dict[str, str]:
 
 def _how_it_ended(result: JobResult) -> str:
     text = f"`setup`, before `when`, {result.last}" if result.in_setup else f"`when` {result.last}"
-    if _last_line(result):
-        text += f": {words.one_line(_last_line(result))}"
+    # Git may follow its error with lines of advice.
+    git_errors = [line for line in result.last.tail.splitlines() if line.startswith(_GIT_ERROR)]
+    line = next(reversed(git_errors), _last_line(result))
+    if line:
+        text += f": {words.one_line(line)}"
     return text
 
 

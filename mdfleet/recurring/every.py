@@ -78,8 +78,10 @@ def _parse_days_and_times(typed: str) -> Calendar:
     is_time = [part[0].isdigit() for part in parts]
     clocks = [_parse_clock(part) for part in parts if part[0].isdigit()]
     days = [part for part in parts if not part[0].isdigit()]
-    if not parts or None in clocks:
+    if not parts or None in clocks or typed.startswith("-"):
         raise not_understood(typed, EXAMPLES)
+    if _WHOLE_LINES.keys() & days:
+        raise not_understood(typed, "For certain minutes, hours or days, write a cron line like `15 9-17 * * 1-5`.")
     day_fields = _day_fields(days)
     if is_time not in (sorted(is_time), sorted(is_time, reverse=True)):
         fix = "Name the days and then the times, like `mon,thu 18:30`. Days with other times need a file of their own."
@@ -119,6 +121,8 @@ def _day_fields(days: list[str]) -> str:
         return _PERIODS[days[0]]
     if days[0] in ("week", "weekly"):  # as in `weekly on monday`
         days = days[1:]
+    if _PERIODS.keys() & days:  # as in `daily except sunday`
+        raise not_understood(" ".join(days), EXAMPLES)
     numbers = set()
     for day in days:
         first, _, last = _GROUPS_OF_DAYS.get(day.removesuffix("s"), day).partition("-")

@@ -14,6 +14,7 @@ from mdfleet.store.board import Board
 from mdfleet.system import files
 
 PLACE = ".git/mdfleet/recurring.json"  # within the queue
+REMEMBERED_INSTANCES = 30
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,15 @@ class Baseline:
     """The time and the target's commit that `when` may compare with."""
 
     time: float
-    commit: str
+    commit: str  # empty if only the time is known
 
 
 @dataclass(frozen=True)
 class History:
     """The names of the fields are a stored format."""
 
-    digest: str = ""  # of the file, by which it is recognised under a new name
+    digest: str = ""  # By the file's digest, or else by its title, it is recognised under a new name.
+    title: str = ""
     schedule: str = ""  # empty while the file is switched off or gone
     since: float = 0.0  # when that schedule was written
     last_turn: float | None = None

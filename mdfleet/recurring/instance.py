@@ -8,17 +8,16 @@ from urllib.parse import quote
 
 from mdfleet import words
 from mdfleet.config.layout import Layout
-from mdfleet.model import links, markdown
+from mdfleet.model import instance_ids, links, markdown
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.states import State
-from mdfleet.recurring import history, instance_ids
+from mdfleet.recurring import history
 from mdfleet.recurring.history import History
 from mdfleet.recurring.template import Template
 from mdfleet.store.board import Board
 from mdfleet.store.notes import knowledge
 from mdfleet.system import files
 
-_REMEMBERED_INSTANCES = 30
 _LONGEST_QUOTE = 6000
 _RECURS = """\
 This task recurs (every: {every}). The next one is given your summary, and the KNOWLEDGE.md in your run folder. Keep \
@@ -37,7 +36,7 @@ def file(board: Board, template: Template, histories: Mapping[str, History], out
     task_id = instance_ids.new(template.name, now, is_taken)
     text = _compose(board, template, past.instances, output)
     _pass_on_knowledge(layout, past.instances, task_id)
-    past = replace(past, instances=(*past.instances, task_id)[-_REMEMBERED_INSTANCES:])
+    past = replace(past, instances=(*past.instances, task_id)[-history.REMEMBERED_INSTANCES :])
     stored = {history.PLACE: history.dumps({**histories, template.name: past})}
     why = f"{template.task.title} ({template.place}, every {template.every.removeprefix('every ')})"
     board.file(task_id, text.encode(errors="replace"), SUPERVISOR, why, also_write=stored)

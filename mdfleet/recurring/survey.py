@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from mdfleet.model import names
-from mdfleet.recurring import history, instance_ids, template
-from mdfleet.recurring.history import History
+from mdfleet.model import instance_ids, names
+from mdfleet.recurring import history, template
+from mdfleet.recurring.history import Baseline, History
 from mdfleet.recurring.template import Template
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
@@ -59,12 +59,21 @@ def take(board: Board, snapshot: BoardSnapshot) -> Survey:
 
 
 def _follow_renames(histories: dict[str, History], templates: list[Template]) -> None:
-    """A new file takes over the history of a file that is gone, if it has the same contents."""
+    """A new file takes over the history of a file that is gone, if it has the same contents, or else the same title."""
     present = {each.name for each in templates}
-    gone = {past.digest: name for name, past in histories.items() if name not in present}
-    for each in templates:
-        if each.name not in histories and each.digest in gone:
-            histories[each.name] = histories.pop(gone.pop(each.digest))
+    for is_same in (_has_same_contents, _has_same_title):
+        for each in templates:
+            old_names = [name for name, past in histories.items() if name not in present and is_same(each, past)]
+            if old_names and each.name not in histories:
+                histories[each.name] = histories.pop(old_names[-1])
+
+
+def _has_same_contents(current: Template, past: History) -> bool:
+    return current.digest == past.digest
+
+
+def _has_same_title(current: Template, past: History) -> bool:
+    return current.task is not None and current.task.title == past.title
 
 
 def _rebuild(board: Board, new: Template) -> History:
@@ -78,19 +87,21 @@ def _rebuild(board: Board, new: Template) -> History:
             filed.append((time, task_id))
     if not filed:
         return History()
-    time, task_id = max(filed)
-    return History(last_turn=time, instances=(task_id,))
+    filed.sort()
+    last_turn, _ = filed[-1]
+    latest = tuple(task_id for _, task_id in filed[-history.REMEMBERED_INSTANCES :])
+    return History(last_turn=last_turn, instances=latest, baseline=Baseline(last_turn, commit=""))
 
 
 def _brought_up_to_date(past: History, current: Template, now: float) -> History:
     """Take account of an edit, and of a clock that was set back."""
-    assert current.schedule
+    assert current.schedule and current.task
     schedule = "" if current.switched_off_by else str(current.schedule)
     if schedule != past.schedule:
         past = replace(past, schedule=schedule, since=current.changed)
     if past.last_turn and past.last_turn > now + current.schedule.longest_setback:
         past = replace(past, last_turn=now)
-    return replace(past, digest=current.digest, since=min(past.since, now))
+    return replace(past, digest=current.digest, title=current.task.title, since=min(past.since, now))
 
 
 def _unfinished_instance(snapshot: BoardSnapshot, name: str, past: History) -> str | None:

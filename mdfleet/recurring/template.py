@@ -32,6 +32,7 @@ _LONGEST_NAME = 150  # in bytes, which leaves room for the date in an instance's
 _FOREIGN_KEYS = {
     **dict.fromkeys(["schedule", "cron", "repeat", "interval"], "Write the schedule under `every`."),
     **dict.fromkeys(["at", "time"], "Put the time into `every`, like `every: weekdays 02:00`."),
+    **dict.fromkeys(["if", "onlyif", "condition", "unless"], "Put a command that must succeed under `when`."),
     **dict.fromkeys(["timezone", "tz"], "Times are local. For another zone, start the supervisor with TZ set."),
 }
 

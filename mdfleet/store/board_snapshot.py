@@ -76,6 +76,7 @@ class BoardSnapshot:
                 wait = self._wait_for_user(task_file) or self._wait_for_tasks(task_file) or self._delay(task_file)
                 if wait:
                     self.waits[task_file.id] = wait
+        self._run_instances_in_turn()
 
     def assign_paths(self, start: Callable[[str], bool] | None = None) -> Schedule:
         """Decide who gets which paths, among the tasks that wait for nothing else. See `schedule.assign_paths`."""
@@ -204,6 +205,17 @@ class BoardSnapshot:
             return None
         reasons = [f"{task_id} ({why})" for task_id, why in unmet.items()]
         return Wait(f"needs {words.listing(reasons)}", tuple(unmet))
+
+    def _run_instances_in_turn(self) -> None:
+        """A follow-up or a retry can bring an instance of a recurring task back while another is unfinished."""
+        instances = [found for found in self.order if found.task.recurring and not found.record.step]
+        first = {found.task.recurring: found.id for found in instances if found.state is State.DOING}
+        for found in instances:
+            if found.state is State.TODO and found.id not in self.waits:
+                first_id = first.setdefault(found.task.recurring, found.id)
+                if first_id != found.id:
+                    why = f"in line behind {first_id}, of the same recurring task"
+                    self.waits[found.id] = Wait(why, (first_id,))
 
     def _delay(self, task_file: TaskFile) -> Wait | None:
         record = task_file.record

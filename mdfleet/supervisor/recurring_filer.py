@@ -143,10 +143,8 @@ class RecurringFiler:
     def _end_turn(self, recurrence: Recurrence, outcome: Outcome, now: float) -> None:
         template = recurrence.template
         assert template.schedule and recurrence.due
-        past = recurrence.history
-        past = replace(past, last_turn=template.schedule.count_as(recurrence.due, now), skip=outcome.skip)
-        if not outcome.skip or not past.baseline:
-            past = replace(past, baseline=outcome.seen)
+        last_turn = template.schedule.count_as(recurrence.due, now)
+        past = replace(recurrence.history, last_turn=last_turn, skip=outcome.skip, baseline=outcome.baseline)
         histories = history.load(self._board.layout) | {template.name: past}
 
         if outcome.skip:

@@ -1,10 +1,12 @@
 """Recurring tasks through the installed command, with agents that run."""
 
+import json
 import time
 
 import pytest
 
 from mdfleet.model import markdown
+from mdfleet.recurring import history
 from support.fleet import AGENT, replace, wait_for
 
 
@@ -54,6 +56,7 @@ def test_a_quiet_turn_is_skipped_and_a_broken_command_is_told(fleet):
         "piped": ("no-such-program | grep x", "Install the program"),
         "negated": ("! no-such-program", "not found"),
         "raises": ("python3 -c 'raise KeyError(7)'", "KeyError: 7"),
+        "git": ("git log mian..HEAD | grep .", "fatal: ambiguous argument 'mian..HEAD'"),
         "killed": ("kill -9 $$", "signal 9"),
         "hangs": ("sleep 600", "raise `check_timeout`"),
     }
@@ -155,3 +158,38 @@ def test_an_experiment_can_recur(fleet):
         fleet.run()
     assert (fleet.repo / "score.txt").read_text() == "3\n"
     assert "A fact" in fleet.prompt(fleet.runs()[1])
+
+
+@pytest.mark.slow
+def test_a_follow_up_waits_for_the_instance_that_is_running(fleet):
+    write(fleet, "every: 1h", "RUN: [ ! -e $OUT/hold ] || await gate\nRUN: date +%N > $MDFLEET_TASK.txt")
+    fleet.run()
+    (fleet.out / "hold").touch()
+    set_clock(fleet, 1)
+    fleet.start()
+    fleet.reached("gate")
+    earlier, later = fleet.runs()
+    fleet.cli("send", earlier, "Also this")
+    assert f"in line behind {later}" in fleet.task(earlier)["status"]
+    fleet.open("gate")
+    wait_for(lambda: len(fleet.landed()) == 3)
+    assert fleet.landed() == [earlier, later, earlier]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lost", ["history", "commit"])
+def test_when_goes_by_the_time_if_its_last_commit_is_lost(fleet, lost):
+    fleet.git("commit", "--amend", "--no-edit", env={"GIT_COMMITTER_DATE": "2020-01-01T00:00:00"})
+    write(fleet, "every: 1h\nwhen: git log --format=%s $MDFLEET_LAST_COMMIT..HEAD")
+    fleet.run()
+    fleet.commit({"a": "1"}, "A later change")
+    stored = fleet.queue / history.PLACE
+    if lost == "history":
+        stored.unlink()
+    else:
+        histories = json.loads(stored.read_text())
+        histories["job"]["baseline"] = {"time": time.time() - 600, "commit": "1" * 40}
+        stored.write_text(json.dumps(histories))
+    set_clock(fleet, 2)
+    fleet.run()
+    assert "A later change" in fleet.text(fleet.runs()[1])

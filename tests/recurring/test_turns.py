@@ -139,6 +139,25 @@ def test_a_turn_stays_taken_through_a_cancel_a_rename_and_a_lost_cache(queue):
     assert queue.files_at(6 * HOUR) == 1
 
 
+def test_a_file_that_is_renamed_and_edited_at_once_waits_for_its_old_task(queue):
+    queue.write("every: 6h")
+    assert queue.files_at(0, finish=False) == 1
+    (queue.root / "recurring/job.md").unlink()
+    queue.write("every: 1h", "chore", "# A job\n\nWith more to it.\n")
+    assert queue.files_at(DAY) == 0
+    assert queue.files_at(DAY) == 1
+
+
+def test_an_earlier_task_that_comes_back_is_not_ready_beside_a_later_one(queue):
+    queue.write("every: 6h")
+    queue.files_at(0)
+    queue.files_at(DAY, finish=False)
+    [earlier] = queue.root.glob("done/*.md")
+    earlier.rename(queue.root / "todo" / earlier.name)
+    [wait] = queue.snapshot(DAY).waits.values()
+    assert "of the same recurring task" in wait.why
+
+
 def test_a_cloned_queue_learns_the_last_turn_from_its_tasks(queue):
     queue.write("every: 6h")
     assert queue.files_at(0) == 1
@@ -178,6 +197,7 @@ def test_a_file_that_is_being_typed_waits_and_one_that_is_switched_off_files_not
         ("priority: 1", "it has no schedule"),
         ("cron: 0 2 * * *", "Write the schedule under `every`"),
         ("every: weekdays\nat: 02:00", "line 3: the key at is not read"),
+        ("every: 6h\nonly_if: make stale", "under `when`"),
         ("every: weekdays\nwhen: 02:00", "line 3: when: it takes a command"),
         ("every: 6h\nwhen: |\n  true\nlane: nowhere", "line 5: unknown lane nowhere"),
         ("every: 6h\nbudget: lots", "line 3: budget"),
