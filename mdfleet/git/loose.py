@@ -36,17 +36,19 @@ def write_ref(common_dir: Path, ref: str, commit: str) -> None:
     """Raise OSError if the ref is locked, or the repository does not keep its refs as files."""
     if (common_dir / "reftable").exists():
         raise NotADirectoryError(f"{common_dir} keeps its refs in a table")
-    _write(common_dir / ref, common_dir / f"{ref}.lock", f"{commit}\n".encode(), mode=0o644)
+    _write(common_dir / ref, common_dir / f"{ref}.lock", f"{commit}\n".encode(), mode=0o666)
 
 
 def _write(path: Path, temporary: Path, data: bytes, mode: int) -> None:
+    """The file gets those bits of `mode` that its folder has. So a shared repository stays so under any umask."""
     with contextlib.suppress(FileExistsError):
         path.parent.mkdir()
-        shutil.copymode(path.parent.parent, path.parent)  # A shared repository's folders are writable by its group.
-    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        shutil.copymode(path.parent.parent, path.parent)
+    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     try:
         with open(descriptor, "wb") as file:
             file.write(data)
+        temporary.chmod(mode & path.parent.stat().st_mode)
         files.flush(temporary)
         os.replace(temporary, path)
     except OSError:

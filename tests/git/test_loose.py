@@ -1,18 +1,23 @@
 """The commits, trees and refs that mdfleet writes itself are those that git would have written."""
 
+import os
+
 from mdfleet.git.repository import Repository
 
 
-def test_a_shared_repositorys_new_folders_are_writable_by_its_group(bare):
+def test_a_shared_repositorys_new_files_and_folders_are_open_to_its_group_under_any_umask(bare, request):
     bare.git("init", "-q", "--shared=group")
     bare.commit({"a": "1"})
     repo = Repository(bare.repo)
+    umask = os.umask(0o077)
+    request.addfinalizer(lambda: os.umask(umask))
 
     for name in "ab":
         repo.set_ref(f"refs/mdfleet/{name}/1", repo.scratch_commit("HEAD^{tree}", ["HEAD"], name))
 
     folders = [*bare.repo.glob(".git/objects/??"), *bare.repo.glob(".git/refs/mdfleet/*")]
     assert {folder.stat().st_mode & 0o2070 for folder in folders} == {0o2070}
+    assert all(file.stat().st_mode & 0o040 for folder in folders for file in folder.iterdir())
     assert bare.git("log", "-1", "--format=%s", "refs/mdfleet/b/1") == "b"
     bare.git("fsck", "--strict")
 
