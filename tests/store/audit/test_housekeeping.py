@@ -6,16 +6,17 @@ import shutil
 import pytest
 
 from mdfleet.config.layout import Layout
-from mdfleet.store.audit import history, housekeeping
+from mdfleet.store.audit import history, housekeeping, repository
 from mdfleet.store.board import Board
 from support.fleet import kill_all, wait_for
 
 
 def grow(layout):
-    """Make one commit that has many objects, as a large import does."""
+    """Make one commit that leaves many loose objects. Git stores them, since mdfleet would write a pack."""
     folder = layout.make(layout.root / "papers")
     for number in range(1500):
         (folder / f"{number}.txt").write_text(f"Paper {number}\n")
+    repository.queue_git(layout)("add", "papers")
     history.commit(Board(layout))
     assert housekeeping.is_due(layout)
 
