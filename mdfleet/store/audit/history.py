@@ -52,11 +52,10 @@ def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False)
                 recovery.mark_finished(layout)
                 return
             paths = staging.paths_to_commit(board, changed, [entry.intent.event for entry in journal.values()])
-            times = staging.change_times(layout, paths)
             found = staging.read_files(layout, paths)
         staging.stage(layout, found)
 
-        head = _commit_staged(board, journal, times)
+        head = _commit_staged(board, journal, found)
         recovery.clear_journal(layout, journal)
         if head:
             mirror.update(layout, head)
@@ -94,18 +93,18 @@ def _without_lone_records(changed: set[str]) -> set[str]:
     return others | {path for path in records if artifacts.task_of(path) in tasks}
 
 
-def _commit_staged(board: Board, journal: Mapping[str, JournalEntry], times: dict[str, float]) -> str:
+def _commit_staged(board: Board, journal: Mapping[str, JournalEntry], found: staging.FilesToStage) -> str:
     """Commit git's index with the notes' index brought up to date, and return the new HEAD."""
     git = queue_git(board.layout)
     head = read_head(board.layout)
     events = [entry.intent.event for entry in journal.values()]
-    staged = staging.read_staged(git, events, times)
+    staged = staging.read_staged(git, events, found)
 
     with index.open_index(board, head.commit) as notes_index:
         changed_pages = notes_index.update(staged.differing())
         if changed_pages:
             staging.stage(board.layout, staging.read_files(board.layout, changed_pages))
-            staged = staging.read_staged(git, events, times)
+            staged = staging.read_staged(git, events, found)
         _update_records_of_deleted(board, staged.old.keys() - staged.new.keys())
         new_head = _write_commits(board, head, journal, staged)
         notes_index.save(new_head)

@@ -28,11 +28,14 @@ EVENT_TRAILER = "Mdfleet-Event"
 _LONGEST_REASON = 90  # in a subject
 _QUESTIONS = (Block.QUESTION, Block.DECISION)
 # The reasons of these events are somebody's own words.
-_QUOTING = (Verb.ADDED, Verb.ANSWERED, Verb.SENT_NOTE, Verb.HANDED_IN, Verb.SUBMITTED, Verb.KEPT_ON_HOLD)
+_QUOTING = (
+    *(Verb.ADDED, Verb.ANSWERED, Verb.SENT_NOTE, Verb.STEERED, Verb.GIVEN_FOLLOW_UP),
+    *(Verb.HANDED_IN, Verb.SUBMITTED, Verb.KEPT_ON_HOLD),
+)
 # The reasons of these go on from the verb, as in "deleted from todo/".
 _CONTINUED = (
     *(Verb.EDITED, Verb.DELETED, Verb.IMPORTED, Verb.MERGED, Verb.TAKEN_UP, Verb.UNDONE, Verb.REMEMBERED),
-    *(Verb.STARTED, Verb.CONFIGURED, Verb.GIVEN_LANES, Verb.TOLD_TO_DROP),
+    *(Verb.STARTED, Verb.CONFIGURED, Verb.GIVEN_LANES, Verb.TOLD_TO_DROP, Verb.ADDED),
 )
 
 
@@ -43,7 +46,7 @@ def compose(commit: Commit) -> str:
     summary = commit.summary or _summarise(commit.events[0])
     paragraphs = [
         f"{commit.task or 'queue'}: {summary}",
-        "\n".join(str(event) for event in commit.events),
+        "\n".join(words.printable(str(event)) for event in commit.events),
         "\n".join(trailers),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
@@ -70,23 +73,27 @@ def _summarise(event: Event) -> str:
     why = words.one_line(event.why, _LONGEST_REASON)
     if event.verb == Verb.MOVED and event.folder_change:
         return f"moved to {event.folder_change[1]}/ {why}".strip()
-    if not why:
+    if not why or (event.task and event.verb == Verb.PAUSED):
         return event.verb
     if event.block in _QUESTIONS and event.verb == Verb.BLOCKED:
         return f'asked "{why}"'
     if _reason_says_it_all(event):
         return why
-    if event.verb in _QUOTING:
+    if event.verb in _QUOTING and event.task:
         return f'{event.verb} "{why}"'
     if event.verb in _CONTINUED:
         return f"{event.verb} {why}"
+    if why[0].isupper():  # The reason is a sentence of its own.
+        return f"{event.verb}. {why}"
     return f"{event.verb}, {why}"
 
 
 def _reason_says_it_all(event: Event) -> bool:
-    """Examples are "dropped into todo/", "landed as 3f2a on main" and, for a trial, "kept, 0.988"."""
+    """Examples are "dropped into todo/", "removed lane api", "landed as 3f2a on main" and a trial's "kept, 0.988"."""
     if event.verb == Verb.ADDED:
-        return event.by == PERSON
+        return event.by == PERSON and bool(event.task)
+    if event.verb == Verb.EDITED:
+        return event.by != PERSON and not event.task
     if event.verb == Verb.DISMISSED:
         return event.by == "the experiment"
     return bool(event.commit)

@@ -17,7 +17,7 @@ from mdfleet.store.audit.commit import Blob, Commit
 from mdfleet.store.audit.repository import task_at
 from mdfleet.store.audit.staging import Staged
 from mdfleet.store.board import Board
-from mdfleet.store.notes import artifacts
+from mdfleet.store.notes import artifacts, replies
 
 _NEW_QUEUE = (Verb.CREATED, Verb.ADOPTED, Verb.RESTORED)
 _SAME_MOMENT = 1.0  # A note that changed this many seconds before an event was written for that event.
@@ -25,7 +25,7 @@ _SAME_MOMENT = 1.0  # A note that changed this many seconds before an event was 
 
 def add_to(commits: list[Commit], board: Board, staged: Staged) -> list[Commit]:
     """Complete the commits of the events, so that the last one holds all that is staged."""
-    placer = _Placer(commits, board)
+    placer = _Placer(commits, board, staged)
     for path, blob in _left_over(commits, staged).items():
         changed_at = staged.times.get(path) or time.time()
         placer.commit_for(path, changed_at).files[path] = blob
@@ -41,9 +41,15 @@ def _left_over(commits: list[Commit], staged: Staged) -> dict[str, Blob | None]:
 
 
 class _Placer:
-    def __init__(self, commits: list[Commit], board: Board) -> None:
+    def __init__(self, commits: list[Commit], board: Board, staged: Staged) -> None:
         self.new_commits: dict[str, Commit] = {}  # by the file or folder that each is about
         self._board = board
+        self._staged = staged
+        self._reply_times = {
+            artifacts.task_of(path): saved_at
+            for path, saved_at in staged.times.items()
+            if replies.is_reply(path.rpartition("/")[2])
+        }
         self._by_task: defaultdict[str, list[Commit]] = defaultdict(list)
         self._by_path: dict[str, Commit] = {}  # the last commit whose event touched the path
         self._last_by_verb: dict[Verb, Commit] = {}  # of those about the queue or its memory
@@ -66,7 +72,12 @@ class _Placer:
             if verb in self._last_by_verb:
                 return self._last_by_verb[verb]
         place = "/".join(path.split("/")[:2])
-        return self._own(place, Commit.of(Event("", Verb.EDITED, PERSON, words.one_line(place)), changed_at, {}))
+        verb = Verb.EDITED
+        if place == path and path not in self._staged.old:
+            verb = Verb.ADDED
+        elif place == path and path not in self._staged.new:
+            verb = Verb.DELETED
+        return self._own(place, Commit.of(Event("", verb, PERSON, words.one_line(place)), changed_at, {}))
 
     def _commit_for_note(self, task_id: str, path: str, changed_at: float) -> Commit:
         """While a task is in `doing/`, its notes are taken to be written by its agent or its workflow."""
@@ -82,8 +93,10 @@ class _Placer:
         if is_bookkeeping and commits:
             return commits[-1]
 
+        # A run that was paused or cancelled saves its notes, and then its reply, after the task has left doing/.
+        came_with_reply = 0 <= self._reply_times.get(task_id, 0) - changed_at < _SAME_MOMENT
         by = PERSON
-        if is_bookkeeping or self._board.record(task_id).state is State.DOING:
+        if is_bookkeeping or came_with_reply or self._board.record(task_id).state is State.DOING:
             by = SUPERVISOR
         return self._own(f"notes/{task_id} by {by}", Commit(task_id, by, changed_at, summary="updated its notes"))
 

@@ -7,7 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from mdfleet.config.layout import Layout
-from mdfleet.model.events import Event
+from mdfleet.model.events import PERSON, Event
+from mdfleet.model.verbs import Verb
 from mdfleet.store.audit import legacy_events, messages
 from mdfleet.store.audit.repository import queue_git
 from mdfleet.store.board import Board
@@ -60,6 +61,8 @@ def pending_entries(board: Board) -> dict[str, JournalEntry]:
     entries = {}
     for name, (intent, happened) in board.journal.pending().items():
         event = legacy_events.add_fields(intent.event)
+        if event.verb == Verb.ANSWERED and event.by == PERSON and intent.found_time:
+            happened = min(happened, intent.found_time)  # It was typed into the file, maybe while no supervisor ran.
         entries[name] = JournalEntry(replace(intent, event=event), happened)
     return entries
 

@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
+from mdfleet.git import trees
 from mdfleet.model.events import PERSON, Event
 from mdfleet.model.verbs import Verb
 from mdfleet.store.audit.commit import Blob, Commit, Tree
@@ -46,7 +47,7 @@ class _Replay:
         elif event.verb == Verb.CANCELLED and not self._final[event.task]:
             changes = dict.fromkeys(self._files[event.task])  # The event already says that the file was deleted.
         if task_at(event.target):
-            changes[event.target] = self._staged.blob_at(event.target, event.after)
+            changes[event.target] = self._version(event.target, event.after)
         if entry.intent.record is not None:
             changes[f"notes/{event.task}/record.json"] = Blob(files.digest(entry.intent.record.encode()))
 
@@ -59,11 +60,20 @@ class _Replay:
         for task_id in dict.fromkeys([*self._final, *self._files]):
             self._add_changes(task_id, dict(self._files[task_id]), self._final[task_id], self._staged.times)
 
+    def _version(self, path: str, digest: str) -> Blob:
+        """An earlier version of a task's file, which is taken to have had the mode that the file had last."""
+        task_id = task_at(path) or ""
+        known = self._final[task_id] or self._files[task_id]
+        latest = known.get(path) or next(iter(known.values()), Blob(digest))
+        if latest.mode == trees.SYMLINK:
+            return latest  # Git records the link, whereas the digest is that of the text behind it.
+        return Blob(digest, latest.mode)
+
     def _add_changes_before(self, entry: JournalEntry) -> None:
         """Add what a user did to bring the file to where the event found it."""
         event = entry.intent.event
         current = self._files[event.task]
-        found = {event.source: self._staged.blob_at(event.source, event.before)}
+        found = {event.source: self._version(event.source, event.before)}
         earlier = {}
         if event.source in current:
             if event.verb == Verb.ANSWERED:

@@ -19,22 +19,23 @@ _SAFELY_SIMILAR = 2 / 3
 
 def join_bulk(commits: Iterable[Commit]) -> Iterator[Commit]:
     """Make one commit of an import, and of very many like changes in a row."""
-    for (verbs, _), group in itertools.groupby(commits, _kind):
+    for (verbs, _, is_of_tasks), group in itertools.groupby(commits, _kind):
         alike = list(group)
         limit = 1 if verbs == [Verb.IMPORTED] else _MOST_OF_A_KIND
         if len(alike) <= limit:
             yield from alike
             continue
         what = verbs[0] if verbs else "updated the notes of"
-        joined = replace(alike[-1], task="", files={}, events=[], summary=f"{what} {words.plural(len(alike), 'task')}")
+        noun = "task" if is_of_tasks else "file"
+        joined = replace(alike[-1], task="", files={}, events=[], summary=f"{what} {words.plural(len(alike), noun)}")
         for commit in alike:
             joined.files |= commit.files
             joined.events += commit.events
         yield joined
 
 
-def _kind(commit: Commit) -> tuple[list[Verb], str]:
-    return [event.verb for event in commit.events], commit.by
+def _kind(commit: Commit) -> tuple[list[Verb], str, bool]:
+    return [event.verb for event in commit.events], commit.by, bool(commit.task)
 
 
 def keep_renames(commits: Iterable[Commit], old: Tree, read: Callable[[str], bytes]) -> Iterator[Commit]:

@@ -45,10 +45,6 @@ class Staged:
     def differing(self) -> set[str]:
         return {path for path in {*self.old, *self.new} if self.old.get(path) != self.new.get(path)}
 
-    def blob_at(self, path: str, digest: str) -> Blob:
-        """An earlier version of a file is taken to have had the mode that the file has now."""
-        return self.new.get(path, Blob(digest))._replace(digest=digest)
-
 
 def changed_paths(layout: Layout, unsettled: Collection[str]) -> set[str]:
     """The recorded files that differ from the last commit. This looks at every file, so it is slow in a large queue."""
@@ -100,18 +96,6 @@ def _named_by(event: Event) -> list[str]:
     return [path for path in paths if path]
 
 
-def change_times(layout: Layout, paths: Iterable[str]) -> dict[str, float]:
-    """When each file was last saved or moved. A deleted file has the time of the last change to its folder."""
-    times = {}
-    for path in paths:
-        file = f"{layout.root}/{path}"
-        while not os.path.lexists(file):
-            file = os.path.dirname(file)
-        with contextlib.suppress(OSError):
-            times[path] = os.lstat(file).st_ctime
-    return times
-
-
 class Contents(NamedTuple):
     mode: str
     data: bytes = b""
@@ -121,6 +105,7 @@ class Contents(NamedTuple):
 class FilesToStage:
     small: dict[str, Contents] = field(default_factory=dict)
     large: list[str] = field(default_factory=list)
+    times: dict[str, float] = field(default_factory=dict)  # when each was last saved, moved or deleted
 
 
 def read_files(layout: Layout, paths: Iterable[str]) -> FilesToStage:
@@ -129,6 +114,8 @@ def read_files(layout: Layout, paths: Iterable[str]) -> FilesToStage:
     is_behind_link = functools.cache(folders.passes_through_symlink)
     for path in sorted(paths):
         file = layout.root / path
+        with contextlib.suppress(OSError):
+            found.times[path] = _change_time(file)
         if is_behind_link(file.parent):
             continue  # Git records a link to a folder, and nothing behind the link.
         try:
@@ -142,6 +129,13 @@ def read_files(layout: Layout, paths: Iterable[str]) -> FilesToStage:
         else:
             found.large.append(path)
     return found
+
+
+def _change_time(file: Path) -> float:
+    """When a file was last saved or moved. A deleted file has the time of the last change to its folder."""
+    while not os.path.lexists(file):
+        file = file.parent
+    return file.lstat().st_ctime
 
 
 def _read(file: Path, is_needed_now: bool) -> Contents | None:
@@ -168,8 +162,8 @@ def stage(layout: Layout, found: FilesToStage) -> None:
         git("update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=nul_separated(found.large))
 
 
-def read_staged(git: Git, events: Iterable[Event], times: dict[str, float]) -> Staged:
-    staged = Staged(times=times)
+def read_staged(git: Git, events: Iterable[Event], found: FilesToStage) -> Staged:
+    staged = Staged(times=found.times)
     fields = git.fields("diff", "--cached", "--raw", "-z", "--no-renames", "--no-abbrev")
     for change, path in zip(fields[0::2], fields[1::2], strict=True):
         old_mode, new_mode, old_digest, new_digest, status = change.removeprefix(":").split()
@@ -179,15 +173,17 @@ def read_staged(git: Git, events: Iterable[Event], times: dict[str, float]) -> S
             staged.new[path] = Blob(new_digest, new_mode)
 
     named = {path for event in events for path in _named_by(event)}
-    unchanged = _committed(git, list(named - staged.old.keys() - staged.new.keys()))
-    staged.old |= unchanged
-    staged.new |= unchanged
+    for path, digest in _committed_digests(git, list(named - staged.old.keys() - staged.new.keys())).items():
+        mode = trees.REGULAR
+        if path in found.small:
+            mode = found.small[path].mode
+        staged.old[path] = staged.new[path] = Blob(digest, mode)
     return staged
 
 
-def _committed(git: Git, paths: list[str]) -> Tree:
+def _committed_digests(git: Git, paths: list[str]) -> dict[str, str]:
     if not paths:
         return {}
     questions = "".join(f"HEAD:{path}\n" for path in paths)
     answers = git("cat-file", "--batch-check=%(objectname)", stdin=questions).split("\n")
-    return {path: Blob(answer) for path, answer in zip(paths, answers, strict=True) if not answer.endswith(" missing")}
+    return {path: answer for path, answer in zip(paths, answers, strict=True) if not answer.endswith(" missing")}

@@ -93,8 +93,8 @@ def test_a_users_edit_of_the_settings_is_recorded_beside_other_events_of_the_que
     store.append("mdfleet.toml", "attempts = 1\n")
     store.board.note("", Verb.HELD, "the supervisor", "the check is red")
     history.commit(store.board)
-    for path in ("lanes/api.md", "mdfleet.toml"):
-        assert store.fleet.git("log", "-1", "--format=%s", path, cwd=store.layout.root) == f"queue: edited {path}"
+    for verb, path in (("added", "lanes/api.md"), ("edited", "mdfleet.toml")):
+        assert store.fleet.git("log", "-1", "--format=%s", path, cwd=store.layout.root) == f"queue: {verb} {path}"
 
 
 def test_temp_files_caches_and_a_quiet_board_make_no_commit(store):

@@ -7,9 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from mdfleet import Fleet
+from mdfleet.model.events import PERSON, Event
+from mdfleet.model.states import Block
 from mdfleet.model.verbs import Verb
 from mdfleet.store import actions
-from mdfleet.store.audit import history, shaping
+from mdfleet.store.audit import history, messages, shaping
+from mdfleet.store.audit.commit import Commit
 from support.fleet import wait_for
 
 QUESTION = "From what total is shipping free?"
@@ -162,3 +165,71 @@ def test_a_running_fleets_records_wait_for_their_tasks_next_event(fleet):
 
     wait_for(lambda: f"{added}: {Verb.ADDED}" in fleet.audit(), "the audit trail")
     assert "its notes" not in fleet.audit()
+
+
+@pytest.mark.parametrize("mode", ["100755", "120000"])
+def test_an_executable_or_linked_task_keeps_its_mode_in_every_commit(store, git, tmp_path, mode):
+    if mode == "120000":
+        (tmp_path / "elsewhere.md").write_text("Do it\n")
+        store.path("todo/a.md").symlink_to(tmp_path / "elsewhere.md")
+    else:
+        store.write("todo/a.md", "Do it\n")
+        store.path("todo/a.md").chmod(0o755)
+    store.start("a")
+    store.ask("a")
+    git("log")
+    with store.board.locked():
+        store.board.amend(store.board.require("a"), Verb.WARNED, "the supervisor", "", "")
+
+    changes = [line.split() for line in git("log", "--raw", "--no-renames", "--format=", "--", "*/a.md")]
+    assert {new_mode for _, new_mode, *_ in changes} == {mode, "000000"}
+    assert git("log", "--grep=edited") == [] and git("status", "--porcelain") == []
+
+
+def test_an_answer_is_dated_when_it_was_typed_and_not_when_a_supervisor_read_it(store, git, monkeypatch):
+    store.start("a", "Do it\n")
+    store.ask("a")
+    store.append("blocked/a.md", "The first\n")
+    typed = time.time()
+    monkeypatch.setattr("mdfleet.store.journal.time", SimpleNamespace(time_ns=lambda: int((typed + 3600) * 1e9)))
+    store.settle()
+
+    (date,) = git("log", "--format=%at", "--grep=answered")
+    assert int(date) <= typed
+
+
+def test_what_a_stopped_run_saves_is_not_by_a_person(store, git):
+    store.start("a", "Do it\n")
+    actions.cancel(store.board, store.board.require("a"), "ada")
+    git("log")
+    store.write("notes/a/PLAN.md", "First this.\n")
+    store.write("notes/a/reply-20270101-120000-000.md", "Stopped.\n")
+
+    assert git("log", "--format=%an", "--", "notes/a/*.md") == ["supervisor"]
+
+
+def test_a_file_that_is_no_task_is_added_edited_and_deleted(store, git):
+    store.path("recurring").mkdir(exist_ok=True)
+    for text in ("One\n", "Two\n"):
+        store.write("recurring/nightly.md", text)
+        git("log")
+    store.path("recurring/nightly.md").unlink()
+
+    subjects = git("log", "--reverse", "--format=%s", "--", "recurring/nightly.md")
+    assert subjects == [f"queue: {verb} recurring/nightly.md" for verb in ("added", "edited", "deleted")]
+
+
+@pytest.mark.parametrize(
+    ("event", "subject"),
+    [
+        (Event("a", Verb.STEERED, "ada", "use tabs"), 'a: steered "use tabs"'),
+        (Event("a", Verb.GIVEN_FOLLOW_UP, PERSON, "Also b"), 'a: given a follow-up "Also b"'),
+        (Event("a", Verb.BLOCKED, "ada", "The agent exited with 3."), "a: blocked. The agent exited with 3."),
+        (Event("a", Verb.PAUSED, "ada", "Paused; its work is kept.", block=Block.PAUSED), "a: paused"),
+        (Event("", Verb.EDITED, "ada", "removed lane api"), "queue: removed lane api"),
+        (Event("a", Verb.ADDED, "a\0script", "One"), 'a: added "One"'),
+    ],
+)
+def test_a_subject_reads_as_plain_words(event, subject):
+    message = messages.compose(Commit.of(event, 0, {}))
+    assert message.splitlines()[0] == subject and "\0" not in message
