@@ -77,7 +77,7 @@ class Outcomes:
         """The tasks that were cancelled or deleted before they were done, and have not been filed again."""
         latest = {entry.event.task: entry for entry in self._entries(Verb.CANCELLED, Verb.DELETED)}
         gone = [entry for task_id, entry in latest.items() if self._board.is_missing(task_id)]
-        return [self._item(entry) | {"why": entry.event.why or "its file was deleted"} for entry in gone]
+        return [self._item(entry) | {"why": _why_cancelled(entry)} for entry in gone]
 
     def undone(self) -> list[Json]:
         """This includes work that landed before the period, but not work whose revert was itself reverted."""
@@ -251,3 +251,9 @@ def _is_failure(event: Event, explanation: str) -> bool:
 def _starts_with_reason(text: str, event: Event) -> bool:
     """An event's reason is on one line, and may have been shortened."""
     return bool(event.why) and words.one_line(text, 400).startswith(event.why.removesuffix("…"))
+
+
+def _why_cancelled(entry: AuditEntry) -> str:
+    if entry.event.verb == Verb.DELETED:
+        return f"its file was deleted {entry.event.why}".strip()
+    return entry.event.why or "its file was deleted"

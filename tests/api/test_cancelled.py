@@ -36,6 +36,19 @@ def test_cancelled_and_deleted_tasks_are_listed_with_their_last_text_until_they_
         api.refile("by-hand")
 
 
+def test_a_renamed_file_is_no_cancelled_task_until_it_is_deleted(fleet):
+    api = Fleet(fleet.repo)
+    fleet.drop("old")
+    api.cancelled()  # The audit trail now has the file.
+    fleet.file("old").rename(fleet.file("new", "todo"))
+    assert api.cancelled() == [] and fleet.json("report")["cancelled"] == []
+    assert api.history("old")[-1].text == "renamed by a person: it is now new"
+
+    fleet.file("new").unlink()
+    assert [work.id for work in api.cancelled()] == ["new"]
+    assert [task["why"] for task in fleet.json("report")["cancelled"]] == ["its file was deleted from todo/"]
+
+
 def test_a_cancellation_is_found_before_it_is_committed(fleet):
     task = Fleet(fleet.repo).add("Soon gone").id
     board = Board(Layout(fleet.queue))

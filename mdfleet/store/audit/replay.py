@@ -35,6 +35,7 @@ class _Replay:
         self._files = _group_by_task(staged.old)  # as the commits so far have left them
         self._final = _group_by_task(staged.new)
         self._last_time: dict[str, float] = {}  # by task
+        self._dropped: dict[str, str] = {}  # the tasks that users have added, by the digest of their text
 
     def add(self, entry: JournalEntry) -> None:
         event = entry.intent.event
@@ -106,8 +107,13 @@ class _Replay:
                 add(Verb.MOVED, "and edited" if is_edited else "", source, path)
             else:
                 add(Verb.ADDED, f"dropped into {_folder(path)}", "", path)
+                self._dropped[blob.digest] = task_id
         for path in vanished:
-            add(Verb.DELETED, f"from {_folder(path)}", path, "")
+            new_id = self._dropped.get(before[path].digest, task_id)
+            if new_id == task_id:
+                add(Verb.DELETED, f"from {_folder(path)}", path, "")
+            else:
+                add(Verb.RENAMED, f"it is now {new_id}", path, "")
 
     def _append(self, commit: Commit) -> None:
         """A file's times are coarse, and so a commit may be postdated to keep its task's events in order."""
