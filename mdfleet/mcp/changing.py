@@ -14,6 +14,7 @@ from mdfleet.mcp import results, task_schema
 from mdfleet.mcp.reading import Id, row_of
 from mdfleet.mcp.results import Json
 from mdfleet.mcp.tool import Effect, Tool
+from mdfleet.store.run_folder import RunFolder
 
 NewTask = Annotated[dict[str, Any], Meta(extra_json_schema=task_schema.of_new_task())]
 QuestionId = Annotated[
@@ -37,7 +38,10 @@ def add_tasks(fleet: Fleet, tasks: Annotated[list[NewTask], Meta(min_length=1, m
     filed = fleet.add_many(tasks)
     rows = []
     for fields, task in zip(tasks, filed, strict=True):
-        rows.append({"name": fields.get("name"), "id": task.id, "depends_on": task.depends_on, "status": task.status})
+        row = {"name": fields.get("name"), "id": task.id, "depends_on": task.depends_on}
+        if RunFolder.current() is None:  # A run's tasks have no status until the supervisor has filed them.
+            row["status"] = task.status
+        rows.append(row)
     return {"ids": results.Page([task.id for task in filed]), "filed": rows}
 
 

@@ -69,6 +69,7 @@ def test_a_run_may_read_file_and_send_and_nothing_else(fleet, is_sandboxed):
     board, _, filing = seen["replies"][len(refused) :]
     assert board["blocked"][0]["id"] == "held"
     first, second = filing["ids"]
+    assert filing["filed"][1] == {"id": second, "depends_on": [first]}
     assert {task["id"] for task in fleet.json("tasks")} == {"held", "later", first, second}
     assert (fleet.task(second)["parent"], fleet.task(second)["depends_on"]) == ("agent", [first])
     assert (fleet.state("held"), fleet.state("landed")) == ("blocked", "done")
