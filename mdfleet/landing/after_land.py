@@ -14,7 +14,7 @@ from mdfleet.executors.registry import executor_for
 from mdfleet.executors.shell import Shell
 from mdfleet.git.pools import pool_of
 from mdfleet.model.events import SUPERVISOR
-from mdfleet.model.record import Record
+from mdfleet.model.record import LandedCommit, Record
 from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
@@ -27,21 +27,18 @@ _LONGEST_DELAY = 3600
 def run(board: Board, task_id: str, notices: Notices, should_stop: Callable[[], bool]) -> None:
     layout = board.layout
     record = board.record(task_id)
-    settings = load_config(layout).settings.for_repo(record.claim.repo)
+    landed = record.last_landing
+    assert landed
+    settings = load_config(layout).settings.for_repo(landed.repo)
     # The key may have been removed since the work landed.
-    if not settings.after_land or _only_pushes_again(board, record, settings.after_land, notices):
+    if not settings.after_land or _only_pushes_again(board, landed, settings.after_land, notices):
         notices.clear(("after_land", task_id))
         with board.locked():
             board.save_record(task_id, _due_at(board.record(task_id), None, record.landing.after_land_tries))
         return
 
-    env = {
-        "MDFLEET_BRANCH": record.landing.branch or record.claim.target,
-        "MDFLEET_COMMIT": record.landing.commit or "",
-    }
-    shell = Shell(
-        layout, executor_for(layout), [task_id], Path(record.claim.repo), env, settings.check_timeout, should_stop
-    )
+    env = {"MDFLEET_BRANCH": landed.branch or landed.target, "MDFLEET_COMMIT": landed.commit}
+    shell = Shell(layout, executor_for(layout), [task_id], Path(landed.repo), env, settings.check_timeout, should_stop)
     ended = replace(shell, has_forge_token=True).run("after", settings.after_land)
 
     tries = record.landing.after_land_tries + 1
@@ -61,18 +58,22 @@ def run(board: Board, task_id: str, notices: Notices, should_stop: Callable[[], 
         output = words.one_line(words.tail(ended.tail, 300), 300) or "it printed nothing"
         notices.set(("after_land", task_id), f"{task_id} has landed, but after_land {ended}: {output}")
     with board.locked():
-        board.note(task_id, verb, SUPERVISOR, why, _due_at(board.record(task_id), next_try, tries))
+        record = board.record(task_id)
+        latest = record.last_landing
+        if latest and latest.commit == landed.commit:  # Otherwise a follow-up has landed, and has its own turn.
+            record = _due_at(record, next_try, tries)
+        board.note(task_id, verb, SUPERVISOR, why, record)
 
 
-def _only_pushes_again(board: Board, record: Record, command: str, notices: Notices) -> bool:
+def _only_pushes_again(board: Board, landed: LandedCommit, command: str, notices: Notices) -> bool:
     """Whether the command is left over from a local target. Any other push of work on a remote only gets a warning.
 
     `git push origin origin/main` would fail, or else create the ref `refs/remotes/origin/main` on the remote.
     """
-    if "git push" not in command or record.landing.branch:
+    if "git push" not in command or landed.branch:
         return False
-    target = record.claim.target
-    remote = pool_of(board.layout, record.claim.repo).repo.remote_target(target)
+    target = landed.target
+    remote = pool_of(board.layout, landed.repo).repo.remote_target(target)
     if remote is None:
         return False
     fix = "remove it: mdfleet config unset after_land"

@@ -129,8 +129,7 @@ def _move_to_done(board: Board, work: LandedWork) -> None:
 def _as_landed(record: Record, work: LandedWork, settings: Settings) -> Record:
     if work.commit:
         record = record.with_outcome("landed")
-    after_land_due = time.time() if work.commit and settings.after_land else None
-    landing = replace(
-        record.landing, commit=work.commit, branch=work.branch, base=work.base, after_land_due=after_land_due
-    )
+    landing = replace(record.landing, commit=work.commit, branch=work.branch, base=work.base)
+    if work.commit and settings.after_land:
+        landing = replace(landing, after_land_due=time.time(), after_land_tries=0)
     return replace(record, landing=landing, claim=replace(record.claim, taken=()))

@@ -174,6 +174,12 @@ class Landing:
     after_land_tries: int = 0
     undone_by: str | None = None  # the task that reverted it
 
+    def unfinished_part(self) -> Landing:
+        """What is kept when the task is taken up again: an `after_land` that has yet to succeed."""
+        if not self.after_land_due:
+            return Landing()
+        return Landing(after_land_due=self.after_land_due, after_land_tries=self.after_land_tries)
+
 
 @dataclass(frozen=True)
 class Published:

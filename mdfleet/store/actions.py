@@ -84,7 +84,7 @@ def pause(board: Board, task_file: TaskFile, by: str) -> TaskFile:
     if request and not task_file.task.experiment:
         record = follow_ups.begin(board, task_file, without_work(record), request)
     elif record.state is State.DONE:
-        record = Record(runs=record.runs, earlier=record.landings, workflow=_with_history(record))
+        record = without_work(record)
     if record.phase is Phase.PULL_REQUEST:  # Resuming it needs no run.
         record = replace(record, landing=replace(record.landing, ready=True))
     transition = Transition.block(record, Question(Block.PAUSED, "Paused; its work is kept."))
@@ -367,7 +367,7 @@ def without_work(old: Record) -> Record:
         relations = replace(relations, children=old.relations.children)
     approvals = Approvals(overruled=old.approvals.overruled)
     record = Record(left=old.left, runs=old.runs, earlier=old.landings, relations=relations, approvals=approvals)
-    return replace(record, workflow=_with_history(old))
+    return replace(record, workflow=_with_history(old), landing=old.landing.unfinished_part())
 
 
 def _with_history(old: Record) -> WorkflowProgress:

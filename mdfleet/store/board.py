@@ -165,6 +165,7 @@ class Board(Reader):
             return False
         done = Record(State.DONE, digest=files.digest(data), runs=record.runs, earlier=record.landings)
         done = replace(done, filed=record.filed, work=Work(summary=record.follow_up.earlier_summary))
+        done = replace(done, landing=record.landing.unfinished_part())
         why = "its follow-up only, whose file was deleted"
         self.file(task_id, data, by, why, done, to=State.DONE, verb=Verb.CANCELLED)
         return True

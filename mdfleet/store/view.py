@@ -77,9 +77,10 @@ def pull_request_status(record: Record) -> str:
 
 
 def awaiting_after_land(board: Board) -> list[str]:
-    """Return the ids of the tasks that have landed, and whose `after_land` has yet to succeed."""
+    """Return the ids of the done tasks whose `after_land` has yet to succeed."""
     started = {folder.task_id for folder in RunFolder.all(board.layout)}
-    return [task_id for task_id in started if board.record(task_id).landing.after_land_due]
+    due = [task_id for task_id in started if board.record(task_id).landing.after_land_due]
+    return [task_id for task_id in due if board.record(task_id).state is State.DONE]
 
 
 def runs_today(board: Board) -> list[RunRecord]:

@@ -144,8 +144,17 @@ def _is_in_use(folder: RunFolder) -> bool:
 def _is_unneeded(board: Board, folder: RunFolder) -> bool:
     record = board.record(folder.task_id)
     if not _is_current(board, folder):
-        return True
+        # An `after_land` that is still due is found by its task's run folders, so one that holds no work stays.
+        return record.landing.after_land_due is None or _has_worktree(board, folder)
     return record.state is State.DONE and record.landing.after_land_due is None and not record.workflow.steps
+
+
+def _has_worktree(board: Board, folder: RunFolder) -> bool:
+    try:
+        info = folder.info()
+    except MdfleetError:
+        return False
+    return pool_of(board.layout, info.repo).find(info.ref) is not None
 
 
 def _is_current(board: Board, folder: RunFolder) -> bool:
