@@ -23,9 +23,9 @@ def is_edited(old: str, new: str) -> bool:
 def added(old: str, new: str) -> str:
     """The lines that were added to the body, or changed in it. The keys are settings, and ask for no work."""
     old_body, new_body = _bodies(old, new)
-    appended = _appended(old_body, new_body)
-    if appended is not None:
-        return appended
+    at_end = appended(old_body, new_body)
+    if at_end is not None:
+        return at_end
     new_lines = _lines(new_body)
     matcher = difflib.SequenceMatcher(None, _lines(old_body), new_lines, autojunk=False)
     found = []
@@ -38,11 +38,23 @@ def added(old: str, new: str) -> str:
 def describe(old: str, new: str) -> str:
     """What is new, for an agent. Text at the end is given as it is, and any other change as a diff."""
     old_body, new_body = _bodies(old, new)
-    appended = _appended(old_body, new_body)
-    if appended is not None:
-        return appended
+    at_end = appended(old_body, new_body)
+    if at_end is not None:
+        return at_end
     diff = difflib.unified_diff(_lines(old_body), _lines(new_body), "when it was done", "now", n=1, lineterm="")
     return "\n\n".join(["The task's text was changed like this:", markdown.code("\n".join(diff), "diff")])
+
+
+def appended(old: str, new: str) -> str | None:
+    """The text that follows the old one. None if the old text was changed too."""
+    known = _lines(old)
+    if _lines(new)[: len(known)] != known:
+        return None
+    lines = [line.rstrip() for line in new.split("\n")]
+    starts = [index for index, line in enumerate(lines) if line][len(known) :]
+    if not starts:
+        return ""
+    return "\n".join(lines[starts[0] :]).rstrip()
 
 
 def title(request: str) -> str:
@@ -63,18 +75,6 @@ def _bodies(old: str, new: str) -> tuple[str, str]:
         return frontmatter.split_entries(old, SCHEMA)[1], frontmatter.split_entries(new, SCHEMA)[1]
     except BadInput:
         return old, new
-
-
-def _appended(old: str, new: str) -> str | None:
-    """The text that follows the old one. None if the old text was changed too."""
-    known = _lines(old)
-    if _lines(new)[: len(known)] != known:
-        return None
-    lines = [line.rstrip() for line in new.split("\n")]
-    starts = [index for index, line in enumerate(lines) if line][len(known) :]
-    if not starts:
-        return ""
-    return "\n".join(lines[starts[0] :]).rstrip()
 
 
 def _lines(text: str) -> list[str]:

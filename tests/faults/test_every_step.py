@@ -155,6 +155,24 @@ class Trial:
         assert experiment.score(fleet) == 105
 
 
+class FollowUp:
+    """A done task's file is copied to todo/ with new text, and its follow-up lands as a second commit."""
+
+    command_to_crash = RUN
+
+    def prepare(self, fleet):
+        fleet.drop("a", WORK)
+        assert command(fleet, *RUN) == 0
+        fleet.file("a", "todo").write_text(fleet.text("a") + "Once more\n")
+
+    def verify(self, fleet):
+        assert command(fleet, *RUN) == 0
+        invariants.assert_all(fleet, {"a": "done"}, landed=["a", "a"])
+        assert fleet.git("log", "-1", "--format=%s") == "Once more"
+        assert fleet.text("a").count("\nOnce more\n") == 1
+        assert_all_work_is_in(fleet, "main")
+
+
 def assert_answered_and_landed(fleet):
     invariants.assert_all(fleet, {"a": "done"}, landed=["a"])
     assert fleet.text("a").count("\nBlue\n") == fleet.audit().count("\na: answered by") == 1
@@ -197,7 +215,7 @@ def run_story(fleet, library, story, capsys):
 
 
 @pytest.mark.parametrize("part", range(PARTS))
-@pytest.mark.parametrize("story", [Question, Answer, TypedAnswer, Batch, Review, Trial])
+@pytest.mark.parametrize("story", [Question, Answer, TypedAnswer, Batch, Review, Trial, FollowUp])
 def test_a_crash_at_any_step_breaks_no_invariant(run_story, part, record_property):
     """Steps alternate between killing one process and killing all of them. The next seed swaps the two."""
     steps = range(1, run_story() + 1)

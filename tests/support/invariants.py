@@ -14,7 +14,7 @@ def assert_all(fleet, board, landed, uncommitted=""):
     """
     _no_task_is_lost_or_doubled(fleet, board, landed)
     _the_target_moved_only_to_checked_commits(fleet)
-    _the_audit_trail_is_whole(fleet, board)
+    _the_audit_trail_is_whole(fleet, board, landed)
     _nothing_is_left_behind(fleet, uncommitted)
     for repository in (fleet.repo, fleet.queue, _mirror(fleet)):
         assert fleet.call("git", "fsck", "--no-dangling", "--no-progress", cwd=repository).stderr == ""
@@ -27,7 +27,7 @@ def _no_task_is_lost_or_doubled(fleet, board, landed):
     assert sorted(found) == sorted(board.items())
     assert sorted(fleet.landed()) == sorted(landed)
     for task, state in board.items():
-        assert fleet.text(task).count("## Evidence") == (state == "done"), task
+        assert fleet.text(task).count("## Evidence") == _finishes(task, state, landed), task
 
 
 def _the_target_moved_only_to_checked_commits(fleet):
@@ -37,11 +37,11 @@ def _the_target_moved_only_to_checked_commits(fleet):
         assert moved_by_mdfleet <= set(checked(fleet))
 
 
-def _the_audit_trail_is_whole(fleet, board):
+def _the_audit_trail_is_whole(fleet, board, landed):
     events = Counter(line.partition(" by ")[0] for line in fleet.audit().splitlines())
     for task, state in board.items():
         assert events[f"{task}: added"] == 1, task
-        assert events[f"{task}: finished"] == (state == "done"), task
+        assert events[f"{task}: finished"] == _finishes(task, state, landed), task
     assert fleet.git("status", "--porcelain", cwd=fleet.queue) == ""
     assert fleet.git("rev-parse", "main", cwd=_mirror(fleet)) == fleet.git("rev-parse", "HEAD", cwd=fleet.queue)
 
@@ -55,6 +55,11 @@ def _nothing_is_left_behind(fleet, uncommitted):
     assert [lock for lock in locks if not any(map(lock.is_relative_to, private))] == []
     listed = fleet.git("worktree", "list", "--porcelain")
     assert "\nlocked" not in listed and "\nprunable" not in listed
+
+
+def _finishes(task, state, landed):
+    """How often the task has been finished. One with a follow-up is in `landed` twice."""
+    return max(int(state == "done"), list(landed).count(task))
 
 
 def _mirror(fleet):

@@ -6,12 +6,12 @@ import logging
 from dataclasses import replace
 
 from mdfleet.errors import BadInput
-from mdfleet.model import edit, markdown
+from mdfleet.model import edit, markdown, new_text
 from mdfleet.model.document import Document
 from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.states import Block, State
 from mdfleet.model.verbs import Verb
-from mdfleet.store import actions, finished_text
+from mdfleet.store import actions, finished_text, follow_ups
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import READ_LIMIT, TaskFile
 from mdfleet.system import files
@@ -98,6 +98,36 @@ def was_moved_back(board: Board, task_file: TaskFile) -> bool:
     # A task that the user marked as done has no evidence.
     finished = finished_text.read(board.layout, task_file.id, task_file.record.digest)
     return finished is not None and text.startswith(finished.rstrip())
+
+
+def is_follow_up(board: Board, finished: TaskFile, copy: TaskFile) -> bool:
+    """Whether a finished task's file is in `todo/` as well, and one of the two has new text.
+
+    That happens if the file is copied instead of moved, or if an editor saves it to `done/` after the move.
+    """
+    record = finished.record
+    if record.state is not State.DONE or record.step or record.relations.is_question:
+        return False
+    if copy.state is not State.TODO or not was_moved_back(board, copy):
+        return False
+    if max(len(finished.data()), len(copy.data())) >= READ_LIMIT:
+        return False
+    if _is_redundant(finished, copy):
+        return bool(follow_ups.typed_request(board, finished))
+    return bool(new_text.appended(finished.text(), copy.text()))
+
+
+def merge_follow_up(board: Board, finished: TaskFile, copy: TaskFile) -> None:
+    """Leave one file with the new text, and start the follow-up."""
+    if not _is_redundant(finished, copy):
+        finished = board.rewrite(finished, copy.data())
+    board.clear_copy(copy, finished.id, Verb.MERGED, "with a copy that was saved to todo/")
+    actions.retry(board, finished, PERSON)
+
+
+def _is_redundant(finished: TaskFile, copy: TaskFile) -> bool:
+    """Whether the copy is the file in `done/`, as that is now or as it was before the user edited it."""
+    return copy.digest in (finished.digest, finished.record.digest)
 
 
 def give_new_id(board: Board, copy: TaskFile, finished: TaskFile | None) -> None:

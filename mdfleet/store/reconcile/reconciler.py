@@ -86,10 +86,13 @@ class Reconciler:
             except (Stale, FileNotFoundError):
                 logger.debug(_CHANGED_SINCE_SCAN, copy.place)
         for task_file in snapshot.scan.task_files.values():
-            if task_file.id in skipped or task_file.writing or task_file.empty:
+            if task_file.id in postponed or task_file.writing or task_file.empty:
                 continue
             try:
-                self._reconcile_task(task_file, snapshot)
+                if task_file.id not in busy:
+                    self._reconcile_task(task_file, snapshot)
+                elif task_file.record.follow_up:  # The user may go on typing in the file that they moved from done/.
+                    self._merge_copy_in_done(task_file, snapshot)
             except (Stale, FileNotFoundError):
                 logger.debug(_CHANGED_SINCE_SCAN, task_file.place)
         self._reconcile_departed(snapshot, now, skipped)
@@ -115,7 +118,9 @@ class Reconciler:
 
     def _resolve_duplicate(self, copy: TaskFile) -> None:
         task_file = self.board.require(copy.id)
-        if task_file.state is State.DONE:
+        if task_file.state is State.DONE and duplicates.is_follow_up(self.board, task_file, copy):
+            duplicates.merge_follow_up(self.board, task_file, copy)
+        elif task_file.state is State.DONE:
             duplicates.give_new_id(self.board, copy, task_file)
         elif not task_file.writing and not task_file.path.samefile(copy.path):
             duplicates.merge(self.board, task_file, copy)
@@ -129,14 +134,9 @@ class Reconciler:
                 duplicates.rename_lookalike(self.board, task_file, lookalike)
             return
 
-        name_in_done = None
-        if task_file.state is record.state:
-            name_in_done = snapshot.scan.done.get(task_file.id)
-        if name_in_done:
-            copy = self.board.read(State.DONE, name_in_done)
-            if copy:
-                duplicates.merge(self.board, task_file, copy)
-        elif record.state is State.DONE and not duplicates.was_moved_back(self.board, task_file):
+        if self._merge_copy_in_done(task_file, snapshot):
+            return
+        if record.state is State.DONE and not duplicates.was_moved_back(self.board, task_file):
             if settled:
                 duplicates.give_new_id(self.board, task_file, None)
         elif _was_moved_by_user(task_file):
@@ -151,6 +151,18 @@ class Reconciler:
             self._reconcile_blocked(task_file, snapshot)
         elif settled:
             self._block_if_needed(task_file, snapshot)
+
+    def _merge_copy_in_done(self, task_file: TaskFile, snapshot: BoardSnapshot) -> bool:
+        """Returns whether an unfinished task has a second file in `done/`."""
+        if task_file.state is not task_file.record.state:
+            return False
+        name = snapshot.scan.done.get(task_file.id)
+        if not name:
+            return False
+        copy = self.board.read(State.DONE, name)
+        if copy and not copy.writing:
+            duplicates.merge(self.board, task_file, copy)
+        return True
 
     def _ask_about_foreign_claim(self, task_file: TaskFile) -> None:
         claim = task_file.record.claim

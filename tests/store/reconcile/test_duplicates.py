@@ -141,6 +141,18 @@ def test_the_same_text_under_a_finished_name_asks_first(store, echo):
     assert store.files() == ["done/a.md", "todo/a-3.md"]
 
 
+@pytest.mark.parametrize("edited", [["todo"], ["done"], ["todo", "done"]], ids="+".join)
+def test_a_finished_file_that_is_also_in_todo_is_a_follow_up_if_either_has_new_text(store, edited):
+    store.start("a", TEXT)
+    store.finish("a")
+    store.write("todo/a.md", store.text("a"))
+    for folder in edited:
+        store.append(f"{folder}/a.md", "And round.\n")
+    assert store.settle() == ["a"]
+    assert store.files() == ["todo/a.md"]
+    assert store.board.record("a").follow_up.title == "And round"
+
+
 def test_a_copy_that_is_deleted_from_a_large_done_folder_during_a_pass_stops_nothing(store, monkeypatch):
     for number in range(20):
         store.write(f"done/old-{number}.md", "Done\n")
