@@ -91,7 +91,8 @@ def _still_holds(view: View, notice: Notice) -> bool:
     if notice.group == "edited":
         return follow_ups.edited_in_done(view.board, notice.name) is not None
     if notice.group == "after_land":
-        return bool(view.snapshot.config.settings.for_repo(view.board.record(notice.name).claim.repo).after_land)
+        landed = view.board.record(notice.name).last_landing
+        return bool(landed and view.snapshot.config.settings.for_repo(landed.repo).after_land)
     if notice.group == "audit":
         return bool(files.list_folder(layout.journal)) or marker_path(layout).exists()
     if notice.group == "undeletable":
@@ -119,9 +120,7 @@ def _as_need(view: View, notice: Notice) -> Need:
         fix = "It is tried again at the next turn, or `mdfleet dismiss` takes this off the list."
         return Need.of(Kind.FILE, None, notice.text, fix, dismissible=True)
     if notice.group == "edited":
-        retry, dismiss = task_command("retry", task_id), task_command("dismiss", task_id)
-        fix = f"To have its agent follow up, move it to todo/ or run `{retry}`. Otherwise run `{dismiss}`."
-        return Need.of(Kind.EDITED, task_id, notice.text, fix, dismissible=True)
+        return _edited(view, notice)
     if notice.group == "after_land":
         return _after_land(view, notice)
 
@@ -134,9 +133,22 @@ def _as_need(view: View, notice: Notice) -> Need:
     return Need.of(kind, task_id if is_about_a_task else None, notice.text, fix, dismissible)
 
 
+def _edited(view: View, notice: Notice) -> Need:
+    task_file = view.board.get(notice.name)
+    purpose = "It has no new text. To have the whole task done again"
+    if task_file and follow_ups.typed_request(view.board, task_file):
+        purpose = "To have its agent follow up"
+    retry, dismiss = task_command("retry", notice.name), task_command("dismiss", notice.name)
+    fix = f"{purpose}, move it to todo/ or run `{retry}`. Otherwise run `{dismiss}`."
+    return Need.of(Kind.EDITED, notice.name, notice.text, fix, dismissible=True)
+
+
 def _after_land(view: View, notice: Notice) -> Need:
-    due = view.board.record(notice.name).landing.after_land_due
-    if due:
+    record = view.board.record(notice.name)
+    due = record.landing.after_land_due
+    if due and record.state is not State.DONE:
+        fix = "Correct that. It is tried again once the task is back in done/."
+    elif due:
         fix = f"Correct that. A supervisor tries it again at {words.local_time(due)}, or when it starts."
     else:
         fix = f"It is not tried again. Run it yourself, and then `{task_command('dismiss', notice.name)}`."

@@ -87,7 +87,7 @@ class DoneWatch:
                 if task_id not in shown:
                     self._notices.clear((_GROUP, task_id))
                     text = f"{task_file.place} was edited, which starts nothing there"
-                    self._notices.set((_GROUP, task_id), text, "To have its agent follow up, move it to todo/.")
+                    self._notices.set((_GROUP, task_id), text, "To have its agent act on it, move it to todo/.")
         if told != memory.told:
             files.write_cache(self._path, replace(memory, told=told))
 

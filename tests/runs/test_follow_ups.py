@@ -1,10 +1,13 @@
 """More work on a task that is done, asked for by a message or in its file."""
 
 import json
+import os
 import shutil
+import time
 
 import pytest
 
+from mdfleet.config.layout import Layout
 from support.fleet import wait_for
 from support.reviews import reviewed_by, use_reviewer
 
@@ -163,6 +166,50 @@ def test_a_follow_up_goes_on_from_the_tasks_own_branch(fleet):
 
 
 @pytest.mark.slow
+def test_a_late_save_to_done_reaches_the_follow_up_while_it_runs(fleet):
+    fleet.drop("a", APPENDS + '; [ $RUN = 1 ] || { await busy; mdfleet inbox > "$OUT/inbox"; }')
+    fleet.run()
+    edit(fleet, "a", lambda text: text + "Sort them\n")
+    buffer = fleet.text("a")
+    move_back(fleet, "a")
+    supervisor = fleet.start("--until-idle")
+    fleet.reached("busy")
+    fleet.file("a", "done").write_text(buffer + "Newest first\n")
+    wait_for(lambda: not fleet.file("a", "done").exists(), "the copy to be merged")
+    fleet.open("busy")
+    assert supervisor.process.wait(60) == 0
+    assert "Newest first" in (fleet.out / "inbox").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ending", ["lands", "changes nothing", "is cancelled"])
+def test_an_after_land_that_is_still_due_runs_for_the_latest_commit_however_the_follow_up_ends(fleet, ending):
+    fleet.configure(after_land='[ -e "$OUT/online" ] && echo "$MDFLEET_BRANCH $MDFLEET_COMMIT" >> "$OUT/pushed"')
+    fleet.drop("a", f'[ -e a.txt ] && [ "{ending}" != lands ] || {APPENDS}')
+    supervisor = fleet.start()
+    supervisor.says("trying again")
+    supervisor.interrupt()
+    fleet.cli("send", "a", "More")
+    assert "once the task is back in done/" in fleet.cli("status").stdout
+    if ending == "is cancelled":
+        fleet.cli("cancel", "a")
+    (fleet.out / "online").touch()
+    fleet.run()
+    assert (fleet.out / "pushed").read_text() == f"main {fleet.git('rev-parse', 'HEAD')}\n"
+
+
+@pytest.mark.slow
+def test_a_kept_conversation_is_deleted_after_thirty_days(fleet):
+    kept = Layout(fleet.queue).state_dir / "conversations"
+    for name, days in {"old": 31, "recent": 29}.items():
+        (kept / name).mkdir(parents=True)
+        os.utime(kept / name, (time.time() - days * 86400,) * 2)
+    fleet.drop("a")
+    fleet.start()
+    wait_for(lambda: os.listdir(kept) == ["recent"], "the old conversation to be deleted")
+
+
+@pytest.mark.slow
 def test_a_reviewer_is_told_that_the_work_is_only_a_follow_up(fleet):
     use_reviewer(fleet).drop("a", APPENDS, reviewed_by('cp "$MDFLEET_RUN/TASK.md" "$OUT/review"; mdfleet approve Fine'))
     fleet.run()
@@ -192,7 +239,7 @@ def test_an_edit_left_in_done_gets_a_hint_until_it_is_restored_dismissed_or_move
     fleet.run()
     edit(fleet, "a", lambda text: text + "More\n")
     edit(fleet, "b", lambda text: text.replace("\n", "  \r\n"))
-    assert "done/a.md was edited, which starts nothing there" in fleet.run(code=3)
+    assert "done/a.md was edited, which starts nothing there" in fleet.run()
     assert hints() == ["a"]
     fleet.cli("dismiss", "a")
     fleet.run()
@@ -201,7 +248,9 @@ def test_an_edit_left_in_done_gets_a_hint_until_it_is_restored_dismissed_or_move
     edit(fleet, "a", lambda text: text + "Still more\n")
     edit(fleet, "b", lambda text: text + "Oops\n")
     wait_for(lambda: sorted(hints()) == ["a", "b"], "two hints")
-    edit(fleet, "b", lambda text: text.replace("Oops\n", ""))
+    edit(fleet, "b", lambda text: text.replace("Oops\n", "").replace("# Task b", ""))
+    assert "It has no new text. To have the whole task done again" in fleet.cli("status").stdout
+    edit(fleet, "b", lambda text: "# Task b" + text)
     assert hints() == ["a"] and sorted(fleet.runs()) == ["a", "b"]
     move_back(fleet, "a")
     supervisor.says("a: finished")

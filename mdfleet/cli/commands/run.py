@@ -51,8 +51,9 @@ def run(until_idle: bool, until: str | None, log: Path | None) -> None:
 
 
 def _print_what_is_left(board: Board, unfinished: dict[str, str]) -> bool:
-    """Return whether any task is unfinished, or anything needs the user."""
+    """Return whether any task is unfinished, or anything needs the user. An edit in `done/` is only a hint."""
     from mdfleet.reports import needs
+    from mdfleet.reports.need import Kind
     from mdfleet.store.view import View
 
     for task_id, why in unfinished.items():
@@ -61,7 +62,7 @@ def _print_what_is_left(board: Board, unfinished: dict[str, str]) -> bool:
         return False
     found = needs.collect(View(board))
     common.print_section("Needs you", [words.one_line(need.text, 5000) for need in found])
-    return bool(unfinished or found)
+    return bool(unfinished) or any(need.kind is not Kind.EDITED for need in found)
 
 
 def _supervise(board: Board, deadline: float, until_idle: bool, log: Path | None) -> dict[str, str]:
