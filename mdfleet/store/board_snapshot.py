@@ -76,6 +76,7 @@ class BoardSnapshot:
                 wait = self._wait_for_user(task_file) or self._wait_for_tasks(task_file) or self._delay(task_file)
                 if wait:
                     self.waits[task_file.id] = wait
+        self._run_follow_ups_after_reverts()
         self._run_instances_in_turn()
 
     def assign_paths(self, start: Callable[[str], bool] | None = None) -> Schedule:
@@ -216,6 +217,13 @@ class BoardSnapshot:
                 if first_id != found.id:
                     why = f"in line behind {first_id}, of the same recurring task"
                     self.waits[found.id] = Wait(why, (first_id,))
+
+    def _run_follow_ups_after_reverts(self) -> None:
+        """A follow-up that began before its task's undo had landed would build on work that is about to go."""
+        for revert in self.scan.task_files.values():
+            undone = self.scan.task_files.get(revert.task.reverts or "")
+            if undone and undone.state is State.TODO and undone.record.follow_up and not revert.record.follow_up:
+                self.waits.setdefault(undone.id, Wait(f"needs {revert.id}, which undoes its work", (revert.id,)))
 
     def _delay(self, task_file: TaskFile) -> Wait | None:
         record = task_file.record

@@ -355,6 +355,8 @@ def _done_status(record: Record) -> str:
         status += "; its last follow-up was undone"
     elif record.follow_up and not record.landing.commit:
         status += "; its last follow-up changed nothing"
+    elif not record.landing.commit and not record.claim.ref:
+        status += "; its last follow-up or retry was cancelled"
     elif not record.landing.commit:
         status += "; its retry landed nothing"
     return status

@@ -123,6 +123,7 @@ def test_a_follow_up_holds_up_no_dependent_and_leaves_the_first_landing_when_it_
         fleet.file("a").unlink()
         supervisor.process.wait(60)
     assert (fleet.state("a"), fleet.task("a")["commit"]) == ("done", first)
+    assert fleet.task("a")["status"].endswith("was cancelled")
     assert fleet.json("undo", "a")["commits"] == [first]
 
 
@@ -153,6 +154,18 @@ def test_undo_reverts_the_last_follow_up_or_everything_and_bisect_knows_which_co
     fleet.cli("undo", revert)
     fleet.run()
     assert fleet.json("undo", "a", "--last")["commits"] == [second]
+
+
+@pytest.mark.slow
+def test_a_follow_up_waits_for_an_undo_that_was_asked_for_before_it(fleet):
+    fleet.drop("a", APPENDS)
+    fleet.run()
+    fleet.cli("undo", "a")
+    fleet.cli("send", "a", "Do it another way")
+    assert "which undoes its work" in fleet.task("a")["status"]
+    fleet.run()
+    assert "The user has reverted it since" in fleet.prompt("a", 2)
+    assert (fleet.repo / "a.txt").read_text() == "run 2\n"
 
 
 @pytest.mark.slow
