@@ -5,6 +5,7 @@ from __future__ import annotations
 from mdfleet.config.layout import Layout
 from mdfleet.git.diff import Diff
 from mdfleet.git.pools import pool_of
+from mdfleet.model.record import LandedCommit
 from mdfleet.model.states import Block, Phase, State
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
@@ -36,7 +37,7 @@ def diff(layout: Layout, task_file: TaskFile) -> Diff | None:
     claim = record.claim
     landed = record.standing_landing
     if landed and task_file.state is State.DONE:
-        return Diff(pool_of(layout, landed.repo).repo, landed.base or f"{landed.commit}^", landed.commit)
+        return diff_of_landing(layout, landed)
     if not claim.repo:
         return None
     pool = pool_of(layout, claim.repo)
@@ -54,6 +55,10 @@ def diff(layout: Layout, task_file: TaskFile) -> Diff | None:
     if not saved:
         return None
     return Diff.of_commit(pool.repo, saved)
+
+
+def diff_of_landing(layout: Layout, landed: LandedCommit) -> Diff:
+    return Diff(pool_of(layout, landed.repo).repo, landed.base or f"{landed.commit}^", landed.commit)
 
 
 def waits_to_land(task_file: TaskFile) -> bool:

@@ -23,7 +23,7 @@ from mdfleet.workflows.experiment.saved import read_state
 
 _FACT = re.compile(r"- [A-Z][\w ]*: ")
 _WORRYING_FACT = re.compile(r"^- (Warning|Old tests: failed|Review: [^:*]*? (?:still doubts|rejected|gave no verdict))")
-_SAID_BY_THE_CARD = "Without an answer by "
+_SAID_BY_THE_CARD = ("Without an answer by ", "Type no to cancel the task.")
 _NO_REMARKS = (">", "Yes takes the draft ", "End of ")  # A spec's draft, and the lines around it that are for its file.
 _EDITS_COUNT = "- A yes takes the draft with any changes that you make under Edit. Other answers are feedback."
 _DRAFTS_DIFFER = "**The draft has been edited. Approve takes the edits to both copies.** The task's file has this one:"

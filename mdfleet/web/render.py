@@ -58,6 +58,7 @@ _templates = jinja2.Environment(
     auto_reload=False,
 )
 _templates.globals["stylesheet"] = Markup(stylesheet.TEXT)
+_templates.globals["state_names"] = {"blocked": "Needs you", "doing": "At work", "todo": "Up next", "done": "Done"}
 _templates.filters |= {
     "advice": wording.advice,
     "amount": _amount,

@@ -28,8 +28,12 @@ def flag(task: Json) -> Flag | None:
     idle = task["idle_seconds"] or 0
     if idle < _NOTICEABLE_SILENCE:
         return None
-    tone = "bad" if idle >= QUIET_SECONDS else "blocked"
+    tone = "bad" if may_be_stuck(task) else "blocked"
     return Flag(f"Silent for {idle // 60:.0f} min", tone)
+
+
+def may_be_stuck(task: Json) -> bool:
+    return bool((task["idle_seconds"] or 0) >= QUIET_SECONDS)
 
 
 def status(task: Json) -> Markup:

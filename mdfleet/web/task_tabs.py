@@ -11,6 +11,7 @@ from mdfleet.api import comparisons, diffs
 from mdfleet.api.trials import FinishedTrial
 from mdfleet.git.diff import Diff
 from mdfleet.model import markdown
+from mdfleet.model.record import LandedCommit
 from mdfleet.model.states import State
 from mdfleet.store import task_parts
 from mdfleet.store.task_file import TaskFile
@@ -64,6 +65,10 @@ def _diff(dashboard: Dashboard, task_file: TaskFile, request: Request) -> Json |
     """The diff is that of `task_file` as it was read for the page's card, so that the two cannot disagree."""
     if isinstance(task_file, FinishedTrial):
         return diff_page(task_file.diff(dashboard), request, "What this trial changed.")
+    landed = _landing_to_show(task_file, request)
+    if landed:
+        caption = f"What {landed.commit[:10]} changed: {landed.follow_up or task_file.task.title}"
+        return diff_page(task_parts.diff_of_landing(dashboard.layout, landed), request, caption)
     caption = "The work so far, which may still change."
     if task_file.state is State.DONE:
         caption = "What the task changed."
@@ -72,11 +77,23 @@ def _diff(dashboard: Dashboard, task_file: TaskFile, request: Request) -> Json |
     return diff_page(diffs.of_task(dashboard.layout, task_file), request, caption)
 
 
+def _landing_to_show(task_file: TaskFile, request: Request) -> LandedCommit | None:
+    """The landing that the request names or, if a finished task has several, the one that stands."""
+    record = task_file.record
+    for landed in record.landings:
+        if landed.commit == query_text(request, "commit"):
+            return landed
+    if task_file.state is State.DONE and len(record.landings) > 1:
+        return record.standing_landing
+    return None
+
+
 def diff_page(diff: Diff | None, request: Request, caption: str) -> Json | None:
     shown = diff_view.page(diff, query_text(request, "file"), query_number(request, "page") or 1)
     if shown is None:
         return None
-    return shown | {"caption": caption, "agent": query_text(request, "agent")}
+    which = {name: value for name, value in request.query_params.items() if name in ("agent", "commit")}
+    return shown | {"caption": caption, "which": which}
 
 
 def _comparison(dashboard: Dashboard, task_file: TaskFile, request: Request) -> Json:

@@ -71,9 +71,9 @@ def test_a_task_is_added_by_keyboard_then_paused_resumed_and_cancelled(fleet, da
         page.get_by_role("button", name="Pause", exact=True).click()
         question(page, task).get_by_role("button", name="Resume").click()
         fleet.until(task, "todo")
-        page.once("dialog", lambda dialog: dialog.accept())
-        page.get_by_role("button", name="Cancel").click()
-        page.wait_for_url("/")
+        page.get_by_role("link", name="Cancel").click()
+        page.get_by_role("button", name="Cancel it").click()
+        expect(page.get_by_role("button", name="File it again")).to_be_visible()
         assert fleet.state(task) is None
         page.get_by_role("button", name="Pause the fleet").click()
         expect(page.get_by_role("button", name="Resume the fleet")).to_be_visible()

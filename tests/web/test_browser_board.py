@@ -1,6 +1,7 @@
 """The board, the header, usage and the recurring tasks, in Chromium at a phone's size."""
 
 import re
+import signal
 import time
 from datetime import datetime, timedelta, timezone
 
@@ -82,6 +83,22 @@ def test_a_spent_budget_and_a_tripped_breaker_are_in_the_header(fleet, dashboard
         (fleet.out / "mended").touch()
         page.locator(".need").get_by_role("button", name="Resume").tap()
         expect(header).to_have_text("Running")
+
+
+def test_the_header_says_when_the_fleet_is_stuck_has_paused_itself_or_is_held_up(fleet, dashboard, browser):
+    fleet.configure(min_free_disk="900000GB", agents={"absent": {"command": ["no-such-program"]}})
+    fleet.drop("a", agent="absent")
+    supervisor = fleet.start()
+    with dashboard.page(browser) as page:
+        header = page.locator(".pulse:visible")
+        expect(header).to_have_text("Paused itself")
+        fleet.configure(min_free_disk=0)
+        expect(header).to_have_text("Held up")
+        supervisor.process.send_signal(signal.SIGSTOP)
+        try:
+            expect(header).to_have_text("Stuck")
+        finally:
+            supervisor.process.send_signal(signal.SIGCONT)
 
 
 def test_every_need_can_be_reached_and_dismissed(fleet, dashboard, browser):

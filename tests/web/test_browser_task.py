@@ -2,6 +2,7 @@
 
 import base64
 import os
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -12,6 +13,10 @@ from support.real import steps
 
 pytestmark = pytest.mark.slow
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+COPY_A_PICTURE = """async () => {
+    const picture = await new Promise((resolve) => document.createElement("canvas").toBlob(resolve));
+    await navigator.clipboard.write([new ClipboardItem({ "image/png": picture })]);
+}"""
 # Whether nothing covers the corners of a rectangle, such as the bottom bar, and whether they are on the screen at all.
 UNCOVERED = """(element, box = element.getBoundingClientRect()) =>
     [[box.left + 8, box.top + 8], [box.right - 8, box.bottom - 8]]
@@ -71,6 +76,28 @@ def test_a_task_is_filed_with_keys_and_photos_and_an_error_loses_nothing(fleet, 
     assert [(saved / name).read_bytes() for name in ("image.gif", "image-2.gif")] == photos
 
 
+def test_a_pasted_picture_is_attached_and_a_claim_by_hand_is_handed_in_or_released(fleet, dashboard, browser):
+    for task in ("kept", "given-back"):
+        fleet.drop(task)
+        Path(fleet.json("claim", task)["worktree"], "work.txt").write_text("by hand\n")
+    with dashboard.page(browser, "/add", permissions=["clipboard-read", "clipboard-write"]) as page:
+        page.get_by_label("Title").fill("As in the picture")
+        page.evaluate(COPY_A_PICTURE)
+        page.keyboard.press("Control+V")
+        expect(page.locator(".chosen")).to_contain_text("image.png")
+        tap(page, "Add task")
+        expect(page.locator(".attachment img")).to_have_js_property("naturalWidth", 300)
+
+        page.on("dialog", lambda dialog: dialog.accept())
+        for task, button, toast in [("kept", "Hand in", "Handed in"), ("given-back", "Release", "Released")]:
+            page.goto(f"/tasks/{task}")
+            tap(page, button)
+            expect(page.locator("#toast")).to_contain_text(toast)
+    assert fleet.state("given-back") == "todo"
+    assert [file["path"] for file in dashboard.get("/api/tasks/kept/files").json] == ["work.txt"]
+    assert fleet.task("kept")["phase"] != "by hand"
+
+
 def test_an_edit_survives_a_mistake_a_note_and_a_reload_and_overwrites_nobody(fleet, dashboard, browser):
     fleet.file("a", "todo").write_text("\n# A\n\nUse red.\n")
     with dashboard.page(browser, "/tasks/a") as page:
@@ -122,6 +149,11 @@ def test_a_task_is_cancelled_filed_again_followed_up_and_undone(fleet, dashboard
         tap(page, "Follow up")
         expect(page.locator("#toast")).to_contain_text("follow-up")
         expect(page.locator("aside")).to_contain_text("Count again")
+
+        tap(page, "Diff")
+        expect(page.locator(".diff .added")).to_have_text("+run 3")
+        page.locator("#landings").get_by_text("Task a").tap()
+        expect(page.locator(".diff .added")).to_have_text("+run 2")
 
         for commit in fleet.git("log", "--format=%H", "--", "a.txt").split():
             assert all('id="row-a"' in dashboard.get(f"/tasks?q={query}").text for query in (commit, commit[:7]))

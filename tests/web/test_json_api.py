@@ -49,7 +49,7 @@ def test_tasks_are_steered_through_the_api_and_the_audit_trail_names_the_dashboa
 
     assert [task["state"] for task in dashboard.get("/api/tasks").json] == ["done"] * 3
     assert dashboard.get("/api/usage").json["total"]["landed"] == 2
-    assert "mdfleet undo review" in dashboard.get("/report").text
+    assert 'href="/tasks/review/undo"' in dashboard.get("/report").text
     assert "review.txt" in dashboard.get("/tasks/review/evidence").text
     assert "ada on the dashboard" in dashboard.get("/tasks/review/history").text
     assert "half.txt" in dashboard.get("/lanes").text

@@ -6,9 +6,12 @@ import re
 
 import pytest
 
+from mdfleet.config.layout import Layout
 from mdfleet.model import record_format
 from mdfleet.model.record import LandedCommit, Record
-from mdfleet.model.states import State
+from mdfleet.model.states import Block, State
+from mdfleet.store import actions
+from mdfleet.store.board import Board
 
 FIRST, FOLLOW_UP = "1a" * 20, "b2" * 20
 
@@ -88,3 +91,13 @@ def test_a_finished_step_is_not_taken_for_a_cancelled_task(fleet, dashboard):
     page = dashboard.get(f"/tasks/{step}/log").text
     assert "This step has ended" in page and 'id="row-race"' in page
     assert dashboard.get("/api/cancelled").json == []
+
+
+def test_a_page_has_buttons_in_place_of_the_hints_on_where_to_type_in_the_file(fleet, dashboard):
+    board = Board(Layout(fleet.queue))
+    for task, kind in [("held", Block.REVIEW), ("invalid", Block.BROKEN)]:
+        fleet.drop(task)
+        actions.block(board, board.require(task), kind, "the supervisor", "Look at this.")
+    assert "Type yes below" in fleet.text("held")
+    assert "Type yes" not in dashboard.get("/tasks/held").text
+    assert 'href="/tasks/invalid/edit"' in dashboard.get("/").text

@@ -29,7 +29,7 @@ from mdfleet.model.transition import Transition
 from mdfleet.runs import policy
 from mdfleet.store import actions
 
-_IF_CLOSED = "If you reopen it on the forge, the task goes on by itself. Type no to cancel the task."
+_IF_CLOSED = "If you reopen it on the forge, the task goes on by itself.\n\nType no to cancel the task."
 
 
 def look(task: FollowedTask) -> None:

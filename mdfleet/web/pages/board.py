@@ -12,7 +12,6 @@ from starlette.routing import Route
 from mdfleet import words
 from mdfleet.api.status import Status
 from mdfleet.model.states import Phase, State
-from mdfleet.reports.live_status import QUIET_SECONDS
 from mdfleet.reports.need import Kind
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json, View
@@ -20,6 +19,7 @@ from mdfleet.web.cards import card
 from mdfleet.web.dashboard import Dashboard
 from mdfleet.web.pages.frame import render_page
 from mdfleet.web.params import query_text
+from mdfleet.web.rows import may_be_stuck
 
 _MOST_ROWS = {"doing": 60, "held": 12, "landing": 12, "todo": 8, "done": 8}
 _MOST_CARDS = 12
@@ -45,7 +45,7 @@ def board(request: Request) -> Response:
     started: dict[str, list[Json]] = {"doing": [], "held": [], "landing": []}
     for task_file in dashboard.in_state(view, State.DOING):
         started[_group(view, task_file)].append(view.describe(task_file))
-    started["doing"].sort(key=lambda task: (task["idle_seconds"] or 0) < QUIET_SECONDS)
+    started["doing"].sort(key=lambda task: not may_be_stuck(task))
     rows = {name: tasks[: _MOST_ROWS[name]] for name, tasks in started.items()}
     for state in (State.TODO, State.DONE):
         first = islice(dashboard.in_state(view, state), _MOST_ROWS[state])
@@ -58,7 +58,7 @@ def board(request: Request) -> Response:
         needs=needs,
         more_needs=listed - len(cards) - len(needs),
         to_read=words.listing(dashboard.broke_tests_lately()),
-        silent=[task for task in started["doing"] if (task["idle_seconds"] or 0) >= QUIET_SECONDS],
+        silent=[task for task in started["doing"] if may_be_stuck(task)],
         rows=rows,
         counts=asdict(status.counts) | {name: len(tasks) for name, tasks in started.items()},
         today=_spent_today(status),

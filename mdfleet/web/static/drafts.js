@@ -17,7 +17,7 @@ export function keyOf(form) {
 }
 
 export const formsWith = (key) => all(FORMS).filter((form) => keyOf(form) === key);
-const isTickable = (field) => field.type === "checkbox" || field.type === "radio";
+const isTickable = (field) => field.type === "checkbox";
 const isText = (field) => !isTickable(field) && !field.matches("select");
 
 function nameOf(field) {
@@ -71,11 +71,8 @@ export function remember(field) {
   if (!field.matches(FIELDS) || !field.name || !field.form?.matches(FORMS)) return;
   const key = keyOf(field.form);
   const draft = drafts.get(key) ?? newDraft(field.form);
-  // Ticking a radio button unticks the others of its name.
-  for (const each of all(FIELDS, field.form).filter(({ name }) => name === field.name)) {
-    if (isText(each) && each.value === each.defaultValue) delete draft.values[nameOf(each)];
-    else draft.values[nameOf(each)] = read(each);
-  }
+  if (isText(field) && field.value === field.defaultValue) delete draft.values[nameOf(field)];
+  else draft.values[nameOf(field)] = read(field);
   if (Object.keys(draft.values).length) store(key, draft);
   else store(key, null);
 }

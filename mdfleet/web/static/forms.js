@@ -72,21 +72,21 @@ async function withTextBeside(form, body) {
   return { ...(await body), [form.dataset.textAs]: text };
 }
 
-function actionOf(form, submitter) {
+function actionOf(form) {
   const hasText = scopeOf(form).querySelector("textarea")?.value.trim();
   if (hasText && form.dataset.actionWithText) return form.dataset.actionWithText;
-  return submitter?.getAttribute("formaction") ?? form.getAttribute("action");
+  return form.getAttribute("action");
 }
 
 async function send(form, submitter) {
   const scope = scopeOf(form);
-  const settings = { ...form.dataset, ...submitter?.dataset };
+  const settings = form.dataset;
   if (scope.hasAttribute("aria-busy") || (settings.confirm && !confirm(settings.confirm))) return;
   const draftKey = draftKeyOf(form);
   const body = withTextBeside(form, bodyOf(form, submitter)); // A button that is disabled is left out, so this is first.
   scope.querySelector(".error")?.remove();
   const endBusy = showBusy(scope);
-  const { result, error } = await post(actionOf(form, submitter), body, draftKey);
+  const { result, error } = await post(actionOf(form), body, draftKey);
   if (error) {
     endBusy();
     await showError(form, error);
@@ -95,9 +95,9 @@ async function send(form, submitter) {
 
   discard(draftKey);
   form.reset();
-  if (settings.then) {
+  if (settings.then === "task") {
     addEventListener("pagehide", endBusy, { once: true });
-    location.assign(settings.then === "task" ? `/tasks/${encodeURIComponent(result.id)}` : settings.then);
+    location.assign(`/tasks/${encodeURIComponent(result.id)}`);
     return;
   }
   if (result?.effect) toast(result.effect, EFFECT_SECONDS);

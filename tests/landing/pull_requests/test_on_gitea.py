@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from support.browser import Dashboard
 from support.fleet import wait_for
 from support.hook import WRITE
 
@@ -197,6 +198,10 @@ def test_a_closed_pull_request_blocks_until_it_is_reopened_or_answered(team, fle
         project.close(number)
     team.bob("push", "-q", "origin", f":{team.branch('yes')}")
     assert fleet.run(code=3).partition("Needs you")[2].count("was closed without being merged") == 4
+    with Dashboard(fleet) as dashboard:
+        board = dashboard.get("/").text
+    # What is typed on a card goes to the agent, so the card has a button for no.
+    assert board.count(">Cancel the task</button>") == 4 and "Type no" not in board
 
     project.api("PATCH", f"pulls/{numbers['reopened']}", {"state": "open"})
     fleet.cli("answer", "yes", "yes")
