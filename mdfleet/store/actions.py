@@ -16,6 +16,7 @@ from mdfleet.errors import BadInput, MdfleetError
 from mdfleet.model import edit, hold_keys, markdown, new_text, values
 from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.experiment import trials_to_drop
+from mdfleet.model.hints import HINTS
 from mdfleet.model.lenient_keys import NOBODY
 from mdfleet.model.record import Approvals, Question, Record, Relations, Work, WorkflowProgress
 from mdfleet.model.states import Block, Move, Phase, State
@@ -29,19 +30,6 @@ from mdfleet.store.task_file import TaskFile
 _ANSWER_HEADING = "\n## Answer\n\n"
 # This closes the question of a task that was unblocked by an edit instead of an answer.
 FIXED_SECTION = markdown.section("Answer", "Mended.")
-# What the file of a blocked task tells the user to do.
-HINTS = {
-    Block.QUESTION: "Type your answer below and save.",
-    Block.PAUSED: "To resume it, type anything below and save, or move this file to todo/.",
-    Block.FAILED: "To try again, type advice below and save, or move this file to todo/. To give up, delete it.",
-    Block.PLAN: "Type yes below and save to let the work begin. Anything else goes to the agent as feedback.",
-    Block.REVIEW: "Type yes below and save to land this. Anything else goes to the agent as feedback.",
-    Block.LANDING: "Type yes below and save to try landing it again. Anything else goes to the agent.",
-    Block.DECISION: "Type your answer below and save.",
-    Block.BUDGET: "Type a new budget below, like $10 or 2M, or raise `budget` here or in the settings.",
-    Block.ECHO: "Type yes below and save to run it again, or no to drop this copy.",
-    Block.BROKEN: "Fix it and save: the task goes back to todo/ by itself.",
-}
 
 
 def apply(board: Board, task_file: TaskFile, transition: Transition, by: str) -> TaskFile:

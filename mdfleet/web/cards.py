@@ -20,6 +20,13 @@ class AnswerButton(NamedTuple):
     answer: str
 
 
+class Link(NamedTuple):
+    """A button that leads to one of the task's forms."""
+
+    label: str
+    page: str
+
+
 @dataclass(frozen=True)
 class CardKind:
     name: str
@@ -27,6 +34,7 @@ class CardKind:
     buttons: tuple[AnswerButton, ...] = ()  # These replace the question's own options.
     retry: str = ""  # The label of the button that runs the task again.
     tab: str = ""  # The tab to read before answering.
+    link: Link | None = None
     is_failure: bool = False
     is_approval: bool = False  # Its buttons are locked if it changes while the user reads it.
     is_feedback: bool = False  # What is sent from the text box never counts as a yes or a no.
@@ -41,6 +49,7 @@ def _yes_and_no(yes: str, no: str) -> tuple[AnswerButton, ...]:
 
 
 _LANDING = replace(_approval("Cannot land", "diff", "Tell the agent"), is_failure=True)
+_AT_LIMIT = CardKind("At its limit", tab="experiment", link=Link("Raise a limit", "retry"), is_approval=True)
 _KINDS = {
     Block.QUESTION: CardKind("Question", "Type an answer"),
     Block.PAUSED: CardKind("Paused", "Resume with a note", retry="Resume"),
@@ -51,7 +60,7 @@ _KINDS = {
     Block.DECISION: CardKind("Decision", "Type an answer", is_approval=True),
     Block.BUDGET: CardKind("Over budget", "A new budget, like $10"),
     Block.ECHO: CardKind("Duplicate", "Run it with a note", _yes_and_no("Run it again", "Drop it"), is_feedback=True),
-    Block.BROKEN: CardKind("Invalid file", is_failure=True),
+    Block.BROKEN: CardKind("Invalid file", link=Link("Edit the task", "edit"), is_failure=True),
 }
 
 
@@ -86,6 +95,10 @@ def _kind(task_file: TaskFile) -> CardKind:
         return replace(_LANDING, buttons=_yes_and_no("Reopen it", "Cancel the task"))
     if evidence.asks_about_accident(task_file):
         return replace(_LANDING, buttons=(AnswerButton("Land it all the same", "yes"),))
+    if evidence.has_no_gains_to_land(task_file):
+        return replace(_AT_LIMIT, buttons=(AnswerButton("Leave it done", "yes"),))
+    if evidence.asks_for_higher_limit(task_file):
+        return _AT_LIMIT
     if record.question.kind is not Block.DECISION or record.question.held_by:
         return kind
     if task.rivals:

@@ -18,6 +18,7 @@ from mdfleet.store.view import Json
 from mdfleet.system import files
 from mdfleet.web import diff_view
 from mdfleet.workflows.comparison import report, standings
+from mdfleet.workflows.experiment.ending.nights import CANNOT_GO_ON
 from mdfleet.workflows.experiment.results import figures
 from mdfleet.workflows.experiment.saved import read_state
 
@@ -32,6 +33,7 @@ _NO_RESULT = "- No check result is recorded for this work."
 _NOT_YET_CHECKED = "- No check has run on this hand-in yet. The checks run before it lands."
 _CHECKED_AGAIN = "- The checks run again before it lands."
 _GAINS_NOT_CHECKED = "- No check has run yet on the gains as they would land. The checks run before they do."
+_RAISE_A_LIMIT = "Limits count all its nights together. Its results so far are kept."
 
 
 @dataclass
@@ -67,6 +69,8 @@ def _gather(board: Board, task_file: TaskFile, details: str) -> Evidence:
     if question.for_review:
         facts = [*record.review.results, *landing_evidence.tests_and_reviews(record)]
         return Evidence([details], _with_a_check(facts), _changes(board, task_file))
+    if question.kind is Block.FAILED:
+        return Evidence([details.replace("move this file back to todo/", "press Try again")])
     if question.kind is not Block.DECISION or question.held_by:
         return Evidence([details])
     if task_file.task.rivals:
@@ -74,6 +78,10 @@ def _gather(board: Board, task_file: TaskFile, details: str) -> Evidence:
         return Evidence(entries=[report.describe_entry(state, entry) for entry in state.entries])
     if task_file.task.experiment:
         summary = _quoted_part(details) or details  # The rest tells how to answer in the file.
+        if asks_for_higher_limit(task_file):
+            summary = _RAISE_A_LIMIT
+        if has_no_gains_to_land(task_file):
+            return Evidence([summary])
         return Evidence([summary], [*_holdout(board, task_file), _GAINS_NOT_CHECKED], _changes(board, task_file))
     return _of_spec(board, task_file, details)
 
@@ -138,6 +146,17 @@ def asks_about_accident(task_file: TaskFile) -> bool:
     """Whether a gate holds the work for what looks like an accident, such as a key or a file over the size limit."""
     question = task_file.record.question
     return question.kind is Block.LANDING and (question.text or "").endswith(accidents.QUESTION)
+
+
+def asks_for_higher_limit(task_file: TaskFile) -> bool:
+    """Whether an experiment was told to go on, and has met one of its limits already."""
+    question = task_file.record.question
+    return question.kind is Block.DECISION and (question.text or "").startswith(CANNOT_GO_ON)
+
+
+def has_no_gains_to_land(task_file: TaskFile) -> bool:
+    """An experiment at its limit offers a no only if there are gains that it could discard."""
+    return asks_for_higher_limit(task_file) and "no" not in task_file.record.question.options
 
 
 def _of_spec(board: Board, task_file: TaskFile, details: str) -> Evidence:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from mdfleet.model import frontmatter_block
-from mdfleet.store import actions
+from mdfleet.model.hints import HINTS
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.view import Json
 from mdfleet.web import attachments
@@ -18,5 +18,5 @@ def split(dashboard: Dashboard, task_file: TaskFile, text: str) -> Json:
     header, body = frontmatter_block.split(text)
     body = re.sub(r"\A\s*# .*\n?|## Answer\s*\Z", "", attachments.without_links(body, shown))
     # A hint such as "Type yes below" is about the file. On a page, a typed yes is feedback.
-    body = "\n".join(line for line in body.split("\n") if line not in actions.HINTS.values())
+    body = "\n".join(line for line in body.split("\n") if line not in HINTS.values())
     return {"header": header or None, "body": body, "attachments": shown}

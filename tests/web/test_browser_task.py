@@ -180,6 +180,13 @@ def test_an_experiment_can_be_read_and_given_more_trials(fleet, dashboard, brows
         expect(page.locator(".history")).to_contain_text("started")
 
         page.goto("/tasks/tune/retry")
+        tap(page, "Run more trials")
+        page.wait_for_url("**/tasks/tune")
+        fleet.run(code=3)
+        expect(page.get_by_role("button", name="Leave it done")).to_be_visible()
+        assert not any(text in page.locator(".question").inner_text() for text in ("todo/", "would land"))
+
+        tap(page, "Raise a limit")
         page.get_by_label("Trials").fill("3")
         tap(page, "Run more trials")
         page.wait_for_url("**/tasks/tune")

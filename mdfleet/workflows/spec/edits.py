@@ -9,8 +9,8 @@ from pathlib import Path
 from mdfleet.git import union
 from mdfleet.git.command import Git
 from mdfleet.model import markdown
+from mdfleet.model.hints import HINTS
 from mdfleet.model.states import Block
-from mdfleet.store import actions
 from mdfleet.store.audit.repository import queue_git
 from mdfleet.system import files
 from mdfleet.workflows.context import WorkflowContext
@@ -19,7 +19,7 @@ from mdfleet.workflows.spec.state import ShownDraft, SpecState
 
 _ANSWER_HEADING = re.compile(r"^ {0,3}##[ \t]+Answer\b", re.I | re.M)
 _QUOTE_MARK = re.compile(r"^ {0,3}> ?", re.M)
-_CLOSING_PARAGRAPHS = ("- yes", "- no", actions.HINTS[Block.DECISION])
+_CLOSING_PARAGRAPHS = ("- yes", "- no", HINTS[Block.DECISION])
 _OLD_QUOTE_LIMIT = 20_000
 _OLD_INSTRUCTIONS = "You can edit {} first: yes takes it as it then reads. Other answers go to a new run, as feedback."
 

@@ -22,7 +22,7 @@ from mdfleet.workflows.experiment.shared_state import SharedState, current_rules
 from mdfleet.workflows.experiment.state import ExperimentState
 
 _WORKER = "the next night"
-_CANNOT_GO_ON = "It cannot go on until a limit is raised:"
+CANNOT_GO_ON = "It cannot go on until a limit is raised:"
 
 
 def reopen_if_wanted(context: WorkflowContext, shared: SharedState) -> None:
@@ -51,7 +51,7 @@ def advance_reopened(context: WorkflowContext, shared: SharedState) -> None:
     """Take the next step with an experiment that was moved back. The caller holds `shared.lock`."""
     state = shared.state
     question, answer = markdown.question_and_answer(context.parent.text())
-    if not state.asked or _CANNOT_GO_ON not in (question or ""):
+    if not state.asked or CANNOT_GO_ON not in (question or ""):
         answer = ""
     requests = context.parent.record.workflow
     limit = _limit_met(context, state, time.time())
@@ -115,7 +115,7 @@ def _ask_for_higher_limit(context: WorkflowContext, shared: SharedState, limit: 
     with shared.lock:
         shared.state.asked = True
         shared.save(context)
-        context.ask(f"{_CANNOT_GO_ON} {limit}. {question}", fix, options=options)
+        context.ask(f"{CANNOT_GO_ON} {limit}. {question}", fix, options=options)
 
 
 def _start_afresh(context: WorkflowContext, shared: SharedState) -> None:
