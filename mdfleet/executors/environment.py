@@ -7,6 +7,7 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from mdfleet.agents import credentials
@@ -37,6 +38,7 @@ _NEVER_INHERITED = re.compile(
     r"MDFLEET_(QUEUE|RUN|TASK|PORT|MODEL|EFFORT|STAGE|BRANCH|COMMIT|TOKEN|SUPERVISOR|TRIAL|SEED|STEP)|OLDPWD"
 )
 _SHORTEST_TOKEN = 16  # A shorter value is a placeholder, which could be part of any other variable by chance.
+_parse_settings = lru_cache(1)(settings.parse)
 
 
 def inheritable() -> dict[str, str]:
@@ -72,7 +74,7 @@ def forge_token_variables(layout: Layout) -> list[str]:
 
 
 def _settings_in_use(layout: Layout) -> settings.Settings:
-    return settings.parse(files.read_text(layout.last_good / SETTINGS))
+    return _parse_settings(files.read_text(layout.last_good / SETTINGS))
 
 
 def _without_tokens(env: Mapping[str, str], names: set[str], allowed: set[str]) -> dict[str, str]:

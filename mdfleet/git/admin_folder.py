@@ -62,10 +62,10 @@ def remove_half_registered(repo: Repository, pool_folder: Path) -> None:
             files.remove(admin)
 
 
-def list_all(common_dir: Path) -> list[Path]:
-    """List the administrative folders of all of a repository's linked worktrees."""
+def list_all(common_dir: Path, leave_out: str = "/") -> list[Path]:
+    """List the administrative folders of a repository's linked worktrees, except those with `leave_out` in the name."""
     parent = common_dir / "worktrees"
-    return [parent / name for name in files.list_folder(parent)]
+    return [parent / name for name in files.list_folder(parent) if leave_out not in name]
 
 
 def worktree_of(admin: Path) -> Path | None:

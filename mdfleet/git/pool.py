@@ -105,9 +105,8 @@ class Pool:
     def others_admin_folders(self) -> list[Path]:
         """List the administrative folders of the repository's worktrees that are not in this pool."""
         found = []
-        for admin in admin_folder.list_all(self.repo.common_dir):
-            if self._suffix in admin.name:  # Git names the folder after its worktree, so this one need not be read.
-                continue
+        # Git names each folder after its worktree, so those of this pool need not be read.
+        for admin in admin_folder.list_all(self.repo.common_dir, leave_out=self._suffix):
             worktree = admin_folder.worktree_of(admin)
             if worktree and worktree.parent != self.folder:
                 found.append(admin)

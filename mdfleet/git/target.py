@@ -168,7 +168,7 @@ class Target:
             if admin_folder.is_private(git_dir):
                 continue
             for marker, operation in _DETACHED_OPERATION_MARKERS.items():
-                if files.read_text(git_dir / marker).strip() in (self._ref, self.branch):
+                if files.read_text(f"{git_dir}/{marker}").strip() in (self._ref, self.branch):
                     raise TargetBusy(f"a {operation} of {self.branch} is under way", "It lands when that is over.")
 
 

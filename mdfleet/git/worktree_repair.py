@@ -34,15 +34,16 @@ def repair_head_and_index(folder: WorktreeFolder) -> None:
 def _repair_git_file(folder: WorktreeFolder) -> None:
     """Without the worktree's `.git` file, an agent's git would act on whatever repository it finds instead."""
     git_file = folder.path / ".git"
+    link = f"gitdir: {folder.slot.admin}\n"
     if not git_file.is_symlink():
-        if git_dir_of(folder.path) == folder.admin:
+        if files.read_text(git_file) == link or git_dir_of(folder.path) == folder.admin:
             return
         if git_file.is_dir() and folder.slot.base:
             folder.move_to_rescued(git_file)
     files.remove(git_file)
     # The files come back first, so that after a crash the missing `.git` shows that the repair is unfinished.
     restored = _restore_files(folder)
-    files.atomic_write(git_file, os.fsencode(f"gitdir: {folder.slot.admin}\n"))
+    files.atomic_write(git_file, os.fsencode(link))
     submodules.update(folder.path, folder.repo.common_dir, folder.config, only=restored)
 
 

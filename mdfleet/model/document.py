@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from mdfleet.errors import BadInput
 
@@ -31,6 +32,7 @@ class Document:
     bom: bytes = b""
 
     @classmethod
+    @lru_cache(32)  # A task's file is read several times for each move.
     def decode(cls, data: bytes) -> Document:
         from charset_normalizer import from_bytes
 

@@ -79,6 +79,8 @@ def loads(text: str | bytes) -> Record:
 
 
 def _changed_fields(part: object, blank: object, keys: Mapping[str, str]) -> dict[str, Any]:
+    if part is blank:
+        return {}
     return {key: getattr(part, name) for name, key in keys.items() if getattr(part, name) != getattr(blank, name)}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import time
 from dataclasses import replace
 
@@ -117,7 +118,7 @@ def _save_work(
     claim = claimed.record.claim
     try:
         worktree = pool_of(layout, claim.repo).find(claim.ref)
-        if worktree:
+        if worktree and os.path.isdir(worktree.path / ".claude"):
             worktree.tidy()
             claude_placeholders.remove(worktree)
         saved = workspace.save(layout, claimed.id, claimed.record, resolved.settings)

@@ -96,7 +96,7 @@ class Reader:
         if self.spellings.lookalike(self.layout.notes, task_id):
             return NO_RECORD
         reliable = files.is_reliable(signature)
-        record = _parse_record(files.read_text(Path(path)))
+        record = _parse_record(files.read_text(path))
         if reliable:
             self._records[task_id] = signature, record
         return record

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from mdfleet.config.layout import Layout
@@ -20,6 +20,7 @@ from mdfleet.system.locks import Lock
 NOTE_FILES = ("PLAN.md", "KNOWLEDGE.md")  # the notes that every run of a task is given
 ENDINGS = ("done", "ask", "approve", "reject")  # these requests stay in the outbox until the run is over
 _MAX_NOTE = 1024 * 1024
+_join = lru_cache(512)(Path.joinpath)  # The supervisor goes through every run folder at each pass.
 
 
 @dataclass(frozen=True)
@@ -97,11 +98,11 @@ class RunFolder:
 
     @classmethod
     def of(cls, layout: Layout, task_id: str, ref: str) -> RunFolder:
-        return cls(layout.runs / f"{task_id}.{ref.rpartition('/')[2]}")
+        return cls(_join(layout.runs, f"{task_id}.{ref.rpartition('/')[2]}"))
 
     @classmethod
     def all(cls, layout: Layout) -> list[RunFolder]:
-        return [cls(layout.runs / name) for name in files.list_folder(layout.runs)]
+        return [cls(_join(layout.runs, name)) for name in files.list_folder(layout.runs)]
 
     @classmethod
     def current(cls) -> RunFolder | None:

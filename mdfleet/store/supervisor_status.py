@@ -6,9 +6,11 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from mdfleet import words
 from mdfleet.config.layout import Layout
@@ -175,7 +177,7 @@ class InstanceLock:
         """Write the status if it has changed, and in any case show that the supervisor is alive."""
         if not self._lock.intact:
             return
-        data = asdict(self.status)
+        data = msgspec.to_builtins(self.status)
         if data != self._published or not self._file.exists():
             files.write_cache(self._file, data)
             self._published = data

@@ -180,7 +180,7 @@ class Dispatcher:
         return self._workers.start(_worker_name(claimed.id), partial(self._make_run, run), claimed.id)
 
     def _make_run(self, run: Run) -> None:
-        self._evictor.make_way(self._slots)
+        self._evictor.make_way(self._slots, running=len(self._runs))
         run()
 
     def _start_revert(self, task_file: TaskFile, resolved: ResolvedSettings, reverted_id: str) -> None:

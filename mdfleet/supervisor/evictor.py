@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import logging
+import math
+import threading
+import time
 from collections.abc import Iterator
 
 from mdfleet.git import eviction
 from mdfleet.git.pools import pool_of
+from mdfleet.model.events import Event
 from mdfleet.model.record import Record
 from mdfleet.model.states import Phase, State
+from mdfleet.model.verbs import Verb
 from mdfleet.store.board import Board
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.system import files
@@ -18,6 +23,7 @@ logger = logging.getLogger(__name__)
 # The tasks that ran last keep their worktrees while they wait: this many for each slot, and at least the minimum.
 _KEPT_PER_SLOT = 2
 _KEPT_AT_LEAST = 4
+_QUICK_SECONDS = 2.0
 
 
 class Evictor:
@@ -26,18 +32,39 @@ class Evictor:
     def __init__(self, board: Board) -> None:
         self._board = board
         self._staying: set[tuple[str, float]] = set()  # the ref and time of each claim whose worktree had to stay
+        self._landed = threading.Condition()
+        self._last_landing = -math.inf
+        board.listeners.append(self._on_event)
 
-    def make_way(self, slots: int) -> None:
+    def make_way(self, slots: int, running: int) -> None:
         kept = max(_KEPT_PER_SLOT * slots, _KEPT_AT_LEAST)
-        if len(files.list_folder(self._board.layout.runs)) <= kept:
+        if len(files.list_folder(self._board.layout.runs)) - running <= kept:
             return
+        surplus = self._find_surplus(kept)
+        if surplus and self._wait_for_landing():
+            surplus = self._find_surplus(kept)
+        for folder, record in surplus.items():
+            if not evict(self._board, folder, even_if_edited=False):
+                self._staying.add(_claim_key(record))
+
+    def _find_surplus(self, kept: int) -> dict[RunFolder, Record]:
         waiting = dict(waiting_with_worktree(self._board))
         self._staying &= {_claim_key(record) for record in waiting.values()}
-        newest_first = sorted(waiting, key=lambda folder: waiting[folder].claim.time, reverse=True)
-        for folder in newest_first[kept:]:
-            key = _claim_key(waiting[folder])
-            if key not in self._staying and not evict(self._board, folder, even_if_edited=False):
-                self._staying.add(key)
+        newest_first = sorted(waiting.items(), key=lambda item: item[1].claim.time, reverse=True)
+        return {folder: record for folder, record in newest_first[kept:] if _claim_key(record) not in self._staying}
+
+    def _wait_for_landing(self) -> bool:
+        """While work lands quickly, the next batch frees worktrees for less than deleting and remaking them costs."""
+        with self._landed:
+            if time.monotonic() - self._last_landing > _QUICK_SECONDS:
+                return False
+            return self._landed.wait(_QUICK_SECONDS)
+
+    def _on_event(self, event: Event) -> None:
+        if event.verb == Verb.FINISHED:
+            with self._landed:
+                self._last_landing = time.monotonic()
+                self._landed.notify_all()
 
 
 def waiting_with_worktree(board: Board) -> Iterator[tuple[RunFolder, Record]]:

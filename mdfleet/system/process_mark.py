@@ -96,7 +96,7 @@ def _find_prlimit() -> str | None:
 
 
 def _can_be_started(program: str, cwd: Path, env: Mapping[str, str]) -> bool:
-    candidates = [cwd / program]
+    candidates = [os.path.join(cwd, program)]
     if "/" not in program:
-        candidates = [cwd / folder / program for folder in os.get_exec_path(env)]
+        candidates = [os.path.join(cwd, folder, program) for folder in os.get_exec_path(env)]
     return any(os.path.isfile(path) and os.access(path, os.X_OK) for path in candidates)
