@@ -33,9 +33,9 @@ def write_object(common_dir: Path, kind: str, contents: bytes, other_id: str) ->
 
 
 def write_ref(common_dir: Path, ref: str, commit: str) -> None:
-    """Raise OSError if the ref is locked, or the repository does not keep its refs as files."""
-    if (common_dir / "reftable").exists():
-        raise NotADirectoryError(f"{common_dir} keeps its refs in a table")
+    """Raise OSError if the ref is locked, or is more than one file: it has a reflog, or is in a reftable."""
+    if (common_dir / "reftable").exists() or (common_dir / "logs" / ref).exists():
+        raise OSError(f"only git can write {ref}")
     _write(common_dir / ref, common_dir / f"{ref}.lock", f"{commit}\n".encode(), mode=0o666)
 
 

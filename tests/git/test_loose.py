@@ -34,3 +34,12 @@ def test_separate_changes_to_one_folder_are_merged_into_a_tree_that_git_accepts(
 
     assert fleet.git("ls-tree", "-r", "--name-only", tree, "src/").split() == ["src/a.py", "src/a/b.py"]
     assert tree == fleet.git("merge-tree", "--write-tree", "main", "work")
+
+
+def test_a_ref_that_has_a_reflog_gets_an_entry(fleet):
+    fleet.git("update-ref", "--create-reflog", "refs/mdfleet/logged", "HEAD")
+    repo = Repository(fleet.repo)
+
+    repo.set_ref("refs/mdfleet/logged", repo.scratch_commit("HEAD^{tree}", ["HEAD"], "Next"))
+
+    assert fleet.git("log", "--walk-reflogs", "--format=%s", "refs/mdfleet/logged").split() == ["Next", "Start"]

@@ -97,7 +97,7 @@ def test_a_trial_that_starts_again_on_a_new_best_gets_its_files(fleet):
     supervisor = fleet.start("--until-idle")
     fleet.reached("second")
     fleet.open("first")
-    supervisor.says("keep 105")
+    supervisor.says("kept, 105")
     fleet.open("second")
     assert supervisor.process.wait(60) == 0
 
