@@ -62,7 +62,7 @@ async def _read_body(request: Request, limit: int) -> Json:
     except (ValueError, RecursionError, ClientDisconnect):
         body = None
     has_files = isinstance(body, dict) and body.get("files")
-    if len(data) > BODY_LIMIT and not has_files:
+    if limit == UPLOAD_LIMIT and len(data) > BODY_LIMIT and not has_files:
         raise HTTPException(413, "the request is over the limit of 1 MiB. Attach the bulk as a file.")
     if not isinstance(body, dict):
         raise BadInput("the body must be a JSON object", 'For example: {"text": "yes"}')
