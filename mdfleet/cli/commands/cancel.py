@@ -21,7 +21,7 @@ def cancel(task_ids: tuple[str, ...], as_json: bool) -> None:
         return
     for task in tasks:
         if task.state:
-            common.say(f"Cancelled the retry of {task.id}. What it landed before stays, so it is back in done/.")
+            common.say(f"Cancelled the new work on {task.id}. What it landed before stays, so it is back in done/.")
         elif task.ref:
             common.say(f"Cancelled {task.id}; any work stays on {task.ref}.")
         else:
