@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 from mdfleet.config.layout import Layout
-from mdfleet.git.command import Git
 from mdfleet.model.events import PERSON
 from mdfleet.model.states import State
 from mdfleet.model.verbs import Verb
 from mdfleet.store import task_ids
 from mdfleet.store.audit import reader
-from mdfleet.store.audit.repository import queue_git, task_at
+from mdfleet.store.audit.repository import queue_git, read_blob, task_at
 from mdfleet.store.board import Board
 
 _FOLDERS = (State.TODO, State.DOING, State.BLOCKED)  # Deleting a file in done/ only tidies up.
 _VERBS = (Verb.CANCELLED, Verb.DELETED)
+# A blob never changes, and the dashboard asks for the same ones every few seconds.
+_read_blob = lru_cache(2048)(read_blob)
 
 
 @dataclass(frozen=True)
@@ -45,12 +44,7 @@ def find_all(board: Board, only: str | None = None) -> list[Deletion]:
 
 
 def last_data(layout: Layout, deletion: Deletion) -> bytes:
-    return _read_blob(layout.root / ".git", deletion.blob)
-
-
-@lru_cache(maxsize=2048)  # A blob never changes, and the dashboard asks for the same ones every few seconds.
-def _read_blob(git_dir: Path, blob: str) -> bytes:
-    return os.fsencode(Git(git_dir, ("--git-dir=.",)).attempt("cat-file", "blob", blob).out)
+    return _read_blob(layout.root, deletion.blob)
 
 
 def _uncommitted(board: Board, present: Collection[str]) -> Iterator[Deletion]:

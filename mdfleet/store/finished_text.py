@@ -7,7 +7,6 @@ a user may edit the file before the trail has it.
 from __future__ import annotations
 
 import contextlib
-import os
 from pathlib import Path
 
 from mdfleet.config.layout import Layout
@@ -26,14 +25,14 @@ def keep(layout: Layout, task_id: str, data: bytes) -> None:
 
 def read_data(layout: Layout, task_id: str, digest: str) -> bytes | None:
     """The version of the file that had this digest. None if neither the cache nor the audit trail has it."""
-    from mdfleet.store.audit.repository import queue_git
+    from mdfleet.store.audit.repository import read_blob
 
     data = files.read_regular_file(str(_path(layout, task_id)), READ_LIMIT) or b""
     if files.digest(data) == digest:
         return data
     if not digest.isalnum():
         return None
-    data = os.fsencode(queue_git(layout).attempt("cat-file", "blob", digest).out)
+    data = read_blob(layout.root, digest)
     if files.digest(data) == digest:
         return data
     return None

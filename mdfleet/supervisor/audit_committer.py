@@ -42,7 +42,7 @@ class AuditCommitter(threading.Thread):
             self._condition.notify()
 
     def run(self) -> None:
-        # In a large queue the first commit is assumed to be slow, so that the first moves share one too.
+        # In a large queue the first commit is assumed to be slow, so that the first moves are written together too.
         took = 1.0 if repository.is_large(self._board.layout) else 0.0
         while self._wait_for_turn(took):
             began = time.monotonic()
@@ -63,7 +63,7 @@ class AuditCommitter(threading.Thread):
     def _wait_for_turn(self, took: float) -> bool:
         """Wait in proportion to the time that the last commit `took`. Returns False if it is time to close."""
         large = repository.is_large(self._board.layout)
-        # After this pause, the moves that a busy fleet has made meanwhile share one commit.
+        # After this pause, the moves that a busy fleet has made meanwhile are written together.
         pause = min(20 * took, 60 if large else 3)
         # After this long it commits unasked, since an edit in notes/ raises no event.
         poll = min(300 * took, 600 if large else 10)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,11 @@ def queue_git(layout: Layout, work_tree: Path | None = None) -> Git:
     """Git for the queue's repository. It reads files from `work_tree` if that is given, and else from the queue."""
     folder = work_tree or layout.root
     return Git(folder, (*_OPTIONS, git_dir_option(layout), f"--work-tree={folder}"))
+
+
+def read_blob(root: Path, digest: str) -> bytes:
+    """A version of a file in the history of the queue at `root`. It is empty if there is no such version."""
+    return os.fsencode(Git(root / ".git", ("--git-dir=.",)).attempt("cat-file", "blob", digest).out)
 
 
 def audit_lock(layout: Layout) -> Lock:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable
 
 from mdfleet.config.layout import Layout
 from mdfleet.store.audit.commit import Commit
-from mdfleet.store.audit.repository import queue_git, task_at
+from mdfleet.store.audit.repository import read_blob, task_at
 from mdfleet.store.audit.staging import Staged
 from mdfleet.store.journal import JournalEntry
 from mdfleet.system import files
@@ -27,8 +26,7 @@ class Versions:
     def read(self, digest: str) -> bytes:
         if digest in self.texts:
             return self.texts[digest]
-        output = queue_git(self._layout).attempt("cat-file", "blob", digest).out
-        return os.fsencode(output)
+        return read_blob(self._layout.root, digest)
 
     def replace_lost(self, commits: Iterable[Commit]) -> None:
         """Put the task's latest text in place of a version that the journal lacks, as the first release's does."""
