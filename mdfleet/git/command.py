@@ -117,7 +117,8 @@ class Git:
         try:
             process = subprocess.Popen(
                 self.command_line(args),
-                stdin=subprocess.PIPE,
+                bufsize=0,
+                stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=self._environment(env or {}),

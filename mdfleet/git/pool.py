@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import time
 from collections.abc import Mapping
@@ -47,6 +48,11 @@ class Pool:
         if cached and cached.slot.lease == ref:
             return cached
         return self._cache_leases(self._read_leases()).get(ref)
+
+    def find_at(self, path: str, ref: str) -> Worktree | None:
+        """Like `find`, but it looks only at the worktree that the task is known to have had."""
+        worktree = self._shared_worktree(os.path.basename(path))
+        return worktree if worktree.slot.lease == ref else None
 
     def lease(self, ref: str) -> Worktree:
         """Lease a worktree to the task whose work is saved on `ref`. A task keeps its path until it is finished."""
@@ -120,7 +126,11 @@ class Pool:
         if not worktree.intact:
             saved_work.save_last_commit(worktree)
             return worktree.discard(rescue=True)
-        snapshot = worktree.with_repairs(lambda: self._save_unless_accounted_for(worktree, accounted_for))
+        snapshot = worktree.unchanged_since_save()
+        if snapshot and not worktree.is_on_branch and self._has_tree_of(accounted_for, snapshot.tree):
+            self.repo.delete_ref(worktree.slot.lease)
+        else:
+            snapshot = worktree.with_repairs(lambda: self._save_unless_accounted_for(worktree, accounted_for))
         if snapshot.stranded:
             return worktree.discard(rescue=True)
         return None

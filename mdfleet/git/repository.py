@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from mdfleet.errors import MdfleetError, ProcessKilled
 from mdfleet.git import index, loose
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, OWN_SIGNATURE, Git, GitError, GitNotFound
+from mdfleet.git.config_file import SettingsCache
 from mdfleet.git.merge import Merge, apply_work
 from mdfleet.git.remote import remote_branch
 from mdfleet.git.remote_target import RemoteTarget
@@ -41,6 +42,7 @@ class Repository:
     def __init__(self, root: Path | str) -> None:
         self.root = Path(root)
         self.git = Git(self.root, NO_HOOKS)
+        self.settings = SettingsCache()
         self._has_identity = False
         self.remote_targets: dict[str, RemoteTarget] = {}  # those that this process has used, by name
         # Several gates look at the same files, and each task in a batch walks the same commits.

@@ -18,7 +18,6 @@ from mdfleet.system import files
 
 # Merely running or browsing the code leaves these files behind. They are not work, even if git does not ignore them.
 _JUNK_FILE = re.compile(r"(?:^|/)(?:__pycache__/[^/]*\.pyc|\.DS_Store)$")
-_MAX_FINGERPRINTED_FILES = 50
 
 
 @dataclass(frozen=True)
@@ -33,69 +32,31 @@ class Snapshot:
     ignored: list[str] = field(default_factory=list)  # Git ignores these paths, whoever made them.
 
 
-class Snapshotter:
-    """Takes the snapshots of one worktree.
+def take_snapshot(
+    repo: Repository, git: Git, index: GitIndex, start: str, tip: str | None, provided: set[str], in_sandbox: bool
+) -> Snapshot:
+    """Take a snapshot of a task that started from the commit `start`. The `provided` files are not its work.
 
-    Most worktrees do not change between hand-in and release, so the second snapshot reuses the tree of the first.
+    While a process is `in_sandbox`, git must not enter a submodule, whose config the process may have written.
     """
-
-    def __init__(self, repo: Repository) -> None:
-        self._repo = repo
-        self._last_tree: dict[str, str] = {}  # The only key is the fingerprint of the files that the tree was made of.
-
-    def take(
-        self, git: Git, index: GitIndex, start: str, tip: str | None, provided: set[str], in_sandbox: bool
-    ) -> Snapshot:
-        """Take a snapshot of a task that started from the commit `start`. The `provided` files are not its work.
-
-        While a process is `in_sandbox`, git must not enter a submodule, whose config the process may have written.
-        """
-        with index.reliable(git) as git:
-            status = GitStatus.of(git, submodules=not in_sandbox)
-            head = status.head or start
-            base = self._find_base(index.admin, start, head, tip)
-            nested_repositories = [path for path in status.untracked if path.endswith("/") and path not in provided]
-            stranded = status.dirty_submodules + nested_repositories
-            not_work = {path for path in status.untracked if path in provided or _JUNK_FILE.search(path)}
-            if in_sandbox:
-                not_work.update(submodules.in_index(git))
-            tree = self._write_tree(git, index, status, head, base, not_work.union(stranded), provided)
-        changes = self._repo.changes(base, tree)
-        for change in changes:
-            if change.mode != GITLINK or in_sandbox:
-                continue
-            if not submodules.is_published(git.folder, change.path, change.blob):
-                stranded.append(change.path)
-        return Snapshot(tree, head, base, [change.path for change in changes], stranded, status.ignored)
-
-    def _write_tree(
-        self, git: Git, index: GitIndex, status: GitStatus, head: str, base: str, excluded: set[str], provided: set[str]
-    ) -> str:
-        fingerprint = _fingerprint(git.folder, status, base, provided)
-        tree = self._last_tree.get(fingerprint)
-        if tree and self._repo.resolve(tree):  # `git gc` may have pruned a tree that no ref leads to.
-            return tree
+    with index.reliable(git) as git:
+        status = GitStatus.of(git, submodules=not in_sandbox)
+        head = status.head or start
+        base = _find_base(repo, index.admin, start, head, tip)
+        nested_repositories = [path for path in status.untracked if path.endswith("/") and path not in provided]
+        stranded = status.dirty_submodules + nested_repositories
+        not_work = {path for path in status.untracked if path in provided or _JUNK_FILE.search(path)}
+        if in_sandbox:
+            not_work.update(submodules.in_index(git))
         with index.copy(git) as temporary:
-            tree = Staging(self._repo, temporary, status, base).write_tree(excluded, provided)
-        # If files changed after `git status` ran, the fingerprint does not describe this tree.
-        expected = status.entries.keys() - excluded - provided
-        staged = {change.path for change in self._repo.changes(head, tree)} - provided
-        if fingerprint and staged == expected:
-            self._last_tree = {fingerprint: tree}
-        return tree
-
-    def _find_base(self, admin: Path, start: str, head: str, tip: str | None) -> str:
-        """Find the commit at which the work begins. It is later than `start` if the agent merged or rebased."""
-        heads = [head, *files.read_text(admin / "MERGE_HEAD").split()]
-        if not tip or heads == [start]:
-            return start
-        merge_base = self._repo.git.maybe("merge-base", tip, *heads)
-        if not merge_base or merge_base == start:
-            return start
-        target_was_rewritten = self._repo.is_ancestor(start, head) and not self._repo.is_ancestor(start, merge_base)
-        if target_was_rewritten:
-            return start
-        return merge_base
+            tree = Staging(repo, temporary, status, base).write_tree(not_work.union(stranded), provided)
+    changes = repo.changes(base, tree)
+    for change in changes:
+        if change.mode != GITLINK or in_sandbox:
+            continue
+        if not submodules.is_published(git.folder, change.path, change.blob):
+            stranded.append(change.path)
+    return Snapshot(tree, head, base, [change.path for change in changes], stranded, status.ignored)
 
 
 def file_digest(path: Path) -> str:
@@ -106,15 +67,15 @@ def file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
-def _fingerprint(folder: Path, status: GitStatus, base: str, provided: set[str]) -> str:
-    """Describe everything that a tree depends on. Return an empty string if writing the tree again is simpler."""
-    if len(status.entries) > _MAX_FINGERPRINTED_FILES:
-        return ""
-    paths = [folder / path for path in status.entries]
-    if any(path.is_symlink() or path.is_dir() for path in paths):
-        return ""
-    try:
-        contents = [(files.signature(path), file_digest(path)) for path in paths]
-    except OSError:
-        return ""
-    return repr([status.head, status.entries, base, sorted(provided), contents])
+def _find_base(repo: Repository, admin: Path, start: str, head: str, tip: str | None) -> str:
+    """Find the commit at which the work begins. It is later than `start` if the agent merged or rebased."""
+    heads = [head, *files.read_text(admin / "MERGE_HEAD").split()]
+    if not tip or heads == [start]:
+        return start
+    merge_base = repo.git.maybe("merge-base", tip, *heads)
+    if not merge_base or merge_base == start:
+        return start
+    target_was_rewritten = repo.is_ancestor(start, head) and not repo.is_ancestor(start, merge_base)
+    if target_was_rewritten:
+        return start
+    return merge_base

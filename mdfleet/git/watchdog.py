@@ -201,14 +201,15 @@ class _Pipes:
     """Feeds a process its input, and collects its output."""
 
     def __init__(self, process: subprocess.Popen[bytes], stdin: bytes) -> None:
-        assert process.stdin and process.stdout and process.stderr
+        assert process.stdout and process.stderr
         self._process = process
         self._selector = selectors.PollSelector()
         self._stdin = process.stdin
         self._unwritten = memoryview(stdin)
         self._stdout = bytearray()
         self._stderr = bytearray()
-        self._selector.register(process.stdin, selectors.EVENT_WRITE)
+        if process.stdin:
+            self._selector.register(process.stdin, selectors.EVENT_WRITE)
         self._selector.register(process.stdout, selectors.EVENT_READ, self._stdout)
         self._selector.register(process.stderr, selectors.EVENT_READ, self._stderr)
 
@@ -245,6 +246,7 @@ class _Pipes:
                 pipe.close()
 
     def _write(self) -> None:
+        assert self._stdin
         try:
             written = os.write(self._stdin.fileno(), self._unwritten[: select.PIPE_BUF])
         except BrokenPipeError:

@@ -15,10 +15,9 @@ from mdfleet.errors import is_transient
 from mdfleet.git import admin_folder, phantoms, replay, saved_work, worktree_checkout, worktree_repair
 from mdfleet.git.command import Git, GitError
 from mdfleet.git.repository import Repository
-from mdfleet.git.snapshot import Snapshot, Snapshotter, file_digest
+from mdfleet.git.snapshot import Snapshot, file_digest, take_snapshot
 from mdfleet.git.status import GitStatus
 from mdfleet.git.worktree_folder import WorktreeFolder
-from mdfleet.system import files
 from mdfleet.system.locks import Lock
 
 T = TypeVar("T")
@@ -34,7 +33,7 @@ class Worktree(WorktreeFolder):
 
     def __init__(self, repo: Repository, path: Path, pool_lock: Lock) -> None:
         super().__init__(repo, path, pool_lock)
-        self._snapshotter = Snapshotter(repo)
+        self._last_saved: dict[str, Snapshot] = {}  # The only key is the digest of the files at that time.
 
     @property
     def git(self) -> Git:
@@ -85,7 +84,7 @@ class Worktree(WorktreeFolder):
 
         With `only_from`, HEAD is detached only if it points to that ref.
         """
-        if not files.read_text(self.admin / "HEAD").startswith("ref:"):
+        if not self.is_on_branch:
             return
         if not only_from or only_from == self.git.maybe("symbolic-ref", "HEAD"):
             self.git.attempt("update-ref", "--no-deref", "HEAD", "HEAD")
@@ -133,7 +132,7 @@ class Worktree(WorktreeFolder):
         """Read the worktree without changing it, so an agent may be working meanwhile."""
         git = self.git  # Repairing `.git` may restore files, so it must come before the files are read.
         provided = {*self.slot.copied, *self.unchanged_setup_files(), *leave_out}
-        return self._snapshotter.take(git, self.index, self.slot.base, tip, provided, self.sandbox_git.is_out)
+        return take_snapshot(self.repo, git, self.index, self.slot.base, tip, provided, self.sandbox_git.is_out)
 
     def save(self, tip: str | None) -> tuple[str, Snapshot]:
         """Save HEAD and all uncommitted files on the task's ref. Return the saved commit and the snapshot."""
@@ -142,7 +141,16 @@ class Worktree(WorktreeFolder):
             snapshot = self.snapshot(tip)
             return saved_work.save_snapshot(self, snapshot), snapshot
 
-        return self.with_repairs(save_once)
+        survey = self.tidy()
+        work, snapshot = self._retry_with_repairs(save_once)
+        self._last_saved = {survey.digest: snapshot} if survey.is_reliable else {}
+        return work, snapshot
+
+    def unchanged_since_save(self) -> Snapshot | None:
+        """Return the snapshot of the last save if no file has changed since. This starts no git."""
+        if not self._last_saved:
+            return None
+        return self._last_saved.get(self.tidy().digest)
 
     def with_repairs(self, step: Callable[[], T]) -> T:
         """Run a step that reads the task's files. If git fails, repair the worktree and try again.
@@ -150,6 +158,9 @@ class Worktree(WorktreeFolder):
         Nobody may be working in the worktree.
         """
         self.tidy()
+        return self._retry_with_repairs(step)
+
+    def _retry_with_repairs(self, step: Callable[[], T]) -> T:
         for delay in _REPAIR_DELAYS:
             try:
                 return step()
@@ -158,7 +169,6 @@ class Worktree(WorktreeFolder):
                     raise
                 logger.debug("%s is repaired after an error", self.path, exc_info=True)
                 time.sleep(delay)
-                self._snapshotter = Snapshotter(self.repo)  # The tree that it remembers may have lost objects.
                 worktree_repair.repair_head_and_index(self)
         return step()
 

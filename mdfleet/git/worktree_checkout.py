@@ -15,7 +15,7 @@ _MAX_CLEAN_PASSES = 10
 
 def check_out(folder: WorktreeFolder, commit: str, same_task: bool = False) -> None:
     """Leave only the files of `commit` and ignored files. The worktree is created if git has lost it."""
-    read_only = folder.tidy()
+    read_only = folder.tidy().read_only
     health = folder.index.health(repaired_git(folder)) if folder.intact else IndexHealth.LOST
     is_new = health is IndexHealth.LOST
     if is_new:

@@ -91,6 +91,10 @@ class WorktreeFolder:
         return admin_folder.rebase_start(self.admin)
 
     @property
+    def is_on_branch(self) -> bool:
+        return files.read_text(self.admin / "HEAD").startswith("ref:")
+
+    @property
     def is_merging(self) -> bool:
         return (self.admin / "MERGE_HEAD").exists()
 
@@ -127,13 +131,18 @@ class WorktreeFolder:
         location = (f"--git-dir={admin}", f"--work-tree={self.path}")
         return Git(self.path, (*NO_HOOKS, *self.config, *encryption, *admin_folder.exclude_options(admin), *location))
 
-    def tidy(self) -> list[str]:
-        """Apply `folders.tidy` to all of the worktree's folders. Return the worktree's read-only files."""
+    def tidy(self) -> folders.Survey:
+        """Apply `folders.tidy` to the worktree's folders. `PrivateGit` tidies its own.
+
+        The survey is of the worktree, and has the administrative folder's files below `.git/`.
+        """
         self.sandbox_git.close()
         folders.tidy(self.private)
+        survey = folders.tidy(self.path)
         if self.slot.admin:
-            folders.tidy(self.admin)
-        return folders.tidy(self.path)
+            admin = folders.tidy(self.admin, leave_out=admin_folder.PRIVATE)
+            survey.signatures |= {f".git/{name}": signature for name, signature in admin.signatures.items()}
+        return survey
 
     def create(self, commit: str) -> None:
         self.discard(rescue=not self.slot.admin)  # A folder of which the slot knows nothing may hold anyone's work.

@@ -30,7 +30,6 @@ from mdfleet.store.reconcile.debouncer import SAVE_GRACE
 from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
 from mdfleet.store.task_log import LiveRun, TaskLog
-from mdfleet.system import folders
 
 logger = logging.getLogger(__name__)
 
@@ -42,12 +41,14 @@ def still_running(board: Board, claimed: TaskFile) -> bool:
 
 
 def finalize_run(board: Board, claimed: TaskFile, resolved: ResolvedSettings, result: RunResult, agent: str) -> None:
-    """`claimed` is the task as it was when the run began. `agent` is the agent's name in the audit trail."""
+    """`claimed` is the task as it was when the run began. `agent` is the agent's name in the audit trail.
+
+    The caller has tidied the run folder.
+    """
     task_id = claimed.id
     folder = RunFolder.of(board.layout, task_id, claimed.record.claim.ref)
     if not folder.path.is_dir():
         raise MdfleetError(f"its run folder, {folder.path}, was deleted during the run")
-    folders.tidy(folder.path)
     requests.serve(board, folder)
     result = _with_endings(result, folder)
     result, saved = _save_work(board.layout, claimed, resolved, result)

@@ -73,7 +73,7 @@ def waiting_with_worktree(board: Board) -> Iterator[tuple[RunFolder, Record]]:
             record = board.record(folder.task_id)
             if not _is_waiting(board, folder, record):
                 continue
-            worktree = pool_of(board.layout, record.claim.repo).find(record.claim.ref)
+            worktree = pool_of(board.layout, record.claim.repo).find_at(record.claim.worktree, record.claim.ref)
             if worktree and worktree.slot.base:
                 yield folder, record
         except Exception:  # The caller is another task's run.

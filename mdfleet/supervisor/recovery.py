@@ -15,8 +15,9 @@ from mdfleet.runs.result import RunResult
 from mdfleet.store import claim_origin
 from mdfleet.store.board import Board
 from mdfleet.store.notices import Notices
+from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.task_file import TaskFile
-from mdfleet.system import files, process_tree
+from mdfleet.system import files, folders, process_tree
 
 logger = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ def recover(board: Board, notices: Notices) -> None:
 
 def finalize_lost_run(board: Board, task_file: TaskFile, resolved: ResolvedSettings) -> None:
     """End a run that has no thread."""
+    folders.tidy(RunFolder.of(board.layout, task_file.id, task_file.record.claim.ref).path)
     finalize_run(board, task_file, resolved, RunResult(interrupted=True), f"agent {resolved.agent.name}")
 
 

@@ -1,5 +1,8 @@
 """Reads and writes files. A crash during any write here leaves either the old contents or the new.
 
+The busiest functions use descriptors and not `open`, which makes twice the system calls. Each call lets another thread
+take the interpreter's lock, and in a busy supervisor that costs more than the call itself.
+
 This module is also sent to cluster nodes, so it imports only the standard library at the top.
 """
 
@@ -9,6 +12,7 @@ import contextlib
 import errno
 import fcntl
 import hashlib
+import io
 import json
 import logging
 import os
@@ -59,13 +63,13 @@ def atomic_write(
         data = data.encode(errors="replace")
     temporary = path.with_name(f".mdfleet-{os.urandom(6).hex()}.tmp")
     try:
-        with temporary.open("xb") as file:
+        with _open_descriptor(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL) as descriptor:
             if mode is not None:
-                os.fchmod(file.fileno(), mode)
-            file.write(data)
+                os.fchmod(descriptor, mode)
+            while data:
+                data = data[os.write(descriptor, data) :]
             if durable:
-                file.flush()
-                _flush(file.fileno())
+                _flush(descriptor)
         if before_rename:
             before_rename()
         os.replace(temporary, path)
@@ -120,10 +124,7 @@ def read_up_to(path: Path, limit: int) -> FileContents:
     """Read up to `limit` bytes, and find out whether another process is still writing the file."""
     with _open_descriptor(path, os.O_RDONLY | os.O_NONBLOCK) as descriptor:
         has_writer = _has_writer(descriptor)
-        data = bytearray()
-        while chunk := os.read(descriptor, min(limit - len(data), _READ_SIZE)):
-            data += chunk
-    return FileContents(bytes(data), has_writer)
+        return FileContents(_read(descriptor, limit), has_writer)
 
 
 def read_regular_file(path: str, limit: int) -> bytes | None:
@@ -131,11 +132,10 @@ def read_regular_file(path: str, limit: int) -> bytes | None:
     try:
         if not stat.S_ISREG(os.lstat(path).st_mode):
             return None
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+        with _open_descriptor(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW) as descriptor:
+            return _read(descriptor, limit)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    with open(descriptor, "rb") as file:
-        return file.read(limit)
 
 
 def read_text(path: Path | str) -> str:
@@ -143,12 +143,13 @@ def read_text(path: Path | str) -> str:
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             return ""
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read()
+        with _open_descriptor(path, os.O_RDONLY) as descriptor:
+            data = _read(descriptor, sys.maxsize)
     except OSError as error:
         if error.errno not in _NO_SUCH_FILE:
             raise
         return ""
+    return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", errors="replace").read()
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -264,12 +265,19 @@ def short_key(path: Path) -> str:
 
 
 @contextlib.contextmanager
-def _open_descriptor(path: Path, flags: int) -> Iterator[int]:
-    descriptor = os.open(path, flags)
+def _open_descriptor(path: Path | str, flags: int) -> Iterator[int]:
+    descriptor = os.open(path, flags, 0o666)
     try:
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def _read(descriptor: int, limit: int) -> bytes:
+    data = bytearray()
+    while chunk := os.read(descriptor, min(limit - len(data), _READ_SIZE)):
+        data += chunk
+    return bytes(data)
 
 
 def _flush(descriptor: int) -> None:

@@ -13,6 +13,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -27,32 +28,59 @@ _FICLONE = 0x40049409  # This is Linux's request to share a file's blocks. Pytho
 logger = logging.getLogger(__name__)
 
 
-def tidy(top: Path) -> list[str]:
+@dataclass
+class Survey:
+    """What `tidy` has seen in a folder. Paths are relative to that folder."""
+
+    read_only: list[str] = field(default_factory=list)
+    signatures: dict[str, files.Signature | None] = field(default_factory=dict)  # A subfolder's is None.
+    is_complete: bool = True  # False if the files of dependencies were passed over
+
+    @property
+    def digest(self) -> str:
+        """A value that changes whenever a file that was seen does, or an entry comes or goes."""
+        return files.digest(ascii(sorted(self.signatures.items())).encode())
+
+    @property
+    def is_reliable(self) -> bool:
+        """Whether any edit from now on is sure to give another digest."""
+        return self.is_complete and all(map(files.is_reliable, filter(None, self.signatures.values())))
+
+
+def tidy(top: Path, leave_out: str | None = None) -> Survey:
     """Make every folder writable and every file readable, and delete pipes and sockets. Links are never followed.
 
     Git silently skips a folder that it cannot read, and waits for ever on a pipe that is named `.gitignore`.
-    Returns the files that are read-only, relative to `top`. No process may be at work in the folder.
+    `leave_out` is a path relative to `top`. No process may be at work in the folder.
     """
-    read_only = []
+    survey = Survey()
+    prefix = f"{top}/"
     pending = [(str(top), False)]
     while pending:
         path, in_dependencies = pending.pop()
+        name = path.removeprefix(prefix)
+        if name == leave_out:
+            continue
         # What is missing or belongs to another user is left to fail in the step that needs it.
         with contextlib.suppress(OSError):
-            mode = os.lstat(path).st_mode
+            status = os.lstat(path)
+            mode = status.st_mode
+            survey.signatures[name] = None if stat.S_ISDIR(mode) else files.signature_of(status)
             if stat.S_ISDIR(mode):
                 _grant(path, mode, stat.S_IRWXU)
                 in_dependencies = in_dependencies or os.path.basename(path) in _DEPENDENCIES
                 for entry in list(os.scandir(path)):
-                    if not (in_dependencies and entry.is_file(follow_symlinks=False)):
+                    if in_dependencies and entry.is_file(follow_symlinks=False):
+                        survey.is_complete = False
+                    else:
                         pending.append((entry.path, in_dependencies))
             elif stat.S_ISREG(mode):
                 _grant(path, mode, stat.S_IRUSR)
                 if not mode & stat.S_IWUSR:
-                    read_only.append(path.removeprefix(f"{top}/"))
+                    survey.read_only.append(name)
             elif not stat.S_ISLNK(mode) and not stat.S_ISCHR(mode):  # With such a device, an overlay marks a deletion.
                 os.unlink(path)
-    return read_only
+    return survey
 
 
 def find(top: Path, name: str) -> list[Path]:

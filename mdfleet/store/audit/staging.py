@@ -145,7 +145,7 @@ def _read(file: Path, is_needed_now: bool) -> Contents | None:
         return Contents(trees.SYMLINK, os.fsencode(os.readlink(file)))
     if not stat.S_ISREG(status.st_mode):
         return Contents(trees.ABSENT)
-    with file.open("rb") as opened:
+    with file.open("rb", buffering=0) as opened:
         if status.st_size > _LARGE_FILE_BYTES and not is_needed_now:
             return None
         is_executable = status.st_mode & stat.S_IXUSR
