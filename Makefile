@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 ROUNDS ?= 10
 NEWEST := $(CURDIR)/.tools/newest
 NEWEST_TESTS := tests/release tests/git tests/sandbox/test_git.py tests/model tests/supervisor/test_main_path.py \
-	tests/landing/test_conflicts.py tests/landing/test_strategies.py tests/landing/test_undo.py
+	tests/system/test_one_core.py tests/landing/test_conflicts.py tests/landing/test_strategies.py tests/landing/test_undo.py
 
 # Without cached bytecode, every pytest worker compiles all the test files on every run.
 unexport PYTHONDONTWRITEBYTECODE

@@ -119,7 +119,7 @@ def remove(session: Session, name: str) -> str:
         if lane is None:
             raise MdfleetError(f"no lane {name}", words.suggest(name, config.lanes))
         lowered = lane.name.lower()
-        for folder in (board.layout.lanes, board.layout.last_good / "lanes"):
+        for folder in (board.layout.lanes, board.layout.last_good_lanes):
             for file_name in files.list_folder(folder):
                 if file_name.lower() == f"{lowered}.md":
                     (folder / file_name).unlink()

@@ -34,6 +34,7 @@ class Layout:
         self.private = self.root / ".git" / "mdfleet"
         self.journal = self.private / "journal"
         self.last_good = self.private / "last-good"
+        self.last_good_lanes = self.last_good / "lanes"
 
         # These files are outside the queue, and survive its deletion.
         self.home = home()

@@ -36,28 +36,34 @@ class _ConfigCache:
 
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
-        self._cached: tuple[object, QueueConfig] | None = None  # One attribute, so that threads see both or neither.
+        # The lane files, the signatures and the config are one attribute, so that threads see all or none.
+        self._cached: tuple[list[str], object, QueueConfig] | None = None
 
     def load(self) -> QueueConfig:
-        layout = self._layout
-        lane_files = _list_lane_files(layout)
-        signatures = [files.signature(layout.settings), *files.signatures(layout.lanes, lane_files)]
-        key = (lane_files, signatures)
         cached = self._cached
         if cached:
-            cached_key, config = cached
-            if cached_key == key and not config.problems:
+            lane_files, cached_signatures, config = cached
+            if not config.problems and cached_signatures == self._signatures(lane_files):
                 return config
 
+        lane_files = _list_lane_files(self._layout)
+        signatures = self._signatures(lane_files)
         is_cacheable = all(files.is_reliable(signature) for signature in signatures if signature)
-        config = _read_config(layout, lane_files)
-        self._cached = (key, config) if is_cacheable else None
+        is_cacheable = is_cacheable and lane_files == _list_lane_files(self._layout)  # One may have come just before.
+        config = _read_config(self._layout, lane_files)
+        self._cached = (lane_files, signatures, config) if is_cacheable else None
         return config
+
+    def _signatures(self, lane_files: list[str]) -> list[files.Signature | None]:
+        """A folder's signature changes when a file comes or goes."""
+        layout = self._layout
+        found = [files.signature(path) for path in (layout.settings, layout.lanes, layout.last_good_lanes)]
+        return found + [files.signature(f"{layout.lanes}/{name}") for name in lane_files]
 
 
 def _list_lane_files(layout: Layout) -> list[str]:
     """A lane whose file has gone is still listed, as long as its last good copy exists."""
-    listed = {*files.list_folder(layout.lanes), *files.list_folder(layout.last_good / "lanes")}
+    listed = {*files.list_folder(layout.lanes), *files.list_folder(layout.last_good_lanes)}
     return sorted(name for name in listed if names.task_id(name) and not names.is_readme(name))
 
 

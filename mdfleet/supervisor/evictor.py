@@ -71,7 +71,7 @@ def waiting_with_worktree(board: Board) -> Iterator[tuple[RunFolder, Record]]:
     for folder in RunFolder.all(board.layout):
         try:
             record = board.record(folder.task_id)
-            if not _is_waiting(board, folder, record):
+            if not record.claim.worktree or not _is_waiting(board, folder, record):
                 continue
             worktree = pool_of(board.layout, record.claim.repo).find_at(record.claim.worktree, record.claim.ref)
             if worktree and worktree.slot.base:

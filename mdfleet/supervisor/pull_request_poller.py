@@ -14,8 +14,7 @@ from mdfleet import words
 from mdfleet.errors import is_transient
 from mdfleet.forges.protocol import ForgeUnavailable
 from mdfleet.landing import trouble
-from mdfleet.landing.pull_requests import follower, room
-from mdfleet.landing.pull_requests.followed_task import FollowedTask
+from mdfleet.landing.pull_requests import room
 from mdfleet.model.states import Phase, State
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot
@@ -116,6 +115,10 @@ class PullRequestPoller:
         if seen != schedule.seen:
             schedule.slowdown = 1.0
         schedule.seen = seen
+        # These are slow to import, and most fleets have no pull requests.
+        from mdfleet.landing.pull_requests import follower
+        from mdfleet.landing.pull_requests.followed_task import FollowedTask
+
         try:
             follower.look(FollowedTask(self._board, task_file, fetched))
         except Stale:

@@ -18,6 +18,7 @@ import subprocess
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from pathlib import Path
 
 import psutil
@@ -60,7 +61,7 @@ class ProcessTree:
         self._unreported_cpu = 0.0
 
         if name is None:
-            self._strangers = set(psutil.pids())
+            self._strangers = set(_recent_pids(int(self._listed_at)))
             registry.mkdir(parents=True, exist_ok=True)
             self._file.touch()
         else:
@@ -225,6 +226,12 @@ def wait_for_git_processes(variable: str, value: str, seconds: float) -> None:
     deadline = time.monotonic() + seconds
     while any(git.is_running() and _is_alive(git) for git in git_processes) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
+
+
+@lru_cache(1)
+def _recent_pids(_second: int) -> frozenset[int]:
+    """List the processes. That is slow, so the trees that start within one second share the list."""
+    return frozenset(psutil.pids())
 
 
 def _recorded_session(file: Path) -> int | None:

@@ -11,6 +11,7 @@ SLOW_LIBRARIES = {"git", "psutil", "importlib.metadata"}
 IMPORTED_LATE = {
     "mdfleet.git.object_reader",
     "mdfleet.git.tree_diff",
+    "mdfleet.system.one_core",
     "mdfleet.system.process_mark",
     "mdfleet.system.process_tree",
 }

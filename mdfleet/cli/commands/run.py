@@ -70,8 +70,9 @@ def _supervise(board: Board, deadline: float, until_idle: bool, log: Path | None
     from mdfleet.cli.render import live
     from mdfleet.notify.notifier import notifying
     from mdfleet.supervisor.loop import Supervisor
+    from mdfleet.system.one_core import on_one_core
 
-    with live.show_board(board.layout) as show:
+    with on_one_core(), live.show_board(board.layout) as show:
         print_event = partial(_print_event, show, log)
         board.listeners.append(lambda event: print_event(str(event)))
         supervisor = Supervisor(board, print_event, deadline)
