@@ -13,7 +13,7 @@ from mdfleet.errors import MdfleetError
 from mdfleet.git.diff import Diff
 from mdfleet.git.pools import pool_of
 from mdfleet.model.states import Block
-from mdfleet.store import actions
+from mdfleet.store import answers
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.comparison import choice, report, standings
 from mdfleet.workflows.comparison.state import ComparisonState, EntryState
@@ -107,7 +107,7 @@ def pick(session: Session, task_id: str, agent: str | int) -> PickedTask:
         state = standings.read(board, parent)
         _require_undecided(parent, state)
         winner = _find_entry(session, parent, state, agent)
-        actions.answer(board, parent, winner.label, session.by)
+        answers.answer(board, parent, winner.label, session.by)
     task = session.describe(reread(board, parent.id))
     return PickedTask(**task, picked=winner.label, check=winner.result, passes=winner.passes)
 

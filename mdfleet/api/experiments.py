@@ -19,7 +19,7 @@ from mdfleet.model import markdown, names
 from mdfleet.model.record import Record
 from mdfleet.model.states import Block, Move, State
 from mdfleet.model.verbs import Verb
-from mdfleet.store import actions, task_parts, view
+from mdfleet.store import next_record, task_parts, view
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 from mdfleet.workflows.experiment import saved
@@ -47,7 +47,7 @@ def drop(session: Session, task_id: str, trial: int | str) -> TaskInfo:
         with board.locked():
             task_file = session.find(task_file.id)
             _require_not_landing(task_file)
-            record = actions.with_drops(task_file.record, [number])
+            record = next_record.with_drops(task_file.record, [number])
             is_paused = view.block_kind(task_file) is Block.PAUSED
             if _has_ended(task_file) or (task_file.record.state is State.BLOCKED and not is_paused):
                 _move_to_todo(board, task_file, record, session.by, f"Drop trial {number}.")

@@ -13,7 +13,7 @@ from mdfleet.api.session import Session
 from mdfleet.api.tasks import TaskInfo, reread
 from mdfleet.config.loader import load_config
 from mdfleet.model.states import Phase, State
-from mdfleet.store import actions, control, supervisor_status
+from mdfleet.store import actions, control, retries, supervisor_status
 from mdfleet.store.reconcile import duplicates
 from mdfleet.store.run_folder import AgentRequest
 from mdfleet.store.task_file import TaskFile
@@ -108,7 +108,7 @@ def _send_to_task(session: Session, task_id: str, text: str, now: bool) -> tuple
         # A finished task's file may have been moved back a moment ago, or while no supervisor ran.
         is_moved_back = task_file.record.state is State.DONE and task_file.state is not State.BLOCKED
         if task_file.state is State.DONE or (is_moved_back and duplicates.was_moved_back(board, task_file)):
-            actions.follow_up(board, task_file, text, session.by)
+            retries.follow_up(board, task_file, text, session.by)
             return "follow-up", _effect_of_follow_up(task_file)
 
         effect = _effect_of_note(task_file)

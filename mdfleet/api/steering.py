@@ -16,8 +16,11 @@ from mdfleet.model.states import Block, Phase, State
 from mdfleet.store import (
     actions,
     answer_notes,
+    answers,
     landing_marks,
+    next_record,
     questions,
+    retries,
     reverts,
     supervisor_status,
     trial_questions,
@@ -88,7 +91,7 @@ def retry(session: Session, task_id: str, question_id: str | None, keys: Mapping
         task_file = _find_unchanged(session, task_id, question_id)
         _require_not_landing(board, [task_file], "retry")
         _require_fitting_keys([task_file], new_keys)
-        actions.retry(board, task_file, session.by, new_keys)
+        retries.retry(board, task_file, session.by, new_keys)
     return describe_again(session, task_file.id)
 
 
@@ -100,7 +103,7 @@ def retry_many(session: Session, task_ids: Iterable[str], keys: Mapping[str, obj
         _require_not_landing(board, task_files, "retry")
         _require_fitting_keys(task_files, new_keys)
         for task_file in task_files:
-            actions.retry(board, task_file, session.by, new_keys)
+            retries.retry(board, task_file, session.by, new_keys)
     return describe_all_again(session, [task_file.id for task_file in task_files])
 
 
@@ -124,7 +127,7 @@ def resume(session: Session, task_id: str) -> TaskInfo:
         if view.block_kind(task_file) is not Block.PAUSED:
             fix = f"See what it is waiting for: mdfleet task {shlex.quote(task_file.id)}"
             raise MdfleetError(f"{task_file.id} is not paused", fix)
-        actions.retry(board, task_file, session.by)
+        retries.retry(board, task_file, session.by)
     return describe_again(session, task_file.id)
 
 
@@ -174,7 +177,7 @@ def _give_answer(session: Session, task_file: TaskFile, text: str, note: str) ->
     if words.one_line(note):
         answer_notes.answer_with_note(session.board, task_file, text, note, session.by)
     else:
-        actions.answer(session.board, task_file, text, session.by)
+        answers.answer(session.board, task_file, text, session.by)
 
 
 def _require_fitting_keys(task_files: Iterable[TaskFile], keys: Mapping[str, object]) -> None:
@@ -189,7 +192,7 @@ def _require_possible_drops(session: Session, task_id: str, text: str) -> None:
     """An answer such as `drop 7` is refused at once if it cannot be carried out, so that its question stays open."""
     session.require_user("answer")
     task_file = session.find(task_id)
-    trials = actions.drops_in_answer(task_file, require_text("text", text))
+    trials = next_record.drops_in_answer(task_file, require_text("text", text))
     if trials:
         from mdfleet.api import experiments
 

@@ -6,7 +6,7 @@ from mdfleet.model import markdown
 from mdfleet.model.record import Question
 from mdfleet.model.states import Block
 from mdfleet.model.verbs import Verb
-from mdfleet.store import actions
+from mdfleet.store import actions, answers
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import TaskFile
 
@@ -25,13 +25,13 @@ def is_only_recorded(question: Question) -> bool:
 
 def answer_with_note(board: Board, task_file: TaskFile, text: str, note: str, by: str) -> None:
     question = task_file.record.question
-    actions.require_answerable(task_file, text)
+    answers.require_answerable(task_file, text)
     if question.kind is Block.QUESTION:
-        actions.answer(board, task_file, f"{text}\n\n{note}", by)
+        answers.answer(board, task_file, f"{text}\n\n{note}", by)
         return
     if is_only_recorded(question):
         section = markdown.section(markdown.FOR_THE_RECORD, f"From {by}:", note) + actions.answer_heading(task_file)
         board.amend(task_file, Verb.SENT_NOTE, by, f"for the record: {note}", section)
     else:
         actions.send_note(board, task_file, note, by)
-    actions.answer(board, board.require(task_file.id), text, by)
+    answers.answer(board, board.require(task_file.id), text, by)

@@ -21,7 +21,7 @@ from mdfleet.model.ownership import PathLock, start_blockers
 from mdfleet.model.record import Claim, Record
 from mdfleet.model.states import Move, Phase, State
 from mdfleet.model.verbs import Verb
-from mdfleet.store import actions, claim_origin
+from mdfleet.store import actions, claim_origin, next_record
 from mdfleet.store.attachments import lookup
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.run_folder import RunFolder, RunInfo
@@ -49,7 +49,7 @@ def prepare(board: Board, task_file: TaskFile, resolved: ResolvedSettings, move:
     if not record.claim.ref or record.claim.repo != resolved.repo or _shares_worktree(board, task_file):
         ref = f"refs/mdfleet/{ref_name(task_file.id)}/{os.urandom(3).hex()}"
         if record.claim.ref or not record.follow_up:  # A new follow-up has no work yet, but has a conversation.
-            record = replace(actions.without_work(record), step=record.step, follow_up=record.follow_up)
+            record = replace(next_record.without_work(record), step=record.step, follow_up=record.follow_up)
         record = replace(record, claim=Claim(ref=ref, repo=resolved.repo))
     old = record.claim
     target = resolved.target or old.target or _checked_out_branch(pool_of(board.layout, resolved.repo).repo)

@@ -20,7 +20,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.model import markdown
 from mdfleet.model.states import Block, Phase, State
 from mdfleet.runs import finalize
-from mdfleet.store import actions
+from mdfleet.store import answers
 from mdfleet.store.audit import history
 from support.fleet import STATES, FleetDriver, frontmatter, replace
 from support.stepper import Stepper
@@ -163,7 +163,7 @@ class UserAndSupervisor(RuleBasedStateMachine):
     @user_action(number=PICKS)
     def answer_by_command(self, number):
         if (path := pick(number, self.files("blocked"))) and path.stem not in self.expected_state:
-            actions.answer(self.stepper.board, self.stepper.board.require(path.stem), self.new_word(), "ada")
+            answers.answer(self.stepper.board, self.stepper.board.require(path.stem), self.new_word(), "ada")
 
     @user_action(number=PICKS, to=st.sampled_from(["todo", "blocked", "done"]))
     def move(self, number, to):

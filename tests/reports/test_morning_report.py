@@ -17,7 +17,7 @@ from mdfleet.model.usage import RunRecord, Usage
 from mdfleet.reports.markdown_report import as_markdown
 from mdfleet.reports.morning_report import build
 from mdfleet.reports.needs import questions
-from mdfleet.store import actions
+from mdfleet.store import actions, answers
 from mdfleet.store.audit import history
 from mdfleet.store.board import Board
 from mdfleet.store.view import View
@@ -174,14 +174,14 @@ def test_a_held_landing_needs_the_user(fleet):
 def test_an_answer_is_reported_once_with_who_gave_it_and_its_older_question(fleet, board):
     task_file = ask(fleet, board, "odd: by name", "Red or blue?")
     since = time.time()
-    actions.answer(board, task_file, "Blue: by far", "ada (dashboard)")
+    answers.answer(board, task_file, "Blue: by far", "ada (dashboard)")
 
-    def answers():
+    def reported():
         return [(task["id"], task["question"], task["answer"], task["by"]) for task in build(board, since)["answered"]]
 
-    assert answers() == [("odd: by name", "Red or blue?", "Blue: by far", "ada (dashboard)")]  # from the journal
+    assert reported() == [("odd: by name", "Red or blue?", "Blue: by far", "ada (dashboard)")]  # from the journal
     history.commit(board)
-    assert answers() == [("odd: by name", "Red or blue?", "Blue: by far", "ada (dashboard)")]
+    assert reported() == [("odd: by name", "Red or blue?", "Blue: by far", "ada (dashboard)")]
 
 
 def test_time_lost_is_the_wait_after_a_limit_within_the_period(fleet, board):

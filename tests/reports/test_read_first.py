@@ -20,7 +20,7 @@ from mdfleet.notify.news import NewsReader
 from mdfleet.reports import outline
 from mdfleet.reports.markdown_report import as_markdown
 from mdfleet.reports.morning_report import build
-from mdfleet.store import actions
+from mdfleet.store import actions, answers, retries
 from mdfleet.store.audit import history
 from mdfleet.store.board import Board
 from support import rich_queue
@@ -178,7 +178,7 @@ def test_a_reviewers_words_stay_text_in_markdown(board, land):
 
 def test_each_landing_of_a_retried_task_has_its_own_reasons(board, land):
     first = land("twice", tests=BROKEN)
-    actions.retry(board, board.require("twice"), "ada")
+    retries.retry(board, board.require("twice"), "ada")
     land("twice")
 
     report = build(board, 0)
@@ -187,11 +187,11 @@ def test_each_landing_of_a_retried_task_has_its_own_reasons(board, land):
 
 
 def test_failed_attempts_count_from_before_the_period_and_before_an_answer(fleet, board, land):
-    actions.answer(board, fail(fleet, board, "slow"), "Try harder", "ada")
+    answers.answer(board, fail(fleet, board, "slow"), "Try harder", "ada")
     for entry in list(board.layout.journal.iterdir()):  # An entry is named for its time, in nanoseconds.
         entry.rename(entry.with_stem(f"{int(entry.stem) - 7200 * 10**9:020}"))
     history.commit(board)
-    actions.answer(board, fail(fleet, board, "slow"), "Once more", "ada")
+    answers.answer(board, fail(fleet, board, "slow"), "Once more", "ada")
     land("slow")
 
     report = build(board, time.time() - 3600)

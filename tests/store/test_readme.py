@@ -1,6 +1,6 @@
 """A README describes its folder, and is no task."""
 
-from mdfleet.store import actions
+from mdfleet.store import answers
 from mdfleet.store.reader import Reader
 
 
@@ -26,7 +26,7 @@ def test_a_readme_that_an_earlier_release_started_goes_on_and_a_new_one_is_left_
         store.start("README", "Write the README.\n")
         store.ask("README")
     store.write("todo/next.md", "---\ndepends_on: README\n---\nGo on.\n")
-    actions.answer(store.board, store.board.require("README"), "That one.", "ada")
+    answers.answer(store.board, store.board.require("README"), "That one.", "ada")
     assert store.settle() == ["README"]
     store.start("README")
     store.finish("README")

@@ -7,7 +7,7 @@ import subprocess
 from unittest import mock
 
 from mdfleet.config.layout import Layout
-from mdfleet.store import actions
+from mdfleet.store import answers
 from mdfleet.store.board import Board
 from mdfleet.store.journal import Journal
 from support import experiment
@@ -56,7 +56,7 @@ def write(fleet):
     board = Board(Layout(fleet.queue))
     board.file("unaudited", b"# Filed in the last instant\n\nRUN: touch unaudited.txt\n", "ada", "in a hurry")
     with mock.patch.object(Journal, "_complete"):
-        actions.answer(board, board.require("half-answered"), "B", "ada")
+        answers.answer(board, board.require("half-answered"), "B", "ada")
 
 
 def _write_idle_tasks(fleet):

@@ -6,7 +6,7 @@ from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.model.states import Move, Phase
-from mdfleet.store import actions, claims
+from mdfleet.store import answers, claims, retries
 from mdfleet.store.board import Board
 from mdfleet.workflows.context import WorkflowContext
 from mdfleet.workflows.spec.workflow import SpecWorkflow
@@ -91,12 +91,12 @@ class Spec:
         path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
 
     def answer(self, text):
-        actions.answer(self.board, self.board.require(self.name), text, "ada")
+        answers.answer(self.board, self.board.require(self.name), text, "ada")
         advance(self.fleet, self.name)
 
     def move_back(self):
         self.fleet.file(self.name).rename(self.fleet.file(self.name, "todo"))
-        actions.retry(self.board, self.board.require(self.name), "ada")
+        retries.retry(self.board, self.board.require(self.name), "ada")
         advance(self.fleet, self.name)
 
     def hand_in(self, text=None):

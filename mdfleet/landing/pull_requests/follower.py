@@ -27,7 +27,7 @@ from mdfleet.model.record import Question
 from mdfleet.model.states import Block, Move, State
 from mdfleet.model.transition import Transition
 from mdfleet.runs import policy
-from mdfleet.store import actions
+from mdfleet.store import answers
 
 _IF_CLOSED = "If you reopen it on the forge, the task goes on by itself.\n\nType no to cancel the task."
 
@@ -96,7 +96,7 @@ def _note_open(task: FollowedTask) -> None:
     progress = replace(task.progress, stage="open", may_reopen=False)
     if is_asking_to_reopen and not task.task_file.answer:
         record = replace(task.record, pull_request=progress)
-        task.task_file = actions.unblock_reopened(task.board, task.task_file, record)
+        task.task_file = answers.unblock_reopened(task.board, task.task_file, record)
     else:
         task.save_progress(progress)
 

@@ -11,7 +11,7 @@ from mdfleet.model.document import Document
 from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.states import Block, State
 from mdfleet.model.verbs import Verb
-from mdfleet.store import actions, finished_text, follow_ups
+from mdfleet.store import actions, finished_text, follow_ups, retries
 from mdfleet.store.board import Board
 from mdfleet.store.task_file import READ_LIMIT, TaskFile
 from mdfleet.system import files
@@ -122,7 +122,7 @@ def merge_follow_up(board: Board, finished: TaskFile, copy: TaskFile) -> None:
     if not _is_redundant(finished, copy):
         finished = board.rewrite(finished, copy.data())
     board.clear_copy(copy, finished.id, Verb.MERGED, "with a copy that was saved to todo/")
-    actions.retry(board, finished, PERSON)
+    retries.retry(board, finished, PERSON)
 
 
 def _is_redundant(finished: TaskFile, copy: TaskFile) -> bool:

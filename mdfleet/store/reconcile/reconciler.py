@@ -12,7 +12,7 @@ from mdfleet import words
 from mdfleet.model.events import PERSON, SUPERVISOR
 from mdfleet.model.states import Block, Move, Phase, State
 from mdfleet.model.usage import totals
-from mdfleet.store import actions, claim_origin, landing_marks
+from mdfleet.store import actions, answers, claim_origin, landing_marks, retries
 from mdfleet.store.attachments import lookup
 from mdfleet.store.board import Board, Stale
 from mdfleet.store.board_snapshot import BoardSnapshot
@@ -144,7 +144,7 @@ class Reconciler:
                 actions.pause(self.board, task_file, PERSON)
             elif settled:
                 logger.debug("%s: its record says %s, so the user has moved it", task_file.place, record.state)
-                actions.retry(self.board, task_file, PERSON)
+                retries.retry(self.board, task_file, PERSON)
         elif task_file.state is State.DOING and claim_origin.is_foreign(self.board, task_file.id, record.claim):
             self._ask_about_foreign_claim(task_file)
         elif settled and task_file.state is State.BLOCKED:
@@ -193,17 +193,17 @@ class Reconciler:
         if question.kind is Block.BROKEN:
             self._recheck_broken(task_file, snapshot)
         elif task_file.answer:
-            actions.answer(self.board, task_file, task_file.answer, PERSON, written=True)
+            answers.answer(self.board, task_file, task_file.answer, PERSON, written=True)
         elif question.held_by:
             if task_file.id not in snapshot.problems and not snapshot.unclear_keys(task_file):
-                self.board.move(task_file, Move.UNBLOCK, PERSON, "no key holds it now", actions.FIXED_SECTION)
+                self.board.move(task_file, Move.UNBLOCK, PERSON, "no key holds it now", answers.FIXED_SECTION)
         elif question.kind is Block.BUDGET and task_file.id in snapshot.resolved:
             budget = snapshot.resolved[task_file.id].budget
             if not budget or not totals(task_file.record.runs).exhausts(budget):
-                actions.unblock_for_budget(self.board, task_file, PERSON, f"its budget is now {budget or 'unlimited'}")
+                answers.unblock_for_budget(self.board, task_file, PERSON, f"its budget is now {budget or 'unlimited'}")
         elif question.default is not None:
             if question.default_at <= snapshot.now:
-                actions.answer_by_default(self.board, task_file)
+                answers.answer_by_default(self.board, task_file)
             else:
                 self.next_due = min(self.next_due, question.default_at - snapshot.now)
 
@@ -212,7 +212,7 @@ class Reconciler:
         problem = snapshot.problems.get(task_file.id) or lookup.first_problem(self.board, task_file)
         reported = task_file.record.question.text or ""
         if problem is None:
-            section = actions.FIXED_SECTION if task_file.question else ""
+            section = answers.FIXED_SECTION if task_file.question else ""
             self.board.move(task_file, Move.UNBLOCK, PERSON, section=section)
         elif not reported.startswith(problem.cause):
             actions.block(self.board, task_file, Block.BROKEN, SUPERVISOR, str(problem))

@@ -7,7 +7,7 @@ from itertools import pairwise
 from mdfleet.model import frontmatter, markdown
 from mdfleet.model.markdown import Section
 from mdfleet.model.task import SCHEMA
-from mdfleet.store import actions
+from mdfleet.store import answers
 
 PICK_QUESTION = "Which entry should land?"
 
@@ -15,7 +15,7 @@ PICK_QUESTION = "Which entry should land?"
 def read_instructions(text: str) -> str:
     """Collect all that is meant for an agent: the body, the messages, and advice that was typed to resume the task."""
     body = frontmatter.read_body(markdown.without_sections(text), SCHEMA)
-    automatic_answer = markdown.sections(actions.FIXED_SECTION)[0]
+    automatic_answer = markdown.sections(answers.FIXED_SECTION)[0]
     end_of_file = Section("", "")
 
     parts = [body]

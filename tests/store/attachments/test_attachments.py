@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from mdfleet.model.states import Block
-from mdfleet.store import actions
+from mdfleet.store import retries
 from mdfleet.store.attachments import lookup
 from mdfleet.store.audit import history, staging
 from mdfleet.store.board import Board
@@ -264,7 +264,7 @@ def test_another_command_moves_a_task_while_its_large_attachment_is_staged_for_t
         if "doing/video.mp4" in found.large:
             assert not Lock(store.layout.private / "board.lock").is_held()
             other_board = Board(store.layout)
-            actions.retry(other_board, other_board.require("a"), "ada")
+            retries.retry(other_board, other_board.require("a"), "ada")
         stage(layout, found)
 
     monkeypatch.setattr(staging, "stage", retry_then_stage)
@@ -293,7 +293,7 @@ def test_a_file_is_not_deleted_for_a_symlink_to_it_in_the_next_folder(store):
     store.start("a", "![](shot.png)")
     store.finish("a")
     store.path("todo/shot.png").symlink_to("../done/shot.png")
-    actions.retry(store.board, store.board.require("a"), "ada")
+    retries.retry(store.board, store.board.require("a"), "ada")
     assert attached(store, "a") == {"shot.png": PICTURE}
 
 

@@ -8,7 +8,7 @@ import pytest
 from mdfleet.config.layout import Layout
 from mdfleet.git.command import Git
 from mdfleet.model.verbs import Verb
-from mdfleet.store import actions
+from mdfleet.store import answers
 from mdfleet.store.audit import history, housekeeping, mirror, repository
 from mdfleet.system.locks import Lock
 from support.fleet import wait_for
@@ -24,7 +24,7 @@ def test_the_history_is_the_same_however_the_steps_fall_into_commits(store, eage
         lambda: store.start("a"),
         lambda: store.append("doing/a.md", "Quickly.\n"),
         lambda: store.ask("a"),
-        lambda: actions.answer(store.board, store.board.require("a"), "The first", "ada"),
+        lambda: answers.answer(store.board, store.board.require("a"), "The first", "ada"),
         lambda: store.start("a"),
         lambda: store.mv("doing/a.md", "blocked"),
         store.settle,

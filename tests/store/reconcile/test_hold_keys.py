@@ -3,7 +3,7 @@
 import pytest
 
 from mdfleet.model import task
-from mdfleet.store import actions
+from mdfleet.store import answers
 
 HELD = [
     *("draft: true", "Draft: 'Yes'", "wip: true", "hold: until Ada is back", "blocked: true", "skip: yes"),
@@ -41,7 +41,7 @@ def test_a_held_task_is_asked_about_once(store, how):
 
     store.append("blocked/a.md", "not yet\n")
     assert store.settle() == []
-    actions.answer(store.board, store.board.require("a"), "no", "ada")
+    answers.answer(store.board, store.board.require("a"), "no", "ada")
     assert (store.settle(), store.files()) == ([], ["blocked/a.md"])
 
     if how == "yes":

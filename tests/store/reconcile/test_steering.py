@@ -8,7 +8,7 @@ import pytest
 
 from mdfleet.model.record import Attempts, Conversation
 from mdfleet.model.states import Block, State
-from mdfleet.store import actions
+from mdfleet.store import answers
 from support.records import set_record
 
 
@@ -68,7 +68,7 @@ def test_a_windows_file_is_asked_and_answered_in_its_own_encoding(store, mark, e
     if how == "typed":
         store.append("blocked/a.md", "Café\r\n".encode(encoding))
     else:
-        actions.answer(store.board, store.board.require("a"), "Café", "ada")
+        answers.answer(store.board, store.board.require("a"), "Café", "ada")
     assert store.settle() == ["a"]
 
     data = store.path("todo/a.md").read_bytes()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from mdfleet.store import actions
+from mdfleet.store import answers
 from mdfleet.workflows.spec import constraints
 from mdfleet.workflows.spec.outline import numbered_sections
 from mdfleet.workflows.spec.planned_task import PlannedTask, unserved
@@ -65,7 +65,7 @@ def test_a_heading_that_mdfleet_uses_too_hides_nothing_of_the_request(fleet, hea
 
 def test_a_follow_up_is_given_what_the_verification_says_outside_its_tasks(fleet):
     spec = Spec.asking_about(fleet, "tasks")
-    actions.answer(spec.board, spec.board.require("shop"), "yes", "ada")
+    answers.answer(spec.board, spec.board.require("shop"), "yes", "ada")
     context = claim_spec(fleet)
     context.write_note("verification.md", "Verdict: fail\nR1 and R2 leak names.\n\n" + TASK.format("fix", "R1"))
     shared = "\n".join(constraints.describe(context, SpecDocument.VERIFICATION))

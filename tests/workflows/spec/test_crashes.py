@@ -3,7 +3,7 @@
 import pytest
 
 from mdfleet.config.layout import Layout
-from mdfleet.store import actions
+from mdfleet.store import answers
 from mdfleet.store.board import Board
 from mdfleet.workflows.spec.state import SpecDocument, SpecState, Stage
 from support import crash
@@ -12,7 +12,7 @@ from support.specs import TASK, advance, claim_spec
 
 def answer_yes(fleet):
     board = Board(Layout(fleet.queue))
-    actions.answer(board, board.require("shop"), "yes", "ada")
+    answers.answer(board, board.require("shop"), "yes", "ada")
 
 
 def after_each_crash(fleet):

@@ -4,7 +4,7 @@ import pytest
 
 from mdfleet.model.events import SUPERVISOR
 from mdfleet.notify import messages, news
-from mdfleet.store import actions
+from mdfleet.store import actions, answers
 from mdfleet.store.board import Stale
 from mdfleet.store.reconcile import duplicates
 from mdfleet.system import files
@@ -42,7 +42,7 @@ def test_a_stale_buffer_neither_approves_nor_undoes_a_newer_draft(spec, fleet):
     assert "(Question 3)" in spec.question and spec.note("requirements") == "## R1: Draft 1\n"
     assert "Stale edit" in spec.note("rounds")
 
-    actions.answer(spec.board, spec.board.require("shop"), "The real answer.", "ada")
+    answers.answer(spec.board, spec.board.require("shop"), "The real answer.", "ada")
     fleet.file("shop", "blocked").write_text(stale + "yes\n")
     duplicates.merge(spec.board, spec.board.read("todo", "shop.md"), spec.board.read("blocked", "shop.md"))
     assert "The real answer." in spec.text and "Stale edit" in spec.text

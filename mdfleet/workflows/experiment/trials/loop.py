@@ -6,7 +6,7 @@ import contextlib
 from functools import partial
 
 from mdfleet.model.states import Block, Phase, State
-from mdfleet.store import actions, trial_questions
+from mdfleet.store import answers, trial_questions
 from mdfleet.store.notes import knowledge
 from mdfleet.store.run_folder import AgentRequest
 from mdfleet.store.task_file import TaskFile
@@ -91,7 +91,7 @@ def _pass_on_question(context: WorkflowContext, step: TaskFile, number: int) -> 
     with contextlib.suppress(trial_questions.NotAsked):
         trial_questions.file(context.board, context.parent.id, number, ask, f"the agent of {step.id}")
     advice = "Later trials get the answer. Go on with your best guess."
-    actions.answer(context.board, step, advice, context.actor, attended=False)
+    answers.answer(context.board, step, advice, context.actor, attended=False)
 
 
 def _cut_short(context: WorkflowContext, shared: SharedState, number: int, step: TaskFile) -> None:
