@@ -49,13 +49,14 @@ class _ConfigCache:
         lane_files = _list_lane_files(self._layout)
         signatures = self._signatures(lane_files)
         is_cacheable = all(files.is_reliable(signature) for signature in signatures if signature)
-        is_cacheable = is_cacheable and lane_files == _list_lane_files(self._layout)  # One may have come just before.
+        # A lane's file may have appeared between the listing and the signatures.
+        is_cacheable = is_cacheable and lane_files == _list_lane_files(self._layout)
         config = _read_config(self._layout, lane_files)
         self._cached = (lane_files, signatures, config) if is_cacheable else None
         return config
 
     def _signatures(self, lane_files: list[str]) -> list[files.Signature | None]:
-        """A folder's signature changes when a file comes or goes."""
+        """The signatures of the files and of the lanes' folders. A folder's changes when a file comes or goes."""
         layout = self._layout
         found = [files.signature(path) for path in (layout.settings, layout.lanes, layout.last_good_lanes)]
         return found + [files.signature(f"{layout.lanes}/{name}") for name in lane_files]

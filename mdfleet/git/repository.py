@@ -42,7 +42,7 @@ class Repository:
     def __init__(self, root: Path | str) -> None:
         self.root = Path(root)
         self.git = Git(self.root, NO_HOOKS)
-        self.settings = SettingsCache()
+        self.git_settings = SettingsCache()
         self._has_identity = False
         self.remote_targets: dict[str, RemoteTarget] = {}  # those that this process has used, by name
         # Several gates look at the same files, and each task in a batch walks the same commits.

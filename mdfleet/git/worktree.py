@@ -143,11 +143,15 @@ class Worktree(WorktreeFolder):
 
         survey = self.tidy()
         work, snapshot = self._retry_with_repairs(save_once)
+        # Nobody works during the save, so the signatures need to show only the edits that come after it.
         self._last_saved = {survey.digest: snapshot} if survey.is_reliable else {}
         return work, snapshot
 
     def unchanged_since_save(self) -> Snapshot | None:
-        """Return the snapshot of the last save if no file has changed since. This starts no git."""
+        """Return the snapshot of the last save if no file has changed since.
+
+        This starts no git, and so cannot tell for a worktree that has its own installed dependencies.
+        """
         if not self._last_saved:
             return None
         return self._last_saved.get(self.tidy().digest)

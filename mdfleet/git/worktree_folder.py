@@ -142,6 +142,7 @@ class WorktreeFolder:
         if self.slot.admin:
             admin = folders.tidy(self.admin, leave_out=admin_folder.PRIVATE)
             survey.signatures |= {f".git/{name}": signature for name, signature in admin.signatures.items()}
+            survey.is_complete &= admin.is_complete
         return survey
 
     def create(self, commit: str) -> None:

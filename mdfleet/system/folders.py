@@ -34,11 +34,13 @@ class Survey:
 
     read_only: list[str] = field(default_factory=list)
     signatures: dict[str, files.Signature | None] = field(default_factory=dict)  # A subfolder's is None.
-    is_complete: bool = True  # False if the files of dependencies were passed over
+    is_complete: bool = True  # False if anything could not be read, or was passed over as a dependency
 
     @property
     def digest(self) -> str:
-        """A value that changes whenever a file that was seen does, or an entry comes or goes."""
+        """A value that changes whenever anything in the folder does. That of an incomplete survey matches no other."""
+        if not self.is_complete:
+            return os.urandom(20).hex()
         return files.digest(ascii(sorted(self.signatures.items())).encode())
 
     @property
@@ -51,7 +53,7 @@ def tidy(top: Path, leave_out: str | None = None) -> Survey:
     """Make every folder writable and every file readable, and delete pipes and sockets. Links are never followed.
 
     Git silently skips a folder that it cannot read, and waits for ever on a pipe that is named `.gitignore`.
-    `leave_out` is a path relative to `top`. No process may be at work in the folder.
+    The path `leave_out`, relative to `top`, is skipped. No process may be at work in the folder.
     """
     survey = Survey()
     prefix = f"{top}/"
@@ -61,8 +63,7 @@ def tidy(top: Path, leave_out: str | None = None) -> Survey:
         name = path.removeprefix(prefix)
         if name == leave_out:
             continue
-        # What is missing or belongs to another user is left to fail in the step that needs it.
-        with contextlib.suppress(OSError):
+        try:
             status = os.lstat(path)
             mode = status.st_mode
             survey.signatures[name] = None if stat.S_ISDIR(mode) else files.signature_of(status)
@@ -80,6 +81,8 @@ def tidy(top: Path, leave_out: str | None = None) -> Survey:
                     survey.read_only.append(name)
             elif not stat.S_ISLNK(mode) and not stat.S_ISCHR(mode):  # With such a device, an overlay marks a deletion.
                 os.unlink(path)
+        except OSError:  # What is missing or belongs to another user is left to fail in the step that needs it.
+            survey.is_complete = False
     return survey
 
 

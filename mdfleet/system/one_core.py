@@ -43,5 +43,5 @@ def on_one_core() -> Iterator[None]:
     try:
         yield
     finally:
-        own_cores = all_cores  # A hook cannot be removed.
+        own_cores = all_cores  # An audit hook cannot be removed, so it is made harmless.
         move_to(all_cores)
