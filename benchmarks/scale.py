@@ -10,6 +10,8 @@ from statistics import median
 import backlog
 from harness import MDFLEET, Project, compare, scratch
 
+from mdfleet.system.files import digest as blob_id
+
 FINISHED = 100_000
 CHAIN = 1_000
 BATCH = 100
@@ -58,13 +60,15 @@ def fill_done(project):
     run(project, 1)
     text = (project.queue / "done/model.md").read_text()
     record = (project.queue / "notes/model/record.json").read_text()
-    commit = json.loads(record)["commit"][:10]
+    commit, digest = json.loads(record)["commit"][:10], json.loads(record)["digest"]
     old_files = {}
     for number in range(FINISHED):
         name = backlog.task_id(number)
         (project.queue / "notes" / name).mkdir()
-        old_files[f"done/{name}.md"] = text.replace(commit, f"{number:010}").encode()
-        old_files[f"notes/{name}/record.json"] = record.replace(commit, f"{number:010}").encode()
+        own_text = text.replace(commit, f"{number:010}").encode()
+        own_record = record.replace(commit, f"{number:010}").replace(digest, blob_id(own_text))
+        old_files[f"done/{name}.md"] = own_text
+        old_files[f"notes/{name}/record.json"] = own_record.encode()
     month_ago = time.time() - 30 * 86400
     for path, data in old_files.items():
         (project.queue / path).write_bytes(data)

@@ -243,6 +243,24 @@ def test_an_agent_can_neither_follow_up_nor_interrupt(fleet):
 
 
 @pytest.mark.slow
+def test_an_edit_of_every_file_in_done_gets_one_warning_and_a_later_edit_its_own_hint(fleet):
+    tasks = [f"t{number}" for number in range(11)]
+    for task in tasks:
+        fleet.drop(task)
+    fleet.run()
+    for task in tasks:
+        edit(fleet, task, lambda text: text.replace("- ", "* "))
+
+    output = fleet.run()
+    assert output.count("starts nothing") == 1 and "many files in done/" in output
+    assert fleet.json("status")["needs"] == []
+
+    edit(fleet, "t3", lambda text: text + "More\n")
+    output = fleet.run()
+    assert output.count("many files") == 0 and "done/t3.md was edited" in output
+
+
+@pytest.mark.slow
 def test_an_edit_left_in_done_gets_a_hint_until_it_is_restored_dismissed_or_moved(fleet):
     def hints():
         return [need["task"] for need in fleet.json("status")["needs"] if need["kind"] == "edited"]
