@@ -58,7 +58,7 @@ def commit(board: Board, unsettled: Collection[str] = (), patient: bool = False)
         head = _commit_staged(board, journal, found)
         recovery.clear_journal(layout, journal)
         if head:
-            mirror.update(layout, head)
+            mirror.update(layout, head, len(journal))
         recovery.mark_finished(layout)
 
 

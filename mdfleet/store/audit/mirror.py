@@ -11,18 +11,22 @@ from mdfleet.system import files
 
 _BRANCH = "refs/heads/main"
 # Packing is made fast, and the search for deltas is left to `git repack`.
-_PACK_OPTIONS = ("--quiet", "--revs", "--non-empty", "--sparse", "--window=0", "--compression=1")
+_PACK_OPTIONS = ("--quiet", "--revs", "--non-empty", "--window=0", "--compression=1")
+# Git's sparse walk skips the folders that are unchanged, but compares all the entries of `notes/` for each commit.
+# Past this many events, one walk through everything is faster, whatever the size of the queue.
+_MOST_EVENTS_FOR_SPARSE_WALK = 30
 
 
 def exists(layout: Layout) -> bool:
     return (layout.mirror / "HEAD").exists()
 
 
-def update(layout: Layout, commit: str) -> None:
+def update(layout: Layout, commit: str, new_events: int = 0) -> None:
     """Copy `commit` and its history to the mirror. A damaged mirror is replaced."""
     source = layout.root / ".git"
+    walk = "--sparse" if new_events <= _MOST_EVENTS_FOR_SPARSE_WALK else "--no-sparse"
     try:
-        _copy_history(source, layout.mirror, commit)
+        _copy_history(source, layout.mirror, commit, walk)
     except GitError as error:
         if is_disk_full(error):
             for partial_pack in layout.mirror.glob("objects/pack/tmp_*"):
@@ -31,12 +35,12 @@ def update(layout: Layout, commit: str) -> None:
         # The damage may be in the queue instead, so the mirror is deleted only once a new one is complete.
         replacement = layout.mirror.with_suffix(".new")
         files.remove(replacement)
-        _copy_history(source, replacement, commit)
+        _copy_history(source, replacement, commit, walk)
         files.remove(layout.mirror)
         files.rename(replacement, layout.mirror)
 
 
-def _copy_history(source: Path, mirror: Path, commit: str) -> None:
+def _copy_history(source: Path, mirror: Path, commit: str, walk: str) -> None:
     """Copy the new objects as one pack. `git fetch` would take seven processes, and walk every folder of `notes/`."""
     if (mirror / "HEAD").exists():
         revisions = f"{commit}\n^{_BRANCH}\n"
@@ -50,7 +54,7 @@ def _copy_history(source: Path, mirror: Path, commit: str) -> None:
 
     git = mirror_git(mirror)
     env = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": _quote(source / "objects")}
-    git("pack-objects", *_PACK_OPTIONS, "objects/pack/pack", stdin=revisions, env=env)
+    git("pack-objects", *_PACK_OPTIONS, walk, "objects/pack/pack", stdin=revisions, env=env)
     git("update-ref", _BRANCH, commit, old_tip)
 
 
