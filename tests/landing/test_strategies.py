@@ -83,6 +83,8 @@ def test_after_land_gets_task_branch_and_commit_and_is_retried_when_it_fails(fle
         *[f"merged main {fleet.git('rev-parse', 'main')}"] * 2,
     ]
     assert fleet.landed() == ["merged"]
+    subjects = fleet.git("-C", fleet.queue, "log", "--format=%s").splitlines()
+    assert "merged: after_land succeeded" in subjects and not any("follow" in subject for subject in subjects)
 
 
 @pytest.mark.slow

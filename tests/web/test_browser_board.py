@@ -70,7 +70,7 @@ def test_a_spent_budget_and_a_tripped_breaker_are_in_the_header(fleet, dashboard
     with dashboard.page(browser, **IN_NEPAL) as page:
         header = page.locator(".pulse:visible")
         expect(header).to_have_text("Out of budget")
-        expect(page.locator("#stats")).to_contain_text("$1.05Today, of $1.00")
+        expect(page.locator("#stats")).to_contain_text("$1.05Spent today, of $1.00")
         for number in range(4):
             fleet.drop(f"t{number}", "[ -e $OUT/mended ] || exit 7; touch $MDFLEET_TASK", agent="script")
         midnight = fleet.json("status")["condition"]["until"]

@@ -90,6 +90,8 @@ def _summarise(event: Event) -> str:
 
 def _reason_says_it_all(event: Event) -> bool:
     """Examples are "dropped into todo/", "removed lane api", "landed as 3f2a on main" and a trial's "kept, 0.988"."""
+    if event.verb in (Verb.AFTER_LAND_PASSED, Verb.AFTER_LAND_FAILED):
+        return True  # Their verbs are a stored format, and would read as if they were about a follow-up.
     if event.verb == Verb.ADDED:
         return event.by == PERSON and bool(event.task)
     if event.verb == Verb.EDITED:
