@@ -312,6 +312,7 @@ class Repository:
         # A loose ref is deleted without git, because a killed git would leave `packed-refs.lock` in the user's way.
         file = self.common_dir / ref
         with contextlib.suppress(OSError):
+            files.remove(self.common_dir / f"{ref}.lock")  # A write that was killed leaves this.
             file.unlink()
         with contextlib.suppress(OSError):
             file.parent.rmdir()

@@ -173,6 +173,16 @@ class FollowUp:
         assert_all_work_is_in(fleet, "main")
 
 
+class EditedInDone(FollowUp):
+    """As above, but the new text is saved to done/, after the file was moved to todo/."""
+
+    def prepare(self, fleet):
+        super().prepare(fleet)
+        finished = fleet.file("a", "done").read_text()
+        fleet.file("a", "todo").replace(fleet.file("a", "done"))
+        fleet.file("a", "todo").write_text(finished)
+
+
 def assert_answered_and_landed(fleet):
     invariants.assert_all(fleet, {"a": "done"}, landed=["a"])
     assert fleet.text("a").count("\nBlue\n") == fleet.audit().count("\na: answered by") == 1
@@ -215,7 +225,7 @@ def run_story(fleet, library, story, capsys):
 
 
 @pytest.mark.parametrize("part", range(PARTS))
-@pytest.mark.parametrize("story", [Question, Answer, TypedAnswer, Batch, Review, Trial, FollowUp])
+@pytest.mark.parametrize("story", [Question, Answer, TypedAnswer, Batch, Review, Trial, FollowUp, EditedInDone])
 def test_a_crash_at_any_step_breaks_no_invariant(run_story, part, record_property):
     """Steps alternate between killing one process and killing all of them. The next seed swaps the two."""
     steps = range(1, run_story() + 1)
@@ -233,6 +243,8 @@ def test_a_crash_at_any_step_breaks_no_invariant(run_story, part, record_propert
         pytest.param(Question, "README.md", 1, False, id="git alone dies in filling a worktree"),
         pytest.param(TypedAnswer, "doing/a.md", 1, False, id="the last run's question is still about"),
         pytest.param(TypedAnswer, "repo/.git/refs/heads/main", 2, True, id="HEAD is locked after the last landing"),
+        pytest.param(FollowUp, "journal/", 1, True, id="a follow-up's two files are half merged"),
+        pytest.param(EditedInDone, "todo/a.md", 1, True, id="the new text is in both files"),
     ],
 )
 def test_a_crash_at_a_known_risky_step_breaks_no_invariant(run_story, path, at, everything):

@@ -295,6 +295,19 @@ def test_a_ref_is_deleted_although_its_packed_copy_names_a_pruned_commit(bare, p
     assert bare.git("fsck", "--no-dangling") == ""
 
 
+def test_a_packed_ref_is_deleted_with_the_lock_that_a_killed_write_left(bare, pool):
+    repo, ref = pool.repo, "refs/mdfleet/t/1"
+    repo.set_ref(ref, repo.object_id("HEAD"))
+    bare.git("pack-refs", "--all")
+    lock = repo.common_dir / f"{ref}.lock"
+    lock.parent.mkdir(exist_ok=True)
+    lock.touch()
+
+    repo.delete_ref(ref)
+
+    assert not lock.exists() and bare.git("for-each-ref", "refs/mdfleet") == ""
+
+
 def test_a_git_that_is_killed_in_deleting_a_packed_ref_leaves_no_lock(bare, pool, tmp_path, monkeypatch):
     repo, ref = pool.repo, "refs/mdfleet/t/1"
     repo.set_ref(ref, repo.object_id("HEAD"))

@@ -88,7 +88,8 @@ def _is_git_running(layout: Layout) -> bool:
 
 
 def _lock_files(layout: Layout) -> list[Path]:
-    found: list[Path] = []
+    # `git fast-import` locks its pack with a `.keep` file. While that exists, it cannot write the same pack again.
+    found = list(layout.root.glob(".git/objects/pack/*.keep"))
     for git_dir in (layout.root / ".git", layout.mirror):
         found += git_dir.glob("*.lock")
         found += git_dir.glob("refs/heads/*.lock")

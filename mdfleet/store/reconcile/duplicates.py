@@ -118,11 +118,15 @@ def is_follow_up(board: Board, finished: TaskFile, copy: TaskFile) -> bool:
 
 
 def merge_follow_up(board: Board, finished: TaskFile, copy: TaskFile) -> None:
-    """Leave one file with the new text, and start the follow-up."""
-    if not _is_redundant(finished, copy):
-        finished = board.rewrite(finished, copy.data())
-    board.clear_copy(copy, finished.id, Verb.MERGED, "with a copy that was saved to todo/")
-    retries.retry(board, finished, PERSON)
+    """Start the follow-up from the file in `todo/`, and then delete the one in `done/`.
+
+    In the other order, a crash in between would leave only an edit in `done/`, which starts nothing.
+    """
+    if _is_redundant(finished, copy):
+        board.rewrite(copy, finished.data())
+        copy = replace(finished, state=copy.state, path=copy.path)
+    retries.retry(board, copy, PERSON)
+    board.clear_copy(finished, finished.id, Verb.MERGED, "with the copy that was left in done/")
 
 
 def _is_redundant(finished: TaskFile, copy: TaskFile) -> bool:

@@ -2,9 +2,11 @@
 
 import subprocess
 import threading
+from unittest.mock import Mock
 
 import pytest
 
+from mdfleet.git import index
 from mdfleet.git.command import Git
 from mdfleet.store.audit import history, recovery
 from mdfleet.store.audit.repository import git_dir_option
@@ -75,3 +77,16 @@ def test_the_locks_of_a_git_that_was_killed_are_removed(store, late_update_ref, 
     for name in ("HEAD.lock", "index.lock", "refs/heads/main.lock"):
         store.path(f".git/{name}").touch()
     assert store.history("a") == EVENTS
+
+
+def test_a_pack_that_a_killed_git_left_locked_can_be_written_again(store, monkeypatch):
+    monkeypatch.setattr(recovery, "_LOCK_TIMEOUT", 0)
+    for number in range(9):  # Fewer files would not be stored in a pack.
+        store.write(f"todo/t{number}.md", f"Task {number}")
+    with monkeypatch.context() as patch, pytest.raises(Died):
+        patch.setattr(index, "set_entries", Mock(side_effect=Died))
+        history.commit(store.board)
+    (pack,) = store.path(".git/objects/pack").glob("*.idx")
+    pack.rename(pack.with_suffix(".keep"))
+
+    assert store.history("t0") == EVENTS[:1]
