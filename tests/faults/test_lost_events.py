@@ -1,12 +1,12 @@
 """The periodic rescan finds changes for which the operating system sent no file event."""
 
 import os
-import signal
 from pathlib import Path
 
 import pytest
 
 from support.fleet import wait_for
+from support.suspension import suspended
 
 pytestmark = pytest.mark.slow
 MAX_QUEUED_EVENTS = Path("/proc/sys/fs/inotify/max_queued_events")
@@ -31,14 +31,11 @@ def test_a_drop_and_a_deletion_are_found_after_the_systems_event_queue_overflowe
     supervisor = fleet.start()
     fleet.drop("deleted", "await never")
     fleet.reached("never")
-    supervisor.process.send_signal(signal.SIGSTOP)
-    try:
+    with suspended(fleet, supervisor):
         for _ in range(int(MAX_QUEUED_EVENTS.read_text()) // 2):  # Each pass causes three events.
             (fleet.queue / "todo/.noise").touch()
             (fleet.queue / "todo/.noise").unlink()
         fleet.drop("dropped")
         fleet.file("deleted").unlink()
-    finally:
-        supervisor.process.send_signal(signal.SIGCONT)
     fleet.until("dropped", "done")
     supervisor.says("deleted: cancelled")

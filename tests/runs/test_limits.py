@@ -2,7 +2,6 @@
 
 import math
 import os
-import signal
 import subprocess
 import time
 
@@ -11,6 +10,7 @@ import pytest
 
 from mdfleet.system import files, process, process_tree
 from support.fleet import wait_for
+from support.suspension import suspended
 
 # One in a session of its own, one orphaned with its environment emptied, and one that ignores polite signals.
 SPAWN = """
@@ -93,9 +93,8 @@ def test_time_asleep_counts_towards_no_limit(fleet):
     fleet.drop("napping", "await morning; echo slept $((5 + 6))s; await noon; touch woke")
     supervisor = fleet.start()
     fleet.reached("morning")
-    os.kill(supervisor.process.pid, signal.SIGSTOP)
-    time.sleep(11)  # the machine's sleep, which is what is being tested
-    os.kill(supervisor.process.pid, signal.SIGCONT)
+    with suspended(fleet, supervisor):
+        time.sleep(11)  # the machine's sleep, which is what is being tested
 
     # The limits still run after the sleep, so wait for nothing slow. The thread that logs this line also checks them.
     fleet.open("morning")

@@ -1,10 +1,9 @@
 """`mdfleet send ID --now` interrupts a running agent, and resumes it with the message."""
 
-import signal
-
 import pytest
 
 from support.fleet import wait_for
+from support.suspension import suspended
 
 
 def talked(fleet, task):
@@ -62,9 +61,9 @@ def test_a_message_outlives_a_supervisor_that_is_killed_before_it_interrupts(fle
     supervisor = fleet.start()
     fleet.reached("busy")
     talked(fleet, "a")
-    supervisor.process.send_signal(signal.SIGSTOP)
-    sent = fleet.json("send", "a", "Use tabs", "--now")
-    supervisor.kill()
+    with suspended(fleet, supervisor):
+        sent = fleet.json("send", "a", "Use tabs", "--now")
+        supervisor.kill()
     assert "No supervisor" in fleet.json("send", "a", "And spaces", "--now")["effect"]
     fleet.run()
     assert sent["sent_as"] == "steering" and fleet.runs() == ["a", "a"]

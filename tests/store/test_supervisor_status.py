@@ -1,9 +1,7 @@
 """A supervisor that is dead, suspended, stuck or left behind does not look healthy, and keeps no command waiting."""
 
-import contextlib
 import os
 import shutil
-import signal
 import subprocess
 import sys
 
@@ -13,9 +11,9 @@ from mdfleet.config.layout import Layout
 from mdfleet.errors import MdfleetError
 from mdfleet.store import supervisor_status
 from mdfleet.store.audit.repository import audit_lock
-from mdfleet.store.board import Board
 from support.endpoint import serving
 from support.fleet import wait_for
+from support.suspension import suspended
 from support.telegram import TOKEN, Telegram
 
 SUSPEND_UNDER_THE_LOCK = """
@@ -29,17 +27,6 @@ with Lock(pathlib.Path(".git/mdfleet/board.lock")):
 
 def told(fleet, **options):
     return " ".join(need["text"] for need in fleet.json("status", **options)["needs"])
-
-
-@contextlib.contextmanager
-def suspended(fleet, process):
-    with Board(Layout(fleet.queue)).locked():  # so that it is not suspended while it holds this lock
-        process.send_signal(signal.SIGSTOP)
-        os.waitpid(process.pid, os.WUNTRACED)
-    try:
-        yield
-    finally:
-        process.send_signal(signal.SIGCONT)
 
 
 def test_a_killed_supervisor_is_told_of_until_stop(fleet):
@@ -56,7 +43,7 @@ def test_a_copy_of_a_supervised_queue_has_no_dead_supervisor(fleet):
     supervisor = fleet.start()
     copy = fleet.root / "copy"
     # A copy that is made during an audit commit has an interrupted commit, which is rightly told of.
-    with audit_lock(Layout(fleet.queue)), suspended(fleet, supervisor.process):
+    with suspended(fleet, supervisor):
         fleet.call("cp", "-a", fleet.repo, copy)
     assert told(fleet, cwd=copy) == ""
 
@@ -82,7 +69,7 @@ def test_neither_stop_nor_an_agent_waits_for_a_suspended_supervisor(fleet):
     supervisor = fleet.start()
     fleet.reached("go")
     wake = f"kill -CONT {supervisor.process.pid}"
-    with suspended(fleet, supervisor.process):
+    with suspended(fleet, supervisor):
         assert wake in told(fleet)
         fleet.open("go")
         assert wake in fleet.cli("stop", "--now", code=1).stderr
@@ -134,7 +121,7 @@ def test_a_supervisor_stops_when_its_project_is_deleted_and_tells_the_phone(flee
     with serving(telegram.answer) as address:
         fleet.configure(notify={"telegram_token": TOKEN, "telegram_users": [7], "telegram_server": f"http://{address}"})
         supervisor = fleet.start()
-        with suspended(fleet, supervisor.process):
+        with suspended(fleet, supervisor):
             wait_for(lambda: shutil.rmtree(fleet.repo, ignore_errors=True) or not fleet.repo.exists())
         assert supervisor.process.wait(60) == 1
         telegram.wait(7, "was moved or deleted")

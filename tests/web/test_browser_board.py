@@ -1,7 +1,6 @@
 """The board, the header, usage and the recurring tasks, in Chromium at a phone's size."""
 
 import re
-import signal
 import time
 from datetime import datetime, timedelta, timezone
 
@@ -17,6 +16,7 @@ from support.browser import Dashboard
 from support.fleet import replace, wait_for
 from support.real import steps
 from support.records import set_record
+from support.suspension import suspended
 
 pytestmark = pytest.mark.slow
 IN_NEPAL = {"timezone_id": "Asia/Kathmandu", "locale": "en-GB"}
@@ -94,11 +94,8 @@ def test_the_header_says_when_the_fleet_is_stuck_has_paused_itself_or_is_held_up
         expect(header).to_have_text("Paused itself")
         fleet.configure(min_free_disk=0)
         expect(header).to_have_text("Held up")
-        supervisor.process.send_signal(signal.SIGSTOP)
-        try:
+        with suspended(fleet, supervisor):
             expect(header).to_have_text("Stuck")
-        finally:
-            supervisor.process.send_signal(signal.SIGCONT)
 
 
 def test_every_need_can_be_reached_and_dismissed(fleet, dashboard, browser):
