@@ -71,14 +71,16 @@ class Pool:
 
         If the worktree has something that git cannot save, the folder is rescued and its new path is returned.
         """
+        rescued = None
         worktree = self.find(ref)
-        if not worktree:
-            return None
-        with worktree.release_lock:
-            if worktree.slot.lease != ref:  # Another thread has released the worktree meanwhile.
-                return None
-            rescued = self._save_before_release(worktree, accounted_for)
-            self._end_lease(worktree, ref)
+        if worktree:
+            with worktree.release_lock:
+                if worktree.slot.lease == ref:  # Another thread may have released the worktree meanwhile.
+                    rescued = self._save_before_release(worktree, accounted_for)
+                    self._end_lease(worktree, ref)
+        # The ref goes last. Without it, `git gc` may prune the commit that the worktree is compared with after a crash.
+        if self._has_tree_of(accounted_for, ref):
+            self.repo.delete_ref(ref)
         return rescued
 
     def abandon(self, ref: str) -> Path | None:
@@ -120,16 +122,12 @@ class Pool:
 
     def _save_before_release(self, worktree: Worktree, accounted_for: str) -> Path | None:
         if not worktree.slot.base:  # The task never had its files, or they were evicted.
-            if self._has_tree_of(accounted_for, worktree.slot.lease):
-                self.repo.delete_ref(worktree.slot.lease)
             return None
         if not worktree.intact:
             saved_work.save_last_commit(worktree)
             return worktree.discard(rescue=True)
         snapshot = worktree.unchanged_since_save()
-        if snapshot and not worktree.is_on_branch and self._has_tree_of(accounted_for, snapshot.tree):
-            self.repo.delete_ref(worktree.slot.lease)
-        else:
+        if not snapshot or worktree.is_on_branch or not self._has_tree_of(accounted_for, snapshot.tree):
             snapshot = worktree.with_repairs(lambda: self._save_unless_accounted_for(worktree, accounted_for))
         if snapshot.stranded:
             return worktree.discard(rescue=True)
@@ -140,7 +138,8 @@ class Pool:
         worktree.detach()
         snapshot = worktree.snapshot(None)
         if self._has_tree_of(accounted_for, snapshot.tree):
-            self.repo.delete_ref(worktree.slot.lease)
+            if not self._has_tree_of(accounted_for, worktree.slot.lease):  # A later edit was saved, and taken back.
+                self.repo.delete_ref(worktree.slot.lease)
         elif snapshot.paths or snapshot.head != snapshot.base or worktree.interrupted_rebase:
             saved_work.save_snapshot(worktree, snapshot)
         return snapshot

@@ -52,6 +52,24 @@ def test_an_unchanged_worktree_is_released_with_its_ref(pool, worktree):
     assert pool.repo.resolve(REF) is None
 
 
+@pytest.mark.parametrize("step", ["_end_lease", "delete_ref"])
+def test_a_release_that_was_cut_short_keeps_no_work_even_after_a_prune(fleet, pool, worktree, monkeypatch, step):
+    (worktree.path / "new").write_text("one")
+    work = save_when_settled(worktree)
+
+    def crash(*_):
+        raise SystemExit
+
+    monkeypatch.setattr(pool if step == "_end_lease" else pool.repo, step, crash)
+    with pytest.raises(SystemExit):
+        pool.release(REF, accounted_for=work)
+    fleet.git("gc", "-q", "--prune=now")
+
+    Pool(str(fleet.repo), fleet.home).release(REF, accounted_for=work)
+
+    assert fleet.git("for-each-ref", "refs/mdfleet") == ""
+
+
 @pytest.mark.parametrize(
     ("script", "expected"),
     [
