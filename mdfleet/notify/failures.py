@@ -21,7 +21,7 @@ class FailureReporter:
         self._notices = notices
         self._last_reason: dict[str, str] = {}
 
-    def report(self, problem: str, error: Exception, needs_user: bool = True) -> None:
+    def report(self, problem: str, error: Exception, needs_user: bool = True, is_retried: bool = True) -> None:
         """`problem` continues a sentence about the subject, as in "cannot send"."""
         # An unexpected error's own text is left out everywhere, because it may quote a URL with a topic or a token.
         expected = isinstance(error, MdfleetError | OSError)
@@ -34,7 +34,8 @@ class FailureReporter:
         if not expected:
             stack = "".join(traceback.format_tb(error.__traceback__))
             logger.error("%s %s: %s\n%s", self._subject, problem, reason, stack.rstrip())
-        self._say(f"{self._subject} {problem}, and will try again: {reason}")
+        outlook = ", and will try again" if is_retried else ""
+        self._say(f"{self._subject} {problem}{outlook}: {reason}")
 
     def clear(self, problem: str) -> None:
         self._last_reason.pop(problem, None)

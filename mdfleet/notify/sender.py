@@ -168,7 +168,7 @@ class Sender:
 
     def _respond(self, channel: TwoWayChannel, reply: Reply, response: Message | str) -> None:
         self._stopped.wait(max(self._quiet_until - time.monotonic(), 0))
-        with self._reporting_failure("cannot confirm a reply", needs_user=False):
+        with self._reporting_failure("cannot confirm a reply", needs_user=False, is_retried=False):
             if isinstance(response, Message):
                 channel.send(reply.chat, response)
             else:
@@ -186,7 +186,7 @@ class Sender:
 
     @contextlib.contextmanager
     def _reporting_failure(
-        self, problem: str, backoff: Backoff | None = None, needs_user: bool = True
+        self, problem: str, backoff: Backoff | None = None, needs_user: bool = True, is_retried: bool = True
     ) -> Iterator[None]:
         """Report any error in the block and swallow it, so that the thread lives to try again."""
         try:
@@ -200,7 +200,7 @@ class Sender:
                 self._quiet_until = time.monotonic() + error.seconds
                 needs_user = error.seconds > _LONG_SLOWDOWN_SECONDS
             if not self._stopped.is_set():
-                self._failures.report(problem, error, needs_user)
+                self._failures.report(problem, error, needs_user, is_retried)
         else:
             if backoff:
                 backoff.reset()

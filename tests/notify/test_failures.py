@@ -4,6 +4,7 @@ import pytest
 
 from mdfleet.config.layout import Layout
 from mdfleet.notify import notifier
+from mdfleet.notify.channel import Received, Reply
 from mdfleet.notify.failures import FailureReporter
 from mdfleet.notify.news import PAUSE, NewsItem
 from mdfleet.notify.sender import Sender
@@ -47,6 +48,26 @@ def test_a_sender_reports_an_unexpected_error_and_tries_again(fleet, caplog):
     assert shown == ["Flaky cannot send, and will try again: unexpected KeyError"]
     assert "unexpected KeyError" in caplog.text and "in send" in caplog.text
     assert SECRET not in caplog.text
+
+
+class ChannelThatCannotConfirm(ChannelThatFailsOnce):
+    def receive(self, position, wait):
+        if not position:
+            yield Received("1", Reply("/status", by="Ada", chat="7", trusted=True))
+
+    def respond(self, reply, text):
+        raise OSError("it is down")
+
+
+def test_a_confirmation_that_fails_is_not_said_to_be_tried_again(fleet):
+    shown = []
+    failures = FailureReporter("Flaky", shown.append, Notices(shown.append))
+    sender = Sender(Board(Layout(fleet.queue)), ChannelThatCannotConfirm(), 0, list, failures)
+    sender.start()
+    try:
+        assert wait_for(lambda: shown) == ["Flaky cannot confirm a reply: it is down"]
+    finally:
+        sender.stop()
 
 
 @pytest.mark.slow

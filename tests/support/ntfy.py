@@ -69,6 +69,9 @@ class Ntfy:
         self.config |= {"auth-users": [f"ada:$2a$10${'a' * 53}:admin"], "auth-tokens": [f"ada:{token}"]}
         self.headers = {"Authorization": f"Bearer {token}"}
         self.start()
+        # Users without a tier share a record for their address, and ntfy may then refuse requests that overlap.
+        self._administer("tier", "add", "own")
+        self._administer("user", "change-tier", "ada", "own")
         return token
 
     def messages(self, text=""):
@@ -92,6 +95,10 @@ class Ntfy:
 
     def type(self, text):
         self._call(f"{self.url}/{TOPIC}", text.encode(), self.headers)
+
+    def _administer(self, command, *args):
+        argv = [PROGRAM, command, "--config", self.folder / "server.yml", *args]
+        subprocess.run(argv, env={"HOME": str(self.folder)}, check=True, capture_output=True)
 
     def _is_up(self):
         assert self.process.poll() is None, (self.folder / "log").read_text()
