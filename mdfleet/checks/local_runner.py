@@ -67,6 +67,8 @@ class LocalRunner:
 
     def _check_out(self, commit: str, shell: Shell) -> PreparedWorktree:
         self.worktree.reset(commit)
+        # Many checked commits never land. If a gc had taken a part of one, this log would make every later gc fail.
+        (self.worktree.admin / "logs/HEAD").unlink(missing_ok=True)
         return prepare_worktree(self.worktree, self.settings, shell, strict=True)
 
     def _run_commands(self, job: Job, shell: Shell) -> JobResult:

@@ -12,6 +12,7 @@ from mdfleet.checks.check import Failure
 from mdfleet.checks.checker import Checker
 from mdfleet.config.resolved import ResolvedSettings
 from mdfleet.executors.shell import Stopped
+from mdfleet.git import pruned
 from mdfleet.git.target import Target, TargetBusy
 from mdfleet.landing import interrupted, trouble
 from mdfleet.landing.batch_check import BatchCheck
@@ -175,9 +176,10 @@ class Settler:
                 self.stacker.shrink_below(task_files)
 
     def _start(self, batch: Sequence[Candidate], check: Callable[[Checker], Outcome]) -> None:
-        """The pin fails if `git gc` has deleted a remembered commit, which is then made again."""
+        """This fails if `git gc` has deleted any part of the batch's commits, which are then made again."""
         with self.on_behalf_of([candidate.task_file for candidate in batch]):
             self._pin_with(batch)
+            pruned.secure(self._target.repo, batch[0].parent, batch[-1].commit)
             self._slots.start(batch, check)
 
     def _settle(self, slot: Slot) -> None:

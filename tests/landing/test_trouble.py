@@ -174,6 +174,33 @@ def test_a_gc_that_began_before_the_commit_was_made_cannot_take_it_from_the_targ
     assert fleet.git("show", "main:work.txt") == "work"
 
 
+def test_such_a_gc_cannot_break_the_commit_that_is_being_checked(fleet):
+    fleet.configure(check=GATED)
+    fleet.git("gc", "--quiet")
+    (fleet.repo / ".git/gc.pid").write_text("1 elsewhere")
+    fleet.drop("work")
+    supervisor = fleet.start("--until-idle")
+    fleet.reached("check")
+
+    for loose in fleet.repo.glob(".git/objects/??/*"):
+        loose.unlink()
+    fleet.git("fsck")
+    fleet.open("check")
+    assert supervisor.process.wait(60) == 0
+
+
+def test_a_checks_worktree_remembers_no_commit_that_never_landed(fleet):
+    """If a gc had taken a part of such a commit, every later gc would fail on it."""
+    fleet.configure(check="! ls *.bad", attempts=1)
+    fleet.drop("bad", "touch x.bad")
+    fleet.run(code=3)
+    fleet.drop("good")
+    fleet.run(code=3)
+
+    remembered = fleet.git("log", "--all", "--reflog", "--format=%B")
+    assert "Mdfleet-Task: good" in remembered and "Mdfleet-Task: bad" not in remembered
+
+
 def test_landing_does_not_wait_for_a_job_that_a_hook_leaves_running(fleet):
     add_hook(fleet, "post-merge", '(until [ -e "$OUT/job.open" ]; do sleep 0.05; done) &')
     fleet.drop("one")
