@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from mdfleet.landing.evidence import TOO_LATE
+from mdfleet.system.locks import Lock
 from support import accidents, invariants, landing
 from support.fleet import wait_for
 
@@ -215,6 +216,8 @@ def test_a_storm_loses_nothing_doubles_nothing_and_leaks_nothing(fleet, record_p
         accidents.give_the_user_things_to_lose(fleet)
         unsound = accidents.UNSOUND
     users_things = accidents.users_things(fleet)
+    night = Lock(fleet.out / "night")
+    assert night.try_acquire()
     for folder in ("pid", "wrote"):
         (fleet.out / folder).mkdir()
     rngs, began = (random.Random(f"{SEED} {number}") for number in range(4)), time.monotonic()
@@ -239,6 +242,7 @@ def test_a_storm_loses_nothing_doubles_nothing_and_leaks_nothing(fleet, record_p
             measurements.append(measure_when_idle(killer.root))
     assert fleet.supervisors[-1].interrupt() == 0
     fleet.open("morning")
+    night.release()  # If a supervisor was killed while the hook hung, its git has been left to finish.
     fleet.git("commit", "-qm", "The rest of the diary", "--allow-empty", "diary.txt")
 
     # The first measurement is skipped, because the supervisor is still warming up.

@@ -30,11 +30,12 @@ UNSOUND = {
     "failing": "touch failing.bad",
     "crashing": "echo half > half.txt; exit 3",
 }
-# The third landing hangs in this hook. Every fifth leaves a process that holds git's output open.
+# The third landing hangs in this hook while `night` is locked.
+# Every fifth leaves a process that holds git's output open.
 SLOW_HOOK = """#!/bin/sh
 echo >> "$OUT/landings"
 count=$(wc -l < "$OUT/landings")
-if [ "$count" = 3 ]; then sleep 600; fi
+if [ "$count" = 3 ]; then flock --shared "$OUT/night" true; fi
 if [ $((count % 5)) = 0 ]; then (until [ -e "$OUT/morning.open" ]; do sleep 1; done) & fi
 """
 
