@@ -322,7 +322,7 @@ class Repository:
                 self._delete_packed_ref(ref)
 
     def _delete_packed_ref(self, ref: str) -> None:
-        """If git is killed, remove the lock that it took, since no other git could then delete or pack a ref."""
+        """If git is killed, remove the locks that it took, since no other git could then delete or pack a ref."""
         lock = self.common_dir / "packed-refs.lock"
         before = files.signature(lock)
         try:
@@ -330,6 +330,7 @@ class Repository:
             return
         except ProcessKilled:
             left = files.signature(lock)
+        files.remove(self.common_dir / f"{ref}.lock")
         # Git waits a second for the lock. One that came with the killed git, and outlasts that, has no owner.
         is_stuck = self.git.maybe("update-ref", "-d", ref) is None
         if is_stuck and left and left != before and files.signature(lock) == left:

@@ -312,8 +312,8 @@ def test_a_git_that_is_killed_in_deleting_a_packed_ref_leaves_no_lock(bare, pool
     repo, ref = pool.repo, "refs/mdfleet/t/1"
     repo.set_ref(ref, repo.object_id("HEAD"))
     bare.git("pack-refs", "--all")
-    lock = repo.common_dir / "packed-refs.lock"
-    dies_once = f'case "$*" in *"update-ref -d"*) mkdir "{tmp_path}/once" && touch "{lock}" && kill -9 $$;; esac'
+    lock = f'cd "{repo.common_dir}" && mkdir -p refs/mdfleet/t && touch packed-refs.lock {ref}.lock'
+    dies_once = f'case "$*" in *"update-ref -d"*) mkdir "{tmp_path}/once" && {lock} && kill -9 $$;; esac'
     shim = tmp_path / "shim" / "git"
     shim.parent.mkdir()
     shim.write_text(f'#!/bin/sh\n{dies_once}\nexec "{shutil.which("git")}" "$@"\n')
@@ -322,5 +322,5 @@ def test_a_git_that_is_killed_in_deleting_a_packed_ref_leaves_no_lock(bare, pool
 
     repo.delete_ref(ref)
 
-    assert (tmp_path / "once").exists() and not lock.exists()
+    assert (tmp_path / "once").exists() and not list(repo.common_dir.rglob("*.lock"))
     assert bare.git("for-each-ref", "refs/mdfleet") == ""
