@@ -223,6 +223,12 @@ class Repository:
                     found[line] = commit
         return found
 
+    def is_changed_by_a_task(self, path: str, branch: str, since: str) -> bool:
+        """Whether a task's commit on a target, after the commit `since`, changes the path."""
+        by_a_task = f"--grep=^{CLAIM_TRAILER}: "
+        commits = f"{since}..{self.ref_of(branch)}"
+        return bool(self.git.maybe("--literal-pathspecs", "rev-list", "-1", by_a_task, commits, "--", path))
+
     def contains_work(self, tip: str, commit: str) -> bool:
         """Whether `commit` was merged, rebased or squashed into `tip`, even if its files have changed again since."""
         if self.is_ancestor(commit, tip):

@@ -29,7 +29,7 @@ class Claim:
     person: str | None = None  # who claimed it by hand
     owns: tuple[str, ...] = ()  # the patterns that it declared
     taken: tuple[str, ...] = ()  # if it declared none, the files that it has written
-    wanted: tuple[str, ...] = ()  # files that it tried to write while another task held them
+    wanted: tuple[str, ...] = ()  # files that it was denied, since another task held them or had just changed them
     queue_check: str | None = None
     checks: tuple[str, ...] = ()  # its own and its lane's
     reviewer: str | None = None  # its own or its lane's, as it was when the task started

@@ -12,6 +12,7 @@ from mdfleet import words
 from mdfleet.config.layout import Layout
 from mdfleet.config.loader import load_config
 from mdfleet.config.settings import Settings
+from mdfleet.git.pools import pool_of
 from mdfleet.model import globs, ownership
 from mdfleet.model.ownership import PathLock
 from mdfleet.model.record import Record
@@ -22,6 +23,7 @@ from mdfleet.store.run_folder import RunFolder
 from mdfleet.store.spelling import ignores_case
 
 _READ_ONLY_IN_RUN_FOLDER = ("TASK.md", "LANE.md", ".mdfleet")
+_PARK = "Do what you can without it, then stop without `mdfleet done`: you are parked, and resumed on top of its work."
 
 
 def protected_paths(layout: Layout, repo: str, settings: Settings) -> tuple[str, ...]:
@@ -83,14 +85,22 @@ def _check_ownership(board: Board, task_id: str, record: Record, name: str) -> s
     needs_no_lock = claim.owns or record.step or name in claim.taken or globs.matches(settings.shared, name)
     if needs_no_lock:
         return None
+    return _take_or_wait(board, task_id, record, name)
+
+
+def _take_or_wait(board: Board, task_id: str, record: Record, name: str) -> str | None:
+    """Decide on the first write to a file by a task that declared no paths."""
     holder = _take(board, task_id, name)
-    if holder is None or _is_ignored(record, name):
+    if holder is None:
+        # This is asked after the file is taken, so that its last holder cannot land unseen in between.
+        if not _is_out_of_date(board, record, name):
+            return None
+        _remember_wanted(board, task_id, name)
+        return f"Another task has changed {name} on {record.claim.target}, so your copy is out of date. {_PARK}"
+    if _is_ignored(record, name):
         return None
     _remember_wanted(board, task_id, name)
-    text = (
-        f"{name} is held by task {holder.task}. Do what you can without it, then stop without `mdfleet done`: "
-        "you are parked, and resumed on top of its work."
-    )
+    text = f"{name} is held by task {holder.task}. {_PARK}"
     if holder.queue:  # a note cannot be sent to another queue
         return text
     return f'{text} To tell it something: `mdfleet send {holder.task} "note"`.'
@@ -126,10 +136,21 @@ def _take(board: Board, task_id: str, name: str) -> PathLock | None:
 
 
 def _remember_wanted(board: Board, task_id: str, name: str) -> None:
+    """However this run ends, the next one starts with the file, on the latest target."""
     with board.locked():
         record = board.record(task_id)
-        claim = replace(record.claim, wanted=tuple(sorted({*record.claim.wanted, name})))
+        taken = tuple(path for path in record.claim.taken if path != name)
+        wanted = tuple(sorted({*record.claim.wanted, name}))
+        claim = replace(record.claim, taken=taken, wanted=wanted, rebase=True)
         board.save_record(task_id, replace(record, claim=claim))
+
+
+def _is_out_of_date(board: Board, record: Record, name: str) -> bool:
+    """Whether another task has landed a change to the file that this task's worktree lacks."""
+    claim = record.claim
+    pool = pool_of(board.layout, claim.repo)
+    worktree = pool.find_at(claim.worktree or "", claim.ref)
+    return worktree is not None and pool.repo.is_changed_by_a_task(name, claim.target, since=worktree.slot.base)
 
 
 def _is_ignored(record: Record, name: str) -> bool:

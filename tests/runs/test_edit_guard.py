@@ -8,6 +8,7 @@ import pytest
 from support.fleet import wait_for
 from support.hook import WRITE
 from support.landing import all_handed_in
+from support.origin import Origin
 
 
 @pytest.mark.slow
@@ -89,6 +90,52 @@ def test_a_denied_task_frees_its_slot_and_resumes_with_its_work_on_top_of_the_ho
     fleet.until("second", "done")
     assert (fleet.repo / "list").read_text() == "holder\nsecond\n"
     assert (fleet.repo / "own").read_text() == "second\n"
+
+
+@pytest.mark.parametrize("target", ["main", "origin/main"])
+def test_a_file_that_another_task_has_just_landed_is_not_edited_in_an_old_copy(fleet, target):
+    origin = Origin(fleet)
+    fleet.configure(target=target, attempts=1)
+    fleet.drop("late", f"{WRITE}\n[ $RUN != 1 ] || {{ await go; write own; write list || :; }}; write list")
+    fleet.start()
+    fleet.reached("go")
+    fleet.drop("early", f"{WRITE}\nwrite list")
+    fleet.until("early", "done")
+
+    fleet.open("go")
+    fleet.until("late", "done")
+    assert (fleet.out / "denied").read_text().count(f"Another task has changed list on {target}") == 2
+    git = fleet.git if target == "main" else origin.git
+    assert git("show", "main:list", "main:own").split() == ["early", "late", "late"]
+    assert fleet.runs() == ["late", "early", "late"]
+
+
+def test_a_denied_task_whose_run_is_interrupted_also_resumes_on_top_of_the_holder_s_work(fleet):
+    fleet.configure(attempts=1)
+    fleet.drop("holder", f"{WRITE}\nwrite list; await go")
+    supervisor = fleet.start()
+    fleet.reached("go")
+    fleet.drop("second", f"{WRITE}\nwrite list || await never")
+    fleet.reached("never")
+    fleet.open("go")
+    fleet.until("holder", "done")
+    assert supervisor.interrupt() == 0
+
+    fleet.run()
+    assert (fleet.repo / "list").read_text() == "holder\nsecond\n"
+
+
+def test_a_file_that_a_person_has_committed_meanwhile_may_be_written(fleet):
+    fleet.commit({"list": "1\n2\n3\n"})
+    fleet.drop("work", f"{WRITE}\nawait go; write list")
+    fleet.start()
+    fleet.reached("go")
+    fleet.commit({"list": "one\n2\n3\n"})
+
+    fleet.open("go")
+    fleet.until("work", "done")
+    assert (fleet.repo / "list").read_text().split() == ["one", "2", "3", "work"]
+    assert fleet.runs() == ["work"]
 
 
 def test_undeclared_work_without_a_hook_lands_after_the_running_owner_and_is_checked_on_top_of_it(fleet):
