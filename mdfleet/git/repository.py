@@ -16,6 +16,7 @@ from mdfleet.git import index, loose
 from mdfleet.git.command import NO_HOOKS, OWN_IDENTITY, OWN_SIGNATURE, Git, GitError, GitNotFound
 from mdfleet.git.config_file import SettingsCache
 from mdfleet.git.merge import Merge, apply_work
+from mdfleet.git.packed_refs import PackedRefs
 from mdfleet.git.remote import remote_branch
 from mdfleet.git.remote_target import RemoteTarget
 from mdfleet.git.tree_diff import NeedsGit, TreeDiff
@@ -322,27 +323,11 @@ class Repository:
             file.unlink()
         with contextlib.suppress(OSError):
             file.parent.rmdir()
+        packed = PackedRefs(self.git, self.common_dir)
+        packed.recover()
         # A packed copy of the ref may name a commit that has been pruned, and would make the user's `git gc` fail.
-        if self.resolve(ref) or f" {ref}\n" in files.read_text(self.common_dir / "packed-refs"):
-            with contextlib.suppress(GitError):
-                self._delete_packed_ref(ref)
-
-    def _delete_packed_ref(self, ref: str) -> None:
-        """If git is killed, remove the locks that it took, since no other git could then delete or pack a ref."""
-        lock = self.common_dir / "packed-refs.lock"
-        before = files.signature(lock)
-        try:
-            self.git("update-ref", "-d", ref)
-            return
-        except ProcessKilled:
-            left = files.signature(lock)
-        files.remove(self.common_dir / f"{ref}.lock")
-        # Git waits a second for the lock. One that came with the killed git, and outlasts that, has no owner.
-        is_stuck = self.git.maybe("update-ref", "-d", ref) is None
-        if is_stuck and left and left != before and files.signature(lock) == left:
-            files.remove(self.common_dir / "packed-refs.new")
-            files.remove(lock)
-            self.git("update-ref", "-d", ref)
+        if self.resolve(ref) or packed.has(ref):
+            packed.delete(ref)
 
     def _run_with_retry(self, *args: str, stdin: str = "", env: Mapping[str, str] | None = None) -> str:
         """Run a command that is safe to repeat, and repeat it once if git is killed."""

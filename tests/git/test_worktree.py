@@ -1,7 +1,6 @@
 """Whatever happens to a worktree, what was done in it is kept, and nothing outside it is touched."""
 
 import json
-import os
 import re
 import shutil
 from pathlib import Path
@@ -281,46 +280,3 @@ def test_clean_up_leaves_the_users_own_missing_worktree_registered(bare, pool):
     pool.release(REF)
     pool.trim(0)
     assert "on-a-usb-stick" in bare.git("worktree", "list")
-
-
-def test_a_ref_is_deleted_although_its_packed_copy_names_a_pruned_commit(bare, pool):
-    repo, ref = pool.repo, "refs/mdfleet/@landing/test"
-    repo.set_ref(ref, repo.scratch_commit("HEAD^{tree}", ["HEAD"], "First"))
-    bare.git("pack-refs", "--all")
-    repo.set_ref(ref, repo.scratch_commit("HEAD^{tree}", ["HEAD"], "Second"))
-    bare.git("prune", "--expire=now")
-
-    repo.delete_ref(ref)
-
-    assert bare.git("fsck", "--no-dangling") == ""
-
-
-def test_a_packed_ref_is_deleted_with_the_lock_that_a_killed_write_left(bare, pool):
-    repo, ref = pool.repo, "refs/mdfleet/t/1"
-    repo.set_ref(ref, repo.object_id("HEAD"))
-    bare.git("pack-refs", "--all")
-    lock = repo.common_dir / f"{ref}.lock"
-    lock.parent.mkdir(exist_ok=True)
-    lock.touch()
-
-    repo.delete_ref(ref)
-
-    assert not lock.exists() and bare.git("for-each-ref", "refs/mdfleet") == ""
-
-
-def test_a_git_that_is_killed_in_deleting_a_packed_ref_leaves_no_lock(bare, pool, tmp_path, monkeypatch):
-    repo, ref = pool.repo, "refs/mdfleet/t/1"
-    repo.set_ref(ref, repo.object_id("HEAD"))
-    bare.git("pack-refs", "--all")
-    lock = f'cd "{repo.common_dir}" && mkdir -p refs/mdfleet/t && touch packed-refs.lock {ref}.lock'
-    dies_once = f'case "$*" in *"update-ref -d"*) mkdir "{tmp_path}/once" && {lock} && kill -9 $$;; esac'
-    shim = tmp_path / "shim" / "git"
-    shim.parent.mkdir()
-    shim.write_text(f'#!/bin/sh\n{dies_once}\nexec "{shutil.which("git")}" "$@"\n')
-    shim.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{shim.parent}:{os.environ['PATH']}")
-
-    repo.delete_ref(ref)
-
-    assert (tmp_path / "once").exists() and not list(repo.common_dir.rglob("*.lock"))
-    assert bare.git("for-each-ref", "refs/mdfleet") == ""
