@@ -63,8 +63,9 @@ def forget_missing_objects(git: Git, admin: Path, base: str) -> None:
         return
     files.remove(admin / "index")
     if _lacks_objects(git, "HEAD", f"^{base}"):
-        git("update-ref", "--no-deref", "HEAD", base)
-        files.remove(admin / "logs/HEAD")  # Its entries would make the user's `git gc` fail.
+        # The reflog would make the user's `git gc` fail. It goes first, since only a broken HEAD leads here again.
+        files.remove(admin / "logs/HEAD")
+        git("-c", "core.logAllRefUpdates=false", "update-ref", "--no-deref", "HEAD", base)
 
 
 def _lacks_objects(git: Git, *revisions: str) -> bool:

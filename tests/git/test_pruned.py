@@ -2,6 +2,8 @@
 
 import pytest
 
+from mdfleet.git import pruned
+from mdfleet.git.command import Git
 from mdfleet.git.repository import Repository
 from support.worktree import WorktreeDriver
 
@@ -36,6 +38,23 @@ def test_a_worktree_whose_head_or_index_names_a_pruned_object_is_saved_from_its_
     prune(driver, driver.run(f"git rev-parse '{name}'"))
     driver.worktree.save(None)
     assert_saved(driver, driver.ref)
+
+
+def test_a_crash_in_repairing_head_leaves_no_reflog_that_names_the_pruned_commit(driver):
+    worktree = driver.worktree
+    prune(driver, driver.run("git rev-parse HEAD"))
+
+    class DiesAfterMovingHead(Git):
+        def __call__(self, *args, **options):
+            output = super().__call__(*args, **options)
+            if "update-ref" in args:
+                raise SystemExit
+            return output
+
+    with pytest.raises(SystemExit):
+        pruned.forget_missing_objects(DiesAfterMovingHead(worktree.path), worktree.admin, worktree.slot.base)
+
+    assert driver.fleet.git("fsck", "--no-dangling") == ""
 
 
 def test_the_agents_commits_survive_damage_to_the_index_and_its_git_works_in_the_next_run(driver):
