@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -29,24 +30,22 @@ def test_start_runs_in_the_background_and_stop_drains(fleet):
 
 @pytest.mark.slow
 def test_stop_now_and_until_keep_the_work(fleet):
-    fleet.drop("long", 'echo $RUN >> work.txt; echo $RUN >> "$OUT/wrote"; await go', attempts=1)
+    fleet.drop("long", "touch work.txt; echo $(($(wc -l < work.txt) + 1)) >> work.txt; await go", attempts=1)
     supervisor = fleet.start()
     fleet.reached("go")
     fleet.cli("stop", "--now")
     assert supervisor.process.wait(60) == 0
 
-    def wrote():
-        return (fleet.out / "wrote").read_text().split()
-
     def ran_until_the_deadline():
         fleet.cli("run", "--until", "4s")
         assert fleet.processes() == []
-        return len(wrote()) == 2  # On a busy machine, the deadline can pass before the agent starts.
+        # On a busy machine, the deadline can pass before the agent starts.
+        return Path(fleet.task("long")["worktree"], "work.txt").read_text().split() == ["1", "2"]
 
     wait_for(ran_until_the_deadline, "a run that the deadline interrupts")
     fleet.open("go")
     fleet.run()
-    assert len(wrote()) == 3 and set(wrote()) <= set((fleet.repo / "work.txt").read_text().split())
+    assert (fleet.repo / "work.txt").read_text().split() == ["1", "2", "3"]
     assert "has passed" in fleet.cli("run", "--until", "2001-01-01", code=1).stderr
 
 
