@@ -114,8 +114,7 @@ function load() {
 
 export function startDrafts() {
   load();
-  const focused = document.activeElement;
-  if (focused.value && focused.value !== focused.defaultValue) remember(focused); // It was typed while the page loaded.
+  for (const field of window.early.typedInto) remember(field);
   restoreDrafts();
   document.addEventListener("input", (event) => remember(event.target));
   addEventListener("beforeunload", (event) => {

@@ -7,6 +7,7 @@ import { $, all, button, capitalize, local, toast } from "./page.js";
 
 const NO_REPLY = "The dashboard did not answer. Try again: nothing is done twice.";
 const SIGNED_OUT = "Not sent, since the token has changed. Reload the page to sign in. What you typed is kept.";
+const CHANGED_WHILE_LOADING = "Not sent, since the form changed as the page loaded. Read it, and send it again.";
 const ERROR_SECONDS = 8;
 const EFFECT_SECONDS = 5;
 
@@ -130,6 +131,25 @@ function startAgain(form, line) {
   discard(keyOf(form));
   line.remove();
   refresh(true);
+}
+
+function stateOf(form) {
+  const fields = all("[name]:not([type=file])", scopeOf(form));
+  return JSON.stringify(fields.map((field) => [field.value, field.checked, field.disabled]));
+}
+
+/**
+ * Return the function that sends the form that was submitted before the scripts started, if one was.
+ * Starting may put a draft into that form, or lock its buttons. The user has not seen that, so it is then not sent.
+ */
+export function holdEarlySubmit() {
+  if (!window.early.submit) return () => {};
+  const { form, submitter } = window.early.submit;
+  const seen = stateOf(form);
+  return () => {
+    if (stateOf(form) === seen) form.requestSubmit(submitter);
+    else toast(CHANGED_WHILE_LOADING, ERROR_SECONDS);
+  };
 }
 
 export function startForms() {
