@@ -58,6 +58,9 @@ ENABLED = false
 ISSUE_INDEXER_TYPE = db
 [queue]
 TYPE = channel
+; A channel can lose track of an item under load, and a pull request then stays "being checked" for good.
+[queue.pr_patch_checker]
+TYPE = level
 [log]
 LEVEL = Warn
 """
@@ -255,13 +258,20 @@ class Project:
     def merge(self, number, method="merge", delete_branch=False):
         """`method` is merge, squash, rebase or rebase-merge. Gitea refuses until it has tested the merge."""
         fields = {"Do": method, "delete_branch_after_merge": delete_branch}
+        refusals = set()
 
         def merged():
             status, answer = self.gitea.try_api("POST", f"repos/{self.name}/pulls/{number}/merge", fields, "owner")
             assert status in (200, 405, 409), answer
+            if status != 200:
+                refusals.add(f"{status} {answer}")
             return status == 200
 
-        wait_for(merged, f"Gitea to merge #{number}")
+        try:
+            wait_for(merged, f"Gitea to merge #{number}")
+        except AssertionError as error:
+            error.add_note(f"Its refusals: {refusals}")
+            raise
 
     def close(self, number):
         self.api("PATCH", f"pulls/{number}", {"state": "closed"})
