@@ -10,6 +10,8 @@ from mdfleet.store.audit import history, reader
 from mdfleet.store.board import Board
 from mdfleet.store.board_snapshot import BoardSnapshot
 from mdfleet.store.reconcile.reconciler import Reconciler
+from mdfleet.system import files
+from support.fleet import wait_for
 
 SETTLE = 10
 
@@ -27,6 +29,11 @@ class Store:
         """Forget all that is not on disk."""
         self.board = Board(self.layout)
         self.reconciler = Reconciler(self.board)
+
+    def let_the_clock_tick(self, folder):
+        """Wait until the file system's coarse clock has passed the last change to the files in `folder`."""
+        found = [files.signature(path) for path in self.path(folder).iterdir()]
+        wait_for(lambda: all(map(files.is_reliable, found)))
 
     # What a user does
 

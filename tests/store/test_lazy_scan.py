@@ -18,11 +18,6 @@ from support.fleet import frontmatter, wait_for
 from support.records import set_record
 
 
-def let_the_clock_tick(store):
-    found = [files.signature(path) for path in store.path("todo").iterdir()]
-    wait_for(lambda: all(map(files.is_reliable, found)))
-
-
 def uncached(store):
     board = Board(store.layout)
     return View(board, snapshot=BoardSnapshot(board))
@@ -30,7 +25,7 @@ def uncached(store):
 
 def ready(store, limit=5):
     """The ready tasks, as a new process finds them. They must be the same as when every file is read."""
-    let_the_clock_tick(store)
+    store.let_the_clock_tick("todo")
     store.restart()
     found = [task_file.id for task_file in view.first_ready(store.board, limit)[1]]
     whole, cached = uncached(store), View(Board(store.layout))
@@ -170,7 +165,7 @@ def chain(store):
     store.write("todo/b.md", "---\ndepends_on: a\n---\nDo it\n")
     store.write("todo/c.md", "---\ndepends_on: b\nlane: api\n---\nDo it\n")
     store.fleet.lane("api", "src/**")
-    let_the_clock_tick(store)
+    store.let_the_clock_tick("todo")
     wait_for(lambda: store.reconciler.reconcile(store.now).scan.unread.keys() == {"b", "c"})
     return store
 
@@ -208,7 +203,7 @@ def test_a_waiting_task_follows_a_link_to_its_repository_when_that_changes(store
     link = store.fleet.root / "current"
     link.symlink_to("one")
     store.write("todo/a.md", frontmatter({"repo": str(link)}) + "Do it\n")
-    let_the_clock_tick(store)
+    store.let_the_clock_tick("todo")
     wait_for(lambda: load_config(store.board.layout) is load_config(store.board.layout))
     store.reconcile()
     link.unlink()
@@ -227,7 +222,7 @@ def test_a_large_done_folder_is_not_listed(store):
 
 def test_a_task_is_resolved_again_only_when_it_or_the_settings_change(store):
     def resolved():
-        let_the_clock_tick(store)
+        store.let_the_clock_tick("todo")
         wait_for(lambda: load_config(store.layout) is load_config(store.layout))
         return store.reconciler.reconcile(store.now).resolved["a"]
 

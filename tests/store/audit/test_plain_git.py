@@ -29,17 +29,6 @@ def git(store):
     return run
 
 
-def wait_for_the_file_clock(folder):
-    """Files are dated by a clock that lags a few milliseconds, so a new one can seem older than the last event."""
-    now, probe = time.time(), folder / "clock"
-
-    def has_caught_up():
-        probe.touch()
-        return probe.stat().st_ctime > now
-
-    wait_for(has_caught_up, "the file system's clock")
-
-
 def ask_and_land(store, text):
     store.start("shipping", text)
     store.start("stock", "Count what is left\n")
@@ -132,9 +121,9 @@ def test_a_command_is_by_its_own_user_whichever_process_commits_it(store, git, m
     assert git("log", "-2", "--format=%an <%ae>") == ["the nightly job <>", "Grace Hopper <ada@work.example>"]
 
 
-def test_notes_go_with_the_run_that_wrote_them_and_index_pages_with_neither(store, git, tmp_path):
+def test_notes_go_with_the_run_that_wrote_them_and_index_pages_with_neither(store, git):
     store.start("a", "Do it\n" * 50)
-    wait_for_the_file_clock(tmp_path)
+    store.let_the_clock_tick("doing")  # Otherwise the note could be dated before the start.
     store.write("notes/a/PLAN.md", "First this.\n")
     store.ask("a")
     assert git("log", "--format=%an: %s", "--", "notes/a/PLAN.md") == ['agent script: a: asked "Which one?"']
@@ -214,6 +203,7 @@ def test_what_a_stopped_run_saves_is_not_by_a_person(store, git):
     store.start("a", "Do it\n")
     actions.cancel(store.board, store.board.require("a"), "ada")
     git("log")
+    store.let_the_clock_tick("doing")  # Otherwise the note could be dated before the start.
     store.write("notes/a/PLAN.md", "First this.\n")
     store.write("notes/a/reply-20270101-120000-000.md", "Stopped.\n")
 
